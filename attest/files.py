@@ -1,0 +1,68 @@
+"""Bounded reads and durable writes, for the layers that touch the disk."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from attest.errors import AttestError
+
+
+def read_file(path: Path, what: str, limit: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise unreadable(path, what, error) from None
+    if len(data) > limit:
+        raise AttestError(
+            "too-large", f"{shown(path)}: a {what} may have {limit >> 20} MiB at most", "is it the right file?"
+        )
+    return data
+
+
+def hash_file(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise unreadable(path, "file", error) from None
+
+
+def unreadable(path: Path, what: str, error: OSError) -> AttestError:
+    return AttestError(
+        "unreadable-file",
+        f"{shown(path)}: cannot read the {what}: {error.strerror}",
+        "check the path and its permissions",
+    )
+
+
+def shown(path: Path) -> str:
+    """The path as its user would type it."""
+    here = Path.cwd()
+    return str(path.relative_to(here) if path.is_relative_to(here) else path)
+
+
+def write_durably(path: Path, data: bytes, *, mode: int = 0o666, replace: bool = True) -> None:
+    """All of `data` is at `path` after a crash, or none. Without `replace`, raises FileExistsError."""
+    draft = draft_beside(path)
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        (os.replace if replace else os.link)(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_directory(path.parent)
+
+
+def draft_beside(path: Path) -> Path:
+    return path.with_name(f".draft-{os.urandom(8).hex()}")
+
+
+def sync_directory(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

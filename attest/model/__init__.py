@@ -1,0 +1,1 @@
+"""What attest reads and writes: statements, contracts, trust, verdicts and receipts."""

@@ -1,0 +1,70 @@
+"""`expect` conditions, in CEL. Anything but a plain true or false is an error, never a pass."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+MAX_LENGTH = 4096
+VARIABLES = ("facts", "scope", "source", "subject")
+
+
+class ConditionError(Exception):
+    pass
+
+
+def check_condition(text: str) -> None:
+    _compile(text)
+
+
+def holds(text: str, variables: Mapping[str, Any]) -> bool:
+    """Raises ConditionError."""
+    expression = _compile(text)
+    try:
+        result = expression.eval(data=_without_nul(variables))
+        kind, value = result.type().name(), result.value()
+    except Exception as error:
+        raise ConditionError(_first_line(str(error))) from None
+    # The library returns errors as values, and they are truthy.
+    if kind == "BOOL" and isinstance(value, bool):
+        return value
+    raise ConditionError(_first_line(str(value)) if kind == "ERROR" else f"it gives {kind.lower()}, not a bool")
+
+
+@lru_cache(maxsize=1)
+def _environment() -> Any:
+    from cel_expr_python import cel
+
+    return cel.NewEnv(variables=dict.fromkeys(VARIABLES, cel.Type.Map(cel.Type.STRING, cel.Type.DYN)))
+
+
+@lru_cache(maxsize=256)
+def _compile(text: str) -> Any:
+    if len(text) > MAX_LENGTH:
+        raise ConditionError(f"it is longer than {MAX_LENGTH} characters")
+    if "\0" in text:
+        raise ConditionError("it holds a NUL character")
+    try:
+        expression = _environment().compile(text)
+    except RuntimeError as error:
+        raise ConditionError(_first_line(str(error))) from None
+    kind = expression.return_type().name()
+    if kind not in ("BOOL", "DYN"):
+        raise ConditionError(f"it gives {kind.lower()}, not a bool")
+    return expression
+
+
+def _without_nul(value: Any) -> Any:
+    """The library cuts strings at NUL, which would make "ok\\0no" equal "ok"."""
+    if isinstance(value, str):
+        return value.replace("\0", "\N{SYMBOL FOR NULL}")
+    if isinstance(value, Mapping):
+        return {_without_nul(key): _without_nul(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_without_nul(each) for each in value]
+    return value
+
+
+def _first_line(message: str) -> str:
+    line = message.partition("\n")[0]
+    return re.sub(r"^[A-Z_]+: (ERROR: <input>:\d+:\d+: )?| \[[A-Z_]+\]$| \(in container ''\)", "", line)[:300]

@@ -1,0 +1,125 @@
+"""A contract after loading: every default applied, nothing left to look up."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import timedelta
+from typing import Literal
+
+from msgspec import Struct, structs
+
+from attest.errors import AttestError, suggest
+from attest.model.methods import Method
+from attest.model.terms import Source, Status, strength, worst
+
+OnConflict = Literal["latest", "inconclusive", "refute"]
+LAXEST_FIRST: tuple[OnConflict, ...] = ("latest", "inconclusive", "refute")
+
+
+class Settings(Struct, frozen=True):
+    min_source: Source = "harness"
+    max_age: timedelta | None = None
+    binding: tuple[str, ...] = ()
+    scope: Mapping[str, str] = {}
+    on_missing: Status = Status.SUCCESS_UNVERIFIED
+    on_conflict: OnConflict = "inconclusive"
+
+    def tightened(self, floor: "Settings") -> "Settings":
+        """The stricter of each setting. Scope is left alone: a narrower one would hide refutations."""
+        ages = [age for age in (self.max_age, floor.max_age) if age is not None]
+        return Settings(
+            min_source=max(self.min_source, floor.min_source, key=strength),
+            max_age=min(ages, default=None),
+            binding=tuple(dict.fromkeys((*self.binding, *floor.binding))),
+            scope=self.scope,
+            on_missing=worst((self.on_missing, floor.on_missing)),
+            on_conflict=max(self.on_conflict, floor.on_conflict, key=LAXEST_FIRST.index),
+        )
+
+
+LAXEST = Settings(min_source="self_report", on_conflict="latest")
+
+
+class Requirement(Struct, frozen=True):
+    type: str
+    settings: Settings
+    optional: bool = False
+    collect: Method | None = None
+    expect: str | None = None
+    signers: tuple[str, ...] = ()
+    threshold: int = 1
+
+
+class Claim(Struct, frozen=True):
+    """A claim is about the question's subject, unless `about_run` or `source_of` says otherwise."""
+
+    id: str
+    settings: Settings
+    requirements: tuple[Requirement, ...]
+    says: str | None = None
+    requires: tuple[str, ...] = ()
+    about_run: bool = False
+    source_of: str | None = None
+
+    @property
+    def depends_on(self) -> tuple[str, ...]:
+        return self.requires if self.source_of is None else (*self.requires, self.source_of)
+
+    def tightened(self, floor: Settings) -> "Claim":
+        requirements = tuple(
+            structs.replace(each, settings=each.settings.tightened(floor)) for each in self.requirements
+        )
+        return structs.replace(self, settings=self.settings.tightened(floor), requirements=requirements)
+
+
+class Gate(Struct, frozen=True):
+    claims: tuple[str, ...]
+    floor: Settings
+
+
+class Plan(Struct, frozen=True):
+    """What one gate asks. `judged` decide the verdict; `claims` adds the builds that they trace through."""
+
+    claims: Mapping[str, Claim]
+    judged: tuple[str, ...]
+
+    def requirements(self) -> Iterator[tuple[Claim, Requirement]]:
+        for claim in self.claims.values():
+            for requirement in claim.requirements:
+                yield claim, requirement
+
+    @property
+    def binding_keys(self) -> list[str]:
+        return sorted({key for _, each in self.requirements() for key in each.settings.binding})
+
+
+class Contract(Struct, frozen=True):
+    """`claims` are in an order that puts each after those it depends on. `digest` is that of `text`."""
+
+    name: str
+    text: str
+    digest: str
+    claims: Mapping[str, Claim]
+    gates: Mapping[str, Gate]
+    redact: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+    def plan(self, gate: str | None = None) -> Plan:
+        if gate is None:
+            return Plan(self.claims, tuple(self.claims))
+        if gate not in self.gates:
+            raise AttestError("unknown-gate", f"{self.name} has no gate '{gate}'", suggest(gate, self.gates))
+        return plan_gate(self.claims, self.gates[gate])
+
+
+def plan_gate(claims: Mapping[str, Claim], gate: Gate) -> Plan:
+    needed = _reach(claims, gate.claims, through_builds=True)
+    return Plan(
+        {name: claims[name].tightened(gate.floor) for name in needed}, _reach(claims, gate.claims, through_builds=False)
+    )
+
+
+def _reach(claims: Mapping[str, Claim], start: Iterable[str], *, through_builds: bool) -> tuple[str, ...]:
+    found = set(start)
+    for claim in reversed(list(claims.values())):
+        if claim.id in found:
+            found.update(claim.depends_on if through_builds else claim.requires)
+    return tuple(name for name in claims if name in found)

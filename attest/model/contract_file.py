@@ -1,0 +1,120 @@
+"""`attest.yaml` as it is written. These types drive both the loader and the published schema."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from attest.model.contract import OnConflict
+from attest.model.terms import Source
+
+Names = str | list[str]
+MissingStatus = Literal["UNVERIFIED", "SUCCESS_UNVERIFIED", "FAILED", "BLOCKED"]
+# YAML tools show `tenant: 42` as a number. attest reads the text as it was typed.
+Scope = dict[str, str | int | float | bool]
+
+
+class Written(Struct, forbid_unknown_fields=True):
+    pass
+
+
+class RunSpec(Written):
+    command: Names
+    dir: str = "."
+    env: list[str] | Scope = []
+    report: Names = []
+    output: Names = []
+    expect_exit: int = 0
+    timeout: str | float | None = None
+
+
+class ReportSpec(Written):
+    path: Names
+
+
+class DiffSpec(Written):
+    base: str = "HEAD"
+
+
+class FileSpec(Written):
+    path: str
+
+
+class CollectSpec(Written):
+    """Exactly one collector."""
+
+    run: RunSpec | Names | None = None
+    report: ReportSpec | Names | None = None
+    diff: DiffSpec | None = None
+    file: FileSpec | str | None = None
+
+
+class Freshness(Written):
+    max_age: str
+
+
+class OnMissing(Written):
+    status: MissingStatus
+
+
+class Verification(Written):
+    deterministic_first: bool = True
+
+
+class Strictness(Written, kw_only=True):
+    """What a gate may tighten."""
+
+    min_source: Source | None = None
+    freshness: Freshness | None = None
+    binding: Names | None = None
+    on_missing: OnMissing | MissingStatus | None = None
+    on_conflict: OnConflict | None = None
+
+
+class Defaults(Strictness, kw_only=True):
+    scope: Scope = {}
+    verification: Verification | None = None
+
+
+class RequirementSpec(Defaults):
+    type: str
+    collect: CollectSpec | Literal["diff"] | None = None
+    expect: str | None = None
+    signers: Names | None = None
+    threshold: int = 1
+
+
+Requirements = str | list[str | RequirementSpec]
+
+
+class Demands(Defaults, kw_only=True):
+    required: Requirements | None = None
+    required_evidence: Requirements | None = None
+    optional: Requirements | None = None
+
+
+class SourceOf(Written):
+    source_of: str
+
+
+class ClaimSpec(Demands):
+    says: str | None = None
+    about: SourceOf | Literal["subject", "run"] = "subject"
+    requires: Names = []
+
+
+class GateSpec(Strictness):
+    claims: Names | None = None
+
+
+class ContractFile(Demands):
+    """A contract: `required` for the short form, or `claims` for the long one."""
+
+    version: Literal[1] = 1
+    task_type: str | None = None
+    claims: dict[str, ClaimSpec] | None = None
+    gates: dict[str, GateSpec] = {}
+    redact: Names = []
+
+
+def listed(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)

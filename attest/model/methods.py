@@ -1,0 +1,201 @@
+"""The collectors' parameters. Evidence records them normalised, and a contract compares them exactly."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
+
+import msgspec
+from msgspec import Struct, structs
+
+from attest.model.predicates import CaptureMethod
+
+PLACEHOLDER = re.compile(r"\$\{scope\.([^}]*)\}")
+
+# Names that stand for what one of attest's own collectors saw. Any other name is a user's own.
+BUILT_IN_TYPES = frozenset(
+    {
+        *("document_span", "system_state", "test_result", "screenshot", "artifact_digest", "attestation"),
+        *("git_diff", "scan_result", "sbom", "trajectory", "command"),
+        *("test_command", "test_exit_code", "test_report", "changed_files"),
+    }
+)
+
+
+class Method(Struct, frozen=True, omit_defaults=True):
+    kind: ClassVar[str]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The evidence's `type`, then what else it `provides`."""
+        raise NotImplementedError
+
+    @property
+    def words(self) -> list[str]:
+        """The arguments to `attest` that capture this by hand."""
+        raise NotImplementedError
+
+    def normalised(self) -> Self:
+        return self
+
+    def can_meet(self, wanted_type: str) -> bool:
+        """A contract may call what a collector gives by a name of its own, but not by another collector's."""
+        return wanted_type in self.names or wanted_type not in BUILT_IN_TYPES
+
+    def captured(self) -> CaptureMethod:
+        return CaptureMethod(self.kind, msgspec.json.decode(msgspec.json.encode(self.normalised())))
+
+    @property
+    def scope_keys(self) -> list[str]:
+        keys: list[str] = []
+        map_strings(msgspec.to_builtins(self), lambda text: keys.extend(PLACEHOLDER.findall(text)))
+        return keys
+
+    def filled(self, scope: Mapping[str, str]) -> Self:
+        """Puts scope values into arguments that are already split. Raises KeyError for a missing one."""
+        parameters = map_strings(
+            msgspec.to_builtins(self), lambda text: PLACEHOLDER.sub(lambda found: scope[found[1]], text)
+        )
+        return msgspec.convert(parameters, type(self)).normalised()
+
+    def __str__(self) -> str:
+        return shlex.join(self.words)
+
+
+class RunMethod(Method, frozen=True):
+    """`env` is None for a command that inherited its environment. Else it lists NAME and NAME=VALUE."""
+
+    kind = "run"
+    argv: tuple[str, ...]
+    dir: str = "."
+    env: tuple[str, ...] | None = None
+    report: tuple[str, ...] = ()
+    output: tuple[str, ...] = ()
+    expect_exit: int = 0
+    timeout: float | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (
+            *(("test_result", "test_report") if self.report else ()),
+            *("command", "test_command", "test_exit_code"),
+            *(("artifact_digest",) if self.output else ()),
+        )
+
+    @property
+    def words(self) -> list[str]:
+        return ["run", "--", *self.argv]
+
+    def can_meet(self, wanted_type: str) -> bool:
+        return wanted_type == "test_result" or super().can_meet(wanted_type)
+
+    def normalised(self) -> Self:
+        return structs.replace(
+            self,
+            dir=posixpath.normpath(self.dir),
+            env=None if self.env is None else tuple(sorted(set(self.env))),
+            report=_paths(self.report),
+            output=_paths(self.output),
+        )
+
+
+class ReportMethod(Method, frozen=True):
+    kind = "report"
+    paths: tuple[str, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("test_result", "test_report")
+
+    @property
+    def words(self) -> list[str]:
+        return ["collect", "report", *self.paths]
+
+    def normalised(self) -> Self:
+        return structs.replace(self, paths=_paths(self.paths))
+
+
+class DiffMethod(Method, frozen=True):
+    kind = "diff"
+    base: str = "HEAD"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("git_diff", "changed_files")
+
+    @property
+    def words(self) -> list[str]:
+        return ["collect", "diff", "--base", self.base]
+
+
+class FileMethod(Method, frozen=True):
+    kind = "file"
+    path: str
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("artifact_digest",)
+
+    @property
+    def words(self) -> list[str]:
+        return ["collect", "file", self.path]
+
+    def normalised(self) -> Self:
+        return structs.replace(self, path=posixpath.normpath(self.path))
+
+
+RECORDED = CaptureMethod("record", {})
+
+
+def same_method(one: CaptureMethod, other: CaptureMethod) -> bool:
+    """Equal but for the time limit, which does not change what was tried."""
+    return one.name == other.name and _but_timeout(one) == _but_timeout(other)
+
+
+def same_attempt(one: CaptureMethod, other: CaptureMethod) -> bool:
+    """The test for bad news: a command's failure counts whichever reports or outputs were asked of it."""
+    if one.name == other.name == RunMethod.kind:
+        return _command(one) == _command(other)
+    return same_method(one, other)
+
+
+def within_timeout(actual: CaptureMethod, wanted: CaptureMethod) -> bool:
+    limit, allowed = wanted.parameters.get("timeout"), actual.parameters.get("timeout")
+    return limit is None or (isinstance(allowed, int | float) and allowed <= limit)
+
+
+def describe(method: CaptureMethod) -> str:
+    argv = method.parameters.get("argv")
+    rest = {key: value for key, value in method.parameters.items() if key != "argv" and value != []}
+    details = "; ".join(f"{key} {_spelled(value)}" for key, value in sorted(rest.items()))
+    head = f"`{shlex.join(map(str, argv))}`" if isinstance(argv, list) else method.name
+    return f"{head} ({details})" if details else head
+
+
+def map_strings(value: Any, change: Callable[[str], Any]) -> Any:
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, list | tuple):
+        return [map_strings(each, change) for each in value]
+    if isinstance(value, dict):
+        return {key: map_strings(each, change) for key, each in value.items()}
+    return value
+
+
+def _spelled(value: Any) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def _paths(paths: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(sorted({posixpath.normpath(path) for path in paths}))
+
+
+def _but_timeout(method: CaptureMethod) -> dict[str, Any]:
+    return {key: value for key, value in method.parameters.items() if key != "timeout"}
+
+
+def _command(method: CaptureMethod) -> tuple[object, object, list[str]]:
+    env = method.parameters.get("env")
+    fixed = [each for each in env if "=" in str(each)] if isinstance(env, list) else []
+    return method.parameters.get("argv"), method.parameters.get("dir", "."), fixed

@@ -1,0 +1,172 @@
+"""The predicates of attest's statements. Nothing derived (status, integrity) is stored in evidence."""
+
+from datetime import datetime
+from typing import Annotated, Any, ClassVar, Literal
+
+from msgspec import Meta, Struct
+
+from attest.model.question import Question
+from attest.model.subject import SOURCE, Subject, is_ref
+from attest.model.terms import ContentDigest, Count, Hex256, OutcomeState, Polarity, Reason, Source, State, Status
+from attest.model.times import Instant
+
+# The name of the snapshot that holds another party's attestation as it arrived.
+ORIGINAL = "original"
+
+
+class Signed(Struct, frozen=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
+    """Unknown fields are refused: one that a later version adds might be bad news."""
+
+
+class Predicate(Signed, frozen=True):
+    kind: ClassVar[str]
+    nonce: Annotated[str, Meta(min_length=16, max_length=128)]
+    signer: Hex256
+
+
+class Snapshot(Signed, frozen=True):
+    name: str
+    digest: ContentDigest
+    size: Count
+    media_type: str
+
+
+class Origin(Signed, frozen=True):
+    """Where to find the original again."""
+
+    system: str
+    ref: str | None = None
+    revision: str | None = None
+    locator: str | None = None
+    content_digest: ContentDigest | None = None
+
+    @property
+    def revision_refs(self) -> list[str]:
+        """The subjects under which a later revision of this source is announced."""
+        labels = [self.content_digest, f"{self.ref}@{self.revision}" if self.ref and self.revision else None]
+        return [Subject.labelled(SOURCE, label).ref for label in labels if label]
+
+
+class CaptureMethod(Signed, frozen=True):
+    name: str
+    parameters: dict[str, Any]
+
+
+class Provenance(Signed, frozen=True):
+    """`observed` is false for typed facts and for files that were already on disk."""
+
+    collected_by: str
+    capture_method: CaptureMethod
+    observed: bool
+    tool_version: str
+    built_from: str | None = None
+    issuer: str | None = None
+    issued_at: Instant | None = None
+
+    def __post_init__(self) -> None:
+        if not all(is_ref(ref) for ref in (self.built_from, self.issuer) if ref is not None):
+            raise ValueError("builtFrom and issuer are written as algorithm:hex")
+
+
+class Evidence(Predicate, frozen=True):
+    """A fact, and the claims that it supports or refutes. With no claims it is a candidate."""
+
+    kind = "evidence"
+    type: str
+    provides: list[str]
+    polarity: Polarity
+    claims: list[str]
+    facts: dict[str, Any]
+    snapshots: list[Snapshot]
+    source: Origin
+    provenance: Provenance
+    scope: dict[str, str]
+    observed_at: Instant
+    valid_at: Instant | None = None
+    expires_at: Instant | None = None
+
+    @property
+    def wraps_attestation(self) -> bool:
+        return self.type == "attestation" or self.provenance.issuer is not None
+
+
+class Outcome(Predicate, frozen=True):
+    """The actor's own word on its work."""
+
+    kind = "outcome"
+    state: OutcomeState
+    scope: dict[str, str]
+    observed_at: Instant
+    reason: str | None = None
+
+
+class Lifecycle(Predicate, frozen=True):
+    """`revoke` and `supersede` withdraw good news, and with `clear` lift bad news too. `revise` says that a
+    source changed. `bind` ties the entry `target` to `claims` about the statement's subject."""
+
+    kind = "lifecycle"
+    action: Literal["revoke", "supersede", "revise", "bind"]
+    observed_at: Instant
+    reason: str | None = None
+    clear: bool = False
+    replacement: str | None = None
+    target: Hex256 | None = None
+    claims: tuple[str, ...] = ()
+    polarity: Polarity | None = None
+
+    def __post_init__(self) -> None:
+        binds = self.action == "bind"
+        if any(bool(part) != binds for part in (self.target, self.claims, self.polarity)):
+            raise ValueError("a binding, and nothing else, has target, claims and polarity")
+        if self.clear and not (self.withdraws and self.reason and self.reason.strip()):
+            raise ValueError("only a revoke or supersede can clear, and it needs a reason")
+
+    @property
+    def withdraws(self) -> bool:
+        return self.action in ("revoke", "supersede")
+
+
+class Seal(Predicate, frozen=True):
+    """The log's word on which entries about `roots` stand before `index`."""
+
+    kind = "seal"
+    origin: str
+    index: Count
+    time: Instant
+    roots: list[str]
+    count: Count
+    hash: Hex256
+
+
+class CitedEvidence(Signed, frozen=True):
+    id: Hex256
+    polarity: Polarity
+    source: Source | None
+    state: State
+    reason: Reason | None
+
+
+class DecidedClaim(Signed, frozen=True):
+    id: str
+    status: Status
+    evidence: list[CitedEvidence]
+
+
+class Decision(Predicate, frozen=True):
+    """A logged verdict: who decided what, on which seal, question, trust and rules version."""
+
+    kind = "verdict"
+    seal: Hex256
+    time: Instant
+    question: Question
+    trust: ContentDigest
+    rules: Count
+    status: Status
+    claims: list[DecidedClaim]
+
+
+AnyPredicate = Evidence | Outcome | Lifecycle | Seal | Decision
+
+
+def time_of(predicate: AnyPredicate) -> datetime:
+    return predicate.time if isinstance(predicate, Seal | Decision) else predicate.observed_at

@@ -1,0 +1,56 @@
+"""One line for people on what an entry says."""
+
+import json
+
+from attest.model.predicates import AnyPredicate, Decision, Evidence, Lifecycle, Outcome, Seal
+from attest.model.subject import Subject, short
+from attest.model.terms import plural, some_of
+
+MAX_LENGTH = 400
+
+
+def summarise(predicate: AnyPredicate, subject: Subject) -> str:
+    match predicate:
+        case Evidence():
+            text = _evidence(predicate)
+        case Outcome(state=state, reason=reason):
+            text = f"{state}: {reason}" if reason else state
+        case Lifecycle():
+            text = _lifecycle(predicate, subject)
+        case Seal(count=count):
+            text = f"seals {plural(count, 'entry', 'entries')}"
+        case Decision(status=status, question=question):
+            text = f"{status} at gate {question.gate}" if question.gate else status.value
+    return text if len(text) <= MAX_LENGTH else text[:MAX_LENGTH] + "..."
+
+
+def how_to_clear(entry_id: str) -> str:
+    return f"fix the cause, or if the item is wrong: attest revoke {short(entry_id)} --as admin --clear --reason WHY"
+
+
+def _evidence(evidence: Evidence) -> str:
+    facts = evidence.facts
+    parts = []
+    if evidence.provenance.capture_method.name != "record":
+        problems, changed = facts.get("problems"), facts.get("changed_files")
+        counts = ("passed", "failed", "errored", "skipped", "flaky")
+        parts.append(", ".join(f"{facts[key]} {key}" for key in counts if facts.get(key)))
+        if isinstance(changed, list):
+            parts.append(f"changed: {some_of([str(path) for path in changed]) or 'nothing'}")
+        if isinstance(problems, list) and problems:
+            parts.extend(map(str, problems))
+        elif "exit_code" in facts:
+            parts.append(f"exit {facts['exit_code']}")
+    typed = " ".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in facts.items())
+    return "; ".join(filter(None, parts)) or typed or evidence.type
+
+
+def _lifecycle(change: Lifecycle, subject: Subject) -> str:
+    if change.target is not None:
+        text = f"binds {short(change.target)} to {', '.join(change.claims)} ({change.polarity})"
+    else:
+        verb = "revises" if change.action == "revise" else "clears" if change.clear else "withdraws"
+        text = f"{verb} {subject.name}"
+        if change.replacement:
+            text += f" in favour of {short(change.replacement)}"
+    return f"{text}: {change.reason}" if change.reason else text

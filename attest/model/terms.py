@@ -1,0 +1,80 @@
+"""The closed vocabularies that statements, contracts and verdicts share."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+Polarity = Literal["supports", "refutes"]
+Role = Literal["agent", "harness", "independent"]
+Source = Literal["self_report", "harness", "independent"]
+State = Literal["admitted", "rejected", "expired", "superseded", "revoked"]
+Reason = Literal[
+    "untrusted-signer",
+    "revoked-key",
+    "source-too-weak",
+    "wrong-scope",
+    "wrong-method",
+    "stale",
+    "not-yet-valid",
+    "source-revised",
+    "revoked",
+    "superseded",
+]
+OutcomeState = Literal["done", "failed", "blocked"]
+
+# The lengths are not redundant: Python's `$` would let a trailing newline through.
+Hex256 = Annotated[str, Meta(pattern="^[0-9a-f]{64}$", max_length=64)]
+ContentDigest = Annotated[str, Meta(pattern="^sha256:[0-9a-f]{64}$", max_length=71)]
+Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+
+SOURCES: tuple[Source, ...] = ("self_report", "harness", "independent")
+ROLES: tuple[Role, ...] = ("agent", "harness", "independent")
+
+
+def strength(source: Source) -> int:
+    return SOURCES.index(source)
+
+
+def source_of(role: Role, *, observed: bool = True) -> Source:
+    """A signer's role, one level lower when attest did not observe the fact itself."""
+    return SOURCES[max(0, ROLES.index(role) - (not observed))]
+
+
+class Status(StrEnum):
+    """Worst first."""
+
+    INTEGRITY_BROKEN = "INTEGRITY_BROKEN"
+    FAILED = "FAILED"
+    BLOCKED = "BLOCKED"
+    INCONCLUSIVE = "INCONCLUSIVE"
+    SUCCESS_UNVERIFIED = "SUCCESS_UNVERIFIED"
+    SUCCESS_VERIFIED = "SUCCESS_VERIFIED"
+
+    @property
+    def exit_code(self) -> int:
+        return _EXIT_CODES[self]
+
+
+_EXIT_CODES = dict(zip(Status, (6, 1, 5, 4, 3, 0), strict=True))
+_WORST_FIRST = list(Status)
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    """Raises on no statuses at all, so that judging nothing can never pass."""
+    return min(statuses, key=_WORST_FIRST.index)
+
+
+def is_name(text: str) -> bool:
+    """Whether `text` may name a claim, gate, type or scope key: it must be typeable as one argument."""
+    return 0 < len(text) <= 200 and text.isprintable() and " " not in text and not text.startswith("-")
+
+
+def plural(count: int, noun: str, many: str | None = None) -> str:
+    return f"{count} {noun if count == 1 else many or noun + 's'}"
+
+
+def some_of(names: list[str], limit: int = 5) -> str:
+    rest = len(names) - limit
+    return ", ".join(names[:limit]) + (f" and {rest} more" if rest > 0 else "")

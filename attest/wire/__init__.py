@@ -1,0 +1,1 @@
+"""Byte formats: strict JSON, DSSE, Merkle proofs, signed notes and log leaves."""

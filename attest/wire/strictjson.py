@@ -1,0 +1,42 @@
+"""JSON that every parser reads the same way: no duplicate keys, no NaN, no lone surrogates."""
+
+import json
+from typing import Any, TypeVar
+
+import canonicaljson
+import msgspec
+
+T = TypeVar("T")
+
+
+def encode(value: object) -> bytes:
+    """Canonical JSON. Raises ValueError for what JSON cannot hold."""
+    try:
+        return canonicaljson.encode_canonical_json(msgspec.to_builtins(value, str_keys=True))
+    except (TypeError, RecursionError) as error:
+        raise ValueError(str(error)) from None
+
+
+def decode(data: bytes, into: type[T]) -> T:
+    """Raises ValueError, saying where."""
+    try:
+        # msgspec lets the last of two equal keys win; another verifier might pick the first.
+        _DUPLICATE_FINDER.decode(data.decode("utf-8"))
+        return msgspec.json.decode(data, type=into)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"line {error.lineno}, column {error.colno}: {error.msg}") from None
+    except msgspec.DecodeError as error:
+        raise ValueError(str(error)) from None
+    except RecursionError:
+        raise ValueError("the JSON is nested too deeply") from None
+
+
+def _refuse_duplicates(pairs: list[tuple[str, Any]]) -> None:
+    seen = set()
+    for key, _ in pairs:
+        if key in seen:
+            raise ValueError(f"the key {key!r} appears twice in one object")
+        seen.add(key)
+
+
+_DUPLICATE_FINDER = json.JSONDecoder(object_pairs_hook=_refuse_duplicates)
