@@ -1,0 +1,247 @@
+"""May this item count, here and now? Bad news needs only to be logged; good news needs trust."""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+
+from attest.model import methods
+from attest.model.condition import ConditionError, holds
+from attest.model.contract import Requirement, Settings
+from attest.model.predicates import CaptureMethod, Evidence
+from attest.model.question import Question
+from attest.model.subject import NAME, RUN, Subject, short
+from attest.model.summary import summarise
+from attest.model.terms import Polarity, Source, source_of, strength
+from attest.model.times import format_duration, format_instant
+from attest.model.verdict import Finding
+from attest.verify import scope
+from attest.verify.standing import Binding, Item, Objection, Standing
+
+
+class Case(Struct, frozen=True):
+    """Everything that a verdict depends on, but for the contract."""
+
+    standing: Standing
+    question: Question
+    at: datetime
+
+
+class Weighed(Struct, frozen=True):
+    """`flipped` marks support that a binding turned into a refutation, which no retry answers."""
+
+    item: Item
+    finding: Finding
+    flipped: bool = False
+
+
+def wanted_method(requirement: Requirement, question: Question) -> CaptureMethod | None:
+    """None if there is no `collect`, or if the question lacks a scope value that it needs."""
+    if requirement.collect is None:
+        return None
+    try:
+        return requirement.collect.filled(scope.present_values(question, requirement.settings)).captured()
+    except KeyError:
+        return None
+
+
+class Scale:
+    """Weighs items about one subject against one requirement."""
+
+    def __init__(self, case: Case, requirement: Requirement, subject: Subject) -> None:
+        self.case = case
+        self.requirement = requirement
+        self.settings = requirement.settings
+        self.subject = subject
+        self.method = wanted_method(requirement, case.question)
+
+    def weigh(self, item: Item) -> Weighed | None:
+        """None if the item has nothing to do with this requirement."""
+        evidence, collect = item.evidence, self.requirement.collect
+        actual = evidence.provenance.capture_method
+        attempted = self.method is not None and methods.same_attempt(actual, self.method)
+        exact = self.method is not None and methods.same_method(actual, self.method)
+        typed = self.requirement.type in (evidence.type, *evidence.provides)
+        named = item.names_claim or bool(item.bindings)
+        collected = attempted and item.direct
+        if not (named or collected):
+            return None
+        if evidence.polarity == "refutes" or refuting_binding(self.case, item):
+            fits = attempted if collect else typed
+            return weigh_refutation(self.case, item, self.settings, collected=collected) if fits else None
+        if exact and collect is not None:
+            typed = typed or self.requirement.type not in collect.names
+        if not typed:
+            return None
+        if self.requirement.expect is not None and (exact or collect is None):
+            lowered = self._lowered(item, self.requirement.expect, collected)
+            if lowered is not None:
+                return lowered
+        return Weighed(item, self._admit(item, exact)) if named else None
+
+    def _lowered(self, item: Item, expect: str, collected: bool) -> Weighed | None:
+        try:
+            if holds(expect, _variables(item.evidence, self.subject)):
+                return None
+            why, error = f"`{expect}` is false", False
+        except ConditionError as problem:
+            why, error = f"`{expect}` cannot be evaluated: {problem}", True
+        return weigh_refutation(self.case, item, self.settings, collected=collected, why=why, error=error)
+
+    def _admit(self, item: Item, exact: bool) -> Finding:
+        """The item reaches the claim by naming it, or through any one binding."""
+        routes: list[Binding | None] = [None] if item.names_claim else []
+        routes += [each for each in item.bindings if not each.refutes]
+        if not routes:
+            lifted = self.case.standing.clearing(item.bindings[0].entry)
+            objection = lifted or self.case.standing.distrust(item.entry)
+            return finding(self.case, item, "supports", objection or Objection("revoked", "its binding is void"))
+        tried = [(route, self._objection(item, route, exact)) for route in routes]
+        route, objection = next((each for each in tried if each[1] is None), tried[0])
+        return finding(self.case, item, "supports", objection, via=route)
+
+    def _objection(self, item: Item, via: Binding | None, exact: bool) -> Objection | None:
+        return (
+            self._signers(item, via)
+            or self._strength(item, via)
+            or scope.unstated(item.evidence, self.subject, self.case.question, self.settings)
+            or self._method(item.evidence, exact)
+            or self._age(item.evidence)
+            or self.case.standing.revision(item.evidence)
+        )
+
+    def _signers(self, item: Item, via: Binding | None) -> Objection | None:
+        standing, signers = self.case.standing, self.requirement.signers
+        if item.evidence.wraps_attestation:
+            return Objection("untrusted-signer", "this version cannot check the issuer's own signature")
+        for entry in (item.entry, via.entry) if via else (item.entry,):
+            objection = standing.distrust(entry)
+            if objection is None and signers and standing.signer_name(entry) not in signers:
+                objection = Objection(
+                    "untrusted-signer", f"{standing.signer_name(entry)} is not among {', '.join(signers)}"
+                )
+            if objection is not None:
+                whose = "" if entry is item.entry else f"its binding {short(entry.id)}: "
+                return Objection(objection.reason, whose + objection.detail, objection.by)
+        return None
+
+    def _strength(self, item: Item, via: Binding | None) -> Objection | None:
+        source, floor = item_source(self.case, item, via), self.settings.min_source
+        if source is not None and strength(source) >= strength(floor):
+            return None
+        drop = "" if item.evidence.provenance.observed else " (attest did not observe it)"
+        return Objection("source-too-weak", f"its source is {source}{drop}, and {floor} is needed")
+
+    def _method(self, evidence: Evidence, exact: bool) -> Objection | None:
+        actual, collect = evidence.provenance.capture_method, self.requirement.collect
+        if collect is None:
+            return None
+        if self.method is None:
+            return Objection("wrong-method", f"the contract's collector needs --scope {collect.scope_keys[0]}=VALUE")
+        if exact and methods.within_timeout(actual, self.method):
+            return None
+        return Objection(
+            "wrong-method", f"it came from {methods.describe(actual)}, not {methods.describe(self.method)}"
+        )
+
+    def _age(self, evidence: Evidence) -> Objection | None:
+        at, max_age = self.case.at, self.settings.max_age
+        age = at - evidence.observed_at
+        if max_age is not None and age > max_age:
+            return Objection("stale", f"it is {format_duration(age)} old; the limit is {format_duration(max_age)}")
+        if evidence.expires_at is not None and evidence.expires_at <= at:
+            return Objection("stale", f"it expired at {format_instant(evidence.expires_at)}")
+        starts = max(evidence.observed_at, evidence.valid_at or evidence.observed_at)
+        if starts > at:
+            return Objection("not-yet-valid", f"it holds only from {format_instant(starts)}")
+        return None
+
+
+def refuting_binding(case: Case, item: Item) -> Binding | None:
+    """A binding that holds the item against the claim, unless an admin has since cleared either of them."""
+    clearing = case.standing.clearing
+    for binding in item.bindings:
+        if binding.refutes and not (clearing(binding.entry) or clearing(item.entry, after=binding.entry.index)):
+            return binding
+    return None
+
+
+def weigh_refutation(
+    case: Case, item: Item, settings: Settings, *, collected: bool = False, why: str | None = None, error: bool = False
+) -> Weighed:
+    """Signer, strength, age and withdrawals are not consulted: only a clearing or another scope lifts it."""
+    standing = case.standing
+    flip = refuting_binding(case, item)
+    objection = None
+    if flip is not None:
+        why = f"bound as a refutation by {standing.signer_name(flip.entry) or 'an unknown key'}"
+    else:
+        objection = standing.clearing(item.entry)
+        if objection is None and item.bindings and not (item.names_claim or collected):
+            lifted = [standing.clearing(binding.entry) for binding in item.bindings]
+            objection = lifted[0] if all(lifted) else None
+    explicit = scope.explicit_scope(case.question, settings)
+    objection = objection or scope.out_of_scope(scope.stated_scope(item.evidence), explicit)
+    by = flip.entry.id if flip else None
+    return Weighed(item, finding(case, item, "refutes", objection, why=why, error=error, by=by), flip is not None)
+
+
+def item_source(case: Case, item: Item, via: Binding | None = None) -> Source | None:
+    """None for an unknown signer. Through a binding, the weaker of the two signers."""
+    signer = case.standing.principal(item.entry)
+    if signer is None or item.evidence.wraps_attestation:
+        return None
+    source = source_of(signer.role, observed=item.evidence.provenance.observed)
+    if via is None:
+        return source
+    binder = case.standing.principal(via.entry)
+    return min(source, source_of(binder.role), key=strength) if binder else None
+
+
+def finding(
+    case: Case,
+    item: Item,
+    polarity: Polarity,
+    objection: Objection | None,
+    *,
+    via: Binding | None = None,
+    why: str | None = None,
+    error: bool = False,
+    by: str | None = None,
+) -> Finding:
+    return Finding(
+        id=item.entry.id,
+        polarity=polarity,
+        source=item_source(case, item, via),
+        state=objection.state if objection else "admitted",
+        reason=objection.reason if objection else None,
+        signer=case.standing.signer_name(item.entry),
+        summary=summarise(item.evidence, item.entry.subjects[0]),
+        detail="; ".join(filter(None, (why, objection.detail if objection else None))) or None,
+        error=error,
+        by=objection.by if objection else by,
+    )
+
+
+def _variables(evidence: Evidence, subject: Subject) -> dict[str, Any]:
+    about: dict[str, str] = dict(subject.digest)
+    # A name is the asker's to choose, so conditions see it only where the digest is made from it.
+    if (
+        subject.algorithm in (NAME, RUN)
+        and (named := Subject.labelled(subject.algorithm, subject.name)).ref == subject.ref
+    ):
+        about["name"] = named.name
+    origin = evidence.source
+    source = {
+        "system": origin.system,
+        "ref": origin.ref,
+        "revision": origin.revision,
+        "locator": origin.locator,
+        "contentDigest": origin.content_digest,
+    }
+    return {
+        "facts": evidence.facts,
+        "scope": evidence.scope,
+        "source": {key: value for key, value in source.items() if value is not None},
+        "subject": about,
+    }

@@ -1,0 +1,60 @@
+"""The one path for judging: a pure function of entries, question, contract, trust and time."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from attest.model.contract import Contract
+from attest.model.question import Question
+from attest.model.terms import worst
+from attest.model.trust import Trust
+from attest.model.verdict import Finding, Integrity, LogPosition, Verdict
+from attest.verify.admission import Case, finding
+from attest.verify.claims import Judged, judge_claim
+from attest.verify.integrity import VerifiedEntry
+from attest.verify.outcomes import weigh_outcomes, with_outcomes
+from attest.verify.standing import Objection, Standing
+
+
+def judge(
+    question: Question,
+    contract: Contract,
+    entries: Sequence[VerifiedEntry],
+    trust: Trust,
+    *,
+    at: datetime,
+    log: LogPosition,
+) -> Verdict:
+    if contract.digest != question.contract:
+        raise ValueError("the question names another contract")
+    plan = contract.plan(question.gate)
+    case = Case(Standing(entries, trust), question, at)
+    judged: dict[str, Judged] = {}
+    for claim in plan.claims.values():
+        judged[claim.id] = judge_claim(case, claim, judged)
+    deciding = [judged[name] for name in plan.judged]
+    outcomes = weigh_outcomes(case)
+    return Verdict(
+        status=with_outcomes(worst(each.result.status for each in deciding), outcomes),
+        integrity=Integrity(True, []),
+        subject=question.subject,
+        log=log,
+        claims=[each.result for each in deciding],
+        outcomes=outcomes,
+        unplaced=_unplaced(case, deciding),
+        question=question,
+        time=at,
+    )
+
+
+def _unplaced(case: Case, deciding: list[Judged]) -> list[Finding]:
+    """Refutations that no judged claim answers for. They decide nothing, and stay on show."""
+    placed = {each.id for claim in deciding for each in claim.result.evidence}
+    subjects = [*case.question.roots, *(subject for claim in deciding for subject in claim.subjects)]
+    findings = {}
+    for ref in dict.fromkeys(subject.ref for subject in subjects):
+        for item in case.standing.items(None, ref):
+            if item.evidence.polarity == "refutes" and item.entry.id not in placed:
+                names = ", ".join(item.evidence.claims) or "no claim"
+                aside = Objection("wrong-scope", f"it names {names}, and fits no claim judged here")
+                findings[item.entry.index] = finding(case, item, "refutes", case.standing.clearing(item.entry) or aside)
+    return [findings[index] for index in sorted(findings)]

@@ -1,0 +1,223 @@
+"""The recipient's side: check a receipt under one's own trust, then ask it one's own question."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+from msgspec import Struct, structs
+
+from attest.errors import AttestError, IntegrityError, suggest
+from attest.model.contract import Contract
+from attest.model.contract_load import load_contract
+from attest.model.predicates import ORIGINAL, Decision, Evidence, Seal
+from attest.model.question import COMMIT_KEY, Question
+from attest.model.receipt import Receipt
+from attest.model.subject import Subject, content_ref, short_ref
+from attest.model.terms import Status, worst
+from attest.model.times import CLOCK_SKEW, format_duration, format_instant
+from attest.model.trust import Trust, TrustedLog
+from attest.model.verdict import RULES_VERSION, Integrity, Issued, LogPosition, Verdict
+from attest.verify.closure import Links, can_be_sealed, closure
+from attest.verify.integrity import VerifiedEntry, check_complete, check_seal, open_checkpoint, open_entry
+from attest.verify.judge import judge
+from attest.wire import b64
+
+
+class OpenedReceipt(Struct, frozen=True):
+    seal: Seal
+    verdict_id: str
+    decision: Decision
+    contract: str
+    entries: list[VerifiedEntry]
+
+
+class Ask(Struct, frozen=True, kw_only=True):
+    """The recipient's question. `contract` is its own copy, or the digest that the enclosed one must have."""
+
+    subject: Subject | None = None
+    contract: Contract | str | None = None
+    gate: str | None = None
+    scope: Mapping[str, str] = {}
+    as_issued: bool = False
+    origin: str | None = None
+    max_age: timedelta | None = None
+
+
+def open_receipt(receipt: Receipt, trust: Trust, origin: str | None = None) -> OpenedReceipt:
+    # 1. Size and root come from the one checkpoint, opened with the recipient's own keys.
+    log = _choose_log(trust, origin)
+    head = open_checkpoint(receipt.checkpoint, log, trust.witnesses, trust.quorum)
+
+    # 2. Everything is signed and in that tree, and verdict, seal and contract belong together.
+    sealed, decided = open_entry(receipt.seal, head), open_entry(receipt.verdict, head)
+    entries = [open_entry(each, head) for each in receipt.entries]
+    seal = check_seal(sealed.index, sealed.predicate, log)
+    if seal.signer in trust.revoked:
+        raise IntegrityError("untrusted-log", f"your trust file revokes the seal key of {log.origin}")
+    decision = check_decision(decided, sealed.id, seal)
+    if content_ref(receipt.contract.encode()) != decision.question.contract:
+        raise IntegrityError("wrong-contract", "the enclosed contract is not the one that the verdict names")
+
+    # 3. The entries are exactly the sealed ones, with every original that judging needs.
+    check_complete(seal, [entry.links for entry in entries])
+    _check_closed(seal, entries)
+    _check_snapshots(receipt.snapshots, entries)
+    return OpenedReceipt(seal, decided.id, decision, receipt.contract, entries)
+
+
+def check_decision(entry: VerifiedEntry, seal_id: str, seal: Seal) -> Decision:
+    decision = entry.predicate
+    if not isinstance(decision, Decision):
+        raise IntegrityError("wrong-verdict", f"entry {entry.index} is not a verdict")
+    roots = [root.ref for root in decision.question.roots]
+    if (decision.seal, decision.time, roots) != (seal_id, seal.time, seal.roots) or entry.index <= seal.index:
+        raise IntegrityError("wrong-verdict", f"verdict {entry.index} was not made on seal {seal.index}")
+    return decision
+
+
+def check_rules(decision: Decision) -> None:
+    if decision.rules != RULES_VERSION:
+        raise AttestError(
+            "newer-format", f"the verdict was made under version {decision.rules} of the rules", "upgrade attest"
+        )
+
+
+def judge_receipt(receipt: Receipt, trust: Trust, ask: Ask, *, now: datetime) -> Verdict:
+    try:
+        opened = open_receipt(receipt, trust, ask.origin)
+    except IntegrityError as error:
+        return Verdict.broken(error, ask.subject)
+    seal, decision = opened.seal, opened.decision
+    check_rules(decision)
+
+    # 4. The verdict is computed again, at the seal's time, for the recipient's question.
+    contract = ask.contract
+    if not isinstance(contract, Contract):
+        contract = load_contract(opened.contract, "the receipt's contract")
+    question = _question(ask, contract, decision.question)
+    position = LogPosition(seal.origin, seal.index)
+    unanswerable = _unanswerable(ask, question, seal)
+    if unanswerable:
+        verdict = Verdict(
+            status=Status.SUCCESS_UNVERIFIED,
+            integrity=Integrity(True, []),
+            subject=question.subject,
+            log=position,
+            question=question,
+            time=seal.time,
+        )
+    else:
+        verdict = judge(question, contract, opened.entries, trust, at=seal.time, log=position)
+
+    # 5. An old seal, or a question left to the sender, cannot pass.
+    doubts = [*unanswerable, *_left_to_sender(ask), *_too_old(seal, ask.max_age, now)]
+    issuer = trust.owner(decision.signer)
+    return structs.replace(
+        verdict,
+        id=opened.verdict_id,
+        status=worst((verdict.status, Status.SUCCESS_UNVERIFIED)) if doubts else verdict.status,
+        notes=doubts,
+        issued=Issued(opened.verdict_id, decision.status, issuer.name if issuer else None, decision.question),
+        not_checked=_not_checked(seal, trust, ask),
+    )
+
+
+def _choose_log(trust: Trust, origin: str | None) -> TrustedLog:
+    if not trust.logs:
+        raise AttestError("bad-trust", "the trust file lists no log", "ask the sender for `attest trust export`")
+    if origin is None and len(trust.logs) > 1:
+        # Left to the sender, the choice would fall on whichever log never saw the failure.
+        raise AttestError(
+            "ambiguous-log", "the trust file lists several logs", f"name one with --origin: {', '.join(trust.logs)}"
+        )
+    if origin is not None and origin not in trust.logs:
+        raise AttestError("unknown-log", f"the trust file lists no log '{origin}'", suggest(origin, trust.logs))
+    return trust.logs[origin or next(iter(trust.logs))]
+
+
+def _check_closed(seal: Seal, entries: list[VerifiedEntry]) -> None:
+    """What can be seen of the seal's honesty from here: its list is a closure of its roots."""
+    links = {entry.id: entry.links for entry in entries if can_be_sealed(entry.predicate)}
+    about: dict[str, list[Links]] = defaultdict(list)
+    for entry in entries:
+        for ref in entry.refs if entry.id in links else ():
+            about[ref].append(links[entry.id])
+    if [each.id for each in closure(seal.roots, about.__getitem__, links.get)] != [each.id for each in entries]:
+        raise IntegrityError("bad-seal", f"what seal {seal.index} lists is not a closure of its roots")
+
+
+def _check_snapshots(enclosed: Mapping[str, str], entries: list[VerifiedEntry]) -> None:
+    evidence = [entry.predicate for entry in entries if isinstance(entry.predicate, Evidence)]
+    named = {snapshot.digest for each in evidence for snapshot in each.snapshots}
+    for digest, content in enclosed.items():
+        try:
+            intact = digest in named and content_ref(b64.decode(content)) == digest
+        except ValueError:
+            intact = False
+        if not intact:
+            raise IntegrityError("bad-snapshot", f"the snapshot {short_ref(digest)} is not one that was signed")
+    for each in evidence:
+        for digest in needed_snapshots(each):
+            if digest not in enclosed:
+                raise IntegrityError("incomplete", f"an attestation's original, {short_ref(digest)}, is left out")
+
+
+def needed_snapshots(evidence: Evidence) -> list[str]:
+    return [each.digest for each in evidence.snapshots if evidence.wraps_attestation and each.name == ORIGINAL]
+
+
+def _question(ask: Ask, contract: Contract, sent: Question) -> Question:
+    gate = sent.gate if ask.as_issued and ask.gate is None else ask.gate
+    scope = {**sent.scope, **ask.scope} if ask.as_issued else dict(ask.scope)
+    present = {**sent.binding, **scope}
+    binding = {key: present[key] for key in contract.plan(gate).binding_keys if key in present}
+    subject = ask.subject or sent.subject
+    if subject.ref == sent.subject.ref and subject == Subject.of(subject.ref):
+        subject = sent.subject
+    return Question(
+        subject=subject,
+        contract=contract.digest,
+        gate=gate,
+        scope=scope,
+        binding=binding,
+        commit_tree=sent.commit_tree if COMMIT_KEY in binding else None,
+    )
+
+
+def _unanswerable(ask: Ask, question: Question, seal: Seal) -> list[str]:
+    """The seal vouches for completeness on its roots alone, so nothing else is judged."""
+    covered = " and ".join(map(short_ref, seal.roots))
+    doubts = [f"the receipt covers {covered}, not {root}" for root in question.roots if root.ref not in seal.roots]
+    if isinstance(ask.contract, str) and ask.contract != question.contract:
+        doubts.append(f"the receipt's contract is {question.contract}, not {ask.contract}")
+    return doubts
+
+
+def _left_to_sender(ask: Ask) -> list[str]:
+    unnamed = [name for name in ("subject", "contract") if getattr(ask, name) is None]
+    if ask.as_issued or not unnamed:
+        return []
+    flags = " and ".join(f"--{name}" for name in unnamed)
+    return [f"the sender chose the {' and the '.join(unnamed)}: pass your own {flags}, or accept with --as-issued"]
+
+
+def _too_old(seal: Seal, max_age: timedelta | None, now: datetime) -> list[str]:
+    age = now - seal.time
+    if max_age is not None and age > max_age:
+        return [f"the seal is {format_duration(age)} old, and you allow {format_duration(max_age)}"]
+    if max_age is not None and -age > CLOCK_SKEW:
+        return [f"the seal's time, {format_instant(seal.time)}, lies in the future"]
+    return []
+
+
+def _not_checked(seal: Seal, trust: Trust, ask: Ask) -> list[str]:
+    limits = [
+        f"anything logged after the seal of {format_instant(seal.time)}",
+        "attempts that were never logged, or went to another log",
+        "that the operator sealed honestly, which an audit of the log shows",
+    ]
+    if not trust.quorum:
+        limits.append("that others see the same log: your trust file asks for no witness")
+    if ask.max_age is None:
+        limits.append("the receipt's age: pass --max-age")
+    return limits

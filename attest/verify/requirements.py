@@ -1,0 +1,98 @@
+"""Is it enough? One requirement's status, from the items weighed against it."""
+
+from msgspec import structs
+
+from attest.model import methods
+from attest.model.contract import OnConflict, Requirement
+from attest.model.question import Question
+from attest.model.subject import Subject, short
+from attest.model.terms import Status, strength, worst
+from attest.model.times import format_duration
+from attest.model.verdict import Finding, RequirementResult
+from attest.verify import scope
+from attest.verify.admission import Case, Scale, Weighed
+from attest.verify.standing import Item
+
+
+def judge_requirement(
+    case: Case, requirement: Requirement, position: int, subject: Subject | None, items: list[Item]
+) -> RequirementResult:
+    """With no `subject` (no build, or no run), nothing can be about it, and the requirement is missing."""
+    weighed = [] if subject is None else list(filter(None, map(Scale(case, requirement, subject).weigh, items)))
+    support = [each for each in weighed if each.finding.supports]
+    retries = requirement.settings.on_conflict == "latest"
+    findings = [_after_retry(each, support, requirement) if retries else each.finding for each in weighed]
+    cancelled = sum(before.finding is not after for before, after in zip(weighed, findings, strict=True))
+    supporters = len({each.finding.signer for each in support})
+    return RequirementResult(
+        type=requirement.type,
+        position=position,
+        optional=requirement.optional,
+        subject=subject,
+        status=_status(requirement, supporters >= requirement.threshold, findings),
+        expected=describe(requirement, case.question),
+        supporters=supporters,
+        threshold=requirement.threshold,
+        attempt=cancelled + 1,
+        evidence=findings,
+    )
+
+
+def refuted(*, supported: bool, on_conflict: OnConflict) -> Status:
+    return Status.INCONCLUSIVE if supported and on_conflict != "refute" else Status.FAILED
+
+
+def _status(requirement: Requirement, enough: bool, findings: list[Finding]) -> Status:
+    settings = requirement.settings
+    statuses = [Status.SUCCESS_VERIFIED if enough or requirement.optional else settings.on_missing]
+    for finding in findings:
+        if finding.refutes:
+            against = refuted(supported=enough, on_conflict=settings.on_conflict)
+            statuses.append(Status.INCONCLUSIVE if finding.error else against)
+    return worst(statuses)
+
+
+def _after_retry(failure: Weighed, support: list[Weighed], requirement: Requirement) -> Finding:
+    if failure.finding.refutes and not failure.flipped:
+        for retry in support:
+            if _cancels(retry, failure, requirement):
+                detail = f"a later attempt passed: {short(retry.finding.id)}"
+                return structs.replace(
+                    failure.finding, state="superseded", reason="superseded", detail=detail, by=retry.finding.id
+                )
+    return failure.finding
+
+
+def _cancels(retry: Weighed, failure: Weighed, requirement: Requirement) -> bool:
+    new, old = retry.item, failure.item
+    # Both orders are needed: a position can be gained by holding an item back, and a time by lying.
+    later = new.entry.index > old.entry.index and new.evidence.observed_at > old.evidence.observed_at
+    # Under `collect`, whatever was weighed here came from that one command.
+    same_method = requirement.collect is not None or (
+        new.evidence.type == old.evidence.type
+        and methods.same_method(new.evidence.provenance.capture_method, old.evidence.provenance.capture_method)
+    )
+    as_strong = strength(retry.finding.source or "self_report") >= strength(failure.finding.source or "independent")
+    same_voice = not requirement.signers or retry.finding.signer == failure.finding.signer
+    return later and same_method and as_strong and same_voice
+
+
+def describe(requirement: Requirement, question: Question) -> str:
+    settings = requirement.settings
+    parts = [requirement.type]
+    if requirement.collect is not None:
+        parts[0] += f" from `attest {requirement.collect}`"
+    if requirement.expect is not None:
+        parts.append(f"where `{requirement.expect}`")
+    if requirement.signers:
+        parts.append(f"signed by {requirement.threshold} of {', '.join(requirement.signers)}")
+    elif requirement.threshold > 1:
+        parts.append(f"signed by {requirement.threshold} principals")
+    parts.append(f"source at least {settings.min_source}")
+    explicit = scope.explicit_scope(question, settings)
+    parts += [f"{key}={value}" for key, values in explicit.items() for value in values]
+    if bound := [key for key in settings.binding if key not in explicit]:
+        parts.append(f"for the present {' and '.join(bound)}")
+    if settings.max_age is not None:
+        parts.append(f"at most {format_duration(settings.max_age)} old")
+    return ", ".join(parts)
