@@ -1,0 +1,1 @@
+"""Private keys: where they are kept, and the one path for signing."""

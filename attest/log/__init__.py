@@ -1,0 +1,1 @@
+"""The append-only log: storage, the rules for appending, seals and audits."""

@@ -1,0 +1,28 @@
+"""The keys under which an entry is found again. An audit derives them anew from the envelopes."""
+
+from attest.model.predicates import Decision, Evidence, Lifecycle
+from attest.model.subject import entry_ref
+from attest.verify.closure import can_be_sealed
+from attest.verify.integrity import SignedEntry
+
+
+def claim_key(claim: str) -> str:
+    return f"claim:{claim}"
+
+
+def about_keys(entry: SignedEntry) -> set[str]:
+    """What closures are computed from."""
+    return {subject.ref for subject in entry.subjects} if can_be_sealed(entry.predicate) else set()
+
+
+def mention_keys(entry: SignedEntry) -> set[str]:
+    """For looking around only. Kept apart, so that a subject's many verdicts never slow its next one."""
+    match entry.predicate:
+        case Evidence(claims=claims):
+            return set(map(claim_key, claims))
+        case Lifecycle(target=str(target), claims=claims):
+            return {entry_ref(target), *map(claim_key, claims)}
+        case Decision(claims=decided, seal=seal):
+            cited = {entry_ref(each.id) for claim in decided for each in claim.evidence}
+            return {entry.subjects[0].ref, entry_ref(seal), *cited}
+    return set() if can_be_sealed(entry.predicate) else {subject.ref for subject in entry.subjects}

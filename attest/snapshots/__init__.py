@@ -1,0 +1,1 @@
+"""Bulk content that statements name by digest."""

@@ -1,0 +1,122 @@
+"""The tree that committing everything now would give, worked out without writing to the repository."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from attest.subjects.dirhash import dir_hash
+from attest.subjects.git import Repository, printable_paths
+
+_GITLINK = b"160000"
+
+
+class Staging:
+    """A scratch index and object store. `trees`, if given, keeps the directory listings (never any content),
+    so that a later command can say which files differ between two fingerprints."""
+
+    def __init__(self, repository: Repository, scratch: Path, trees: Path | None) -> None:
+        self.repository = repository
+        self._scratch = scratch
+        self._trees = trees or scratch / "objects"
+        self._index = scratch / "index"
+        (scratch / "objects").mkdir()
+        self._trees.mkdir(exist_ok=True)
+        if repository.index_file.exists():
+            # With its time, by which git tells a file that changed in the second it was staged.
+            shutil.copy2(repository.index_file, self._index)
+        self._stop_assuming()
+
+    def git(self, *arguments: str, stdin: bytes = b"", write_to: Path | None = None) -> bytes:
+        stores = [self._scratch / "objects", self._trees, self.repository.objects]
+        env = {"GIT_INDEX_FILE": str(self._index), **object_stores(write_to or stores[0], stores)}
+        return self.repository.git("-c", "core.sparseCheckout=false", *arguments, env=env, stdin=stdin)
+
+    def refresh(self) -> str:
+        """Stages everything as it now is, and returns the tree's id."""
+        self.git("add", "--all")
+        listing = self.git("ls-files", "-z", "--stage")
+        links = b"".join(map(self._submodule_line, _records(listing, _GITLINK)))
+        if links:
+            self.git("update-index", "-z", "--index-info", stdin=links)
+        return self._write_tree()
+
+    def without(self, paths: Sequence[str]) -> str:
+        """The staged tree less `paths`."""
+        self.git("update-index", "-z", "--force-remove", "--stdin", stdin=b"\0".join(map(os.fsencode, paths)) + b"\0")
+        return self._write_tree()
+
+    def subtree(self, tree: str, directory: str) -> str | None:
+        """None if the tree has no such directory."""
+        kind, _, found = (
+            self.git(
+                "cat-file", "--batch-check=%(objecttype) %(objectname)", stdin=os.fsencode(f"{tree}:{directory}\n")
+            )
+            .decode(errors="replace")
+            .strip()
+            .partition(" ")
+        )
+        return found if kind == "tree" else None
+
+    def changed(self, old: str, new: str) -> list[str]:
+        return [] if old == new else printable_paths(self.git(*NAME_CHANGES, old, new))
+
+    def _write_tree(self) -> str:
+        return self.git("write-tree", write_to=self._trees).decode().strip()
+
+    def _stop_assuming(self) -> None:
+        """Git does not look at files marked assume-unchanged or skip-worktree. An edit there is still an edit."""
+        records = [(each[:1], each[2:]) for each in self.git("ls-files", "-z", "-v").split(b"\0") if each[:1] != b"H"]
+        assumed = [path for tag, path in records if tag.islower()]
+        skipped = [path for tag, path in records if tag in (b"S", b"s")]
+        if skipped and self.repository.attempt("config", "--bool", "core.sparseCheckout").stdout.strip() == b"true":
+            # In a sparse checkout, an absent file is not a deleted one.
+            skipped = [path for path in skipped if os.path.lexists(self.repository.top / os.fsdecode(path))]
+        for flag, paths in (("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)):
+            if paths:
+                self.git("update-index", flag, "-z", "--stdin", stdin=b"\0".join(paths) + b"\0")
+
+    def _submodule_line(self, record: bytes) -> bytes:
+        """A commit would not record edits inside a submodule. Here they replace its commit by their own digest."""
+        fields, _, name = record.partition(b"\t")
+        recorded = fields.split()[1].decode()
+        path = self.repository.top / os.fsdecode(name)
+        if (path / ".git").exists():
+            inner = Repository(path)
+            with staged(inner, None) as staging:
+                now = staging.refresh()
+            head = inner.head()
+            recorded = head if head and inner.resolve(head, "tree") == now else now
+        elif path.is_dir() and any(path.iterdir()):
+            recorded = hashlib.sha256(dir_hash(path).encode()).hexdigest()[: len(recorded)]
+        return b"%b %b\t%b\0" % (_GITLINK, recorded.encode(), name)
+
+
+NAME_CHANGES = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
+
+
+@contextmanager
+def staged(repository: Repository, trees: Path | None) -> Iterator[Staging]:
+    with tempfile.TemporaryDirectory(prefix="attest-") as scratch:
+        yield Staging(repository, Path(scratch), trees)
+
+
+def changed_between(repository: Repository, trees: Path, old: str, new: str) -> list[str] | None:
+    """None if either tree's listing is no longer at hand."""
+    env = object_stores(repository.objects, [trees] if trees.is_dir() else [])
+    done = repository.attempt(*NAME_CHANGES, old, new, env=env)
+    return printable_paths(done.stdout) if done.returncode == 0 else None
+
+
+def object_stores(write_to: Path, read_from: Sequence[Path]) -> dict[str, str]:
+    quoted = (
+        '"{}"'.format(str(each).replace("\\", "\\\\").replace('"', '\\"')) for each in read_from if each != write_to
+    )
+    return {"GIT_OBJECT_DIRECTORY": str(write_to), "GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(quoted)}
+
+
+def _records(listing: bytes, mode: bytes) -> list[bytes]:
+    return [each for each in listing.split(b"\0") if each.startswith(mode)] if mode in listing else []
