@@ -1,0 +1,3 @@
+from attest.cli.main import main
+
+main()

@@ -1,0 +1,81 @@
+"""The flags that several commands share."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from attest.cli import output
+
+if TYPE_CHECKING:
+    from attest.workspace.site import Site
+
+F = TypeVar("F", bound=Callable[..., Any])
+Decorator = Callable[[F], F]
+
+
+def pairs(_: click.Context, __: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for word in words:
+        key, equals, value = word.partition("=")
+        if not (key and equals):
+            raise click.BadParameter(f"'{word}' is not KEY=VALUE")
+        if found.setdefault(key, value) != value:
+            raise click.BadParameter(f"'{key}' is given two values")
+    return found
+
+
+def _only_one(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> str | None:
+    if len(set(values)) > 1:
+        raise click.BadParameter("it is given more than once, and only one value can be judged")
+    return values[0] if values else None
+
+
+def single(*names: str, **settings: Any) -> Decorator[Any]:
+    """An option that is refused if repeated. Keeping the last would pass `--gate a --gate b` on b alone."""
+    return click.option(*names, multiple=True, callback=_only_one, **settings)
+
+
+def several(*decorators: Decorator[Any]) -> Decorator[Any]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def signer(default: str) -> Decorator[Any]:
+    return click.option("--as", "signer", metavar="PRINCIPAL", default=default, help=f"Who signs. [default: {default}]")
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+subject = single(
+    "--subject",
+    metavar="SUBJECT",
+    help="A file, directory, git:REV, sha256:HEX, IMAGE@sha256:HEX or name:TEXT. [default: the working tree]",
+)
+scope = click.option(
+    "--scope", metavar="KEY=VALUE", multiple=True, callback=pairs, help="State a scope value. Repeatable."
+)
+run = single("--run", metavar="ID", help="The run that this belongs to.")
+contract = single("--contract", metavar="FILE", help="A file or git:REV:PATH. [default: attest.yaml]")
+trust = single("--trust", metavar="FILE", help="A file or git:REV:PATH, in place of the workspace's trust.")
+gate = single("--gate", metavar="NAME", help="Judge only this gate's claims, under its settings.")
+claim = click.option(
+    "--claim", metavar="ID", multiple=True, help="The claim that this is for. Repeatable. [default: the only one]"
+)
+candidate = click.option("--candidate", is_flag=True, help="Name no claim; `attest bind` can tie it to one later.")
+clear = click.option("--clear", is_flag=True, help="Lift its bad news too. Needs --as admin.")
+
+
+def capturing(default_signer: str) -> Decorator[Any]:
+    return several(claim, candidate, subject, scope, run, signer(default_signer), contract, as_json)
+
+
+def open_site(*, needs_workspace: bool = True) -> "Site":
+    from attest.workspace.site import Site
+
+    site = (Site.open if needs_workspace else Site.near)(notify=output.notice)
+    click.get_current_context().call_on_close(site.close)
+    return site

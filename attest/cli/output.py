@@ -1,0 +1,82 @@
+"""Printing. Results go to standard output; notices, progress and errors to standard error."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Sequence
+from typing import TextIO
+
+import click
+
+from attest.errors import AttestError
+
+STATUS_COLOURS = {
+    "SUCCESS_VERIFIED": "green",
+    "SUCCESS_UNVERIFIED": "yellow",
+    "INCONCLUSIVE": "yellow",
+    "BLOCKED": "yellow",
+    "FAILED": "red",
+    "INTEGRITY_BROKEN": "red",
+}
+
+
+def harmless(text: str) -> str:
+    """Evidence is anyone's text. It must not move the cursor, or start a line that looks like a verdict."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def say(text: str = "", *, status: str | None = None) -> None:
+    """Prints one line, colouring the first `status` in it."""
+    text = harmless(text)
+    if status is not None:
+        text = text.replace(status, click.style(status, fg=STATUS_COLOURS[status], bold=True), 1)
+    _write(text, sys.stdout)
+
+
+def notice(text: str) -> None:
+    _write(f"attest: {harmless(text)}", sys.stderr)
+
+
+def error(failure: AttestError, *, as_json: bool = False) -> None:
+    notice(f"error: {failure.message}")
+    if failure.hint:
+        notice(f"hint: {failure.hint}")
+    if as_json:
+        say_json({"error": {"code": failure.code, "message": failure.message, "hint": failure.hint}})
+
+
+def say_json(value: object) -> None:
+    import msgspec
+
+    click.echo(json.dumps(msgspec.to_builtins(value), indent=2))
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    cells = [[harmless(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        say(line, status=next((cell for cell in row if cell in STATUS_COLOURS), None))
+
+
+def progress(what: str) -> Callable[[int, int], None]:
+    """Silent for quick work. Then one line that updates on a terminal, or a line now and then in a CI log."""
+    on_terminal = sys.stderr.isatty()
+    interval = 0.2 if on_terminal else 10.0
+    due, shown = time.monotonic() + max(1.0, interval), False
+
+    def report(done: int, total: int) -> None:
+        nonlocal due, shown
+        if time.monotonic() >= due or (shown and done == total):
+            due, shown = time.monotonic() + interval, True
+            end = "\r" if on_terminal and done < total else "\n"
+            print(f"attest: {what} {done:,} of {total:,}", end=end, file=sys.stderr, flush=True)
+
+    return report
+
+
+def _write(text: str, stream: TextIO) -> None:
+    encoding = stream.encoding or "utf-8"
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding), file=stream)

@@ -1,0 +1,55 @@
+"""init and demo."""
+
+import click
+
+from attest.cli import options, output
+
+
+@click.command("init")
+@click.option("--origin", metavar="HOST", help="The log's name, as a host name. [default: a random one]")
+@options.as_json
+def init_command(origin: str | None, as_json: bool) -> None:
+    """Set up a contract, keys and a log in this directory.
+
+    Writes attest.yaml around the test command that it finds, unless there is one. Keys go to your
+    configuration directory, or to ATTEST_KEYS. Running it again changes nothing.
+
+    \b
+    Example:
+      attest init
+    """
+    from attest.workspace.creation import init
+
+    site, made = init(origin=origin, notify=output.notice)
+    site.close()
+    if as_json:
+        output.say_json(made)
+        return
+    if not made.contract_written:
+        about = "kept as it was"
+    else:
+        about = f"runs {made.command}" if made.command else "no test command was found: name yours in it"
+    output.say(f"contract   {made.contract}: {about}")
+    output.say(f"log        {made.origin} in {made.workspace}" + ("" if made.created else ", already there"))
+    output.say(f"keys       {made.keys}")
+    output.say("next       " + (f"commit {made.contract}, then: " if made.contract_written else "") + "attest check")
+
+
+@click.command("demo")
+@options.as_json
+def demo_command(as_json: bool) -> int:
+    """Play a short story with the real commands, in a temporary folder.
+
+    It needs git and no network, and touches nothing of yours.
+
+    \b
+    Example:
+      attest demo
+    """
+    from attest.cli.demo import play
+
+    steps = play(quiet=as_json)
+    ok = all(step.exit_code == step.expected for step in steps)
+    if as_json:
+        output.say_json({"ok": ok, "steps": steps})
+    return 0 if ok else 1

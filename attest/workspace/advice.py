@@ -1,0 +1,150 @@
+"""For people: the nearest miss and the next command. Worked out beside a verdict, never part of it."""
+
+import shlex
+from collections.abc import Mapping
+from itertools import islice
+
+from msgspec import Struct
+
+from attest.log.index import claim_key
+from attest.model.contract import Requirement
+from attest.model.methods import same_attempt
+from attest.model.predicates import Evidence
+from attest.model.question import COMMIT_KEY, RUN_KEY, Question
+from attest.model.subject import short
+from attest.model.summary import how_to_clear
+from attest.model.terms import ROLES, Status, some_of, source_of, strength
+from attest.model.trust import Trust
+from attest.model.verdict import ClaimResult, RequirementResult, Verdict
+from attest.verify import scope
+from attest.verify.admission import wanted_method
+from attest.workspace.judging import Inquiry
+from attest.workspace.site import Site
+
+_LOOK_BACK = 50
+_CAPTURED_BY = {
+    "git_diff": ("collect diff", ""),
+    "changed_files": ("collect diff", ""),
+    "artifact_digest": ("run", "--output FILE -- BUILD_COMMAND"),
+    "test_result": ("run", "--report REPORT.xml -- TEST_COMMAND"),
+    "test_report": ("run", "--report REPORT.xml -- TEST_COMMAND"),
+    "test_command": ("run", "-- TEST_COMMAND"),
+    "test_exit_code": ("run", "-- TEST_COMMAND"),
+    "command": ("run", "-- COMMAND"),
+}
+
+
+class Advice(Struct, frozen=True):
+    nearest: str | None
+    next: list[str]
+
+
+class Adviser:
+    def __init__(self, site: Site, inquiry: Inquiry, verdict: Verdict) -> None:
+        assert verdict.question is not None
+        self._site = site
+        self._inquiry = inquiry
+        self._question: Question = verdict.question
+        contract = site.contract(inquiry.contract)
+        self._claims = contract.plan(inquiry.gate).claims
+        self._many_claims = len(contract.claims) > 1
+        self._trust: Trust = site.trust(inquiry.trust)
+
+    def on(self, claim: ClaimResult, result: RequirementResult) -> Advice:
+        requirement = self._claims[claim.id].requirements[result.position]
+        against = [each for each in result.evidence if each.refutes]
+        if against:
+            last = short(against[-1].id)
+            again = self._capture(claim.id, result, requirement)
+            if result.status is Status.FAILED and result.supporters < result.threshold:
+                return Advice(None, [f"attest show {last}", f"fix the cause, then: {again}"])
+            return Advice(None, [f"attest show {last}", how_to_clear(last)])
+        steps = [self._capture(claim.id, result, requirement)]
+        if any(each.reason == "revoked-key" for each in result.evidence[-1:]):
+            steps.insert(0, f"attest key generate {result.evidence[-1].signer or 'NAME'} --rotate")
+        return Advice(self._nearest(claim.id, result), steps)
+
+    def _nearest(self, claim: str, result: RequirementResult) -> str | None:
+        subject = result.subject
+        if subject is None:
+            return None
+        with self._site.log.read() as reader:
+            for entry in islice(reader.newest(["evidence"], mentioning=claim_key(claim)), _LOOK_BACK):
+                evidence = entry.predicate
+                assert isinstance(evidence, Evidence)
+                if subject.ref in entry.refs or not self._is_of_type(evidence, claim, result):
+                    continue
+                other = next(
+                    (each for each in entry.subjects if each.algorithm == subject.algorithm), entry.subjects[0]
+                )
+                did = f"{short(entry.id)} {'passed' if evidence.polarity == 'supports' else 'failed'}"
+                if not (other.is_tree and subject.is_tree):
+                    return f"{did} on another subject, {other}"
+                changed = self._site.tree.changed_between(other, subject)
+                return f"{did} on another tree" + (f": {some_of(changed)} changed since" if changed else f", {other}")
+        return None
+
+    def _is_of_type(self, evidence: Evidence, claim: str, result: RequirementResult) -> bool:
+        requirement = self._claims[claim].requirements[result.position]
+        wanted = wanted_method(requirement, self._question)
+        if wanted is not None:
+            return same_attempt(evidence.provenance.capture_method, wanted)
+        return result.type in (evidence.type, *evidence.provides)
+
+    def _capture(self, claim: str, result: RequirementResult, requirement: Requirement) -> str:
+        """The command that would supply this requirement."""
+        inquiry, collect = self._inquiry, requirement.collect
+        typed = collect is None and result.type not in _CAPTURED_BY
+        signer, remark = self._signer(result, requirement, "agent" if typed else "harness", observed=not typed)
+        if collect is not None and not signer:
+            asked = {
+                "subject": inquiry.subject,
+                "contract": inquiry.contract,
+                "trust": inquiry.trust,
+                "gate": inquiry.gate,
+            }
+            return shlex.join(["attest", "check", *_flags(asked), *self._scope_flags(claim, requirement, {})])
+        if collect is not None:
+            values = scope.present_values(self._question, requirement.settings)
+            words = collect.filled(dict.fromkeys(collect.scope_keys, "VALUE") | values).words
+            command, tail = (words[:1], words[1:]) if "--" in words else (words, [])
+        else:
+            command, tail = map(str.split, _CAPTURED_BY.get(result.type, (f"record --type {result.type}", "")))
+        about = inquiry.subject if result.subject == self._question.subject else None
+        flags = _flags({"claim": claim if self._many_claims else None, "subject": about, "contract": inquiry.contract})
+        scoped = self._scope_flags(claim, requirement, requirement.settings.scope)
+        return shlex.join(["attest", *command, *flags, *scoped, *signer, *tail]) + remark
+
+    def _scope_flags(self, claim: str, requirement: Requirement, fixed: Mapping[str, str]) -> list[str]:
+        needed = [key for key in requirement.settings.binding if key != COMMIT_KEY]
+        needed += requirement.collect.scope_keys if requirement.collect else []
+        needed += [RUN_KEY] if self._claims[claim].about_run else []
+        present = scope.present_values(self._question, requirement.settings)
+        values = {**{key: "VALUE" for key in needed if key not in present}, **self._question.scope, **fixed}
+        return [
+            word
+            for key, value in values.items()
+            for word in (("--run", value) if key == RUN_KEY else ("--scope", f"{key}={value}"))
+        ]
+
+    def _signer(
+        self, result: RequirementResult, requirement: Requirement, default: str, *, observed: bool
+    ) -> tuple[list[str], str]:
+        """The `--as` of someone whose word would count, and a remark if there is nobody."""
+        floor = strength(requirement.settings.min_source)
+        roles = [role for role in ROLES if strength(source_of(role, observed=observed)) >= floor]
+        if not roles:
+            return [], "  # but typed facts are never independent: this needs a `collect:`"
+        principals = self._trust.principals
+        heard = {each.signer for each in result.evidence if each.supports}
+        anyone = (default, *(name for name in principals if name != "admin"))
+        names = [name for name in requirement.signers or anyone if name not in heard]
+        able = [name for name in names if name in principals and principals[name].role in roles]
+        if able:
+            return ([] if able[0] == default else ["--as", able[0]]), ""
+        name = next((name for name in names if name not in principals), "NAME")
+        return ["--as", name], f"  # first: attest key generate {name} --role {roles[0]}"
+
+
+def _flags(values: Mapping[str, object]) -> list[str]:
+    return [word for name, value in values.items() if value is not None for word in (f"--{name}", str(value))]

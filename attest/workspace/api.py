@@ -1,0 +1,201 @@
+"""The public Python API: `attest.Workspace`."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from attest.model.predicates import Origin
+from attest.model.terms import OutcomeState
+from attest.subjects.resolve import Spec
+from attest.workspace import capture, changes
+from attest.workspace.capture import Captured, Request
+from attest.workspace.site import Site
+
+if TYPE_CHECKING:
+    from attest.collect.process import Sink
+    from attest.model.verdict import Verdict
+
+Claims = str | Sequence[str] | None
+Scope = Mapping[str, str] | None
+Paths = Spec | Sequence[Spec]
+
+
+class Workspace:
+    """A project's log, keys, trust and contract. Get one from `init` or `open`.
+
+    Arguments mean what the flags of the same name do; `signer` is `--as`. Relative paths are taken from the
+    directory that was opened. Bad input raises AttestError. Notices go to the logger `attest`, at INFO.
+    """
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+
+    @classmethod
+    def init(cls, path: Spec = ".", *, origin: str | None = None, keys: Spec | None = None) -> Self:
+        """Makes what is lacking (contract, keys, log) and opens the workspace. `keys` overrides ATTEST_KEYS."""
+        from attest.workspace.creation import init
+
+        return cls(init(path, origin=origin, keys=keys)[0])
+
+    @classmethod
+    def open(cls, path: Spec = ".", *, keys: Spec | None = None) -> Self:
+        """Opens the workspace that `path` lies in."""
+        return cls(Site.open(path, keys))
+
+    @property
+    def root(self) -> Path:
+        return self._site.root
+
+    def close(self) -> None:
+        self._site.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def batch(self) -> AbstractContextManager[None]:
+        """Logs what this thread captures inside the block in one commit at its end, or nothing if it raises."""
+        return self._site.batch()
+
+    def record(
+        self,
+        *,
+        type: str,
+        claim: Claims = None,
+        facts: Mapping[str, Any] | None = None,
+        subject: Spec | None = None,
+        signer: str = "agent",
+        refutes: bool = False,
+        candidate: bool = False,
+        scope: Scope = None,
+        run: str | None = None,
+        contract: Spec | None = None,
+        ref: str | None = None,
+        revision: str | None = None,
+        observed_at: str | datetime | None = None,
+        valid_at: str | datetime | None = None,
+        expires_at: str | datetime | None = None,
+    ) -> Captured:
+        """Logs facts that attest did not observe, which count one level below the signer's role."""
+        request = Request(signer, claim, candidate, subject, scope, run, contract)
+        return capture.record(
+            self._site,
+            request,
+            type=type,
+            facts=facts or {},
+            refutes=refutes,
+            source=Origin("record", ref, revision),
+            times={"observed_at": observed_at, "valid_at": valid_at, "expires_at": expires_at},
+        )
+
+    def run(
+        self,
+        command: str | Sequence[Spec],
+        *,
+        claim: Claims = None,
+        report: Paths = (),
+        output: Paths = (),
+        timeout: str | float | timedelta | None = None,
+        expect_exit: int | None = None,
+        subject: Spec | None = None,
+        signer: str = "harness",
+        candidate: bool = False,
+        scope: Scope = None,
+        run: str | None = None,
+        contract: Spec | None = None,
+        echo: bool = False,
+    ) -> Captured:
+        """Runs a command, without a shell, and logs how it went. A failure is returned as `refutes`, not raised."""
+        from attest.model.collect_load import split_command
+
+        return capture.run(
+            self._site,
+            Request(signer, claim, candidate, subject, scope, run, contract),
+            split_command(command) if isinstance(command, str) else [os.fspath(word) for word in command],
+            report=_several(report),
+            output=_several(output),
+            timeout=timeout,
+            expect_exit=expect_exit,
+            echo=_terminal() if echo else None,
+        )
+
+    def outcome(
+        self,
+        state: OutcomeState,
+        *,
+        reason: str | None = None,
+        subject: Spec | None = None,
+        signer: str = "agent",
+        scope: Scope = None,
+        run: str | None = None,
+    ) -> str:
+        """Logs the actor's own word on its work, and returns the entry's id."""
+        return changes.outcome(self._site, Request(signer, subject=subject, scope=scope, run=run), state, reason)
+
+    def revoke(self, id: str, *, reason: str, clear: bool = False, signer: str = "harness") -> str:
+        """Withdraws an entry's good news; with `clear`, an admin lifts its bad news too. Returns the new id."""
+        return changes.revoke(self._site, id, reason=reason, clear=clear, signer=signer)
+
+    def verify(
+        self,
+        *,
+        subject: Spec | None = None,
+        contract: Spec | None = None,
+        trust: Spec | None = None,
+        gate: str | None = None,
+        scope: Scope = None,
+        run: str | None = None,
+        signer: str = "harness",
+        receipt: Spec | None = None,
+        snapshots: bool = False,
+        dry_run: bool = False,
+    ) -> "Verdict":
+        """Judges what is logged. The verdict is true only if its status is SUCCESS_VERIFIED."""
+        from attest.workspace.judging import Inquiry, verify
+
+        return verify(
+            self._site, Inquiry(subject, contract, trust, gate, scope, run, signer, receipt, snapshots, dry_run)
+        )
+
+    def check(
+        self,
+        *,
+        subject: Spec | None = None,
+        contract: Spec | None = None,
+        trust: Spec | None = None,
+        gate: str | None = None,
+        scope: Scope = None,
+        run: str | None = None,
+        signer: str = "harness",
+        receipt: Spec | None = None,
+        snapshots: bool = False,
+        echo: bool = False,
+    ) -> "Verdict":
+        """Runs the contract's collectors, then verifies."""
+        from attest.workspace.checking import check
+        from attest.workspace.judging import Inquiry
+
+        inquiry = Inquiry(subject, contract, trust, gate, scope, run, signer, receipt, snapshots)
+        return check(self._site, inquiry, _terminal() if echo else None)
+
+    def export_trust(self) -> str:
+        """The trust file that a recipient needs, as YAML. It holds no private key."""
+        from attest.workspace.principals import exported_trust
+
+        return exported_trust(self._site).to_yaml()
+
+
+def _several(paths: Paths) -> Sequence[Spec]:
+    return [paths] if isinstance(paths, str | os.PathLike) else paths
+
+
+def _terminal() -> "tuple[Sink, Sink]":
+    from attest.collect.process import sink_to
+
+    return sink_to(sys.stdout), sink_to(sys.stderr)

@@ -1,0 +1,103 @@
+"""`init`: a contract, three principals and a new log. It never replaces anything."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+
+from msgspec import Struct
+
+from attest.errors import AttestError
+from attest.files import shown, write_durably
+from attest.keys.keyring import Keyring
+from attest.log.log import Log
+from attest.model.terms import Role
+from attest.model.trust import Permission, Principal, Trust
+from attest.subjects.resolve import Spec
+from attest.workspace import templates
+from attest.workspace.inputs import parse_trust
+from attest.workspace.principals import locked, save_trust
+from attest.workspace.site import CONTRACT_NAME, Notify, Site, log_notice
+
+PRINCIPALS: dict[str, tuple[Role, frozenset[Permission]]] = {
+    "agent": ("agent", frozenset()),
+    "harness": ("harness", frozenset({"verify"})),
+    "admin": ("harness", frozenset({"admin"})),
+}
+_HOST_NAME = r"[a-z0-9]([a-z0-9.-]{0,200}[a-z0-9])?"
+_OWN_FILES = (".gitignore", "redact.txt", "junit.xml", "trees", "lost+found")
+
+
+class Created(Struct, frozen=True):
+    """`created` is false where the workspace was already there. `command` is set if a contract was written."""
+
+    created: bool
+    origin: str
+    workspace: str
+    keys: str
+    contract: str
+    contract_written: bool
+    command: str | None
+
+
+def init(
+    path: Spec = ".", *, origin: str | None = None, keys: Spec | None = None, notify: Notify = log_notice
+) -> tuple[Site, Created]:
+    root = Path(path).resolve()
+    site = Site(root, root, keys, notify)
+    site.keyring = Keyring(site.keyring.directory, site.tree.top)
+    site.keyring.check_location()
+    # A host name, because Sigstore clients take the origin from a URL's host. It is never contacted.
+    if origin is not None and not re.fullmatch(_HOST_NAME, origin):
+        raise AttestError("bad-usage", f"'{origin}' cannot name a log", "use a host name, such as log.example.com")
+    has_contract = site.contract_if_any() is not None
+    team = parse_trust(tuple(site.team_trust_text()))
+    created = not site.exists and _create(site, origin, team)
+    with site.log.read() as reader:
+        actual = reader.head.origin
+    if origin not in (None, actual):
+        raise AttestError("bad-usage", f"this workspace already has the log {actual}", "drop --origin")
+    command = templates.detect(root, in_git=site.tree.repository is not None)
+    if not has_contract:
+        write_durably(root / CONTRACT_NAME, templates.contract_text(command).encode(), replace=False)
+    if site.tree.repository is not None and created:
+        inside = "" if root == site.tree.top else f"/{root.relative_to(site.tree.top)}"
+        caches = [inside + each if each.startswith("/") else each for each in templates.usual_caches(command)]
+        if added := site.tree.repository.exclude(caches):
+            notify(f"added to .git/info/exclude, so that caches do not change the tree: {' '.join(added)}")
+    return site, Created(
+        created=created,
+        origin=actual,
+        workspace=shown(site.directory),
+        keys=str(site.keyring.directory),
+        contract=shown(root / CONTRACT_NAME),
+        contract_written=not has_contract,
+        command=shlex.join(command.argv) if command and not has_contract else None,
+    )
+
+
+def _create(site: Site, origin: str | None, team: Trust) -> bool:
+    """False if another `init` got there first."""
+    directory = site.directory
+    directory.mkdir(parents=True, exist_ok=True)
+    with locked(directory):
+        if site.exists:
+            return False
+        # The workspace ignores all that is in it, which must not take the user's own files out of the tree.
+        if any(each.name not in _OWN_FILES for each in directory.iterdir()):
+            hint = "point ATTEST_DIR at a new or empty directory"
+            raise AttestError("bad-usage", f"{shown(directory)} holds other files", hint)
+        trust = Trust()
+        for name, (role, may) in PRINCIPALS.items():
+            key = site.keyring.current_or_new(name).public
+            # A team's file may already vouch for this key, or give the name to someone else.
+            if team.owner(key.id) is None:
+                principal = Principal(name, role, may, {key.id: key})
+                team.with_principal(principal)
+                trust = trust.with_principal(principal)
+        log_keys = site.keyring.generate_log_keys(origin or f"attest-{os.urandom(6).hex()}.internal")
+        write_durably(directory / ".gitignore", b"*\n")
+        Log.create(site.log_file, log_keys)
+        save_trust(site, trust.with_log(log_keys.public))
+        site.snapshots.directory.mkdir()
+    return True

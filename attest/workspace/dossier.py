@@ -1,0 +1,172 @@
+"""`show`: an auditor's eight questions about one entry."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from attest.errors import AttestError, IntegrityError, suggest
+from attest.log.log import Reader
+from attest.model import methods
+from attest.model.predicates import Decision, Evidence, Lifecycle, Origin, Outcome, Snapshot, time_of
+from attest.model.subject import Subject, key_ref
+from attest.model.summary import summarise
+from attest.model.terms import Polarity, Reason, Role, Source, State, source_of
+from attest.model.trust import Trust
+from attest.model.verdict import Problem
+from attest.subjects.resolve import Spec
+from attest.verify.integrity import VerifiedEntry
+from attest.verify.standing import Standing
+from attest.wire import b64
+from attest.workspace.ledger import SEALED_KINDS, EntryLine, VerdictLine, entry_line, signer_name, verdict_line
+from attest.workspace.site import Site
+
+
+class Signer(Struct, frozen=True):
+    name: str | None
+    key: str
+    role: Role | None
+    source: Source | None
+    method: str | None
+
+
+class Proof(Struct, frozen=True):
+    """Signature and inclusion were checked, or there would be no dossier. `problems` are its snapshots'."""
+
+    ok: bool
+    origin: str
+    index: int
+    size: int
+    root: str
+    problems: list[Problem]
+
+
+class Weighing(Struct, frozen=True):
+    claim: str
+    polarity: Polarity
+    state: State
+    reason: Reason | None
+
+
+class Judgement(Struct, frozen=True):
+    verdict: VerdictLine
+    weighed: list[Weighing]
+
+
+class Dossier(Struct, frozen=True, kw_only=True):
+    id: str
+    kind: str
+    summary: str
+    subjects: list[Subject]
+    claims: list[str]
+    polarity: Polarity | None
+    facts: dict[str, Any]
+    signer: Signer
+    source: Origin | None
+    snapshots: list[Snapshot]
+    scope: dict[str, str]
+    time: datetime
+    valid_at: datetime | None
+    expires_at: datetime | None
+    integrity: Proof
+    verdicts: list[Judgement]
+    standing: str | None
+    since: list[EntryLine]
+    statement: dict[str, Any]
+
+
+def dossier(site: Site, entry_id: str, trust_spec: Spec | None = None) -> Dossier:
+    trust = site.trust(trust_spec)
+    with site.log.read() as reader:
+        entry = reader.find(entry_id)
+        said = entry.predicate
+        evidence = said if isinstance(said, Evidence) else None
+        bindings = list(reader.newest(SEALED_KINDS, mentioning=entry.ref))
+        refs = [entry.ref, key_ref(said.signer), *(evidence.source.revision_refs if evidence else ())]
+        refs += [each.ref for each in bindings]
+        since = {each.index: each for each in (*bindings, *(e for ref in refs for e in reader.about(ref)))}
+        standing = Standing(reader.closure(refs), trust)
+        objection = standing.clearing(entry) or standing.distrust(entry) or (evidence and standing.revision(evidence))
+        line = entry_line(entry, trust)
+        bound = [claim for each in bindings if isinstance(each.predicate, Lifecycle) for claim in each.predicate.claims]
+        decided = [claim.id for claim in said.claims] if isinstance(said, Decision) else []
+        problems = _snapshot_problems(site, evidence.snapshots if evidence else [])
+        head = reader.head
+        return Dossier(
+            id=entry.id,
+            kind=said.kind,
+            summary=summarise(said, entry.subjects[0]),
+            subjects=entry.subjects,
+            claims=list(dict.fromkeys([*line.claims, *bound, *decided])),
+            polarity=line.polarity,
+            facts=evidence.facts if evidence else {},
+            signer=_signer(entry, trust),
+            source=evidence.source if evidence else None,
+            snapshots=evidence.snapshots if evidence else [],
+            scope=said.scope
+            if isinstance(said, Evidence | Outcome)
+            else said.question.scope
+            if isinstance(said, Decision)
+            else {},
+            time=time_of(said),
+            valid_at=evidence.valid_at if evidence else None,
+            expires_at=evidence.expires_at if evidence else None,
+            integrity=Proof(not problems, head.origin, entry.index, head.size, b64.encode(head.root), problems),
+            verdicts=_judgements(reader, entry, trust),
+            standing=f"{objection.reason}: {objection.detail}" if objection and said.kind in SEALED_KINDS else None,
+            since=[entry_line(since[index], trust) for index in sorted(since) if index != entry.index],
+            statement=msgspec.json.decode(reader.store.row(entry.index).payload),
+        )
+
+
+def snapshot(site: Site, entry_id: str, name: str) -> bytes:
+    said = site.find(entry_id).predicate
+    digests = {each.name: each.digest for each in said.snapshots} if isinstance(said, Evidence) else {}
+    if isinstance(said, Decision):
+        digests = {"contract": said.question.contract, "trust": said.trust}
+    if name not in digests:
+        raise AttestError("unknown-snapshot", f"this entry has no snapshot '{name}'", suggest(name, digests))
+    return site.snapshots.get(digests[name])
+
+
+def _signer(entry: VerifiedEntry, trust: Trust) -> Signer:
+    said = entry.predicate
+    owner = trust.owner(said.signer)
+    source, method = None, None
+    if isinstance(said, Evidence):
+        source = source_of(owner.role, observed=said.provenance.observed) if owner else None
+        method = methods.describe(said.provenance.capture_method)
+    return Signer(signer_name(entry, trust), said.signer, owner.role if owner else None, source, method)
+
+
+def _snapshot_problems(site: Site, snapshots: list[Snapshot]) -> list[Problem]:
+    problems = []
+    for each in snapshots:
+        try:
+            site.snapshots.check(each.digest)
+        except IntegrityError as error:
+            problems.append(Problem.of(error))
+    return problems
+
+
+def _judgements(reader: Reader, entry: VerifiedEntry, trust: Trust) -> list[Judgement]:
+    """The verdicts that weighed this item. For an outcome, those on its subject since; for a verdict, itself."""
+    verdicts = (
+        [entry] if isinstance(entry.predicate, Decision) else list(reader.newest(["verdict"], mentioning=entry.ref))
+    )
+    if isinstance(entry.predicate, Outcome):
+        verdicts = [each for each in reader.newest(["verdict"], mentioning=entry.refs[0]) if each.index > entry.index]
+    return [
+        Judgement(
+            verdict_line(each, trust),
+            [
+                Weighing(claim.id, cited.polarity, cited.state, cited.reason)
+                for claim in each.predicate.claims
+                for cited in claim.evidence
+                if cited.id == entry.id
+            ],
+        )
+        for each in reversed(verdicts)
+        if isinstance(each.predicate, Decision)
+    ]

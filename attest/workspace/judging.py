@@ -1,0 +1,155 @@
+"""`verify`: seal, judge exactly what was sealed, and log the verdict."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from msgspec import Struct, structs
+
+from attest.collect.redact import Redactor
+from attest.errors import AttestError, IntegrityError
+from attest.keys.private import SigningKey
+from attest.log import rules
+from attest.model.contract import Contract
+from attest.model.predicates import Decision, Evidence
+from attest.model.question import COMMIT_KEY, TOOL_VERSION_KEY, Question
+from attest.model.subject import content_ref
+from attest.model.trust import Trust
+from attest.model.verdict import RULES_VERSION, LogPosition, Verdict
+from attest.subjects.resolve import Spec
+from attest.verify.integrity import VerifiedEntry
+from attest.verify.judge import judge
+from attest.version import __version__
+from attest.workspace import receipts
+from attest.workspace.scopes import ambient_scope, explicit_scope, refuse_secrets
+from attest.workspace.site import Site
+
+
+class Inquiry(Struct, frozen=True):
+    """What `verify` and `check` are told."""
+
+    subject: Spec | None = None
+    contract: Spec | None = None
+    trust: Spec | None = None
+    gate: str | None = None
+    scope: Mapping[str, str] | None = None
+    run: str | None = None
+    signer: str = "harness"
+    receipt: Spec | None = None
+    snapshots: bool = False
+    dry_run: bool = False
+
+
+class Hearing:
+    """Everything that can be refused is refused on construction, before anything runs or is written."""
+
+    def __init__(self, site: Site, inquiry: Inquiry) -> None:
+        if site.in_batch:
+            raise AttestError("bad-usage", "a verdict cannot be made inside a batch", "verify after the `with` block")
+        if inquiry.dry_run and inquiry.receipt is not None:
+            raise AttestError("bad-usage", "a receipt needs a seal, which --dry-run does not make", "drop one of them")
+        if inquiry.snapshots and inquiry.receipt is None:
+            raise AttestError("bad-usage", "--snapshots says what goes into a receipt", "add --receipt FILE")
+        self.site = site
+        self.inquiry = inquiry
+        self.contract: Contract = site.contract(inquiry.contract)
+        self.plan = self.contract.plan(inquiry.gate)
+        self.trust: Trust = site.trust(inquiry.trust)
+        self.scope = explicit_scope(inquiry.scope, inquiry.run)
+        self.redactor = site.redactor(self.contract)
+        refuse_secrets(self.redactor, self.scope, None)
+        self.receipt = None if inquiry.receipt is None else receipts.destination(site, inquiry.receipt)
+        self.key = None if inquiry.dry_run else self._verifier_key()
+
+    def binding(self) -> dict[str, str]:
+        present = {**ambient_scope(self.site.tree), TOOL_VERSION_KEY: __version__, **self.scope}
+        return {key: present[key] for key in self.plan.binding_keys if key in present}
+
+    def decide(self) -> Verdict:
+        question = self._question()
+        try:
+            self._check_log_is_trusted()
+            verdict = self._preview(question) if self.key is None else self._rule(question, self.key)
+            if self.receipt is not None:
+                receipts.write(self.site, verdict, self.receipt, all_snapshots=self.inquiry.snapshots)
+        except IntegrityError as error:
+            return Verdict.broken(error, question.subject)
+        return verdict
+
+    def _question(self) -> Question:
+        subject, binding = self.site.subject(self.inquiry.subject), self.binding()
+        refuse_secrets(self.redactor, {}, subject)
+        commit_tree = self.site.tree.head_tree() if COMMIT_KEY in binding else None
+        return Question(
+            subject=subject,
+            contract=self.contract.digest,
+            gate=self.inquiry.gate,
+            scope=self.scope,
+            binding=binding,
+            commit_tree=commit_tree.ref if commit_tree else None,
+        )
+
+    def _verifier_key(self) -> SigningKey:
+        trust = self.site.trust()
+        key = self.site.signer(self.inquiry.signer, trust)
+        rules.check_may_verify(rules.check_signer(trust, key.public.id))
+        return key
+
+    def _check_log_is_trusted(self) -> None:
+        """Trust that names logs does not extend to another, which may never have seen the failure."""
+        log = self.site.log.identity
+        listed = self.trust.logs.get(log.origin)
+        if (self.trust.logs and not (listed and listed.same_as(log))) or log.seal_key.id in self.trust.revoked:
+            raise IntegrityError("untrusted-log", f"the trust file does not accept this log, {log.origin}")
+
+    def _preview(self, question: Question) -> Verdict:
+        with self.site.log.read() as reader:
+            entries = reader.closure([root.ref for root in question.roots])
+            position = LogPosition(reader.head.origin, reader.head.size)
+        return self._judge(question, entries, datetime.now(UTC), position)
+
+    def _rule(self, question: Question, key: SigningKey) -> Verdict:
+        sealed = self.site.log.seal(question.roots)
+        seal = sealed.seal
+        verdict = self._judge(question, sealed.entries, seal.time, LogPosition(seal.origin, seal.index))
+        trust_text = self.trust.to_yaml().encode()
+        decision = Decision(
+            **key.stamp(),
+            seal=sealed.id,
+            time=seal.time,
+            question=question,
+            trust=content_ref(trust_text),
+            rules=RULES_VERSION,
+            status=verdict.status,
+            claims=[claim.decided() for claim in verdict.claims],
+        )
+        entry = key.sign([question.subject], decision)
+        self.site.submit(entry, self.site.trust(), (trust_text, self.contract.text.encode()))
+        return structs.replace(verdict, id=entry.id)
+
+    def _judge(self, question: Question, entries: list[VerifiedEntry], at: datetime, log: LogPosition) -> Verdict:
+        # No verdict reads a snapshot, so one may be absent. One that was altered is tampering all the same.
+        evidence = (entry.predicate for entry in entries if isinstance(entry.predicate, Evidence))
+        for digest in {snapshot.digest for each in evidence for snapshot in each.snapshots}:
+            if self.site.snapshots.has(digest):
+                self.site.snapshots.check(digest)
+        return judge(question, self.contract, entries, self.trust, at=at, log=log)
+
+
+def verify(site: Site, inquiry: Inquiry) -> Verdict:
+    return Hearing(site, inquiry).decide()
+
+
+def review_contract(site: Site, spec: Spec | None) -> tuple[Contract, list[str]]:
+    """The contract, with its own warnings and those that depend on this workspace."""
+    contract = site.contract(spec)
+    warnings = list(contract.warnings)
+    if site.exists:
+        named = {name for _, each in contract.plan().requirements() for name in each.signers}
+        unknown = sorted(named - site.trust().principals.keys())
+        warnings += [f"{contract.name}: the signer '{name}' is not in the trust file" for name in unknown]
+    for number, line in enumerate(contract.text.split("\n"), start=1):
+        if Redactor().recognises(line):
+            warnings.append(
+                f"{contract.name}:{number}: this looks like a secret, and every receipt encloses the contract"
+            )
+    return contract, warnings

@@ -1,0 +1,80 @@
+"""Writes the receipt of a logged verdict."""
+
+import os
+from pathlib import Path
+
+from attest.errors import AttestError
+from attest.files import shown, write_durably
+from attest.model.predicates import Decision, Evidence, Seal
+from attest.model.receipt import MAX_BYTES, MEDIA_TYPE, MEDIA_TYPE_STEM, Receipt
+from attest.model.subject import GIT_TREE
+from attest.model.terms import some_of
+from attest.model.verdict import Verdict
+from attest.subjects.resolve import Spec
+from attest.verify.receipt import needed_snapshots
+from attest.wire import b64
+from attest.workspace.site import Site
+
+
+def destination(site: Site, spec: Spec) -> Path:
+    path = site.cwd / spec
+    if not os.fspath(spec) or (path.exists() and not path.is_file()):
+        raise AttestError(
+            "bad-usage", f"'{os.fspath(spec)}' cannot hold a receipt", "name a file, such as receipt.json"
+        )
+    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise AttestError("bad-usage", f"{shown(path)}: its directory is missing or read-only", "choose another path")
+    if path.exists():
+        with path.open("rb") as file:
+            head = file.read(4096)
+        if head.strip() and MEDIA_TYPE_STEM.encode() not in head:
+            raise AttestError(
+                "bad-usage", f"{shown(path)} exists and is not a receipt", "remove it, or choose another path"
+            )
+    return path
+
+
+def build(site: Site, verdict_id: str, *, all_snapshots: bool) -> Receipt:
+    with site.log.read() as reader:
+        decided = reader.find(verdict_id)
+        decision = decided.predicate
+        assert isinstance(decision, Decision)
+        sealed = reader.find(decision.seal)
+        assert isinstance(sealed.predicate, Seal)
+        entries = reader.closure(sealed.predicate.roots, sealed.index)
+        evidence = [entry.predicate for entry in entries if isinstance(entry.predicate, Evidence)]
+        digests = {digest for each in evidence for digest in needed_snapshots(each)}
+        if all_snapshots:
+            digests.update(snapshot.digest for each in evidence for snapshot in each.snapshots)
+        return Receipt(
+            media_type=MEDIA_TYPE,
+            checkpoint=reader.note,
+            seal=reader.logged(sealed.index),
+            verdict=reader.logged(decided.index),
+            contract=site.snapshots.get(decision.question.contract).decode(),
+            entries=[reader.logged(entry.index) for entry in entries],
+            snapshots={digest: b64.encode(site.snapshots.get(digest)) for digest in sorted(digests)},
+        )
+
+
+def write(site: Site, verdict: Verdict, path: Path, *, all_snapshots: bool) -> None:
+    assert verdict.id is not None and verdict.subject is not None
+    content = build(site, verdict.id, all_snapshots=all_snapshots).to_bytes()
+    if len(content) > MAX_BYTES:
+        hint = "leave out --snapshots" if all_snapshots else "judge a narrower subject"
+        raise AttestError(
+            "too-large", f"the receipt would be over {MAX_BYTES >> 20} MiB, which no recipient reads", hint
+        )
+    write_durably(path, content)
+    site.notify(f"wrote the receipt {shown(path)}")
+    for excluded in site.tree.exclude([path]):
+        site.notify(f"added {excluded} to .git/info/exclude, so that it does not change the tree")
+    subject = verdict.subject
+    if subject.algorithm == GIT_TREE and subject.name == site.tree.name:
+        head = site.tree.head_tree()
+        if head is None or head.ref != subject.ref:
+            changed = head and site.tree.changed_between(head, subject)
+            which = f" ({some_of(changed)})" if changed else ""
+            site.notify(f"the tree has uncommitted changes{which}: commit them for a recipient's git:HEAD to match")
+    elif subject.is_tree and site.tree.repository is None and path.resolve().is_relative_to(site.tree.top):
+        site.notify("outside git, the receipt changes the directory that it is about: move it elsewhere")

@@ -1,0 +1,201 @@
+"""One workspace's parts (paths, trust, contract, keys, log), found and opened as they are needed."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from attest.collect.redact import Redactor, secrets_in
+from attest.errors import AttestError
+from attest.files import shown
+from attest.keys.keyring import Keyring, default_directory
+from attest.keys.private import SigningKey
+from attest.log import rules
+from attest.log.log import Log
+from attest.log.sqlite import RESTORE_HINT
+from attest.model import yamldoc
+from attest.model.contract import Contract
+from attest.model.contract_load import check_pattern
+from attest.model.subject import Subject
+from attest.model.trust import Trust
+from attest.snapshots.store import SnapshotStore
+from attest.subjects.dirhash import WORKSPACE_NAME
+from attest.subjects.resolve import Spec, read_text, resolve_subject
+from attest.subjects.worktree import WorkTree
+from attest.verify.integrity import SignedEntry, VerifiedEntry
+from attest.workspace.inputs import parse_trust, read_contract, read_trust
+
+CONTRACT_NAME = "attest.yaml"
+TEAM_TRUST_NAME = "attest.trust.yaml"
+
+Notify = Callable[[str], None]
+
+
+def log_notice(message: str) -> None:
+    import logging
+
+    logging.getLogger("attest").info("%s", message)
+
+
+def moved_directory() -> Path | None:
+    moved = os.environ.get("ATTEST_DIR")
+    return Path(moved).expanduser().resolve() if moved else None
+
+
+def find_root(start: Path) -> Path:
+    """The nearest directory with a workspace, else with a contract. The search stays in one repository."""
+    within = []
+    for each in (start, *start.parents):
+        within.append(each)
+        if (each / ".git").exists():
+            break
+    markers = (CONTRACT_NAME,) if moved_directory() else (WORKSPACE_NAME, CONTRACT_NAME)
+    marked = (each for marker in markers for each in within if (each / marker).exists())
+    return next(marked, within[-1] if (within[-1] / ".git").exists() else start)
+
+
+class _Batch(threading.local):
+    entries: list[SignedEntry] | None = None
+
+
+class Site:
+    """Relative paths from the user are taken from `cwd`. The contract's own are taken from `root`."""
+
+    def __init__(self, root: Path, cwd: Path, keys: Spec | None = None, notify: Notify = log_notice) -> None:
+        self.root = root
+        self.cwd = cwd
+        self.notify = notify
+        self.directory = moved_directory() or root / WORKSPACE_NAME
+        self.trust_file = self.directory / "trust.yaml"
+        self.log_file = self.directory / "log.db"
+        self.tree = WorkTree(root, self.directory)
+        self.snapshots = SnapshotStore(self.directory / "snapshots")
+        key_directory = default_directory() if keys is None else Path(keys).absolute()
+        self.keyring = Keyring(key_directory, self.tree.top if self.tree.repository or self.exists else None)
+        self._signers: dict[str, SigningKey] = {}
+        self._batch = _Batch()
+
+    @classmethod
+    def near(cls, path: Spec = ".", keys: Spec | None = None, notify: Notify = log_notice) -> "Site":
+        """The site that `path` lies in, which may have no workspace yet."""
+        cwd = Path(path).resolve()
+        if not cwd.is_dir():
+            raise AttestError("no-workspace", f"{os.fspath(path)} is not a directory", "check the path")
+        return cls(find_root(cwd), cwd, keys, notify)
+
+    @classmethod
+    def open(cls, path: Spec = ".", keys: Spec | None = None, notify: Notify = log_notice) -> "Site":
+        site = cls.near(path, keys, notify)
+        if not site.exists:
+            where = f"at {site.directory}" if moved_directory() else f"in {site.cwd} or above it"
+            raise AttestError("no-workspace", f"there is no attest workspace {where}", "run `attest init`")
+        site.log  # noqa: B018 - opened now, so that a missing or damaged log is refused at once
+        return site
+
+    @property
+    def exists(self) -> bool:
+        """True of a damaged workspace too, which must not be mistaken for none."""
+        return any(each.exists() for each in (self.trust_file, self.log_file, self.snapshots.directory))
+
+    @cached_property
+    def log(self) -> Log:
+        return Log(self.log_file, self.trust(), self.keyring.log_keys)
+
+    def close(self) -> None:
+        if "log" in self.__dict__:
+            self.log.store.close()
+
+    def own_trust(self) -> Trust:
+        return parse_trust((self._own_trust_text(),))
+
+    def trust(self, spec: Spec | None = None) -> Trust:
+        """The workspace's trust together with the team's, unless `spec` replaces both."""
+        if spec is not None:
+            return read_trust(spec, self.cwd)
+        return parse_trust((self._own_trust_text(), *self.team_trust_text()))
+
+    def team_trust_text(self) -> list[tuple[str, str]]:
+        path = self.root / TEAM_TRUST_NAME
+        # `attest trust export > attest.trust.yaml` finds the file already there, and empty.
+        if not path.exists() or path.stat().st_size == 0:
+            return []
+        return [read_text(path, self.cwd, "trust file", yamldoc.MAX_BYTES)]
+
+    def _own_trust_text(self) -> tuple[str, str]:
+        if not self.trust_file.exists():
+            raise AttestError("bad-trust", f"{shown(self.trust_file)}: the trust file is missing", RESTORE_HINT)
+        return read_text(self.trust_file, self.cwd, "trust file", yamldoc.MAX_BYTES)
+
+    def contract(self, spec: Spec | None = None) -> Contract:
+        contract = self.contract_if_any(spec)
+        if contract is None:
+            hint = "run `attest init` to write one, or pass --contract"
+            raise AttestError("no-contract", f"there is no {CONTRACT_NAME} in {self.root}", hint)
+        return contract
+
+    def contract_if_any(self, spec: Spec | None = None) -> Contract | None:
+        default = self.root / CONTRACT_NAME
+        if spec is None and not default.exists():
+            return None
+        return read_contract(default if spec is None else spec, self.cwd)
+
+    def subject(self, spec: Spec | None) -> Subject:
+        if spec is None:
+            return self.tree.fingerprint()
+        return resolve_subject(spec, self.cwd, self.tree)
+
+    def redactor(self, contract: Contract | None) -> Redactor:
+        patterns = list(contract.redact if contract else ())
+        private = self.directory / "redact.txt"
+        if private.exists():
+            text, name = read_text(private, self.cwd, "pattern file", yamldoc.MAX_BYTES)
+            for number, line in enumerate(text.split("\n"), start=1):
+                if line.strip() and not line.startswith("#"):
+                    try:
+                        check_pattern(line.strip())
+                    except AttestError as error:
+                        raise AttestError(error.code, f"{name}:{number}: {error.message}", error.hint) from None
+                    patterns.append(line.strip())
+        return Redactor(patterns, secrets_in(os.environ))
+
+    def signer(self, name: str, trust: Trust) -> SigningKey:
+        key = self._signers.get(name)
+        if key is None or key.public.id in trust.revoked or trust.owner(key.public.id) is None:
+            key = self._signers[name] = self.keyring.trusted(name, trust)
+        rules.check_signer(trust, key.public.id, name)
+        return key
+
+    def submit(self, entry: SignedEntry, trust: Trust, snapshots: Iterable[bytes] = ()) -> None:
+        """The one way into the log. Snapshots go first, so that no entry ever names one that is not there."""
+        for content in snapshots:
+            self.snapshots.put(content)
+        if self._batch.entries is None:
+            self.log.append([entry], trust)
+        else:
+            self._batch.entries.append(entry)
+
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        """Entries wait in memory, so that a slow batch never keeps another writer from logging."""
+        if self.in_batch:
+            yield
+            return
+        waiting = self._batch.entries = []
+        try:
+            yield
+        finally:
+            self._batch.entries = None
+        self.log.append(waiting, self.trust())
+
+    @property
+    def in_batch(self) -> bool:
+        return self._batch.entries is not None
+
+    def find(self, prefix: str) -> SignedEntry | VerifiedEntry:
+        waiting = next((each for each in self._batch.entries or () if each.id == prefix), None)
+        if waiting is not None:
+            return waiting
+        with self.log.read() as reader:
+            return reader.find(prefix)
