@@ -23,7 +23,7 @@ BUILT_IN_TYPES = frozenset(
 )
 
 
-class Method(Struct, frozen=True, omit_defaults=True):
+class Method(Struct, frozen=True):
     kind: ClassVar[str]
 
     @property
@@ -44,7 +44,11 @@ class Method(Struct, frozen=True, omit_defaults=True):
         return wanted_type in self.names or wanted_type not in BUILT_IN_TYPES
 
     def captured(self) -> CaptureMethod:
-        return CaptureMethod(self.kind, msgspec.json.decode(msgspec.json.encode(self.normalised())))
+        """Defaults are left out, so that a parameter added later does not unmatch older evidence."""
+        normal, names, defaults = self.normalised(), self.__struct_fields__, self.__struct_defaults__
+        default = dict(zip(reversed(names), reversed(defaults), strict=False))
+        stated = {name: value for name, value in structs.asdict(normal).items() if value != default.get(name, ...)}
+        return CaptureMethod(self.kind, msgspec.json.decode(msgspec.json.encode(stated)))
 
     @property
     def scope_keys(self) -> list[str]:

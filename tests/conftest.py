@@ -1,0 +1,67 @@
+import os
+import socket
+import sys
+from pathlib import Path
+
+import pytest
+from project import Project
+from sim import Sim
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+@pytest.fixture(autouse=True)
+def own_machine(tmp_path, monkeypatch):
+    """No test sees the developer's keys, git settings or CI variables."""
+    for name in list(os.environ):
+        if name.startswith(("ATTEST_", "GIT_", "PYTEST_")) or name in ("CI", "GITHUB_ACTIONS", "GITLAB_CI"):
+            monkeypatch.delenv(name)
+    (tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "attest tests")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "tests@example.invalid")
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """A git repository with one commit and no workspace."""
+    return Project.create(tmp_path / "shop")
+
+
+@pytest.fixture
+def project(repo):
+    """The same with a workspace, and a contract whose command passes unless `../fail` exists."""
+    return repo.set_up()
+
+
+@pytest.fixture
+def real(project):
+    """The same, with every command run as a process of its own."""
+    project.spawns = True
+    return project
+
+
+@pytest.fixture
+def sim():
+    return Sim()
+
+
+@pytest.fixture
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the public vectors and samples are not beside this checkout")
+    return SHARED
+
+
+@pytest.fixture
+def no_network(monkeypatch):
+    def refuse(*_, **__):
+        pytest.fail("a socket was opened")
+
+    monkeypatch.setattr(socket.socket, "__init__", refuse)
+    monkeypatch.setattr(socket, "getaddrinfo", refuse)
