@@ -180,6 +180,8 @@ class _Auditor:
         for table in ("hashes", "about", "mentions") if not self.problems else ():
             if extra := self.store.count(table) - self.counts[table]:
                 self.problems.append(Problem("bad-index", f"the table {table} has {extra} rows that no entry explains"))
+        if not self.problems and not self.store.counts_add_up():
+            self.problems.append(Problem("bad-index", "the table about_counts does not match the entries"))
         self.problems += [Problem("damaged-log", each) for each in self.store.file_problems()]
 
 

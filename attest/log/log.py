@@ -43,7 +43,7 @@ class Reader:
     def logged(self, at: int) -> LoggedEntry:
         row = self.store.row(at)
         proof = merkle.prove_inclusion(self._read_hash, at, self.head.size)
-        envelope = dsse.wrap(PAYLOAD_TYPE, row.payload, row.signature)
+        envelope = dsse.wrap(PAYLOAD_TYPE, row.payload, row.signature, dsse.keyid_of(row.verifier))
         return LoggedEntry(at, envelope, b64.encode(row.verifier), [b64.encode(each) for each in proof])
 
     def entry(self, at: int) -> VerifiedEntry:
@@ -63,8 +63,12 @@ class Reader:
             raise AttestError("ambiguous-id", f"several ids start with '{prefix}'", "type more of the id")
         return found[0]
 
-    def about(self, ref: str) -> list[VerifiedEntry]:
-        return [self.entry(at) for at in self.store.about(ref, self.head.size)]
+    def about(self, ref: str, before: int | None = None) -> list[VerifiedEntry]:
+        found = [self.entry(at) for at in self.store.about(ref, self.head.size if before is None else before)]
+        for entry in found:
+            if ref not in entry.refs or not can_be_sealed(entry.predicate):
+                raise IntegrityError("bad-index", f"entry {entry.index} is filed under another subject", RESTORE_HINT)
+        return found
 
     def newest(
         self, kinds: Sequence[str], *, about: str | None = None, mentioning: str | None = None
@@ -75,7 +79,7 @@ class Reader:
         size = self.head.size if before is None else before
 
         def about(ref: str) -> list[Links]:
-            return [self.entry(at).links for at in self.store.about(ref, size)]
+            return [entry.links for entry in self.about(ref, size)]
 
         def by_id(entry_id: str) -> Links | None:
             entry = self.get(entry_id)

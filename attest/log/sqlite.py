@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ CREATE TABLE entries (
 CREATE INDEX verdicts ON entries (position) WHERE kind = 'verdict';
 CREATE TABLE hashes (slot INTEGER PRIMARY KEY, hash BLOB NOT NULL);
 CREATE TABLE about (key TEXT, position INTEGER, PRIMARY KEY (key, position)) WITHOUT ROWID;
+CREATE TABLE about_counts (key TEXT PRIMARY KEY, count INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE mentions (key TEXT, position INTEGER, PRIMARY KEY (key, position)) WITHOUT ROWID;
 """
 # The casts keep a row that was edited by hand readable, so that it fails a check instead of a parse.
@@ -141,7 +142,16 @@ class SqliteStore:
         return self._column(sql, id_prefix, id_prefix + "g", limit)
 
     def about(self, key: str, before: int) -> list[int]:
-        return self._column("SELECT position FROM about WHERE key = ? AND position < ?", key, before)
+        """The count is kept apart, so that an index damaged in one place cannot hide a failure."""
+        found, size = self._column("SELECT position FROM about WHERE key = ?", key), self.size()
+        counted = self._value("SELECT count FROM about_counts WHERE key = ?", key) or 0
+        if len(found) != counted or not all(isinstance(at, int) and 0 <= at < size for at in found):
+            raise IntegrityError("bad-index", f"the index of entries about {key} is damaged", RESTORE_HINT)
+        return [at for at in found if at < before]
+
+    def counts_add_up(self) -> bool:
+        due, kept = "SELECT key, count(*) FROM about GROUP BY key", "SELECT key, count FROM about_counts"
+        return not any(self._value(f"{one} EXCEPT {other}") for one, other in ((due, kept), (kept, due)))
 
     def newest(self, kinds: Sequence[str], *, about: str | None = None, mentioning: str | None = None) -> Iterator[int]:
         """The indexes of matching entries, newest first, fetched as they are needed."""
@@ -161,12 +171,16 @@ class SqliteStore:
             before = page[-1]
 
     def insert(
-        self, row: Row, hashes: Iterable[tuple[int, int, bytes]], about: Iterable[str], mentions: Iterable[str]
+        self, row: Row, hashes: Iterable[tuple[int, int, bytes]], about: Collection[str], mentions: Iterable[str]
     ) -> None:
         values = (row.index, row.id, row.kind, row.payload, row.signature, row.verifier)
         self._db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)", values)
         self._db.executemany("INSERT INTO hashes VALUES (?, ?)", [(_slot(lv, at), each) for lv, at, each in hashes])
         self._db.executemany("INSERT INTO about VALUES (?, ?)", [(key, row.index) for key in about])
+        self._db.executemany(
+            "INSERT INTO about_counts VALUES (?, 1) ON CONFLICT (key) DO UPDATE SET count = count + 1",
+            [(key,) for key in about],
+        )
         self._db.executemany("INSERT INTO mentions VALUES (?, ?)", [(key, row.index) for key in mentions])
 
     def set_checkpoint(self, checkpoint: str) -> None:

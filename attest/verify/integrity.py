@@ -91,6 +91,8 @@ def open_signed(envelope: dsse.Envelope, spki: bytes) -> SignedEntry:
         if len(envelope.signatures) != 1:
             raise ValueError("an entry has exactly one signature")
         opened = dsse.open_envelope(envelope, statement.PAYLOAD_TYPE, key)
+        if (keyid := envelope.signatures[0].keyid) and keyid != dsse.keyid_of(spki):
+            raise ValueError("its keyid names another key")
         subjects, predicate = statement.decode(opened.payload)
     except ValueError as error:
         raise IntegrityError("malformed-entry", str(error)) from None

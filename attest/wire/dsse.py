@@ -1,5 +1,7 @@
 """DSSE 1.0.2 envelopes."""
 
+import hashlib
+
 from cryptography.hazmat.primitives.asymmetric.utils import encode_dss_signature
 from msgspec import Struct
 
@@ -30,8 +32,15 @@ def pae(payload_type: str, payload: bytes) -> bytes:
     return b"DSSEv1 %d %b %d %b" % (len(kind), kind, len(payload), payload)
 
 
-def wrap(payload_type: str, payload: bytes, signature: bytes) -> Envelope:
-    return Envelope(b64.encode(payload), payload_type, [Signature(b64.encode(signature))])
+def wrap(payload_type: str, payload: bytes, signature: bytes, keyid: str = "") -> Envelope:
+    return Envelope(b64.encode(payload), payload_type, [Signature(b64.encode(signature), keyid)])
+
+
+def keyid_of(spki: bytes) -> str:
+    """A P-256 key's OpenSSH fingerprint: securesystemslib needs some keyid, and cosign takes no other."""
+    parts = (b"ecdsa-sha2-nistp256", b"nistp256", spki[-65:])
+    wire = b"".join(len(each).to_bytes(4) + each for each in parts)
+    return "SHA256:" + b64.encode(hashlib.sha256(wire).digest()).rstrip("=")
 
 
 def open_envelope(envelope: Envelope, payload_type: str, key: PublicKey) -> Opened:

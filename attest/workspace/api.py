@@ -60,7 +60,10 @@ class Workspace:
         self.close()
 
     def batch(self) -> AbstractContextManager[None]:
-        """Logs what this thread captures inside the block in one commit at its end, or nothing if it raises."""
+        """Logs what this thread captures inside the block in one commit at its end.
+
+        If the block raises, only the failures that attest itself observed are logged.
+        """
         return self._site.batch()
 
     def record(

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -59,7 +60,8 @@ def init(
         raise AttestError("bad-usage", f"this workspace already has the log {actual}", "drop --origin")
     command = templates.detect(root, in_git=site.tree.repository is not None)
     if not has_contract:
-        write_durably(root / CONTRACT_NAME, templates.contract_text(command).encode(), replace=False)
+        with suppress(FileExistsError):  # another `init` wrote it meanwhile
+            write_durably(root / CONTRACT_NAME, templates.contract_text(command).encode(), replace=False)
     if site.tree.repository is not None and created:
         inside = "" if root == site.tree.top else f"/{root.relative_to(site.tree.top)}"
         caches = [inside + each if each.startswith("/") else each for each in templates.usual_caches(command)]

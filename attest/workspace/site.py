@@ -18,6 +18,7 @@ from attest.log.sqlite import RESTORE_HINT
 from attest.model import yamldoc
 from attest.model.contract import Contract
 from attest.model.contract_load import check_pattern
+from attest.model.predicates import Evidence
 from attest.model.subject import Subject
 from attest.model.trust import Trust
 from attest.snapshots.store import SnapshotStore
@@ -54,6 +55,11 @@ def find_root(start: Path) -> Path:
     markers = (CONTRACT_NAME,) if moved_directory() else (WORKSPACE_NAME, CONTRACT_NAME)
     marked = (each for marker in markers for each in within if (each / marker).exists())
     return next(marked, within[-1] if (within[-1] / ".git").exists() else start)
+
+
+def _is_observed_failure(entry: SignedEntry) -> bool:
+    said = entry.predicate
+    return isinstance(said, Evidence) and said.polarity == "refutes" and said.provenance.observed
 
 
 class _Batch(threading.local):
@@ -185,9 +191,14 @@ class Site:
         waiting = self._batch.entries = []
         try:
             yield
+        except BaseException:
+            # Otherwise `assert ws.run(...)` inside a batch would erase the very failure that it found.
+            waiting = [each for each in waiting if _is_observed_failure(each)]
+            raise
         finally:
             self._batch.entries = None
-        self.log.append(waiting, self.trust())
+            if waiting:
+                self.log.append(waiting, self.trust())
 
     @property
     def in_batch(self) -> bool:
