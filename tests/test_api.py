@@ -1,0 +1,75 @@
+import json
+
+import pytest
+from project import COMMAND
+
+import attest
+from attest import AttestError, Status, Workspace
+
+
+@pytest.fixture
+def ws(project):
+    with Workspace.open(project.path) as opened:
+        yield opened
+
+
+def test_the_main_job(repo, tmp_path):
+    repo.contract("task_type: t\nrequired: [test_exit_code]")
+    with Workspace.init(repo.path) as ws:
+        ws.record(type="test_exit_code", claim="t", facts={"exit_code": 0}, signer="agent")
+        assert ws.verify().status is Status.SUCCESS_UNVERIFIED and not ws.verify()
+        assert ws.run(COMMAND).polarity == "supports"
+        verdict = ws.verify(receipt=tmp_path / "r.json")
+        (tmp_path / "trust.yaml").write_text(ws.export_trust())
+    assert verdict and verdict.status == "SUCCESS_VERIFIED" and json.dumps(verdict.to_dict())
+    assert attest.verify_receipt("r.json", "trust.yaml", subject=repo.path, contract=repo.path / "attest.yaml")
+    assert not attest.verify_receipt((tmp_path / "r.json").read_bytes(), "trust.yaml")
+
+
+def test_a_failure_is_returned_and_can_be_cleared(project, ws):
+    project.fail_tests()
+    failed = ws.run(COMMAND.split())
+    project.fail_tests(False)
+    assert (failed.polarity, ws.check().status) == ("refutes", Status.INCONCLUSIVE)
+    ws.revoke(failed.id, reason="disk full", clear=True, signer="admin")
+    assert ws.verify()
+    ws.outcome("failed", reason="on second thought")
+    assert ws.verify().status is Status.FAILED
+
+
+def test_a_batch_is_one_commit_or_none(project, ws):
+    with ws.batch():
+        ids = [ws.record(type="note", subject=f"name:{n}").id for n in range(30)]
+        ws.revoke(ids[0], reason="typo", signer="agent")
+        assert project.size() == 0
+    assert project.size() == 31
+    with pytest.raises(ZeroDivisionError), ws.batch():
+        ws.record(type="note", facts={"n": 1})
+        ws.record(type="note", facts={"n": 1 / 0})
+    with pytest.raises(AttestError, match="inside a batch"), ws.batch():
+        ws.verify()
+    assert project.json("log audit")["size"] == 31
+
+
+def test_bad_news_outlives_a_batch_that_raises(project, ws):
+    project.fail_tests()
+    with pytest.raises(AssertionError), ws.batch():
+        ws.record(type="note")
+        assert ws.run(COMMAND).polarity == "supports"
+    assert [each["polarity"] for each in project.json("list")["entries"]] == ["refutes"]
+
+
+@pytest.mark.parametrize("facts", [{"x": float("nan")}, {"x": object()}, {"x": "y" * 2_000_000}])
+def test_facts_are_small_plain_json(ws, facts):
+    with pytest.raises(AttestError) as refusal:
+        ws.record(type="note", facts=facts)
+    assert refusal.value.code == "bad-facts"
+
+
+def test_no_workspace(tmp_path):
+    with pytest.raises(AttestError, match="attest init"):
+        Workspace.open(tmp_path)
+
+
+def test_every_public_name_exists():
+    assert all(getattr(attest, name) for name in attest.__all__)

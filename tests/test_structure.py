@@ -1,0 +1,113 @@
+"""The layers, the verifier's purity, a lean start, and the published schemas."""
+
+import ast
+import base64
+import json
+import subprocess
+import sys
+
+import jsonschema
+import pytest
+import yaml
+from project import CHECKOUT, COMMAND
+
+from attest.model import schemas
+
+LAYERS = [
+    {"errors", "version"},
+    {"wire"},
+    {"model"},
+    {"verify"},
+    {"log", "snapshots", "keys", "subjects", "files"},
+    {"collect"},
+    {"workspace"},
+    {"cli", "server", "agents", "report"},
+]
+LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
+IMPURE = {"os", "pathlib", "io", "socket", "time", "subprocess", "sqlite3", "urllib", "http", "random", "shutil"}
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (each.name for each in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{each.name}" for each in node.names)
+
+
+def test_imports_point_down():
+    for path in (CHECKOUT / "attest").glob("*/**/*.py"):
+        own = LEVEL[path.relative_to(CHECKOUT).parts[1]]
+        upward = [name for name in imports(path) if name.startswith("attest.") and LEVEL[name.split(".")[1]] > own]
+        assert not upward, path
+
+
+def test_the_verifier_touches_no_disk_network_or_clock():
+    for path in (CHECKOUT / "attest/verify").glob("*.py"):
+        assert not IMPURE & {name.split(".")[0] for name in imports(path)}, path
+        calls = [node.func for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Call)]
+        assert not {getattr(each, "attr", getattr(each, "id", "")) for each in calls} & {"now", "today", "open"}, path
+
+
+def test_run_loads_no_heavy_library(project):
+    command = [sys.executable, "-X", "importtime", "-m", "attest", "run", "--", "true"]
+    printed = subprocess.run(command, cwd=project.path, capture_output=True, text=True, check=True).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in printed.splitlines()}
+    heavy = {
+        "cel_expr_python",
+        "defusedxml",
+        "cryptography.hazmat.primitives.serialization",
+        "ssl",
+        "attest.verify.judge",
+    }
+    assert "click" in loaded and not loaded & heavy
+
+
+def test_schemas_have_not_drifted():
+    committed = {each.name: each.read_text() for each in (CHECKOUT / "schemas").iterdir()}
+    assert committed == schemas.generate(), "run `make schemas`"
+
+
+@pytest.fixture
+def receipt(project):
+    project.attest("outcome done")
+    project.attest(f"bind {project.attest(f'run --candidate -- {COMMAND}').id}")
+    project.attest("verify --receipt receipt.json")
+    return json.loads(project.read("receipt.json"))
+
+
+def entries(receipt):
+    return [*receipt["entries"], receipt["seal"], receipt["verdict"]]
+
+
+def test_real_output_fits_the_schemas(project, receipt):
+    statements = [json.loads(base64.b64decode(each["envelope"]["payload"])) for each in entries(receipt)]
+    documents = {
+        "receipt": receipt,
+        "contract": yaml.safe_load(receipt["contract"]),
+        "trust": project.json("trust export"),
+        "verdict": project.json("verify"),
+        **{f"statement-{each['predicateType'].split(':')[2]}": each for each in statements},
+    }
+    assert len(documents) >= 9
+    for name, document in documents.items():
+        schema = json.loads((CHECKOUT / f"schemas/{name}.v1.schema.json").read_text())
+        jsonschema.validate(document, schema)
+        with pytest.raises(jsonschema.ValidationError):
+            jsonschema.validate([document], schema)
+
+
+def test_other_peoples_code_accepts_every_entry(receipt):
+    from cryptography.hazmat.primitives.serialization import load_der_public_key
+    from google.protobuf.json_format import Parse
+    from in_toto_attestation.v1 import statement, statement_pb2
+    from securesystemslib.dsse import Envelope
+    from securesystemslib.signer import SSlibKey
+
+    for entry in entries(receipt):
+        envelope = Envelope.from_dict(entry["envelope"])
+        key = SSlibKey.from_crypto(
+            load_der_public_key(base64.b64decode(entry["verifier"])), next(iter(envelope.signatures))
+        )
+        assert envelope.verify([key], 1)
+        statement.Statement.copy_from_pb(Parse(envelope.payload, statement_pb2.Statement())).validate()
