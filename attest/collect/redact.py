@@ -17,7 +17,9 @@ MIN_SECRET_LENGTH = 6
 _WORDS = "password|passwd|passphrase|secret|token|credentials?|(?:api|access|private|secret|signing|account)[_-]?key"
 _TRIGGERS = ("passw", "passphrase", "secret", "token", "credential", "key")
 # The short words count only in capitals, as variables have them: `cache_key` is an ordinary fact.
-_SECRET_NAME = rf"(?i:{_WORDS})(?![a-zA-Z])|(?:^|_)(?:PASS|AUTH|PAT|DSN|SECRETS)$|_(?:KEY|PWD)$|^ATTEST_KEY_"
+_SECRET_NAME = (
+    rf"(?i:{_WORDS})(?![a-zA-Z])|(?:^|_)(?:PASS|AUTH|PAT|DSN|SECRETS)$|_(?:KEY|PWD)$|^ATTEST_(?:KEY_|LOG_KEY)"
+)
 _POINTS_TO_A_SECRET = r"(?i)[_-](?:file|path|dir|url|name|id|type|count|limit|stdin|env)$"
 _NOT_A_VALUE = r"(?:none|null|nil|true|false|str|string|bytes|int|bool)(?![\w-])|\$\{?[a-z_]+\}?(?!\S)|\[REDACTED"
 _VALUE = (

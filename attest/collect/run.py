@@ -15,11 +15,10 @@ from attest.collect.observation import Attachment, Context, Observation
 from attest.collect.process import Ending, Sink, run_child
 from attest.collect.redact import Redactor, secrets_in
 from attest.errors import AttestError
-from attest.model.collect_load import is_private_variable
 from attest.model.methods import RunMethod
 from attest.model.predicates import Origin
 from attest.model.subject import Subject
-from attest.model.terms import some_of
+from attest.model.terms import is_private_variable, some_of
 from attest.model.times import format_duration
 from attest.subjects.resolve import file_subject
 from attest.subjects.worktree import Watch

@@ -3,21 +3,17 @@
 import posixpath
 import re
 import shlex
+from itertools import pairwise
 
 from attest.errors import AttestError
 from attest.model.contract_file import CollectSpec, DiffSpec, FileSpec, ReportSpec, RunSpec, listed
 from attest.model.methods import PLACEHOLDER, DiffMethod, FileMethod, Method, ReportMethod, RunMethod, map_strings
-from attest.model.terms import is_name
+from attest.model.terms import is_name, is_private_variable
 from attest.model.times import parse_duration
 
 _VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
 _QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\."""
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ash", "fish")
-
-
-def is_private_variable(name: str) -> bool:
-    """Variables that hold or locate attest's own credentials, which no child may see."""
-    return name.upper().startswith(("ATTEST_KEY", "ATTEST_TOKEN"))
 
 
 def load_method(spec: CollectSpec | str) -> Method:
@@ -81,8 +77,16 @@ def split_command(command: str) -> list[str]:
 
 def _refuse_scope_in_script(argv: list[str]) -> None:
     shell = next((n for n, word in enumerate(argv) if posixpath.basename(word) in _SHELLS), len(argv))
-    flag = next((n for n in range(shell, len(argv)) if re.fullmatch(r"-[a-z]*c[a-z]*", argv[n])), len(argv))
-    script = next((word for word in argv[flag + 1 :] if not word.startswith("-")), "")
+    flag = next((n for n in range(shell, len(argv)) if re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", argv[n])), len(argv))
+    # The script is the first word that is neither an option nor the name that follows `-o`.
+    script = next(
+        (
+            word
+            for before, word in pairwise(argv[flag:])
+            if not (re.fullmatch(r"[-+][-a-zA-Z]*", word) or re.fullmatch(r"[-+][a-zA-Z]*[oO][a-zA-Z]*", before))
+        ),
+        "",
+    )
     if found := PLACEHOLDER.search(script):
         raise _refusal(
             f"{found[0]} would become shell text here",

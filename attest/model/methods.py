@@ -4,7 +4,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import msgspec
 from msgspec import Struct, structs
@@ -12,6 +12,11 @@ from msgspec import Struct, structs
 from attest.model.predicates import CaptureMethod
 
 PLACEHOLDER = re.compile(r"\$\{scope\.([^}]*)\}")
+
+Isolation = Literal["none", "copy", "sandbox"]
+ISOLATIONS: tuple[Isolation, ...] = ("none", "copy", "sandbox")
+# These do not change what was tried. `as_strict` holds support to those of them that a contract can demand.
+_CIRCUMSTANCES = ("timeout", "wait", "max_size", "isolation")
 
 # Names that stand for what one of attest's own collectors saw. Any other name is a user's own.
 BUILT_IN_TYPES = frozenset(
@@ -153,8 +158,7 @@ RECORDED = CaptureMethod("record", {})
 
 
 def same_method(one: CaptureMethod, other: CaptureMethod) -> bool:
-    """Equal but for the time limit, which does not change what was tried."""
-    return one.name == other.name and _but_timeout(one) == _but_timeout(other)
+    return one.name == other.name and _identity(one) == _identity(other)
 
 
 def same_attempt(one: CaptureMethod, other: CaptureMethod) -> bool:
@@ -164,9 +168,14 @@ def same_attempt(one: CaptureMethod, other: CaptureMethod) -> bool:
     return same_method(one, other)
 
 
-def within_timeout(actual: CaptureMethod, wanted: CaptureMethod) -> bool:
+def as_strict(actual: CaptureMethod, wanted: CaptureMethod) -> bool:
     limit, allowed = wanted.parameters.get("timeout"), actual.parameters.get("timeout")
-    return limit is None or (isinstance(allowed, int | float) and allowed <= limit)
+    return (limit is None or (isinstance(allowed, int | float) and allowed <= limit)) and as_isolated(actual, wanted)
+
+
+def as_isolated(actual: CaptureMethod, wanted: CaptureMethod) -> bool:
+    had, needed = (each.parameters.get("isolation", "none") for each in (actual, wanted))
+    return had in ISOLATIONS and needed in ISOLATIONS and ISOLATIONS.index(had) >= ISOLATIONS.index(needed)
 
 
 def describe(method: CaptureMethod) -> str:
@@ -195,8 +204,8 @@ def _paths(paths: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(sorted({posixpath.normpath(path) for path in paths}))
 
 
-def _but_timeout(method: CaptureMethod) -> dict[str, Any]:
-    return {key: value for key, value in method.parameters.items() if key != "timeout"}
+def _identity(method: CaptureMethod) -> dict[str, Any]:
+    return {key: value for key, value in method.parameters.items() if key not in _CIRCUMSTANCES}
 
 
 def _command(method: CaptureMethod) -> tuple[object, object, list[str]]:

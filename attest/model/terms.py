@@ -71,6 +71,11 @@ def is_name(text: str) -> bool:
     return 0 < len(text) <= 200 and text.isprintable() and " " not in text and not text.startswith("-")
 
 
+def is_private_variable(name: str) -> bool:
+    """Variables that hold or locate attest's own credentials, which no child or server may see."""
+    return name.upper().startswith(("ATTEST_KEY", "ATTEST_LOG_KEY", "ATTEST_TOKEN"))
+
+
 def plural(count: int, noun: str, many: str | None = None) -> str:
     return f"{count} {noun if count == 1 else many or noun + 's'}"
 

@@ -66,7 +66,7 @@ class YamlDocument:
             raise self._error(
                 line,
                 f"this is not valid YAML: {error.problem}",
-                "indent with spaces, close every bracket, and quote a value that holds ': ' or ${…}",
+                _syntax_hint("\n".join(text.split("\n")[max(0, line - 2) : line])),
             ) from None
         except yaml.YAMLError as error:
             position = getattr(error, "position", 0)
@@ -159,6 +159,13 @@ class YamlDocument:
         if text not in choices:
             raise self._error(line, f"{what} cannot be '{text}'", f"choose from: {', '.join(choices)}")
         return choices[text]
+
+
+def _syntax_hint(lines: str) -> str:
+    unseen = {"\t": "a tab", "\N{NO-BREAK SPACE}": "a no-break space", "```": "a Markdown fence"}
+    if found := next((name for mark, name in unseen.items() if mark in lines), None):
+        return f"there is {found} on this line or the one before; take it out, and use plain spaces"
+    return "indent with spaces, close every bracket, and quote a value that holds ': ' or ${…}"
 
 
 @cache

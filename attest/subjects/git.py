@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from attest.errors import AttestError
+from attest.model.terms import is_private_variable
 from attest.wire.text import valid_unicode
 
 # Git sets these for its hooks. Here the path alone decides which repository is meant.
@@ -35,15 +36,16 @@ class Repository:
         """Found without git, so that a git that refuses to run is an error and never a plain directory."""
         return next((cls(each) for each in (path, *path.parents) if (each / ".git").exists()), None)
 
+    def start(self, *arguments: str, env: Mapping[str, str]) -> "subprocess.Popen[bytes]":
+        pipe = subprocess.PIPE
+        return subprocess.Popen(_command(arguments), cwd=self.top, env=_environment(env), stdin=pipe, stdout=pipe)
+
     def attempt(
         self, *arguments: str, env: Mapping[str, str] | None = None, stdin: bytes = b"", cwd: Path | None = None
     ) -> subprocess.CompletedProcess[bytes]:
-        inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
-        fixed = {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
-        command = ["git", *(word for each in _SETTINGS for word in ("-c", each)), *arguments]
         try:
             return subprocess.run(
-                command, cwd=cwd or self.top, env=inherited | fixed | dict(env or {}), input=stdin, capture_output=True
+                _command(arguments), cwd=cwd or self.top, env=_environment(env), input=stdin, capture_output=True
             )
         except FileNotFoundError:
             raise AttestError(
@@ -110,7 +112,10 @@ class Repository:
             if peeled.returncode == 0:
                 return peeled.stdout.decode().strip()
         what = "file" if kind == "blob" else "revision"
-        raise AttestError("bad-revision", f"git has no {what} '{revision}'", self.fetch_hint())
+        hint = self.fetch_hint()
+        if kind == "blob" and cwd not in (None, self.top):
+            hint += "; the path starts at the repository's top, unless it starts with ./"
+        raise AttestError("bad-revision", f"git has no {what} '{revision}'", hint)
 
     def fetch_hint(self) -> str:
         if self.is_shallow():
@@ -128,6 +133,11 @@ class Repository:
         listed = set(split_paths(self.git("ls-files", "-z", "--others", "--exclude-standard")))
         return [path for path in inside if path in listed]
 
+    def untracked_matching(self, globs: Sequence[Path]) -> list[Path]:
+        inside = [f":(glob){each.relative_to(self.top)}" for each in globs if each.is_relative_to(self.top)]
+        listed = self.git("ls-files", "-z", "--others", "--exclude-standard", "--", *inside) if inside else b""
+        return [self.top / each for each in split_paths(listed)]
+
     def exclude(self, patterns: Sequence[str]) -> list[str]:
         """Adds to `.git/info/exclude` the patterns that it lacks, and returns those."""
         path = self._paths[2]
@@ -138,6 +148,17 @@ class Repository:
             with path.open("ab") as file:
                 file.write(b"\n" * (old[-1:] not in (b"", b"\n")) + os.fsencode("".join(f"{each}\n" for each in new)))
         return new
+
+
+def _command(arguments: Sequence[str]) -> list[str]:
+    return ["git", *(word for each in _SETTINGS for word in ("-c", each)), *arguments]
+
+
+def _environment(extra: Mapping[str, str] | None) -> dict[str, str]:
+    inherited = {
+        name: value for name, value in os.environ.items() if name not in _REDIRECTING and not is_private_variable(name)
+    }
+    return inherited | {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C", **(extra or {})}
 
 
 def exact_pattern(path: str) -> str:

@@ -26,7 +26,11 @@ def resolve_subject(spec: Spec, cwd: Path, tree: WorkTree | None = None) -> Subj
     if path.is_dir():
         path = path.resolve()
         holder = WorkTree(path)
-        if tree and path.is_relative_to(tree.top) and (holder.repository is None or holder.top == tree.top):
+        if (
+            tree
+            and path.is_relative_to(tree.top)
+            and (holder.top == tree.top or not (holder.repository and holder.top.is_relative_to(tree.top)))
+        ):
             holder = tree
         return holder.fingerprint_of(path)
     if not path.exists():

@@ -15,25 +15,29 @@ _GITLINK = b"160000"
 
 
 class Staging:
-    """A scratch index and object store. `trees`, if given, keeps the directory listings (never any content),
+    """A scratch index and object store. With `keep`, the directory listings (never any content) go to `trees`,
     so that a later command can say which files differ between two fingerprints."""
 
-    def __init__(self, repository: Repository, scratch: Path, trees: Path | None) -> None:
+    def __init__(self, repository: Repository, scratch: Path, trees: Path | None, keep: bool) -> None:
         self.repository = repository
-        self._scratch = scratch
-        self._trees = trees or scratch / "objects"
+        self.absent: list[str] = []  # in the tree, but left out of a sparse checkout
         self._index = scratch / "index"
-        (scratch / "objects").mkdir()
-        self._trees.mkdir(exist_ok=True)
+        self._blobs = scratch / "objects"
+        self._trees = trees if trees and keep else self._blobs
+        for each in (self._blobs, self._trees):
+            each.mkdir(exist_ok=True)
+        self._stores = [self._blobs, *([trees] if trees and trees.is_dir() else []), repository.objects]
         if repository.index_file.exists():
             # With its time, by which git tells a file that changed in the second it was staged.
             shutil.copy2(repository.index_file, self._index)
         self._stop_assuming()
 
     def git(self, *arguments: str, stdin: bytes = b"", write_to: Path | None = None) -> bytes:
-        stores = [self._scratch / "objects", self._trees, self.repository.objects]
-        env = {"GIT_INDEX_FILE": str(self._index), **object_stores(write_to or stores[0], stores)}
+        env = self.environment(write_to)
         return self.repository.git("-c", "core.sparseCheckout=false", *arguments, env=env, stdin=stdin)
+
+    def environment(self, write_to: Path | None = None) -> dict[str, str]:
+        return {"GIT_INDEX_FILE": str(self._index), **_object_stores(write_to or self._blobs, self._stores)}
 
     def refresh(self) -> str:
         """Stages everything as it now is, and returns the tree's id."""
@@ -62,7 +66,7 @@ class Staging:
         return found if kind == "tree" else None
 
     def changed(self, old: str, new: str) -> list[str]:
-        return [] if old == new else printable_paths(self.git(*NAME_CHANGES, old, new))
+        return [] if old == new else printable_paths(self.git(*_NAME_CHANGES, old, new))
 
     def _write_tree(self) -> str:
         return self.git("write-tree", write_to=self._trees).decode().strip()
@@ -74,7 +78,9 @@ class Staging:
         skipped = [path for tag, path in records if tag in (b"S", b"s")]
         if skipped and self.repository.attempt("config", "--bool", "core.sparseCheckout").stdout.strip() == b"true":
             # In a sparse checkout, an absent file is not a deleted one.
-            skipped = [path for path in skipped if os.path.lexists(self.repository.top / os.fsdecode(path))]
+            present = {path for path in skipped if os.path.lexists(self.repository.top / os.fsdecode(path))}
+            self.absent = printable_paths(b"\0".join(path for path in skipped if path not in present))
+            skipped = list(present)
         for flag, paths in (("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)):
             if paths:
                 self.git("update-index", flag, "-z", "--stdin", stdin=b"\0".join(paths) + b"\0")
@@ -86,7 +92,7 @@ class Staging:
         path = self.repository.top / os.fsdecode(name)
         if (path / ".git").exists():
             inner = Repository(path)
-            with staged(inner, None) as staging:
+            with staged(inner) as staging:
                 now = staging.refresh()
             head = inner.head()
             recorded = head if head and inner.resolve(head, "tree") == now else now
@@ -95,23 +101,16 @@ class Staging:
         return b"%b %b\t%b\0" % (_GITLINK, recorded.encode(), name)
 
 
-NAME_CHANGES = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
+_NAME_CHANGES = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
 
 
 @contextmanager
-def staged(repository: Repository, trees: Path | None) -> Iterator[Staging]:
+def staged(repository: Repository, trees: Path | None = None, *, keep: bool = False) -> Iterator[Staging]:
     with tempfile.TemporaryDirectory(prefix="attest-") as scratch:
-        yield Staging(repository, Path(scratch), trees)
+        yield Staging(repository, Path(scratch), trees, keep)
 
 
-def changed_between(repository: Repository, trees: Path, old: str, new: str) -> list[str] | None:
-    """None if either tree's listing is no longer at hand."""
-    env = object_stores(repository.objects, [trees] if trees.is_dir() else [])
-    done = repository.attempt(*NAME_CHANGES, old, new, env=env)
-    return printable_paths(done.stdout) if done.returncode == 0 else None
-
-
-def object_stores(write_to: Path, read_from: Sequence[Path]) -> dict[str, str]:
+def _object_stores(write_to: Path, read_from: Sequence[Path]) -> dict[str, str]:
     quoted = (
         '"{}"'.format(str(each).replace("\\", "\\\\").replace('"', '\\"')) for each in read_from if each != write_to
     )

@@ -5,10 +5,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
+from attest.errors import AttestError
 from attest.model.subject import DIR_HASH, GIT_TREE, Subject
 from attest.subjects import dirhash
 from attest.subjects.git import Repository, exact_pattern
-from attest.subjects.staging import Staging, changed_between, staged
+from attest.subjects.staging import Staging, staged
 from attest.wire.text import valid_unicode
 
 
@@ -16,9 +17,13 @@ class Watch(Protocol):
     """A tree's fingerprint, held while a command runs in it."""
 
     subject: Subject
+    absent: list[str]
 
     def forget(self, reports: Sequence[Path]) -> list[str]:
         """Takes untracked reports out of the tree, now and from here on. Returns what git now ignores."""
+
+    def copy_to(self, destination: Path) -> None:
+        """Writes exactly the files that `subject` covers."""
 
     def changed(self) -> list[str]:
         """The files that differ from `subject` by now."""
@@ -27,6 +32,9 @@ class Watch(Protocol):
 class WorkTree:
     def __init__(self, directory: Path, workspace: Path | None = None) -> None:
         self.repository = Repository.containing(directory)
+        # Nothing in an ignored directory is part of the repository's tree, so no edit there would change it.
+        if workspace and self.repository and self.repository.top != directory and self.repository.ignores(directory):
+            self.repository = None
         self.top = self.repository.top if self.repository else directory
         self._workspace = workspace
 
@@ -38,34 +46,35 @@ class WorkTree:
     def _trees(self) -> Path | None:
         return self._workspace / "trees" if self._workspace and self._workspace.is_dir() else None
 
-    def fingerprint(self) -> Subject:
-        with self.watch() as watch:
+    def fingerprint(self, *, keep: bool = True) -> Subject:
+        """`keep` stores the tree's listing, for `changed_between`."""
+        with self.watch(keep=keep) as watch:
             return watch.subject
 
     def fingerprint_of(self, directory: Path) -> Subject:
         """A directory inside this tree. One that git ignores has no tree id, and gets a dirHash."""
         if directory == self.top:
-            return self.fingerprint()
+            return self.fingerprint(keep=False)
         relative = str(directory.relative_to(self.top))
         if self.repository is not None:
-            with self.staged() as staging:
+            with self.staged(keep=False) as staging:
                 found = staging.subtree(staging.refresh(), relative)
             if found is not None:
                 return Subject(valid_unicode(relative), {GIT_TREE: found})
         return Subject(valid_unicode(relative), {DIR_HASH: dirhash.dir_hash(directory, self._skipped)})
 
     @contextmanager
-    def staged(self) -> Iterator[Staging]:
+    def staged(self, *, keep: bool = True) -> Iterator[Staging]:
         assert self.repository is not None
-        with staged(self.repository, self._trees) as staging:
+        with staged(self.repository, self._trees, keep=keep) as staging:
             yield staging
 
     @contextmanager
-    def watch(self) -> Iterator[Watch]:
+    def watch(self, *, keep: bool = True) -> Iterator[Watch]:
         if self.repository is None:
             yield _DirectoryWatch(self.top, self.name, self._skipped)
         else:
-            with self.staged() as staging:
+            with self.staged(keep=keep) as staging:
                 yield _GitWatch(self, staging)
 
     def head(self) -> str | None:
@@ -81,7 +90,12 @@ class WorkTree:
         """None if that is not known."""
         if self.repository is None or self._trees is None or {old.algorithm, new.algorithm} != {GIT_TREE}:
             return None
-        return changed_between(self.repository, self._trees, old.hex, new.hex)
+        try:
+            with self.staged(keep=False) as staging:
+                staging.refresh()
+                return staging.changed(old.hex, new.hex)
+        except AttestError:
+            return None
 
     def exclude(self, files: Sequence[Path]) -> list[str]:
         """Has git ignore those of `files` that it neither tracks nor ignores, and returns them."""
@@ -101,6 +115,12 @@ class _GitWatch:
         self._tree = tree
         self._staging = staging
         self.subject = Subject(tree.name, {GIT_TREE: staging.refresh()})
+        self.absent = staging.absent
+
+    def copy_to(self, destination: Path) -> None:
+        from attest.subjects.copying import copy_tree
+
+        copy_tree(self._staging, self.subject.hex, destination)
 
     def forget(self, reports: Sequence[Path]) -> list[str]:
         excluded = self._tree.exclude(reports)
@@ -119,6 +139,12 @@ class _DirectoryWatch:
         self._skipped = skipped
         self._before = dirhash.list_files(directory, skipped)
         self.subject = Subject(name, {DIR_HASH: dirhash.hash_listing(self._before)})
+        self.absent: list[str] = []
+
+    def copy_to(self, destination: Path) -> None:
+        from attest.subjects.copying import copy_listing
+
+        copy_listing(self._directory, self._before, destination)
 
     def forget(self, reports: Sequence[Path]) -> list[str]:
         return []

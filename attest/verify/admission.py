@@ -28,11 +28,13 @@ class Case(Struct, frozen=True):
 
 
 class Weighed(Struct, frozen=True):
-    """`flipped` marks support that a binding turned into a refutation, which no retry answers."""
+    """`flipped` marks support that a binding turned into a refutation, which no retry answers. `voice` is the
+    principal that support counts for towards a threshold."""
 
     item: Item
     finding: Finding
     flipped: bool = False
+    voice: str | None = None
 
 
 def wanted_method(requirement: Requirement, question: Question) -> CaptureMethod | None:
@@ -59,8 +61,9 @@ class Scale:
         """None if the item has nothing to do with this requirement."""
         evidence, collect = item.evidence, self.requirement.collect
         actual = evidence.provenance.capture_method
-        attempted = self.method is not None and methods.same_attempt(actual, self.method)
-        exact = self.method is not None and methods.same_method(actual, self.method)
+        fitting = [each for each in (self.method, self._as_it_was_asked(evidence)) if each is not None]
+        attempted = any(methods.same_attempt(actual, each) for each in fitting)
+        exact = any(methods.same_method(actual, each) for each in fitting)
         typed = self.requirement.type in (evidence.type, *evidence.provides)
         named = item.names_claim or bool(item.bindings)
         collected = attempted and item.direct
@@ -77,7 +80,14 @@ class Scale:
             lowered = self._lowered(item, self.requirement.expect, collected)
             if lowered is not None:
                 return lowered
-        return Weighed(item, self._admit(item, exact)) if named else None
+        return self._admit(item) if named else None
+
+    def _as_it_was_asked(self, evidence: Evidence) -> CaptureMethod | None:
+        """The collector as the item's own scope fills it, so that leaving out a `--scope` hides no bad news."""
+        collect = self.requirement.collect
+        if collect is None or not collect.scope_keys or not evidence.scope.keys() >= set(collect.scope_keys):
+            return None
+        return collect.filled(evidence.scope).captured()
 
     def _lowered(self, item: Item, expect: str, collected: bool) -> Weighed | None:
         try:
@@ -88,24 +98,28 @@ class Scale:
             why, error = f"`{expect}` cannot be evaluated: {problem}", True
         return weigh_refutation(self.case, item, self.settings, collected=collected, why=why, error=error)
 
-    def _admit(self, item: Item, exact: bool) -> Finding:
+    def _admit(self, item: Item) -> Weighed:
         """The item reaches the claim by naming it, or through any one binding."""
+        standing = self.case.standing
         routes: list[Binding | None] = [None] if item.names_claim else []
         routes += [each for each in item.bindings if not each.refutes]
         if not routes:
-            lifted = self.case.standing.clearing(item.bindings[0].entry)
-            objection = lifted or self.case.standing.distrust(item.entry)
-            return finding(self.case, item, "supports", objection or Objection("revoked", "its binding is void"))
-        tried = [(route, self._objection(item, route, exact)) for route in routes]
+            objection = standing.clearing(item.bindings[0].entry) or standing.distrust(item.entry)
+            objection = objection or Objection("revoked", "its binding is void")
+            return Weighed(item, finding(self.case, item, "supports", objection))
+        tried = [(route, self._objection(item, route)) for route in routes]
         route, objection = next((each for each in tried if each[1] is None), tried[0])
-        return finding(self.case, item, "supports", objection, via=route)
+        # Whoever approved one claim has not approved another that someone else ties the approval to.
+        speaker = route.entry if route and item.evidence.claims else item.entry
+        admitted = finding(self.case, item, "supports", objection, via=route)
+        return Weighed(item, admitted, voice=standing.signer_name(speaker))
 
-    def _objection(self, item: Item, via: Binding | None, exact: bool) -> Objection | None:
+    def _objection(self, item: Item, via: Binding | None) -> Objection | None:
         return (
             self._signers(item, via)
             or self._strength(item, via)
             or scope.unstated(item.evidence, self.subject, self.case.question, self.settings)
-            or self._method(item.evidence, exact)
+            or self._method(item.evidence)
             or self._age(item.evidence)
             or self.case.standing.revision(item.evidence)
         )
@@ -132,13 +146,13 @@ class Scale:
         drop = "" if item.evidence.provenance.observed else " (attest did not observe it)"
         return Objection("source-too-weak", f"its source is {source}{drop}, and {floor} is needed")
 
-    def _method(self, evidence: Evidence, exact: bool) -> Objection | None:
+    def _method(self, evidence: Evidence) -> Objection | None:
         actual, collect = evidence.provenance.capture_method, self.requirement.collect
         if collect is None:
             return None
         if self.method is None:
             return Objection("wrong-method", f"the contract's collector needs --scope {collect.scope_keys[0]}=VALUE")
-        if exact and methods.within_timeout(actual, self.method):
+        if methods.same_method(actual, self.method) and methods.as_strict(actual, self.method):
             return None
         return Objection(
             "wrong-method", f"it came from {methods.describe(actual)}, not {methods.describe(self.method)}"

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import Struct
 
 from attest.model.contract import Claim
+from attest.model.methods import describe
 from attest.model.predicates import Evidence
 from attest.model.subject import Subject
 from attest.model.terms import Status, worst
@@ -76,7 +77,7 @@ def _subjects(case: Case, claim: Claim, earlier: Mapping[str, Judged]) -> tuple[
             each.id
             for result in build.result.requirements
             for each in result.evidence
-            if each.supports and result.subject == product
+            if each.supports and result.subject == product and not result.optional
         }
         # Any logged build names a source to answer for, so a build from a failing tree cannot be outvoted.
         builds = {
@@ -96,9 +97,12 @@ def _fitting_no_requirement(case: Case, claim: Claim, items: list[Item], placed:
         if item.entry.id in placed or not (item.names_claim or item.bindings):
             continue
         if item.evidence.polarity == "refutes" or refuting_binding(case, item):
-            findings.append(weigh_refutation(case, item, claim.settings).finding)
+            how = describe(item.evidence.provenance.capture_method)
+            why = f"it names this claim, and came from {how}"
+            findings.append(weigh_refutation(case, item, claim.settings, why=why).finding)
         else:
-            unasked = Objection("wrong-method", f"the claim asks for no {item.evidence.type}")
+            asked = " or ".join(dict.fromkeys(each.type for each in claim.requirements)) or "no evidence of its own"
+            unasked = Objection("wrong-method", f"its type is {item.evidence.type}, and the claim asks for {asked}")
             findings.append(finding(case, item, "supports", case.standing.distrust(item.entry) or unasked))
     return findings
 

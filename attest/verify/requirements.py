@@ -23,7 +23,7 @@ def judge_requirement(
     retries = requirement.settings.on_conflict == "latest"
     findings = [_after_retry(each, support, requirement) if retries else each.finding for each in weighed]
     cancelled = sum(before.finding is not after for before, after in zip(weighed, findings, strict=True))
-    supporters = len({each.finding.signer for each in support})
+    supporters = len({each.voice for each in support})
     return RequirementResult(
         type=requirement.type,
         position=position,
@@ -67,14 +67,14 @@ def _cancels(retry: Weighed, failure: Weighed, requirement: Requirement) -> bool
     new, old = retry.item, failure.item
     # Both orders are needed: a position can be gained by holding an item back, and a time by lying.
     later = new.entry.index > old.entry.index and new.evidence.observed_at > old.evidence.observed_at
-    # Under `collect`, whatever was weighed here came from that one command.
-    same_method = requirement.collect is not None or (
-        new.evidence.type == old.evidence.type
-        and methods.same_method(new.evidence.provenance.capture_method, old.evidence.provenance.capture_method)
-    )
+    again, before = new.evidence.provenance.capture_method, old.evidence.provenance.capture_method
+    if requirement.collect is not None:
+        same_method = methods.same_attempt(again, before)
+    else:
+        same_method = new.evidence.type == old.evidence.type and methods.same_method(again, before)
     as_strong = strength(retry.finding.source or "self_report") >= strength(failure.finding.source or "independent")
     same_voice = not requirement.signers or retry.finding.signer == failure.finding.signer
-    return later and same_method and as_strong and same_voice
+    return later and same_method and methods.as_isolated(again, before) and as_strong and same_voice
 
 
 def describe(requirement: Requirement, question: Question) -> str:

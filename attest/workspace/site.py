@@ -149,7 +149,7 @@ class Site:
 
     def subject(self, spec: Spec | None) -> Subject:
         if spec is None:
-            return self.tree.fingerprint()
+            return self.tree.fingerprint(keep=False)
         return resolve_subject(spec, self.cwd, self.tree)
 
     def redactor(self, contract: Contract | None) -> Redactor:
