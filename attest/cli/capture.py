@@ -1,4 +1,4 @@
-"""run, collect, record and outcome."""
+"""run, record, outcome and import."""
 
 import json
 import sys
@@ -8,16 +8,20 @@ import click
 
 from attest.cli import options, output
 from attest.collect.process import CannotStart, sink_to
-from attest.model.methods import DiffMethod, FileMethod, ReportMethod
+from attest.model.methods import FailOn
 from attest.model.predicates import Origin
-from attest.model.terms import OutcomeState
-from attest.workspace import capture
+from attest.model.terms import OutcomeState, plural
+from attest.workspace import gathering
 from attest.workspace.capture import Captured, Request
+from attest.workspace.site import Site
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
-@click.option("--report", metavar="GLOB", multiple=True, help="A JUnit report that the command writes. Repeatable.")
+@click.option("--report", metavar="GLOB", multiple=True, help="A report that it writes; - is its output. Repeatable.")
 @click.option("--output", "outputs", metavar="GLOB", multiple=True, help="A file that it builds. Repeatable.")
+@click.option("--output-digest", metavar="FILE", multiple=True, help="A file where it writes an image's digest.")
+@click.option("--json-facts", is_flag=True, help="Take the JSON that it prints as facts.json.")
+@options.fail_on
 @click.option("--timeout", metavar="DURATION", help="End it after this long, such as 90s or 10m, and refute.")
 @click.option("--expect-exit", metavar="N", type=click.IntRange(0, 255), help="The status that supports. [default: 0]")
 @options.capturing("harness")
@@ -26,10 +30,13 @@ def run_command(
     command: tuple[str, ...],
     report: tuple[str, ...],
     outputs: tuple[str, ...],
+    output_digest: tuple[str, ...],
+    json_facts: bool,
+    fail_on: FailOn | None,
     timeout: str | None,
     expect_exit: int | None,
     as_json: bool,
-    **request: Any,
+    **asked: Any,
 ) -> int:
     """Run a command and log how it went, pass or fail.
 
@@ -42,13 +49,17 @@ def run_command(
       attest run --report report.xml -- pytest --junitxml=report.xml
     """
     echo = sink_to(sys.stderr if as_json else sys.stdout), sink_to(sys.stderr)
+    request = Request(**asked)
     try:
-        captured = capture.run(
-            options.open_site(),
-            Request(**request),
+        captured = gathering.run(
+            site_for(request),
+            request,
             command,
             report=report,
             output=outputs,
+            output_digest=output_digest,
+            json_facts=json_facts,
+            fail_on=fail_on,
             timeout=timeout,
             expect_exit=expect_exit,
             echo=echo,
@@ -56,70 +67,10 @@ def run_command(
     except CannotStart as error:
         output.error(error, as_json=as_json)
         return error.shell_status
-    _announce(captured, as_json)
+    announce(captured, request, as_json)
     if captured.error is not None:
         output.error(captured.error)
     return int(captured.facts["exit_code"]) or (captured.error.exit_code if captured.error else 0)
-
-
-@click.group("collect")
-def collect_command() -> None:
-    """Log what is on disk: a report, a diff or a file.
-
-    Exits 0 once the item is logged, whether it supports or refutes.
-
-    \b
-    Example:
-      attest collect diff --base origin/main
-    """
-
-
-@collect_command.command("report")
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@options.capturing("harness")
-def report_command(files: tuple[str, ...], as_json: bool, **request: Any) -> None:
-    """Log JUnit reports that are already on disk.
-
-    attest did not see them written, so they count one level below the signer's role. `attest run --report`
-    does not have that limit. Several files, or globs, add up.
-
-    \b
-    Example:
-      attest collect report build/test-results/*.xml
-    """
-    site = options.open_site()
-    method = ReportMethod(tuple(capture.from_root(site, each) for each in files))
-    _announce(capture.collect(site, Request(**request), method), as_json)
-
-
-@collect_command.command("diff")
-@click.option("--base", metavar="REV", default="HEAD", help="Compare with where this work left REV. [default: HEAD]")
-@options.capturing("harness")
-def diff_command(base: str, as_json: bool, **request: Any) -> None:
-    """Log what has changed, untracked files included.
-
-    \b
-    Example:
-      attest collect diff --base origin/main
-    """
-    _announce(capture.collect(options.open_site(), Request(**request), DiffMethod(base)), as_json)
-
-
-@collect_command.command("file")
-@click.argument("path")
-@options.capturing("harness")
-def file_command(path: str, as_json: bool, **request: Any) -> None:
-    """Log a file's digest.
-
-    The item is about the file and about the subject. It does not say where the file came from; for that,
-    build it under `attest run --output`.
-
-    \b
-    Example:
-      attest collect file dist/shop.tar.gz --claim built
-    """
-    site = options.open_site()
-    _announce(capture.collect(site, Request(**request), FileMethod(capture.from_root(site, path))), as_json)
 
 
 @click.command("record")
@@ -146,7 +97,7 @@ def record_command(
     ref: str | None,
     revision: str | None,
     as_json: bool,
-    **request: Any,
+    **asked: Any,
 ) -> None:
     """Log typed facts, such as an approval.
 
@@ -156,26 +107,27 @@ def record_command(
     Example:
       attest record --type approval --fact ticket=OPS-142 --claim approved --as security
     """
-    times = {name: request.pop(name) for name in ("observed_at", "valid_at", "expires_at")}
-    captured = capture.record(
-        options.open_site(),
-        Request(**request),
+    times = {name: asked.pop(name) for name in ("observed_at", "valid_at", "expires_at")}
+    request = Request(**asked)
+    captured = gathering.record(
+        site_for(request),
+        request,
         type=type_,
         facts={key: _fact(value) for key, value in facts.items()},
         refutes=refutes,
         source=Origin("record", ref, revision),
         times=times,
     )
-    _announce(captured, as_json)
+    announce(captured, request, as_json)
 
 
 @click.command("outcome")
 @click.argument("state", type=click.Choice(["done", "failed", "blocked"]))
 @click.option("--reason", metavar="TEXT", help="Why, for whoever reads the verdict.")
 @options.several(
-    options.subject, options.scope, options.run, options.signer("agent"), options.contract, options.as_json
+    options.subject, options.scope, options.run, options.signer("agent"), options.contract, options.out, options.as_json
 )
-def outcome_command(state: OutcomeState, reason: str | None, as_json: bool, **request: Any) -> None:
+def outcome_command(state: OutcomeState, reason: str | None, as_json: bool, **asked: Any) -> None:
     """Log the actor's own word: done, failed or blocked.
 
     `failed` and `blocked` count until the same signer logs another outcome. `done` proves nothing.
@@ -186,7 +138,8 @@ def outcome_command(state: OutcomeState, reason: str | None, as_json: bool, **re
     """
     from attest.workspace.changes import outcome
 
-    entry_id = outcome(options.open_site(), Request(**request), state, reason)
+    request = Request(**asked)
+    entry_id = outcome(site_for(request), request, state, reason)
     if as_json:
         output.say_json(
             {"id": entry_id, "state": state, "polarity": None if state == "done" else "refutes", "facts": {}}
@@ -195,9 +148,37 @@ def outcome_command(state: OutcomeState, reason: str | None, as_json: bool, **re
         output.say(entry_id)
 
 
-def _announce(captured: Captured, as_json: bool) -> None:
+@click.command("import")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@options.several(options.trust, options.as_json)
+def import_command(files: tuple[str, ...], trust: str | None, as_json: bool) -> None:
+    """Log the items that --out wrote on another machine.
+
+    All of them or none. Every signer must be trusted here. Importing a file again changes nothing.
+
+    \b
+    Example:
+      attest import evidence/*.json
+    """
+    from attest.workspace.transfer import import_items
+
+    items = import_items(options.open_site(), files, trust)
+    new, bad = sum(each.new for each in items), sum(each.polarity == "refutes" for each in items)
+    output.notice(f"imported {plural(new, 'item')}; {len(items) - new} already logged; {bad} in all refuting")
+    if as_json:
+        output.say_json({"imported": new, "items": items})
+    for each in () if as_json else items:
+        output.say(each.id)
+
+
+def site_for(request: Request) -> Site:
+    return options.open_site(needs_workspace=request.out is None)
+
+
+def announce(captured: Captured, request: Request, as_json: bool) -> None:
     claims = ", ".join(captured.claims) or "no claim yet"
-    output.notice(f"logged {captured.type}, which {captured.polarity} {claims}: {captured.summary}")
+    did = f"logged {captured.type}" if request.out is None else f"wrote {captured.type} to {request.out}"
+    output.notice(f"{did}, which {captured.polarity} {claims}: {captured.summary}")
     if as_json:
         output.say_json(captured.to_dict())
     else:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from attest.cli import options, output
-from attest.cli.verdicts import show_verdict
+from attest.cli.verdicts import deliver
 from attest.collect.process import sink_to
 from attest.errors import IntegrityError
 from attest.model.terms import plural
@@ -27,43 +27,48 @@ _judging = options.several(
     click.option("--receipt", metavar="FILE", help="Write a receipt of the verdict, whatever it is."),
     click.option("--snapshots", is_flag=True, help="Enclose outputs, reports and diffs in the receipt."),
     options.signer("harness"),
+    options.as_format,
     options.as_json,
 )
 
 
 @click.command("check")
+@options.isolating
+@click.option("--only-missing", is_flag=True, help="Skip the collectors whose requirements already hold.")
 @_judging
-def check_command(as_json: bool, **asked: Any) -> int:
+def check_command(isolated: bool, no_sandbox: bool, only_missing: bool, **asked: Any) -> int:
     """Collect what the contract names, then judge it.
 
-    Exits 0 only for SUCCESS_VERIFIED. The commands' output goes to standard error.
+    Exits 0 only for SUCCESS_VERIFIED. Each claim comes after those that it requires, and is skipped if one
+    of them is refuted. The commands' output goes to standard error.
 
     \b
     Example:
       attest check --gate merge --contract git:origin/main:attest.yaml
     """
-    echo = sink_to(sys.stderr), sink_to(sys.stderr)
-    return _judge(lambda site, inquiry: checking.check(site, inquiry, echo), Inquiry(**asked), as_json)
+    manner = checking.Manner(isolated, not no_sandbox, only_missing, (sink_to(sys.stderr), sink_to(sys.stderr)))
+    return _judge(lambda site, inquiry: checking.check(site, inquiry, manner), **asked)
 
 
 @click.command("verify")
 @click.option("--dry-run", is_flag=True, help="Judge, but log no seal and no verdict.")
 @_judging
-def verify_command(as_json: bool, **asked: Any) -> int:
+def verify_command(**asked: Any) -> int:
     """Judge the evidence that is already logged.
 
     Seals every entry about the subject, judges exactly those, and logs the verdict. Exits 0 only for
-    SUCCESS_VERIFIED.
+    SUCCESS_VERIFIED. For a receipt that someone sent you, see `attest receipt verify`.
 
     \b
     Example:
       attest verify --receipt receipt.json
     """
-    return _judge(judging.verify, Inquiry(**asked), as_json)
+    return _judge(judging.verify, **asked)
 
 
-def _judge(decide: Callable[[Site, Inquiry], Verdict], inquiry: Inquiry, as_json: bool) -> int:
-    adviser = None
+def _judge(decide: Callable[[Site, Inquiry], Verdict], as_json: bool, as_format: str | None, **asked: Any) -> int:
+    options.check_one_format(as_json, as_format)
+    inquiry, adviser = Inquiry(**asked), None
     try:
         site = options.open_site()
     except IntegrityError as error:
@@ -72,11 +77,7 @@ def _judge(decide: Callable[[Site, Inquiry], Verdict], inquiry: Inquiry, as_json
         verdict = decide(site, inquiry)
         if verdict.integrity.ok and not verdict and not as_json:
             adviser = Adviser(site, inquiry, verdict).on
-    if as_json:
-        output.say_json(verdict)
-    else:
-        show_verdict(verdict, adviser)
-    return verdict.exit_code
+    return deliver(verdict, "json" if as_json else as_format, adviser)
 
 
 @click.group("contract")

@@ -183,6 +183,10 @@ def _show_replay(result: Replay) -> None:
     same = "matches" if result.matches else "DOES NOT MATCH"
     field("then", [f"recorded {result.recorded}, recomputed {result.recomputed}: {same}"])
     field("problem", [f"{each.code}: {each.message}" for each in result.problems])
+    was_a_pass = result.recorded == "SUCCESS_VERIFIED"
     if result.now is not None:
-        field("known now", [f"{result.now}: {'still holds' if result.holds else 'no longer holds'}"])
+        field(
+            "known now",
+            [f"{result.now}: {'unchanged' if result.holds else 'no longer holds' if was_a_pass else 'changed'}"],
+        )
         field("cause", [each.message for each in result.causes])

@@ -19,7 +19,7 @@ INTERRUPTED_EXIT = 130
 # Section -> module -> commands. A module is imported only when one of its commands runs.
 _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "Start": {"start": ("init", "demo")},
-    "Capture evidence": {"capture": ("run", "collect", "record", "outcome")},
+    "Capture evidence": {"capture": ("run", "record", "outcome", "import"), "collect": ("collect",)},
     "Judge": {"judge": ("check", "verify", "contract"), "receipt": ("receipt",)},
     "Look": {"look": ("list", "show", "history", "replay")},
     "Change": {"change": ("revoke", "supersede", "bind")},

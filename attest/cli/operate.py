@@ -103,7 +103,7 @@ def key_revoke_command(which: str, as_json: bool, **how: Any) -> None:
     entry_id, key_id = changes.revoke_key(options.open_site(), which, **how)
     output.notice(
         f"revoked the key {short(key_id)}. `attest replay --all --known-now` lists the verdicts that rested on it; "
-        "send recipients a new `attest trust export`"
+        "send recipients a new `attest trust export`, and revoke it in each other workspace that trusts it"
     )
     if as_json:
         output.say_json({"id": entry_id, "key": key_id})
@@ -146,8 +146,9 @@ def trust_add_command(name: str, as_json: bool, **how: Any) -> None:
 
 
 @trust_command.command("export")
+@click.option("--no-log", is_flag=True, help="Principals only, for jobs that judge on logs of their own.")
 @options.as_json
-def trust_export_command(as_json: bool) -> None:
+def trust_export_command(no_log: bool, as_json: bool) -> None:
     """Print the trust file that a recipient needs.
 
     It holds this log's and the principals' public keys, and the keys that were revoked. Hand it over by a
@@ -157,7 +158,7 @@ def trust_export_command(as_json: bool) -> None:
     Example:
       attest trust export > ../trust.yaml
     """
-    trust = principals.exported_trust(options.open_site())
+    trust = principals.exported_trust(options.open_site(), with_log=not no_log)
     if as_json:
         output.say_json(trust.to_dict())
     else:

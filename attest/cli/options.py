@@ -53,7 +53,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON o
 subject = single(
     "--subject",
     metavar="SUBJECT",
-    help="A file, directory, git:REV, sha256:HEX, IMAGE@sha256:HEX or name:TEXT. [default: the working tree]",
+    help="A file, directory, git:REV, sha256:HEX, IMAGE@sha256:HEX, digest:FILE or name:TEXT. [default: the tree]",
 )
 scope = click.option(
     "--scope", metavar="KEY=VALUE", multiple=True, callback=pairs, help="State a scope value. Repeatable."
@@ -67,10 +67,28 @@ claim = click.option(
 )
 candidate = click.option("--candidate", is_flag=True, help="Name no claim; `attest bind` can tie it to one later.")
 clear = click.option("--clear", is_flag=True, help="Lift its bad news too. Needs --as admin.")
+out = single("--out", metavar="FILE", help="Add the item to this file, for `import` elsewhere. Needs no log.")
+fail_on = click.option(
+    "--fail-on",
+    type=click.Choice(["error", "warning", "note", "none"]),
+    help="The lowest level of a scan's finding that refutes. [default: error]",
+)
+isolating = several(
+    click.option("--isolated", is_flag=True, help="Run commands in a clean copy of the tree, under bubblewrap."),
+    click.option("--no-sandbox", is_flag=True, help="With --isolated: the clean copy alone."),
+)
+as_format = click.option(
+    "--format", "as_format", type=click.Choice(["text", "markdown", "junit"]), help="For a job summary or a test tab."
+)
+
+
+def check_one_format(as_json: bool, as_format: str | None) -> None:
+    if as_json and as_format:
+        raise click.UsageError("Give --json or --format, not both.")
 
 
 def capturing(default_signer: str) -> Decorator[Any]:
-    return several(claim, candidate, subject, scope, run, signer(default_signer), contract, as_json)
+    return several(claim, candidate, subject, scope, run, signer(default_signer), contract, out, as_json)
 
 
 def open_site(*, needs_workspace: bool = True) -> "Site":

@@ -9,6 +9,7 @@ from typing import TextIO
 import click
 
 from attest.errors import AttestError
+from attest.report.text import harmless
 
 STATUS_COLOURS = {
     "SUCCESS_VERIFIED": "green",
@@ -18,13 +19,6 @@ STATUS_COLOURS = {
     "FAILED": "red",
     "INTEGRITY_BROKEN": "red",
 }
-
-
-def harmless(text: str) -> str:
-    """Evidence is anyone's text. It must not move the cursor, or start a line that looks like a verdict."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 def say(text: str = "", *, status: str | None = None) -> None:

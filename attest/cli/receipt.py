@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from attest.cli import options, output
-from attest.cli.verdicts import show_verdict
+from attest.cli import options
+from attest.cli.verdicts import deliver
 from attest.workspace.recipient import verify_receipt
 
 
@@ -30,8 +30,8 @@ def receipt_command() -> None:
 @options.single("--max-age", metavar="DURATION", help="Do not pass a seal that is older, such as 24h.")
 @options.single("--origin", metavar="HOST", help="The log that you expect, if your trust file lists several.")
 @click.option("--as-issued", is_flag=True, help="Accept the sender's question for whatever you do not state.")
-@options.as_json
-def receipt_verify_command(file: str, as_json: bool, **asked: Any) -> int:
+@options.several(options.as_format, options.as_json)
+def receipt_verify_command(file: str, as_json: bool, as_format: str | None, **asked: Any) -> int:
     """Recompute a receipt's verdict, offline, for your own question.
 
     It needs no workspace, keys or network. Exit 0 takes --subject and --contract, or --as-issued. A receipt
@@ -41,9 +41,5 @@ def receipt_verify_command(file: str, as_json: bool, **asked: Any) -> int:
     Example:
       attest receipt verify receipt.json --trust trust.yaml --subject git:HEAD --contract attest.yaml
     """
-    verdict = verify_receipt(file, **asked)
-    if as_json:
-        output.say_json(verdict)
-    else:
-        show_verdict(verdict)
-    return verdict.exit_code
+    options.check_one_format(as_json, as_format)
+    return deliver(verify_receipt(file, **asked), "json" if as_json else as_format)

@@ -6,9 +6,10 @@ from attest.cli import options, output
 
 
 @click.command("init")
+@click.option("--template", metavar="NAME", help="code_change, deployment or ui_validation. [default: code_change]")
 @click.option("--origin", metavar="HOST", help="The log's name, as a host name. [default: a random one]")
 @options.as_json
-def init_command(origin: str | None, as_json: bool) -> None:
+def init_command(template: str | None, origin: str | None, as_json: bool) -> None:
     """Set up a contract, keys and a log in this directory.
 
     Writes attest.yaml around the test command that it finds, unless there is one. Keys go to your
@@ -20,7 +21,7 @@ def init_command(origin: str | None, as_json: bool) -> None:
     """
     from attest.workspace.creation import init
 
-    site, made = init(origin=origin, notify=output.notice)
+    site, made = init(origin=origin, template=template, notify=output.notice)
     site.close()
     if as_json:
         output.say_json(made)
@@ -28,11 +29,12 @@ def init_command(origin: str | None, as_json: bool) -> None:
     if not made.contract_written:
         about = "kept as it was"
     else:
-        about = f"runs {made.command}" if made.command else "no test command was found: name yours in it"
+        about = f"runs {made.command}" if made.command else "no test command was found"
     output.say(f"contract   {made.contract}: {about}")
     output.say(f"log        {made.origin} in {made.workspace}" + ("" if made.created else ", already there"))
     output.say(f"keys       {made.keys}")
-    output.say("next       " + (f"commit {made.contract}, then: " if made.contract_written else "") + "attest check")
+    for number, step in enumerate(made.next):
+        output.say(f"{'then' if number else 'next':10} {step}")
 
 
 @click.command("demo")

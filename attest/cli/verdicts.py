@@ -1,21 +1,34 @@
 """A verdict, for people: integrity first, then each claim, with what was expected and found where it is unmet."""
 
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING
 
-from attest.cli.output import say
+import click
+
+from attest.cli.output import say, say_json
 from attest.model.question import Question
 from attest.model.subject import Subject, short, short_ref
 from attest.model.summary import how_to_clear
 from attest.model.terms import Status
 from attest.model.times import format_instant
 from attest.model.verdict import ClaimResult, Finding, RequirementResult, Verdict
+from attest.report.text import finding_lines, outcome_lines, strays, worth_showing
 
 if TYPE_CHECKING:
     from attest.workspace.advice import Advice
 
 Advise = Callable[[ClaimResult, RequirementResult], "Advice"]
-MAX_FINDINGS = 8
+
+
+def deliver(verdict: Verdict, form: str | None, advise: Advise | None = None) -> int:
+    if form == "json":
+        say_json(verdict)
+    elif form in ("markdown", "junit"):
+        click.echo(import_module(f"attest.report.{form}").render(verdict).encode(), nl=False)
+    else:
+        show_verdict(verdict, advise)
+    return verdict.exit_code
 
 
 def show_verdict(verdict: Verdict, advise: Advise | None = None) -> None:
@@ -30,16 +43,14 @@ def show_verdict(verdict: Verdict, advise: Advise | None = None) -> None:
     if verdict.issued is not None or verdict.question.gate or verdict.question.scope:
         field("question", _question(verdict.question, received=verdict.issued is not None))
     show_claims(verdict.claims, verdict.subject, advise)
-    field(
-        "outcome",
-        [
-            f"{short(each.id)} {each.signer or 'an unknown key'} says {each.state}"
-            + (f": {each.reason}" if each.reason else "")
-            + (f" [does not count: {each.detail}]" if not each.counts else " [proves nothing]" * (each.state == "done"))
-            for each in verdict.outcomes[-MAX_FINDINGS:]
-        ],
-    )
-    field("aside", _findings(verdict.unplaced))
+    field("outcome", outcome_lines(verdict.outcomes))
+    standing = [each for each in verdict.outcomes if each.counts and each.state != "done"]
+    if advise and standing and verdict.status in (Status.FAILED, Status.BLOCKED):
+        field(
+            "  next",
+            [f"once that is past, its signer says so: attest outcome done --as {standing[-1].signer or 'NAME'}"],
+        )
+    field("aside", finding_lines(verdict.unplaced))
     if verdict.issued is not None:
         issued = verdict.issued
         field("issued", [f"{issued.status} by {issued.signer or 'a key that you do not know'}, as {short(issued.id)}"])
@@ -58,10 +69,9 @@ def show_claims(claims: Sequence[ClaimResult], subject: Subject | None, advise: 
         for result in claim.requirements:
             where = f" on {result.subject}" if result.subject and result.subject != subject else ""
             if result.status is Status.SUCCESS_VERIFIED:
-                # Bad news stays on show even once it is answered. Support that was passed over does not.
-                news = [each for each in result.evidence if each.supports or each.polarity == "refutes"]
+                news = worth_showing(result)
                 if news and not shown.issuperset(news):
-                    field("  met", [result.type + where, *_findings(news)])
+                    field("  met", [result.type + where, *finding_lines(news)])
                 else:
                     field(
                         "  met" if news else "  optional",
@@ -70,9 +80,8 @@ def show_claims(claims: Sequence[ClaimResult], subject: Subject | None, advise: 
                 shown.update(news)
             else:
                 _show_unmet(claim, result, where, advise)
-        placed = {each.id for result in claim.requirements for each in result.evidence}
-        loose = [each for each in claim.evidence if each.id not in placed]
-        field("  other", _findings([each for each in loose if each.polarity == "refutes" or claim.missing]))
+        loose = strays(claim)
+        field("  other", finding_lines(loose))
         if advise and (against := [each for each in loose if each.refutes]):
             field("  next", [how_to_clear(against[-1].id)])
         field("  note", claim.notes)
@@ -86,22 +95,11 @@ def field(label: str, lines: Sequence[str]) -> None:
 def _show_unmet(claim: ClaimResult, result: RequirementResult, where: str, advise: Advise | None) -> None:
     field("  expected", [result.expected + where])
     count = [f"{result.supporters} of {result.threshold} principals"] if result.threshold > 1 else []
-    field("  found", [*count, *_findings(result.evidence)] or ["nothing"])
+    field("  found", [*count, *finding_lines(result.evidence)] or ["nothing"])
     if advise is not None:
         advice = advise(claim, result)
         field("  nearest", [advice.nearest] if advice.nearest else [])
         field("  next", advice.next)
-
-
-def _findings(findings: Sequence[Finding]) -> list[str]:
-    """The newest few, with refutations that count ahead of anything else."""
-    kept = sorted(findings, key=lambda each: each.refutes)[-MAX_FINDINGS:]
-    lines = [f"({len(findings) - len(kept)} more: see --json)"] if len(findings) > len(kept) else []
-    for each in (each for each in findings if each in kept):
-        lines.append(f"{short(each.id)} {each.polarity}, by {each.signer or 'an unknown key'}: {each.summary}")
-        if each.reason or each.detail:
-            lines.append("  " + ": ".join(filter(None, (each.reason, each.detail))))
-    return lines
 
 
 def _question(question: Question, *, received: bool) -> list[str]:

@@ -1,17 +1,20 @@
 """What a collector is given, and what it returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, field
 
+from attest.collect.process import Sink
 from attest.collect.redact import Redactor
 from attest.errors import AttestError
 from attest.model.predicates import CaptureMethod, Origin
 from attest.model.subject import Subject
+from attest.model.terms import some_of
 from attest.subjects.worktree import WorkTree
+from attest.wire.text import valid_unicode
 
 
 class Context(Struct, frozen=True, kw_only=True):
@@ -22,6 +25,28 @@ class Context(Struct, frozen=True, kw_only=True):
     subject: Subject | None
     redactor: Redactor
     notify: Callable[[str], None]
+    scope: Mapping[str, str]
+    # Whether the contract names this very collector.
+    named: bool
+    echo: tuple[Sink, Sink] | None
+    # What a read-back waits for. Only `expect`, which the caller adds, decides its polarity.
+    conditions: tuple[str, ...]
+    expect: str | None
+    # For an isolated command: what it must not see, and the ignored files that it is given.
+    hidden: tuple[Path, ...]
+    carried: tuple[Path, ...]
+
+    def exclude(self, files: Sequence[Path]) -> None:
+        self.announce_excluded(self.tree.exclude(files))
+
+    def announce_excluded(self, paths: Sequence[str]) -> None:
+        announce_excluded(paths, self.notify)
+
+
+def announce_excluded(paths: Sequence[str], notify: Callable[[str], None]) -> None:
+    if paths:
+        names = some_of([valid_unicode(each) for each in paths])
+        notify(f"added {names} to .git/info/exclude, so that the tree stays as it is")
 
 
 class Attachment(Struct, frozen=True):

@@ -24,17 +24,22 @@ class Before:
 
     def __init__(self, patterns: Sequence[str], base: Path) -> None:
         self._base = base
-        self._marks = {path: _mark(path) for pattern in patterns for path in matching(pattern, base)}
+        self._marks = {path: mark(path) for pattern in patterns for path in matching(pattern, base)}
 
-    def split(self, pattern: str) -> tuple[list[Path], list[Path]]:
-        """The matching files that were written since, and those that were not."""
+    def had(self, path: Path) -> bool:
+        return path in self._marks
+
+    def split(self, pattern: str, *, dated: bool) -> tuple[list[Path], list[Path]]:
+        """The matching files that were written since, and those that were not. A reproducible build keeps its
+        files' times; a `dated` file, such as a report, does not, so a `chmod` cannot pass for writing it."""
+        fields = 3 if dated else 4
         written: list[Path] = []
         old: list[Path] = []
         for path in matching(pattern, self._base):
-            (old if self._marks.get(path) == _mark(path) else written).append(path)
+            (old if self._marks.get(path, ())[:fields] == mark(path)[:fields] else written).append(path)
         return written, old
 
 
-def _mark(path: Path) -> tuple[int, ...]:
+def mark(path: Path) -> tuple[int, ...]:
     status = path.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

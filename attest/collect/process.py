@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TextIO
+from typing import IO, TextIO
 
 from msgspec import Struct
 
@@ -22,6 +22,7 @@ KILL_AFTER_SECONDS = 2.0
 # A server that the command left running holds the pipes open for ever.
 DRAIN_SECONDS = 0.5
 _TICK_SECONDS = 0.05
+INTERRUPTED = "interrupted by "
 
 
 class CannotStart(AttestError):
@@ -43,14 +44,17 @@ def sink_to(stream: TextIO) -> Sink:
 
 
 class Excerpt:
-    def __init__(self, echo: Sink | None) -> None:
+    def __init__(self, echo: Sink | None, spool: IO[bytes] | None = None) -> None:
         self._echo = echo
+        self._spool = spool
         self._head = bytearray()
         self._tail = bytearray()
         self.size = 0
 
     def add(self, data: bytes) -> None:
         self.size += len(data)
+        if self._spool is not None:
+            self._spool.write(data)
         room = KEPT_BYTES - len(self._head)
         self._head += data[:room]
         self._tail += data[room:]
@@ -89,13 +93,15 @@ def run_child(
     timeout: float | None,
     keep_stdin: bool,
     echo: tuple[Sink, Sink] | None,
+    spool: IO[bytes] | None = None,
 ) -> Ending:
+    """`spool` gets all of the standard output."""
     # A session of its own lets a timeout end the whole process tree, but costs the child the terminal.
     own_session = timeout is not None
     received: list[int] = []
-    stdout, stderr = (Excerpt(each) for each in echo or (None, None))
+    stdout, stderr = Excerpt(echo and echo[0], spool), Excerpt(echo and echo[1])
     started = time.monotonic()
-    with _catching_signals(received), _start(argv, cwd, env, own_session, keep_stdin) as child:
+    with catching_signals(received), _start(argv, cwd, env, own_session, keep_stdin) as child:
 
         def send(number: int) -> None:
             with suppress(ProcessLookupError, PermissionError):
@@ -130,6 +136,8 @@ def _start(
     except (OSError, ValueError) as error:
         missing = isinstance(error, FileNotFoundError)
         hint = "install it, or activate the environment that has it" if missing else "is it executable?"
+        if missing and "/" in argv[0]:
+            hint = "make it, or correct its path"
         if " " in argv[0]:
             hint = "give the program and its arguments as separate words"
         cause = "not found" if missing else getattr(error, "strerror", None) or str(error)
@@ -179,7 +187,7 @@ def _follow(
 
 
 @contextmanager
-def _catching_signals(received: list[int]) -> Iterator[None]:
+def catching_signals(received: list[int]) -> Iterator[None]:
     """An interrupted run is bad news too, so attest outlives the signal to log it."""
     numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     on_main = threading.current_thread() is threading.main_thread()
@@ -190,3 +198,11 @@ def _catching_signals(received: list[int]) -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def interruption(number: int) -> str:
+    return INTERRUPTED + signal_name(number)
+
+
+def signal_name(number: int) -> str:
+    return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"

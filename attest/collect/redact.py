@@ -91,6 +91,13 @@ class Redactor:
             done = max(done, end)
         return "".join((*pieces, text[done:]))
 
+    def content(self, data: bytes) -> bytes:
+        """Redacts bytes that may not be text at all, and leaves the rest of them as they are."""
+        try:
+            return self.text(data.decode()).encode()
+        except UnicodeDecodeError:
+            return self.text(data.decode("latin-1")).encode("latin-1")
+
     def secrets_in_arguments(self, argv: Sequence[str]) -> list[str]:
         found = [argv[n] for n in _secret_positions(argv)]
         return found + [word[start:end] for word in argv for start, end in self._spans(word)]

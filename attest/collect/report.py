@@ -1,64 +1,18 @@
-"""Test reports: reading them, and `collect report` for ones that are already on disk."""
+"""`collect report`, for reports that are already on disk."""
 
-import codecs
-import hashlib
 import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
-from attest.collect import paths
-from attest.collect.junit import read_junit
-from attest.collect.observation import Attachment, Context, Observation
-from attest.collect.redact import Redactor, whole_lines
-from attest.collect.tally import Tally
+from attest.collect import paths, screenshot
+from attest.collect.formats.reports import Reports
+from attest.collect.observation import Context, Observation
 from attest.errors import AttestError
-from attest.files import shown, unreadable
+from attest.files import read_file, shown
 from attest.model.methods import ReportMethod
 from attest.model.predicates import Origin
-from attest.wire.text import sniff_encoding, valid_unicode
-
-MAX_BYTES = 512 << 20
-MAX_NAME_LENGTH = 300
-_CHUNK = 1 << 20
-_DECLARED = rb"""\A\s*<\?xml[^>]*?encoding=["']([A-Za-z0-9._-]+)["']"""
-
-
-class Reports:
-    """Several files add up."""
-
-    def __init__(self, redactor: Redactor, base: Path) -> None:
-        self._redactor = redactor
-        self._base = base
-        self._tally = Tally()
-        self.attachments: list[Attachment] = []
-        self.digests: list[str] = []
-
-    def read(self, path: Path) -> None:
-        name = valid_unicode(os.path.relpath(path, self._base))
-        digest, copy = hashlib.sha256(), bytearray()
-
-        def copied() -> Iterator[str]:
-            """One pass serves the parser, the digest and the snapshot, so that all three saw the same bytes."""
-            for piece in whole_lines(_decoded(path, digest)):
-                copy.extend(self._redactor.text(piece).encode())
-                yield piece
-
-        read_junit(copied(), name, self._tally)
-        stored = re.sub(_DECLARED, lambda found: found[0].replace(found[1], b"utf-8"), bytes(copy), count=1)
-        self.attachments.append(Attachment(f"report:{name}", stored, "application/xml"))
-        self.digests.append(f"sha256:{digest.hexdigest()}")
-
-    def facts(self) -> dict[str, Any]:
-        return self._tally.facts() | {"failing_tests": self._clean(self._tally.failing)}
-
-    def problems(self) -> list[str]:
-        return self._clean(self._tally.problems())
-
-    def _clean(self, texts: Sequence[str]) -> list[str]:
-        return [self._redactor.text(each)[:MAX_NAME_LENGTH] for each in texts]
+from attest.wire.text import valid_unicode
 
 
 def collect_report(method: ReportMethod, context: Context) -> Observation:
@@ -69,15 +23,17 @@ def collect_report(method: ReportMethod, context: Context) -> Observation:
             hint = "name the files in it, as DIR/*.xml" if (context.root / pattern).is_dir() else "check the path"
             raise AttestError("unreadable-file", f"{shown(context.root / pattern)}: no report is there", hint)
         files += found
-    reports = Reports(context.redactor, context.root)
+    reports = Reports(context.redactor, method.fail_on, screenshot_loader(context.root, lambda _: True))
     for path in paths.distinct(files):
-        reports.read(path)
+        reports.read(path, valid_unicode(os.path.relpath(path, context.root)))
     problems = reports.problems()
+    # A later `run --report` would take the file out of the tree, and leave this item on a tree that is gone.
+    context.exclude(files)
     # The tests ran when the report was written, however much later it is collected.
     written = datetime.fromtimestamp(min(path.stat().st_mtime for path in files), UTC)
     return Observation(
         method=method.captured(),
-        names=method.names,
+        names=reports.names,
         subjects=[context.subject or context.tree.fingerprint()],
         refutes=bool(problems),
         facts={**reports.facts(), "problems": problems},
@@ -90,37 +46,12 @@ def collect_report(method: ReportMethod, context: Context) -> Observation:
     )
 
 
-def _decoded(path: Path, digest: "hashlib._Hash") -> Iterator[str]:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise AttestError(
-                "too-large", f"{shown(path)}: a report may have {MAX_BYTES >> 20} MiB at most", "split it"
-            )
-        with path.open("rb") as file:
-            data = file.read(_CHUNK)
-            if not data.strip():
-                raise AttestError("bad-report", f"{shown(path)}: the report is empty", "let the test run finish")
-            decoder, first = _decoder(data, path), True
-            while data:
-                digest.update(data)
-                following = file.read(_CHUNK)
-                text = decoder.decode(data, final=not following)
-                yield text.lstrip("\N{BYTE ORDER MARK} \t\r\n") if first else text
-                data, first = following, False
-    except OSError as error:
-        raise unreadable(path, "report", error) from None
-    except UnicodeError as error:
-        hint = "save it as UTF-8"
-        raise AttestError("bad-report", f"{shown(path)}: the report's text cannot be decoded: {error}", hint) from None
+def screenshot_loader(base: Path, counts: Callable[[Path], bool]) -> Callable[[str], bytes | None]:
+    def load(name: str) -> bytes | None:
+        path = base / name
+        try:
+            return read_file(path, "screenshot", screenshot.MAX_BYTES) if path.is_file() and counts(path) else None
+        except (AttestError, OSError, ValueError):
+            return None
 
-
-def _decoder(head: bytes, path: Path) -> codecs.IncrementalDecoder:
-    """The bytes outrank the declaration, which is left as it was when a file is saved again."""
-    declared = found[1].decode() if (found := re.match(_DECLARED, head)) else "utf-8"
-    encoding = sniff_encoding(head) or ("utf-8" if re.match("(?i)utf-?(16|32)", declared) else declared)
-    try:
-        "<".encode(encoding)  # refuses codecs such as zlib, which are not for text
-        return codecs.getincrementaldecoder(encoding)()
-    except LookupError:
-        hint = "save it as UTF-8"
-        raise AttestError("bad-report", f"{shown(path)}:1: unknown encoding '{encoding}'", hint) from None
+    return load

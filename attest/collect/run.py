@@ -2,87 +2,94 @@
 
 import os
 import shlex
-import signal
-from collections.abc import Sequence
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import structs
 
 from attest.collect import paths
 from attest.collect.observation import Attachment, Context, Observation
-from attest.collect.process import Ending, Sink, run_child
+from attest.collect.process import Ending, interruption, run_child, signal_name
 from attest.collect.redact import Redactor, secrets_in
+from attest.collect.rooms import Room, room_for
 from attest.errors import AttestError
-from attest.model.methods import RunMethod
+from attest.model.methods import STANDARD_OUTPUT, RunMethod
 from attest.model.predicates import Origin
 from attest.model.subject import Subject
 from attest.model.terms import is_private_variable, some_of
 from attest.model.times import format_duration
-from attest.subjects.resolve import file_subject
+from attest.subjects.resolve import file_subject, subject_named_in
 from attest.subjects.worktree import Watch
 from attest.wire.text import valid_unicode
-
-if TYPE_CHECKING:
-    from attest.collect.report import Reports
 
 # What a command that the contract names gets without asking: enough to find programs and speak the locale.
 MINIMAL_ENVIRONMENT = (*("PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "TERM", "TZ"), *("LANG", "LC_ALL", "LC_CTYPE"))
 TIMEOUT_STATUS = 124
+# File times come from a coarser clock than ours.
+_CLOCK_TICK_SECONDS = 0.02
 
 
-def collect_run(method: RunMethod, context: Context, echo: tuple[Sink, Sink] | None = None) -> Observation:
-    cwd = Path(os.path.normpath(context.root / method.dir))
+def collect_run(method: RunMethod, context: Context) -> Observation:
     for output in method.output:
-        if (cwd / output).is_dir():
+        if (context.root / method.dir / output).is_dir():
             raise AttestError("bad-usage", f"the output {output} is a directory", f"name its files, as '{output}/*'")
     environment = child_environment(method.env)
     redactor = context.redactor.knowing(secrets_in(environment))
     redactor = redactor.knowing(redactor.secrets_in_arguments(method.argv))
     named = method.env is not None
-    with context.tree.watch() as watch:
-        before = paths.Before((*method.report, *method.output), cwd)
-        ending = run_child(method.argv, cwd, environment, timeout=method.timeout, keep_stdin=not named, echo=echo)
+    spools = method.json_facts or STANDARD_OUTPUT in method.report
+    with (
+        context.tree.watch() as watch,
+        room_for(method, context, watch, environment) as room,
+        tempfile.NamedTemporaryFile(prefix="attest-") if spools else nullcontext() as spool,
+    ):
+        left = _Traces(method, context, room, redactor)
+        ending = run_child(
+            room.argv,
+            room.cwd,
+            room.environment,
+            timeout=method.timeout,
+            keep_stdin=not named,
+            echo=context.echo,
+            spool=spool and spool.file,
+        )
         ended_at = datetime.now(UTC)
-        report_files, troubles = _written(before, method.report, "report", context)
-        output_files, unbuilt = _written(before, method.output, "output", context)
-        reports = _read_reports(report_files, redactor, cwd, troubles) if method.report else None
-        outputs = _hash_outputs(output_files, cwd, unbuilt)
-        tree_changed = _look_at_tree(watch, report_files, context)
-    troubles += unbuilt
-    problems = [*_ending_problems(ending, method), *(redactor.text(each.message) for each in troubles)]
+        if spool:
+            spool.flush()
+        left.gather(Path(spool.name) if spool else None)
+        tree_changed = _look_at_tree(watch, room, left.by_products, context)
+    problems = [*left.problems, *_ending_problems(ending, method), *(redactor.text(e.message) for e in left.troubles)]
     facts: dict[str, Any] = {
         "exit_code": _shell_status(ending),
         "timed_out": ending.timed_out,
         "signal": ending.interrupted or (-ending.returncode if ending.returncode < 0 else None),
         "duration_ms": round(ending.seconds * 1000),
         "tree_changed": tree_changed,
+        "isolation": method.isolation,
     }
-    attachments = [
+    printed = [
         Attachment(name, redactor.text(stream.text()).encode(), "text/plain")
         for name, stream in (("stdout", ending.stdout), ("stderr", ending.stderr))
-        if stream.size
+        if stream.size and not (name == "stdout" and "json" in left.facts)
     ]
-    if reports is not None:
-        facts |= reports.facts()
-        attachments += reports.attachments
-        problems = [*reports.problems(), *problems] if reports.attachments else problems
-    if method.output:
-        facts["outputs"] = {each.name: each.hex for each in outputs}
     # The contract's own words go into every receipt anyway, and hiding part of them would spoil the match.
     recorded = method if named else structs.replace(method, argv=tuple(redactor.arguments(method.argv)))
     return Observation(
         method=recorded.captured(),
-        names=method.names,
-        subjects=[context.subject or watch.subject, *outputs],
+        names=(*left.names, *method.own_names),
+        subjects=[*filter(None, [context.subject]), watch.subject, *left.outputs],
         refutes=bool(problems),
-        facts={**facts, "problems": problems},
+        facts={**facts, **left.facts, "problems": problems},
         source=Origin("command", shlex.join(recorded.argv), locator=method.dir),
         observed_at=ended_at,
-        attachments=attachments,
-        built_from=watch.subject if outputs else None,
-        trouble=troubles[0] if troubles else None,
+        attachments=[*printed, *left.attachments],
+        built_from=watch.subject if left.outputs else None,
+        trouble=left.troubles[0] if left.troubles else None,
     )
 
 
@@ -94,51 +101,111 @@ def child_environment(named: Sequence[str] | None) -> dict[str, str]:
     return allowed | dict(each.split("=", 1) for each in named if "=" in each)
 
 
-def _written(
-    before: paths.Before, patterns: Sequence[str], what: str, context: Context
-) -> tuple[list[Path], list[AttestError]]:
-    files: list[Path] = []
-    troubles = []
-    for pattern in patterns:
-        written, old = before.split(pattern)
-        files += written
-        if not written:
-            cause = "is left over from before; this run did not write it" if old else "was not written"
-            hint = f"have the command write it anew on every run, or correct the {what}'s path"
-            troubles.append(AttestError(f"missing-{what}", f"the {what} {pattern} {cause}", hint))
-        elif old:
-            context.notify(f"not counted, since this run did not write them: {some_of([p.name for p in old])}")
-    return paths.distinct(files), troubles
+class _Traces:
+    """What a command leaves behind. Made before it starts; whatever cannot be read afterwards is a trouble."""
 
+    def __init__(self, method: RunMethod, context: Context, room: Room, redactor: Redactor) -> None:
+        self._method = method
+        self._notify = context.notify
+        self._room = room
+        self._redactor = redactor
+        self._before = paths.Before((*method.report, *method.output, *method.output_digest), room.cwd)
+        self._started = time.time() - _CLOCK_TICK_SECONDS
+        self.names: tuple[str, ...] = ()
+        self.facts: dict[str, Any] = {}
+        self.problems: list[str] = []
+        self.troubles: list[AttestError] = []
+        self.attachments: list[Attachment] = []
+        self.outputs: list[Subject] = []
+        # Files that are there only for attest to read, and are to stay out of the tree.
+        self.by_products: list[Path] = []
 
-def _read_reports(files: list[Path], redactor: Redactor, cwd: Path, troubles: list[AttestError]) -> "Reports":
-    from attest.collect.report import Reports
+    def gather(self, stdout: Path | None) -> None:
+        if self._method.report:
+            self._read_reports(stdout)
+        if self._method.json_facts and stdout:
+            self._read_json(stdout)
+        if self._method.builds:
+            self._read_outputs()
 
-    reports = Reports(redactor, cwd)
-    for path in files:
+    def _read_reports(self, stdout: Path | None) -> None:
+        from attest.collect.formats.reports import Reports
+        from attest.collect.report import screenshot_loader
+
+        def is_new(path: Path) -> bool:
+            return self._room.holds(path) and path.stat().st_mtime >= self._started
+
+        reports = Reports(self._redactor, self._method.fail_on, screenshot_loader(self._room.cwd, is_new))
+        patterns = [each for each in self._method.report if each != STANDARD_OUTPUT]
+        if stdout and STANDARD_OUTPUT in self._method.report:
+            with self._noting():
+                reports.read(stdout, "stdout")
+        for path in self._written(patterns, "report"):
+            with self._noting():
+                # A file that was there before and is no report may be source, which must stay in the tree.
+                self.by_products += [] if self._before.had(path) else [path]
+                reports.read(path, self._name(path))
+                self.by_products.append(path)
+        self.names, self.problems = reports.names, reports.problems()
+        self.facts |= reports.facts()
+        self.attachments += reports.attachments
+
+    def _read_json(self, stdout: Path) -> None:
+        from attest.collect import jsonfacts
+
         try:
-            reports.read(path)
-        except AttestError as error:
-            troubles.append(error)
-    return reports
+            with stdout.open("rb") as file:
+                self.facts["json"] = self._redactor.value(jsonfacts.json_facts(file.read(jsonfacts.MAX_BYTES + 1)))
+        except ValueError as error:
+            hint = "have it print one small JSON value, and nothing else, on standard output"
+            self.troubles.append(AttestError("bad-facts", f"cannot read the command's output as JSON: {error}", hint))
 
+    def _read_outputs(self) -> None:
+        for path in self._written(self._method.output, "output"):
+            with self._noting():
+                self.outputs.append(file_subject(self._room.hand_back(path), self._name(path)))
+        for path in self._written(self._method.output_digest, "output"):
+            with self._noting():
+                image = subject_named_in(path)
+                self.outputs.append(Subject(self._redactor.text(image.name), image.digest))
+                self.by_products.append(self._room.hand_back(path))
+        self.facts["outputs"] = {each.name: each.hex for each in self.outputs}
 
-def _hash_outputs(files: list[Path], cwd: Path, troubles: list[AttestError]) -> list[Subject]:
-    outputs = []
-    for path in files:
+    def _written(self, patterns: Sequence[str], what: str) -> list[Path]:
+        files: list[Path] = []
+        for pattern in patterns:
+            written, old = self._before.split(pattern, dated=what == "report")
+            files += filter(self._room.holds, written)
+            cause = None
+            if not written:
+                cause = "is left over from before; this run did not write it" if old else "was not written"
+            elif not all(map(self._room.holds, written)):
+                cause = "lies outside the clean copy"
+            elif old:
+                self._notify(f"not counted, since this run did not write them: {some_of([p.name for p in old])}")
+            if cause:
+                hint = f"have the command write it anew on every run, or correct the {what}'s path"
+                self.troubles.append(AttestError(f"missing-{what}", f"the {what} {pattern} {cause}", hint))
+        return paths.distinct(files)
+
+    def _name(self, path: Path) -> str:
+        return valid_unicode(os.path.relpath(path, self._room.cwd))
+
+    @contextmanager
+    def _noting(self) -> Iterator[None]:
         try:
-            outputs.append(file_subject(path, os.path.relpath(path, cwd)))
+            yield
         except AttestError as error:
-            troubles.append(error)
-    return outputs
+            self.troubles.append(error)
+        except OSError as error:
+            self.troubles.append(AttestError("io-error", str(error), "check free space and permissions"))
 
 
-def _look_at_tree(watch: Watch, reports: list[Path], context: Context) -> bool:
+def _look_at_tree(watch: Watch, room: Room, by_products: list[Path], context: Context) -> bool:
     """Never raises: whatever state the command left behind, its run must still be logged."""
     try:
-        for path in watch.forget(reports):
-            context.notify(f"added {valid_unicode(path)} to .git/info/exclude, so that it does not change the tree")
-        changed = watch.changed()
+        context.announce_excluded(watch.forget(by_products))
+        changed = sorted({*watch.changed(), *room.edited()})
     except (AttestError, OSError) as error:
         context.notify(f"cannot tell whether the command changed the tree: {error}")
         return True
@@ -165,13 +232,9 @@ def _ending_problems(ending: Ending, method: RunMethod) -> list[str]:
     if ending.timed_out:
         return [f"timed out after {format_duration(timedelta(seconds=method.timeout or 0))}"]
     if ending.interrupted:
-        return [f"interrupted by {_signal_name(ending.interrupted)}"]
+        return [interruption(ending.interrupted)]
     if ending.returncode < 0:
-        return [f"killed by {_signal_name(-ending.returncode)}"]
+        return [f"killed by {signal_name(-ending.returncode)}"]
     if ending.returncode != method.expect_exit:
         return [f"exit {ending.returncode}" + (f", not {method.expect_exit}" if method.expect_exit else "")]
     return []
-
-
-def _signal_name(number: int) -> str:
-    return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"

@@ -2,12 +2,14 @@
 
 import os
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from attest.errors import AttestError, suggest
 from attest.files import read_file, shown, write_durably
+from attest.keys import variables
 from attest.keys.private import AnyKey, LogKeys, SigningKey, from_pem, to_pem
 from attest.model.subject import short
 from attest.model.trust import Trust, TrustedLog, check_principal_name
@@ -18,8 +20,11 @@ _RESTORE = "restore the file from a backup, or point ATTEST_KEYS at the director
 
 
 def default_directory() -> Path:
-    if moved := os.environ.get("ATTEST_KEYS"):
-        return Path(moved).expanduser().absolute()
+    moved = os.environ.get("ATTEST_KEYS")
+    return Path(moved).expanduser().absolute() if moved else _usual_directory()
+
+
+def _usual_directory() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "attest", "keys").absolute()
 
 
@@ -35,26 +40,39 @@ class Keyring:
     def names(self) -> list[str]:
         return sorted(path.stem for path in self.directory.glob("*.key"))
 
+    def places(self) -> list[Path]:
+        """Everywhere that a private key may lie."""
+        return [self.directory, _usual_directory(), *variables.key_files()]
+
     def current(self, name: str) -> SigningKey:
         path = self.path(name)
+        if (given := variables.signing_key(name)) is not None:
+            return given
         if not path.exists():
             others = self.names()
             hint = f"{suggest(name, others)} " if others else "is ATTEST_KEYS right? "
             raise AttestError(
                 "missing-key",
                 f"there is no key for '{name}' in {shown(self.directory)}",
-                f"{hint}(`attest key generate {name} --role ROLE` makes one)",
+                f"{hint}(`attest key generate {name}` makes one; in CI, set {variables.name_for(name)})",
             )
         return self._signing_key(path)
 
     def retired(self, name: str) -> list[SigningKey]:
         return [self._signing_key(path) for path in sorted((self.directory / "retired" / name).glob("*.key"))]
 
-    def trusted(self, name: str, trust: Trust) -> SigningKey:
+    def trusted(self, name: str, trust: Trust, notify: Callable[[str], None]) -> SigningKey:
         """The current key, or a retired one if this workspace has not heard of the rotation."""
         key = self.current(name)
-        if trust.owner(key.public.id) is None:
-            return next((each for each in self.retired(name) if trust.owner(each.public.id)), key)
+        if trust.owner(key.public.id) is None and variables.signing_key(name) is None:
+            for old in self.retired(name):
+                if owner := trust.owner(old.public.id):
+                    notify(
+                        f"signing with a retired key of '{name}', since this workspace does not know the new one. "
+                        f"Trust that with `attest trust add {name} --role {owner.role}`; if the old one leaked, "
+                        f"`attest key revoke {short(old.public.id)}` here too"
+                    )
+                    return old
         return key
 
     def generate(self, name: str, *, rotate: bool = False) -> SigningKey:
@@ -75,18 +93,20 @@ class Keyring:
 
     def current_or_new(self, name: str) -> SigningKey:
         try:
-            return self.current(name) if self.path(name).exists() else self.generate(name)
+            return (
+                self.current(name) if variables.signing_key(name) or self.path(name).exists() else self.generate(name)
+            )
         except AttestError as error:
             if error.code != "key-exists":
                 raise
             return self.current(name)
 
     def log_keys(self, log: TrustedLog) -> LogKeys:
-        keys = self._read_log_keys(log.origin)
+        given = variables.log_keys(log.origin)
+        keys = given or self._read_log_keys(log.origin)
         if not keys.public.same_as(log):
-            raise AttestError(
-                "bad-key", f"the keys in {shown(self._log_directory(log.origin))} are another log's", _RESTORE
-            )
+            place = variables.LOG_KEYS if given else shown(self._log_directory(log.origin))
+            raise AttestError("bad-key", f"the keys in {place} are another log's", _RESTORE)
         return keys
 
     def generate_log_keys(self, origin: str) -> LogKeys:

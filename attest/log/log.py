@@ -122,14 +122,26 @@ class Log:
         with self.store.transaction():
             yield self._reader()
 
-    def append(self, entries: Sequence[SignedEntry], trust: Trust) -> None:
-        """All or none. An entry that is already there is passed over."""
+    def append(self, entries: Sequence[SignedEntry], trust: Trust) -> set[str]:
+        """All or none. An entry that is already there is passed over. Returns the ids of the others."""
+        added = set()
         with self._writing() as (reader, frontier):
-            gatekeeper = rules.Gatekeeper(trust, datetime.now(UTC), reader.get, reader.about)
-            for entry in entries:
-                if not self.store.indexes_of(entry.id, 1):
-                    gatekeeper.admit(entry)
-                    self._insert(entry, frontier)
+            for entry in self._admitted(reader, entries, trust):
+                self._insert(entry, frontier)
+                added.add(entry.id)
+        return added
+
+    def rehearse(self, entries: Sequence[SignedEntry], trust: Trust) -> None:
+        """Refuses what `append` would."""
+        with self.read() as reader:
+            list(self._admitted(reader, entries, trust))
+
+    def _admitted(self, reader: Reader, entries: Sequence[SignedEntry], trust: Trust) -> Iterator[SignedEntry]:
+        gatekeeper = rules.Gatekeeper(trust, datetime.now(UTC), reader.get, reader.about)
+        for entry in entries:
+            if not self.store.indexes_of(entry.id, 1):
+                gatekeeper.admit(entry)
+                yield entry
 
     def seal(self, roots: list[Subject]) -> Sealed:
         """Computed and appended under one lock, so that no seal can be had for an earlier size."""

@@ -3,61 +3,110 @@
 import posixpath
 import re
 import shlex
+from collections.abc import Mapping
 from itertools import pairwise
+from typing import Any
 
-from attest.errors import AttestError
-from attest.model.contract_file import CollectSpec, DiffSpec, FileSpec, ReportSpec, RunSpec, listed
-from attest.model.methods import PLACEHOLDER, DiffMethod, FileMethod, Method, ReportMethod, RunMethod, map_strings
-from attest.model.terms import is_name, is_private_variable
-from attest.model.times import parse_duration
+import msgspec
+from msgspec import structs
 
-_VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
+from attest.errors import AttestError, suggest
+from attest.model import contract_file as written
+from attest.model.contract_file import CollectSpec, DiffSpec, RunSpec, listed
+from attest.model.methods import (
+    PLACEHOLDER,
+    DiffMethod,
+    FileMethod,
+    Method,
+    ReportMethod,
+    RunMethod,
+    ScreenshotMethod,
+    map_strings,
+)
+from attest.model.terms import VARIABLE, check_variable, is_name
+from attest.model.times import parse_seconds
+
 _QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\."""
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ash", "fish")
 
 
 def load_method(spec: CollectSpec | str) -> Method:
-    """Raises AttestError without a place, which the caller knows."""
-    if isinstance(spec, str):
-        spec = CollectSpec(diff=DiffSpec())
-    methods: list[Method] = []
-    if spec.run is not None:
-        methods.append(_run(spec.run if isinstance(spec.run, RunSpec) else RunSpec(spec.run)))
-    if spec.report is not None:
-        paths = listed(spec.report.path if isinstance(spec.report, ReportSpec) else spec.report)
-        if not paths:
-            raise _refusal("'report' names no file", "give a path or a glob")
-        methods.append(ReportMethod(paths))
-    if spec.diff is not None:
-        methods.append(DiffMethod(spec.diff.base))
-    if spec.file is not None:
-        methods.append(FileMethod(spec.file.path if isinstance(spec.file, FileSpec) else spec.file))
-    if len(methods) != 1:
+    """A contract's collector. Raises AttestError without a place, which the caller knows."""
+    method = _method(CollectSpec(diff=DiffSpec()) if isinstance(spec, str) else spec)
+    map_strings(method.captured().parameters, _check_text)
+    method.check_unfilled()
+    if not method.scope_keys:
+        method.check()
+    return method
+
+
+def typed_method(kind: str, parameters: Mapping[str, Any]) -> Method:
+    """A collector from a command line or a program, which name its parameters as a contract does."""
+    kinds = [each for each in CollectSpec.__struct_fields__ if each != RunMethod.kind]
+    if kind not in kinds:
+        raise AttestError("bad-usage", f"there is no collector '{kind}'", suggest(kind, kinds))
+    try:
+        given = {name: value for name, value in parameters.items() if value is not None}
+        return _method(msgspec.convert({kind: given}, CollectSpec))
+    except msgspec.ValidationError as error:
+        hint = "give the keys that a contract gives this collector"
+        raise AttestError("bad-usage", f"cannot collect {kind}: {error}", hint) from None
+
+
+def _method(spec: CollectSpec) -> Method:
+    named = {kind: each for kind, each in structs.asdict(spec).items() if each is not None}
+    if len(named) != 1:
         kinds = ", ".join(CollectSpec.__struct_fields__)
         raise _refusal("'collect' names exactly one collector", f"choose from: {kinds}")
-    map_strings(methods[0].captured().parameters, _check_text)
-    return methods[0]
+    kind, given = named.popitem()
+    if kind == "run":
+        return _run(given if isinstance(given, RunSpec) else RunSpec(given))
+    if kind == "report":
+        report = given if isinstance(given, written.ReportSpec) else written.ReportSpec(given)
+        if not report.path:
+            raise _refusal("'report' names no file", "give a path or a glob")
+        return ReportMethod(listed(report.path), report.fail_on)
+    if kind == "diff":
+        return DiffMethod(given.base)
+    if kind in ("file", "screenshot"):
+        return (FileMethod if kind == "file" else ScreenshotMethod)(given if isinstance(given, str) else given.path)
+    from attest.model.readbacks import read_back
+
+    return read_back(kind, given)
 
 
 def _run(spec: RunSpec) -> RunMethod:
     argv = split_command(spec.command) if isinstance(spec.command, str) else spec.command
     if not argv or not argv[0]:
         raise _refusal("the command is empty", "name a program to run")
-    if re.match(f"{_VARIABLE}=", argv[0]):
+    if re.match(f"{VARIABLE}=", argv[0]):
         raise _refusal(f"'{argv[0]}' is not a program", f"set variables with `env: [{argv[0]}]`")
     _refuse_scope_in_script(argv)
     env = [f"{name}={value}" for name, value in spec.env.items()] if isinstance(spec.env, dict) else spec.env
     names = [each.partition("=")[0] for each in env]
     for name in names:
-        if not re.fullmatch(_VARIABLE, name) or names.count(name) > 1:
+        if not re.fullmatch(VARIABLE, name) or names.count(name) > 1:
             raise _refusal(f"'env' cannot list '{name}'", "list each variable once, as NAME or NAME=VALUE")
-        if is_private_variable(name):
-            raise _refusal(f"{name} is never passed to a command", "remove it from 'env'")
+        check_variable(name)
     if spec.expect_exit > 255:
         raise _refusal("'expect_exit' is above 255", "give the status that the command should exit with")
-    limit = None if spec.timeout is None else parse_duration(spec.timeout, bare_seconds=True).total_seconds()
+    for path in map(posixpath.normpath, listed(spec.keep)):
+        if path.split("/")[0] in ("", ".", ".."):
+            raise _refusal(f"'keep' cannot list '{path}'", "list ignored paths inside the project, such as .venv")
     return RunMethod(
-        tuple(argv), spec.dir, tuple(env), listed(spec.report), listed(spec.output), spec.expect_exit, limit
+        argv=tuple(argv),
+        dir=spec.dir,
+        env=tuple(env),
+        report=listed(spec.report),
+        output=listed(spec.output),
+        expect_exit=spec.expect_exit,
+        timeout=parse_seconds(spec.timeout),
+        output_digest=listed(spec.output_digest),
+        json_facts=spec.json_facts,
+        fail_on=spec.fail_on,
+        isolation=spec.isolation,
+        keep=listed(spec.keep),
+        network=spec.network,
     )
 
 
@@ -102,4 +151,4 @@ def _check_text(text: str) -> None:
 
 
 def _refusal(message: str, hint: str) -> AttestError:
-    return AttestError("bad-contract", message, hint)
+    return AttestError("bad-usage", message, hint)

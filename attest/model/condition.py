@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+from attest.model.predicates import Origin
+from attest.model.subject import NAME, RUN, Subject
+
 MAX_LENGTH = 4096
 VARIABLES = ("facts", "scope", "source", "subject")
 
@@ -29,6 +32,39 @@ def holds(text: str, variables: Mapping[str, Any]) -> bool:
     if kind == "BOOL" and isinstance(value, bool):
         return value
     raise ConditionError(_first_line(str(value)) if kind == "ERROR" else f"it gives {kind.lower()}, not a bool")
+
+
+def variables_of(
+    facts: Mapping[str, Any], scope: Mapping[str, str], origin: Origin, subject: Subject
+) -> dict[str, Any]:
+    about: dict[str, str] = dict(subject.digest)
+    # A name is the asker's to choose, so conditions see it only where the digest is made from it.
+    if (
+        subject.algorithm in (NAME, RUN)
+        and (named := Subject.labelled(subject.algorithm, subject.name)).ref == subject.ref
+    ):
+        about["name"] = named.name
+    source = {
+        "system": origin.system,
+        "ref": origin.ref,
+        "revision": origin.revision,
+        "locator": origin.locator,
+        "contentDigest": origin.content_digest,
+    }
+    return {
+        "facts": facts,
+        "scope": scope,
+        "source": {key: value for key, value in source.items() if value is not None},
+        "subject": about,
+    }
+
+
+def unmet(text: str, variables: Mapping[str, Any]) -> str | None:
+    """Why the condition does not hold, if it does not."""
+    try:
+        return None if holds(text, variables) else f"`{text}` is false"
+    except ConditionError as problem:
+        return f"`{text}` cannot be evaluated: {problem}"
 
 
 @lru_cache(maxsize=1)

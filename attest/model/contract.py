@@ -56,6 +56,7 @@ class Claim(Struct, frozen=True):
     requirements: tuple[Requirement, ...]
     says: str | None = None
     requires: tuple[str, ...] = ()
+    about_stated: bool = False
     about_run: bool = False
     source_of: str | None = None
 

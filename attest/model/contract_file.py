@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from attest.model.contract import OnConflict
+from attest.model.methods import FailOn, Isolation
 from attest.model.terms import Source
 
 Names = str | list[str]
@@ -25,10 +26,17 @@ class RunSpec(Written):
     output: Names = []
     expect_exit: int = 0
     timeout: str | float | None = None
+    output_digest: Names = []
+    json_facts: bool = False
+    fail_on: FailOn = "error"
+    isolation: Isolation = "none"
+    keep: Names = []
+    network: bool = True
 
 
 class ReportSpec(Written):
     path: Names
+    fail_on: FailOn = "error"
 
 
 class DiffSpec(Written):
@@ -39,6 +47,46 @@ class FileSpec(Written):
     path: str
 
 
+class ReadBackSpec(Written, kw_only=True):
+    timeout: str | float | None = None
+    wait: str | float | None = None
+
+
+class HttpSpec(ReadBackSpec):
+    url: str
+    headers: Scope = {}
+    header_env: dict[str, str] = {}
+    bearer_env: str | None = None
+    basic_env: str | None = None
+    keep_headers: Names = []
+    expect_status: int | None = None
+    ca_file: str | None = None
+    max_size: str | int | None = None
+
+
+class SqlSpec(ReadBackSpec):
+    query: str
+    database: str | None = None
+    database_env: str | None = None
+    password_env: str | None = None
+    params: Scope = {}
+
+
+class ObjectSpec(ReadBackSpec):
+    url: str
+    endpoint: str | None = None
+    region: str | None = None
+    ca_file: str | None = None
+    max_size: str | int | None = None
+
+
+class OciSpec(ReadBackSpec):
+    image: str
+    basic_env: str | None = None
+    bearer_env: str | None = None
+    ca_file: str | None = None
+
+
 class CollectSpec(Written):
     """Exactly one collector."""
 
@@ -46,6 +94,11 @@ class CollectSpec(Written):
     report: ReportSpec | Names | None = None
     diff: DiffSpec | None = None
     file: FileSpec | str | None = None
+    screenshot: FileSpec | str | None = None
+    http: HttpSpec | str | None = None
+    sql: SqlSpec | None = None
+    object: ObjectSpec | str | None = None
+    oci: OciSpec | str | None = None
 
 
 class Freshness(Written):
@@ -98,7 +151,7 @@ class SourceOf(Written):
 
 class ClaimSpec(Demands):
     says: str | None = None
-    about: SourceOf | Literal["subject", "run"] = "subject"
+    about: SourceOf | Literal["subject", "run"] | None = None
     requires: Names = []
 
 

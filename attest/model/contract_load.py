@@ -22,10 +22,10 @@ from attest.model.contract_file import (
     Strictness,
     listed,
 )
-from attest.model.methods import ReportMethod, RunMethod
 from attest.model.subject import content_ref
 from attest.model.terms import Status, is_name
 from attest.model.times import parse_duration
+from attest.model.weaknesses import weaknesses
 from attest.model.yamldoc import Place, YamlDocument
 
 _ORDERED_SETTINGS = {
@@ -97,6 +97,7 @@ class _Loader:
             requirements=self.requirements(place, spec, settings),
             says=spec.says,
             requires=listed(spec.requires),
+            about_stated=spec.about is not None,
             about_run=spec.about == "run",
             source_of=spec.about.source_of if isinstance(spec.about, SourceOf) else None,
         )
@@ -125,7 +126,7 @@ class _Loader:
             raise self.error(
                 (*place, "collect"),
                 f"this collector never gives '{wanted}'",
-                f"it gives {', '.join(method.names)}; a command needs 'report:' or 'output:' to give more",
+                f"it gives {', '.join(method.names)}; a command gives more with report, output or json_facts",
             )
         if spec.expect is not None:
             try:
@@ -145,19 +146,9 @@ class _Loader:
         settings = self.settings(place, spec, base)
         requirement = Requirement(wanted, settings, optional, method, spec.expect, signers, spec.threshold)
         if not optional:
-            self.warn_if_weak(place, requirement)
+            for weakness in weaknesses(requirement):
+                self.warn(place, weakness)
         return requirement
-
-    def warn_if_weak(self, place: Place, requirement: Requirement) -> None:
-        wanted, method, floor = requirement.type, requirement.collect, requirement.settings.min_source
-        if method is None and not requirement.signers:
-            self.warn(place, f"'{wanted}' has neither collect nor signers, so any item of that type will do")
-        if floor == "self_report":
-            self.warn(place, f"'{wanted}' accepts a self-report, so an actor can vouch for its own work")
-        if isinstance(method, RunMethod) and wanted == "test_result" and not method.report:
-            self.warn(place, "the command has no report, so a run of zero tests that exits 0 will pass")
-        if isinstance(method, ReportMethod) and floor != "self_report":
-            self.warn(place, "a report found on disk drops one level of source; use run with a report")
 
     def settings(self, place: Place, spec: Strictness, base: Settings) -> Settings:
         changes: dict[str, object] = {}

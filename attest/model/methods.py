@@ -18,12 +18,20 @@ ISOLATIONS: tuple[Isolation, ...] = ("none", "copy", "sandbox")
 # These do not change what was tried. `as_strict` holds support to those of them that a contract can demand.
 _CIRCUMSTANCES = ("timeout", "wait", "max_size", "isolation")
 
+FailOn = Literal["error", "warning", "note", "none"]
+STANDARD_OUTPUT = "-"
+# What `init --template` writes where only the user knows the value.
+UNFILLED = "CHANGE-ME"
+
+TEST_NAMES = ("test_result", "test_report")
+GUI_NAMES = ("target_url", "executed_steps", "screenshots", "assertion_results", "final_page_state")
+REPORT_NAMES = (*TEST_NAMES, "scan_result", *GUI_NAMES)
+COMMAND_NAMES = ("command", "test_command", "test_exit_code")
 # Names that stand for what one of attest's own collectors saw. Any other name is a user's own.
 BUILT_IN_TYPES = frozenset(
     {
-        *("document_span", "system_state", "test_result", "screenshot", "artifact_digest", "attestation"),
-        *("git_diff", "scan_result", "sbom", "trajectory", "command"),
-        *("test_command", "test_exit_code", "test_report", "changed_files"),
+        *("document_span", "system_state", "screenshot", "artifact_digest", "attestation"),
+        *("git_diff", "changed_files", "sbom", "trajectory", *REPORT_NAMES, *COMMAND_NAMES),
     }
 )
 
@@ -33,7 +41,7 @@ class Method(Struct, frozen=True):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The evidence's `type`, then what else it `provides`."""
+        """Every type that the evidence may have or provide."""
         raise NotImplementedError
 
     @property
@@ -41,8 +49,25 @@ class Method(Struct, frozen=True):
         """The arguments to `attest` that capture this by hand."""
         raise NotImplementedError
 
+    @property
+    def target(self) -> object:
+        """Typing a collector with the target of one in the contract means that one."""
+        return self
+
     def normalised(self) -> Self:
         return self
+
+    def check(self) -> None:
+        """Raises AttestError for parameters that cannot work. Called once placeholders are filled."""
+
+    def check_unfilled(self) -> None:
+        """Raises AttestError for what a contract, which every receipt encloses, must not say."""
+
+    def stated(self) -> dict[str, Any]:
+        """The parameters that differ from their defaults."""
+        default = dict(zip(reversed(self.__struct_fields__), reversed(self.__struct_defaults__), strict=False))
+        values = structs.asdict(self.normalised())
+        return {name: value for name, value in values.items() if value != default.get(name, ...)}
 
     def can_meet(self, wanted_type: str) -> bool:
         """A contract may call what a collector gives by a name of its own, but not by another collector's."""
@@ -50,10 +75,7 @@ class Method(Struct, frozen=True):
 
     def captured(self) -> CaptureMethod:
         """Defaults are left out, so that a parameter added later does not unmatch older evidence."""
-        normal, names, defaults = self.normalised(), self.__struct_fields__, self.__struct_defaults__
-        default = dict(zip(reversed(names), reversed(defaults), strict=False))
-        stated = {name: value for name, value in structs.asdict(normal).items() if value != default.get(name, ...)}
-        return CaptureMethod(self.kind, msgspec.json.decode(msgspec.json.encode(stated)))
+        return CaptureMethod(self.kind, msgspec.json.decode(msgspec.json.encode(self.stated())))
 
     @property
     def scope_keys(self) -> list[str]:
@@ -83,14 +105,33 @@ class RunMethod(Method, frozen=True):
     output: tuple[str, ...] = ()
     expect_exit: int = 0
     timeout: float | None = None
+    output_digest: tuple[str, ...] = ()
+    json_facts: bool = False
+    fail_on: FailOn = "error"
+    isolation: Isolation = "none"
+    keep: tuple[str, ...] = ()
+    network: bool = True
+
+    @property
+    def builds(self) -> bool:
+        return bool(self.output or self.output_digest)
 
     @property
     def names(self) -> tuple[str, ...]:
+        return (*(REPORT_NAMES if self.report else ()), *self.own_names)
+
+    @property
+    def own_names(self) -> tuple[str, ...]:
+        """What it gives whatever its reports hold."""
         return (
-            *(("test_result", "test_report") if self.report else ()),
-            *("command", "test_command", "test_exit_code"),
-            *(("artifact_digest",) if self.output else ()),
+            *(("system_state",) if self.json_facts else ()),
+            *COMMAND_NAMES,
+            *(("artifact_digest",) if self.builds else ()),
         )
+
+    @property
+    def target(self) -> object:
+        return self.argv, posixpath.normpath(self.dir)
 
     @property
     def words(self) -> list[str]:
@@ -106,16 +147,23 @@ class RunMethod(Method, frozen=True):
             env=None if self.env is None else tuple(sorted(set(self.env))),
             report=_paths(self.report),
             output=_paths(self.output),
+            output_digest=_paths(self.output_digest),
+            keep=_paths(self.keep),
         )
 
 
 class ReportMethod(Method, frozen=True):
     kind = "report"
     paths: tuple[str, ...]
+    fail_on: FailOn = "error"
 
     @property
     def names(self) -> tuple[str, ...]:
-        return ("test_result", "test_report")
+        return REPORT_NAMES
+
+    @property
+    def target(self) -> object:
+        return _paths(self.paths)
 
     @property
     def words(self) -> list[str]:
@@ -148,10 +196,18 @@ class FileMethod(Method, frozen=True):
 
     @property
     def words(self) -> list[str]:
-        return ["collect", "file", self.path]
+        return ["collect", self.kind, self.path]
 
     def normalised(self) -> Self:
         return structs.replace(self, path=posixpath.normpath(self.path))
+
+
+class ScreenshotMethod(FileMethod, frozen=True):
+    kind = "screenshot"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("screenshot", "screenshots")
 
 
 RECORDED = CaptureMethod("record", {})

@@ -1,5 +1,7 @@
 """The receipt file. Nothing in it is believed until `attest.verify.receipt` has checked it."""
 
+from typing import TypeVar
+
 import msgspec
 from msgspec import Struct
 
@@ -11,6 +13,8 @@ from attest.wire.text import decode_text
 MEDIA_TYPE_STEM = "application/vnd.attest.receipt."
 MEDIA_TYPE = f"{MEDIA_TYPE_STEM}v1+json"
 MAX_BYTES = 256 << 20
+
+T = TypeVar("T")
 
 
 class LoggedEntry(Struct, frozen=True):
@@ -42,14 +46,18 @@ class _Header(Struct, rename="camel"):
 
 
 def load_receipt(data: bytes, name: str) -> Receipt:
-    text = decode_text(data, name).encode()
     hint = "pass the whole, unedited file that `attest verify --receipt` wrote"
+    return load_versioned(data, name, Receipt, MEDIA_TYPE, "receipt", "bad-receipt", hint)
+
+
+def load_versioned(data: bytes, name: str, into: type[T], media_type: str, what: str, code: str, hint: str) -> T:
+    text = decode_text(data, name).encode()
     try:
-        media_type = strictjson.decode(text, _Header).media_type
-        if media_type == MEDIA_TYPE:
-            return msgspec.json.decode(text, type=Receipt)
+        found = strictjson.decode(text, _Header).media_type
+        if found == media_type:
+            return msgspec.json.decode(text, type=into)
     except (ValueError, msgspec.DecodeError) as error:
-        raise AttestError("bad-receipt", f"{name}: cannot read the receipt: {error}", hint) from None
-    if media_type.startswith(MEDIA_TYPE_STEM):
-        raise AttestError("newer-format", f"{name}: unknown receipt version {media_type}", "upgrade attest")
-    raise AttestError("bad-receipt", f"{name}: this is not a receipt: its mediaType is not {MEDIA_TYPE}", hint)
+        raise AttestError(code, f"{name}: cannot read the {what}: {error}", hint) from None
+    if found.rpartition(".")[0] == media_type.rpartition(".")[0]:
+        raise AttestError("newer-format", f"{name}: unknown version {found}", "upgrade attest")
+    raise AttestError(code, f"{name}: this is not a {what}: its mediaType is not {media_type}", hint)

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from attest.model import items
 from attest.model.contract_file import ContractFile
 from attest.model.receipt import MEDIA_TYPE, Receipt
 from attest.model.statement import PREDICATES, Statement
@@ -20,6 +21,7 @@ def generate() -> dict[str, str]:
         "contract": _schema(ContractFile),
         "trust": _schema(TrustFile),
         "receipt": _schema(Receipt, mediaType=MEDIA_TYPE),
+        "items": _schema(items.ItemFile, mediaType=items.MEDIA_TYPE),
         "verdict": _schema(Verdict),
     }
     statement: Any = Statement

@@ -7,6 +7,7 @@ from attest.model.subject import Subject, short
 from attest.model.terms import plural, some_of
 
 MAX_LENGTH = 400
+_MAX_QUOTE = 160
 
 
 def summarise(predicate: AnyPredicate, subject: Subject) -> str:
@@ -35,6 +36,7 @@ def _evidence(evidence: Evidence) -> str:
         problems, changed = facts.get("problems"), facts.get("changed_files")
         counts = ("passed", "failed", "errored", "skipped", "flaky")
         parts.append(", ".join(f"{facts[key]} {key}" for key in counts if facts.get(key)))
+        parts.append(_state(evidence))
         if isinstance(changed, list):
             parts.append(f"changed: {some_of([str(path) for path in changed]) or 'nothing'}")
         if isinstance(problems, list) and problems:
@@ -43,6 +45,30 @@ def _evidence(evidence: Evidence) -> str:
             parts.append(f"exit {facts['exit_code']}")
     typed = " ".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in facts.items())
     return "; ".join(filter(None, parts)) or typed or evidence.type
+
+
+def _state(evidence: Evidence) -> str:
+    """What a scan or a read-back found."""
+    facts = evidence.facts
+    parts = []
+    if "scan_complete" in facts:
+        parts.append(
+            "scan: " + ", ".join(f"{facts.get(key)} {key}" for key in ("error", "warning", "note", "suppressed"))
+        )
+    if evidence.provenance.capture_method.name == "http" and facts.get("status") and not facts.get("problems"):
+        parts.append(f"HTTP {facts['status']}")
+    if evidence.provenance.capture_method.name in ("object", "oci") and "sha256" in facts:
+        parts.append(f"sha256:{facts['sha256']}")
+    if isinstance(facts.get("rows"), list):
+        parts.append(plural(len(facts["rows"]), "row"))
+    if shown := next((facts[key] for key in ("rows", "json", "text") if facts.get(key)), None):
+        text = json.dumps(shown, ensure_ascii=False, sort_keys=True)
+        parts.append(text if len(text) <= _MAX_QUOTE else text[:_MAX_QUOTE] + "...")
+    if facts.get("attempts", 1) != 1:
+        parts.append(f"after {facts['attempts']} attempts")
+    if facts.get("isolation") in ("copy", "sandbox"):
+        parts.append(f"in a {facts['isolation']}")
+    return " ".join(parts)
 
 
 def _lifecycle(change: Lifecycle, subject: Subject) -> str:

@@ -1,10 +1,13 @@
 """The closed vocabularies that statements, contracts and verdicts share."""
 
+import re
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import Annotated, Literal
 
 from msgspec import Meta
+
+from attest.errors import AttestError
 
 Polarity = Literal["supports", "refutes"]
 Role = Literal["agent", "harness", "independent"]
@@ -29,6 +32,7 @@ Hex256 = Annotated[str, Meta(pattern="^[0-9a-f]{64}$", max_length=64)]
 ContentDigest = Annotated[str, Meta(pattern="^sha256:[0-9a-f]{64}$", max_length=71)]
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
+VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
 SOURCES: tuple[Source, ...] = ("self_report", "harness", "independent")
 ROLES: tuple[Role, ...] = ("agent", "harness", "independent")
 
@@ -74,6 +78,14 @@ def is_name(text: str) -> bool:
 def is_private_variable(name: str) -> bool:
     """Variables that hold or locate attest's own credentials, which no child or server may see."""
     return name.upper().startswith(("ATTEST_KEY", "ATTEST_LOG_KEY", "ATTEST_TOKEN"))
+
+
+def check_variable(name: str) -> None:
+    # It is not quoted, since a shell may have put the secret itself here.
+    if not re.fullmatch(VARIABLE, name):
+        raise AttestError("bad-usage", "that is not a variable's name", "give its name, without a $, and not its value")
+    if is_private_variable(name):
+        raise AttestError("bad-usage", f"{name} is never passed on", "it holds one of attest's own keys")
 
 
 def plural(count: int, noun: str, many: str | None = None) -> str:

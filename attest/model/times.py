@@ -36,6 +36,10 @@ def parse_duration(value: str | float | timedelta, *, bare_seconds: bool = False
     return timedelta(seconds=seconds)
 
 
+def parse_seconds(value: str | float | timedelta | None) -> float | None:
+    return None if value is None else parse_duration(value, bare_seconds=True).total_seconds()
+
+
 def _seconds(text: str, bare_seconds: bool) -> float:
     text = text.strip()
     if bare_seconds and text[-1:].isdigit() and not any(char.isalpha() for char in text):

@@ -96,7 +96,7 @@ class Trust(Struct, frozen=True):
             raise AttestError(
                 "bad-trust",
                 f"'{new.name}' is already trusted otherwise: role {old.role}{rights}",
-                "use the same role and rights, or another name",
+                "use the same role and rights, or change them in the trust file, such as .attest/trust.yaml",
             )
         merged = structs.replace(new, keys={**old.keys, **new.keys})
         return structs.replace(self, principals={**self.principals, new.name: merged})

@@ -14,7 +14,7 @@ from attest.wire.text import decode_text, valid_unicode
 # A string may be any form that the command line takes. A path object is always a path.
 Spec = str | os.PathLike[str]
 
-_FORMS = "give a file, a directory, git:REV, sha256:HEX, IMAGE@sha256:HEX or name:TEXT"
+_FORMS = "give a file, a directory, git:REV, sha256:HEX, IMAGE@sha256:HEX, digest:FILE or name:TEXT"
 _LABELS = {"name": NAME, "run": RUN}
 
 
@@ -43,7 +43,8 @@ def is_path(spec: Spec) -> bool:
         return True
     prefix, colon, _ = spec.partition(":")
     return not (
-        colon and (prefix in (*ALGORITHMS, *_LABELS, "git") or prefix.endswith("@sha256") or "@sha256:" in spec)
+        colon
+        and (prefix in (*ALGORITHMS, *_LABELS, "git", "digest") or prefix.endswith("@sha256") or "@sha256:" in spec)
     )
 
 
@@ -53,6 +54,19 @@ def file_subject(path: Path, name: str) -> Subject:
     # Where a file lies on this machine is nobody else's business.
     name = path.name if os.path.isabs(name) else os.path.normpath(name)
     return Subject(valid_unicode(name), {SHA256: hash_file(path)})
+
+
+def subject_named_in(path: Path) -> Subject:
+    """The image whose digest a builder wrote to a file: bare, after the image's name, or in BuildKit's metadata."""
+    text = decode_text(read_file(path, "digest file", 16 << 20), shown(path)).strip()
+    if text.startswith("{"):
+        text = "\n".join(re.findall(r'"containerimage\.digest"\s*:\s*"([^"]*)"', text))
+    found = [re.fullmatch(r"(?:(\S{1,500})@)?(?:sha256:)?([0-9a-fA-F]{64})", line) for line in text.split()]
+    lines = [each for each in found if each]
+    if len(lines) != len(found) or len({each[2].lower() for each in lines}) != 1:
+        hint = "it must hold one digest: sha256:HEX, IMAGE@sha256:HEX, or BuildKit's --metadata-file"
+        raise AttestError("bad-subject", f"{shown(path)}: cannot read an image's digest from it", hint)
+    return Subject.of(f"{SHA256}:{lines[0][2].lower()}", lines[0][1])
 
 
 def read_text(spec: Spec, cwd: Path, what: str, limit: int) -> tuple[str, str]:
@@ -84,6 +98,8 @@ def _without_a_path(spec: str, cwd: Path) -> Subject | None:
     if prefix == "git" and rest:
         repository = _repository(spec, cwd)
         return Subject(spec, {GIT_TREE: repository.resolve(rest, "tree", cwd)})
+    if prefix == "digest" and rest:
+        return subject_named_in(cwd / rest)
     if image := re.fullmatch(r"(.+)@sha256:([0-9a-fA-F]{64})", spec):
         return Subject(valid_unicode(image[1]), {SHA256: image[2].lower()})
     if is_ref(f"{prefix}:{rest.lower()}"):

@@ -1,16 +1,15 @@
 """May this item count, here and now? Bad news needs only to be logged; good news needs trust."""
 
 from datetime import datetime
-from typing import Any
 
 from msgspec import Struct
 
 from attest.model import methods
-from attest.model.condition import ConditionError, holds
+from attest.model.condition import ConditionError, holds, variables_of
 from attest.model.contract import Requirement, Settings
 from attest.model.predicates import CaptureMethod, Evidence
 from attest.model.question import Question
-from attest.model.subject import NAME, RUN, Subject, short
+from attest.model.subject import Subject, short
 from attest.model.summary import summarise
 from attest.model.terms import Polarity, Source, source_of, strength
 from attest.model.times import format_duration, format_instant
@@ -91,7 +90,9 @@ class Scale:
 
     def _lowered(self, item: Item, expect: str, collected: bool) -> Weighed | None:
         try:
-            if holds(expect, _variables(item.evidence, self.subject)):
+            if holds(
+                expect, variables_of(item.evidence.facts, item.evidence.scope, item.evidence.source, self.subject)
+            ):
                 return None
             why, error = f"`{expect}` is false", False
         except ConditionError as problem:
@@ -235,27 +236,3 @@ def finding(
         error=error,
         by=objection.by if objection else by,
     )
-
-
-def _variables(evidence: Evidence, subject: Subject) -> dict[str, Any]:
-    about: dict[str, str] = dict(subject.digest)
-    # A name is the asker's to choose, so conditions see it only where the digest is made from it.
-    if (
-        subject.algorithm in (NAME, RUN)
-        and (named := Subject.labelled(subject.algorithm, subject.name)).ref == subject.ref
-    ):
-        about["name"] = named.name
-    origin = evidence.source
-    source = {
-        "system": origin.system,
-        "ref": origin.ref,
-        "revision": origin.revision,
-        "locator": origin.locator,
-        "contentDigest": origin.content_digest,
-    }
-    return {
-        "facts": evidence.facts,
-        "scope": evidence.scope,
-        "source": {key: value for key, value in source.items() if value is not None},
-        "subject": about,
-    }

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from attest.log.index import claim_key
 from attest.model.contract import Requirement
-from attest.model.methods import same_attempt
+from attest.model.methods import GUI_NAMES, same_attempt
 from attest.model.predicates import Evidence
 from attest.model.question import COMMIT_KEY, RUN_KEY, Question
 from attest.model.subject import short
@@ -16,6 +16,8 @@ from attest.model.summary import how_to_clear
 from attest.model.terms import ROLES, Status, some_of, source_of, strength
 from attest.model.trust import Trust
 from attest.model.verdict import ClaimResult, RequirementResult, Verdict
+from attest.model.weaknesses import misspelt_type
+from attest.subjects.resolve import is_path
 from attest.verify import scope
 from attest.verify.admission import wanted_method
 from attest.workspace.judging import Inquiry
@@ -31,6 +33,10 @@ _CAPTURED_BY = {
     "test_command": ("run", "-- TEST_COMMAND"),
     "test_exit_code": ("run", "-- TEST_COMMAND"),
     "command": ("run", "-- COMMAND"),
+    "scan_result": ("run", "--report SCAN.sarif -- SCAN_COMMAND"),
+    "system_state": ("collect http URL", ""),
+    "screenshot": ("collect screenshot FILE", ""),
+    **dict.fromkeys(GUI_NAMES, ("run", "--report REPORT.json -- npx playwright test")),
 }
 
 
@@ -58,14 +64,40 @@ class Adviser:
             again = self._capture(claim.id, result, requirement)
             if result.status is Status.FAILED and result.supporters < result.threshold:
                 return Advice(None, [f"attest show {last}", f"fix the cause, then: {again}"])
-            return Advice(None, [f"attest show {last}", how_to_clear(last)])
+            retry = ["to let a later pass answer a failure, set `on_conflict: latest` in the contract"]
+            strict = requirement.settings.on_conflict == "inconclusive" and not against[-1].error
+            return Advice(None, [f"attest show {last}", how_to_clear(last), *(retry if strict else ())])
+        if build := self._build_from_elsewhere(claim.id, result):
+            return Advice(
+                f"the build {short(build)} names this source, which is not the working tree",
+                [
+                    "check out that source and collect there, or if the build was a slip:",
+                    f"attest revoke {short(build)} --as admin --clear --reason WHY",
+                ],
+            )
+        if meant := requirement.collect is None and not requirement.signers and misspelt_type(result.type):
+            return Advice(None, [f"did the contract mean '{meant}'?", self._capture(claim.id, result, requirement)])
         steps = [self._capture(claim.id, result, requirement)]
+        if result.type in GUI_NAMES:
+            steps.append("the tests need attest's fixture and reporter: attest init --template ui_validation")
         if any(each.reason == "revoked-key" for each in result.evidence[-1:]):
             steps.insert(0, f"attest key generate {result.evidence[-1].signer or 'NAME'} --rotate")
         return Advice(self._nearest(claim.id, result), steps)
 
+    def _build_from_elsewhere(self, claim: str, result: RequirementResult) -> str | None:
+        source, asked = result.subject, self._question.subject
+        if self._claims[claim].source_of is None or source is None or asked.is_tree:
+            return None
+        if source.ref == self._site.subject(None).ref:
+            return None
+        with self._site.log.read() as reader:
+            items = ((each.id, each.predicate) for each in reader.about(asked.ref))
+            return next(
+                (i for i, e in items if isinstance(e, Evidence) and e.provenance.built_from == source.ref), None
+            )
+
     def _nearest(self, claim: str, result: RequirementResult) -> str | None:
-        subject = result.subject
+        subject, spec = result.subject, self._inquiry.subject
         if subject is None:
             return None
         with self._site.log.read() as reader:
@@ -78,7 +110,8 @@ class Adviser:
                     (each for each in entry.subjects if each.algorithm == subject.algorithm), entry.subjects[0]
                 )
                 did = f"{short(entry.id)} {'passed' if evidence.polarity == 'supports' else 'failed'}"
-                if not (other.is_tree and subject.is_tree):
+                is_part = bool(spec and is_path(spec)) and subject.name != other.name
+                if not (other.is_tree and subject.is_tree) or is_part:
                     return f"{did} on another subject, {other}"
                 changed = self._site.tree.changed_between(other, subject)
                 return f"{did} on another tree" + (f": {some_of(changed)} changed since" if changed else f", {other}")
@@ -103,7 +136,8 @@ class Adviser:
                 "trust": inquiry.trust,
                 "gate": inquiry.gate,
             }
-            return shlex.join(["attest", "check", *_flags(asked), *self._scope_flags(claim, requirement, {})])
+            several = ["--only-missing"] if len(self._claims) > 1 else []
+            return shlex.join(["attest", "check", *several, *_flags(asked), *self._scope_flags(claim, requirement, {})])
         if collect is not None:
             values = scope.present_values(self._question, requirement.settings)
             words = collect.filled(dict.fromkeys(collect.scope_keys, "VALUE") | values).words
@@ -143,7 +177,10 @@ class Adviser:
         if able:
             return ([] if able[0] == default else ["--as", able[0]]), ""
         name = next((name for name in names if name not in principals), "NAME")
-        return ["--as", name], f"  # first: attest key generate {name} --role {roles[0]}"
+        if name == "NAME" and requirement.signers:
+            return ["--as", names[0] if names else name], f"  # but it needs the role {roles[0]} in the trust file"
+        held = name != "NAME" and name in self._site.keyring.names()
+        return ["--as", name], f"  # first: attest {'trust add' if held else 'key generate'} {name} --role {roles[0]}"
 
 
 def _flags(values: Mapping[str, object]) -> list[str]:

@@ -8,10 +8,11 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from attest.model.methods import FailOn
 from attest.model.predicates import Origin
 from attest.model.terms import OutcomeState
 from attest.subjects.resolve import Spec
-from attest.workspace import capture, changes
+from attest.workspace import changes, gathering
 from attest.workspace.capture import Captured, Request
 from attest.workspace.site import Site
 
@@ -35,11 +36,13 @@ class Workspace:
         self._site = site
 
     @classmethod
-    def init(cls, path: Spec = ".", *, origin: str | None = None, keys: Spec | None = None) -> Self:
+    def init(
+        cls, path: Spec = ".", *, origin: str | None = None, keys: Spec | None = None, template: str | None = None
+    ) -> Self:
         """Makes what is lacking (contract, keys, log) and opens the workspace. `keys` overrides ATTEST_KEYS."""
         from attest.workspace.creation import init
 
-        return cls(init(path, origin=origin, keys=keys)[0])
+        return cls(init(path, origin=origin, keys=keys, template=template)[0])
 
     @classmethod
     def open(cls, path: Spec = ".", *, keys: Spec | None = None) -> Self:
@@ -87,7 +90,7 @@ class Workspace:
     ) -> Captured:
         """Logs facts that attest did not observe, which count one level below the signer's role."""
         request = Request(signer, claim, candidate, subject, scope, run, contract)
-        return capture.record(
+        return gathering.record(
             self._site,
             request,
             type=type,
@@ -104,6 +107,9 @@ class Workspace:
         claim: Claims = None,
         report: Paths = (),
         output: Paths = (),
+        output_digest: Paths = (),
+        json_facts: bool = False,
+        fail_on: FailOn | None = None,
         timeout: str | float | timedelta | None = None,
         expect_exit: int | None = None,
         subject: Spec | None = None,
@@ -117,16 +123,43 @@ class Workspace:
         """Runs a command, without a shell, and logs how it went. A failure is returned as `refutes`, not raised."""
         from attest.model.collect_load import split_command
 
-        return capture.run(
+        return gathering.run(
             self._site,
             Request(signer, claim, candidate, subject, scope, run, contract),
             split_command(command) if isinstance(command, str) else [os.fspath(word) for word in command],
             report=_several(report),
             output=_several(output),
+            output_digest=_several(output_digest),
+            json_facts=json_facts,
+            fail_on=fail_on,
             timeout=timeout,
             expect_exit=expect_exit,
             echo=_terminal() if echo else None,
         )
+
+    def collect(
+        self,
+        kind: str,
+        *,
+        claim: Claims = None,
+        subject: Spec | None = None,
+        signer: str = "harness",
+        candidate: bool = False,
+        scope: Scope = None,
+        run: str | None = None,
+        contract: Spec | None = None,
+        expect: str | None = None,
+        **parameters: Any,
+    ) -> Captured:
+        """Runs a collector, such as `http`. Its parameters have the names that a contract gives them."""
+        request = Request(signer, claim, candidate, subject, scope, run, contract, expect=expect)
+        return gathering.collect(self._site, request, kind, parameters)
+
+    def import_items(self, files: Paths) -> list[str]:
+        """Logs the items that `--out` wrote elsewhere, all or none, and returns their ids."""
+        from attest.workspace.transfer import import_items
+
+        return [each.id for each in import_items(self._site, _several(files))]
 
     def outcome(
         self,
@@ -178,14 +211,17 @@ class Workspace:
         signer: str = "harness",
         receipt: Spec | None = None,
         snapshots: bool = False,
+        isolated: bool = False,
+        sandbox: bool = True,
+        only_missing: bool = False,
         echo: bool = False,
     ) -> "Verdict":
         """Runs the contract's collectors, then verifies."""
-        from attest.workspace.checking import check
+        from attest.workspace.checking import Manner, check
         from attest.workspace.judging import Inquiry
 
         inquiry = Inquiry(subject, contract, trust, gate, scope, run, signer, receipt, snapshots)
-        return check(self._site, inquiry, _terminal() if echo else None)
+        return check(self._site, inquiry, Manner(isolated, sandbox, only_missing, _terminal() if echo else None))
 
     def export_trust(self) -> str:
         """The trust file that a recipient needs, as YAML. It holds no private key."""

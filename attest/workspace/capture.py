@@ -1,35 +1,32 @@
 """From an observation to a signed, logged item of evidence."""
 
-import os
 from collections.abc import Mapping, Sequence
-from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct, structs
 
+from attest.collect.dispatch import observe
 from attest.collect.observation import Context, Observation
 from attest.collect.process import Sink
 from attest.errors import AttestError, suggest
 from attest.log import rules
-from attest.model import methods
-from attest.model.contract import Claim
-from attest.model.methods import DiffMethod, FileMethod, Method, ReportMethod, RunMethod
-from attest.model.predicates import Evidence, Origin, Provenance, Snapshot
+from attest.model import condition, methods
+from attest.model.contract import Claim, Requirement, Settings
+from attest.model.methods import STANDARD_OUTPUT, UNFILLED, DiffMethod, Method, RunMethod
+from attest.model.predicates import Evidence, Outcome, Provenance, Snapshot
 from attest.model.question import RUN_KEY
 from attest.model.subject import RUN, Subject, content_ref, key_ref
 from attest.model.summary import summarise
 from attest.model.terms import Polarity, is_name
-from attest.model.times import parse_duration, parse_instant
+from attest.subjects.git import Repository
 from attest.subjects.resolve import Spec, is_path
+from attest.verify.integrity import SignedEntry
 from attest.version import __version__
-from attest.wire import strictjson
 from attest.wire.text import valid_unicode
 from attest.workspace.scopes import ambient_scope, explicit_scope, refuse_secrets
 from attest.workspace.site import Site
-
-MAX_FACTS_BYTES = 1 << 20
 
 
 class Captured(Struct, frozen=True):
@@ -60,34 +57,53 @@ class Request(Struct, frozen=True):
     scope: Mapping[str, str] | None = None
     run: str | None = None
     contract: Spec | None = None
+    out: Spec | None = None
+    expect: str | None = None
 
     @property
     def claims(self) -> list[str]:
         return list(dict.fromkeys([self.claim] if isinstance(self.claim, str) else self.claim or ()))
 
 
+class Collector(Struct, frozen=True):
+    """One of the contract's collectors, as this scope fills it."""
+
+    claim: Claim
+    requirement: Requirement
+    method: Method
+
+
 class Capture:
-    """Everything that can be refused is refused on construction, before anything runs or is written."""
+    """Everything that can be refused is refused before anything runs or is written."""
 
     def __init__(self, site: Site, request: Request) -> None:
         self.site = site
         self.request = request
-        self.trust = site.trust()
-        self.key = site.signer(request.signer, self.trust)
+        self.trust = site.trust() if request.out is None else None
+        self.key = site.signer(request.signer, self.trust) if self.trust else site.keyring.current(request.signer)
         self.contract = site.contract_if_any(request.contract)
         self.redactor = site.redactor(self.contract)
         self.explicit = explicit_scope(request.scope, request.run)
         self.scope = ambient_scope(site.tree) | self.explicit
         refuse_secrets(self.redactor, self.explicit, None)
+        self._outbox = None
+        if request.out is not None:
+            from attest.workspace.transfer import Outbox
 
-    def collectors(self) -> list[tuple[Claim, Method]]:
-        """The contract's collectors, as this scope fills them."""
+            self._outbox = Outbox(site, request.out)
+        if not (site.in_batch and request.subject):
+            self._exclude_leftover_reports()
+
+    def collectors(self) -> list[Collector]:
         found = []
         for claim, requirement in self.contract.plan().requirements() if self.contract else ():
             values = {**self.scope, **requirement.settings.scope, **self.explicit}
             if requirement.collect is not None and values.keys() >= set(requirement.collect.scope_keys):
-                found.append((claim, requirement.collect.filled(values)))
+                found.append(Collector(claim, requirement, requirement.collect.filled(values)))
         return found
+
+    def known(self, claims: Sequence[str]) -> list[Claim]:
+        return [self.contract.claims[each] for each in claims if self.contract and each in self.contract.claims]
 
     def claims(self, collected_for: Sequence[Claim] = ()) -> list[str]:
         named, known = self.request.claims, self.contract.claims if self.contract else {}
@@ -117,18 +133,43 @@ class Capture:
             return Subject.labelled(RUN, self.explicit[RUN_KEY])
         return None
 
-    def collect(self, method: Method, claims: list[str], echo: tuple[Sink, Sink] | None = None) -> Captured:
+    def collect(
+        self, method: Method, claims: list[str], echo: tuple[Sink, Sink] | None, carried: Sequence[Path] = ()
+    ) -> Captured:
         self._check_parameters(method)
+        captured_as = method.captured()
+        tried = [each for each in self.collectors() if methods.same_attempt(captured_as, each.method.captured())]
+        exact = [each for each in tried if methods.same_method(captured_as, each.method.captured())]
+        # A default such as environment=local must not set the contract's own failure aside as another's.
+        for key, value in (pair for each in tried for pair in each.requirement.settings.scope.items()):
+            if key not in self.explicit and self.scope.get(key) != value:
+                self.scope.pop(key, None)
         context = Context(
             root=self.site.root,
             tree=self.site.tree,
             subject=self._subject_for(method, claims),
             redactor=self.redactor,
             notify=self.site.notify,
+            scope=self.scope,
+            named=bool(exact),
+            echo=echo,
+            conditions=self._conditions(method, claims, exact),
+            expect=self.request.expect,
+            hidden=self.site.private_paths(),
+            carried=tuple(carried),
         )
-        self.site.log.check_writable()
-        captured = self.store(_observe(method, context, echo), claims)
-        self.warn_if_void(claims)
+        if self._outbox is None:
+            self.site.log.check_writable()
+        for claim in self.known(claims):
+            if all(each.collect for each in claim.requirements) and all(each.claim != claim for each in exact):
+                self.site.notify(
+                    f"the contract names other collectors for {claim.id}, so this cannot support it. A failure would "
+                    "count against it all the same" + ("" if tried else ", unless you pass --candidate")
+                )
+        seen = observe(method, context)
+        captured = self.store(seen, claims)
+        self._warn_if_unmet(seen, context)
+        self.warn_if_void([e.requirement.settings for e in exact] or [e.settings for e in self.known(claims)])
         return captured
 
     def store(self, seen: Observation, claims: list[str]) -> Captured:
@@ -156,21 +197,31 @@ class Capture:
             valid_at=seen.valid_at,
             expires_at=seen.expires_at,
         )
-        by_ref: dict[str, Subject] = {}
-        for subject in seen.subjects:
-            by_ref.setdefault(subject.ref, subject)
-        subjects = list(by_ref.values())
-        entry = self.key.sign(subjects, evidence)
-        self.site.submit(entry, self.trust, (each.content for each in seen.attachments))
-        summary = summarise(evidence, subjects[0])
-        return Captured(entry.id, evidence.polarity, seen.facts, evidence.type, claims, subjects, summary, seen.trouble)
+        entry = self.submit(seen.subjects, evidence, [each.content for each in seen.attachments])
+        summary = summarise(evidence, entry.subjects[0])
+        return Captured(
+            entry.id, evidence.polarity, seen.facts, evidence.type, claims, entry.subjects, summary, seen.trouble
+        )
 
-    def warn_if_void(self, claims: Sequence[str]) -> None:
-        known = self.contract.claims if self.contract else {}
-        for claim in (known[name] for name in claims if name in known):
-            for key, value in claim.settings.scope.items():
-                if self.scope.get(key) != value:
-                    self.site.notify(f"{claim.id} asks for --scope {key}={value}, which this item does not state")
+    def submit(self, subjects: list[Subject], said: Evidence | Outcome, snapshots: Sequence[bytes] = ()) -> SignedEntry:
+        """What happens in a run is about the run too, so that a later tree does not shed its bad news."""
+        run = [Subject.labelled(RUN, self.explicit[RUN_KEY])] if RUN_KEY in self.explicit else []
+        by_ref: dict[str, Subject] = {}
+        for subject in (*subjects, *run):
+            by_ref.setdefault(subject.ref, subject)
+        entry = self.key.sign(list(by_ref.values()), said)
+        if self._outbox is not None:
+            self._outbox.add(entry, self.request.signer, snapshots)
+        elif self.trust is not None:
+            self.site.submit(entry, self.trust, snapshots)
+        return entry
+
+    def warn_if_void(self, asked: Sequence[Settings]) -> None:
+        lacking = [[f"{k}={v}" for k, v in each.scope.items() if self.scope.get(k) != v] for each in asked]
+        if lacking and all(lacking):
+            self.site.notify(f"to support, this item would need --scope {' --scope '.join(lacking[0])}")
+        if self._outbox is not None:
+            return
         with self.site.log.read() as reader:
             if rules.withdraws(reader.about(key_ref(self.key.public.id))):
                 self.site.notify(
@@ -178,11 +229,57 @@ class Capture:
                     f"make a new one with `attest key generate {self.request.signer} --rotate`"
                 )
 
+    def _conditions(self, method: Method, claims: list[str], exact: list[Collector]) -> tuple[str, ...]:
+        """Those that the contract will hold this item to."""
+        loose = (each for claim in self.known(claims) for each in claim.requirements if each.collect is None)
+        requirements = [*(each.requirement for each in exact), *(each for each in loose if each.type in method.names)]
+        in_scope = (e for e in requirements if all(self.scope.get(k, v) == v for k, v in e.settings.scope.items()))
+        return tuple(dict.fromkeys(each.expect for each in in_scope if each.expect))
+
+    def _warn_if_unmet(self, seen: Observation, context: Context) -> None:
+        # A build's conditions may be about any of its outputs.
+        for text in () if seen.refutes else context.conditions:
+            whys = [
+                condition.unmet(text, condition.variables_of(seen.facts, self.scope, seen.source, subject))
+                for subject in seen.subjects
+            ]
+            if all(whys):
+                forgot = "subject.sha256" in text and seen.subjects[0].is_tree
+                self.site.notify(
+                    f"the contract will count this against the claim: {whys[0]}"
+                    + "; name the artifact with --subject" * forgot
+                )
+
+    def _exclude_leftover_reports(self) -> None:
+        """Before any fingerprint: done later, it would leave this item on a tree that nobody asks about again."""
+        repository = self.site.tree.repository
+        patterns = [
+            self.site.root / each.method.dir / pattern
+            for each in self.collectors()
+            if isinstance(each.method, RunMethod)
+            for pattern in each.method.report
+            if pattern != STANDARD_OUTPUT
+        ]
+        outside = [each.resolve() for each in patterns if not each.is_relative_to(self.site.directory)]
+        if repository is not None and (found := repository.untracked_matching(outside)):
+            from attest.collect.formats.reports import is_report
+
+            self.site.exclude(list(filter(is_report, found)))
+
     def _check_parameters(self, method: Method) -> None:
         def check(text: str) -> None:
             if valid_unicode(text) != text or "\0" in text:
                 raise AttestError("bad-usage", f"{text!r} is not valid UTF-8 text", "rename the file")
 
+        check_filled_in(method)
+        if self.request.expect is not None:
+            if "system_state" not in method.names or isinstance(method, RunMethod):
+                raise AttestError("bad-usage", "only a read-back takes a condition", "write it in the contract")
+            try:
+                condition.check_condition(self.request.expect)
+            except condition.ConditionError as error:
+                hint = "write CEL, such as facts.json.version == '2.1'"
+                raise AttestError("bad-usage", f"bad condition: {error}", hint) from None
         parameters = structs.asdict(method)
         # A command's own arguments are spelled out when it is redacted.
         methods.map_strings({name: value for name, value in parameters.items() if name != "argv"}, check)
@@ -190,21 +287,25 @@ class Capture:
     def _subject_for(self, method: Method, claims: list[str]) -> Subject | None:
         """A command or a diff sees the tree that is on disk, and can speak for no other."""
         spec = self.request.subject
-        if isinstance(method, RunMethod) and method.output:
-            directory = self.site.root / method.dir
-            outputs = {(directory / each).resolve() for each in method.output}
-            if spec is None or (is_path(spec) and (self.site.cwd / spec).resolve() in outputs):
+        builds = isinstance(method, RunMethod) and method.builds
+        if isinstance(method, RunMethod) and builds:
+            outputs = {
+                (self.site.root / method.dir / each).resolve() for each in (*method.output, *method.output_digest)
+            }
+            if spec is None or (self.site.cwd / str(spec).removeprefix("digest:")).resolve() in outputs:
                 return None
         subject = self.subject(claims)
         if subject is None or spec is None or not isinstance(method, RunMethod | DiffMethod):
             return subject
         if not subject.is_tree:
-            if isinstance(method, RunMethod) and method.output:
+            if builds:
                 hint = "drop --subject: a build is about its tree and its outputs"
                 raise AttestError("bad-usage", f"a command with --output cannot be about {subject}", hint)
             return subject
-        if is_path(spec) and self.site.tree.top in (self.site.cwd / spec).resolve().parents:
-            return subject
+        if is_path(spec) and self.site.tree.top in (path := (self.site.cwd / spec).resolve()).parents:
+            holder = Repository.containing(path)
+            if holder is None or self.site.tree.top not in holder.top.parents:
+                return subject
         if subject.ref != self.site.tree.fingerprint().ref:
             raise AttestError(
                 "wrong-tree",
@@ -214,112 +315,7 @@ class Capture:
         return None
 
 
-def record(
-    site: Site,
-    request: Request,
-    *,
-    type: str,
-    facts: Mapping[str, Any],
-    refutes: bool,
-    source: Origin,
-    times: Mapping[str, str | datetime | None],
-) -> Captured:
-    if not is_name(type):
-        raise AttestError("bad-usage", f"'{type}' cannot name a type of evidence", "use one word, such as approval")
-    capture = Capture(site, request)
-    claims = capture.claims()
-    when = {name: parse_instant(value) for name, value in times.items() if value is not None}
-    seen = Observation(
-        method=methods.RECORDED,
-        names=(type,),
-        subjects=[capture.subject(claims) or site.tree.fingerprint()],
-        refutes=refutes,
-        facts=capture.redactor.value(_plain_json(facts)),
-        source=Origin(*(each and capture.redactor.text(each) for each in structs.astuple(source))),
-        observed=False,
-    )
-    captured = capture.store(structs.replace(seen, **when), claims)
-    if not site.in_batch:
-        capture.warn_if_void(claims)
-    return captured
-
-
-def run(
-    site: Site,
-    request: Request,
-    argv: Sequence[str],
-    *,
-    report: Sequence[Spec],
-    output: Sequence[Spec],
-    timeout: str | float | timedelta | None,
-    expect_exit: int | None,
-    echo: tuple[Sink, Sink] | None,
-) -> Captured:
-    if not argv or not argv[0]:
-        raise AttestError("bad-usage", "there is no command to run", "write it after --, as in `attest run -- pytest`")
-    stated: dict[str, Any] = {
-        "report": tuple(_relative(each, site.cwd, site.cwd) for each in report) or None,
-        "output": tuple(_relative(each, site.cwd, site.cwd) for each in output) or None,
-        "timeout": None if timeout is None else parse_duration(timeout, bare_seconds=True).total_seconds(),
-        "expect_exit": expect_exit,
-    }
-    capture = Capture(site, request)
-    typed = RunMethod(tuple(argv), os.path.relpath(site.cwd, site.root))
-    # A command that the contract names runs as the contract says, however it is started.
-    named = [
-        (claim, method)
-        for claim, method in capture.collectors()
-        if isinstance(method, RunMethod) and (method.argv, method.dir) == (typed.argv, typed.dir)
-    ]
-    named.sort(key=lambda each: each[0].id not in request.claims)
-    base = named[0][1] if named else typed
-    method = structs.replace(base, **{name: value for name, value in stated.items() if value is not None})
-    return capture.collect(method.normalised(), capture.claims([c for c, each in named if each == base]), echo)
-
-
-def collect(site: Site, request: Request, method: Method) -> Captured:
-    capture = Capture(site, request)
-    method = method.normalised()
-    return capture.collect(method, capture.claims([claim for claim, each in capture.collectors() if each == method]))
-
-
-def from_root(site: Site, path: Spec) -> str:
-    """A path as the contract would write it."""
-    return _relative(path, site.cwd, site.root)
-
-
-def _relative(path: Spec, cwd: Path, base: Path) -> str:
-    if not os.fspath(path):
-        raise AttestError("bad-usage", "a path is empty", "is a shell variable unset?")
-    return os.path.relpath(cwd / path, base)
-
-
-def _observe(method: Method, context: Context, echo: tuple[Sink, Sink] | None) -> Observation:
-    match method:
-        case RunMethod():
-            from attest.collect.run import collect_run
-
-            return collect_run(method, context, echo)
-        case ReportMethod():
-            from attest.collect.report import collect_report
-
-            return collect_report(method, context)
-        case DiffMethod():
-            from attest.collect.diff import collect_diff
-
-            return collect_diff(method, context)
-        case FileMethod():
-            from attest.collect.file import collect_file
-
-            return collect_file(method, context)
-    raise TypeError(f"no collector takes a {type(method).__name__}")
-
-
-def _plain_json(facts: Mapping[str, Any]) -> dict[str, Any]:
-    try:
-        encoded = strictjson.encode(dict(facts))
-        if len(encoded) > MAX_FACTS_BYTES:
-            raise ValueError(f"they take over {MAX_FACTS_BYTES >> 20} MiB")
-        return strictjson.decode(encoded, dict[str, Any])
-    except (ValueError, TypeError) as error:
-        raise AttestError("bad-facts", f"cannot record these facts: {error}", "facts are small, plain JSON") from None
+def check_filled_in(method: Method) -> None:
+    if UNFILLED in str(method.captured().parameters):
+        raise AttestError("bad-contract", f"the collector `{method}` still says {UNFILLED}", "edit the contract")
+    method.check()

@@ -26,9 +26,7 @@ def outcome(site: Site, request: Request, state: OutcomeState, reason: str | Non
         observed_at=datetime.now(UTC),
         reason=capture.redactor.text(reason) if reason else None,
     )
-    entry = capture.key.sign([capture.subject([]) or site.tree.fingerprint()], said)
-    site.submit(entry, capture.trust)
-    return entry.id
+    return capture.submit([capture.subject([]) or site.tree.fingerprint()], said).id
 
 
 def revoke(site: Site, entry_id: str, *, reason: str, clear: bool, signer: str) -> str:

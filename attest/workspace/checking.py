@@ -1,20 +1,38 @@
-"""`check`: run the contract's collectors, then verify."""
+"""Runs a contract's collectors, each claim after those that it requires. `check` then verifies."""
 
-from msgspec import Struct
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
-from attest.collect.process import Sink
-from attest.errors import AttestError, IntegrityError
-from attest.model.contract import Claim, Requirement
-from attest.model.methods import Method, RunMethod
+from msgspec import Struct, structs
+
+from attest.collect import paths
+from attest.collect.process import INTERRUPTED, Sink
+from attest.errors import AttestError, IntegrityError, suggest
+from attest.model import methods
+from attest.model.contract import Claim, Plan, Requirement
+from attest.model.methods import ISOLATIONS, FileMethod, Isolation, Method, RunMethod
+from attest.model.predicates import Evidence
 from attest.model.question import RUN_KEY
-from attest.model.subject import short
+from attest.model.subject import SHA256, Subject, short
+from attest.model.terms import Status
 from attest.model.verdict import Verdict
-from attest.subjects.resolve import Spec
-from attest.workspace.capture import Capture, Request
+from attest.subjects.resolve import Spec, is_path
+from attest.workspace.capture import Capture, Captured, Request, check_filled_in
 from attest.workspace.judging import Hearing, Inquiry
+from attest.workspace.scopes import binding_values, explicit_scope
 from attest.workspace.site import Site
 
-_INTERRUPTED = "interrupted by "
+_REFUTED = (Status.FAILED, Status.INCONCLUSIVE)
+
+
+class Manner(Struct, frozen=True):
+    """How collectors are run."""
+
+    isolated: bool = False
+    sandbox: bool = True
+    only_missing: bool = False
+    echo: tuple[Sink, Sink] | None = None
 
 
 class _Step(Struct, frozen=True):
@@ -23,61 +41,187 @@ class _Step(Struct, frozen=True):
     scope: tuple[tuple[str, str], ...]
 
 
-def check(site: Site, inquiry: Inquiry, echo: tuple[Sink, Sink] | None = None) -> Verdict:
+# A claim, and the position of one of its requirements.
+_Served = list[tuple[Claim, int]]
+
+
+def check(site: Site, inquiry: Inquiry, manner: Manner) -> Verdict:
     hearing = Hearing(site, inquiry)
-    steps: dict[_Step, list[str]] = {}
-    for claim, requirement in hearing.plan.requirements():
-        if requirement.collect is not None and not (claim.about_run and RUN_KEY not in hearing.scope):
-            claims = steps.setdefault(_step(hearing, claim, requirement, requirement.collect), [])
-            claims += [claim.id] if claim.id not in claims else []
+    request = Request(inquiry.signer, subject=inquiry.subject, scope=hearing.scope, contract=inquiry.contract)
+    # A build is only there to trace an artifact to its source, and a tree is its own.
+    claims = hearing.plan.judged if _is_a_tree(site, inquiry.subject) else list(hearing.plan.claims)
+    steps = _steps(site, hearing.plan, claims, request, manner)
     if not steps:
         site.notify("the contract has nothing under 'collect:' to run, so this judges what is already logged")
+    _refuse_untied(site, hearing.plan, inquiry.subject)
     try:
-        for number, (step, claims) in enumerate(steps.items(), start=1):
-            site.notify(f"[{number}/{len(steps)}] {', '.join(claims)}: {step.method}")
-            request = Request(
-                signer=inquiry.signer, subject=step.subject, scope=dict(step.scope), contract=inquiry.contract
-            )
-            captured = Capture(site, request).collect(step.method, claims, echo)
-            site.notify(f"{short(captured.id)} {captured.polarity}: {captured.summary}")
-            if any(each.startswith(_INTERRUPTED) for each in captured.facts.get("problems", ())):
-                raise KeyboardInterrupt
+        for _ in _take(site, steps, request, manner, hearing):
+            pass
     except IntegrityError as error:
         return Verdict.broken(error)
     # The subject is read again now: if a command changed the tree, its evidence must not pass for the new one.
     return hearing.decide()
 
 
-def _step(hearing: Hearing, claim: Claim, requirement: Requirement, collect: Method) -> _Step:
-    scope = {**requirement.settings.scope, **hearing.scope}
+def collect_contract(site: Site, request: Request, gate: str | None, manner: Manner) -> list[Captured]:
+    """Without a verdict, for a job that has no log. Named claims are collected without those that they require."""
+    plan = site.contract(request.contract).plan(gate)
+    for name in request.claims:
+        if name not in plan.claims:
+            raise AttestError("no-claim", f"there is no claim '{name}' to collect", suggest(name, plan.claims))
+    request = structs.replace(request, scope=explicit_scope(request.scope, request.run), run=None)
+    steps = _steps(site, plan, request.claims or plan.judged, request, manner)
+    if not steps:
+        raise AttestError("bad-usage", "these claims have nothing under 'collect:'", "name others with --claim")
+    _refuse_untied(site, plan, request.subject)
+    return list(_take(site, steps, request, manner, None))
+
+
+def _steps(site: Site, plan: Plan, claims: Sequence[str], request: Request, manner: Manner) -> dict[_Step, _Served]:
+    """Refuses what it can before anything runs."""
+    if not (manner.sandbox or manner.isolated):
+        raise AttestError("bad-usage", "--no-sandbox says how to isolate", "add --isolated")
+    asked = request.scope or {}
+    present = binding_values(site.tree, plan, asked)
+    steps: dict[_Step, _Served] = {}
+    for claim in (each for each in plan.claims.values() if each.id in claims):
+        for position, requirement in enumerate(claim.requirements):
+            if requirement.collect is not None and not (claim.about_run and RUN_KEY not in asked):
+                scope = _scope(claim, requirement, asked)
+                method = _isolated(_filled(claim, requirement.collect, {**present, **scope}), manner)
+                subject = f"run:{scope[RUN_KEY]}" if claim.about_run else _subject(site, request.subject, claim, method)
+                steps.setdefault(_Step(method, subject, tuple(sorted(scope.items()))), []).append((claim, position))
+    if any(isinstance(each.method, RunMethod) and each.method.isolation == "sandbox" for each in steps):
+        from attest.collect.sandbox import check_available
+
+        check_available()
+    return steps
+
+
+def _take(
+    site: Site, steps: dict[_Step, _Served], request: Request, manner: Manner, hearing: Hearing | None
+) -> Iterator[Captured]:
+    built: list[Path] = []
+    refuted: set[str] = set()
+    for number, (step, served) in enumerate(steps.items(), start=1):
+        claims = list(dict.fromkeys(claim.id for claim, _ in served))
+        label = f"[{number}/{len(steps)}] {', '.join(claims)}"
+        looks = manner.only_missing or any(claim.requires for claim, _ in served)
+        so_far = hearing.so_far() if hearing and looks else None
+        if so_far is not None:
+            refuted = {each.id for each in so_far.claims if each.status in _REFUTED}
+        # A command may deploy, and a probe of what was never deployed only adds a failure.
+        blockers = [refuted.intersection(claim.requires) - set(claims) for claim, _ in served]
+        if all(blockers):
+            site.notify(f"{label}: skipped, since {min(blockers[0])} is refuted")
+            refuted.update(claims)
+            continue
+        if manner.only_missing and so_far is not None and _already_holds(site, so_far, step, served):
+            site.notify(f"{label}: already holds")
+            continue
+        site.notify(f"{label}: {step.method}")
+        own = structs.replace(request, claim=None, subject=step.subject, scope=dict(step.scope))
+        captured = Capture(site, own).collect(step.method, claims, manner.echo, [*built, *_subject_file(site, step)])
+        site.notify(f"{short(captured.id)} {captured.polarity}: {captured.summary}")
+        if any(each.startswith(INTERRUPTED) for each in captured.facts.get("problems", ())):
+            raise KeyboardInterrupt
+        refuted.update(claims if captured.polarity == "refutes" else ())
+        built += _products(site, step.method, captured)
+        yield captured
+
+
+def _already_holds(site: Site, verdict: Verdict, step: _Step, served: _Served) -> bool:
+    wanted = step.method.captured()
+
+    def is_as_isolated(entry_id: str) -> bool:
+        said = site.find(entry_id).predicate
+        return isinstance(said, Evidence) and methods.as_isolated(said.provenance.capture_method, wanted)
+
+    by_claim = {each.id: each.requirements for each in verdict.claims}
+    results = [[each for each in by_claim.get(claim.id, ()) if each.position == at] for claim, at in served]
+    return all(results) and all(
+        result.status is Status.SUCCESS_VERIFIED and any(e.supports and is_as_isolated(e.id) for e in result.evidence)
+        for each in results
+        for result in each
+    )
+
+
+def _scope(claim: Claim, requirement: Requirement, asked: Mapping[str, str]) -> dict[str, str]:
     for key, value in requirement.settings.scope.items():
-        if scope[key] != value:
+        if asked.get(key, value) != value:
             raise AttestError(
                 "bad-scope",
-                f"the contract fixes {key}={value} for {claim.id}, but you ask for {scope[key]}",
+                f"the contract fixes {key}={value} for {claim.id}, but you ask for {asked[key]}",
                 "drop that --scope, or pick other claims with --gate",
             )
+    return {**requirement.settings.scope, **asked}
+
+
+def _filled(claim: Claim, collect: Method, values: Mapping[str, str]) -> Method:
     try:
-        method = collect.filled({**hearing.binding(), **scope})
+        method = collect.filled(values)
     except KeyError as error:
         key = error.args[0]
         raise AttestError(
             "bad-scope", f"the collector of {claim.id} needs a value for {key}", f"pass --scope {key}=VALUE"
         ) from None
-    subject = hearing.inquiry.subject
-    if claim.about_run:
-        subject = f"run:{scope[RUN_KEY]}"
-    elif _is_about_source(hearing, claim, method):
-        subject = None
-    return _Step(method, subject, tuple(sorted(scope.items())))
+    check_filled_in(method)
+    return method
 
 
-def _is_about_source(hearing: Hearing, claim: Claim, method: Method) -> bool:
+def _isolated(method: Method, manner: Manner) -> Method:
+    if not (isinstance(method, RunMethod) and manner.isolated):
+        return method
+    wanted: Isolation = "sandbox" if manner.sandbox else "copy"
+    if ISOLATIONS.index(method.isolation) > ISOLATIONS.index(wanted):
+        raise AttestError("no-sandbox", f"the contract demands a sandbox for `{method}`", "drop --no-sandbox")
+    return structs.replace(method, isolation=wanted)
+
+
+def _subject(site: Site, spec: Spec | None, claim: Claim, method: Method) -> Spec | None:
     """A build, or a test of a build's source, runs on the working tree whichever artifact is asked about."""
-    if claim.source_of is None and not (isinstance(method, RunMethod) and method.output):
-        return False
-    spec = hearing.inquiry.subject
+    about_source = claim.source_of is not None or (isinstance(method, RunMethod) and method.builds)
+    return None if about_source and not _is_a_tree(site, spec) else spec
+
+
+def _resolved(site: Site, spec: Spec) -> Subject | None:
     try:
-        return spec is None or not hearing.site.subject(spec).is_tree
+        return site.subject(spec)
     except AttestError:
-        return True  # the artifact is yet to be built; if it never is, the verdict says so
+        return None  # the artifact is yet to be built; if it never is, the verdict says so
+
+
+def _is_a_tree(site: Site, spec: Spec | None) -> bool:
+    return spec is None or ((subject := _resolved(site, spec)) is not None and subject.is_tree)
+
+
+def _refuse_untied(site: Site, plan: Plan, spec: Spec | None) -> None:
+    """Commands that ran on the tree must not vouch for whichever file or image is named."""
+    subject = None if spec is None else _resolved(site, spec)
+    if spec is None or subject is None or subject.algorithm != SHA256:
+        return
+    name = os.path.basename(spec) if is_path(spec) else subject.hex
+    for claim, requirement in plan.requirements():
+        method = requirement.collect
+        if claim.about_stated or "subject" in (requirement.expect or "") or isinstance(method, FileMethod):
+            return
+        if method is None or name in str(method) or method.scope_keys or "artifact_digest" in method.names:
+            return
+    raise AttestError(
+        "bad-subject",
+        f"nothing in the contract looks at {subject}, so its collectors would pass for any file",
+        "trace it with a build and `about: {source_of: CLAIM}`, or say that this is meant with `about: subject`",
+    )
+
+
+def _subject_file(site: Site, step: _Step) -> list[Path]:
+    path = site.cwd / step.subject if step.subject is not None and is_path(step.subject) else None
+    return [Path(os.path.normpath(path))] if path is not None and path.is_file() else []
+
+
+def _products(site: Site, method: Method, captured: Captured) -> list[Path]:
+    """What a build hands on to the isolated commands after it."""
+    if not isinstance(method, RunMethod) or captured.polarity == "refutes":
+        return []
+    names = [*captured.facts.get("outputs", ()), *method.output_digest]
+    return [path for name in names for path in paths.matching(name, site.root / method.dir)]

@@ -2,23 +2,25 @@
 
 import os
 import re
-import shlex
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
-from attest.errors import AttestError
-from attest.files import shown, write_durably
+from attest.errors import AttestError, suggest
+from attest.files import locked, shown, write_durably
 from attest.keys.keyring import Keyring
+from attest.keys.variables import LOG_KEYS
 from attest.log.log import Log
+from attest.log.sqlite import RESTORE_HINT
 from attest.model.terms import Role
 from attest.model.trust import Permission, Principal, Trust
+from attest.subjects.dirhash import WORKSPACE_NAME
 from attest.subjects.resolve import Spec
-from attest.workspace import templates
+from attest.workspace import detection, templates
 from attest.workspace.inputs import parse_trust
-from attest.workspace.principals import locked, save_trust
-from attest.workspace.site import CONTRACT_NAME, Notify, Site, log_notice
+from attest.workspace.principals import save_trust
+from attest.workspace.site import CONTRACT_NAME, Notify, Site, find_root, log_notice
 
 PRINCIPALS: dict[str, tuple[Role, frozenset[Permission]]] = {
     "agent": ("agent", frozenset()),
@@ -39,10 +41,16 @@ class Created(Struct, frozen=True):
     contract: str
     contract_written: bool
     command: str | None
+    next: list[str]
 
 
 def init(
-    path: Spec = ".", *, origin: str | None = None, keys: Spec | None = None, notify: Notify = log_notice
+    path: Spec = ".",
+    *,
+    origin: str | None = None,
+    keys: Spec | None = None,
+    template: str | None = None,
+    notify: Notify = log_notice,
 ) -> tuple[Site, Created]:
     root = Path(path).resolve()
     site = Site(root, root, keys, notify)
@@ -51,6 +59,10 @@ def init(
     # A host name, because Sigstore clients take the origin from a URL's host. It is never contacted.
     if origin is not None and not re.fullmatch(_HOST_NAME, origin):
         raise AttestError("bad-usage", f"'{origin}' cannot name a log", "use a host name, such as log.example.com")
+    if template not in (None, *templates.NAMES):
+        raise AttestError("bad-usage", f"there is no template '{template}'", suggest(template or "", templates.NAMES))
+    if not site.exists and (above := find_root(root)) != root and (above / WORKSPACE_NAME).exists():
+        notify(f"there is a workspace in {above} already; this makes a second one, with a log of its own")
     has_contract = site.contract_if_any() is not None
     team = parse_trust(tuple(site.team_trust_text()))
     created = not site.exists and _create(site, origin, team)
@@ -58,15 +70,21 @@ def init(
         actual = reader.head.origin
     if origin not in (None, actual):
         raise AttestError("bad-usage", f"this workspace already has the log {actual}", "drop --origin")
-    command = templates.detect(root, in_git=site.tree.repository is not None)
-    if not has_contract:
-        with suppress(FileExistsError):  # another `init` wrote it meanwhile
-            write_durably(root / CONTRACT_NAME, templates.contract_text(command).encode(), replace=False)
-    if site.tree.repository is not None and created:
+    site.log.check_writable()
+    repository = site.tree.repository
+    command = detection.detect(root, in_git=repository is not None)
+    draft = templates.draft(template or templates.NAMES[0], command, root)
+    if has_contract and template:
+        notify(f"{CONTRACT_NAME} exists, and is kept; move it away to get the template's")
+    for name, text in {**draft.files, **({} if has_contract else {CONTRACT_NAME: draft.contract})}.items():
+        with suppress(FileExistsError):
+            write_durably(root / name, text.encode(), replace=False)
+    if repository is not None and (created or template):
         inside = "" if root == site.tree.top else f"/{root.relative_to(site.tree.top)}"
-        caches = [inside + each if each.startswith("/") else each for each in templates.usual_caches(command)]
-        if added := site.tree.repository.exclude(caches):
+        caches = [inside + each if each.startswith("/") else each for each in draft.caches]
+        if added := repository.exclude(caches):
             notify(f"added to .git/info/exclude, so that caches do not change the tree: {' '.join(added)}")
+    commit = [f"commit {CONTRACT_NAME}"] if repository and not has_contract else []
     return site, Created(
         created=created,
         origin=actual,
@@ -74,12 +92,16 @@ def init(
         keys=str(site.keyring.directory),
         contract=shown(root / CONTRACT_NAME),
         contract_written=not has_contract,
-        command=shlex.join(command.argv) if command and not has_contract else None,
+        command=None if has_contract else draft.command,
+        next=[*draft.to_do, *commit, draft.check] if template or not has_contract else ["attest check"],
     )
 
 
 def _create(site: Site, origin: str | None, team: Trust) -> bool:
     """False if another `init` got there first."""
+    if LOG_KEYS in os.environ:
+        # An empty log under an old log's keys would be a fork that has never seen its failures.
+        raise AttestError("missing-log", f"{LOG_KEYS} is set, but {shown(site.directory)} holds no log", RESTORE_HINT)
     directory = site.directory
     directory.mkdir(parents=True, exist_ok=True)
     with locked(directory):

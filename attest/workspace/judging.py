@@ -11,16 +11,16 @@ from attest.keys.private import SigningKey
 from attest.log import rules
 from attest.model.contract import Contract
 from attest.model.predicates import Decision, Evidence
-from attest.model.question import COMMIT_KEY, TOOL_VERSION_KEY, Question
+from attest.model.question import COMMIT_KEY, Question
+from attest.model.receipt import MEDIA_TYPE_STEM
 from attest.model.subject import content_ref
 from attest.model.trust import Trust
 from attest.model.verdict import RULES_VERSION, LogPosition, Verdict
 from attest.subjects.resolve import Spec
 from attest.verify.integrity import VerifiedEntry
 from attest.verify.judge import judge
-from attest.version import __version__
 from attest.workspace import receipts
-from attest.workspace.scopes import ambient_scope, explicit_scope, refuse_secrets
+from attest.workspace.scopes import binding_values, explicit_scope, refuse_secrets
 from attest.workspace.site import Site
 
 
@@ -57,12 +57,18 @@ class Hearing:
         self.scope = explicit_scope(inquiry.scope, inquiry.run)
         self.redactor = site.redactor(self.contract)
         refuse_secrets(self.redactor, self.scope, None)
-        self.receipt = None if inquiry.receipt is None else receipts.destination(site, inquiry.receipt)
+        self.receipt = (
+            None if inquiry.receipt is None else site.destination(inquiry.receipt, "receipt", MEDIA_TYPE_STEM)
+        )
         self.key = None if inquiry.dry_run else self._verifier_key()
 
-    def binding(self) -> dict[str, str]:
-        present = {**ambient_scope(self.site.tree), TOOL_VERSION_KEY: __version__, **self.scope}
-        return {key: present[key] for key in self.plan.binding_keys if key in present}
+    def so_far(self) -> Verdict | None:
+        """What a verdict would say now. None while the subject is yet to be built."""
+        try:
+            question = self._question()
+        except AttestError:
+            return None
+        return self._preview(question)
 
     def decide(self) -> Verdict:
         question = self._question()
@@ -76,7 +82,10 @@ class Hearing:
         return verdict
 
     def _question(self) -> Question:
-        subject, binding = self.site.subject(self.inquiry.subject), self.binding()
+        subject, binding = (
+            self.site.subject(self.inquiry.subject),
+            binding_values(self.site.tree, self.plan, self.scope),
+        )
         refuse_secrets(self.redactor, {}, subject)
         commit_tree = self.site.tree.head_tree() if COMMIT_KEY in binding else None
         return Question(
@@ -99,7 +108,8 @@ class Hearing:
         log = self.site.log.identity
         listed = self.trust.logs.get(log.origin)
         if (self.trust.logs and not (listed and listed.same_as(log))) or log.seal_key.id in self.trust.revoked:
-            raise IntegrityError("untrusted-log", f"the trust file does not accept this log, {log.origin}")
+            message = f"the trust file does not accept this log, {log.origin}"
+            raise IntegrityError("untrusted-log", f"{message}; one from `trust export --no-log` accepts any")
 
     def _preview(self, question: Question) -> Verdict:
         with self.site.log.read() as reader:

@@ -1,15 +1,11 @@
 """Keys, and whom the workspace trusts."""
 
-import fcntl
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
 from attest.errors import AttestError
-from attest.files import write_durably
+from attest.files import locked, write_durably
 from attest.keys.keyring import MAX_KEY_BYTES
 from attest.log import rules
 from attest.model.subject import key_ref
@@ -33,16 +29,6 @@ class KeyInfo(Struct, frozen=True):
     private: bool
     revoked: bool
     public_key: str
-
-
-@contextmanager
-def locked(directory: Path) -> Iterator[None]:
-    descriptor = os.open(directory, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def save_trust(site: Site, trust: Trust) -> None:
@@ -100,13 +86,13 @@ def list_keys(site: Site) -> list[KeyInfo]:
     ]
 
 
-def exported_trust(site: Site) -> Trust:
+def exported_trust(site: Site, *, with_log: bool = True) -> Trust:
     """This log alone, every principal, and the keys that the log revokes, so that older receipts fall too."""
     trust, log = site.trust(), site.log.identity
     with site.log.read() as reader:
         keys = (key_id for each in trust.principals.values() for key_id in each.keys)
         revoked = [key_id for key_id in keys if rules.withdraws(reader.about(key_ref(key_id)))]
-    return structs.replace(trust.with_revoked(revoked), logs={log.origin: log})
+    return structs.replace(trust.with_revoked(revoked), logs={log.origin: log} if with_log else {})
 
 
 def _principal(name: str, role: Role | None, may: Sequence[Permission], known: Principal | None) -> Principal:

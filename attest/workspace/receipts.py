@@ -1,37 +1,17 @@
 """Writes the receipt of a logged verdict."""
 
-import os
 from pathlib import Path
 
 from attest.errors import AttestError
 from attest.files import shown, write_durably
 from attest.model.predicates import Decision, Evidence, Seal
-from attest.model.receipt import MAX_BYTES, MEDIA_TYPE, MEDIA_TYPE_STEM, Receipt
+from attest.model.receipt import MAX_BYTES, MEDIA_TYPE, Receipt
 from attest.model.subject import GIT_TREE
 from attest.model.terms import some_of
 from attest.model.verdict import Verdict
-from attest.subjects.resolve import Spec
 from attest.verify.receipt import needed_snapshots
 from attest.wire import b64
 from attest.workspace.site import Site
-
-
-def destination(site: Site, spec: Spec) -> Path:
-    path = site.cwd / spec
-    if not os.fspath(spec) or (path.exists() and not path.is_file()):
-        raise AttestError(
-            "bad-usage", f"'{os.fspath(spec)}' cannot hold a receipt", "name a file, such as receipt.json"
-        )
-    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise AttestError("bad-usage", f"{shown(path)}: its directory is missing or read-only", "choose another path")
-    if path.exists():
-        with path.open("rb") as file:
-            head = file.read(4096)
-        if head.strip() and MEDIA_TYPE_STEM.encode() not in head:
-            raise AttestError(
-                "bad-usage", f"{shown(path)} exists and is not a receipt", "remove it, or choose another path"
-            )
-    return path
 
 
 def build(site: Site, verdict_id: str, *, all_snapshots: bool) -> Receipt:
@@ -67,8 +47,7 @@ def write(site: Site, verdict: Verdict, path: Path, *, all_snapshots: bool) -> N
         )
     write_durably(path, content)
     site.notify(f"wrote the receipt {shown(path)}")
-    for excluded in site.tree.exclude([path]):
-        site.notify(f"added {excluded} to .git/info/exclude, so that it does not change the tree")
+    site.keep_out_of_tree(path)
     subject = verdict.subject
     if subject.algorithm == GIT_TREE and subject.name == site.tree.name:
         head = site.tree.head_tree()
@@ -76,5 +55,3 @@ def write(site: Site, verdict: Verdict, path: Path, *, all_snapshots: bool) -> N
             changed = head and site.tree.changed_between(head, subject)
             which = f" ({some_of(changed)})" if changed else ""
             site.notify(f"the tree has uncommitted changes{which}: commit them for a recipient's git:HEAD to match")
-    elif subject.is_tree and site.tree.repository is None and path.resolve().is_relative_to(site.tree.top):
-        site.notify("outside git, the receipt changes the directory that it is about: move it elsewhere")

@@ -5,10 +5,12 @@ from collections.abc import Mapping
 
 from attest.collect.redact import Redactor
 from attest.errors import AttestError
-from attest.model.question import COMMIT_KEY, ENVIRONMENT_KEY, RUN_KEY
+from attest.model.contract import Plan
+from attest.model.question import COMMIT_KEY, ENVIRONMENT_KEY, RUN_KEY, TOOL_VERSION_KEY
 from attest.model.subject import Subject
 from attest.model.terms import is_name
 from attest.subjects.worktree import WorkTree
+from attest.version import __version__
 from attest.wire.text import valid_unicode
 
 _CI_VARIABLES = ("CI", "GITHUB_ACTIONS", "GITLAB_CI", "TF_BUILD", "JENKINS_URL", "TEAMCITY_VERSION")
@@ -31,6 +33,11 @@ def ambient_scope(tree: WorkTree) -> dict[str, str]:
     in_ci = any(os.environ.get(name, "").lower() not in ("", "0", "false") for name in _CI_VARIABLES)
     head = tree.head()
     return {ENVIRONMENT_KEY: "ci" if in_ci else "local", **({COMMIT_KEY: head} if head else {})}
+
+
+def binding_values(tree: WorkTree, plan: Plan, explicit: Mapping[str, str]) -> dict[str, str]:
+    present = {**ambient_scope(tree), TOOL_VERSION_KEY: __version__, **explicit}
+    return {key: present[key] for key in plan.binding_keys if key in present}
 
 
 def refuse_secrets(redactor: Redactor, scope: Mapping[str, str], subject: Subject | None) -> None:

@@ -2,11 +2,12 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
+from attest.collect.observation import announce_excluded
 from attest.collect.redact import Redactor, secrets_in
 from attest.errors import AttestError
 from attest.files import shown
@@ -96,7 +97,8 @@ class Site:
         site = cls.near(path, keys, notify)
         if not site.exists:
             where = f"at {site.directory}" if moved_directory() else f"in {site.cwd} or above it"
-            raise AttestError("no-workspace", f"there is no attest workspace {where}", "run `attest init`")
+            hint = "run `attest init`. Without one, `attest receipt verify` checks a receipt, and --out captures"
+            raise AttestError("no-workspace", f"there is no attest workspace {where}", hint)
         site.log  # noqa: B018 - opened now, so that a missing or damaged log is refused at once
         return site
 
@@ -169,12 +171,48 @@ class Site:
     def signer(self, name: str, trust: Trust) -> SigningKey:
         key = self._signers.get(name)
         if key is None or key.public.id in trust.revoked or trust.owner(key.public.id) is None:
-            key = self._signers[name] = self.keyring.trusted(name, trust)
+            key = self._signers[name] = self.keyring.trusted(name, trust, self.notify)
         rules.check_signer(trust, key.public.id, name)
         return key
 
+    def private_paths(self) -> tuple[Path, ...]:
+        """What an isolated command must not see."""
+        places = (self.directory, self.root / WORKSPACE_NAME, *self.keyring.places())
+        return tuple(dict.fromkeys(each.resolve() for each in places))
+
+    def destination(self, spec: Spec, what: str, media_type_stem: str) -> Path:
+        """A place to write to, which holds nothing or a file of the same kind."""
+        path = self.cwd / spec
+        if not os.fspath(spec) or (path.exists() and not path.is_file()):
+            raise AttestError("bad-usage", f"'{os.fspath(spec)}' cannot hold a {what}", "name a file")
+        if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+            raise AttestError("bad-usage", f"{shown(path)}: its directory is missing or read-only", "make it first")
+        if path.exists():
+            with path.open("rb") as file:
+                head = file.read(4096)
+            if head.strip() and media_type_stem.encode() not in head:
+                hint = "remove it, or choose another path"
+                raise AttestError("bad-usage", f"{shown(path)} exists and is not a {what}", hint)
+        return path
+
+    def exclude(self, files: Sequence[Path]) -> None:
+        announce_excluded(self.tree.exclude([each for each in files if each.exists()]), self.notify)
+
+    def keep_out_of_tree(self, path: Path) -> None:
+        self.exclude([path])
+        if self.tree.repository is None and path.resolve().is_relative_to(self.tree.top):
+            self.notify(f"outside git, {shown(path)} changes the directory's digest: move it if that is the subject")
+
+    def submit_all(self, entries: Sequence[SignedEntry], trust: Trust, snapshots: Iterable[bytes]) -> set[str]:
+        """Returns the ids that are new. A refusal leaves no snapshot behind."""
+        self.log.check_writable()
+        self.log.rehearse(entries, trust)
+        for content in snapshots:
+            self.snapshots.put(content)
+        return self.log.append(entries, trust)
+
     def submit(self, entry: SignedEntry, trust: Trust, snapshots: Iterable[bytes] = ()) -> None:
-        """The one way into the log. Snapshots go first, so that no entry ever names one that is not there."""
+        """Snapshots go first, so that no entry ever names one that is not there."""
         for content in snapshots:
             self.snapshots.put(content)
         if self._batch.entries is None:

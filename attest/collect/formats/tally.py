@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from attest.errors import AttestError
 from attest.model.terms import some_of
 
 Result = Literal["passed", "failed", "errored", "skipped"]
@@ -15,11 +16,19 @@ class Tally:
         self.failing: list[str] = []
         # Trouble that belongs to no single test.
         self.faults: list[str] = []
+        # Passes of groups in which no test passed.
+        self.hollow = 0
+        # Facts that only some formats have.
+        self.extra: dict[str, Any] = {}
 
     def add(self, name: str, result: Result, *, flaky: bool = False) -> None:
         self.counts[result] += 1
         self.flaky += flaky and result == "passed"
-        if result in ("failed", "errored") and len(self.failing) < MAX_NAMES:
+        if result in ("failed", "errored"):
+            self.name_failure(name)
+
+    def name_failure(self, name: str) -> None:
+        if len(self.failing) < MAX_NAMES:
             self.failing.append(name)
 
     def fault(self, text: str) -> None:
@@ -27,9 +36,14 @@ class Tally:
             self.faults.append(text)
 
     def facts(self) -> dict[str, Any]:
-        return {"total": sum(self.counts.values()), **self.counts, "flaky": self.flaky, "failing_tests": self.failing}
+        total = sum(self.counts.values()) + self.extra.get("other", 0)
+        return {"total": total, **self.counts, "flaky": self.flaky, **self.extra, "failing_tests": self.failing}
 
     def problems(self) -> list[str]:
         """Empty only if these results can support "the tests passed"."""
         failing = [f"failing: {some_of(self.failing, 3)}"] if self.failing else []
-        return [*failing, *self.faults] or ([] if self.counts["passed"] else ["no test passed"])
+        return [*failing, *self.faults] or ([] if self.counts["passed"] > self.hollow else ["no test passed"])
+
+
+def bad_report(place: str, cause: str, hint: str) -> AttestError:
+    return AttestError("bad-report", f"{place}: cannot read the report: {cause}", hint)

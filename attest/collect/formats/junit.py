@@ -7,8 +7,7 @@ from xml.parsers.expat import ErrorString
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
-from attest.collect.tally import Result, Tally
-from attest.errors import AttestError
+from attest.collect.formats.tally import Result, Tally, bad_report
 
 MAX_DEPTH = 200
 
@@ -45,9 +44,11 @@ class _Reader:
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         tag = tag.rpartition("}")[2]
         if not self._open and tag not in _SUITES:
-            raise _refusal(self._name, f"its root is <{tag}>, not <testsuites> or <testsuite>", "pass a JUnit XML file")
+            raise bad_report(
+                self._name, f"its root is <{tag}>, not <testsuites> or <testsuite>", "pass a JUnit XML file"
+            )
         if len(self._open) >= MAX_DEPTH:
-            raise _refusal(self._name, f"it is nested over {MAX_DEPTH} levels deep", "is it the right file?")
+            raise bad_report(self._name, f"it is nested over {MAX_DEPTH} levels deep", "is it the right file?")
         self._open.append(_Element(tag, attributes))
 
     def end(self, _: str) -> None:
@@ -101,10 +102,6 @@ def read_junit(chunks: Iterable[str], name: str, tally: Tally) -> None:
     except ParseError as error:
         place = f"{name}:{error.position[0]}"
         hint = "was it cut off? let the test run finish, and write the report again"
-        raise _refusal(place, f"it is not well-formed XML ({ErrorString(error.code)})", hint) from None
+        raise bad_report(place, f"it is not well-formed XML ({ErrorString(error.code)})", hint) from None
     except DefusedXmlException:
-        raise _refusal(name, "it declares XML entities", "remove its DOCTYPE; no test runner writes one") from None
-
-
-def _refusal(place: str, cause: str, hint: str) -> AttestError:
-    return AttestError("bad-report", f"{place}: cannot read the report: {cause}", hint)
+        raise bad_report(name, "it declares XML entities", "remove its DOCTYPE; no test runner writes one") from None

@@ -1,0 +1,1 @@
+"""Collectors that ask a real system what its state is."""
