@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from project import Project
+from services import Postgres, Web
 from sim import Sim
 
 SHARED = Path(__file__).parents[2] / "shared"
@@ -14,7 +15,11 @@ SHARED = Path(__file__).parents[2] / "shared"
 def own_machine(tmp_path, monkeypatch):
     """No test sees the developer's keys, git settings or CI variables."""
     for name in list(os.environ):
-        if name.startswith(("ATTEST_", "GIT_", "PYTEST_")) or name in ("CI", "GITHUB_ACTIONS", "GITLAB_CI"):
+        if name.startswith(("ATTEST_", "GIT_", "PYTEST_", "AWS_", "PG")) or name in (
+            "CI",
+            "GITHUB_ACTIONS",
+            "GITLAB_CI",
+        ):
             monkeypatch.delenv(name)
     (tmp_path / "home").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
@@ -65,3 +70,15 @@ def no_network(monkeypatch):
 
     monkeypatch.setattr(socket.socket, "__init__", refuse)
     monkeypatch.setattr(socket, "getaddrinfo", refuse)
+
+
+@pytest.fixture
+def web():
+    with Web() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres.started() as server:
+        yield server

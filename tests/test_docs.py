@@ -98,4 +98,5 @@ def test_every_command_flag_and_error_code_is_documented():
     source = "".join(path.read_text() for path in (CHECKOUT / "attest").rglob("*.py"))
     codes = {f"`{code}`" for code in re.findall(r'Error\(\s*"([a-z]+(?:-[a-z]+)*)",', source)}
     flags = {flag for _, each in commands() for option in each.params for flag in option.opts if flag[0] == "-"}
-    assert {each for each in (*codes, *flags, *dict(commands())) if each not in docs} == set()
+    names = {f"`{name.removeprefix('collect ')}" for name, _ in commands()}
+    assert {each for each in (*codes, *flags, *names) if each not in docs} == set()

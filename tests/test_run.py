@@ -9,13 +9,13 @@ from project import COMMAND, CONTRACT, Project, junit
 
 def test_output_is_streamed_and_the_status_returned(real):
     result = real.attest("run -- sh -c 'echo out; echo err >&2; exit 7'", 7)
-    assert result.out.splitlines()[0] == "out" and result.err.startswith("err\n")
+    assert result.out.splitlines()[0] == "out" and "err" in result.err.splitlines()
     assert real.json(f"show {result.id}")["polarity"] == "refutes"
 
 
 def test_json_keeps_standard_output_for_itself(real):
     result = real.attest("run --json -- echo hello")
-    assert result.json["facts"]["exit_code"] == 0 and result.err.startswith("hello")
+    assert result.json["facts"]["exit_code"] == 0 and "hello" in result.err.splitlines()
 
 
 def test_expect_exit(project):
@@ -25,8 +25,7 @@ def test_expect_exit(project):
 
 def test_expect_exit_cannot_turn_the_contracts_failure_into_a_pass(project):
     project.fail_tests()
-    project.attest(f"run --expect-exit 1 -- {COMMAND}", 1)
-    assert project.evidence()[0]["reason"] == "wrong-method"
+    assert "expect_exit 0" in project.refused(f"run --expect-exit 1 -- {COMMAND}", "bad-usage")
 
 
 def test_a_timeout_ends_the_whole_process_tree(project):

@@ -44,7 +44,7 @@ def test_init_finds_pytest_and_the_check_passes(repo):
     [
         ("package.json", '{"scripts": {"test": "node --test"}}', "npm test"),
         ("Cargo.toml", "", "cargo test"),
-        ("go.mod", "", "go test -count=1 ./..."),
+        ("go.mod", "", "go test -v -count=1 ./..."),
         ("pom.xml", "", "mvn --batch-mode test"),
         ("Makefile", "test:\n\ttrue\n", "make test"),
         ("package.json", "not json", None),

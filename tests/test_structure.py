@@ -86,6 +86,7 @@ def test_real_output_fits_the_schemas(project, receipt):
         "receipt": receipt,
         "contract": yaml.safe_load(receipt["contract"]),
         "trust": project.json("trust export"),
+        "items": json.loads(project.attest("outcome done --out ../i.json") and project.read("../i.json")),
         "verdict": project.json("verify"),
         **{f"statement-{each['predicateType'].split(':')[2]}": each for each in statements},
     }

@@ -1,0 +1,198 @@
+"""Real servers on loopback, started and stopped by the tests that use them."""
+
+import contextlib
+import glob
+import json
+import os
+import shutil
+import signal
+import socket
+import ssl
+import subprocess
+import tempfile
+import threading
+import time
+import urllib.request
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from project import CHECKOUT
+
+TOOLS = CHECKOUT / ".tools"
+_SEARCH_PATH = os.pathsep.join([os.environ["PATH"], str(TOOLS / "conda/bin"), *glob.glob("/usr/lib/postgresql/*/bin")])
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def lacking(what):
+    (pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip)(f"{what}; see .ci/tools")
+
+
+def program(name):
+    return shutil.which(name, path=_SEARCH_PATH) or lacking(f"{name} is not installed")
+
+
+def need_sandbox():
+    if subprocess.run(
+        [program("bwrap"), "--unshare-all", "--dev-bind", "/", "/", "true"], capture_output=True
+    ).returncode:
+        lacking("bubblewrap cannot make namespaces here")
+
+
+def install_playwright(project):
+    """What `npm install` and a playwright.config.js would give the project."""
+    modules = TOOLS / "node/node_modules"
+    program("npx")
+    if not modules.is_dir():
+        lacking("Playwright is not installed")
+    shutil.copytree(modules, project.path / "node_modules", symlinks=True)
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    launch = {"executablePath": program("chromium"), "args": [*quiet, offline]}
+    config = {"expect": {"timeout": 2000}, "workers": 1, "use": {"launchOptions": launch}}
+    project.write("playwright.config.js", f"module.exports = {json.dumps(config)};\n")
+    project.write(".npmrc", "update-notifier=false\noffline=true\n")
+
+
+def free_ports(count):
+    with contextlib.ExitStack() as stack:
+        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+
+
+def request(method, url, data=None, **headers):
+    sent = {name.replace("_", "-"): value for name, value in headers.items()}
+    with _DIRECT.open(urllib.request.Request(url, data, sent, method=method), timeout=20) as reply:
+        return reply.headers
+
+
+def eventually(attempt, seconds=90):
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return attempt()
+        except Exception:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
+
+
+@contextlib.contextmanager
+def running(command, stop=signal.SIGKILL, **options):
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options) as process:
+        try:
+            yield process
+        finally:
+            process.send_signal(stop)
+
+
+class Web(ThreadingHTTPServer):
+    """`pages` maps a path to its body, to (status, body, headers), or to a function of the request that gives one."""
+
+    def __init__(self, certificate=None):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.pages, self.seen = {}, []
+        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}"
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate)
+            self.socket = context.wrap_socket(self.socket, server_side=True)
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, *_):
+        pass
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.seen.append((self.path, self.headers))
+        page = self.server.pages.get(self.path.partition("?")[0], (404, "not here", {}))
+        page = page(self) if callable(page) else page
+        if page is None:
+            return
+        status, body, headers = page if isinstance(page, tuple) else (200, page, {})
+        body = body if isinstance(body, bytes) else (body if isinstance(body, str) else json.dumps(body)).encode()
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
+
+    do_POST = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+class Postgres:
+    PASSWORD = "made-up-password"
+
+    def __init__(self, port):
+        self.address = f"postgresql://shop@127.0.0.1:{port}/postgres"
+        self.url = self.address.replace("@", f":{self.PASSWORD}@")
+
+    def execute(self, statement, *parameters):
+        import psycopg
+
+        with psycopg.connect(self.url, autocommit=True) as db:
+            cursor = db.execute(statement, parameters or None)
+            return cursor.fetchall() if cursor.description else None
+
+    @classmethod
+    @contextlib.contextmanager
+    def started(cls):
+        initdb, server = program("initdb"), cls(*(port := free_ports(1)))
+        with tempfile.TemporaryDirectory() as home:
+            # PostgreSQL refuses to run as root.
+            options = {"cwd": home, **({"user": "nobody"} if os.geteuid() == 0 else {})}
+            if "user" in options:
+                shutil.chown(home, "nobody")
+            Path(home, "password").write_text(cls.PASSWORD)
+            setup = [initdb, "-D", "data", "-U", "shop", "--pwfile=password", "-A", "scram-sha-256", "-N", "-E", "UTF8"]
+            subprocess.run(setup, check=True, capture_output=True, **options)
+            serve = [program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(*port), "-k", home]
+            with running(serve, signal.SIGQUIT, **options):
+                eventually(lambda: server.execute("SELECT 1"))
+                yield server
+
+
+S3_LOGIN = {"AWS_ACCESS_KEY_ID": "made-up-key", "AWS_SECRET_ACCESS_KEY": "made-up-secret"}
+
+
+@contextlib.contextmanager
+def seaweed():
+    """Gives the endpoint, and a client for its bucket `releases`."""
+    from obstore.store import S3Store
+
+    weed = program("weed")
+    names = [f"-{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
+    ports = dict(zip(names, free_ports(len(names)), strict=True))
+    key, secret = S3_LOGIN.values()
+    identity = {"name": "test", "credentials": [{"accessKey": key, "secretKey": secret}], "actions": ["Admin"]}
+    with tempfile.TemporaryDirectory() as home:
+        Path(home, "s3.json").write_text(json.dumps({"identities": [identity]}))
+        command = [weed, "server", f"-dir={home}", "-ip=127.0.0.1", "-s3", "-s3.config=s3.json", "-s3.port.iceberg=0"]
+        command += ["-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=16"]
+        command += [f"-filer.localSocket={home}/filer", f"-s3.localSocket={home}/s3"]
+        with running([*command, *(f"{name}={port}" for name, port in ports.items())], cwd=home):
+            endpoint = f"http://127.0.0.1:{ports['-s3.port']}"
+            eventually(lambda: request("POST", f"http://127.0.0.1:{ports['-filer.port']}/buckets/releases/"))
+            login = {"access_key_id": key, "secret_access_key": secret, "retry_config": {"max_retries": 0}}
+            store = S3Store("releases", endpoint=endpoint, client_options={"allow_http": True}, **login)
+            eventually(lambda: store.put("ready", b"yes"))
+            yield endpoint, store
+
+
+@contextlib.contextmanager
+def registry():
+    """Gives its host and port."""
+    server, host = program("docker-registry"), f"127.0.0.1:{free_ports(1)[0]}"
+    with tempfile.TemporaryDirectory() as home:
+        config = {"version": "0.1", "storage": {"filesystem": {"rootdirectory": home}}, "http": {"addr": host}}
+        Path(home, "config.yml").write_text(json.dumps(config))
+        with running([server, "serve", f"{home}/config.yml"]):
+            eventually(lambda: request("GET", f"http://{host}/v2/"))
+            yield host

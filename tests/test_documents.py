@@ -1,0 +1,49 @@
+"""--format markdown and junit, read back by other people's parsers."""
+
+import pytest
+from junitparser import JUnitXml
+from markdown_it import MarkdownIt
+from project import CONTRACT
+
+HOSTILE = (
+    "``` <img src=x> [a](http://a.example) www.a.example @all a@b.example | ]]></testcase> \x1b\x01\n## ✅ SUCCESS `"
+)
+
+
+@pytest.fixture
+def hostile(project):
+    project.contract(CONTRACT + "    says: '<b>*all*</b> # `pass`'\n")
+    project.attest(["record", "--type", "<x>", "--refutes", "--fact", f"note={HOSTILE}"])
+    project.attest(["outcome", "blocked", "--reason", HOSTILE])
+    return project
+
+
+def test_markdown_keeps_text_as_text(hostile):
+    tokens = MarkdownIt("gfm-like").parse(hostile.attest("verify --format markdown", 1).out)
+    inline = [child for each in tokens for child in each.children or ()]
+    assert {each.type for each in inline} == {"text", "code_inline", "strong_open", "strong_close"}
+    assert [each.tag for each in tokens if each.type == "heading_open"] == ["h2", "h3"]
+    assert "SUCCESS" not in "".join(each.content for each in inline if each.type == "text")
+    assert "<b>*all*</b> # `pass`" in [each.content for each in inline]
+
+
+def test_junit_keeps_text_as_text(hostile):
+    (suite,) = JUnitXml.fromstring(hostile.attest("verify --format junit", 1).out.encode())
+    assert [(each.name, each.result[0].type) for each in suite] == [("verdict", "FAILED"), ("tests-pass", "FAILED")]
+    assert "]]></testcase>" in next(iter(suite)).result[0].text
+
+
+def test_only_a_verified_verdict_is_green(project):
+    def failing(line, code):
+        (suite,) = JUnitXml.fromstring(project.attest(f"{line} --format junit", code).out.encode())
+        assert suite.failures + suite.errors == sum(not each.is_passed for each in suite)
+        return [each.name for each in suite if each.result]
+
+    assert failing("verify", 3) == ["verdict", "tests-pass"]
+    assert failing("check --receipt ../r.json", 0) == []
+    project.write("../trust.yaml", project.attest("trust export").out)
+    assert failing("receipt verify ../r.json --trust ../trust.yaml", 3) == ["verdict"]
+    project.sql("DELETE FROM entries WHERE position = 2")
+    assert failing("verify", 6) == ["verdict"]
+    assert "INTEGRITY_BROKEN" in project.attest("verify --format markdown", 6).out
+    project.refused("verify --format junit", "bad-usage")
