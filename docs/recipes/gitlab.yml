@@ -1,0 +1,75 @@
+# .gitlab-ci.yml. See ../ci.md for the keys and variables that it needs.
+stages: [build, deploy, receipt]
+
+variables:
+  GIT_DEPTH: "0"
+  ARTIFACT: dist/shop.tar
+
+default:
+  # Runners that have attest and bubblewrap installed, and allow user namespaces.
+  tags: [attest]
+  before_script:
+    - BASE="${CI_MERGE_REQUEST_TARGET_BRANCH_NAME:-$CI_DEFAULT_BRANCH}"
+    - git fetch --quiet origin "+refs/heads/$BASE:refs/remotes/origin/$BASE"
+    - CONTRACT="git:refs/remotes/origin/$BASE:attest.yaml"
+    - TRUST="git:refs/remotes/origin/$BASE:attest.trust.yaml"
+
+.release:
+  environment: release
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+
+gate:
+  stage: build
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  script:
+    - ATTEST_DIR="$(mktemp -d)" && export ATTEST_DIR
+    - attest init
+    - mkdir -p dist
+    - attest check --isolated --gate merge --as gate --contract "$CONTRACT" --trust "$TRUST" --format junit > dist/gate.xml
+  artifacts:
+    when: always
+    reports: {junit: dist/gate.xml}
+
+build:
+  extends: .release
+  stage: build
+  script:
+    - mkdir -p dist
+    - attest collect contract --gate deploy --isolated --as release --contract "$CONTRACT" --out dist/build.json
+  artifacts:
+    when: always
+    paths: [dist]
+
+deploy:
+  extends: .release
+  stage: deploy
+  script:
+    - ATTEST_DIR="$(mktemp -d)" && export ATTEST_DIR
+    - attest init
+    - attest import dist/build.json --trust "$TRUST"
+    - attest verify --dry-run --gate deploy --subject "$ARTIFACT" --contract "$CONTRACT" --trust "$TRUST"
+    - env -u ATTEST_KEY_RELEASE ./deploy.sh "$ARTIFACT"
+    - attest collect contract --claim deployed --claim works --subject "$ARTIFACT" --as release --contract "$CONTRACT" --out dist/deploy.json
+  artifacts:
+    when: always
+    paths: [dist/deploy.json]
+
+receipt:
+  extends: .release
+  stage: receipt
+  # Also after a failure, which must reach the log. The runner keeps the log and its keys.
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+      when: always
+  tags: [attest-log]
+  variables:
+    ATTEST_DIR: /var/lib/attest
+  script:
+    - attest import dist/*.json --trust "$TRUST"
+    - attest verify --subject "$ARTIFACT" --as release --contract "$CONTRACT" --trust "$TRUST" --receipt receipt.json --format junit > dist/release.xml
+  artifacts:
+    when: always
+    paths: [receipt.json]
+    reports: {junit: dist/release.xml}
