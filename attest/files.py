@@ -23,10 +23,10 @@ def read_file(path: Path, what: str, limit: int) -> bytes:
     return data
 
 
-def hash_file(path: Path) -> str:
+def hash_file(path: Path, algorithm: str = "sha256") -> str:
     try:
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+            return hashlib.file_digest(file, algorithm).hexdigest()
     except OSError as error:
         raise unreadable(path, "file", error) from None
 

@@ -63,7 +63,7 @@ class Sim:
         for name, (role, may) in PEOPLE.items():
             self.trust_key(name, name, role, may)
         self.now = START
-        self.signed, self.entries, self.hashes = [], [], {}
+        self.signed, self.entries, self.hashes, self.originals = [], [], {}, {}
         self.frontier = merkle.Frontier()
 
     def trust_key(self, name, key_name, role, may=()):
@@ -169,7 +169,8 @@ class Sim:
     def judge(self, contract=SIMPLE, *, entries=None, **asked):
         question = self.question(contract, **asked)
         entries = self.entries if entries is None else entries
-        return judge(question, contract_of(contract), entries, self.trust, at=self.now, log=LogPosition("log", 0))
+        asked = question, contract_of(contract), entries, self.trust
+        return judge(*asked, at=self.now, log=LogPosition("log", 0), originals=self.originals)
 
     def status(self, contract=SIMPLE, **asked):
         return self.judge(contract, **asked).status.value.removeprefix("SUCCESS_")

@@ -32,7 +32,7 @@ def test_trusted_support_is_admitted(sim):
 def test_only_checked_entries_can_be_judged(sim):
     sim.passes()
     with pytest.raises(TypeError, match="integrity checks"):
-        Standing(sim.signed, sim.trust)
+        Standing(sim.signed, sim.trust, {})
     with pytest.raises(TypeError, match="open_entry"):
         type(sim.entries[0])(object(), 0, sim.signed[0])
 

@@ -152,3 +152,48 @@ def test_a_dry_run_leaves_the_workspace_as_it_was(project):
     before = project.stored_bytes()
     assert "app.py changed since" in project.attest("verify --dry-run", 3).out
     assert project.stored_bytes() == before
+
+
+BUILD = """
+claims:
+  built: {required: [{type: artifact_digest, collect: {run: {command: sh -e build.sh, output: dist/*}}}]}
+  smoke: {requires: [built], required: [{type: command, collect: {run: test -f dist/helper}}]}
+gates: {build: {claims: [built]}}
+"""
+
+
+@pytest.fixture
+def built(project):
+    project.write(".gitignore", "dist/\n")
+    project.write("build.sh", "sh tests.sh; mkdir -p dist; cp app.py dist/app; touch dist/helper")
+    project.contract(BUILD)
+    return project
+
+
+def test_a_failed_build_is_not_answered_by_the_last_artifact(built):
+    built.attest("check --subject dist/app")
+    built.write("tests.sh", "false")
+    assert "smoke: skipped" in built.attest("check --subject dist/app", 1).err
+    built.attest("verify --subject dist/app")
+
+
+def test_a_build_that_holds_is_still_handed_on(built):
+    built.attest("check --isolated --no-sandbox --subject dist/app --gate build")
+    assert "built: already holds" in built.attest("check --isolated --no-sandbox --subject dist/app --only-missing").err
+
+
+def test_a_command_waits_for_its_approval(project):
+    project.contract(PIPELINE.replace("requires: [tested]", "requires: [tested, ok]") + "  ok: {required: [approval]}")
+    assert "since ok is not verified" in project.attest("check", 3).err
+    assert project.read("../ran") == "test\n"
+
+
+def test_a_condition_cannot_pass_on_what_was_redacted(project):
+    project.contract(
+        "task_type: t\nmin_source: self_report\nrequired: [{type: t, expect: \"facts.token != 'failed'\"}]"
+    )
+    project.attest("record --type t --fact token=failed")
+    assert "was redacted" in project.attest("verify", 4).out
+    project.contract("task_type: t\nmin_source: self_report\nrequired: [{type: t, expect: facts.a.n == 1}]")
+    project.attest("""record --type t --fact token=x --fact 'a={"n": 1, "password": "x"}'""")
+    project.attest("verify")

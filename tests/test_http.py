@@ -234,3 +234,11 @@ def test_the_contracts_settings_apply_to_a_typed_probe(project, web, monkeypatch
         assert ws.collect("http", url=web.url, wait=5).polarity == "supports" and ws.verify()
         with pytest.raises(AttestError, match="unknown field `uri`"):
             ws.collect("http", uri=web.url)
+
+
+def test_secrets_in_a_json_body(project, web, monkeypatch):
+    monkeypatch.setenv("SHOP", "hidden/one")
+    web.pages["/"] = r"""{"echo": "hidden\/one", "password": ["hidden two"], "secret": {"value": "hidden three"},
+        "env": [{"name": "DB_PASSWORD", "value": "hidden four"}, {"name": "MODE", "value": "shown"}]}"""
+    project.attest(f"collect http {web.url} --header-env X-Key=SHOP")
+    assert b"hidden" not in project.stored_bytes() and b"shown" in project.stored_bytes()

@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -173,3 +174,14 @@ def test_only_missing_does_not_settle_for_less_isolation(project, check):
     project.attest("check")
     assert "already holds" not in project.attest(f"{check} --only-missing").err
     assert "already holds" in project.attest(f"{check} --only-missing").err
+
+
+def test_an_editable_install_leads_to_the_copy(project, check):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.path / ".venv"], check=True)
+    (next(project.path.glob(".venv/lib/*/site-packages")) / "shop.pth").write_text(f"{project.path}/src\n")
+    project.write(".gitignore", ".venv\nhelp.py\n__pycache__\n")
+    for name in ("__init__", "help"):
+        project.write(f"src/shop/{name}.py", "")
+    for module, code in (("shop", 0), ("shop.help", 1)):
+        runs(project, f".venv/bin/python -c 'import {module}' 2>&-", ", keep: .venv")
+        project.attest(check, code)

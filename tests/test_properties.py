@@ -8,10 +8,12 @@ import pytest
 from msgspec import structs
 from sim import ARTIFACT, OTHER_TREE, PEOPLE, TREE, Sim, command
 
+from attest.errors import IntegrityError
 from attest.model.predicates import Evidence, Origin
 from attest.model.subject import RUN, Subject
 from attest.model.terms import Status, worst
-from attest.verify.receipt import Ask, judge_receipt
+from attest.model.verdict import Verdict
+from attest.verify.receipt import Ask, judge_receipt, open_receipt
 
 SIGNERS = [*PEOPLE, "harness", "ci", "ci", "stranger"]
 A_RUN = Subject.labelled(RUN, "r1")
@@ -156,7 +158,11 @@ def test_dropping_adding_or_swapping_any_entry_of_a_receipt_is_caught(no_network
         entries, everything = receipt.entries, [sim.logged(index) for index in range(len(sim.entries))]
 
         def verdict(entries, receipt=receipt, sim=sim):
-            return judge_receipt(structs.replace(receipt, entries=entries), sim.trust, Ask(as_issued=True), now=sim.now)
+            try:
+                opened = open_receipt(structs.replace(receipt, entries=entries), sim.trust)
+            except IntegrityError as error:
+                return Verdict.broken(error)
+            return judge_receipt(opened, sim.trust, Ask(as_issued=True), now=sim.now)
 
         assert verdict(entries).status is expected
         forgeries = [sorted([*entries, extra], key=lambda each: each.index) for extra in everything]

@@ -5,18 +5,17 @@ import random
 from datetime import timedelta
 
 import pytest
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from msgspec import structs
 from sim import ARTIFACT, OTHER_TREE, SIMPLE, TREE, Sim, contract_of, key
 
-from attest.errors import AttestError
+from attest.errors import AttestError, IntegrityError
 from attest.model.predicates import Snapshot
 from attest.model.receipt import load_receipt
 from attest.model.statement import PAYLOAD_TYPE
 from attest.model.subject import content_ref, key_ref
-from attest.verify.receipt import Ask, judge_receipt
+from attest.model.verdict import Verdict
+from attest.verify.receipt import Ask, judge_receipt, open_receipt
 from attest.wire import b64, dsse, note
 
 pytestmark = pytest.mark.usefixtures("no_network")
@@ -24,7 +23,11 @@ pytestmark = pytest.mark.usefixtures("no_network")
 
 def received(sim, receipt, contract=SIMPLE, **ask):
     ask = {"subject": TREE, "contract": contract and contract_of(contract), **ask}
-    return judge_receipt(receipt, sim.trust, Ask(**ask), now=sim.now)
+    try:
+        opened = open_receipt(receipt, sim.trust, ask.pop("origin", None))
+    except IntegrityError as error:
+        return Verdict.broken(error)
+    return judge_receipt(opened, sim.trust, Ask(**ask), now=sim.now)
 
 
 def problem(sim, receipt, **changes):
@@ -41,7 +44,7 @@ def receipt(sim):
 
 def signed_again(entry, signer, change=lambda payload: payload):
     payload = change(b64.decode(entry.envelope.payload))
-    signature = signer.private.sign(dsse.pae(PAYLOAD_TYPE, payload), ec.ECDSA(hashes.SHA256()))
+    signature = signer.sign_bytes(dsse.pae(PAYLOAD_TYPE, payload))
     return structs.replace(entry, envelope=dsse.wrap(PAYLOAD_TYPE, payload, signature), verifier=signer.public.text)
 
 
@@ -166,6 +169,7 @@ def test_newer_rules_are_not_guessed_at(sim):
 
 def test_snapshots_must_be_signed_ones_and_an_attestations_original_cannot_be_left_out(sim):
     digest = content_ref(b"original")
+    sim.originals[digest] = b"original"
     sim.passes(issuer=key_ref(key("ci").public.id), snapshots=[Snapshot("original", digest, 8, "application/json")])
     receipt = sim.receipt()
     whole = {digest: b64.encode(b"original")}
@@ -220,7 +224,12 @@ def test_binding_values_default_to_the_senders(sim):
 def test_the_recipients_own_contract_or_digest_decides(sim, receipt):
     assert received(sim, receipt, f"min_source: independent\n{SIMPLE}").exit_code == 3
     for digest, code in ((contract_of(SIMPLE).digest, 0), (content_ref(b"another"), 3)):
-        assert judge_receipt(receipt, sim.trust, Ask(subject=TREE, contract=digest), now=sim.now).exit_code == code
+        assert (
+            judge_receipt(
+                open_receipt(receipt, sim.trust), sim.trust, Ask(subject=TREE, contract=digest), now=sim.now
+            ).exit_code
+            == code
+        )
 
 
 def test_freshness_is_judged_at_the_seal_and_max_age_now(sim):

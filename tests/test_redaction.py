@@ -5,8 +5,9 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 from project import junit
 
-from attest.collect.redact import MASK, Redactor, whole_lines
+from attest.collect.redact import Redactor, whole_lines
 from attest.keys.private import to_pem
+from attest.model.terms import MASK
 
 # Put together here, so that no scanner takes this file for a leak.
 BODY = "Zq7" * 12

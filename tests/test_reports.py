@@ -45,6 +45,12 @@ def test_public_sample(project, shared, name):
         ("1..0 # SKIP no database", "no test passed"),
         ("1..1\nok 1 # skip", "no test passed"),
         ("1..1\nok 1\n    bail out! disk", "bail out! disk"),
+        ("1..2\nok 1\nnot ok 2 - http://a/#todo list", "failing: http"),
+        ("1..1\nok 1 - issue #12 # SKIP", "no test passed"),
+        ("1..1\n    1..3\n    ok 1\nok 1 - outer", "planned 3 subtests"),
+        ("1..1\nok 1 - /shop/a.test.js\n  ---\n  duration_ms: 3\n  ...", "no test passed"),
+        ("a.t .. \n1..1\nok 1\nok\nb.t .. \n1..2\nok 1\nFailed 1/2 subtests", "b.t: 2 tests were planned"),
+        ("=== RUN   T\n--- PASS: T (0s)\n    --- SKIP: T/a (0s)\nok  \tshop\t0s", "no test passed"),
         ("1..2\nok\nnot ok", "failing: test 2"),
         ("1..2\nok 1\nnot ok 2 - issue \\# TODO list", "failing: issue"),
         ("1..2\nok 1\nnot ok 2 - see #todo-list", "failing: see"),
@@ -66,6 +72,7 @@ def test_tap_that_refutes(project, text, problem):
         "> shop@1 test\n\nTAP version 14\r\n1..1\r\nok 1\r\n",
         "1..1\nok 1\n  ---\n  out: |\n    not ok 1\n    ...\n    Bail out!\n  ...\nokay then",
         "1..2\nok 1\n    not ok 1\n    1..1\nnot ok 2 # TODO later",
+        "t/a.t .. \nok 1 - one\n1..1\nok\nAll tests successful.\nResult: PASS\n",
         b"1..1\nok 1 - caf\xe9\n",
         "1..1\nok 1\n".encode("utf-16"),
     ],
@@ -81,6 +88,7 @@ def ctrf(*statuses, **summary):
 
 def test_ctrf(project):
     assert collect(project, ctrf("passed", "failed", failed=0))["facts"]["failing_tests"] == ["failed"]
+    assert "1 are listed" in collect(project, ctrf("passed", tests=50))["summary"]
     assert "no test explains" in collect(project, ctrf("passed", failed=1))["summary"]
     assert collect(project, ctrf("other", "pending", passed=2))["facts"]["problems"] == ["no test passed"]
 

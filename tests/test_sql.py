@@ -82,6 +82,7 @@ def test_a_query_that_writes_is_refused(project, database, query):
     [
         ("SELECT FORM (", "", "refuses"),
         ("SELECT * FROM ordres", "", "ordres"),
+        ('SELECT * FROM orders WHERE "byer" = :b', "--param b=a", "byer"),
         ("SELECT id, id FROM orders", "", "one name"),
         ("SELECT :id", "", "has no value"),
         ("SELECT ':id'", "--param id=1", "does not use"),
@@ -142,3 +143,11 @@ def test_a_scope_value_is_never_sql_text(project):
 def test_counting_rows_of_a_count_is_warned_of(project):
     project.contract(EXACTLY_ONE.replace("SELECT *", "SELECT count(*)"))
     assert "always gives one" in project.json("contract check")["warnings"][0]
+
+
+def test_sqlite_does_not_miss_a_number_that_is_stored_as_text(project):
+    project.write("empty.db", "")
+    query = "WITH t(id) AS (VALUES ('1042')) SELECT * FROM t WHERE id = {}"
+    line = "collect sql {} --database empty.db --param id=1042"
+    assert "CAST" in project.refused(line.format(shlex.quote(query.format(":id"))), "bad-query")
+    assert project.json(line.format(shlex.quote(query.format("CAST(:id AS TEXT)"))))["facts"]["count"] == 1

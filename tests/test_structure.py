@@ -18,7 +18,7 @@ LAYERS = [
     {"wire"},
     {"model"},
     {"verify"},
-    {"log", "snapshots", "keys", "subjects", "files"},
+    {"log", "snapshots", "keys", "subjects", "files", "remote"},
     {"collect"},
     {"workspace"},
     {"cli", "server", "agents", "report"},

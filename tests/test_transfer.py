@@ -147,3 +147,10 @@ def test_a_logs_keys_from_a_variable(project, tmp_path, monkeypatch):
     project.attest("check")
     # A second, empty log under the same keys would be a fork of the first.
     Project.create(tmp_path / "other").refused("init", "missing-log")
+
+
+def test_a_build_that_cleans_its_directory_loses_no_item(project, job):
+    job.write("../dist/kept", "")
+    job.attest("run --as ci --out ../dist/items.json -- false", 1)
+    job.attest("run --as ci --out ../dist/items.json -- rm -r ../dist")
+    assert [each["polarity"] for each in project.json("import ../dist/items.json")["items"]] == ["refutes", "supports"]

@@ -3,11 +3,12 @@
 import json
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import ec
 from sim import key
 
 from attest.errors import AttestError
 from attest.keys.private import LogKeys, to_pem
-from attest.model.trust import load_trust
+from attest.model.trust_file import load_trust, to_dict, to_yaml
 from attest.wire import note
 
 A, B = key("agent").public.text, key("ci").public.text
@@ -31,8 +32,8 @@ def witness(name):
         ("principals:\n  - {name: a, keys: []}", 2, "no 'role'"),
         ("principals:\n" + principal("a", A, ", may: [root]"), 2, "cannot be 'root'"),
         ("principals:\n" + principal("../a", A), 2, "cannot name a principal"),
-        ("principals:\n" + principal("a", A[:-8]), 2, "not an ECDSA P-256 public key"),
-        ("principals:\n" + principal("a", to_pem(key("agent").private).decode()), 2, "private key"),
+        ("principals:\n" + principal("a", A[:-8]), 2, "not a public key"),
+        ("principals:\n" + principal("a", to_pem(ec.generate_private_key(ec.SECP256R1())).decode()), 2, "private key"),
         ("principals:\n" + principal("a", A) + principal("b", A), 3, "one key belongs to both"),
         ("principals:\n" + principal("a", A) + principal("a", B, ", may: [admin]"), 3, "already trusted otherwise"),
         (
@@ -58,8 +59,8 @@ def test_a_mistake_is_refused_with_its_line(text, line, words):
 def test_trust_survives_yaml_and_json(sim):
     trust = load_trust(f"witnesses: [{witness('w')}]\nrevoked: [{B}]", "f", onto=sim.trust)
     assert (trust.quorum, trust.revoked) == (1, {key("ci").public.id})
-    for text in (trust.to_yaml(), json.dumps(trust.to_dict(), indent=2)):
-        assert load_trust(text, "f").to_dict() == trust.to_dict()
+    for text in (to_yaml(trust), json.dumps(to_dict(trust), indent=2)):
+        assert to_dict(load_trust(text, "f")) == to_dict(trust)
 
 
 def test_a_key_may_be_pasted_as_pem():

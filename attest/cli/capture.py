@@ -176,13 +176,13 @@ def site_for(request: Request) -> Site:
 
 
 def announce(captured: Captured, request: Request, as_json: bool) -> None:
-    claims = ", ".join(captured.claims) or "no claim yet"
-    did = f"logged {captured.type}" if request.out is None else f"wrote {captured.type} to {request.out}"
-    output.notice(f"{did}, which {captured.polarity} {claims}: {captured.summary}")
+    for item in (captured, *captured.others):
+        did = f"logged {item.type}" if request.out is None else f"wrote {item.type} to {request.out}"
+        output.notice(f"{did}, which {item.polarity} {', '.join(item.claims) or 'no claim yet'}: {item.summary}")
+        if not as_json:
+            output.say(item.id)
     if as_json:
         output.say_json(captured.to_dict())
-    else:
-        output.say(captured.id)
 
 
 def _fact(text: str) -> object:

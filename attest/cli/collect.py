@@ -98,6 +98,55 @@ def screenshot_command(**given: Any) -> None:
     _collect("screenshot", given)
 
 
+@collect_command.command("attestation")
+@click.argument("path", metavar="FILE")
+@options.capturing("harness")
+def attestation_command(**given: Any) -> None:
+    """Log another party's attestations about the subject.
+
+    Reads DSSE, .intoto.jsonl, Sigstore bundles, npm and PEP 740 provenance, and witness collections. One about
+    something else is refused. Whether its issuer is trusted is decided at each verdict, from the original.
+
+    \b
+    Example:
+      attest collect attestation shop.intoto.jsonl --subject shop.tar.gz
+    """
+    _collect("attestation", given)
+
+
+@collect_command.command("sbom")
+@click.argument("path", metavar="FILE")
+@options.capturing("harness")
+def sbom_command(**given: Any) -> None:
+    """Log a CycloneDX or SPDX document.
+
+    The facts are components, purls, packages and licenses. A contract bans a package, in an SBOM of any size,
+    with !("pkg:npm/name" in facts.packages). Like a report on disk, it counts one level below the signer's role.
+
+    \b
+    Example:
+      attest collect sbom sbom.cdx.json --subject shop.tar.gz
+    """
+    _collect("sbom", given)
+
+
+@collect_command.command("vex")
+@click.argument("path", metavar="FILE")
+@click.option("--product", metavar="ID", help="Only the statements about this product, such as a purl.")
+@options.several(options.fail_on, options.capturing("harness"))
+def vex_command(**given: Any) -> None:
+    """Log an OpenVEX document.
+
+    The facts are status_by_vulnerability, cleared and open. `affected` refutes, and with --fail-on warning so
+    does `under_investigation`. Like a report on disk, it counts one level below the signer's role.
+
+    \b
+    Example:
+      attest collect vex shop.openvex.json --subject shop.tar.gz
+    """
+    _collect("vex", given)
+
+
 def _headers(_: click.Context, __: click.Parameter, lines: tuple[str, ...]) -> dict[str, str]:
     if not all(":" in each for each in lines):
         raise click.BadParameter("write it as 'NAME: VALUE'")

@@ -62,6 +62,7 @@ def _whose(entry: Dossier) -> list[str]:
     ]
     if signer.method is not None:
         lines.append(f"captured by {signer.method}")
+    lines += [f"issued by {each.name}, so it counts as source {each.source}" for each in entry.issuers]
     if signer.source is not None:
         lines.append(f"counts as source {signer.source}")
     return lines

@@ -26,6 +26,7 @@ _judging = options.several(
     options.trust,
     click.option("--receipt", metavar="FILE", help="Write a receipt of the verdict, whatever it is."),
     click.option("--snapshots", is_flag=True, help="Enclose outputs, reports and diffs in the receipt."),
+    click.option("--tsa", metavar="URL", help="Have this RFC 3161 authority stamp the receipt's seal."),
     options.signer("harness"),
     options.as_format,
     options.as_json,
@@ -39,15 +40,19 @@ _judging = options.several(
 def check_command(isolated: bool, no_sandbox: bool, only_missing: bool, **asked: Any) -> int:
     """Collect what the contract names, then judge it.
 
-    Exits 0 only for SUCCESS_VERIFIED. Each claim comes after those that it requires, and is skipped if one
-    of them is refuted. The commands' output goes to standard error.
+    Exits 0 only for SUCCESS_VERIFIED. Each claim comes after those that it requires, and its commands wait
+    until those hold. The commands' output goes to standard error.
 
     \b
     Example:
       attest check --gate merge --contract git:origin/main:attest.yaml
     """
     manner = checking.Manner(isolated, not no_sandbox, only_missing, (sink_to(sys.stderr), sink_to(sys.stderr)))
-    return _judge(lambda site, inquiry: checking.check(site, inquiry, manner), **asked)
+    return _judge(
+        lambda site, inquiry: checking.check(site, inquiry, manner),
+        ["--isolated"] * isolated + ["--no-sandbox"] * no_sandbox,
+        **asked,
+    )
 
 
 @click.command("verify")
@@ -63,10 +68,12 @@ def verify_command(**asked: Any) -> int:
     Example:
       attest verify --receipt receipt.json
     """
-    return _judge(judging.verify, **asked)
+    return _judge(judging.verify, [], **asked)
 
 
-def _judge(decide: Callable[[Site, Inquiry], Verdict], as_json: bool, as_format: str | None, **asked: Any) -> int:
+def _judge(
+    decide: Callable[[Site, Inquiry], Verdict], flags: list[str], as_json: bool, as_format: str | None, **asked: Any
+) -> int:
     options.check_one_format(as_json, as_format)
     inquiry, adviser = Inquiry(**asked), None
     try:
@@ -76,7 +83,7 @@ def _judge(decide: Callable[[Site, Inquiry], Verdict], as_json: bool, as_format:
     else:
         verdict = decide(site, inquiry)
         if verdict.integrity.ok and not verdict and not as_json:
-            adviser = Adviser(site, inquiry, verdict).on
+            adviser = Adviser(site, inquiry, verdict, flags).on
     return deliver(verdict, "json" if as_json else as_format, adviser)
 
 

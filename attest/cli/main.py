@@ -23,7 +23,7 @@ _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "Judge": {"judge": ("check", "verify", "contract"), "receipt": ("receipt",)},
     "Look": {"look": ("list", "show", "history", "replay")},
     "Change": {"change": ("revoke", "supersede", "bind")},
-    "Operate": {"operate": ("key", "trust", "log")},
+    "Operate": {"operate": ("key", "trust"), "publish": ("log", "export", "witness")},
 }
 MODULES = {name: module for section in _SECTIONS.values() for module, names in section.items() for name in names}
 

@@ -1,4 +1,4 @@
-"""key, trust and log."""
+"""key and trust."""
 
 import shlex
 from typing import Any
@@ -7,10 +7,13 @@ import click
 from msgspec import structs
 
 from attest.cli import options, output
-from attest.errors import IntegrityError
 from attest.model.subject import short
-from attest.model.terms import ROLES, plural
-from attest.workspace import changes, ledger, principals
+from attest.model.terms import ROLES, Role, plural
+from attest.model.trust import Permission
+from attest.model.trust_file import to_dict, to_yaml
+from attest.workspace import changes, principals
+from attest.workspace.principals import KeyInfo, Rights
+from attest.workspace.site import Site
 
 _may = click.option(
     "--may",
@@ -35,8 +38,11 @@ def key_command() -> None:
 @click.option("--role", type=click.Choice(ROLES), help="Also trust it in this workspace, with this role.")
 @_may
 @click.option("--rotate", is_flag=True, help="Replace NAME's key. The old one stays trusted until it is revoked.")
+@click.option(
+    "--passphrase", "protected", is_flag=True, help="Encrypt it, under ATTEST_PASSPHRASE or one that you type."
+)
 @options.as_json
-def key_generate_command(name: str, as_json: bool, **how: Any) -> None:
+def key_generate_command(name: str, role: Role | None, may: list[Permission], as_json: bool, **how: Any) -> None:
     """Make a P-256 key for a principal.
 
     It goes to the key directory as NAME.key, with NAME.pub beside it for others to trust.
@@ -46,7 +52,32 @@ def key_generate_command(name: str, as_json: bool, **how: Any) -> None:
       attest key generate security --role independent
     """
     site = options.open_site(needs_workspace=False)
-    key = principals.generate_key(site, name, **how)
+    _announce_key(site, principals.generate_key(site, name, Rights(role, may), **how), as_json)
+
+
+@key_command.command("import")
+@click.argument("name")
+@click.option("--uri", metavar="URI", required=True, help="hsm:ID?label=TOKEN, awskms:…, gcpkms:… or azurekms:…")
+@click.option("--key", "key_file", metavar="FILE", help="Its public half, as PEM. An HSM is asked for it.")
+@click.option("--role", type=click.Choice(ROLES), help="Also trust it in this workspace, with this role.")
+@_may
+@click.option("--rotate", is_flag=True, help="Replace NAME's key.")
+@options.as_json
+def key_import_command(name: str, role: Role | None, may: list[Permission], as_json: bool, **how: Any) -> None:
+    """Sign as NAME with a P-256 key that an HSM or a cloud's KMS holds.
+
+    Only its URI is stored. An HSM needs PYKCS11LIB, and its PIN in ATTEST_PASSPHRASE or typed.
+
+    \b
+    Example:
+      attest key import release --uri 'hsm:2?label=releases' --role independent
+    """
+    site = options.open_site(needs_workspace=False)
+    _announce_key(site, principals.import_key(site, name, Rights(role, may), **how), as_json)
+
+
+def _announce_key(site: Site, key: KeyInfo, as_json: bool) -> None:
+    name = key.name
     public_file = str(site.keyring.path(name).with_suffix(".pub"))
     if as_json:
         output.say_json({**structs.asdict(key), "public_key_file": public_file})
@@ -78,7 +109,7 @@ def key_list_command(as_json: bool) -> None:
             short(each.id),
             each.role or "-",
             ", ".join(each.may) or "-",
-            "here" if each.private else "elsewhere",
+            "here" if each.private else f"keyless: {each.identity}" if each.identity else "elsewhere",
             "revoked" if each.revoked else "trusted" if each.role else "not trusted",
         )
         for each in keys
@@ -87,11 +118,11 @@ def key_list_command(as_json: bool) -> None:
 
 
 @key_command.command("revoke")
-@click.argument("which", metavar="NAME|KEY_ID")
+@click.argument("which", metavar="NAME|KEY_ID|IDENTITY")
 @click.option("--reason", metavar="TEXT", required=True, help="Why, for auditors.")
 @options.several(options.clear, options.signer("harness"), options.as_json)
 def key_revoke_command(which: str, as_json: bool, **how: Any) -> None:
-    """Withdraw all the good news that a key ever signed.
+    """Withdraw all the good news that a key or an identity ever signed.
 
     Its holder or an admin may. Its bad news goes on counting, unless an admin adds --clear. It cannot be
     undone.
@@ -102,7 +133,7 @@ def key_revoke_command(which: str, as_json: bool, **how: Any) -> None:
     """
     entry_id, key_id = changes.revoke_key(options.open_site(), which, **how)
     output.notice(
-        f"revoked the key {short(key_id)}. `attest replay --all --known-now` lists the verdicts that rested on it; "
+        f"revoked {short(key_id)}. `attest replay --all --known-now` lists the verdicts that rested on it; "
         "send recipients a new `attest trust export`, and revoke it in each other workspace that trusts it"
     )
     if as_json:
@@ -127,22 +158,70 @@ def trust_command() -> None:
 @click.option(
     "--key", "key_file", metavar="FILE", help="Its public key, as PEM. [default: this machine's key of that name]"
 )
-@_may
-@options.as_json
-def trust_add_command(name: str, as_json: bool, **how: Any) -> None:
-    """Trust a principal's public key in this workspace.
+@options.several(options.identity, _may, options.as_json)
+def trust_add_command(
+    name: str, role: Role, may: list[Permission], key_file: str | None, as_json: bool, **who: Any
+) -> None:
+    """Trust a principal's public key, or its Sigstore identity, in this workspace.
+
+    An attestation's key may be ECDSA, Ed25519 or RSA. An identity and its issuer match exactly.
 
     \b
     Example:
       attest trust add ci --role independent --key ci.pub
     """
-    key = principals.trust_key(options.open_site(), name, **how)
+    from attest.workspace import countersigning
+
+    site = options.open_site()
+    identity = countersigning.identity(who["identity"], who["issuer"], who["sigstore_root"], site.cwd)
+    key = principals.trust_signer(site, name, Rights(role, may), key_file=key_file, identity=identity)
     if as_json:
         output.say_json(key)
     else:
         output.say(
-            f"trusted the key {short(key.id)} as {name}, role {key.role}" + (", but it is revoked" * key.revoked)
+            f"trusted {key.identity or short(key.id)} as {name}, role {key.role}"
+            + (", but it is revoked" * key.revoked)
         )
+
+
+@trust_command.command("witness")
+@click.argument("vkey")
+@click.option("--url", metavar="URL", help="Where this log asks it to cosign.")
+@click.option("--quorum", metavar="N", type=click.IntRange(0), help="How many must cosign. [default: all]")
+@options.as_json
+def trust_witness_command(vkey: str, url: str | None, quorum: int | None, as_json: bool) -> None:
+    """Have a witness cosign this log's checkpoints.
+
+    From here on, verdicts and receipts need the quorum, and `trust export` demands it of recipients.
+
+    \b
+    Example:
+      attest trust witness witness.example.com+1a2b3c4d+BOx4 --url https://witness.example.com
+    """
+    trust = principals.trust_witness(options.open_site(), vkey, url, quorum)
+    if as_json:
+        output.say_json({"witnesses": len(trust.witnesses), "quorum": trust.quorum})
+    else:
+        output.say(f"{trust.quorum} of {plural(len(trust.witnesses), 'witness', 'witnesses')} must cosign")
+
+
+@trust_command.command("tsa")
+@click.argument("file")
+@options.as_json
+def trust_tsa_command(file: str, as_json: bool) -> None:
+    """Trust a timestamp authority's root certificate.
+
+    Under the exported trust, --max-age then needs a receipt that it has stamped.
+
+    \b
+    Example:
+      attest trust tsa tsa-root.pem
+    """
+    count = len(principals.trust_authority(options.open_site(), file).timestamp_authorities)
+    if as_json:
+        output.say_json({"timestamp_authorities": count})
+    else:
+        output.say(f"trusting {plural(count, 'certificate')} for timestamps")
 
 
 @trust_command.command("export")
@@ -160,45 +239,6 @@ def trust_export_command(no_log: bool, as_json: bool) -> None:
     """
     trust = principals.exported_trust(options.open_site(), with_log=not no_log)
     if as_json:
-        output.say_json(trust.to_dict())
+        output.say_json(to_dict(trust))
     else:
-        click.echo(trust.to_yaml().encode(), nl=False)
-
-
-@click.group("log")
-def log_command() -> None:
-    """Audit the log.
-
-    \b
-    Example:
-      attest log audit
-    """
-
-
-@log_command.command("audit")
-@options.several(options.trust, options.as_json)
-def log_audit_command(trust: str | None, as_json: bool) -> int:
-    """Check every signature, hash, index row, seal and snapshot.
-
-    Each seal is computed again from the envelopes, so one that left an entry out is found. Exits 6 if
-    anything is wrong.
-
-    \b
-    Example:
-      attest log audit
-    """
-    report = ledger.audit_log(options.open_site(), trust, output.progress("audited"))
-    if as_json:
-        output.say_json(report)
-    elif report.ok:
-        counts = (
-            plural(report.size, "entry", "entries"),
-            plural(report.seals, "seal"),
-            plural(report.snapshots, "snapshot"),
-        )
-        output.say(f"{report.origin} is intact: {', '.join(counts)}")
-    else:
-        output.say(f"INTEGRITY_BROKEN  {report.origin}", status="INTEGRITY_BROKEN")
-        for problem in report.problems:
-            output.say(f"{problem.code}: {problem.message}")
-    return 0 if report.ok else IntegrityError.exit_code
+        click.echo(to_yaml(trust).encode(), nl=False)

@@ -61,6 +61,12 @@ scope = click.option(
 run = single("--run", metavar="ID", help="The run that this belongs to.")
 contract = single("--contract", metavar="FILE", help="A file or git:REV:PATH. [default: attest.yaml]")
 trust = single("--trust", metavar="FILE", help="A file or git:REV:PATH, in place of the workspace's trust.")
+origin = single("--origin", metavar="HOST", help="The log that you expect, if your trust file lists several.")
+identity = several(
+    single("--identity", metavar="NAME", help="A Sigstore identity, such as a workflow's URL or an e-mail address."),
+    single("--issuer", metavar="URL", help="Its OIDC issuer."),
+    single("--sigstore-root", metavar="FILE", help="A trusted_root.json. [default: the public service's]"),
+)
 gate = single("--gate", metavar="NAME", help="Judge only this gate's claims, under its settings.")
 claim = click.option(
     "--claim", metavar="ID", multiple=True, help="The claim that this is for. Repeatable. [default: the only one]"

@@ -34,11 +34,23 @@ def notice(text: str) -> None:
 
 
 def error(failure: AttestError, *, as_json: bool = False) -> None:
-    notice(f"error: {failure.message}")
+    first, *rest = message_lines(failure.code, failure.message)
+    for line in (f"error: {first}", *rest):
+        notice(line)
     if failure.hint:
         notice(f"hint: {failure.hint}")
     if as_json:
         say_json({"error": {"code": failure.code, "message": failure.message, "hint": failure.hint}})
+
+
+def message_lines(code: str, message: str) -> list[str]:
+    """The report of a fork is the one message with lines of its own, since it holds two checkpoints."""
+    first, *rest = message.splitlines() if code == "inconsistent" else [message]
+    return [first, *(f"  {each}" for each in rest)]
+
+
+def problem_lines(code: str, message: str) -> list[str]:
+    return message_lines(code, f"{code}: {message}")
 
 
 def say_json(value: object) -> None:

@@ -1,17 +1,17 @@
-"""receipt verify."""
+"""receipt verify and receipt sign."""
 
 from typing import Any
 
 import click
 
-from attest.cli import options
+from attest.cli import options, output
 from attest.cli.verdicts import deliver
 from attest.workspace.recipient import verify_receipt
 
 
 @click.group("receipt")
 def receipt_command() -> None:
-    """Verify a receipt that someone sent you.
+    """Verify a receipt that someone sent you, or countersign one.
 
     \b
     Example:
@@ -28,18 +28,48 @@ def receipt_command() -> None:
 @options.single("--contract", metavar="FILE", help="Your contract, or sha256:HEX to pin the enclosed one.")
 @options.several(options.gate, options.scope, options.run)
 @options.single("--max-age", metavar="DURATION", help="Do not pass a seal that is older, such as 24h.")
-@options.single("--origin", metavar="HOST", help="The log that you expect, if your trust file lists several.")
+@options.single("--log", metavar="DIR|URL", help="Also ask this copy of the log what came after the seal.")
+@options.single("--tsa-root", metavar="FILE", help="Trust this timestamp authority's root certificate.")
+@options.several(options.identity, options.origin)
 @click.option("--as-issued", is_flag=True, help="Accept the sender's question for whatever you do not state.")
 @options.several(options.as_format, options.as_json)
 def receipt_verify_command(file: str, as_json: bool, as_format: str | None, **asked: Any) -> int:
     """Recompute a receipt's verdict, offline, for your own question.
 
     It needs no workspace, keys or network. Exit 0 takes --subject and --contract, or --as-issued. A receipt
-    that was altered, or lacks an entry, is exit 6.
+    that was altered, or lacks an entry, is exit 6. With --identity and --issuer, it must be countersigned.
 
     \b
     Example:
       attest receipt verify receipt.json --trust trust.yaml --subject git:HEAD --contract attest.yaml
     """
     options.check_one_format(as_json, as_format)
-    return deliver(verify_receipt(file, **asked), "json" if as_json else as_format)
+    return deliver(verify_receipt(file, **asked, progress=output.progress("read")), "json" if as_json else as_format)
+
+
+@receipt_command.command("sign")
+@click.argument("file")
+@options.single(
+    "--sigstore-config", "config", metavar="FILE", help="A client trust config. [default: the public service]"
+)
+@options.single(
+    "--token-env", metavar="VARIABLE", help="The variable that holds an OIDC token. [default: the CI job's]"
+)
+@options.as_json
+def receipt_sign_command(file: str, as_json: bool, **how: Any) -> None:
+    """Countersign a receipt with Sigstore, as this CI job.
+
+    Unless you name other services, this puts the job's identity and a hash into Sigstore's public log, for good.
+    It says who handed the receipt on, and nothing about its verdict.
+
+    \b
+    Example:
+      attest receipt sign receipt.json
+    """
+    from attest.workspace.countersigning import sign_receipt
+
+    signer = sign_receipt(file, **how)
+    if as_json:
+        output.say_json({"identity": signer.identity, "issuer": signer.issuer})
+    else:
+        output.say(f"countersigned; check it with --identity {signer.identity} --issuer {signer.issuer}")

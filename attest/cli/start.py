@@ -6,7 +6,9 @@ from attest.cli import options, output
 
 
 @click.command("init")
-@click.option("--template", metavar="NAME", help="code_change, deployment or ui_validation. [default: code_change]")
+@click.option(
+    "--template", metavar="NAME", help="code_change, deployment, ui_validation or supply_chain. [default: code_change]"
+)
 @click.option("--origin", metavar="HOST", help="The log's name, as a host name. [default: a random one]")
 @options.as_json
 def init_command(template: str | None, origin: str | None, as_json: bool) -> None:
@@ -26,10 +28,8 @@ def init_command(template: str | None, origin: str | None, as_json: bool) -> Non
     if as_json:
         output.say_json(made)
         return
-    if not made.contract_written:
-        about = "kept as it was"
-    else:
-        about = f"runs {made.command}" if made.command else "no test command was found"
+    written = f"runs {made.command}" if made.command else "written"
+    about = written if made.contract_written else "kept as it was"
     output.say(f"contract   {made.contract}: {about}")
     output.say(f"log        {made.origin} in {made.workspace}" + ("" if made.created else ", already there"))
     output.say(f"keys       {made.keys}")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from attest.cli.output import say, say_json
+from attest.cli.output import message_lines, say, say_json
 from attest.model.question import Question
 from attest.model.subject import Subject, short, short_ref
 from attest.model.summary import how_to_clear
@@ -34,7 +34,14 @@ def deliver(verdict: Verdict, form: str | None, advise: Advise | None = None) ->
 def show_verdict(verdict: Verdict, advise: Advise | None = None) -> None:
     say(f"{verdict.status}  {verdict.subject or ''}".rstrip(), status=verdict.status)
     if not verdict.integrity.ok:
-        field("integrity", [f"broken, {each.code}: {each.message}" for each in verdict.integrity.problems])
+        field(
+            "integrity",
+            [
+                line
+                for each in verdict.integrity.problems
+                for line in message_lines(each.code, f"broken, {each.code}: {each.message}")
+            ],
+        )
         field("claims", ["not judged"])
         return
     assert verdict.log is not None and verdict.time is not None and verdict.question is not None
@@ -54,6 +61,13 @@ def show_verdict(verdict: Verdict, advise: Advise | None = None) -> None:
     if verdict.issued is not None:
         issued = verdict.issued
         field("issued", [f"{issued.status} by {issued.signer or 'a key that you do not know'}, as {short(issued.id)}"])
+        field("stamped", [format_instant(verdict.timestamp)] if verdict.timestamp else [])
+        field("signed", [f"countersigned by {verdict.countersigner}"] if verdict.countersigner else [])
+        if verdict.later is not None:
+            field(
+                "later",
+                [f"{short(each.id)} {each.summary}" for each in verdict.later[-20:]] or ["nothing on this subject"],
+            )
         field("unchecked", verdict.not_checked)
     else:
         field("verdict", [f"logged as {short(verdict.id)}" if verdict.id else "not logged"])

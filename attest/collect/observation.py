@@ -13,6 +13,7 @@ from attest.errors import AttestError
 from attest.model.predicates import CaptureMethod, Origin
 from attest.model.subject import Subject
 from attest.model.terms import some_of
+from attest.model.trust import Trust
 from attest.subjects.worktree import WorkTree
 from attest.wire.text import valid_unicode
 
@@ -23,6 +24,8 @@ class Context(Struct, frozen=True, kw_only=True):
     root: Path
     tree: WorkTree
     subject: Subject | None
+    subject_file: Path | None
+    trust: Trust
     redactor: Redactor
     notify: Callable[[str], None]
     scope: Mapping[str, str]
@@ -72,3 +75,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     valid_at: datetime | None = None
     expires_at: datetime | None = None
     trouble: AttestError | None = None
+    issuer: str | None = None
+    issued_at: datetime | None = None
+    # Further items from the same file.
+    siblings: "list[Observation]" = []

@@ -8,9 +8,9 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
+from attest.model.terms import MASK
 from attest.wire.text import valid_unicode
 
-MASK = "[REDACTED]"
 # Shorter values turn up in ordinary text by chance.
 MIN_SECRET_LENGTH = 6
 
@@ -111,7 +111,13 @@ class Redactor:
         if isinstance(value, str):
             return MASK if value and is_secret_name(name) else self.text(value)
         if isinstance(value, dict):
-            return {self.text(key): self.value(each, key) for key, each in value.items()}
+            # As in {"name": "DB_PASSWORD", "value": …} and {"secret": {"value": …}}.
+            labels = (name, *(value.get(each) for each in ("name", "Name", "key", "Key")))
+            label = next((each for each in labels if isinstance(each, str) and is_secret_name(each)), None)
+            return {
+                self.text(key): self.value(each, label if label and key.lower() in ("value", "data") else key)
+                for key, each in value.items()
+            }
         if isinstance(value, list):
             return [self.value(each, name) for each in value]
         return value
@@ -172,6 +178,7 @@ def _spellings(secret: str) -> Iterator[str]:
 
         in_xml = secret.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
         yield from (in_xml, in_xml.replace('"', "&quot;"), quote(secret, safe=""), json.dumps(secret)[1:-1])
+        yield json.dumps(secret)[1:-1].replace("/", "\\/")
         yield from (line.strip() for line in secret.splitlines() if len(line.strip()) >= 16)
 
 

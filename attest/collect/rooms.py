@@ -1,6 +1,7 @@
 """Where a command runs: in the working tree itself, or in a clean copy of its fingerprint."""
 
 import os
+import re
 import shutil
 import stat
 import tempfile
@@ -76,6 +77,21 @@ class CleanRoom(Room):
         os.replace(draft, home)
         return home
 
+    def lead_editable_installs_here(self) -> None:
+        """Without a sandbox, `pip install -e` would have Python import the working tree, ignored files and all."""
+        prefixes = [*self.kept.values(), *(Path(each).parent for each in os.get_exec_path(self.environment))]
+        own = re.escape(str(self._top))
+        places = []
+        for site in (each for prefix in prefixes for each in prefix.glob("lib/python*/site-packages")):
+            for path in site.glob("*.pth"):
+                places += re.findall(rf"(?m)^{own}(/.*|)$", path.read_text(errors="replace"))
+            for path in site.glob("__editable__*.py"):
+                places += re.findall(rf"'{own}(/[^']*|)/[^'/]+'", path.read_text(errors="replace"))
+        if places:
+            earlier = filter(None, [self.environment.get("PYTHONPATH")])
+            path_list = os.pathsep.join([*dict.fromkeys(f"{self._copy}{each}" for each in places), *earlier])
+            self.environment = {**self.environment, "PYTHONPATH": path_list}
+
     def _inside(self, path: Path, what: str) -> Path:
         path = Path(os.path.normpath(path))
         inside = self._copy / path.relative_to(self._top) if path.is_relative_to(self._top) else None
@@ -122,4 +138,5 @@ def room_for(method: RunMethod, context: Context, watch: Watch, environment: Map
         else:
             for target, source in room.kept.items():
                 target.symlink_to(source)
+            room.lead_editable_installs_here()
         yield room

@@ -1,6 +1,7 @@
 """The one path for signing: statements under P-256 keys, checkpoints under an Ed25519 key."""
 
 import os
+from collections.abc import Callable
 from typing import TypedDict
 
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -9,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from msgspec import Struct
 
-from attest.errors import AttestError
+from attest.errors import AttestError, IntegrityError
 from attest.model import statement
 from attest.model.predicates import AnyPredicate
 from attest.model.subject import Subject
@@ -32,13 +33,20 @@ class Stamp(TypedDict):
 
 
 class SigningKey:
-    def __init__(self, private: ec.EllipticCurvePrivateKey) -> None:
-        self.private = private
-        self.public = PublicKey(private.public_key())
+    """`sign_bytes` gives an ECDSA signature in DER, wherever the private half is held."""
+
+    def __init__(self, public: PublicKey, sign_bytes: Callable[[bytes], bytes]) -> None:
+        self.public = public
+        self.sign_bytes = sign_bytes
+
+    @classmethod
+    def of(cls, private: ec.EllipticCurvePrivateKey) -> "SigningKey":
+        scheme = ec.ECDSA(hashes.SHA256())
+        return cls(PublicKey(private.public_key()), lambda message: private.sign(message, scheme))
 
     @classmethod
     def generate(cls) -> "SigningKey":
-        return cls(ec.generate_private_key(ec.SECP256R1()))
+        return cls.of(ec.generate_private_key(ec.SECP256R1()))
 
     def stamp(self) -> Stamp:
         """The fields that every predicate starts with."""
@@ -47,10 +55,10 @@ class SigningKey:
     def sign(self, subjects: list[Subject], predicate: AnyPredicate) -> SignedEntry:
         try:
             payload = statement.encode(subjects, predicate)
-            signature = self.private.sign(dsse.pae(statement.PAYLOAD_TYPE, payload), ec.ECDSA(hashes.SHA256()))
+            signature = self.sign_bytes(dsse.pae(statement.PAYLOAD_TYPE, payload))
             # Opened as a verifier would open it: an entry that none can read would spoil its subject for good.
             return open_signed(dsse.wrap(statement.PAYLOAD_TYPE, payload, signature), self.public.spki)
-        except (ValueError, AttestError) as error:
+        except (ValueError, IntegrityError) as error:
             raise AttestError(
                 "bad-statement", f"cannot sign this {predicate.kind}: {error}", "facts must be small, plain JSON"
             ) from None
@@ -74,17 +82,20 @@ class LogKeys(Struct, frozen=True):
         return note.sign(head.text, self.origin, self.checkpoint), head
 
 
-def to_pem(key: AnyKey) -> bytes:
-    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+def to_pem(key: AnyKey, passphrase: str | None = None) -> bytes:
+    from cryptography.hazmat.primitives import serialization
 
-    return key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    encryption = (
+        serialization.BestAvailableEncryption(passphrase.encode()) if passphrase else serialization.NoEncryption()
+    )
+    return key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption)
 
 
-def from_pem(text: str) -> AnyKey:
+def from_pem(text: str, passphrase: Callable[[], str]) -> AnyKey:
     """Raises ValueError, which never quotes the key."""
     if "PUBLIC KEY" in text:
         raise ValueError("this is a public key, and signing needs a private one")
-    return _own_layout(text) or _any_layout(text)
+    return _own_layout(text) or _any_layout(text, passphrase().encode() if "ENCRYPTED" in text else None)
 
 
 def _own_layout(text: str) -> AnyKey | None:
@@ -100,15 +111,13 @@ def _own_layout(text: str) -> AnyKey | None:
     return None
 
 
-def _any_layout(text: str) -> AnyKey:
+def _any_layout(text: str, passphrase: bytes | None) -> AnyKey:
     from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
     try:
-        key = load_pem_private_key(text.encode(), password=None)
-    except TypeError:
-        raise ValueError("the key is protected by a passphrase") from None
-    except (ValueError, UnsupportedAlgorithm):
-        raise ValueError("this is not a PEM private key") from None
+        key = load_pem_private_key(text.encode(), passphrase)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        raise ValueError("the passphrase does not open it" if passphrase else "this is not a PEM private key") from None
     if isinstance(key, Ed25519PrivateKey):
         return key
     if isinstance(key, ec.EllipticCurvePrivateKey) and isinstance(key.curve, ec.SECP256R1):

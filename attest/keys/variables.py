@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from attest.errors import AttestError
 from attest.files import read_file
+from attest.keys.guarded import passphrase
 from attest.keys.private import AnyKey, LogKeys, SigningKey, from_pem
 from attest.wire import b64
 
@@ -26,18 +27,18 @@ def signing_key(principal: str) -> SigningKey | None:
     variable = name_for(principal)
     if variable not in os.environ:
         return None
-    match _keys_in(variable):
+    match _keys_in(variable, principal):
         case [key] if not isinstance(key, Ed25519PrivateKey):
-            return SigningKey(key)
+            return SigningKey.of(key)
     raise AttestError("bad-key", f"{variable} does not hold one P-256 private key", f"set it to {principal}.key's text")
 
 
 def log_keys(origin: str) -> LogKeys | None:
     if LOG_KEYS not in os.environ:
         return None
-    match sorted(_keys_in(LOG_KEYS), key=lambda key: isinstance(key, Ed25519PrivateKey)):
+    match sorted(_keys_in(LOG_KEYS, "log"), key=lambda key: isinstance(key, Ed25519PrivateKey)):
         case [seal, Ed25519PrivateKey() as checkpoint] if not isinstance(seal, Ed25519PrivateKey):
-            return LogKeys(origin, checkpoint, SigningKey(seal))
+            return LogKeys(origin, checkpoint, SigningKey.of(seal))
     hint = "set it to the text of checkpoint.key and seal.key, one after the other"
     raise AttestError("bad-key", f"{LOG_KEYS} does not hold a log's two keys", hint)
 
@@ -47,7 +48,7 @@ def key_files() -> list[Path]:
     return [Path(each) for each in values if os.path.isfile(each)]
 
 
-def _keys_in(variable: str) -> list[AnyKey]:
+def _keys_in(variable: str, name: str) -> list[AnyKey]:
     """PEM however a secret store mangled its lines, that in base64, or the path of a file of it."""
     text = os.environ[variable].strip()
     if not text:
@@ -60,7 +61,11 @@ def _keys_in(variable: str) -> list[AnyKey]:
     for label, body in re.findall(_PEM, text, re.DOTALL):
         lines = textwrap.wrap(re.sub(r"\\[nr]|\s", "", body), 64)
         try:
-            keys.append(from_pem("\n".join([f"-----BEGIN {label}-----", *lines, f"-----END {label}-----"])))
+            keys.append(
+                from_pem(
+                    "\n".join([f"-----BEGIN {label}-----", *lines, f"-----END {label}-----"]), lambda: passphrase(name)
+                )
+            )
         except ValueError as error:
             raise AttestError("bad-key", f"{variable}: {error}", "set it to the text of the .key file") from None
     return keys

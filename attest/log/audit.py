@@ -1,103 +1,89 @@
 """Checks a whole log from its envelopes alone, trusting none of its stored hashes or indexes."""
 
-import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from itertools import chain, combinations, islice
 
-import msgspec
 from msgspec import Struct
 
 from attest.errors import IntegrityError
 from attest.log import index
+from attest.log.rebuilt import RebuiltIndex
 from attest.log.sqlite import Row, SqliteStore
-from attest.model.predicates import Decision, Evidence, Seal
+from attest.log.tiles import Copy
+from attest.log.witnessing import both
+from attest.model.predicates import Decision, Evidence, Seal, originals_of
 from attest.model.statement import PAYLOAD_TYPE
 from attest.model.subject import short
-from attest.model.trust import TrustedLog
+from attest.model.terms import some_of
+from attest.model.trust import Trust, TrustedLog
 from attest.model.verdict import Problem
 from attest.snapshots.store import SnapshotStore
-from attest.verify.closure import Links, can_be_sealed, closure, closure_hash, links_of
+from attest.verify.closure import Links, can_be_sealed, closure_hash
 from attest.verify.integrity import SignedEntry, check_complete, check_seal, open_checkpoint, open_signed
-from attest.wire import dsse, merkle
+from attest.wire import b64, dsse, merkle, tiles
 from attest.wire.checkpoint import Checkpoint
 
 MAX_PROBLEMS = 100
 # Finding which entry a seal left out takes time quadratic in the closure's size.
 _LARGEST_SEARCH = 2000
 
+Progress = Callable[[int, int], None]
+
 
 class AuditReport(Struct, frozen=True):
+    """`seals` is None where only the tree was checked. `since` is the size that the log was shown to extend."""
+
     ok: bool
     origin: str
     size: int
-    seals: int
+    seals: int | None
     snapshots: int
     problems: list[Problem]
+    checkpoint: str
+    since: int | None
 
 
 def audit(
-    store: SqliteStore, log: TrustedLog, snapshots: SnapshotStore, progress: Callable[[int, int], None]
+    store: SqliteStore, log: TrustedLog, snapshots: SnapshotStore, progress: Progress, since: str | None
 ) -> AuditReport:
-    with store.transaction(), closing(_Rebuilt()) as rebuilt:
-        auditor = _Auditor(store, log, snapshots, rebuilt)
-        size = store.size()
-        for row in store.rows():
-            auditor.check_row(row)
-            progress(row.index + 1, size)
-            if len(auditor.problems) >= MAX_PROBLEMS:
-                break
-        else:
-            auditor.check_totals()
-    problems, counts = auditor.problems[:MAX_PROBLEMS], auditor.counts
-    return AuditReport(not problems, log.origin, size, counts["seals"], counts["snapshots"], problems)
+    with store.transaction(), closing(RebuiltIndex()) as rebuilt:
+        auditor = _StoreAuditor(log, store.head()[1], since, rebuilt)
+        auditor.run(store, snapshots, progress)
+    return auditor.report()
 
 
-class _Rebuilt:
-    """The audit's own index, in a temporary database so that memory stays flat."""
-
-    def __init__(self) -> None:
-        self._db = sqlite3.connect("")
-        self._db.executescript(
-            """CREATE TABLE links (id TEXT PRIMARY KEY, links BLOB) WITHOUT ROWID;
-            CREATE TABLE about (ref TEXT, id TEXT, PRIMARY KEY (ref, id)) WITHOUT ROWID;
-            CREATE TABLE seen (name TEXT PRIMARY KEY) WITHOUT ROWID;"""
-        )
-
-    def close(self) -> None:
-        self._db.close()
-
-    def add(self, at: int, entry: SignedEntry) -> None:
-        links = msgspec.msgpack.encode(links_of(at, entry.id, entry.predicate))
-        self._db.execute("INSERT OR IGNORE INTO links VALUES (?, ?)", (entry.id, links))
-        self._db.executemany("INSERT OR IGNORE INTO about VALUES (?, ?)", [(s.ref, entry.id) for s in entry.subjects])
-
-    def about(self, ref: str) -> list[Links]:
-        rows = self._db.execute("SELECT links FROM about JOIN links USING (id) WHERE ref = ?", (ref,))
-        return [msgspec.msgpack.decode(links, type=Links) for (links,) in rows]
-
-    def by_id(self, entry_id: str) -> Links | None:
-        row = self._db.execute("SELECT links FROM links WHERE id = ?", (entry_id,)).fetchone()
-        return msgspec.msgpack.decode(row[0], type=Links) if row else None
-
-    def first_sight(self, name: str) -> bool:
-        return self._db.execute("INSERT OR IGNORE INTO seen VALUES (?)", (name,)).rowcount == 1
+def audit_copy(
+    copy: Copy, log: TrustedLog, trust: Trust, progress: Progress, since: str | None, *, tree_only: bool
+) -> AuditReport:
+    with closing(RebuiltIndex()) as rebuilt:
+        auditor = _CopyAuditor(log, copy.note, since, rebuilt)
+        if auditor.head is not None:
+            with auditor.noting():
+                open_checkpoint(copy.note, log, trust.witnesses, trust.quorum)
+            with auditor.noting():
+                auditor.run(copy, auditor.head, progress, tree_only)
+    return auditor.report(tree_only=tree_only)
 
 
 class _Auditor:
-    def __init__(self, store: SqliteStore, log: TrustedLog, snapshots: SnapshotStore, rebuilt: _Rebuilt) -> None:
-        self.store = store
+    def __init__(self, log: TrustedLog, note: str, since: str | None, rebuilt: RebuiltIndex) -> None:
         self.log = log
-        self.snapshots = snapshots
+        self.note = note
+        self.since = since
         self.rebuilt = rebuilt
         self.problems: list[Problem] = []
         self.counts: Counter[str] = Counter()
-        self.next_index = 0
         # Dropped at the first entry that cannot be read: later hashes could only repeat that news.
         self.frontier: merkle.Frontier | None = merkle.Frontier()
         self.head: Checkpoint | None = None
+        self.older: Checkpoint | None = None
+        self.root_at_older = merkle.EMPTY_ROOT
         with self.noting():
-            self.head = open_checkpoint(store.head()[1], log)
+            self.head = open_checkpoint(note, log)
+        with self.noting("the checkpoint to compare with: "):
+            self.older = None if since is None else open_checkpoint(since, log)
 
     @contextmanager
     def noting(self, place: str = "") -> Iterator[None]:
@@ -106,46 +92,101 @@ class _Auditor:
         except IntegrityError as error:
             self.problems.append(Problem(error.code, place + error.message))
 
-    def check_row(self, row: Row) -> None:
-        if row.index != self.next_index:
-            self.note_missing(row.index)
-        self.next_index = row.index + 1
+    def report(self, *, tree_only: bool = False) -> AuditReport:
+        return AuditReport(
+            ok=not self.problems,
+            origin=self.log.origin,
+            size=self.head.size if self.head else 0,
+            seals=None if tree_only else self.counts["seals"],
+            snapshots=self.counts["snapshots"],
+            problems=self.problems[:MAX_PROBLEMS],
+            checkpoint=self.note,
+            since=self.older.size if self.older and not self.problems else None,
+        )
+
+    def check_tree(self, at: int, leaf_hash: bytes, read_hash: merkle.ReadHash, every: int = 1) -> None:
+        """`every` says which levels are stored."""
+        completed = self.frontier.push(leaf_hash) if self.frontier else [(0, at, leaf_hash)]
+        if self.frontier and self.older and self.frontier.size == self.older.size:
+            self.root_at_older = self.frontier.root()
+        self.counts["hashes"] += len(completed)
+        for level, position, expected in completed[::every]:
+            if read_hash(level, position) != expected:
+                if level == 0:
+                    self.frontier = None
+                raise IntegrityError("bad-tree", f"the tree's hash at level {level} does not match it")
+
+    def check_sealing(self, at: int, entry: SignedEntry) -> None:
+        """The rebuilt index holds exactly the entries before this one, which is what a seal here covers."""
+        if can_be_sealed(entry.predicate):
+            self.rebuilt.add(at, entry.id, entry.subjects, entry.predicate)
+        elif isinstance(entry.predicate, Seal):
+            self.counts["seals"] += 1
+            seal = check_seal(at, entry.predicate, self.log)
+            due = self.rebuilt.closure(seal.roots)
+            try:
+                check_complete(seal, due)
+            except IntegrityError as error:
+                raise IntegrityError("bad-seal", f"seal {short(entry.id)} {_flaw(seal, due, error)}") from None
+
+    def check_roots(self) -> None:
+        head, frontier, older = self.head, self.frontier, self.older
+        if head and frontier and (frontier.size, frontier.root()) != (head.size, head.root):
+            self.problems.append(Problem("bad-tree", "the entries do not give the checkpoint's size and root"))
+        if head and older and (older.size > head.size or (frontier and self.root_at_older != older.root)):
+            what = "is shorter than" if older.size > head.size else "does not begin with"
+            message = f"the log {what} the tree of size {older.size} that it once signed.\n"
+            self.problems.append(Problem("inconsistent", message + both(self.since or "", self.note)))
+
+
+class _StoreAuditor(_Auditor):
+    def run(self, store: SqliteStore, snapshots: SnapshotStore, progress: Progress) -> None:
+        size, expected = store.size(), 0
+        for row in store.rows():
+            if row.index != expected:
+                self.note_missing(expected, row.index)
+            expected = row.index + 1
+            self.check_row(row, store, snapshots)
+            progress(expected, size)
+            if len(self.problems) >= MAX_PROBLEMS:
+                return
+        if self.head is not None and expected < self.head.size:
+            self.note_missing(expected, self.head.size)
+        self.check_roots()
+        self.check_totals(store)
+
+    def check_row(self, row: Row, store: SqliteStore, snapshots: SnapshotStore) -> None:
         entry, place = None, f"entry {row.index}: "
         with self.noting(place):
             entry = open_signed(dsse.wrap(PAYLOAD_TYPE, row.payload, row.signature), row.verifier)
         if entry is None:
             self.frontier = None
             return
-        for check in (self.check_tree, self.check_filing, self.check_snapshots, self.check_sealing):
-            with self.noting(place):
-                check(row, entry)
+        with self.noting(place):
+            self.check_tree(row.index, entry.leaf_hash, store.read_hash)
+        with self.noting(place):
+            self.check_filing(row, entry, store)
+        with self.noting(place):
+            self.check_snapshots(entry, snapshots)
+        with self.noting(place):
+            self.check_sealing(row.index, entry)
 
-    def note_missing(self, up_to: int) -> None:
-        first, last = self.next_index, up_to - 1
-        which = f"entry {first} is" if first >= last else f"entries {first} to {last} are"
+    def note_missing(self, first: int, up_to: int) -> None:
+        which = f"entry {first} is" if first >= up_to - 1 else f"entries {first} to {up_to - 1} are"
         self.problems.append(Problem("missing-entry", f"{which} missing from the log"))
         self.frontier = None
 
-    def check_tree(self, row: Row, entry: SignedEntry) -> None:
-        completed = self.frontier.push(entry.leaf_hash) if self.frontier else [(0, row.index, entry.leaf_hash)]
-        self.counts["hashes"] += len(completed)
-        for level, position, expected in completed:
-            if self.store.read_hash(level, position) != expected:
-                if level == 0:
-                    self.frontier = None
-                raise IntegrityError("bad-tree", f"the tree's hash at level {level} does not match it")
-
-    def check_filing(self, row: Row, entry: SignedEntry) -> None:
+    def check_filing(self, row: Row, entry: SignedEntry, store: SqliteStore) -> None:
         keys = {"about": index.about_keys(entry), "mentions": index.mention_keys(entry)}
         self.counts.update({table: len(each) for table, each in keys.items()})
         if (row.id, row.kind) != (entry.id, entry.predicate.kind):
             raise IntegrityError("bad-index", "it is filed under another id or kind")
         for table, each in keys.items():
             for key in each:
-                if not self.store.is_indexed(table, key, row.index):
+                if not store.is_indexed(table, key, row.index):
                     raise IntegrityError("bad-index", f"it cannot be found under {key}")
 
-    def check_snapshots(self, _: Row, entry: SignedEntry) -> None:
+    def check_snapshots(self, entry: SignedEntry, snapshots: SnapshotStore) -> None:
         digests = []
         if isinstance(entry.predicate, Evidence):
             digests = [snapshot.digest for snapshot in entry.predicate.snapshots]
@@ -153,41 +194,50 @@ class _Auditor:
             digests = [entry.predicate.question.contract, entry.predicate.trust]
         for digest in filter(self.rebuilt.first_sight, digests):
             self.counts["snapshots"] += 1
-            self.snapshots.check(digest)
+            snapshots.check(digest)
 
-    def check_sealing(self, row: Row, entry: SignedEntry) -> None:
-        """The rebuilt index holds exactly the entries before this one, which is what a seal here covers."""
-        if can_be_sealed(entry.predicate):
-            self.rebuilt.add(row.index, entry)
-        elif isinstance(entry.predicate, Seal):
-            self.counts["seals"] += 1
-            seal = check_seal(row.index, entry.predicate, self.log)
-            due = closure(seal.roots, self.rebuilt.about, self.rebuilt.by_id)
-            try:
-                check_complete(seal, due)
-            except IntegrityError as error:
-                raise IntegrityError("bad-seal", f"seal {short(entry.id)} {_flaw(seal, due, error)}") from None
-
-    def check_totals(self) -> None:
-        if self.head is not None and self.next_index < self.head.size:
-            self.note_missing(self.head.size)
-        if (
-            self.head
-            and self.frontier
-            and (self.frontier.size, self.frontier.root()) != (self.head.size, self.head.root)
-        ):
-            self.problems.append(Problem("bad-tree", "the entries do not give the checkpoint's size and root"))
+    def check_totals(self, store: SqliteStore) -> None:
         for table in ("hashes", "about", "mentions") if not self.problems else ():
-            if extra := self.store.count(table) - self.counts[table]:
+            if extra := store.count(table) - self.counts[table]:
                 self.problems.append(Problem("bad-index", f"the table {table} has {extra} rows that no entry explains"))
-        if not self.problems and not self.store.counts_add_up():
+        if not self.problems and not store.counts_add_up():
             self.problems.append(Problem("bad-index", "the table about_counts does not match the entries"))
-        self.problems += [Problem("damaged-log", each) for each in self.store.file_problems()]
+        self.problems += [Problem("damaged-log", each) for each in store.file_problems()]
+
+
+class _CopyAuditor(_Auditor):
+    def run(self, copy: Copy, head: Checkpoint, progress: Progress, tree_only: bool) -> None:
+        """A file that is missing ends it, since nothing after that could be checked."""
+        copy.size = head.size
+        for number in range(-(-head.size // tiles.WIDTH)):
+            for at, leaf in enumerate(copy.leaves(number), start=number * tiles.WIDTH):
+                with self.noting(f"entry {at}: "):
+                    self.check_tree(at, merkle.leaf_hash(leaf), copy.read_hash, tiles.HEIGHT)
+                if not tree_only:
+                    self.check_envelope(copy, at, leaf)
+                if len(self.problems) >= MAX_PROBLEMS:
+                    return
+                progress(at + 1, head.size)
+        self.check_roots()
+
+    def check_envelope(self, copy: Copy, at: int, leaf: bytes) -> None:
+        logged = copy.logged(at, with_proof=False)
+        with self.noting(f"entry {at}: "):
+            entry = open_signed(logged.envelope, b64.decode(logged.verifier))
+            if entry.leaf != leaf:
+                raise IntegrityError("not-included", "its envelope is not the one that was logged")
+            self.check_sealing(at, entry)
+            for digest in filter(self.rebuilt.first_sight, originals_of(entry.predicate)):
+                self.counts["snapshots"] += 1
+                copy.original(digest)
 
 
 def _flaw(seal: Seal, due: list[Links], error: IntegrityError) -> str:
-    if len(due) == seal.count + 1 <= _LARGEST_SEARCH:
-        for n, omitted in enumerate(due):
-            if closure_hash(due[:n] + due[n + 1 :]) == seal.hash:
-                return f"leaves out entry {omitted.index} ({short(omitted.id)})"
+    """A seal has only a count and a hash, so what it left out is found by trying."""
+    missing = len(due) - seal.count
+    if missing > 0 and len(due) <= _LARGEST_SEARCH:
+        runs = (tuple(range(n, n + missing)) for n in range(seal.count + 1))
+        for omitted in chain(runs, islice(combinations(range(len(due)), missing), _LARGEST_SEARCH)):
+            if closure_hash(each for n, each in enumerate(due) if n not in omitted) == seal.hash:
+                return "leaves out " + some_of([f"entry {due[n].index} ({short(due[n].id)})" for n in omitted])
     return f"does not match the log: {error.message}"

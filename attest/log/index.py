@@ -2,7 +2,7 @@
 
 from attest.model.predicates import Decision, Evidence, Lifecycle
 from attest.model.subject import entry_ref
-from attest.verify.closure import can_be_sealed
+from attest.verify.closure import can_be_sealed, refs_of
 from attest.verify.integrity import SignedEntry
 
 
@@ -12,7 +12,7 @@ def claim_key(claim: str) -> str:
 
 def about_keys(entry: SignedEntry) -> set[str]:
     """What closures are computed from."""
-    return {subject.ref for subject in entry.subjects} if can_be_sealed(entry.predicate) else set()
+    return set(refs_of(entry.subjects, entry.predicate)) if can_be_sealed(entry.predicate) else set()
 
 
 def mention_keys(entry: SignedEntry) -> set[str]:

@@ -88,7 +88,7 @@ class Reader:
         return [self.entry(each.index) for each in closure(roots, about, by_id)]
 
     def _starting_with(self, prefix: str) -> list[VerifiedEntry]:
-        found = [self.entry(at) for at in self.store.indexes_of(prefix, 2)]
+        found = [self.entry(at) for at in self.store.indexes_of(prefix, 2) if at < self.head.size]
         for entry in found:
             if not entry.id.startswith(prefix):
                 raise IntegrityError("bad-index", f"entry {entry.index} is filed under another id", RESTORE_HINT)
@@ -118,9 +118,10 @@ class Log:
         SqliteStore.create(path, keys.origin, keys.sign_checkpoint(0, merkle.EMPTY_ROOT)[0])
 
     @contextmanager
-    def read(self) -> Iterator[Reader]:
+    def read(self, note: str | None = None) -> Iterator[Reader]:
+        """At its newest checkpoint, or at `note`, an earlier one that witnesses have cosigned."""
         with self.store.transaction():
-            yield self._reader()
+            yield self._reader() if note is None else Reader(self.store, note, open_checkpoint(note, self.identity))
 
     def append(self, entries: Sequence[SignedEntry], trust: Trust) -> set[str]:
         """All or none. An entry that is already there is passed over. Returns the ids of the others."""

@@ -14,13 +14,12 @@ from attest.errors import AttestError, suggest
 from attest.model import contract_file as written
 from attest.model.contract_file import CollectSpec, DiffSpec, RunSpec, listed
 from attest.model.methods import (
+    FILE_METHODS,
     PLACEHOLDER,
     DiffMethod,
-    FileMethod,
     Method,
     ReportMethod,
     RunMethod,
-    ScreenshotMethod,
     map_strings,
 )
 from attest.model.terms import VARIABLE, check_variable, is_name
@@ -68,8 +67,8 @@ def _method(spec: CollectSpec) -> Method:
         return ReportMethod(listed(report.path), report.fail_on)
     if kind == "diff":
         return DiffMethod(given.base)
-    if kind in ("file", "screenshot"):
-        return (FileMethod if kind == "file" else ScreenshotMethod)(given if isinstance(given, str) else given.path)
+    if kind in FILE_METHODS:
+        return FILE_METHODS[kind](**({"path": given} if isinstance(given, str) else structs.asdict(given)))
     from attest.model.readbacks import read_back
 
     return read_back(kind, given)

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 from attest.model.predicates import Origin
 from attest.model.subject import NAME, RUN, Subject
+from attest.model.terms import MASK
 
 MAX_LENGTH = 4096
 VARIABLES = ("facts", "scope", "source", "subject")
@@ -22,16 +24,15 @@ def check_condition(text: str) -> None:
 
 def holds(text: str, variables: Mapping[str, Any]) -> bool:
     """Raises ConditionError."""
-    expression = _compile(text)
-    try:
-        result = expression.eval(data=_without_nul(variables))
-        kind, value = result.type().name(), result.value()
-    except Exception as error:
-        raise ConditionError(_first_line(str(error))) from None
-    # The library returns errors as values, and they are truthy.
-    if kind == "BOOL" and isinstance(value, bool):
-        return value
-    raise ConditionError(_first_line(str(value)) if kind == "ERROR" else f"it gives {kind.lower()}, not a bool")
+    expression, whole = _compile(text), _readable(variables)
+    result = _evaluate(expression, whole)
+    # Two masks are equal, and neither is "failed". So the result must stand without them too.
+    if (unmasked := _without_masks(whole)) != whole:
+        with suppress(ConditionError):
+            if _evaluate(expression, unmasked) == result:
+                return result
+        raise ConditionError("it reads a value that was redacted")
+    return result
 
 
 def variables_of(
@@ -90,17 +91,46 @@ def _compile(text: str) -> Any:
     return expression
 
 
-def _without_nul(value: Any) -> Any:
-    """The library cuts strings at NUL, which would make "ok\\0no" equal "ok"."""
+def _evaluate(expression: Any, variables: Mapping[str, Any]) -> bool:
+    try:
+        result = expression.eval(data=variables)
+        kind, value = result.type().name(), result.value()
+    except Exception as error:
+        raise ConditionError(_first_line(str(error))) from None
+    # The library returns errors as values, and they are truthy.
+    if kind == "BOOL" and isinstance(value, bool):
+        return value
+    raise ConditionError(_first_line(str(value)) if kind == "ERROR" else f"it gives {kind.lower()}, not a bool")
+
+
+def _readable(value: Any) -> Any:
     if isinstance(value, str):
-        return value.replace("\0", "\N{SYMBOL FOR NULL}")
+        return _without_nul(value)
     if isinstance(value, Mapping):
-        return {_without_nul(key): _without_nul(each) for key, each in value.items()}
+        return {_without_nul(key): _readable(each) for key, each in value.items()}
     if isinstance(value, list):
-        return [_without_nul(each) for each in value]
+        return [_readable(each) for each in value]
     return value
+
+
+def _without_masks(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_masks(each) for key, each in value.items() if not _is_masked(each)}
+    return [_without_masks(each) for each in value] if isinstance(value, list) else value
+
+
+def _is_masked(value: Any) -> bool:
+    """A list with a masked string goes whole, since `in` would pass over a gap."""
+    return MASK in value if isinstance(value, str) else isinstance(value, list) and any(map(_is_masked, value))
+
+
+def _without_nul(text: str) -> str:
+    """The library cuts strings at NUL, which would make "ok<NUL>no" equal to "ok"."""
+    return text.replace("\0", "\N{SYMBOL FOR NULL}")
 
 
 def _first_line(message: str) -> str:
     line = message.partition("\n")[0]
+    if "Iteration budget" in line:
+        return "it loops over 9,999 times; `in` has no such limit"
     return re.sub(r"^[A-Z_]+: (ERROR: <input>:\d+:\d+: )?| \[[A-Z_]+\]$| \(in container ''\)", "", line)[:300]

@@ -47,6 +47,11 @@ class FileSpec(Written):
     path: str
 
 
+class VexSpec(FileSpec):
+    product: str | None = None
+    fail_on: FailOn = "error"
+
+
 class ReadBackSpec(Written, kw_only=True):
     timeout: str | float | None = None
     wait: str | float | None = None
@@ -95,6 +100,9 @@ class CollectSpec(Written):
     diff: DiffSpec | None = None
     file: FileSpec | str | None = None
     screenshot: FileSpec | str | None = None
+    attestation: FileSpec | str | None = None
+    sbom: FileSpec | str | None = None
+    vex: VexSpec | str | None = None
     http: HttpSpec | str | None = None
     sql: SqlSpec | None = None
     object: ObjectSpec | str | None = None

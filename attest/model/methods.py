@@ -25,13 +25,22 @@ UNFILLED = "CHANGE-ME"
 
 TEST_NAMES = ("test_result", "test_report")
 GUI_NAMES = ("target_url", "executed_steps", "screenshots", "assertion_results", "final_page_state")
-REPORT_NAMES = (*TEST_NAMES, "scan_result", *GUI_NAMES)
+REPORT_NAMES = (*TEST_NAMES, "scan_result", "sbom", *GUI_NAMES)
+ATTESTATION_NAMES = (
+    "attestation",
+    "provenance",
+    "test_result",
+    "verification_summary",
+    "witness_collection",
+    "sbom",
+    "vex",
+)
 COMMAND_NAMES = ("command", "test_command", "test_exit_code")
 # Names that stand for what one of attest's own collectors saw. Any other name is a user's own.
 BUILT_IN_TYPES = frozenset(
     {
-        *("document_span", "system_state", "screenshot", "artifact_digest", "attestation"),
-        *("git_diff", "changed_files", "sbom", "trajectory", *REPORT_NAMES, *COMMAND_NAMES),
+        *("document_span", "system_state", "screenshot", "artifact_digest", *ATTESTATION_NAMES),
+        *("git_diff", "changed_files", "trajectory", *REPORT_NAMES, *COMMAND_NAMES),
     }
 )
 
@@ -72,6 +81,10 @@ class Method(Struct, frozen=True):
     def can_meet(self, wanted_type: str) -> bool:
         """A contract may call what a collector gives by a name of its own, but not by another collector's."""
         return wanted_type in self.names or wanted_type not in BUILT_IN_TYPES
+
+    def stands_for(self, wanted_type: str) -> bool:
+        """Whether its evidence has that type by the contract's word, whatever it provides."""
+        return wanted_type not in self.names and "://" not in wanted_type
 
     def captured(self) -> CaptureMethod:
         """Defaults are left out, so that a parameter added later does not unmatch older evidence."""
@@ -198,6 +211,10 @@ class FileMethod(Method, frozen=True):
     def words(self) -> list[str]:
         return ["collect", self.kind, self.path]
 
+    @property
+    def target(self) -> object:
+        return posixpath.normpath(self.path)
+
     def normalised(self) -> Self:
         return structs.replace(self, path=posixpath.normpath(self.path))
 
@@ -210,6 +227,33 @@ class ScreenshotMethod(FileMethod, frozen=True):
         return ("screenshot", "screenshots")
 
 
+class AttestationMethod(FileMethod, frozen=True):
+    kind = "attestation"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ATTESTATION_NAMES
+
+
+class SbomMethod(FileMethod, frozen=True):
+    kind = "sbom"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("sbom",)
+
+
+class VexMethod(FileMethod, frozen=True):
+    kind = "vex"
+    product: str | None = None
+    fail_on: FailOn = "error"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("vex",)
+
+
+FILE_METHODS = {each.kind: each for each in (FileMethod, ScreenshotMethod, AttestationMethod, SbomMethod, VexMethod)}
 RECORDED = CaptureMethod("record", {})
 
 

@@ -87,7 +87,7 @@ class Evidence(Predicate, frozen=True):
 
     @property
     def wraps_attestation(self) -> bool:
-        return self.type == "attestation" or self.provenance.issuer is not None
+        return "attestation" in (self.type, *self.provides) or self.provenance.issuer is not None
 
 
 class Outcome(Predicate, frozen=True):
@@ -170,3 +170,10 @@ AnyPredicate = Evidence | Outcome | Lifecycle | Seal | Decision
 
 def time_of(predicate: AnyPredicate) -> datetime:
     return predicate.time if isinstance(predicate, Seal | Decision) else predicate.observed_at
+
+
+def originals_of(predicate: AnyPredicate) -> list[str]:
+    """The digests of the snapshots that judging reads."""
+    if not (isinstance(predicate, Evidence) and predicate.wraps_attestation):
+        return []
+    return [each.digest for each in predicate.snapshots if each.name == ORIGINAL]

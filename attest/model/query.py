@@ -9,7 +9,7 @@ ONLY_READS = "write one SELECT; attest reads state back and never changes it"
 
 _TOKEN = re.compile(
     r"""(?P<comment>--[^\n]*|/\*.*?\*/)
-    |(?<!\w)[eE]'(?:[^'\\]|\\.)*'|'[^']*'|"[^"]*"|`[^`]*`|(?P<tag>\$(?:[a-zA-Z_]\w*)?\$).*?(?P=tag)|::
+    |(?<!\w)[eE]'(?:[^'\\]|\\.)*'|'[^']*'|"(?:[^"]|"")*"|`[^`]*`|(?P<tag>\$(?:[a-zA-Z_]\w*)?\$).*?(?P=tag)|::
     |(?<![\w\]]):(?P<parameter>[A-Za-z_]\w*)|(?P<word>\w+)|(?P<end>;)""",
     re.VERBOSE | re.DOTALL,
 )
@@ -35,3 +35,13 @@ def numbered(query: str, parameters: Sequence[str]) -> str:
     return _TOKEN.sub(
         lambda found: f"${parameters.index(found['parameter']) + 1}" if found["parameter"] else found[0], query
     )
+
+
+def with_strict_names(query: str) -> str:
+    """SQLite takes a misspelt "name" for a string, and so finds no row. It never does that to a `name`."""
+
+    def strict(found: re.Match[str]) -> str:
+        names = found[0].startswith('"')
+        return "`{}`".format(found[0][1:-1].replace('""', '"').replace("`", "``")) if names else found[0]
+
+    return _TOKEN.sub(strict, query)

@@ -11,9 +11,10 @@ ENVIRONMENT_KEY = "environment"
 TOOL_VERSION_KEY = "tool_version"
 
 
-class Question(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
+class Question(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
     """`scope` is what the asker stated. `binding` holds the present values of the contract's binding keys,
-    and `commit_tree` the tree of the present commit, where `commit_sha` is one of them."""
+    and `commit_tree` the tree of the present commit, where `commit_sha` is one of them. `digests` are the
+    subject's under other algorithms, where an attestation uses one and the asker has the file."""
 
     subject: Subject
     contract: ContentDigest
@@ -21,6 +22,7 @@ class Question(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown
     scope: dict[str, str]
     binding: dict[str, str]
     commit_tree: str | None
+    digests: dict[str, str] = {}
 
     @property
     def run(self) -> Subject | None:

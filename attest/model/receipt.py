@@ -1,6 +1,6 @@
 """The receipt file. Nothing in it is believed until `attest.verify.receipt` has checked it."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -26,8 +26,9 @@ class LoggedEntry(Struct, frozen=True):
     proof: list[str]
 
 
-class Receipt(Struct, frozen=True, rename="camel"):
-    """`contract` is the contract's text. `snapshots` maps a digest to base64 content."""
+class Receipt(Struct, frozen=True, rename="camel", omit_defaults=True):
+    """`contract` is the contract's text. `snapshots` maps a digest to base64 content. `timestamp` is an RFC 3161
+    response in base64, and `countersignatures` are Sigstore bundles."""
 
     media_type: str
     checkpoint: str
@@ -36,6 +37,8 @@ class Receipt(Struct, frozen=True, rename="camel"):
     contract: str
     entries: list[LoggedEntry]
     snapshots: dict[str, str]
+    timestamp: str | None = None
+    countersignatures: list[dict[str, Any]] = []
 
     def to_bytes(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"
@@ -43,6 +46,11 @@ class Receipt(Struct, frozen=True, rename="camel"):
 
 class _Header(Struct, rename="camel"):
     media_type: str = ""
+
+
+def countersigned_bytes(verdict_id: str) -> bytes:
+    """The verdict names the seal and the contract, and the seal names the log and every entry."""
+    return f"{MEDIA_TYPE}\n{verdict_id}\n".encode()
 
 
 def load_receipt(data: bytes, name: str) -> Receipt:

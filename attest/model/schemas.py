@@ -11,7 +11,7 @@ from attest.model import items
 from attest.model.contract_file import ContractFile
 from attest.model.receipt import MEDIA_TYPE, Receipt
 from attest.model.statement import PREDICATES, Statement
-from attest.model.trust import TrustFile
+from attest.model.trust_file import TrustFile
 from attest.model.verdict import Verdict
 
 

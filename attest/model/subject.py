@@ -83,5 +83,9 @@ def key_ref(key_id: str) -> str:
     return f"{KEY}:{key_id}"
 
 
+def identity_ref(identity_id: str) -> str:
+    return f"{IDENTITY}:{identity_id}"
+
+
 def content_ref(data: bytes) -> str:
     return f"{SHA256}:{hashlib.sha256(data).hexdigest()}"

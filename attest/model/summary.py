@@ -41,10 +41,10 @@ def _evidence(evidence: Evidence) -> str:
             parts.append(f"changed: {some_of([str(path) for path in changed]) or 'nothing'}")
         if isinstance(problems, list) and problems:
             parts.extend(map(str, problems))
-        elif "exit_code" in facts:
+        elif facts.get("exit_code") is not None:
             parts.append(f"exit {facts['exit_code']}")
-    typed = " ".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in facts.items())
-    return "; ".join(filter(None, parts)) or typed or evidence.type
+    typed = (f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in facts.items())
+    return "; ".join(filter(None, parts)) or " ".join(typed) or evidence.type
 
 
 def _state(evidence: Evidence) -> str:
@@ -59,6 +59,13 @@ def _state(evidence: Evidence) -> str:
         parts.append(f"HTTP {facts['status']}")
     if evidence.provenance.capture_method.name in ("object", "oci") and "sha256" in facts:
         parts.append(f"sha256:{facts['sha256']}")
+    if isinstance(facts.get("predicate_type"), str):
+        said = (f"{key} {facts[key]}" for key in ("builder", "repository", "commit", "result") if facts.get(key))
+        parts.append(", ".join([facts["predicate_type"], *said]))
+    if isinstance(facts.get("components"), int):
+        parts.append(plural(facts["components"], "component"))
+    if isinstance(facts.get("cleared"), list) and isinstance(facts.get("open"), list):
+        parts.append(f"vulnerabilities: {len(facts['cleared'])} cleared, {len(facts['open'])} open")
     if isinstance(facts.get("rows"), list):
         parts.append(plural(len(facts["rows"]), "row"))
     if shown := next((facts[key] for key in ("rows", "json", "text") if facts.get(key)), None):

@@ -32,6 +32,7 @@ Hex256 = Annotated[str, Meta(pattern="^[0-9a-f]{64}$", max_length=64)]
 ContentDigest = Annotated[str, Meta(pattern="^sha256:[0-9a-f]{64}$", max_length=71)]
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
+MASK = "[REDACTED]"
 VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
 SOURCES: tuple[Source, ...] = ("self_report", "harness", "independent")
 ROLES: tuple[Role, ...] = ("agent", "harness", "independent")
@@ -77,7 +78,7 @@ def is_name(text: str) -> bool:
 
 def is_private_variable(name: str) -> bool:
     """Variables that hold or locate attest's own credentials, which no child or server may see."""
-    return name.upper().startswith(("ATTEST_KEY", "ATTEST_LOG_KEY", "ATTEST_TOKEN"))
+    return name.upper().startswith(("ATTEST_KEY", "ATTEST_LOG_KEY", "ATTEST_PASSPHRASE", "ATTEST_TOKEN"))
 
 
 def check_variable(name: str) -> None:

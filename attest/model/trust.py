@@ -1,50 +1,25 @@
 """Whom a verifier trusts: logs, witnesses, principals, and keys that it no longer does."""
 
+import hashlib
 import re
-from collections.abc import Callable, Iterable, Mapping
-from typing import Literal, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Literal
 
-import msgspec
-import yaml
 from msgspec import Struct, structs
 
 from attest.errors import AttestError
+from attest.model.subject import identity_ref, key_ref
 from attest.model.terms import Role
-from attest.model.yamldoc import Place, YamlDocument
-from attest.wire import note, p256
+from attest.wire import note
+from attest.wire.anykey import AnyKey
 from attest.wire.note import NoteKey
 from attest.wire.p256 import PublicKey
 
 Permission = Literal["verify", "admin"]
-T = TypeVar("T")
 
 # A principal's name is also the name of its key file.
 PRINCIPAL_NAME = r"\w[\w.@+-]{0,99}"
 PRINCIPAL_NAME_RULE = "use letters, digits and . _ @ + - and start with a letter or digit"
-
-
-class LogFile(Struct, forbid_unknown_fields=True):
-    origin: str
-    checkpoint_key: str
-    seal_key: str
-
-
-class PrincipalFile(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
-    name: str
-    role: Role
-    may: list[Permission] = []
-    keys: list[str]
-
-
-class TrustFile(Struct, forbid_unknown_fields=True):
-    """A trust file as it is written."""
-
-    version: Literal[1] = 1
-    logs: list[LogFile] = []
-    principals: list[PrincipalFile] = []
-    revoked: list[str] = []
-    witnesses: list[str] = []
-    quorum: int | None = None
 
 
 class TrustedLog(Struct, frozen=True):
@@ -56,22 +31,54 @@ class TrustedLog(Struct, frozen=True):
         return (self.checkpoint_key, self.seal_key.id) == (other.checkpoint_key, other.seal_key.id)
 
 
+class Identity(Struct, frozen=True):
+    """A Sigstore identity. `roots` are the trusted roots, as JSON, that may vouch for it and for no other."""
+
+    identity: str
+    issuer: str
+    roots: tuple[str, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(f"{self.issuer}\n{self.identity}".encode()).hexdigest()
+
+    def check(self) -> None:
+        if not all(each.strip() and each.isprintable() for each in (self.identity, self.issuer)):
+            raise AttestError("bad-usage", "an identity needs both its name and its issuer", "give each in full")
+        if "*" in self.identity:
+            raise AttestError("bad-usage", "identities match exactly, so * is no wildcard", "add each one in full")
+
+
 class Principal(Struct, frozen=True):
+    """Only a P-256 key can sign entries. Other keys, and identities, sign attestations."""
+
     name: str
     role: Role
     may: frozenset[Permission]
-    keys: Mapping[str, PublicKey]
+    keys: Mapping[str, PublicKey | AnyKey]
+    identities: Mapping[str, Identity] = {}
+
+    @property
+    def refs(self) -> dict[str, str]:
+        """The subject of a revocation, by the id of each key and identity."""
+        return {each: key_ref(each) for each in self.keys} | {each: identity_ref(each) for each in self.identities}
 
 
 class Trust(Struct, frozen=True):
+    """`witnesses` gives each one's URL, where that is known. `timestamp_authorities` are certificates in base64."""
+
     logs: Mapping[str, TrustedLog] = {}
     principals: Mapping[str, Principal] = {}
     revoked: frozenset[str] = frozenset()
-    witnesses: tuple[NoteKey, ...] = ()
+    witnesses: Mapping[NoteKey, str | None] = {}
     quorum: int = 0
+    timestamp_authorities: tuple[str, ...] = ()
 
     def owner(self, key_id: str) -> Principal | None:
-        return next((each for each in self.principals.values() if key_id in each.keys), None)
+        """Of a key or an identity."""
+        return next(
+            (each for each in self.principals.values() if key_id in each.keys or key_id in each.identities), None
+        )
 
     def with_log(self, log: TrustedLog) -> "Trust":
         if not self.logs.get(log.origin, log).same_as(log):
@@ -82,7 +89,7 @@ class Trust(Struct, frozen=True):
 
     def with_principal(self, new: Principal) -> "Trust":
         """Adds a principal, or more keys to one that has the same role and rights."""
-        for key_id in new.keys:
+        for key_id in new.refs:
             owner = self.owner(key_id)
             if owner is not None and owner.name != new.name:
                 raise AttestError(
@@ -98,95 +105,33 @@ class Trust(Struct, frozen=True):
                 f"'{new.name}' is already trusted otherwise: role {old.role}{rights}",
                 "use the same role and rights, or change them in the trust file, such as .attest/trust.yaml",
             )
-        merged = structs.replace(new, keys={**old.keys, **new.keys})
+        identities = dict(old.identities)
+        for key_id, each in new.identities.items():
+            roots = dict.fromkeys((*identities.get(key_id, each).roots, *each.roots))
+            identities[key_id] = structs.replace(each, roots=tuple(roots))
+        merged = structs.replace(new, keys={**old.keys, **new.keys}, identities=identities)
         return structs.replace(self, principals={**self.principals, new.name: merged})
 
     def with_revoked(self, key_ids: Iterable[str]) -> "Trust":
         return structs.replace(self, revoked=self.revoked | frozenset(key_ids))
 
-    def to_file(self) -> TrustFile:
-        return TrustFile(
-            logs=[LogFile(log.origin, log.checkpoint_key.vkey, log.seal_key.text) for log in self.logs.values()],
-            principals=[
-                PrincipalFile(
-                    name=each.name, role=each.role, may=sorted(each.may), keys=[key.text for key in each.keys.values()]
-                )
-                for each in self.principals.values()
-            ],
-            revoked=sorted(self.revoked),
-            witnesses=[witness.vkey for witness in self.witnesses],
-            quorum=self.quorum if self.witnesses else None,
-        )
+    def with_authorities(self, certificates: Iterable[str]) -> "Trust":
+        known = dict.fromkeys((*self.timestamp_authorities, *certificates))
+        return structs.replace(self, timestamp_authorities=tuple(known))
 
-    def to_dict(self) -> dict[str, object]:
-        return {key: value for key, value in msgspec.to_builtins(self.to_file()).items() if value}
-
-    def to_yaml(self) -> str:
-        return yaml.safe_dump(self.to_dict(), sort_keys=False, allow_unicode=True, width=1000)
-
-
-def load_trust(text: str, name: str, *, onto: Trust | None = None) -> Trust:
-    """Reads a trust file, adding it to `onto` if that is given."""
-    document = YamlDocument(text, name, "bad-trust")
-    written = document.read(TrustFile)
-    trust = onto or Trust()
-
-    def at(place: Place, step: Callable[..., T], *arguments: object) -> T:
-        try:
-            return step(*arguments)
-        except ValueError as error:
-            raise document.error(place, str(error), "copy it again from `attest trust export`") from None
-        except AttestError as error:
-            raise document.error(place, error.message, error.hint) from None
-
-    for n, log in enumerate(written.logs):
-        checkpoint_key = at(("logs", n, "checkpoint_key"), _checkpoint_key, log)
-        seal_key = at(("logs", n, "seal_key"), p256.from_text, log.seal_key)
-        trust = at(("logs", n), trust.with_log, TrustedLog(log.origin, checkpoint_key, seal_key))
-    for n, each in enumerate(written.principals):
-        at(("principals", n, "name"), check_principal_name, each.name)
-        keys = [at(("principals", n, "keys", k), p256.from_text, key) for k, key in enumerate(each.keys)]
-        principal = Principal(each.name, each.role, frozenset(each.may), {key.id: key for key in keys})
-        trust = at(("principals", n), trust.with_principal, principal)
-    trust = trust.with_revoked(at(("revoked", n), _key_id, each) for n, each in enumerate(written.revoked))
-    for n, vkey in enumerate(written.witnesses):
-        trust = at(("witnesses", n), _with_witness, trust, vkey)
-    quorum = len(written.witnesses) if written.quorum is None else written.quorum
-    if quorum > len(trust.witnesses):
-        raise document.error(
-            ("quorum",), f"a quorum of {quorum} needs that many witnesses", "list more, or lower the quorum"
-        )
-    return structs.replace(trust, quorum=max(trust.quorum, quorum))
+    def with_witness(self, vkey: str, url: str | None) -> "Trust":
+        """Raises ValueError."""
+        key = NoteKey.parse(vkey)
+        if key.kind != note.COSIGNATURE:
+            raise ValueError("this is not a witness's cosignature key")
+        # A cosignature does not cover the witness's name, so one key under two names would count twice.
+        if any(key.raw == other.raw and key != other for other in self.witnesses):
+            raise ValueError("two witnesses share one key")
+        if url is not None and not re.fullmatch(r"https?://\S+", url):
+            raise ValueError("a witness's URL starts with http:// or https://")
+        return structs.replace(self, witnesses={**self.witnesses, key: url or self.witnesses.get(key)})
 
 
 def check_principal_name(name: str) -> None:
     if not re.fullmatch(PRINCIPAL_NAME, name):
         raise AttestError("bad-name", f"'{name}' cannot name a principal", PRINCIPAL_NAME_RULE)
-
-
-def _checkpoint_key(log: LogFile) -> NoteKey:
-    key = NoteKey.parse(log.checkpoint_key)
-    if key.name != log.origin or key.kind != note.SIGNATURE:
-        raise ValueError(f"this is not a checkpoint key of {log.origin}")
-    return key
-
-
-def _key_id(text: str) -> str:
-    if re.fullmatch("[0-9a-fA-F]{64}", text):
-        return text.lower()
-    try:
-        return p256.from_text(text).id
-    except ValueError:
-        raise ValueError("a revoked key is written as its whole 64-digit id, or as the public key") from None
-
-
-def _with_witness(trust: Trust, vkey: str) -> Trust:
-    key = NoteKey.parse(vkey)
-    if key.kind != note.COSIGNATURE:
-        raise ValueError("this is not a witness's cosignature key")
-    if key in trust.witnesses:
-        return trust
-    # A cosignature does not cover the witness's name, so one key under two names would count twice.
-    if any(key.raw == other.raw for other in trust.witnesses):
-        raise ValueError("two witnesses share one key")
-    return structs.replace(trust, witnesses=(*trust.witnesses, key))

@@ -109,11 +109,19 @@ class Issued(Struct, frozen=True):
     question: Question
 
 
+class Later(Struct, frozen=True):
+    """An entry that bears on a receipt's subject, and was logged after its seal."""
+
+    id: str
+    summary: str
+
+
 class Verdict(Struct, frozen=True, kw_only=True):
     """True only when the status is SUCCESS_VERIFIED.
 
     `id` is that of the logged verdict, if there is one. `unplaced` lists refutations that fit no claim.
-    `notes` says why the status is lower than the claims alone would give.
+    `notes` says why the status is lower than the claims alone would give. For a receipt, `later` is set if a copy
+    of the log was asked, and `timestamp` if a trusted authority vouches for one.
     """
 
     id: str | None = None
@@ -129,6 +137,9 @@ class Verdict(Struct, frozen=True, kw_only=True):
     time: datetime | None = None
     issued: Issued | None = None
     not_checked: list[str] = []
+    later: list[Later] | None = None
+    timestamp: datetime | None = None
+    countersigner: str | None = None
 
     @classmethod
     def broken(cls, error: AttestError, subject: Subject | None = None) -> "Verdict":

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from attest.model.contract import Requirement
-from attest.model.methods import BUILT_IN_TYPES, UNFILLED, DiffMethod, ReportMethod, RunMethod
+from attest.model.methods import BUILT_IN_TYPES, UNFILLED, DiffMethod, RunMethod
 
 
 def weaknesses(requirement: Requirement) -> Iterator[str]:
@@ -17,6 +17,12 @@ def weaknesses(requirement: Requirement) -> Iterator[str]:
         )
     if floor == "self_report":
         yield f"'{wanted}' accepts a self-report, so an actor can vouch for its own work"
+    if wanted in ("attestation", "provenance") and not requirement.signers:
+        yield f"'{wanted}' has no signers, so any principal's signature will do"
+    if re.search(r"facts\.(purls|packages)\.(all|exists|filter|map)", expect or ""):
+        yield 'a loop stops at 9,999 steps; write !("pkg:npm/name" in facts.packages), which has no limit'
+    if UNFILLED in (expect or ""):
+        yield f"the condition still says {UNFILLED}"
     if method is None:
         return
     parameters = method.captured().parameters
@@ -24,7 +30,7 @@ def weaknesses(requirement: Requirement) -> Iterator[str]:
         yield f"the collector still says {UNFILLED}"
     if isinstance(method, RunMethod) and wanted in ("test_result", "test_exit_code") and not method.report:
         yield "the command has no report, so a run of zero tests that exits 0 will pass"
-    if isinstance(method, ReportMethod) and floor != "self_report":
+    if method.kind in ("report", "sbom", "vex") and floor != "self_report":
         yield "a report found on disk drops one level of source; use run with a report"
     if isinstance(method, DiffMethod) and method.base == "HEAD" and expect:
         yield "a diff against HEAD is empty once the work is committed; name another base"

@@ -1,5 +1,6 @@
 """Reads `--subject`, and the `git:REV:PATH` form of `--contract` and `--trust`."""
 
+import hashlib
 import os
 import re
 from pathlib import Path
@@ -46,6 +47,22 @@ def is_path(spec: Spec) -> bool:
         colon
         and (prefix in (*ALGORITHMS, *_LABELS, "git", "digest") or prefix.endswith("@sha256") or "@sha256:" in spec)
     )
+
+
+def file_named(spec: Spec | None, cwd: Path) -> Path | None:
+    path = Path(os.path.normpath(cwd / spec)) if spec is not None and is_path(spec) else None
+    return path if path is not None and path.is_file() else None
+
+
+def further_digests(spec: Spec | None, cwd: Path, algorithms: set[str]) -> dict[str, str]:
+    """Of a subject that is a file, under those of `algorithms` that are strong."""
+    path = file_named(spec, cwd) if algorithms else None
+    if path is None:
+        return {}
+    from attest.model.foreign.meaning import STRONG_ALGORITHMS
+
+    wanted = algorithms.intersection(STRONG_ALGORITHMS, hashlib.algorithms_available) - {SHA256}
+    return {each: hash_file(path, each) for each in sorted(wanted)}
 
 
 def file_subject(path: Path, name: str) -> Subject:

@@ -1,8 +1,9 @@
 """May this item count, here and now? Bad news needs only to be logged; good news needs trust."""
 
 from datetime import datetime
+from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from attest.model import methods
 from attest.model.condition import ConditionError, holds, variables_of
@@ -13,9 +14,13 @@ from attest.model.subject import Subject, short
 from attest.model.summary import summarise
 from attest.model.terms import Polarity, Source, source_of, strength
 from attest.model.times import format_duration, format_instant
+from attest.model.trust import Principal
 from attest.model.verdict import Finding
 from attest.verify import scope
 from attest.verify.standing import Binding, Item, Objection, Standing
+
+if TYPE_CHECKING:
+    from attest.verify.issuers import Link
 
 
 class Case(Struct, frozen=True):
@@ -72,7 +77,7 @@ class Scale:
             fits = attempted if collect else typed
             return weigh_refutation(self.case, item, self.settings, collected=collected) if fits else None
         if exact and collect is not None:
-            typed = typed or self.requirement.type not in collect.names
+            typed = typed or collect.stands_for(self.requirement.type)
         if not typed:
             return None
         if self.requirement.expect is not None and (exact or collect is None):
@@ -105,15 +110,15 @@ class Scale:
         routes: list[Binding | None] = [None] if item.names_claim else []
         routes += [each for each in item.bindings if not each.refutes]
         if not routes:
-            objection = standing.clearing(item.bindings[0].entry) or standing.distrust(item.entry)
+            objection = standing.clearing(item.bindings[0].entry) or standing.distrust_item(item)
             objection = objection or Objection("revoked", "its binding is void")
             return Weighed(item, finding(self.case, item, "supports", objection))
         tried = [(route, self._objection(item, route)) for route in routes]
         route, objection = next((each for each in tried if each[1] is None), tried[0])
         # Whoever approved one claim has not approved another that someone else ties the approval to.
-        speaker = route.entry if route and item.evidence.claims else item.entry
+        speaker = standing.principal(route.entry) if route and item.evidence.claims else standing.author(item)
         admitted = finding(self.case, item, "supports", objection, via=route)
-        return Weighed(item, admitted, voice=standing.signer_name(speaker))
+        return Weighed(item, admitted, voice=speaker.name if speaker else None)
 
     def _objection(self, item: Item, via: Binding | None) -> Objection | None:
         return (
@@ -121,30 +126,40 @@ class Scale:
             or self._strength(item, via)
             or scope.unstated(item.evidence, self.subject, self.case.question, self.settings)
             or self._method(item.evidence)
-            or self._age(item.evidence)
+            or self._age(item)
             or self.case.standing.revision(item.evidence)
         )
 
     def _signers(self, item: Item, via: Binding | None) -> Objection | None:
-        standing, signers = self.case.standing, self.requirement.signers
-        if item.evidence.wraps_attestation:
-            return Objection("untrusted-signer", "this version cannot check the issuer's own signature")
-        for entry in (item.entry, via.entry) if via else (item.entry,):
-            objection = standing.distrust(entry)
-            if objection is None and signers and standing.signer_name(entry) not in signers:
-                objection = Objection(
-                    "untrusted-signer", f"{standing.signer_name(entry)} is not among {', '.join(signers)}"
-                )
+        standing = self.case.standing
+        objection = standing.distrust_item(item) or self._not_a_signer(standing.author(item)) or self._unlinked(item)
+        if objection is None and via is not None:
+            objection = standing.distrust(via.entry) or self._not_a_signer(standing.principal(via.entry))
             if objection is not None:
-                whose = "" if entry is item.entry else f"its binding {short(entry.id)}: "
-                return Objection(objection.reason, whose + objection.detail, objection.by)
-        return None
+                return structs.replace(objection, detail=f"its binding {short(via.entry.id)}: {objection.detail}")
+        return objection
+
+    def _not_a_signer(self, principal: Principal | None) -> Objection | None:
+        signers = self.requirement.signers
+        if principal is None or not signers or principal.name in signers:
+            return None
+        return Objection("untrusted-signer", f"{principal.name} is not among {', '.join(signers)}")
+
+    def _unlinked(self, item: Item) -> Objection | None:
+        found = _link(self.case, item, self.subject.ref)
+        if found is not None and not found.holds:
+            return Objection("untrusted-signer", "what its issuer signed is about something else")
+        return self.case.standing.distrust(item.entry) if found is not None and found.by_wrapper else None
 
     def _strength(self, item: Item, via: Binding | None) -> Objection | None:
         source, floor = item_source(self.case, item, via), self.settings.min_source
+        found, wrapper = _link(self.case, item, self.subject.ref), self.case.standing.principal(item.entry)
+        if found and found.by_wrapper and wrapper and strength(source_of(wrapper.role)) < strength(floor):
+            why = f"only {wrapper.name} says that its issuer's digest is this subject's; name the file with --subject"
+            return Objection("source-too-weak", why)
         if source is not None and strength(source) >= strength(floor):
             return None
-        drop = "" if item.evidence.provenance.observed else " (attest did not observe it)"
+        drop = "" if item.evidence.provenance.observed or item.unwrapped else " (attest did not observe it)"
         return Objection("source-too-weak", f"its source is {source}{drop}, and {floor} is needed")
 
     def _method(self, evidence: Evidence) -> Objection | None:
@@ -159,8 +174,10 @@ class Scale:
             "wrong-method", f"it came from {methods.describe(actual)}, not {methods.describe(self.method)}"
         )
 
-    def _age(self, evidence: Evidence) -> Objection | None:
-        at, max_age = self.case.at, self.settings.max_age
+    def _age(self, item: Item) -> Objection | None:
+        evidence, at, max_age = item.evidence, self.case.at, self.settings.max_age
+        if max_age is not None and item.unwrapped and item.unwrapped.time is None:
+            return Objection("stale", "its issuer gives it no time, so it cannot be shown to be fresh")
         age = at - evidence.observed_at
         if max_age is not None and age > max_age:
             return Objection("stale", f"it is {format_duration(age)} old; the limit is {format_duration(max_age)}")
@@ -170,6 +187,15 @@ class Scale:
         if starts > at:
             return Objection("not-yet-valid", f"it holds only from {format_instant(starts)}")
         return None
+
+
+def _link(case: Case, item: Item, ref: str) -> "Link | None":
+    if item.unwrapped is None or not isinstance(item.entry.predicate, Evidence):
+        return None
+    from attest.verify.issuers import link
+
+    asked = case.question
+    return link(item.unwrapped, item.entry.predicate, ref, asked.digests if ref == asked.subject.ref else {})
 
 
 def refuting_binding(case: Case, item: Item) -> Binding | None:
@@ -203,10 +229,10 @@ def weigh_refutation(
 
 def item_source(case: Case, item: Item, via: Binding | None = None) -> Source | None:
     """None for an unknown signer. Through a binding, the weaker of the two signers."""
-    signer = case.standing.principal(item.entry)
-    if signer is None or item.evidence.wraps_attestation:
+    signer = case.standing.author(item)
+    if signer is None:
         return None
-    source = source_of(signer.role, observed=item.evidence.provenance.observed)
+    source = source_of(signer.role, observed=item.evidence.provenance.observed or item.unwrapped is not None)
     if via is None:
         return source
     binder = case.standing.principal(via.entry)
@@ -224,13 +250,14 @@ def finding(
     error: bool = False,
     by: str | None = None,
 ) -> Finding:
+    author = case.standing.author(item)
     return Finding(
         id=item.entry.id,
         polarity=polarity,
         source=item_source(case, item, via),
         state=objection.state if objection else "admitted",
         reason=objection.reason if objection else None,
-        signer=case.standing.signer_name(item.entry),
+        signer=author.name if author else None,
         summary=summarise(item.evidence, item.entry.subjects[0]),
         detail="; ".join(filter(None, (why, objection.detail if objection else None))) or None,
         error=error,

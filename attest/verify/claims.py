@@ -83,7 +83,8 @@ def _subjects(case: Case, claim: Claim, earlier: Mapping[str, Judged]) -> tuple[
         builds = {
             entry.id: evidence.provenance.built_from
             for entry, evidence in case.standing.about(product.ref, Evidence)
-            if evidence.provenance.built_from is not None and not case.standing.clearing(entry)
+            # No issuer has signed a wrapper's `builtFrom`.
+            if evidence.provenance.built_from and not (evidence.wraps_attestation or case.standing.clearing(entry))
         }
         sources |= {ref: Subject.of(ref) for ref in builds.values()}
         traced = traced and not admitted.isdisjoint(builds)
@@ -103,7 +104,7 @@ def _fitting_no_requirement(case: Case, claim: Claim, items: list[Item], placed:
         else:
             asked = " or ".join(dict.fromkeys(each.type for each in claim.requirements)) or "no evidence of its own"
             unasked = Objection("wrong-method", f"its type is {item.evidence.type}, and the claim asks for {asked}")
-            findings.append(finding(case, item, "supports", case.standing.distrust(item.entry) or unasked))
+            findings.append(finding(case, item, "supports", case.standing.distrust_item(item) or unasked))
     return findings
 
 

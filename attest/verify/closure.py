@@ -7,7 +7,10 @@ from msgspec import Struct
 
 from attest.errors import IntegrityError
 from attest.model.predicates import AnyPredicate, Decision, Evidence, Lifecycle, Seal
-from attest.model.subject import entry_ref, key_ref, short
+from attest.model.subject import IDENTITY, KEY, Subject, entry_ref, key_ref, short
+
+# Who issued an attestation depends on the verifier's trust, so each one leads to every revocation of a signer.
+ANY_ISSUER = f"{IDENTITY}:{'0' * 64}"
 
 
 class Links(Struct, frozen=True):
@@ -23,11 +26,19 @@ def can_be_sealed(predicate: AnyPredicate) -> bool:
     return not isinstance(predicate, Seal | Decision)
 
 
+def refs_of(subjects: list[Subject], predicate: AnyPredicate) -> list[str]:
+    """What an entry is about."""
+    revokes_a_signer = (
+        isinstance(predicate, Lifecycle) and subjects[0].algorithm in (KEY, IDENTITY) and predicate.withdraws
+    )
+    return list(dict.fromkeys([*(each.ref for each in subjects), *([ANY_ISSUER] if revokes_a_signer else [])]))
+
+
 def links_of(index: int, entry_id: str, predicate: AnyPredicate) -> Links:
     # An entry's other subjects are not followed: one shared tree would pull in every artifact built from it.
     refs = [entry_ref(entry_id), key_ref(predicate.signer)]
     if isinstance(predicate, Evidence):
-        refs += filter(None, (predicate.provenance.issuer, predicate.provenance.built_from))
+        refs += filter(None, (ANY_ISSUER if predicate.wraps_attestation else None, predicate.provenance.built_from))
         refs += predicate.source.revision_refs
     return Links(index, entry_id, tuple(refs), predicate.target if isinstance(predicate, Lifecycle) else None)
 

@@ -1,7 +1,7 @@
 """Is it what was signed, logged and sealed? Whether it is true is not asked here."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
@@ -12,7 +12,7 @@ from attest.model.receipt import LoggedEntry
 from attest.model.subject import Subject, entry_ref, short
 from attest.model.terms import plural
 from attest.model.trust import TrustedLog
-from attest.verify.closure import Links, closure_hash, links_of
+from attest.verify.closure import Links, closure_hash, links_of, refs_of
 from attest.wire import b64, dsse, leaf, merkle, note, p256
 from attest.wire.checkpoint import Checkpoint
 from attest.wire.note import NoteKey
@@ -31,9 +31,16 @@ class SignedEntry(Struct, frozen=True):
     spki: bytes
 
     @property
+    def envelope(self) -> dsse.Envelope:
+        return dsse.wrap(statement.PAYLOAD_TYPE, self.payload, self.signature, dsse.keyid_of(self.spki))
+
+    @property
+    def leaf(self) -> bytes:
+        return leaf.build(dsse.pae(statement.PAYLOAD_TYPE, self.payload), self.signature, self.spki)
+
+    @property
     def leaf_hash(self) -> bytes:
-        pae = dsse.pae(statement.PAYLOAD_TYPE, self.payload)
-        return merkle.leaf_hash(leaf.build(pae, self.signature, self.spki))
+        return merkle.leaf_hash(self.leaf)
 
 
 class VerifiedEntry:
@@ -47,7 +54,7 @@ class VerifiedEntry:
         self.index = index
         self.id = signed.id
         self.subjects = signed.subjects
-        self.refs = [subject.ref for subject in signed.subjects]
+        self.refs = refs_of(signed.subjects, signed.predicate)
         self.predicate = signed.predicate
 
     @property
@@ -59,7 +66,7 @@ class VerifiedEntry:
         return links_of(self.index, self.id, self.predicate)
 
 
-def open_checkpoint(text: str, log: TrustedLog, witnesses: Sequence[NoteKey] = (), quorum: int = 0) -> Checkpoint:
+def open_checkpoint(text: str, log: TrustedLog, witnesses: Collection[NoteKey] = (), quorum: int = 0) -> Checkpoint:
     try:
         opened = note.open_note(text, [log.checkpoint_key, *witnesses])
     except IntegrityError as error:

@@ -1,9 +1,10 @@
 """The one path for judging: a pure function of entries, question, contract, trust and time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from attest.model.contract import Contract
+from attest.model.predicates import Evidence, originals_of
 from attest.model.question import Question
 from attest.model.terms import worst
 from attest.model.trust import Trust
@@ -23,11 +24,13 @@ def judge(
     *,
     at: datetime,
     log: LogPosition,
+    originals: Mapping[str, bytes],
 ) -> Verdict:
+    """`originals` has, by digest, each snapshot that `needed_snapshots` names."""
     if contract.digest != question.contract:
         raise ValueError("the question names another contract")
     plan = contract.plan(question.gate)
-    case = Case(Standing(entries, trust), question, at)
+    case = Case(Standing(entries, trust, originals), question, at)
     judged: dict[str, Judged] = {}
     for claim in plan.claims.values():
         judged[claim.id] = judge_claim(case, claim, judged)
@@ -44,6 +47,17 @@ def judge(
         question=question,
         time=at,
     )
+
+
+def needed_snapshots(entries: Iterable[VerifiedEntry]) -> set[str]:
+    return {digest for entry in entries for digest in originals_of(entry.predicate)}
+
+
+def foreign_algorithms(entries: Iterable[VerifiedEntry]) -> set[str]:
+    """Those under which an asker who has the file should hash it, for `Question.digests`."""
+    wrappers = (each.predicate for each in entries if isinstance(each.predicate, Evidence))
+    digests = (each.facts.get("digest") for each in wrappers if each.wraps_attestation)
+    return {name for each in digests if isinstance(each, dict) for name in each}
 
 
 def _unplaced(case: Case, deciding: list[Judged]) -> list[Finding]:

@@ -1,7 +1,7 @@
 """The recipient's side: check a receipt under one's own trust, then ask it one's own question."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
 from msgspec import Struct, structs
@@ -9,26 +9,43 @@ from msgspec import Struct, structs
 from attest.errors import AttestError, IntegrityError, suggest
 from attest.model.contract import Contract
 from attest.model.contract_load import load_contract
-from attest.model.predicates import ORIGINAL, Decision, Evidence, Seal
+from attest.model.predicates import Decision, Evidence, Seal
 from attest.model.question import COMMIT_KEY, Question
-from attest.model.receipt import Receipt
+from attest.model.receipt import Receipt, countersigned_bytes
 from attest.model.subject import Subject, content_ref, short_ref
+from attest.model.summary import summarise
 from attest.model.terms import Status, worst
 from attest.model.times import CLOCK_SKEW, format_duration, format_instant
-from attest.model.trust import Trust, TrustedLog
-from attest.model.verdict import RULES_VERSION, Integrity, Issued, LogPosition, Verdict
+from attest.model.trust import Identity, Trust, TrustedLog
+from attest.model.verdict import RULES_VERSION, Integrity, Issued, Later, LogPosition, Verdict
 from attest.verify.closure import Links, can_be_sealed, closure
 from attest.verify.integrity import VerifiedEntry, check_complete, check_seal, open_checkpoint, open_entry
-from attest.verify.judge import judge
+from attest.verify.judge import judge, needed_snapshots
 from attest.wire import b64
+from attest.wire.checkpoint import Checkpoint
 
 
 class OpenedReceipt(Struct, frozen=True):
+    """`stamped` is the time of a trusted authority's timestamp."""
+
+    log: TrustedLog
+    head: Checkpoint
     seal: Seal
     verdict_id: str
     decision: Decision
     contract: str
     entries: list[VerifiedEntry]
+    originals: dict[str, bytes]
+    has_timestamp: bool
+    stamped: datetime | None
+
+
+class Since(Struct, frozen=True):
+    """What a copy of the log adds: the closure at its `size`, which is None if the copy is older than the receipt."""
+
+    size: int | None
+    entries: Sequence[VerifiedEntry] = ()
+    originals: Mapping[str, bytes] = {}
 
 
 class Ask(Struct, frozen=True, kw_only=True):
@@ -39,13 +56,15 @@ class Ask(Struct, frozen=True, kw_only=True):
     gate: str | None = None
     scope: Mapping[str, str] = {}
     as_issued: bool = False
-    origin: str | None = None
     max_age: timedelta | None = None
+    digests: dict[str, str] = {}
 
 
-def open_receipt(receipt: Receipt, trust: Trust, origin: str | None = None) -> OpenedReceipt:
+def open_receipt(
+    receipt: Receipt, trust: Trust, origin: str | None = None, countersigner: Identity | None = None
+) -> OpenedReceipt:
     # 1. Size and root come from the one checkpoint, opened with the recipient's own keys.
-    log = _choose_log(trust, origin)
+    log = choose_log(trust, origin)
     head = open_checkpoint(receipt.checkpoint, log, trust.witnesses, trust.quorum)
 
     # 2. Everything is signed and in that tree, and verdict, seal and contract belong together.
@@ -61,8 +80,20 @@ def open_receipt(receipt: Receipt, trust: Trust, origin: str | None = None) -> O
     # 3. The entries are exactly the sealed ones, with every original that judging needs.
     check_complete(seal, [entry.links for entry in entries])
     _check_closed(seal, entries)
-    _check_snapshots(receipt.snapshots, entries)
-    return OpenedReceipt(seal, decided.id, decision, receipt.contract, entries)
+    originals = _check_snapshots(receipt.snapshots, entries)
+
+    # What others have added holds too.
+    stamped = None
+    if receipt.timestamp is not None:
+        from attest.verify.timestamps import stamped_time
+
+        stamped = stamped_time(receipt.timestamp, sealed.id, trust.timestamp_authorities)
+    if countersigner is not None:
+        _check_countersigned(receipt, decided.id, countersigner, trust)
+    has_timestamp = receipt.timestamp is not None
+    return OpenedReceipt(
+        log, head, seal, decided.id, decision, receipt.contract, entries, originals, has_timestamp, stamped
+    )
 
 
 def check_decision(entry: VerifiedEntry, seal_id: str, seal: Seal) -> Decision:
@@ -82,11 +113,9 @@ def check_rules(decision: Decision) -> None:
         )
 
 
-def judge_receipt(receipt: Receipt, trust: Trust, ask: Ask, *, now: datetime) -> Verdict:
-    try:
-        opened = open_receipt(receipt, trust, ask.origin)
-    except IntegrityError as error:
-        return Verdict.broken(error, ask.subject)
+def judge_receipt(
+    opened: OpenedReceipt, trust: Trust, ask: Ask, *, now: datetime, since: Since | None = None
+) -> Verdict:
     seal, decision = opened.seal, opened.decision
     check_rules(decision)
 
@@ -107,22 +136,38 @@ def judge_receipt(receipt: Receipt, trust: Trust, ask: Ask, *, now: datetime) ->
             time=seal.time,
         )
     else:
-        verdict = judge(question, contract, opened.entries, trust, at=seal.time, log=position)
+        verdict = judge(
+            question, contract, opened.entries, trust, at=seal.time, log=position, originals=opened.originals
+        )
+    later = [each for each in since.entries if each.index > seal.index] if since else []
+    news = []
+    if since and since.size and later and not unanswerable:
+        where = LogPosition(seal.origin, since.size)
+        known_now = judge(question, contract, since.entries, trust, at=seal.time, log=where, originals=since.originals)
+        # Later news can only lower the result: this is still the receipt's verdict.
+        if worst((verdict.status, known_now.status)) is not verdict.status:
+            news, verdict = [f"it was {verdict.status} when it was sealed; more has been logged since"], known_now
 
     # 5. An old seal, or a question left to the sender, cannot pass.
-    doubts = [*unanswerable, *_left_to_sender(ask), *_too_old(seal, ask.max_age, now)]
+    doubts = [*unanswerable, *_left_to_sender(ask), *_too_old(opened, trust, ask.max_age, now)]
+    if since and since.size is None:
+        doubts.append("that copy of the log is older than the receipt, so it cannot say what came later")
     issuer = trust.owner(decision.signer)
     return structs.replace(
         verdict,
         id=opened.verdict_id,
         status=worst((verdict.status, Status.SUCCESS_UNVERIFIED)) if doubts else verdict.status,
-        notes=doubts,
+        notes=[*news, *doubts],
+        later=[Later(each.id, summarise(each.predicate, each.subjects[0])) for each in later]
+        if since and since.size
+        else None,
+        timestamp=opened.stamped,
         issued=Issued(opened.verdict_id, decision.status, issuer.name if issuer else None, decision.question),
-        not_checked=_not_checked(seal, trust, ask),
+        not_checked=_not_checked(opened, trust, ask, since),
     )
 
 
-def _choose_log(trust: Trust, origin: str | None) -> TrustedLog:
+def choose_log(trust: Trust, origin: str | None) -> TrustedLog:
     if not trust.logs:
         raise AttestError("bad-trust", "the trust file lists no log", "ask the sender for `attest trust export`")
     if origin is None and len(trust.logs) > 1:
@@ -146,7 +191,8 @@ def _check_closed(seal: Seal, entries: list[VerifiedEntry]) -> None:
         raise IntegrityError("bad-seal", f"what seal {seal.index} lists is not a closure of its roots")
 
 
-def _check_snapshots(enclosed: Mapping[str, str], entries: list[VerifiedEntry]) -> None:
+def _check_snapshots(enclosed: Mapping[str, str], entries: list[VerifiedEntry]) -> dict[str, bytes]:
+    """Returns those that judging needs."""
     evidence = [entry.predicate for entry in entries if isinstance(entry.predicate, Evidence)]
     named = {snapshot.digest for each in evidence for snapshot in each.snapshots}
     for digest, content in enclosed.items():
@@ -156,14 +202,20 @@ def _check_snapshots(enclosed: Mapping[str, str], entries: list[VerifiedEntry]) 
             intact = False
         if not intact:
             raise IntegrityError("bad-snapshot", f"the snapshot {short_ref(digest)} is not one that was signed")
-    for each in evidence:
-        for digest in needed_snapshots(each):
-            if digest not in enclosed:
-                raise IntegrityError("incomplete", f"an attestation's original, {short_ref(digest)}, is left out")
+    needed = needed_snapshots(entries)
+    for digest in sorted(needed - enclosed.keys()):
+        raise IntegrityError("incomplete", f"an attestation's original, {short_ref(digest)}, is left out")
+    return {digest: b64.decode(enclosed[digest]) for digest in needed}
 
 
-def needed_snapshots(evidence: Evidence) -> list[str]:
-    return [each.digest for each in evidence.snapshots if evidence.wraps_attestation and each.name == ORIGINAL]
+def _check_countersigned(receipt: Receipt, verdict_id: str, identity: Identity, trust: Trust) -> None:
+    from attest.verify.keyless import doubt_signature
+
+    cause: str | None = "your trust file revokes that identity" if identity.id in trust.revoked else "it has none"
+    for bundle in () if identity.id in trust.revoked else receipt.countersignatures[:16]:
+        if (cause := doubt_signature(bundle, countersigned_bytes(verdict_id), identity)) is None:
+            return
+    raise IntegrityError("not-countersigned", f"the receipt has no countersignature of {identity.identity}: {cause}")
 
 
 def _question(ask: Ask, contract: Contract, sent: Question) -> Question:
@@ -181,6 +233,7 @@ def _question(ask: Ask, contract: Contract, sent: Question) -> Question:
         scope=scope,
         binding=binding,
         commit_tree=sent.commit_tree if COMMIT_KEY in binding else None,
+        digests=sent.digests if ask.subject is None else ask.digests,
     )
 
 
@@ -201,8 +254,12 @@ def _left_to_sender(ask: Ask) -> list[str]:
     return [f"the sender chose the {' and the '.join(unnamed)}: pass your own {flags}, or accept with --as-issued"]
 
 
-def _too_old(seal: Seal, max_age: timedelta | None, now: datetime) -> list[str]:
-    age = now - seal.time
+def _too_old(opened: OpenedReceipt, trust: Trust, max_age: timedelta | None, now: datetime) -> list[str]:
+    seal = opened.seal
+    if trust.timestamp_authorities and opened.stamped is None and (opened.has_timestamp or max_age is not None):
+        return ["the seal has no timestamp from an authority that you trust"]
+    # An authority shows that a seal is not dated ahead. Stamping an old seal again must not make it young.
+    age = now - min(seal.time, opened.stamped or seal.time)
     if max_age is not None and age > max_age:
         return [f"the seal is {format_duration(age)} old, and you allow {format_duration(max_age)}"]
     if max_age is not None and -age > CLOCK_SKEW:
@@ -210,14 +267,18 @@ def _too_old(seal: Seal, max_age: timedelta | None, now: datetime) -> list[str]:
     return []
 
 
-def _not_checked(seal: Seal, trust: Trust, ask: Ask) -> list[str]:
+def _not_checked(opened: OpenedReceipt, trust: Trust, ask: Ask, since: Since | None) -> list[str]:
     limits = [
-        f"anything logged after the seal of {format_instant(seal.time)}",
+        f"anything logged after entry {since.size - 1}, where that copy of the log ends"
+        if since and since.size
+        else f"anything logged after the seal of {format_instant(opened.seal.time)}",
         "attempts that were never logged, or went to another log",
         "that the operator sealed honestly, which an audit of the log shows",
     ]
     if not trust.quorum:
         limits.append("that others see the same log: your trust file asks for no witness")
+    if opened.has_timestamp and not trust.timestamp_authorities:
+        limits.append("its timestamp, since you trust no authority: pass --tsa-root")
     if ask.max_age is None:
         limits.append("the receipt's age: pass --max-age")
     return limits

@@ -73,7 +73,9 @@ def _cancels(retry: Weighed, failure: Weighed, requirement: Requirement) -> bool
     else:
         same_method = new.evidence.type == old.evidence.type and methods.same_method(again, before)
     as_strong = strength(retry.finding.source or "self_report") >= strength(failure.finding.source or "independent")
-    same_voice = not requirement.signers or retry.finding.signer == failure.finding.signer
+    wrapped = [each.unwrapped for each in (new, old) if each.unwrapped]
+    later = later and all(each.time for each in wrapped)
+    same_voice = not (requirement.signers or wrapped) or retry.finding.signer == failure.finding.signer
     return later and same_method and methods.as_isolated(again, before) and as_strong and same_voice
 
 

@@ -1,8 +1,8 @@
 """What has happened to entries and keys since they were logged: withdrawals, clearings and bindings."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
 
@@ -12,6 +12,9 @@ from attest.model.terms import Reason, State
 from attest.model.trust import Principal, Trust
 from attest.verify.closure import can_be_sealed
 from attest.verify.integrity import VerifiedEntry
+
+if TYPE_CHECKING:
+    from attest.verify.issuers import Issuer, Unwrapped
 
 P = TypeVar("P", bound=AnyPredicate)
 
@@ -49,13 +52,18 @@ class Item(Struct, frozen=True):
     direct: bool
     names_claim: bool
     bindings: list[Binding]
+    # For another party's attestation, which makes one item for each trusted issuer that signed it.
+    unwrapped: "Unwrapped | None" = None
+    issuer: "Issuer | None" = None
 
 
 class Standing:
-    def __init__(self, entries: Sequence[VerifiedEntry], trust: Trust) -> None:
+    def __init__(self, entries: Sequence[VerifiedEntry], trust: Trust, originals: Mapping[str, bytes]) -> None:
         if not all(type(entry) is VerifiedEntry for entry in entries):
             raise TypeError("only entries that passed the integrity checks can be judged")
         self.trust = trust
+        self._originals = originals
+        self._unwrapped: dict[str, Unwrapped] = {}
         self._owners = {key: each for each in trust.principals.values() for key in each.keys}
         self._by_id = {entry.id: entry for entry in entries if can_be_sealed(entry.predicate)}
         self._about: dict[str, list[VerifiedEntry]] = defaultdict(list)
@@ -86,25 +94,62 @@ class Standing:
         for entry in sorted(entries.values(), key=lambda entry: entry.index):
             evidence, direct = entry.predicate, ref in entry.refs
             if isinstance(evidence, Evidence) and (direct or evidence.type == "document_span"):
-                items.append(Item(entry, evidence, direct, direct and claim in evidence.claims, bindings[entry.id]))
+                place = direct, direct and claim in evidence.claims, bindings[entry.id]
+                if (unwrapped := self.unwrapped(entry)) is None:
+                    items.append(Item(entry, evidence, *place))
+                else:
+                    issuers: Sequence[Issuer | None] = unwrapped.issuers or (None,)
+                    items += [Item(entry, unwrapped.evidence, *place, unwrapped, each) for each in issuers]
         return items
+
+    def unwrapped(self, entry: VerifiedEntry) -> "Unwrapped | None":
+        if not (isinstance(entry.predicate, Evidence) and entry.predicate.wraps_attestation):
+            return None
+        if entry.id not in self._unwrapped:
+            from attest.verify.issuers import unwrap
+
+            self._unwrapped[entry.id] = unwrap(entry.predicate, self._originals, self.trust)
+        return self._unwrapped[entry.id]
+
+    def author(self, item: Item) -> Principal | None:
+        """Whose word an item is."""
+        if item.unwrapped is None:
+            return self.principal(item.entry)
+        return item.issuer.principal if item.issuer else None
+
+    def distrust_item(self, item: Item) -> Objection | None:
+        if item.unwrapped is None:
+            return self.distrust(item.entry)
+        if item.issuer is None:
+            return Objection("untrusted-signer", item.unwrapped.doubt or "")
+        return self._revocation(item.issuer.ref, "its issuer") or self._withdrawal(item.entry)
 
     def distrust(self, entry: VerifiedEntry) -> Objection | None:
         """Why this entry's good news is void. Every logged withdrawal counts, whoever signed it and when."""
         key = entry.predicate.signer
-        if key in self.trust.revoked:
-            return Objection("revoked-key", f"the trust file revokes its key {short(key)}")
-        if key not in self._owners:
+        if key not in self._owners and key not in self.trust.revoked:
             return Objection("untrusted-signer", f"its key {short(key)} is not in the trust file")
-        for by, change in self._withdrawals(key_ref(key)):
-            return Objection("revoked-key", f"its key was revoked{_because(change)}", by.id)
+        return self._revocation(key_ref(key), "its key") or self._withdrawal(entry)
+
+    def _revocation(self, ref: str, what: str) -> Objection | None:
+        if (key := ref.partition(":")[2]) in self.trust.revoked:
+            return Objection("revoked-key", f"the trust file revokes {what} {short(key)}")
+        for by, change in self._withdrawals(ref):
+            return Objection("revoked-key", f"{what} was revoked{_because(change)}", by.id)
+        return None
+
+    def _withdrawal(self, entry: VerifiedEntry) -> Objection | None:
         for by, change in self._withdrawals(entry.ref):
             return self._objection(by, change, "withdrawn")
         return None
 
     def clearing(self, entry: VerifiedEntry, *, after: int = -1) -> Objection | None:
         """Why this entry's bad news is lifted. No clearing covers what was logged after it."""
-        for ref in (entry.ref, key_ref(entry.predicate.signer)):
+        unwrapped = self.unwrapped(entry)
+        issuers = unwrapped.issuers if unwrapped else []
+        # An issuer's bad news is not its wrapper's to lose, nor one issuer's where several signed it.
+        signers = [each.ref for each in issuers] or [key_ref(entry.predicate.signer)]
+        for ref in (entry.ref, *(signers if len(signers) == 1 else ())):
             for by, change in self._withdrawals(ref):
                 if change.clear and by.index > max(entry.index, after) and self._is_admin(by):
                     return self._objection(by, change, "cleared")

@@ -13,6 +13,11 @@ _LEAF = (
 )
 
 
+def verifier_in(leaf: bytes) -> bytes:
+    """The signer's public key. Raises ValueError."""
+    return b64.decode(leaf.decode("ascii").rpartition('"rawBytes":"')[2].partition('"')[0])
+
+
 def build(pae: bytes, signature: bytes, spki: bytes) -> bytes:
     digest = hashlib.sha256(pae).digest()
     return (_LEAF % (b64.encode(digest), b64.encode(signature), b64.encode(spki))).encode("ascii")

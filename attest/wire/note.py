@@ -49,7 +49,7 @@ class NoteKey(Struct, frozen=True):
             time, signature = int.from_bytes(signature[:8]), signature[8:]
             if time >= 2**63:
                 return False
-            text = f"cosignature/v1\ntime {time}\n{text}"
+            text = _cosigned(text, time)
         try:
             Ed25519PublicKey.from_public_bytes(self.raw).verify(signature, text.encode())
         except InvalidSignature:
@@ -69,6 +69,26 @@ def public_key(name: str, private: Ed25519PrivateKey) -> NoteKey:
 def sign(text: str, name: str, private: Ed25519PrivateKey) -> str:
     signature = public_key(name, private).id + private.sign(text.encode())
     return f"{text}\n{_LINE_START}{name} {b64.encode(signature)}\n"
+
+
+def cosigner_key(name: str, private: Ed25519PrivateKey) -> NoteKey:
+    return NoteKey(name, COSIGNATURE, private.public_key().public_bytes_raw())
+
+
+def cosign(text: str, name: str, private: Ed25519PrivateKey, time: int) -> str:
+    """One more signature line for the note."""
+    signature = cosigner_key(name, private).id + time.to_bytes(8) + private.sign(_cosigned(text, time).encode())
+    return f"{_LINE_START}{name} {b64.encode(signature)}\n"
+
+
+def lines_of(key: NoteKey, block: str) -> str:
+    """Those of some signature lines that name `key`."""
+    parsed = ((line, *_parse_signature(line)) for line in block.splitlines())
+    return "".join(f"{line}\n" for line, name, signature in parsed if (name, signature[:4]) == (key.name, key.id))
+
+
+def _cosigned(text: str, time: int) -> str:
+    return f"cosignature/v1\ntime {time}\n{text}"
 
 
 def open_note(note: str, known: Sequence[NoteKey]) -> Note:

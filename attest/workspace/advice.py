@@ -1,7 +1,7 @@
 """For people: the nearest miss and the next command. Worked out beside a verdict, never part of it."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import islice
 
 from msgspec import Struct
@@ -35,6 +35,11 @@ _CAPTURED_BY = {
     "command": ("run", "-- COMMAND"),
     "scan_result": ("run", "--report SCAN.sarif -- SCAN_COMMAND"),
     "system_state": ("collect http URL", ""),
+    **dict.fromkeys(
+        ("attestation", "provenance", "verification_summary", "witness_collection"), ("collect attestation FILE", "")
+    ),
+    "sbom": ("collect sbom FILE", ""),
+    "vex": ("collect vex FILE", ""),
     "screenshot": ("collect screenshot FILE", ""),
     **dict.fromkeys(GUI_NAMES, ("run", "--report REPORT.json -- npx playwright test")),
 }
@@ -46,7 +51,8 @@ class Advice(Struct, frozen=True):
 
 
 class Adviser:
-    def __init__(self, site: Site, inquiry: Inquiry, verdict: Verdict) -> None:
+    def __init__(self, site: Site, inquiry: Inquiry, verdict: Verdict, check_flags: Sequence[str]) -> None:
+        self._check_flags = check_flags
         assert verdict.question is not None
         self._site = site
         self._inquiry = inquiry
@@ -78,6 +84,11 @@ class Adviser:
         if meant := requirement.collect is None and not requirement.signers and misspelt_type(result.type):
             return Advice(None, [f"did the contract mean '{meant}'?", self._capture(claim.id, result, requirement)])
         steps = [self._capture(claim.id, result, requirement)]
+        if _is_attested(result.type, requirement):
+            unknown = any(each.reason == "untrusted-signer" and each.signer is None for each in result.evidence)
+            name = next(iter(requirement.signers), "NAME")
+            trust = f"if you trust its issuer: attest trust add {name} --role independent --key FILE (or --identity)"
+            return Advice(self._nearest(claim.id, result), [trust] if unknown else steps)
         if result.type in GUI_NAMES:
             steps.append("the tests need attest's fixture and reporter: attest init --template ui_validation")
         if any(each.reason == "revoked-key" for each in result.evidence[-1:]):
@@ -129,6 +140,8 @@ class Adviser:
         inquiry, collect = self._inquiry, requirement.collect
         typed = collect is None and result.type not in _CAPTURED_BY
         signer, remark = self._signer(result, requirement, "agent" if typed else "harness", observed=not typed)
+        # Whoever wraps an attestation is not its signer.
+        signer, remark = ([], "") if _is_attested(result.type, requirement) else (signer, remark)
         if collect is not None and not signer:
             asked = {
                 "subject": inquiry.subject,
@@ -137,7 +150,16 @@ class Adviser:
                 "gate": inquiry.gate,
             }
             several = ["--only-missing"] if len(self._claims) > 1 else []
-            return shlex.join(["attest", "check", *several, *_flags(asked), *self._scope_flags(claim, requirement, {})])
+            return shlex.join(
+                [
+                    "attest",
+                    "check",
+                    *self._check_flags,
+                    *several,
+                    *_flags(asked),
+                    *self._scope_flags(claim, requirement, {}),
+                ]
+            )
         if collect is not None:
             values = scope.present_values(self._question, requirement.settings)
             words = collect.filled(dict.fromkeys(collect.scope_keys, "VALUE") | values).words
@@ -181,6 +203,12 @@ class Adviser:
             return ["--as", names[0] if names else name], f"  # but it needs the role {roles[0]} in the trust file"
         held = name != "NAME" and name in self._site.keyring.names()
         return ["--as", name], f"  # first: attest {'trust add' if held else 'key generate'} {name} --role {roles[0]}"
+
+
+def _is_attested(wanted: str, requirement: Requirement) -> bool:
+    if requirement.collect is not None:
+        return requirement.collect.kind == "attestation"
+    return _CAPTURED_BY.get(wanted, ("",))[0].startswith("collect attestation")
 
 
 def _flags(values: Mapping[str, object]) -> list[str]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from attest.model.methods import FailOn
 from attest.model.predicates import Origin
 from attest.model.terms import OutcomeState
+from attest.model.trust_file import to_yaml
 from attest.subjects.resolve import Spec
 from attest.workspace import changes, gathering
 from attest.workspace.capture import Captured, Request
@@ -191,12 +192,13 @@ class Workspace:
         receipt: Spec | None = None,
         snapshots: bool = False,
         dry_run: bool = False,
+        tsa: str | None = None,
     ) -> "Verdict":
         """Judges what is logged. The verdict is true only if its status is SUCCESS_VERIFIED."""
         from attest.workspace.judging import Inquiry, verify
 
         return verify(
-            self._site, Inquiry(subject, contract, trust, gate, scope, run, signer, receipt, snapshots, dry_run)
+            self._site, Inquiry(subject, contract, trust, gate, scope, run, signer, receipt, snapshots, dry_run, tsa)
         )
 
     def check(
@@ -211,6 +213,7 @@ class Workspace:
         signer: str = "harness",
         receipt: Spec | None = None,
         snapshots: bool = False,
+        tsa: str | None = None,
         isolated: bool = False,
         sandbox: bool = True,
         only_missing: bool = False,
@@ -220,14 +223,14 @@ class Workspace:
         from attest.workspace.checking import Manner, check
         from attest.workspace.judging import Inquiry
 
-        inquiry = Inquiry(subject, contract, trust, gate, scope, run, signer, receipt, snapshots)
+        inquiry = Inquiry(subject, contract, trust, gate, scope, run, signer, receipt, snapshots, tsa=tsa)
         return check(self._site, inquiry, Manner(isolated, sandbox, only_missing, _terminal() if echo else None))
 
     def export_trust(self) -> str:
         """The trust file that a recipient needs, as YAML. It holds no private key."""
         from attest.workspace.principals import exported_trust
 
-        return exported_trust(self._site).to_yaml()
+        return to_yaml(exported_trust(self._site))
 
 
 def _several(paths: Paths) -> Sequence[Spec]:

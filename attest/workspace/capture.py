@@ -20,8 +20,9 @@ from attest.model.question import RUN_KEY
 from attest.model.subject import RUN, Subject, content_ref, key_ref
 from attest.model.summary import summarise
 from attest.model.terms import Polarity, is_name
+from attest.model.trust import Trust
 from attest.subjects.git import Repository
-from attest.subjects.resolve import Spec, is_path
+from attest.subjects.resolve import Spec, file_named, is_path
 from attest.verify.integrity import SignedEntry
 from attest.version import __version__
 from attest.wire.text import valid_unicode
@@ -40,11 +41,19 @@ class Captured(Struct, frozen=True):
     subjects: list[Subject]
     summary: str
     error: AttestError | None = None
+    # Where one file gave several items, the others.
+    others: "list[Captured]" = []
+    # Whether a condition of the contract will turn it into a refutation.
+    unmet: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `--json` prints."""
-        fields = {name: value for name, value in structs.asdict(self).items() if name != "error"}
-        return dict(msgspec.to_builtins(fields))
+        fields = {
+            name: value for name, value in structs.asdict(self).items() if name not in ("error", "others", "unmet")
+        }
+        return dict(msgspec.to_builtins(fields)) | (
+            {"others": [each.to_dict() for each in self.others]} if self.others else {}
+        )
 
 
 class Request(Struct, frozen=True):
@@ -148,6 +157,8 @@ class Capture:
             root=self.site.root,
             tree=self.site.tree,
             subject=self._subject_for(method, claims),
+            subject_file=file_named(self.request.subject, self.site.cwd),
+            trust=self.trust or Trust(),
             redactor=self.redactor,
             notify=self.site.notify,
             scope=self.scope,
@@ -167,8 +178,9 @@ class Capture:
                     "count against it all the same" + ("" if tried else ", unless you pass --candidate")
                 )
         seen = observe(method, context)
-        captured = self.store(seen, claims)
-        self._warn_if_unmet(seen, context)
+        with self.site.batch():
+            captured, *others = (self.store(each, claims) for each in (seen, *seen.siblings))
+        captured = structs.replace(captured, others=others, unmet=self._is_unmet(seen, context))
         self.warn_if_void([e.requirement.settings for e in exact] or [e.settings for e in self.known(claims)])
         return captured
 
@@ -191,6 +203,8 @@ class Capture:
                 observed=seen.observed,
                 tool_version=__version__,
                 built_from=seen.built_from.ref if seen.built_from else None,
+                issuer=seen.issuer,
+                issued_at=seen.issued_at,
             ),
             scope=self.scope,
             observed_at=seen.observed_at,
@@ -236,9 +250,9 @@ class Capture:
         in_scope = (e for e in requirements if all(self.scope.get(k, v) == v for k, v in e.settings.scope.items()))
         return tuple(dict.fromkeys(each.expect for each in in_scope if each.expect))
 
-    def _warn_if_unmet(self, seen: Observation, context: Context) -> None:
+    def _is_unmet(self, seen: Observation, context: Context) -> bool:
         # A build's conditions may be about any of its outputs.
-        for text in () if seen.refutes else context.conditions:
+        for text in () if seen.refutes or "attestation" in seen.names else context.conditions:
             whys = [
                 condition.unmet(text, condition.variables_of(seen.facts, self.scope, seen.source, subject))
                 for subject in seen.subjects
@@ -249,6 +263,8 @@ class Capture:
                     f"the contract will count this against the claim: {whys[0]}"
                     + "; name the artifact with --subject" * forgot
                 )
+                return True
+        return False
 
     def _exclude_leftover_reports(self) -> None:
         """Before any fingerprint: done later, it would leave this item on a tree that nobody asks about again."""

@@ -46,7 +46,9 @@ def revoke_key(site: Site, which: str, *, reason: str, clear: bool, signer: str)
     trust = site.trust()
     key_id = _key_named(which, trust)
     owner = trust.owner(key_id)
-    subject = Subject.of(key_ref(key_id), f"key {short(key_id)}" + (f" of {owner.name}" if owner else ""))
+    what = "identity" if owner and key_id in owner.identities else "key"
+    ref = owner.refs[key_id] if owner else key_ref(key_id)
+    subject = Subject.of(ref, f"{what} {short(key_id)}" + (f" of {owner.name}" if owner else ""))
     return _log(site, subject, signer, action="revoke", reason=_required(reason), clear=clear), key_id
 
 
@@ -105,9 +107,11 @@ def _required(reason: str | None) -> str:
 
 
 def _key_named(which: str, trust: Trust) -> str:
-    known = [key_id for each in trust.principals.values() for key_id in each.keys]
+    known = [key_id for each in trust.principals.values() for key_id in each.refs]
     if which in trust.principals:
-        found = list(trust.principals[which].keys)
+        found = list(trust.principals[which].refs)
+    elif named := [i.id for each in trust.principals.values() for i in each.identities.values() if i.identity == which]:
+        found = named
     elif re.fullmatch("[0-9a-fA-F]{64}", which):
         found = [which.lower()]
     else:

@@ -3,21 +3,23 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct, structs
 
 from attest.collect import paths
 from attest.collect.process import INTERRUPTED, Sink
 from attest.errors import AttestError, IntegrityError, suggest
+from attest.files import hash_file
 from attest.model import methods
 from attest.model.contract import Claim, Plan, Requirement
-from attest.model.methods import ISOLATIONS, FileMethod, Isolation, Method, RunMethod
+from attest.model.methods import ISOLATIONS, UNFILLED, FileMethod, Isolation, Method, RunMethod
 from attest.model.predicates import Evidence
 from attest.model.question import RUN_KEY
 from attest.model.subject import SHA256, Subject, short
 from attest.model.terms import Status
 from attest.model.verdict import Verdict
-from attest.subjects.resolve import Spec, is_path
+from attest.subjects.resolve import Spec, file_named, is_path
 from attest.workspace.capture import Capture, Captured, Request, check_filled_in
 from attest.workspace.judging import Hearing, Inquiry
 from attest.workspace.scopes import binding_values, explicit_scope
@@ -55,11 +57,26 @@ def check(site: Site, inquiry: Inquiry, manner: Manner) -> Verdict:
         site.notify("the contract has nothing under 'collect:' to run, so this judges what is already logged")
     _refuse_untied(site, hearing.plan, inquiry.subject)
     try:
-        for _ in _take(site, steps, request, manner, hearing):
-            pass
+        failures = {each.id for each in _take(site, steps, request, manner, hearing) if each.polarity == "refutes"}
+        if failures and not failures <= _cited(hearing.so_far()):
+            return _on_the_tree(site, inquiry)
     except IntegrityError as error:
         return Verdict.broken(error)
     # The subject is read again now: if a command changed the tree, its evidence must not pass for the new one.
+    return hearing.decide()
+
+
+def _cited(verdict: Verdict | None) -> set[str]:
+    return {each.id for claim in verdict.claims for each in claim.evidence} if verdict is not None else set()
+
+
+def _on_the_tree(site: Site, inquiry: Inquiry) -> Verdict:
+    """A build that fails leaves the last artifact in place, and that one's old evidence is no answer."""
+    if inquiry.subject is not None:
+        site.notify(f"what failed here is not about {inquiry.subject}, so the verdict is on the working tree")
+    hearing = Hearing(site, structs.replace(inquiry, subject=None))
+    if hearing.so_far():
+        raise AttestError("wrong-tree", "a collector failed on something that is not being judged", "see above")
     return hearing.decide()
 
 
@@ -87,9 +104,19 @@ def _steps(site: Site, plan: Plan, claims: Sequence[str], request: Request, mann
     for claim in (each for each in plan.claims.values() if each.id in claims):
         for position, requirement in enumerate(claim.requirements):
             if requirement.collect is not None and not (claim.about_run and RUN_KEY not in asked):
+                if UNFILLED in (requirement.expect or ""):
+                    raise AttestError(
+                        "bad-contract", f"the condition of {claim.id} still says {UNFILLED}", "edit the contract"
+                    )
                 scope = _scope(claim, requirement, asked)
                 method = _isolated(_filled(claim, requirement.collect, {**present, **scope}), manner)
                 subject = f"run:{scope[RUN_KEY]}" if claim.about_run else _subject(site, request.subject, claim, method)
+                if (
+                    "system_state" in method.names
+                    and "subject.sha256" in (requirement.expect or "")
+                    and _is_a_tree(site, subject)
+                ):
+                    raise AttestError("bad-subject", f"{claim.id} is about an artifact", "name it with --subject")
                 steps.setdefault(_Step(method, subject, tuple(sorted(scope.items()))), []).append((claim, position))
     if any(isinstance(each.method, RunMethod) and each.method.isolation == "sandbox" for each in steps):
         from attest.collect.sandbox import check_available
@@ -108,42 +135,57 @@ def _take(
         label = f"[{number}/{len(steps)}] {', '.join(claims)}"
         looks = manner.only_missing or any(claim.requires for claim, _ in served)
         so_far = hearing.so_far() if hearing and looks else None
-        if so_far is not None:
-            refuted = {each.id for each in so_far.claims if each.status in _REFUTED}
-        # A command may deploy, and a probe of what was never deployed only adds a failure.
-        blockers = [refuted.intersection(claim.requires) - set(claims) for claim, _ in served]
+        statuses = {each.id: each.status for each in so_far.claims} if so_far is not None else {}
+        # A probe of what was never deployed only adds a failure, and a command may be the deployment itself.
+        stopping = set(Status) - {Status.SUCCESS_VERIFIED} if isinstance(step.method, RunMethod) else _REFUTED
+        unmet = refuted | {name for name, status in statuses.items() if status in stopping}
+        blockers = [unmet.intersection(claim.requires) - set(claims) for claim, _ in served]
         if all(blockers):
-            site.notify(f"{label}: skipped, since {min(blockers[0])} is refuted")
-            refuted.update(claims)
+            blocker = min(blockers[0])
+            is_refuted = blocker in refuted or statuses[blocker] in _REFUTED
+            site.notify(f"{label}: skipped, since {blocker} is {'refuted' if is_refuted else 'not verified'}")
+            refuted.update(claims if is_refuted else ())
             continue
-        if manner.only_missing and so_far is not None and _already_holds(site, so_far, step, served):
+        held = _holding(site, so_far, step, served) if manner.only_missing and so_far is not None else []
+        if held:
             site.notify(f"{label}: already holds")
+            built += (path for each in held for path in _products(site, step.method, each.facts))
             continue
         site.notify(f"{label}: {step.method}")
         own = structs.replace(request, claim=None, subject=step.subject, scope=dict(step.scope))
-        captured = Capture(site, own).collect(step.method, claims, manner.echo, [*built, *_subject_file(site, step)])
-        site.notify(f"{short(captured.id)} {captured.polarity}: {captured.summary}")
+        captured = Capture(site, own).collect(
+            step.method, claims, manner.echo, [*built, *filter(None, [file_named(step.subject, site.cwd)])]
+        )
+        for item in (captured, *captured.others):
+            site.notify(f"{short(item.id)} {item.polarity}: {item.summary}")
         if any(each.startswith(INTERRUPTED) for each in captured.facts.get("problems", ())):
             raise KeyboardInterrupt
-        refuted.update(claims if captured.polarity == "refutes" else ())
-        built += _products(site, step.method, captured)
-        yield captured
+        refuted.update(claims if captured.polarity == "refutes" or captured.unmet else ())
+        built += _products(site, step.method, captured.facts) if captured.polarity == "supports" else []
+        yield structs.replace(captured, others=[])
+        yield from captured.others
 
 
-def _already_holds(site: Site, verdict: Verdict, step: _Step, served: _Served) -> bool:
-    wanted = step.method.captured()
-
-    def is_as_isolated(entry_id: str) -> bool:
-        said = site.find(entry_id).predicate
-        return isinstance(said, Evidence) and methods.as_isolated(said.provenance.capture_method, wanted)
-
+def _holding(site: Site, verdict: Verdict, step: _Step, served: _Served) -> list[Evidence]:
+    """The evidence by which every requirement that a step serves holds already. None, unless they all do."""
     by_claim = {each.id: each.requirements for each in verdict.claims}
-    results = [[each for each in by_claim.get(claim.id, ()) if each.position == at] for claim, at in served]
-    return all(results) and all(
-        result.status is Status.SUCCESS_VERIFIED and any(e.supports and is_as_isolated(e.id) for e in result.evidence)
-        for each in results
-        for result in each
-    )
+    found: list[Evidence] = []
+    for claim, position in served:
+        results = [each for each in by_claim.get(claim.id, ()) if each.position == position]
+        for result in results:
+            said = (site.find(each.id).predicate for each in result.evidence if each.supports)
+            enough = [
+                each
+                for each in said
+                if isinstance(each, Evidence)
+                and methods.as_isolated(each.provenance.capture_method, step.method.captured())
+            ]
+            if result.status is not Status.SUCCESS_VERIFIED or not enough:
+                return []
+            found += enough
+        if not results:
+            return []
+    return found
 
 
 def _scope(claim: Claim, requirement: Requirement, asked: Mapping[str, str]) -> dict[str, str]:
@@ -214,14 +256,11 @@ def _refuse_untied(site: Site, plan: Plan, spec: Spec | None) -> None:
     )
 
 
-def _subject_file(site: Site, step: _Step) -> list[Path]:
-    path = site.cwd / step.subject if step.subject is not None and is_path(step.subject) else None
-    return [Path(os.path.normpath(path))] if path is not None and path.is_file() else []
-
-
-def _products(site: Site, method: Method, captured: Captured) -> list[Path]:
-    """What a build hands on to the isolated commands after it."""
-    if not isinstance(method, RunMethod) or captured.polarity == "refutes":
+def _products(site: Site, method: Method, facts: Mapping[str, Any]) -> list[Path]:
+    """What a build hands on to the isolated commands after it: the files that are still as it made them."""
+    if not isinstance(method, RunMethod):
         return []
-    names = [*captured.facts.get("outputs", ()), *method.output_digest]
-    return [path for name in names for path in paths.matching(name, site.root / method.dir)]
+    base = Path(os.path.normpath(site.root / method.dir))
+    made = {Path(os.path.normpath(base / name)): digest for name, digest in facts.get("outputs", {}).items()}
+    digest_files = (path for name in method.output_digest for path in paths.matching(name, base))
+    return [*(path for path, digest in made.items() if path.is_file() and hash_file(path) == digest), *digest_files]

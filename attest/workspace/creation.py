@@ -113,7 +113,7 @@ def _create(site: Site, origin: str | None, team: Trust) -> bool:
             raise AttestError("bad-usage", f"{shown(directory)} holds other files", hint)
         trust = Trust()
         for name, (role, may) in PRINCIPALS.items():
-            key = site.keyring.current_or_new(name).public
+            key = site.keyring.current_or_new(name)
             # A team's file may already vouch for this key, or give the name to someone else.
             if team.owner(key.id) is None:
                 principal = Principal(name, role, may, {key.id: key})

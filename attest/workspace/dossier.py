@@ -17,7 +17,7 @@ from attest.model.trust import Trust
 from attest.model.verdict import Problem
 from attest.subjects.resolve import Spec
 from attest.verify.integrity import VerifiedEntry
-from attest.verify.standing import Standing
+from attest.verify.standing import Item, Standing
 from attest.wire import b64
 from attest.workspace.ledger import SEALED_KINDS, EntryLine, VerdictLine, entry_line, signer_name, verdict_line
 from attest.workspace.site import Site
@@ -63,6 +63,7 @@ class Dossier(Struct, frozen=True, kw_only=True):
     polarity: Polarity | None
     facts: dict[str, Any]
     signer: Signer
+    issuers: list[Signer]
     source: Origin | None
     snapshots: list[Snapshot]
     scope: dict[str, str]
@@ -85,9 +86,18 @@ def dossier(site: Site, entry_id: str, trust_spec: Spec | None = None) -> Dossie
         bindings = list(reader.newest(SEALED_KINDS, mentioning=entry.ref))
         refs = [entry.ref, key_ref(said.signer), *(evidence.source.revision_refs if evidence else ())]
         refs += [each.ref for each in bindings]
+        unwrapped = Standing([], trust, site.originals([entry])).unwrapped(entry)
+        issuers = unwrapped.issuers if unwrapped else []
+        refs += [each.ref for each in issuers]
         since = {each.index: each for each in (*bindings, *(e for ref in refs for e in reader.about(ref)))}
-        standing = Standing(reader.closure(refs), trust)
-        objection = standing.clearing(entry) or standing.distrust(entry) or (evidence and standing.revision(evidence))
+        standing = Standing(reader.closure(refs), trust, site.originals([entry]))
+        item = (
+            Item(entry, unwrapped.evidence, True, False, [], unwrapped, next(iter(issuers), None))
+            if unwrapped
+            else None
+        )
+        distrust = standing.distrust_item(item) if item else standing.distrust(entry)
+        objection = standing.clearing(entry) or distrust or (evidence and standing.revision(evidence))
         line = entry_line(entry, trust)
         bound = [claim for each in bindings if isinstance(each.predicate, Lifecycle) for claim in each.predicate.claims]
         decided = [claim.id for claim in said.claims] if isinstance(said, Decision) else []
@@ -102,6 +112,10 @@ def dossier(site: Site, entry_id: str, trust_spec: Spec | None = None) -> Dossie
             polarity=line.polarity,
             facts=evidence.facts if evidence else {},
             signer=_signer(entry, trust),
+            issuers=[
+                Signer(e.principal.name, e.ref.partition(":")[2], e.principal.role, source_of(e.principal.role), None)
+                for e in issuers
+            ],
             source=evidence.source if evidence else None,
             snapshots=evidence.snapshots if evidence else [],
             scope=said.scope
@@ -135,7 +149,9 @@ def _signer(entry: VerifiedEntry, trust: Trust) -> Signer:
     owner = trust.owner(said.signer)
     source, method = None, None
     if isinstance(said, Evidence):
-        source = source_of(owner.role, observed=said.provenance.observed) if owner else None
+        source = (
+            source_of(owner.role, observed=said.provenance.observed) if owner and not said.wraps_attestation else None
+        )
         method = methods.describe(said.provenance.capture_method)
     return Signer(signer_name(entry, trust), said.signer, owner.role if owner else None, source, method)
 

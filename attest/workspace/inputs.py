@@ -6,7 +6,8 @@ from pathlib import Path
 from attest.model import yamldoc
 from attest.model.contract import Contract
 from attest.model.contract_load import load_contract
-from attest.model.trust import Trust, load_trust
+from attest.model.trust import Trust
+from attest.model.trust_file import load_trust
 from attest.subjects.resolve import Spec, read_text
 
 parse_contract = lru_cache(maxsize=16)(load_contract)

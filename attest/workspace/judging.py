@@ -15,10 +15,11 @@ from attest.model.question import COMMIT_KEY, Question
 from attest.model.receipt import MEDIA_TYPE_STEM
 from attest.model.subject import content_ref
 from attest.model.trust import Trust
+from attest.model.trust_file import to_yaml
 from attest.model.verdict import RULES_VERSION, LogPosition, Verdict
-from attest.subjects.resolve import Spec
+from attest.subjects.resolve import Spec, further_digests
 from attest.verify.integrity import VerifiedEntry
-from attest.verify.judge import judge
+from attest.verify.judge import foreign_algorithms, judge
 from attest.workspace import receipts
 from attest.workspace.scopes import binding_values, explicit_scope, refuse_secrets
 from attest.workspace.site import Site
@@ -37,6 +38,7 @@ class Inquiry(Struct, frozen=True):
     receipt: Spec | None = None
     snapshots: bool = False
     dry_run: bool = False
+    tsa: str | None = None
 
 
 class Hearing:
@@ -49,6 +51,8 @@ class Hearing:
             raise AttestError("bad-usage", "a receipt needs a seal, which --dry-run does not make", "drop one of them")
         if inquiry.snapshots and inquiry.receipt is None:
             raise AttestError("bad-usage", "--snapshots says what goes into a receipt", "add --receipt FILE")
+        if inquiry.tsa is not None and (inquiry.receipt is None or not inquiry.tsa.startswith(("http://", "https://"))):
+            raise AttestError("bad-usage", "--tsa is the URL of an authority to stamp a receipt", "add --receipt FILE")
         self.site = site
         self.inquiry = inquiry
         self.contract: Contract = site.contract(inquiry.contract)
@@ -75,8 +79,16 @@ class Hearing:
         try:
             self._check_log_is_trusted()
             verdict = self._preview(question) if self.key is None else self._rule(question, self.key)
+            note = None
+            if self.key is not None and (self.trust.witnesses or self.site.trust().witnesses):
+                from attest.workspace.publishing import checkpoint
+
+                note = checkpoint(self.site, self.trust)
             if self.receipt is not None:
-                receipts.write(self.site, verdict, self.receipt, all_snapshots=self.inquiry.snapshots)
+                receipt = receipts.build(
+                    self.site, verdict, note, all_snapshots=self.inquiry.snapshots, tsa=self.inquiry.tsa
+                )
+                receipts.write(self.site, verdict, receipt, self.receipt)
         except IntegrityError as error:
             return Verdict.broken(error, question.subject)
         return verdict
@@ -121,12 +133,12 @@ class Hearing:
         sealed = self.site.log.seal(question.roots)
         seal = sealed.seal
         verdict = self._judge(question, sealed.entries, seal.time, LogPosition(seal.origin, seal.index))
-        trust_text = self.trust.to_yaml().encode()
+        trust_text = to_yaml(self.trust).encode()
         decision = Decision(
             **key.stamp(),
             seal=sealed.id,
             time=seal.time,
-            question=question,
+            question=verdict.question or question,
             trust=content_ref(trust_text),
             rules=RULES_VERSION,
             status=verdict.status,
@@ -137,12 +149,14 @@ class Hearing:
         return structs.replace(verdict, id=entry.id)
 
     def _judge(self, question: Question, entries: list[VerifiedEntry], at: datetime, log: LogPosition) -> Verdict:
-        # No verdict reads a snapshot, so one may be absent. One that was altered is tampering all the same.
+        # A verdict reads only originals, so any other snapshot may be absent. An altered one is tampering.
         evidence = (entry.predicate for entry in entries if isinstance(entry.predicate, Evidence))
         for digest in {snapshot.digest for each in evidence for snapshot in each.snapshots}:
             if self.site.snapshots.has(digest):
                 self.site.snapshots.check(digest)
-        return judge(question, self.contract, entries, self.trust, at=at, log=log)
+        digests = further_digests(self.inquiry.subject, self.site.cwd, foreign_algorithms(entries))
+        question, originals = structs.replace(question, digests=digests), self.site.originals(entries)
+        return judge(question, self.contract, entries, self.trust, at=at, log=log, originals=originals)
 
 
 def verify(site: Site, inquiry: Inquiry) -> Verdict:

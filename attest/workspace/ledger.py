@@ -1,13 +1,12 @@
 """The log as a ledger: what is in it, which verdicts it holds, and whether it is whole."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import islice
 
 from msgspec import Struct
 
-from attest.errors import AttestError, IntegrityError
-from attest.log.audit import AuditReport, audit
+from attest.errors import AttestError
 from attest.log.index import claim_key
 from attest.model.predicates import Decision, Evidence, Lifecycle, time_of
 from attest.model.subject import Subject
@@ -70,14 +69,6 @@ def history(site: Site, *, subject: Spec | None, limit: int | None) -> tuple[lis
     with site.log.read() as reader:
         found, more = _page(_first(reader.newest(["verdict"], mentioning=ref), limit), limit)
     return [verdict_line(each, trust) for each in found], more
-
-
-def audit_log(site: Site, trust: Spec | None, progress: Callable[[int, int], None]) -> AuditReport:
-    origin = site.log.identity.origin
-    log = site.trust(trust).logs.get(origin)
-    if log is None:
-        raise IntegrityError("untrusted-log", f"the trust file does not list this log, {origin}")
-    return audit(site.log.store, log, site.snapshots, progress)
 
 
 def entry_line(entry: VerifiedEntry, trust: Trust) -> EntryLine:

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from msgspec import structs
+
 from attest.errors import AttestError
 from attest.files import shown, write_durably
 from attest.model.predicates import Decision, Evidence, Seal
@@ -9,24 +11,26 @@ from attest.model.receipt import MAX_BYTES, MEDIA_TYPE, Receipt
 from attest.model.subject import GIT_TREE
 from attest.model.terms import some_of
 from attest.model.verdict import Verdict
-from attest.verify.receipt import needed_snapshots
+from attest.verify.judge import needed_snapshots
 from attest.wire import b64
 from attest.workspace.site import Site
 
 
-def build(site: Site, verdict_id: str, *, all_snapshots: bool) -> Receipt:
-    with site.log.read() as reader:
-        decided = reader.find(verdict_id)
+def build(site: Site, verdict: Verdict, note: str | None, *, all_snapshots: bool, tsa: str | None) -> Receipt:
+    """Under the cosigned checkpoint `note`, if there is one."""
+    assert verdict.id is not None
+    with site.log.read(note) as reader:
+        decided = reader.find(verdict.id)
         decision = decided.predicate
         assert isinstance(decision, Decision)
         sealed = reader.find(decision.seal)
         assert isinstance(sealed.predicate, Seal)
         entries = reader.closure(sealed.predicate.roots, sealed.index)
         evidence = [entry.predicate for entry in entries if isinstance(entry.predicate, Evidence)]
-        digests = {digest for each in evidence for digest in needed_snapshots(each)}
+        digests = needed_snapshots(entries)
         if all_snapshots:
             digests.update(snapshot.digest for each in evidence for snapshot in each.snapshots)
-        return Receipt(
+        receipt = Receipt(
             media_type=MEDIA_TYPE,
             checkpoint=reader.note,
             seal=reader.logged(sealed.index),
@@ -35,13 +39,18 @@ def build(site: Site, verdict_id: str, *, all_snapshots: bool) -> Receipt:
             entries=[reader.logged(entry.index) for entry in entries],
             snapshots={digest: b64.encode(site.snapshots.get(digest)) for digest in sorted(digests)},
         )
+    if tsa is None:
+        return receipt
+    from attest.workspace.countersigning import timestamp
+
+    return structs.replace(receipt, timestamp=timestamp(tsa, b64.decode(receipt.seal.envelope.payload)))
 
 
-def write(site: Site, verdict: Verdict, path: Path, *, all_snapshots: bool) -> None:
-    assert verdict.id is not None and verdict.subject is not None
-    content = build(site, verdict.id, all_snapshots=all_snapshots).to_bytes()
+def write(site: Site, verdict: Verdict, receipt: Receipt, path: Path) -> None:
+    assert verdict.subject is not None
+    content = receipt.to_bytes()
     if len(content) > MAX_BYTES:
-        hint = "leave out --snapshots" if all_snapshots else "judge a narrower subject"
+        hint = "leave out --snapshots, or judge a narrower subject"
         raise AttestError(
             "too-large", f"the receipt would be over {MAX_BYTES >> 20} MiB, which no recipient reads", hint
         )

@@ -1,18 +1,22 @@
-"""Verifies a receipt, with no workspace, keys or network."""
+"""Verifies a receipt, with no workspace or keys, and no network unless a log's URL is given."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from attest.errors import AttestError
+from msgspec import structs
+
+from attest.errors import AttestError, IntegrityError
 from attest.files import read_file, shown
 from attest.model.contract import Contract
 from attest.model.receipt import MAX_BYTES, load_receipt
 from attest.model.times import parse_duration
+from attest.model.trust_file import certificates_in
 from attest.model.verdict import Verdict
-from attest.subjects.resolve import Spec, resolve_subject
-from attest.verify.receipt import Ask, judge_receipt
+from attest.subjects.resolve import Spec, further_digests, read_text, resolve_subject
+from attest.verify.judge import foreign_algorithms
+from attest.verify.receipt import Ask, judge_receipt, open_receipt
 from attest.workspace.inputs import read_contract, read_trust
 from attest.workspace.scopes import explicit_scope
 
@@ -29,6 +33,12 @@ def verify_receipt(
     max_age: str | timedelta | None = None,
     origin: str | None = None,
     as_issued: bool = False,
+    log: Spec | None = None,
+    tsa_root: Spec | None = None,
+    identity: str | None = None,
+    issuer: str | None = None,
+    sigstore_root: Spec | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Verdict:
     """Checks a receipt (a path, or its bytes) under your own trust file, and judges it for your own question.
 
@@ -46,10 +56,36 @@ def verify_receipt(
         gate=gate,
         scope=explicit_scope(scope, run),
         as_issued=as_issued,
-        origin=origin,
         max_age=None if max_age is None else parse_duration(max_age),
     )
-    return judge_receipt(loaded, read_trust(trust, cwd), ask, now=datetime.now(UTC))
+    trusted, countersigner, since = read_trust(trust, cwd), None, None
+    if tsa_root is not None:
+        trusted = trusted.with_authorities(_authorities(tsa_root, cwd))
+    if (identity, issuer, sigstore_root) != (None, None, None):
+        from attest.workspace import countersigning
+
+        countersigner = countersigning.identity(identity, issuer, sigstore_root, cwd)
+    try:
+        opened = open_receipt(loaded, trusted, origin, countersigner)
+        if log is not None:
+            from attest.workspace.publishing import logged_since
+
+            since = logged_since(
+                log if isinstance(log, str) else Path(log), opened, loaded.checkpoint, trusted, progress
+            )
+    except IntegrityError as error:
+        return Verdict.broken(error, ask.subject)
+    ask = structs.replace(ask, digests=further_digests(subject, cwd, foreign_algorithms(opened.entries)))
+    verdict = judge_receipt(opened, trusted, ask, now=datetime.now(UTC), since=since)
+    return structs.replace(verdict, countersigner=identity)
+
+
+def _authorities(spec: Spec, cwd: Path) -> list[str]:
+    text, name = read_text(spec, cwd, "certificate", 1 << 20)
+    try:
+        return certificates_in(text)
+    except ValueError as error:
+        raise AttestError("bad-key", f"{name}: {error}", "pass the authority's root certificate") from None
 
 
 def _contract_or_digest(spec: Spec, cwd: Path) -> Contract | str:

@@ -119,7 +119,15 @@ class _Replayer:
     def _judge(self, decision: Decision, entries: list[VerifiedEntry], trust: Trust, log: LogPosition) -> Verdict:
         text = self.site.snapshots.get(decision.question.contract).decode()
         contract = parse_contract(text, "the stored contract")
-        return judge(decision.question, contract, entries, trust, at=decision.time, log=log)
+        return judge(
+            decision.question,
+            contract,
+            entries,
+            trust,
+            at=decision.time,
+            log=log,
+            originals=self.site.originals(entries),
+        )
 
 
 def _causes(then: Verdict, now: Verdict, later: list[VerifiedEntry]) -> list[Cause]:

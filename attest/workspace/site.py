@@ -19,7 +19,7 @@ from attest.log.sqlite import RESTORE_HINT
 from attest.model import yamldoc
 from attest.model.contract import Contract
 from attest.model.contract_load import check_pattern
-from attest.model.predicates import Evidence
+from attest.model.predicates import Evidence, originals_of
 from attest.model.subject import Subject
 from attest.model.trust import Trust
 from attest.snapshots.store import SnapshotStore
@@ -174,6 +174,9 @@ class Site:
             key = self._signers[name] = self.keyring.trusted(name, trust, self.notify)
         rules.check_signer(trust, key.public.id, name)
         return key
+
+    def originals(self, entries: Iterable[VerifiedEntry]) -> dict[str, bytes]:
+        return {digest: self.snapshots.get(digest) for each in entries for digest in originals_of(each.predicate)}
 
     def private_paths(self) -> tuple[Path, ...]:
         """What an isolated command must not see."""

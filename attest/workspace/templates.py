@@ -11,7 +11,7 @@ from msgspec import Struct
 from attest.model.methods import UNFILLED
 from attest.workspace.detection import TestCommand, usual_caches
 
-NAMES = ("code_change", "deployment", "ui_validation")
+NAMES = ("code_change", "deployment", "ui_validation", "supply_chain")
 FIXTURE = "attest-playwright.cjs"
 
 _PLAYWRIGHT = f"npx playwright test --forbid-only --reporter=list,./{FIXTURE},json"
@@ -41,6 +41,9 @@ def draft(name: str, command: TestCommand | None, root: Path) -> Draft:
     if name == "ui_validation":
         to_do = [f"in your Playwright tests, import `test` and `expect` from ./{FIXTURE}"]
         return Draft(text, _PLAYWRIGHT, [*caches, "node_modules/", "test-results/"], {FIXTURE: _text(FIXTURE)}, to_do)
+    if name == "supply_chain":
+        to_do = [f"replace {UNFILLED} and the files' names in the contract, and trust the builder as it says"]
+        return Draft(text, None, [], to_do=to_do, check="attest check --subject ARTIFACT")
     line = shlex.join(command.argv) if command else None
     if name == "deployment":
         to_do = [f"replace each {UNFILLED} in the contract, and have git ignore the artifact"]

@@ -10,13 +10,12 @@ from attest.errors import AttestError, IntegrityError
 from attest.files import locked, read_file, shown, write_durably
 from attest.model.items import MAX_BYTES, MEDIA_TYPE, MEDIA_TYPE_STEM, Item, ItemFile, load_items
 from attest.model.predicates import Evidence, Outcome, time_of
-from attest.model.statement import PAYLOAD_TYPE
 from attest.model.subject import content_ref, short, short_ref
 from attest.model.terms import Polarity
 from attest.model.trust import Trust
 from attest.subjects.resolve import Spec
 from attest.verify.integrity import SignedEntry, open_signed
-from attest.wire import b64, dsse
+from attest.wire import b64
 from attest.workspace.site import Site
 
 
@@ -35,17 +34,19 @@ class Outbox:
     def __init__(self, site: Site, spec: Spec) -> None:
         self._site = site
         self._path = site.destination(spec, "file of items", MEDIA_TYPE_STEM)
-        self._held()
+        self._before = self._held()
         site.exclude([self._path])
 
     def add(self, entry: SignedEntry, name: str, snapshots: Sequence[bytes]) -> None:
-        envelope = dsse.wrap(PAYLOAD_TYPE, entry.payload, entry.signature, dsse.keyid_of(entry.spki))
+        # The command that ran meanwhile may have cleaned the directory out.
+        self._path.parent.mkdir(parents=True, exist_ok=True)
         with locked(self._path.parent):
-            held = self._held()
-            items = [*held.items, Item(envelope, b64.encode(entry.spki), name)]
-            contents = held.snapshots | {content_ref(each): b64.encode(each) for each in snapshots}
+            held, before = self._held(), self._before
+            items = [*(each for each in before.items if each not in held.items), *held.items]
+            items.append(Item(entry.envelope, b64.encode(entry.spki), name))
+            contents = before.snapshots | held.snapshots | {content_ref(each): b64.encode(each) for each in snapshots}
             write_durably(self._path, ItemFile(MEDIA_TYPE, items, contents).to_bytes())
-        if held.items:
+        if len(items) > 1:
             self._site.notify(f"{shown(self._path)} now holds {len(items)} items")
         self._site.keep_out_of_tree(self._path)
 

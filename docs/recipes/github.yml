@@ -50,7 +50,7 @@ jobs:
           ATTEST_KEY_RELEASE: ${{ secrets.ATTEST_KEY_RELEASE }}
         run: |
           mkdir -p dist
-          attest collect contract --gate deploy --isolated --as release --contract "$CONTRACT" --out dist/build.json
+          attest collect contract --gate deploy --isolated --as release --contract "$CONTRACT" --out dist/build.items.json
       - uses: actions/upload-artifact@v4
         if: always()
         with: {name: build, path: dist, overwrite: true}
@@ -71,7 +71,7 @@ jobs:
           ATTEST_DIR: ${{ runner.temp }}/attest
         run: |
           attest init
-          attest import dist/build.json --trust "$TRUST"
+          attest import dist/build.items.json --trust "$TRUST"
           attest verify --dry-run --gate deploy --subject "$ARTIFACT" --contract "$CONTRACT" --trust "$TRUST"
       - name: Deploy
         run: ./deploy.sh "$ARTIFACT"
@@ -80,10 +80,10 @@ jobs:
           ATTEST_KEY_RELEASE: ${{ secrets.ATTEST_KEY_RELEASE }}
         run: |
           attest collect contract --claim deployed --claim works --subject "$ARTIFACT" --as release \
-            --contract "$CONTRACT" --out dist/deploy.json
+            --contract "$CONTRACT" --out dist/deploy.items.json
       - uses: actions/upload-artifact@v4
         if: always()
-        with: {name: deploy, path: dist/deploy.json, overwrite: true}
+        with: {name: deploy, path: dist/deploy.items.json, overwrite: true}
 
   receipt:
     # Also after a failure, which must reach the log. The runner keeps the log and its keys.
@@ -101,7 +101,7 @@ jobs:
           ATTEST_DIR: /var/lib/attest
           ATTEST_KEY_RELEASE: ${{ secrets.ATTEST_KEY_RELEASE }}
         run: |
-          attest import dist/*.json --trust "$TRUST"
+          attest import dist/*.items.json --trust "$TRUST"
           attest verify --subject "$ARTIFACT" --as release --contract "$CONTRACT" --trust "$TRUST" \
             --receipt receipt.json --format markdown >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4

@@ -37,7 +37,7 @@ build:
   stage: build
   script:
     - mkdir -p dist
-    - attest collect contract --gate deploy --isolated --as release --contract "$CONTRACT" --out dist/build.json
+    - attest collect contract --gate deploy --isolated --as release --contract "$CONTRACT" --out dist/build.items.json
   artifacts:
     when: always
     paths: [dist]
@@ -48,13 +48,13 @@ deploy:
   script:
     - ATTEST_DIR="$(mktemp -d)" && export ATTEST_DIR
     - attest init
-    - attest import dist/build.json --trust "$TRUST"
+    - attest import dist/build.items.json --trust "$TRUST"
     - attest verify --dry-run --gate deploy --subject "$ARTIFACT" --contract "$CONTRACT" --trust "$TRUST"
     - env -u ATTEST_KEY_RELEASE ./deploy.sh "$ARTIFACT"
-    - attest collect contract --claim deployed --claim works --subject "$ARTIFACT" --as release --contract "$CONTRACT" --out dist/deploy.json
+    - attest collect contract --claim deployed --claim works --subject "$ARTIFACT" --as release --contract "$CONTRACT" --out dist/deploy.items.json
   artifacts:
     when: always
-    paths: [dist/deploy.json]
+    paths: [dist/deploy.items.json]
 
 receipt:
   extends: .release
@@ -67,7 +67,7 @@ receipt:
   variables:
     ATTEST_DIR: /var/lib/attest
   script:
-    - attest import dist/*.json --trust "$TRUST"
+    - attest import dist/*.items.json --trust "$TRUST"
     - attest verify --subject "$ARTIFACT" --as release --contract "$CONTRACT" --trust "$TRUST" --receipt receipt.json --format junit > dist/release.xml
   artifacts:
     when: always

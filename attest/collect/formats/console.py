@@ -31,9 +31,15 @@ def read_cargo(lines: Iterable[str], name: str, tally: Tally) -> None:
 
 def read_go(lines: Iterable[str], name: str, tally: Tally) -> None:
     unfinished = False
+    passed: set[str] = set()
     for line in lines:
         if case := re.match(r"\s*--- (PASS|FAIL|SKIP): (\S+)", line):
             tally.add(case[2], _GO_RESULTS[case[1]])
+            # A test with subtests passes even if they were all skipped, so only they can show a pass.
+            for parent in passed.intersection(case[2][: each.start()] for each in re.finditer("/", case[2])):
+                passed.remove(parent)
+                tally.hollow += 1
+            passed.update([case[2]] if case[1] == "PASS" else ())
         elif line.startswith(("ok  \t", "FAIL\t")):
             unfinished = False
             if line.startswith("FAIL"):

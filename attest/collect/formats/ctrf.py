@@ -43,3 +43,5 @@ def read_ctrf(data: bytes, name: str, tally: Tally) -> None:
     summary = results.summary or _Summary()
     if summary.failed > sum(each.status.lower() == "failed" or bool(each.flaky) for each in results.tests):
         tally.fault(f"{name}: the summary counts failures that no test explains")
+    elif summary.tests > len(results.tests):
+        tally.fault(f"{name}: the summary counts {summary.tests} tests, and {len(results.tests)} are listed")

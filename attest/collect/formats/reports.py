@@ -15,11 +15,13 @@ from attest.collect.formats.ctrf import read_ctrf
 from attest.collect.formats.junit import read_junit
 from attest.collect.formats.playwright import Browsing, read_playwright
 from attest.collect.formats.sarif import Findings, read_sarif
-from attest.collect.formats.tally import Tally, bad_report
+from attest.collect.formats.tally import Tally, bad_report, inventory_facts
 from attest.collect.observation import Attachment
 from attest.collect.redact import Redactor, whole_lines
 from attest.errors import AttestError
 from attest.files import unreadable
+from attest.model.foreign.loose import plain_json
+from attest.model.foreign.sbom import Inventory
 from attest.model.methods import GUI_NAMES, TEST_NAMES, FailOn
 from attest.wire import strictjson
 from attest.wire.text import sniff_encoding
@@ -29,7 +31,7 @@ MAX_NAME_LENGTH = 300
 _CHUNK = 1 << 20
 _DECLARED = rb"""\A\s*<\?xml[^>]*?encoding=["']([A-Za-z0-9._-]+)["']"""
 _COLOUR = re.compile(r"\x1b(?:\[[0-9;]*[A-Za-z]|\(B)")
-_FORMATS = "attest reads JUnit XML, TAP, CTRF, SARIF, Playwright's JSON, and what `cargo test` or `go test -v` print"
+_FORMATS = "attest reads JUnit XML, TAP (`prove -v`), CTRF, SARIF, Playwright's JSON, `cargo test` and `go test -v`"
 _TEXT_FORMATS = (
     (tap.LOOKS_LIKE, tap.read_tap),
     (console.LOOKS_LIKE_CARGO, console.read_cargo),
@@ -43,6 +45,7 @@ class Reports:
         self._fail_on = fail_on
         self._tests: Tally | None = None
         self._findings: Findings | None = None
+        self._inventory: Inventory | None = None
         self._browsing = Browsing(load_screenshot, redactor.text)
         self._copies: list[Attachment] = []
         self.digests: list[str] = []
@@ -76,8 +79,9 @@ class Reports:
     def names(self) -> tuple[str, ...]:
         browsed = self._browsing.facts()
         return (
-            *(TEST_NAMES if self._tests or not self._findings else ()),
+            *(TEST_NAMES if self._is_of_tests else ()),
             *(("scan_result",) if self._findings else ()),
+            *(("sbom",) if self._inventory else ()),
             *(name for name in GUI_NAMES if name in browsed),
         )
 
@@ -85,18 +89,23 @@ class Reports:
     def attachments(self) -> list[Attachment]:
         return [*self._copies, *self._browsing.attachments()]
 
+    @property
+    def _is_of_tests(self) -> bool:
+        return bool(self._tests) or not (self._findings or self._inventory)
+
     def facts(self) -> dict[str, Any]:
-        facts = self._browsing.facts()
+        facts = self._browsing.facts() | (inventory_facts(self._inventory) if self._inventory else {})
         if self._findings:
             scan = self._findings.facts()
             facts = scan | {"tools": self._clean(scan["tools"])} | facts
-        if self._tests or not self._findings:
+        if self._is_of_tests:
             tests = self._tests or Tally()
             facts = tests.facts() | {"failing_tests": self._clean(tests.failing)} | facts
         return facts
 
     def problems(self) -> list[str]:
         found = self._tests.problems() if self._tests and self.digests else []
+        found += self._inventory.problems() if self._inventory else []
         return self._clean([*found, *(self._findings.problems(self._fail_on) if self._findings else ())])
 
     def _tally(self) -> Tally:
@@ -107,7 +116,10 @@ class Reports:
         """Returns what to keep of it."""
         try:
             keys = strictjson.decode(data, dict[str, msgspec.Raw]).keys()
-            if "runs" in keys:
+            if keys & {"bomFormat", "spdxVersion"}:
+                self._inventory = self._inventory or Inventory()
+                self._inventory.add(plain_json(data))
+            elif "runs" in keys:
                 self._findings = self._findings or Findings()
                 read_sarif(data, name, self._findings)
             elif "suites" in keys:

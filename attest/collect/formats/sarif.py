@@ -58,6 +58,8 @@ class _Override(_Part):
 
 class _Invocation(_Part):
     execution_successful: bool = True
+    exit_signal_name: str | None = None
+    tool_configuration_notifications: list[_Configuration] | None = None
     rule_configuration_overrides: list[_Override] | None = None
     tool_execution_notifications: list[_Configuration] | None = None
 
@@ -133,7 +135,11 @@ def read_sarif(data: bytes, name: str, findings: Findings) -> None:
         findings.tools[rules.components[0].name or "(unnamed)"] = None
         if gap := _gap(run):
             findings.gaps.append(f"{name}: the scan is incomplete: {gap}")
-        notifications = (one for each in invocations for one in each.tool_execution_notifications or ())
+        notifications = (
+            one
+            for each in invocations
+            for one in (each.tool_execution_notifications or []) + (each.tool_configuration_notifications or [])
+        )
         findings.counts["tool_errors"] += sum(each.level == "error" for each in notifications)
         overrides = [
             {id(rules.find(one.descriptor)): one.configuration.level for one in each.rule_configuration_overrides or ()}
@@ -193,7 +199,7 @@ def _reference(result: _Result) -> _RuleReference:
 def _level(result: _Result, rule: _Rule | None, overrides: list[dict[int, str | None]]) -> str:
     if result.level is not None:
         return result.level
-    if (result.kind or "fail") != "fail":
+    if result.kind in ("pass", "open", "informational", "notApplicable", "review"):
         return "none"
     at = result.provenance.invocation_index if result.provenance else -1
     at = 0 if at < 0 and len(overrides) == 1 else at
@@ -203,7 +209,7 @@ def _level(result: _Result, rule: _Rule | None, overrides: list[dict[int, str | 
 
 
 def _gap(run: _Run) -> str | None:
-    if not all(each.execution_successful for each in run.invocations or ()):
+    if not all(each.execution_successful and not each.exit_signal_name for each in run.invocations or ()):
         return "the scanner says that it failed"
     if run.external_property_file_references and run.external_property_file_references.results:
         return "its results are in other files"

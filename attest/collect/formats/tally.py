@@ -2,7 +2,9 @@
 
 from typing import Any, Literal
 
+from attest.collect.redact import Redactor
 from attest.errors import AttestError
+from attest.model.foreign.sbom import Inventory
 from attest.model.terms import some_of
 
 Result = Literal["passed", "failed", "errored", "skipped"]
@@ -47,3 +49,9 @@ class Tally:
 
 def bad_report(place: str, cause: str, hint: str) -> AttestError:
     return AttestError("bad-report", f"{place}: cannot read the report: {cause}", hint)
+
+
+def inventory_facts(inventory: Inventory) -> dict[str, Any]:
+    """Names are not redacted: conditions ban them, and a variable could otherwise hide one."""
+    facts = inventory.facts()
+    return facts | {"purls": [Redactor().text(each) if "?" in each else each for each in facts["purls"]]}

@@ -1,6 +1,7 @@
 """The Test Anything Protocol, versions 12 to 14. Unindented test points are counted; subtests can only add doubt."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from attest.collect.formats.tally import Result, Tally
@@ -9,14 +10,20 @@ LOOKS_LIKE = r"(?m)^(?:TAP version \d+\s*$|1\.\.\d+\s*(?:#|$)|(?:not )?ok(?: \d+
 
 _POINT = re.compile(r"(?P<failed>not\s+)?ok\b(?:\s+(?P<number>\d{1,18})(?=\s|$))?(?P<rest>.*)")
 _PLAN = re.compile(r"1\.\.(\d{1,18})\s*(?:#.*)?")
-# Only the first unescaped # can start a directive.
-_DIRECTIVE = re.compile(r"(?i)(?:[^#\\]|\\.)*+#\s*(?:skip(?:ped|ping|s)?|todo)(?:[\s:]|$)")
+# Only the first unescaped #, after a space, excuses a failure. Any at all is enough to doubt a pass.
+_WORD = r"#\s*(?:skip(?:ped|ping|s)?|todo)(?:[\s:]|$)"
+_EXCUSE = re.compile(rf"(?i)(?:[^#\\]|\\.)*+(?<=\s){_WORD}")
+_DOUBT = re.compile(rf"(?i)(?<!\\){_WORD}")
+# `prove -v` puts this before each file's own stream, and its own `ok` after it.
+_PROVE_HEADER = re.compile(r"\S+ \.{2,}")
+_NODE_FILE = re.compile(r"(?:/.*|\S+)\.[cm]?[jt]s")
 
 
 class _Stream:
     def __init__(self, name: str, tally: Tally) -> None:
         self.name = name
         self.tally = tally
+        tally.extra.setdefault("skipped_subtests", 0)
         self.planned: int | None = None
         self.plan_at = 0
         self.count = 0
@@ -26,7 +33,9 @@ class _Stream:
         self.nested = False
         self.nested_pass = False
         self.nested_failures: dict[int, str] = {}
-        self.last_pass_is_leaf = False
+        self.nested_plans: dict[int, int] = {}
+        self.nested_counts: Counter[int] = Counter()
+        self.last_leaf_pass: str | None = None
         self.deepest_pending = 0
 
     def fault(self, text: str) -> None:
@@ -40,12 +49,14 @@ class _Stream:
         elif plan := _PLAN.fullmatch(text):
             if indent:
                 self.nested = True
+                self.nested_plans[indent] = int(plan[1])
             else:
                 self.plan(int(plan[1]))
         elif point := _POINT.fullmatch(text):
-            excused = _DIRECTIVE.match(point["rest"]) is not None
+            excused = (_EXCUSE.match if point["failed"] else _DOUBT.search)(point["rest"])
             result: Result = "skipped" if excused else "failed" if point["failed"] else "passed"
             title = point["rest"].strip().removeprefix("- ")
+            self.close_subtests(title, result, indent)
             if indent:
                 self.subtest(title, result, indent)
             else:
@@ -58,7 +69,15 @@ class _Stream:
             self.fault("it has more than one plan")
         self.planned, self.plan_at = planned, self.count
 
+    def close_subtests(self, title: str, result: Result, indent: int) -> None:
+        for depth in [each for each in {*self.nested_plans, *self.nested_counts} if each > indent]:
+            planned, ran = self.nested_plans.pop(depth, None), self.nested_counts.pop(depth, 0)
+            if result == "passed" and planned not in (None, ran):
+                self.fault(f"'{title}' planned {planned} subtests, and {ran} ran")
+
     def subtest(self, title: str, result: Result, indent: int) -> None:
+        self.nested_counts[indent] += 1
+        self.tally.extra["skipped_subtests"] += result == "skipped"
         is_group = self.deepest_pending > indent
         self.nested, self.deepest_pending = True, indent
         self.nested_pass |= result == "passed" and not is_group
@@ -74,14 +93,16 @@ class _Stream:
         if result == "passed" and self.nested_failures:
             self.fault(f"'{title}' is ok, but its subtest '{next(iter(self.nested_failures.values()))}' is not")
         self.tally.hollow += result == "passed" and self.nested and not self.nested_pass
-        self.last_pass_is_leaf = result == "passed" and not self.nested
+        self.last_leaf_pass = title if result == "passed" and not self.nested else None
         self.nested, self.nested_pass, self.nested_failures, self.deepest_pending = False, False, {}, 0
 
     def diagnostic(self, text: str, indent: int) -> None:
-        # Node writes a suite with no tests in it as a plain `ok`.
-        if indent == 2 and text == "type: 'suite'" and self.last_pass_is_leaf:
+        # Node writes a plain `ok` for a suite, or a whole file, that has no test in it.
+        title = self.last_leaf_pass
+        is_file = title and text.startswith("duration_ms:") and _NODE_FILE.fullmatch(title)
+        if indent == 2 and title is not None and (is_file or text == "type: 'suite'"):
             self.tally.hollow += 1
-            self.last_pass_is_leaf = False
+            self.last_leaf_pass = None
 
     def close(self) -> None:
         extra = self.tally.extra
@@ -103,7 +124,7 @@ class _Stream:
 
 def read_tap(lines: Iterable[str], name: str, tally: Tally) -> None:
     stream = _Stream(name, tally)
-    after_point, yaml_indent = False, 0
+    after_point, yaml_indent, under_prove = False, 0, False
     for line in lines:
         text = line.strip()
         indent = len(line) - len(line.lstrip())
@@ -112,6 +133,12 @@ def read_tap(lines: Iterable[str], name: str, tally: Tally) -> None:
         if yaml_indent and indent >= yaml_indent:
             stream.diagnostic(text, indent)
             yaml_indent = 0 if (text, indent) == ("...", yaml_indent) else yaml_indent
+        elif _PROVE_HEADER.fullmatch(text) and not indent and (under_prove or not (stream.count or stream.planned)):
+            if under_prove:
+                stream.close()
+            stream, under_prove = _Stream(f"{name}, {text.split()[0]}", tally), True
+        elif under_prove and line == "ok" and stream.planned == stream.count:
+            continue
         elif after_point and indent and text == "---":
             after_point, yaml_indent = False, indent
         else:

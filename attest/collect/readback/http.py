@@ -1,5 +1,6 @@
 """What a URL serves now."""
 
+import json
 import zlib
 from contextlib import suppress
 from typing import Any
@@ -8,9 +9,10 @@ from attest.collect import jsonfacts
 from attest.collect.observation import Attachment, Context, Observation
 from attest.collect.readback import web
 from attest.collect.readback.polling import Answer, credential, poll
-from attest.collect.redact import MASK, Redactor
+from attest.collect.redact import Redactor
 from attest.model.predicates import Origin
 from attest.model.readbacks import HttpMethod, is_credential_header, split_url
+from attest.model.terms import MASK
 
 MAX_TEXT_BYTES = 4096
 _USUAL_HEADERS = ("content-type", "etag", "last-modified")
@@ -32,8 +34,12 @@ def collect_http(method: HttpMethod, context: Context) -> Observation:
         wrong = f"HTTP {reply.status}" + (f", not {method.expect_status}" if method.expect_status else "")
         digest = f"sha256:{reply.sha256}" if reply.whole else None
         body = _decoded(reply)
+        facts = _facts(reply, body, method)
+        if "json" in facts and (cleaned := redactor.value(facts["json"])) != facts["json"]:
+            # Redacting by structure finds what redacting the text would not.
+            body = json.dumps(cleaned).encode()
         return Answer(
-            _facts(reply, body, method),
+            facts,
             [] if good else [wrong],
             Origin("http", method.url, content_digest=digest),
             [Attachment("body", redactor.content(body), _media_type(reply, redactor))] if body else [],

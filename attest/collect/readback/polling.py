@@ -11,12 +11,13 @@ from msgspec import Struct
 
 from attest.collect.observation import Attachment, Context, Observation
 from attest.collect.process import catching_signals, interruption
-from attest.collect.redact import MASK, Redactor
+from attest.collect.redact import Redactor
 from attest.errors import AttestError
 from attest.model.condition import unmet, variables_of
 from attest.model.predicates import CaptureMethod, Origin
 from attest.model.readbacks import ReadBack, is_credential_header
 from attest.model.subject import SHA256, Subject
+from attest.model.terms import MASK
 from attest.model.times import format_duration, format_instant
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5.0

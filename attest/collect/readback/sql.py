@@ -17,7 +17,7 @@ from attest.collect.observation import Context, Observation
 from attest.collect.readback.polling import Answer, credential, missing_extra, poll
 from attest.errors import AttestError
 from attest.model.predicates import Origin
-from attest.model.query import ONLY_READS, numbered
+from attest.model.query import ONLY_READS, numbered, with_strict_names
 from attest.model.readbacks import SqlMethod
 from attest.wire import strictjson
 
@@ -53,6 +53,8 @@ def collect_sql(method: SqlMethod, context: Context) -> Observation:
             if not (context.named or method.wait):
                 raise _bad_query(str(error)) from None
             return Answer(where, [str(error)], source)
+        except RecursionError:
+            raise AttestError("too-large", "a value in the result is nested too deeply", "select less of it") from None
         except _Unanswered as error:
             return Answer(where, [f"no answer from the database: {error}"], source)
         return Answer({"count": len(rows), "rows": rows, **where}, [], source)
@@ -75,8 +77,19 @@ class _Sqlite:
                 db.execute("PRAGMA query_only = ON")
                 db.text_factory = lambda data: data.decode(errors="replace")
                 db.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
-                cursor = db.execute(query, {name: _as_sqlite(value) for name, value in parameters.items()})
-                return _rows([each[0] for each in cursor.description or ()], cursor)
+
+                def rows(values: Mapping[str, object]) -> list[dict[str, Any]]:
+                    cursor = db.execute(with_strict_names(query), values)
+                    return _rows([each[0] for each in cursor.description or ()], cursor)
+
+                typed = {name: _as_sqlite(value) for name, value in parameters.items()}
+                found = rows(typed)
+                if typed != parameters and len(rows(parameters)) > len(found):
+                    hint = "say which is meant, as in CAST(:id AS TEXT) or CAST(:id AS INTEGER)"
+                    raise AttestError(
+                        "bad-query", "the answer depends on whether a parameter is text or a number", hint
+                    )
+                return found
         except sqlite3.Error as error:
             code = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
             if code == "SQLITE_READONLY":

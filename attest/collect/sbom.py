@@ -1,0 +1,89 @@
+"""An SBOM on disk: CycloneDX as JSON or XML, or SPDX 2 as JSON or tag-value."""
+
+import re
+from datetime import datetime
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml.ElementTree import fromstring
+
+from attest.collect.documents import collect_document
+from attest.collect.formats.tally import inventory_facts
+from attest.collect.observation import Context, Observation
+from attest.model.foreign import sbom
+from attest.model.foreign.loose import plain_json
+from attest.model.methods import SbomMethod
+from attest.wire.text import sniff_encoding
+
+_SPDX_TAGS = {"PackageLicenseConcluded": "licenseConcluded", "PackageLicenseDeclared": "licenseDeclared"}
+
+
+def collect_sbom(method: SbomMethod, context: Context) -> Observation:
+    return collect_document(method, context, "SBOM", "CycloneDX and SPDX 2", _read)
+
+
+def _read(data: bytes) -> tuple[dict[str, Any], list[str], datetime | None]:
+    text = data.decode(sniff_encoding(data) or "utf-8").lstrip()
+    if text.startswith("<"):
+        document = _from_xml(text)
+    elif not text.startswith("{") and re.search(r"(?m)^SPDXVersion:", text):
+        document = _from_tag_value(text)
+    else:
+        document = plain_json(data)
+    inventory = sbom.Inventory()
+    inventory.add(document)
+    return inventory_facts(inventory), inventory.problems(), sbom.time_of(document)
+
+
+def _from_xml(text: str) -> dict[str, Any]:
+    """As the JSON that says the same."""
+
+    def component(element: Element) -> dict[str, Any]:
+        fields = {key: (element.findtext(f"{{*}}{key}") or "").strip() for key in ("name", "group", "purl")}
+        choices = [*element.iterfind("{*}licenses/*"), *element.iterfind("{*}evidence/{*}licenses/*")]
+        licences = [
+            {
+                "expression": (each.text or "").strip(),
+                "license": {key: each.findtext(f"{{*}}{key}") for key in ("id", "name")},
+            }
+            for each in choices
+        ]
+        return {**fields, "licenses": licences, "components": parts(element)}
+
+    def parts(element: Element | None) -> list[dict[str, Any]]:
+        return [] if element is None else list(map(component, element.iterfind("{*}components/{*}component")))
+
+    try:
+        root = fromstring(text)
+    except ParseError as error:
+        raise ValueError(f"it is not well-formed XML: {error}") from None
+    version = re.fullmatch(r"\{http://cyclonedx\.org/schema/bom/(.*)\}bom", root.tag)
+    own = {"components": parts(root.find("{*}metadata/{*}component"))}
+    return {
+        "bomFormat": version and "CycloneDX",
+        "specVersion": version and version[1],
+        "metadata": {"timestamp": root.findtext("{*}metadata/{*}timestamp"), "component": own},
+        "components": parts(root),
+        "vulnerabilities": root.findall("{*}vulnerabilities/{*}vulnerability"),
+    }
+
+
+def _from_tag_value(text: str) -> dict[str, Any]:
+    document: dict[str, Any] = {"packages": [], "files": []}
+    package: dict[str, Any] = {"externalRefs": [], "licenseInfoFromFiles": []}
+    for tag, value in re.findall(r"(?m)^[ \t]*(\w+):[ \t]*(<text>(?s:.*?)</text>|.*?)[ \t\r]*$", text):
+        if tag == "SPDXVersion":
+            document["spdxVersion"] = value
+        elif tag == "Created":
+            document["creationInfo"] = {"created": value}
+        elif tag == "FileName":
+            document["files"].append(value)
+        elif tag == "PackageName":
+            document["packages"].append(package := {"name": value, "externalRefs": [], "licenseInfoFromFiles": []})
+        elif tag == "PackageLicenseInfoFromFiles":
+            package["licenseInfoFromFiles"].append(value)
+        elif tag == "ExternalRef" and len(words := value.split()) == 3:
+            package["externalRefs"].append({"referenceType": words[1], "referenceLocator": words[2]})
+        elif tag in _SPDX_TAGS:
+            package[_SPDX_TAGS[tag]] = value
+    return document

@@ -1,0 +1,1 @@
+"""HTTP faces: parse, call, answer."""

@@ -1,0 +1,30 @@
+"""RFC 3161 times: an authority's word that a seal existed by then."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from cryptography import x509
+from rfc3161_client import VerificationError, VerifierBuilder, decode_timestamp_response
+
+from attest.errors import IntegrityError
+from attest.wire import b64
+
+
+def stamped_time(token: str, seal_id: str, authorities: Sequence[str]) -> datetime | None:
+    """None unless one of `authorities`, each a root certificate in base64, vouches for it."""
+    digest = bytes.fromhex(seal_id)
+    try:
+        response = decode_timestamp_response(b64.decode(token))
+        covers, time = response.tst_info.message_imprint.message, response.tst_info.gen_time
+    except ValueError:
+        raise IntegrityError("bad-timestamp", "the receipt's timestamp cannot be read") from None
+    if covers != digest:
+        raise IntegrityError("bad-timestamp", "the receipt's timestamp is not of its seal")
+    if not authorities:
+        return None
+    try:
+        roots = [x509.load_der_x509_certificate(b64.decode(each)) for each in authorities]
+        VerifierBuilder(roots=roots).build().verify(response, digest)
+    except (VerificationError, ValueError):
+        return None
+    return time.astimezone(UTC)

@@ -1,0 +1,1 @@
+"""Logged entries in other people's formats."""

@@ -1,0 +1,109 @@
+"""`export`: picks the format, and refuses to turn into good news what no longer is."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from attest.errors import AttestError, suggest
+from attest.files import write_durably
+from attest.keys.private import SigningKey
+from attest.model.predicates import Decision, Evidence
+from attest.model.subject import short
+from attest.model.terms import Status
+from attest.subjects.resolve import Spec
+from attest.verify.integrity import VerifiedEntry
+from attest.verify.standing import Standing
+from attest.wire import b64, p256
+from attest.workspace import publishing, replay
+from attest.workspace.exports import credential, predicates, prov, sigstore
+from attest.workspace.ledger import decision_of
+from attest.workspace.site import Site
+
+FORMATS = ("sigstore", "dsse", "test-result", "vsa", "prov", "vc")
+
+
+class Export(Struct, frozen=True):
+    """Each file's text by its name. The first is the document itself."""
+
+    entry: VerifiedEntry
+    files: dict[str, str]
+
+
+def export(site: Site, entry_id: str, form: str, signer: str | None) -> Export:
+    if form not in FORMATS:
+        raise AttestError("bad-usage", f"there is no format '{form}'", suggest(form, FORMATS))
+    with site.log.read(publishing.checkpoint(site) if form == "sigstore" else None) as reader:
+        entry = reader.find(entry_id)
+        logged = reader.logged(entry.index)
+        own_key = p256.from_spki(b64.decode(logged.verifier)).pem
+        if form == "sigstore":
+            bundle, root = sigstore.bundle(logged, reader, site.log.identity), sigstore.trusted_root(site.log.identity)
+            return Export(entry, {"bundle.json": _json(bundle), "key.pub": own_key, "trusted_root.json": _json(root)})
+        if form == "dsse":
+            return Export(entry, {"envelope.json": _json(logged.envelope), "key.pub": own_key})
+        if form == "prov":
+            return Export(entry, {"prov.json": _json(prov.document(entry, reader, site.trust()))})
+        cited = [each for each in map(reader.get, _cited(entry)) if each is not None]
+    if form != "test-result":
+        decision_of(entry)
+    _refuse_if_void(site, entry)
+    key = _signer(site, entry, signer)
+    if form == "vc":
+        return Export(
+            entry,
+            {
+                "credential.jwt": credential.issue(entry, cited, key, site.log.identity) + "\n",
+                "key.pub": key.public.pem,
+            },
+        )
+    made = predicates.vsa(entry, cited, site.log.identity) if form == "vsa" else predicates.test_result(entry)
+    return Export(entry, {f"{form}.intoto.json": _json(predicates.signed(made, key)), "key.pub": key.public.pem})
+
+
+def write(site: Site, exported: Export, spec: Spec) -> list[Path]:
+    directory = site.cwd / spec
+    directory.mkdir(parents=True, exist_ok=True)
+    for name, text in exported.files.items():
+        write_durably(directory / name, text.encode())
+    written = [directory / name for name in exported.files]
+    site.exclude(written)
+    return written
+
+
+def _cited(entry: VerifiedEntry) -> list[str]:
+    claims = entry.predicate.claims if isinstance(entry.predicate, Decision) else []
+    return list(dict.fromkeys(each.id for claim in claims for each in claim.evidence))
+
+
+def _signer(site: Site, entry: VerifiedEntry, name: str | None) -> SigningKey:
+    """By default whoever signed the entry, so that an agent's word does not come out as the harness's."""
+    trust = site.trust()
+    owner = trust.owner(entry.predicate.signer)
+    if name is None and owner is None:
+        raise AttestError(
+            "untrusted-signer", f"the signer of {short(entry.id)} is not trusted here", "name one with --as"
+        )
+    return site.signer(name or (owner.name if owner else ""), trust)
+
+
+def _refuse_if_void(site: Site, entry: VerifiedEntry) -> None:
+    """A new signature has a new date, and carries no revocation with it."""
+    said, why = entry.predicate, None
+    if isinstance(said, Decision) and said.status is Status.SUCCESS_VERIFIED:
+        again = replay.replay(site, entry.id, known_now=True, trust=None)
+        why = (
+            None if again.holds else "; ".join([e.message for e in again.causes] + [e.message for e in again.problems])
+        )
+    elif isinstance(said, Evidence) and said.polarity == "supports":
+        with site.log.read() as reader:
+            objection = Standing(reader.closure(entry.links.leads_to), site.trust(), {}).distrust(entry)
+        why = objection.detail if objection else None
+    if why is not None:
+        raise AttestError("not-allowed", f"{short(entry.id)} no longer holds: {why}", "verify again, and export that")
+
+
+def _json(value: Any) -> str:
+    return json.dumps(msgspec.to_builtins(value), indent=2) + "\n"

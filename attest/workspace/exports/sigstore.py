@@ -1,0 +1,50 @@
+"""An entry as a Sigstore bundle, with a trusted root in which this log is the one transparency log."""
+
+import hashlib
+from typing import Any
+
+from attest.log.log import Reader
+from attest.model.receipt import LoggedEntry
+from attest.model.trust import TrustedLog
+from attest.verify.integrity import open_signed
+from attest.wire import b64
+
+_ED25519_SPKI_PREFIX = bytes.fromhex("302a300506032b6570032100")
+
+
+def bundle(logged: LoggedEntry, reader: Reader, log: TrustedLog) -> dict[str, Any]:
+    proof = {
+        "logIndex": str(logged.index),
+        "treeSize": str(reader.head.size),
+        "rootHash": b64.encode(reader.head.root),
+        "hashes": logged.proof,
+        "checkpoint": {"envelope": reader.note},
+    }
+    entry = {
+        "logIndex": str(logged.index),
+        "logId": _log_id(log),
+        "kindVersion": {"kind": "hashedrekord", "version": "0.0.2"},
+        "canonicalizedBody": b64.encode(open_signed(logged.envelope, b64.decode(logged.verifier)).leaf),
+        "inclusionProof": proof,
+    }
+    return {
+        "mediaType": "application/vnd.dev.sigstore.bundle.v0.3+json",
+        "dsseEnvelope": logged.envelope,
+        "verificationMaterial": {"publicKey": {"hint": logged.envelope.signatures[0].keyid}, "tlogEntries": [entry]},
+    }
+
+
+def trusted_root(log: TrustedLog) -> dict[str, Any]:
+    key = {
+        "rawBytes": b64.encode(_ED25519_SPKI_PREFIX + log.checkpoint_key.raw),
+        "keyDetails": "PKIX_ED25519",
+        "validFor": {"start": "1970-01-01T00:00:01Z"},
+    }
+    # Clients take the origin from this URL's host, and never contact it.
+    own = {"baseUrl": f"https://{log.origin}", "hashAlgorithm": "SHA2_256", "logId": _log_id(log), "publicKey": key}
+    return {"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1", "tlogs": [own]}
+
+
+def _log_id(log: TrustedLog) -> dict[str, str]:
+    key = log.checkpoint_key
+    return {"keyId": b64.encode(hashlib.sha256(key.name.encode() + b"\n" + bytes([key.kind]) + key.raw).digest())}

@@ -1,0 +1,121 @@
+"""Holding the operator to account: cosigned checkpoints, static copies of the log, and audits of them."""
+
+from contextlib import closing
+from pathlib import Path
+
+from msgspec import Struct
+
+from attest.errors import IntegrityError
+from attest.files import locked, read_file, shown, write_durably
+from attest.log import tiles, witnessing
+from attest.log.audit import AuditReport, Progress, audit, audit_copy
+from attest.log.rebuilt import RebuiltIndex
+from attest.model.receipt import MAX_BYTES, load_receipt
+from attest.model.trust import Trust
+from attest.subjects.resolve import Spec
+from attest.verify.closure import can_be_sealed
+from attest.verify.integrity import VerifiedEntry, open_checkpoint, open_entry
+from attest.verify.judge import needed_snapshots
+from attest.verify.receipt import OpenedReceipt, Since, choose_log
+from attest.wire import merkle
+from attest.wire.text import decode_text
+from attest.workspace.inputs import read_trust
+from attest.workspace.site import Site
+
+
+class Exported(Struct, frozen=True):
+    origin: str
+    size: int
+    written: int
+    envelopes: bool
+
+
+def checkpoint(site: Site, demanded: Trust | None = None) -> str:
+    """The log's checkpoint, cosigned as the workspace's trust, and `demanded`, ask."""
+    trusts = [site.trust(), *filter(None, [demanded])]
+    urls = {key: url for each in reversed(trusts) for key, url in each.witnesses.items() if url}
+    note = witnessing.cosigned_checkpoint(site.log, urls, site.notify)
+    for each in trusts:
+        open_checkpoint(note, site.log.identity, each.witnesses, each.quorum)
+    return note
+
+
+def export_log(site: Site, spec: Spec, *, envelopes: bool, progress: Progress) -> Exported:
+    directory, log = site.cwd / spec, site.log.identity
+    tiles.check_empty_or_copy(directory)
+    # Once a copy has envelopes, one without the newest could no longer be audited.
+    envelopes = envelopes or (directory / tiles.ENVELOPES).is_dir()
+    directory.mkdir(parents=True, exist_ok=True)
+    with locked(directory):
+        note, file = checkpoint(site), directory / tiles.CHECKPOINT
+        if not file.exists():
+            # So that an export that is cut short leaves tiles that say whose they are.
+            write_durably(file, site.log.keys().sign_checkpoint(0, merkle.EMPTY_ROOT)[0].encode())
+        published = read_file(file, "checkpoint", 1 << 20).decode(errors="replace")
+        with site.log.read(note) as reader:
+            if not witnessing.holds(reader, open_checkpoint(published, log)):
+                message = f"this log does not extend the one in {shown(directory)}.\n{witnessing.both(published, note)}"
+                raise IntegrityError("inconsistent", message, "was it restored from a backup?")
+            written = tiles.write_tiles(reader, directory, site.snapshots if envelopes else None, progress)
+        write_durably(file, note.encode())
+        tiles.prune_partials(directory)
+    return Exported(log.origin, reader.head.size, written, envelopes)
+
+
+def audit_log(site: Site, trust: Spec | None, since: Spec | None, progress: Progress) -> AuditReport:
+    origin = site.log.identity.origin
+    log = site.trust(trust).logs.get(origin)
+    if log is None:
+        raise IntegrityError("untrusted-log", f"the trust file does not list this log, {origin}")
+    return audit(site.log.store, log, site.snapshots, progress, _older_checkpoint(since, site.cwd))
+
+
+def audit_published(
+    place: str, trust_spec: Spec, since: Spec | None, progress: Progress, *, origin: str | None, tree_only: bool
+) -> AuditReport:
+    """With no workspace."""
+    cwd = Path.cwd()
+    trust, older = read_trust(trust_spec, cwd), _older_checkpoint(since, cwd)
+    log = choose_log(trust, origin)
+    return audit_copy(tiles.open_copy(place, cwd), log, trust, progress, older, tree_only=tree_only)
+
+
+def logged_since(place: str | Path, opened: OpenedReceipt, note: str, trust: Trust, progress: Progress) -> Since:
+    """Reads a copy of the log for what bears on a receipt. Every entry that is read is proven to be in it."""
+    copy, seal = tiles.open_copy(place, Path.cwd()), opened.seal
+    head = open_checkpoint(copy.note, opened.log, trust.witnesses, trust.quorum)
+    copy.size, old = head.size, opened.head
+    if head.size < old.size:
+        return Since(None)
+    try:
+        proof = merkle.prove_consistency(copy.read_hash, old.size, head.size)
+        merkle.check_consistency(old.size, old.root, head.size, head.root, proof)
+    except IntegrityError as error:
+        if error.code != "inconsistent":
+            raise
+        message = f"that copy of the log does not extend the receipt's checkpoint.\n{witnessing.both(note, copy.note)}"
+        raise IntegrityError("inconsistent", message) from None
+
+    def entry(at: int) -> VerifiedEntry:
+        progress(at + 1, head.size)
+        return open_entry(copy.logged(at), head)
+
+    watched = {*seal.roots, *(ref for each in opened.entries for ref in each.links.leads_to)}
+    later = map(entry, range(seal.index + 1, head.size))
+    if not any(can_be_sealed(each.predicate) and watched.intersection(each.refs) for each in later):
+        return Since(head.size)
+    # A later entry may lead back to an earlier one that the receipt had no need of.
+    with closing(RebuiltIndex()) as rebuilt:
+        for each in map(entry, range(head.size)):
+            if can_be_sealed(each.predicate):
+                rebuilt.add(each.index, each.id, each.subjects, each.predicate)
+        entries = [open_entry(copy.logged(each.index), head) for each in rebuilt.closure(seal.roots)]
+    return Since(head.size, entries, {digest: copy.original(digest) for digest in needed_snapshots(entries)})
+
+
+def _older_checkpoint(spec: Spec | None, cwd: Path) -> str | None:
+    if spec is None:
+        return None
+    data, name = read_file(cwd / spec, "checkpoint or receipt", MAX_BYTES), shown(cwd / spec)
+    text = decode_text(data, name)
+    return load_receipt(data, name).checkpoint if text.lstrip().startswith("{") else text.strip("\n") + "\n"
