@@ -66,9 +66,10 @@ def shared():
 @pytest.fixture
 def no_network(monkeypatch):
     def refuse(*_, **__):
-        pytest.fail("a socket was opened")
+        pytest.fail("the network was used")
 
-    monkeypatch.setattr(socket.socket, "__init__", refuse)
+    for name in ("connect", "connect_ex", "sendto"):
+        monkeypatch.setattr(socket.socket, name, refuse)
     monkeypatch.setattr(socket, "getaddrinfo", refuse)
 
 

@@ -21,7 +21,7 @@ from project import CHECKOUT
 
 TOOLS = CHECKOUT / ".tools"
 _SEARCH_PATH = os.pathsep.join([os.environ["PATH"], str(TOOLS / "conda/bin"), *glob.glob("/usr/lib/postgresql/*/bin")])
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def lacking(what):
@@ -61,7 +61,7 @@ def free_ports(count):
 
 def request(method, url, data=None, **headers):
     sent = {name.replace("_", "-"): value for name, value in headers.items()}
-    with _DIRECT.open(urllib.request.Request(url, data, sent, method=method), timeout=20) as reply:
+    with DIRECT.open(urllib.request.Request(url, data, sent, method=method), timeout=20) as reply:
         return reply.headers
 
 

@@ -50,6 +50,8 @@ def doubt_attestation(attestation: Attestation, identity: Identity) -> str | Non
     def check(verifier: Any, bundle: Any, policy: Any) -> None:
         (entry,) = list_at(attestation.bundle, "verificationMaterial", "tlogEntries")
         if dig(entry, "kindVersion") == {"kind": "intoto", "version": "0.0.2"}:
+            # The label is unsigned. The library takes a signed time only under one whose body it can check itself.
+            bundle.log_entry._inner.kind_version.kind, bundle.log_entry._inner.kind_version.version = "dsse", "0.0.1"
             verifier._verify_common_signing_cert(bundle, policy)
             _check_intoto_entry(attestation, bundle, json.loads(b64.decode(entry["canonicalizedBody"])))
         elif verifier.verify_dsse(bundle, policy)[1] != attestation.payload:
@@ -95,7 +97,9 @@ def _check_intoto_entry(attestation: Attestation, bundle: Any, body: Any) -> Non
     if not anykey.AnyKey(certificate.public_key()).signed(attestation.signed_bytes, signature):
         raise ValueError("the signature does not match the content")
     same = (
-        dig(content, "payloadHash") == {"algorithm": "sha256", "value": hashlib.sha256(attestation.payload).hexdigest()}
+        dig(body, "kind") == "intoto"
+        and dig(content, "payloadHash")
+        == {"algorithm": "sha256", "value": hashlib.sha256(attestation.payload).hexdigest()}
         and b64.decode(b64.decode(text_at(logged, "sig") or "").decode()) == signature
         and x509.load_pem_x509_certificate(b64.decode(text_at(logged, "publicKey") or "")) == certificate
     )

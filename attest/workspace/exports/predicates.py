@@ -91,7 +91,9 @@ def _validate(payload: bytes, made: Standard) -> None:
     from in_toto_attestation.v1 import statement, statement_pb2
 
     statement.Statement.copy_from_pb(Parse(payload, statement_pb2.Statement())).validate()
-    ParseDict(made.predicate, VerificationSummary() if made.type == VSA else TestResult())
+    # SLSA makes `verifiedLevels` a list, which the package's schema has as one string.
+    known = {name: value for name, value in made.predicate.items() if name != "verifiedLevels"}
+    ParseDict(known, VerificationSummary() if made.type == VSA else TestResult())
 
 
 def _is_of_tests(evidence: Evidence) -> bool:
