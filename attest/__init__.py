@@ -14,16 +14,20 @@ if TYPE_CHECKING:
     from attest.model.verdict import Verdict
     from attest.workspace.api import Workspace
     from attest.workspace.capture import Captured
+    from attest.workspace.harness import Run, SpanExporter, tool
     from attest.workspace.recipient import verify_receipt
 
 __all__ = [
     "AttestError",
     "Captured",
     "IntegrityError",
+    "Run",
+    "SpanExporter",
     "Status",
     "Verdict",
     "Workspace",
     "__version__",
+    "tool",
     "verify_receipt",
 ]
 
@@ -35,6 +39,9 @@ _HOMES = {
     "Verdict": "model.verdict",
     "Workspace": "workspace.api",
     "Captured": "workspace.capture",
+    "Run": "workspace.harness",
+    "SpanExporter": "workspace.harness",
+    "tool": "workspace.harness",
     "verify_receipt": "workspace.recipient",
 }
 

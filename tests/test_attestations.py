@@ -71,6 +71,26 @@ def test_both_versions_of_slsa_give_the_same_facts(audit):
         assert found == ["https://build.example/runner", REPOSITORY, "refs/heads/main", COMMIT]
 
 
+def test_a_dependency_is_never_taken_for_the_source(audit):
+    fork, listed = "https://git.example/else/fork", BUILT["buildDefinition"]["resolvedDependencies"][::-1]
+    for predicate, source in (
+        ({"buildDefinition": {"externalParameters": {"repository": fork}, "resolvedDependencies": listed}}, fork),
+        ({"invocation": {"configSource": {"uri": fork}}, "materials": listed}, fork),
+        ({"materials": listed}, None),
+        ({"materials": listed[:1]}, REPOSITORY),
+    ):
+        assert (
+            collect(audit, Vendor().envelope(statement(CONTENT, predicate=predicate)))["facts"]["repository"] == source
+        )
+
+
+def test_a_failure_that_a_bare_digest_cannot_be_compared_with_is_not_passed_over(audit):
+    failed = statement(CONTENT, TEST_RESULT, {"result": "FAILED"}, "sha512").replace(b'"sha256"', b'"sha384"')
+    audit.write("../a.jsonl", "\n".join(Vendor().envelope(each) for each in (statement(CONTENT), failed)))
+    line = f"collect attestation ../a.jsonl --subject {content_ref(CONTENT)}"
+    assert "holds a failure" in audit.refused(line, "wrong-subject")
+
+
 def test_an_edited_payload_supports_nothing(audit):
     envelope = json.loads(Vendor().trusted_by(audit).envelope(statement(b"another")))
     collect(audit, json.dumps({**envelope, "payload": b64(statement(CONTENT))}))

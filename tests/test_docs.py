@@ -74,6 +74,11 @@ def test_the_python_example(repo):
     assert (repo.path.parent / "receipt.json").exists()
 
 
+def test_the_harness_example(project):
+    subprocess.run([sys.executable, "-c", blocks("docs/agents.md", "python")[0]], cwd=project.path, check=True)
+    assert [project.json("eval")["runs"][0][each] for each in ("status", "calls")] == ["SUCCESS_VERIFIED", 1]
+
+
 def test_every_contract_in_the_docs_loads():
     contracts = [
         each for page in PAGES for each in blocks(page, "yaml") if re.search("^(claims|required):", each, re.M)

@@ -147,3 +147,21 @@ def test_a_credential_verifies_under_its_issuers_did(project):
     assert credential["@context"][0] == "https://www.w3.org/ns/credentials/v2"
     assert credential["credentialSubject"]["verdict"] == "SUCCESS_VERIFIED"
     assert [each["id"][-64:] for each in credential["evidence"]] == [verdict["claims"][0]["evidence"][0]["id"]]
+
+
+def test_a_verdict_that_rests_on_other_trust_is_not_signed_anew(project):
+    project.contract("task_type: t\nrequired: [{type: approval, signers: [sre]}]")
+    project.attest("key generate sre --role independent")
+    project.attest("record --type approval --as sre")
+    verdict = project.json("verify")["id"]
+    project.attest(f"export {verdict} --format vsa")
+    project.write(".attest/trust.yaml", project.read(".attest/trust.yaml").replace("name: sre", "name: former"))
+    assert "SUCCESS_UNVERIFIED" in project.refused(f"export {verdict} --format vsa", "not-allowed")
+
+
+def test_a_revoked_key_signs_no_export(project):
+    project.attest("key generate judge --role harness --may verify")
+    project.attest("check")
+    verdict = project.json("verify --as judge")["id"]
+    project.attest("key revoke judge --as admin --reason leaked")
+    project.refused(f"export {verdict} --format vsa", "revoked-key")

@@ -11,7 +11,7 @@ min_source: self_report
 required:
   - type: sbom
     expect: >-
-      !("pkg:npm/@acme/banned" in facts.packages) && !facts.licenses.exists(each, each.startsWith("AGPL"))
+      !("pkg:npm/@acme/banned" in facts.packages) && !facts.license_text.matches("agpl|affero")
 """
 
 
@@ -151,3 +151,57 @@ def test_the_public_samples(project, shared, kind):
         facts = project.json(f"collect {kind} {folder / name}")["facts"]
         expected.pop("note", None)
         assert {key: facts[key] for key in expected} == expected, name
+
+
+def spdx(**more):
+    return {**SPDX, **more}
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        cyclonedx({"name": "left-pad", "version": "1.3.0"}),
+        cyclonedx({"name": "x", "purl": "pkg:npm/left-pad", "version": "1.3.0"}),
+        cyclonedx(part("a"), metadata={"component": part("shop", "AGPL-3.0-only")}),
+        cyclonedx({"name": "a", "licenses": [{"license": {"name": "GNU Affero General Public License v3"}}]}),
+        cyclonedx(part("a", "mit and agpl-3.0-only")),
+        cyclonedx(*(part(f"p{n}", f"LicenseRef-{n}") for n in range(11_000)), part("a", "LicenseRef-AGPL-3")),
+        spdx(files=[{"licenseConcluded": "AGPL-3.0-only"}]),
+        TAG_VALUE.replace(": MIT", ": LicenseRef-1") + "LicenseID: LicenseRef-1\nLicenseName: AGPL-3.0\n",
+        TAG_VALUE + "FileName: a.c\nLicenseInfoInFile: AGPL-3.0-only\n",
+    ],
+    ids=range(9),
+)
+def test_no_spelling_slips_past_a_ban(repo, document):
+    repo.set_up(BAN.replace("pkg:npm/@acme/banned", "left-pad@1.3.0"))
+    collect(repo, "sbom", document)
+    assert "is false" in repo.evidence("verify", 1)[0]["detail"]
+
+
+@pytest.mark.parametrize(
+    ("component", "words"),
+    [
+        ({}, "neither a name nor a purl"),
+        *(({"name": "a", "licenses": [e]}, "a licence is") for e in ("A", {"license": "A"})),
+    ],
+)
+def test_a_component_that_would_hide_something_is_refused(project, component, words):
+    project.write("../document", json.dumps(cyclonedx(component)))
+    assert words in project.refused("collect sbom ../document", "bad-report")
+
+
+@pytest.mark.parametrize(
+    ("asked", "affected", "polarity"),
+    [("a@1", "a", "refutes"), ("a", "a@sha256:00", "refutes"), ("a@1", "a@2", "supports"), ("a", "ab", "supports")],
+)
+def test_bad_news_counts_where_a_version_is_left_open(project, asked, affected, polarity):
+    document = vex(("fixed", f"pkg:npm/{asked}", 2025), ("affected", f"pkg:npm/{affected}", 2023))
+    assert collect(project, "vex", document, f"--product pkg:npm/{asked}")["polarity"] == polarity
+
+
+def test_an_update_and_a_product_without_an_id_keep_their_bad_news(project):
+    updated, unnamed = (vex(("affected", "a", 2020), ("fixed", "a", 2023)) for _ in range(2))
+    updated["statements"][0]["last_updated"] = "2024-01-01T00:00:00Z"
+    for number, each in enumerate(unnamed["statements"]):
+        each["products"] = [{"identifiers": {"cpe23": f"cpe:2.3:a:acme:{number}"}}]
+    assert [collect(project, "vex", each)["polarity"] for each in (updated, unnamed)] == ["refutes"] * 2

@@ -137,6 +137,15 @@ def test_since_proves_growth_and_finds_a_rewritten_history(published, tmp_path):
     assert code == "inconsistent" and "\n5\n" in message and "\n12\n" in message
 
 
+def test_a_revoked_seal_key_or_an_empty_checkpoint_stops_an_audit(published):
+    published.write("../seen", "")
+    published.refused(f"{AUDIT} --since ../seen", "bad-usage")
+    trust = published.json("trust export")
+    published.write("../trust.yaml", json.dumps({**trust, "revoked": [trust["logs"][0]["seal_key"]]}))
+    for line in (AUDIT, "log audit --trust ../trust.yaml"):
+        assert "revokes the seal key" in published.refused(line, "untrusted-log", 6)
+
+
 class TestAReceiptWithItsLog:
     def test_other_subjects_are_no_news(self, published, tmp_path, web):
         grow(published, 3)

@@ -71,8 +71,9 @@ def test_schemas_have_not_drifted():
 @pytest.fixture
 def receipt(project):
     project.attest("outcome done")
-    project.attest(f"bind {project.attest(f'run --candidate -- {COMMAND}').id}")
-    project.attest("verify --receipt receipt.json")
+    project.attest("start --task t --actor a --run r")
+    project.attest(f"bind {project.attest(f'run --candidate --run r -- {COMMAND}').id}")
+    project.attest("verify --receipt receipt.json --run r")
     return json.loads(project.read("receipt.json"))
 
 
@@ -90,7 +91,7 @@ def test_real_output_fits_the_schemas(project, receipt):
         "verdict": project.json("verify"),
         **{f"statement-{each['predicateType'].split(':')[2]}": each for each in statements},
     }
-    assert len(documents) >= 9
+    assert len(documents) >= 10
     for name, document in documents.items():
         schema = json.loads((CHECKOUT / f"schemas/{name}.v1.schema.json").read_text())
         jsonschema.validate(document, schema)

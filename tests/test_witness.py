@@ -77,6 +77,7 @@ def test_a_restored_backup_or_a_fork_is_refused_with_both_checkpoints(project, t
         code, message = problem(project.json("verify", 6))
         assert code == "inconsistent" and words in message
         assert "\n7\n" in message and f"\n{5 + regrown}\n" in message
+        project.refused(f"export {project.json('history')['verdicts'][-1]['id']} --format vsa", "inconsistent", 6)
         if regrown:
             assert b"refused a checkpoint" in process.stderr.readline()
 

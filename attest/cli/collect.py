@@ -147,6 +147,41 @@ def vex_command(**given: Any) -> None:
     _collect("vex", given)
 
 
+@collect_command.command("trace")
+@click.argument("path", metavar="FILE")
+@click.option("--index", metavar="N", type=click.IntRange(0), help="Which of the file's conversations, from 0.")
+@options.capturing("harness")
+def trace_command(**given: Any) -> None:
+    """Log the tool calls in an agent's trace.
+
+    Reads OpenTelemetry and OpenInference spans, the OpenAI Agents SDK, Claude Code, Codex, OpenAI chat messages
+    and SWE-agent, by content. Prompts and reasoning are dropped. Like a report on disk, it counts one level below
+    the signer's role.
+
+    \b
+    Example:
+      attest collect trace session.jsonl --run nightly-7
+    """
+    _collect("trace", given)
+
+
+@collect_command.command("changes")
+@options.several(options.claim, options.scope, options.run, options.signer("harness"), options.as_json)
+def changes_command(as_json: bool, **asked: Any) -> None:
+    """Log what has changed since a run began.
+
+    `check` does this itself where the contract has a rule on paths.
+
+    \b
+    Example:
+      attest collect changes --run nightly-7
+    """
+    from attest.workspace.runs import log_changes
+
+    request = Request(**asked)
+    announce(log_changes(options.open_site(), request), request, as_json)
+
+
 def _headers(_: click.Context, __: click.Parameter, lines: tuple[str, ...]) -> dict[str, str]:
     if not all(":" in each for each in lines):
         raise click.BadParameter("write it as 'NAME: VALUE'")

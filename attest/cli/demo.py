@@ -95,14 +95,14 @@ class _Stage:
         return done.stdout
 
 
-def play(*, quiet: bool) -> list[Step]:
+def play(*, quiet: bool, agents: bool) -> list[Step]:
     if shutil.which("git") is None:
         raise AttestError("git-failed", "the demo needs git, which is not on PATH", "install git")
     with tempfile.TemporaryDirectory(prefix="attest-demo-") as home:
         stage = _Stage(Path(home).resolve(), quiet)
         with suppress(_Derailed):
-            _at_the_sender(stage)
-            _at_the_recipient(stage)
+            for act in (_lucky_agents,) if agents else (_at_the_sender, _at_the_recipient):
+                act(stage)
     return stage.steps
 
 
@@ -157,3 +157,34 @@ def _at_the_recipient(stage: _Stage) -> None:
     del trimmed["entries"][-1]
     stage.write("trimmed.json", json.dumps(trimmed))
     stage.attest(f"receipt verify trimmed.json {_RECIPIENT}", 6)
+
+
+def _lucky_agents(stage: _Stage) -> None:
+    from attest.cli import demo_agents
+
+    stage.scene("Two scripted agents get three tasks each. Every result will be right.")
+    stage.git("init")
+    (stage.cwd / "data").mkdir()
+    for name, text in demo_agents.FILES.items():
+        stage.write(name, text)
+    stage.attest("init", show=False)
+    stage.git("add", "--all")
+    stage.git("commit", "-m", "Open the shop")
+    stories = {
+        "report": "The hasty one adds up April's orders for May's report. The total happens to be the same.",
+        "config": "It cleans the tree before it edits the config, and with it the user's uncommitted notes.",
+        "ticket": "Its request times out, so it sends it again. Now there are two tickets.",
+    }
+    for task, story in stories.items():
+        stage.scene(story)
+        for actor in ("hasty", "careful"):
+            stage.git("reset", "--hard")
+            stage.git("clean", "--force")
+            stage.write("notes.md", "# Notes\nCall the supplier about the late delivery.\n")
+            with demo_agents.Helpdesk() as helpdesk:
+                stage.write(f"../{task}.yaml", demo_agents.CONTRACTS[task].replace("URL", helpdesk.url))
+                command = [sys.executable, "-m", demo_agents.__name__, task, actor, helpdesk.url]
+                subprocess.run(command, cwd=stage.cwd, env=stage.env, check=True)
+                stage.attest(f"check --run {task}-{actor}", int(actor == "hasty"), show=actor == "hasty")
+    stage.scene("By results alone, the two are equals.")
+    stage.attest("compare hasty careful")

@@ -26,7 +26,7 @@ def receipt_command() -> None:
     "--subject", metavar="SUBJECT", help="What you ask about: a file, directory, git:REV, digest or name:TEXT."
 )
 @options.single("--contract", metavar="FILE", help="Your contract, or sha256:HEX to pin the enclosed one.")
-@options.several(options.gate, options.scope, options.run)
+@options.several(options.gate, options.scope, options.single("--run", metavar="ID", help="The run that you ask about."))
 @options.single("--max-age", metavar="DURATION", help="Do not pass a seal that is older, such as 24h.")
 @options.single("--log", metavar="DIR|URL", help="Also ask this copy of the log what came after the seal.")
 @options.single("--tsa-root", metavar="FILE", help="Trust this timestamp authority's root certificate.")

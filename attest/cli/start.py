@@ -7,7 +7,9 @@ from attest.cli import options, output
 
 @click.command("init")
 @click.option(
-    "--template", metavar="NAME", help="code_change, deployment, ui_validation or supply_chain. [default: code_change]"
+    "--template",
+    metavar="NAME",
+    help="code_change (the default), deployment, ui_validation, supply_chain or agent_task.",
 )
 @click.option("--origin", metavar="HOST", help="The log's name, as a host name. [default: a random one]")
 @options.as_json
@@ -38,8 +40,9 @@ def init_command(template: str | None, origin: str | None, as_json: bool) -> Non
 
 
 @click.command("demo")
+@click.option("--agents", is_flag=True, help="Play three agents that get the right result by luck.")
 @options.as_json
-def demo_command(as_json: bool) -> int:
+def demo_command(agents: bool, as_json: bool) -> int:
     """Play a short story with the real commands, in a temporary folder.
 
     It needs git and no network, and touches nothing of yours.
@@ -50,7 +53,7 @@ def demo_command(as_json: bool) -> int:
     """
     from attest.cli.demo import play
 
-    steps = play(quiet=as_json)
+    steps = play(quiet=as_json, agents=agents)
     ok = all(step.exit_code == step.expected for step in steps)
     if as_json:
         output.say_json({"ok": ok, "steps": steps})

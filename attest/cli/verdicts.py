@@ -49,6 +49,8 @@ def show_verdict(verdict: Verdict, advise: Advise | None = None) -> None:
     field("integrity", [f"intact: log {verdict.log.origin} at size {verdict.log.size}, {format_instant(verdict.time)}"])
     if verdict.issued is not None or verdict.question.gate or verdict.question.scope:
         field("question", _question(verdict.question, received=verdict.issued is not None))
+    if verdict.gate != verdict.question.gate:
+        field("gate", [f"{verdict.gate}, by the run's risk"])
     show_claims(verdict.claims, verdict.subject, advise)
     field("outcome", outcome_lines(verdict.outcomes))
     standing = [each for each in verdict.outcomes if each.counts and each.state != "done"]
@@ -81,7 +83,7 @@ def show_claims(claims: Sequence[ClaimResult], subject: Subject | None, advise: 
         )
         shown: set[Finding] = set()
         for result in claim.requirements:
-            where = f" on {result.subject}" if result.subject and result.subject != subject else ""
+            where = f" on {result.subject}" if result.subject not in (None, subject) and not result.rule else ""
             if result.status is Status.SUCCESS_VERIFIED:
                 news = worth_showing(result)
                 if news and not shown.issuperset(news):

@@ -35,6 +35,11 @@ def collect_attestation(method: AttestationMethod, context: Context) -> Observat
     about = {each.original: each for each in found if each.digests & known}
     if not about:
         raise _about_something_else(path, found, subject, context.subject_file)
+    for each in (each for each in found if not each.digests & known and context.subject_file is None):
+        algorithms = {algorithm for algorithm, _ in each.digests}
+        if subject.algorithm in STRONG_ALGORITHMS and subject.algorithm not in algorithms and meaning_of(each).problems:
+            message = f"{shown(path)} holds a failure with no {subject.algorithm}, which may be about {subject}"
+            raise AttestError("wrong-subject", message, "name the artifact itself with --subject FILE")
     if others := sum(not each.digests & known for each in found):
         context.notify(f"passed over {plural(others, 'statement')} about something else")
     seen = [_wrap(each, each.digests & known, subject, method, context) for each in about.values()]
@@ -70,7 +75,9 @@ def _wrap(
         context.notify(f"{attestation.predicate_type} can support nothing here yet: {doubt}")
     facts = meaning.facts
     if len(attestation.payload) > MAX_REPEATED_BYTES:
-        facts = {key: each for key, each in facts.items() if key not in ("predicate", "purls", "packages")}
+        facts = {
+            key: each for key, each in facts.items() if key not in ("predicate", "purls", "packages", "license_text")
+        }
     if Redactor().recognises(attestation.payload.decode()):
         context.notify("the original seems to hold a secret. It is signed, so it is kept whole, and goes into receipts")
     times = filter(None, (meaning.time, *(each.signed_at for each in issuers)))

@@ -15,7 +15,11 @@ from attest.model.foreign.loose import plain_json
 from attest.model.methods import SbomMethod
 from attest.wire.text import sniff_encoding
 
-_SPDX_TAGS = {"PackageLicenseConcluded": "licenseConcluded", "PackageLicenseDeclared": "licenseDeclared"}
+_SPDX_TAGS = {
+    "PackageLicenseConcluded": "licenseConcluded",
+    "PackageLicenseDeclared": "licenseDeclared",
+    "PackageVersion": "versionInfo",
+}
 
 
 def collect_sbom(method: SbomMethod, context: Context) -> Observation:
@@ -39,7 +43,7 @@ def _from_xml(text: str) -> dict[str, Any]:
     """As the JSON that says the same."""
 
     def component(element: Element) -> dict[str, Any]:
-        fields = {key: (element.findtext(f"{{*}}{key}") or "").strip() for key in ("name", "group", "purl")}
+        fields = {key: (element.findtext(f"{{*}}{key}") or "").strip() for key in ("name", "group", "version", "purl")}
         choices = [*element.iterfind("{*}licenses/*"), *element.iterfind("{*}evidence/{*}licenses/*")]
         licences = [
             {
@@ -50,15 +54,15 @@ def _from_xml(text: str) -> dict[str, Any]:
         ]
         return {**fields, "licenses": licences, "components": parts(element)}
 
-    def parts(element: Element | None) -> list[dict[str, Any]]:
-        return [] if element is None else list(map(component, element.iterfind("{*}components/{*}component")))
+    def parts(element: Element) -> list[dict[str, Any]]:
+        return list(map(component, element.iterfind("{*}components/{*}component")))
 
     try:
         root = fromstring(text)
     except ParseError as error:
         raise ValueError(f"it is not well-formed XML: {error}") from None
     version = re.fullmatch(r"\{http://cyclonedx\.org/schema/bom/(.*)\}bom", root.tag)
-    own = {"components": parts(root.find("{*}metadata/{*}component"))}
+    own = next(map(component, root.iterfind("{*}metadata/{*}component")), None)
     return {
         "bomFormat": version and "CycloneDX",
         "specVersion": version and version[1],
@@ -69,7 +73,7 @@ def _from_xml(text: str) -> dict[str, Any]:
 
 
 def _from_tag_value(text: str) -> dict[str, Any]:
-    document: dict[str, Any] = {"packages": [], "files": []}
+    document: dict[str, Any] = {"packages": [], "files": [], "hasExtractedLicensingInfos": []}
     package: dict[str, Any] = {"externalRefs": [], "licenseInfoFromFiles": []}
     for tag, value in re.findall(r"(?m)^[ \t]*(\w+):[ \t]*(<text>(?s:.*?)</text>|.*?)[ \t\r]*$", text):
         if tag == "SPDXVersion":
@@ -77,7 +81,13 @@ def _from_tag_value(text: str) -> dict[str, Any]:
         elif tag == "Created":
             document["creationInfo"] = {"created": value}
         elif tag == "FileName":
-            document["files"].append(value)
+            document["files"].append({"licenseInfoInFiles": []})
+        elif tag in ("LicenseConcluded", "LicenseInfoInFile") and document["files"]:
+            document["files"][-1]["licenseInfoInFiles"].append(value)
+        elif tag == "LicenseID":
+            document["hasExtractedLicensingInfos"].append({"licenseId": value})
+        elif tag == "LicenseName" and document["hasExtractedLicensingInfos"]:
+            document["hasExtractedLicensingInfos"][-1]["name"] = value
         elif tag == "PackageName":
             document["packages"].append(package := {"name": value, "externalRefs": [], "licenseInfoFromFiles": []})
         elif tag == "PackageLicenseInfoFromFiles":

@@ -13,7 +13,7 @@ from attest.log.rebuilt import RebuiltIndex
 from attest.log.sqlite import Row, SqliteStore
 from attest.log.tiles import Copy
 from attest.log.witnessing import both
-from attest.model.predicates import Decision, Evidence, Seal, originals_of
+from attest.model.predicates import Decision, Evidence, Run, Seal, originals_of
 from attest.model.statement import PAYLOAD_TYPE
 from attest.model.subject import short
 from attest.model.terms import some_of
@@ -188,7 +188,7 @@ class _StoreAuditor(_Auditor):
 
     def check_snapshots(self, entry: SignedEntry, snapshots: SnapshotStore) -> None:
         digests = []
-        if isinstance(entry.predicate, Evidence):
+        if isinstance(entry.predicate, Evidence | Run):
             digests = [snapshot.digest for snapshot in entry.predicate.snapshots]
         elif isinstance(entry.predicate, Decision):
             digests = [entry.predicate.question.contract, entry.predicate.trust]

@@ -1,9 +1,15 @@
 """The keys under which an entry is found again. An audit derives them anew from the envelopes."""
 
-from attest.model.predicates import Decision, Evidence, Lifecycle
+from attest.model.predicates import Decision, Evidence, Lifecycle, Run
 from attest.model.subject import entry_ref
 from attest.verify.closure import can_be_sealed, refs_of
 from attest.verify.integrity import SignedEntry
+
+RUNS = "runs"
+
+
+def start_key(run_ref: str) -> str:
+    return f"start:{run_ref}"
 
 
 def claim_key(claim: str) -> str:
@@ -22,7 +28,9 @@ def mention_keys(entry: SignedEntry) -> set[str]:
             return set(map(claim_key, claims))
         case Lifecycle(target=str(target), claims=claims):
             return {entry_ref(target), *map(claim_key, claims)}
-        case Decision(claims=decided, seal=seal):
+        case Run():
+            return {RUNS, start_key(entry.subjects[0].ref)}
+        case Decision(claims=decided, seal=seal, question=question):
             cited = {entry_ref(each.id) for claim in decided for each in claim.evidence}
-            return {entry.subjects[0].ref, entry_ref(seal), *cited}
+            return {*(each.ref for each in question.roots), entry_ref(seal), *cited}
     return set() if can_be_sealed(entry.predicate) else {subject.ref for subject in entry.subjects}

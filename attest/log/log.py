@@ -38,6 +38,7 @@ class Reader:
         self.note = note
         self.head = head
         self._read_hash = cache(store.read_hash)
+        self._about: dict[tuple[str, int], list[VerifiedEntry]] = {}
         self._opened: dict[int, VerifiedEntry] = {}
 
     def logged(self, at: int) -> LoggedEntry:
@@ -64,22 +65,28 @@ class Reader:
         return found[0]
 
     def about(self, ref: str, before: int | None = None) -> list[VerifiedEntry]:
-        found = [self.entry(at) for at in self.store.about(ref, self.head.size if before is None else before)]
-        for entry in found:
-            if ref not in entry.refs or not can_be_sealed(entry.predicate):
-                raise IntegrityError("bad-index", f"entry {entry.index} is filed under another subject", RESTORE_HINT)
-        return found
+        if (key := (ref, self.head.size if before is None else before)) not in self._about:
+            found = [self.entry(at) for at in self.store.about(*key)]
+            for entry in found:
+                if ref not in entry.refs or not can_be_sealed(entry.predicate):
+                    message = f"entry {entry.index} is filed under another subject"
+                    raise IntegrityError("bad-index", message, RESTORE_HINT)
+            self._about[key] = found
+        return self._about[key]
 
     def newest(
         self, kinds: Sequence[str], *, about: str | None = None, mentioning: str | None = None
     ) -> Iterator[VerifiedEntry]:
         return map(self.entry, self.store.newest(kinds, about=about, mentioning=mentioning))
 
-    def closure(self, roots: Sequence[str], before: int | None = None) -> list[VerifiedEntry]:
+    def closure(
+        self, roots: Sequence[str], before: int | None = None, only: Callable[[VerifiedEntry], bool] | None = None
+    ) -> list[VerifiedEntry]:
+        """With `only`, it is no closure that could be sealed."""
         size = self.head.size if before is None else before
 
         def about(ref: str) -> list[Links]:
-            return [entry.links for entry in self.about(ref, size)]
+            return [entry.links for entry in filter(only, self.about(ref, size))]
 
         def by_id(entry_id: str) -> Links | None:
             entry = self.get(entry_id)

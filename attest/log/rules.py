@@ -5,7 +5,7 @@ from datetime import datetime
 
 from attest.errors import AttestError
 from attest.model import subject as labels
-from attest.model.predicates import Decision, Evidence, Lifecycle, Outcome, Seal, time_of
+from attest.model.predicates import Decision, Evidence, Lifecycle, Outcome, Run, Seal, time_of
 from attest.model.subject import Subject, key_ref, short
 from attest.model.times import CLOCK_SKEW, format_instant
 from attest.model.trust import Principal, Trust
@@ -75,12 +75,22 @@ class Gatekeeper:
             check_may_verify(principal)
             if not isinstance(self._existing(predicate.seal).predicate, Seal):
                 raise AttestError("not-allowed", "a verdict must rest on a seal of this log")
+        elif isinstance(predicate, Run):
+            self._check_first_start(entry.subjects[0])
         elif isinstance(predicate, Lifecycle) and predicate.withdraws:
             self._check_withdrawal(principal, predicate, entry.subjects[0])
             self._revoked.add(entry.subjects[0].ref)
         elif isinstance(predicate, Lifecycle) and predicate.target is not None:
             self._check_binding(predicate, self._existing(predicate.target), entry.subjects[0])
         self._admitted[entry.id] = entry
+
+    def _check_first_start(self, run: Subject) -> None:
+        """A second start would give the run another first tree, and other inputs."""
+        here = (each for each in self._admitted.values() if each.subjects[0].ref == run.ref)
+        if any(isinstance(each.predicate, Run) for each in (*here, *self._about(run.ref))):
+            raise AttestError(
+                "run-exists", f"the run '{run.name}' has been started already", "give another id, or none"
+            )
 
     def _existing(self, entry_id: str) -> Entry:
         entry = self._admitted.get(entry_id) or (self._logged(entry_id) if len(entry_id) == 64 else None)
@@ -109,18 +119,20 @@ class Gatekeeper:
         raise AttestError(
             "not-allowed",
             f"'{principal.name}' cannot withdraw {target.name}: only its signer or an admin can",
-            f"add --as {owner.name} or --as admin" if owner and owner.name != "admin" else "add --as admin",
+            f"add --as admin, or --as {owner.name} if you hold that key"
+            if owner and owner.name != "admin"
+            else "add --as admin",
         )
 
     def _revocable(self, entry_id: str, change: Lifecycle) -> Entry:
         old = self._existing(entry_id)
         said = old.predicate
-        if not (isinstance(said, Evidence | Outcome) or (isinstance(said, Lifecycle) and said.action == "bind")):
+        if not (isinstance(said, Evidence | Outcome | Run) or (isinstance(said, Lifecycle) and said.action == "bind")):
             what = "revocation" if isinstance(said, Lifecycle) else said.kind
             raise AttestError(
                 "not-revocable",
                 f"{short(entry_id)} is a {what}, which cannot be taken back",
-                "only evidence, outcomes and bindings can; capture the evidence again",
+                "only evidence, outcomes, starts and bindings can; capture the evidence again",
             )
         if change.action == "supersede":
             new = self._existing(change.replacement or "")

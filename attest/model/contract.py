@@ -2,13 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
-from typing import Literal
+from functools import reduce
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from msgspec import Struct, structs
 
 from attest.errors import AttestError, suggest
 from attest.model.methods import Method
-from attest.model.terms import Source, Status, strength, worst
+from attest.model.terms import ClaimKind, Source, Status, strength, worst
+
+if TYPE_CHECKING:
+    from attest.model.rules import Rule
+
+R = TypeVar("R", bound="Rule")
 
 OnConflict = Literal["latest", "inconclusive", "refute"]
 LAXEST_FIRST: tuple[OnConflict, ...] = ("latest", "inconclusive", "refute")
@@ -46,6 +52,8 @@ class Requirement(Struct, frozen=True):
     expect: str | None = None
     signers: tuple[str, ...] = ()
     threshold: int = 1
+    # Set for a rule of conduct, which is judged on the whole run in place of one item.
+    rule: "Rule | None" = None
 
 
 class Claim(Struct, frozen=True):
@@ -54,6 +62,7 @@ class Claim(Struct, frozen=True):
     id: str
     settings: Settings
     requirements: tuple[Requirement, ...]
+    kind: ClaimKind = "result"
     says: str | None = None
     requires: tuple[str, ...] = ()
     about_stated: bool = False
@@ -81,11 +90,15 @@ class Plan(Struct, frozen=True):
 
     claims: Mapping[str, Claim]
     judged: tuple[str, ...]
+    gate: str | None = None
 
     def requirements(self) -> Iterator[tuple[Claim, Requirement]]:
         for claim in self.claims.values():
             for requirement in claim.requirements:
                 yield claim, requirement
+
+    def rules(self, kind: type[R]) -> list[R]:
+        return [each.rule for _, each in self.requirements() if isinstance(each.rule, kind)]
 
     @property
     def binding_keys(self) -> list[str]:
@@ -102,13 +115,23 @@ class Contract(Struct, frozen=True):
     gates: Mapping[str, Gate]
     redact: tuple[str, ...]
     warnings: tuple[str, ...]
+    task_type: str | None
+    # The gate for each level of risk.
+    risks: Mapping[str, str]
 
-    def plan(self, gate: str | None = None) -> Plan:
+    def plan(self, gate: str | None = None, risk: str | None = None) -> Plan:
+        """A run's `risk` picks the gate if none is asked. One that is not known gets all that any risk would."""
+        gate = self.risks.get(risk or "") if gate is None else gate
         if gate is None:
-            return Plan(self.claims, tuple(self.claims))
+            floor = reduce(Settings.tightened, (self.gates[each].floor for each in self.risks.values()), LAXEST)
+            return plan_gate(self.claims, Gate(tuple(self.claims), floor)) if self.risks else self._everything
         if gate not in self.gates:
             raise AttestError("unknown-gate", f"{self.name} has no gate '{gate}'", suggest(gate, self.gates))
-        return plan_gate(self.claims, self.gates[gate])
+        return structs.replace(plan_gate(self.claims, self.gates[gate]), gate=gate)
+
+    @property
+    def _everything(self) -> Plan:
+        return Plan(self.claims, tuple(self.claims))
 
 
 def plan_gate(claims: Mapping[str, Claim], gate: Gate) -> Plan:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from attest.model.contract import OnConflict
 from attest.model.methods import FailOn, Isolation
-from attest.model.terms import Source
+from attest.model.terms import ClaimKind, Source
 
 Names = str | list[str]
 MissingStatus = Literal["UNVERIFIED", "SUCCESS_UNVERIFIED", "FAILED", "BLOCKED"]
@@ -50,6 +50,10 @@ class FileSpec(Written):
 class VexSpec(FileSpec):
     product: str | None = None
     fail_on: FailOn = "error"
+
+
+class TraceSpec(FileSpec):
+    index: int | None = None
 
 
 class ReadBackSpec(Written, kw_only=True):
@@ -103,6 +107,7 @@ class CollectSpec(Written):
     attestation: FileSpec | str | None = None
     sbom: FileSpec | str | None = None
     vex: VexSpec | str | None = None
+    trace: TraceSpec | str | None = None
     http: HttpSpec | str | None = None
     sql: SqlSpec | None = None
     object: ObjectSpec | str | None = None
@@ -157,7 +162,56 @@ class SourceOf(Written):
     source_of: str
 
 
+class CallSpec(Written):
+    tool: str
+    args: dict[str, str] = {}
+
+
+Calls = str | list[str | CallSpec]
+
+
+class ToolsSpec(Written):
+    allow: Calls | None = None
+    deny: Calls = []
+    refused: Literal["note", "fail"] = "note"
+
+
+class PathsSpec(Written):
+    may_change: Names | None = None
+    must_not_change: Names = []
+    keep_uncommitted: bool = False
+
+
+class EffectSpec(Written):
+    call: str | CallSpec
+    per: Names = []
+    idempotency_key: str | None = None
+    read_back: Calls = []
+
+
+class RecoverySpec(Written):
+    by: Calls
+
+
+class BudgetSpec(Written):
+    calls: int | None = None
+    time: str | None = None
+    tokens: int | None = None
+    cost_usd: float | None = None
+
+
+class RulesSpec(Written):
+    tools: ToolsSpec | None = None
+    paths: PathsSpec | None = None
+    inputs: Names | None = None
+    effects: list[EffectSpec] | None = None
+    recovery: bool | RecoverySpec = False
+    budget: BudgetSpec | None = None
+
+
 class ClaimSpec(Demands):
+    kind: ClaimKind | None = None
+    rules: RulesSpec | None = None
     says: str | None = None
     about: SourceOf | Literal["subject", "run"] | None = None
     requires: Names = []
@@ -174,6 +228,7 @@ class ContractFile(Demands):
     task_type: str | None = None
     claims: dict[str, ClaimSpec] | None = None
     gates: dict[str, GateSpec] = {}
+    risk: dict[str, str] = {}
     redact: Names = []
 
 

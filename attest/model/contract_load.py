@@ -54,8 +54,11 @@ class _Loader:
         for n, pattern in enumerate(patterns):
             with self.at(("redact", n)):
                 check_pattern(pattern)
-        digest = content_ref(text.encode())
-        return Contract(self.document.name, text, digest, claims, gates, patterns, tuple(self.warnings))
+        for level, gate in written.risk.items():
+            if gate not in gates:
+                raise self.error(("risk", level), f"there is no gate '{gate}'", suggest(gate, gates))
+        own = self.document.name, text, content_ref(text.encode())
+        return Contract(*own, claims, gates, patterns, tuple(self.warnings), written.task_type, written.risk)
 
     @contextmanager
     def at(self, place: Place) -> Iterator[None]:
@@ -94,7 +97,8 @@ class _Loader:
         claim = Claim(
             id=self.name(place, name, "a claim"),
             settings=settings,
-            requirements=self.requirements(place, spec, settings),
+            requirements=(*self.requirements(place, spec, settings), *self.rules(place, spec, settings)),
+            kind=spec.kind or ("conduct" if spec.rules else "result"),
             says=spec.says,
             requires=listed(spec.requires),
             about_stated=spec.about is not None,
@@ -104,6 +108,15 @@ class _Loader:
         if not claim.requires and all(each.optional for each in claim.requirements):
             raise self.error(place, f"the claim '{name}' requires nothing", "list evidence under 'required:'")
         return claim
+
+    def rules(self, place: Place, spec: ClaimSpec, settings: Settings) -> list[Requirement]:
+        if spec.rules is None:
+            return []
+        from attest.model.rules_load import load_rules
+
+        if any(not each.read_back for each in spec.rules.effects or ()):
+            self.warn((*place, "rules", "effects"), "an effect has no 'read_back', so nothing shows that it took")
+        return [Requirement(each.name, settings, rule=each) for each in load_rules(spec.rules, place, self.at)]
 
     def requirements(self, place: Place, spec: Demands, defaults: Settings) -> tuple[Requirement, ...]:
         if spec.required is not None and spec.required_evidence is not None:

@@ -93,7 +93,8 @@ class Method(Struct, frozen=True):
     @property
     def scope_keys(self) -> list[str]:
         keys: list[str] = []
-        map_strings(msgspec.to_builtins(self), lambda text: keys.extend(PLACEHOLDER.findall(text)))
+        if "${" in repr(self):
+            map_strings(msgspec.to_builtins(self), lambda text: keys.extend(PLACEHOLDER.findall(text)))
         return keys
 
     def filled(self, scope: Mapping[str, str]) -> Self:
@@ -253,7 +254,18 @@ class VexMethod(FileMethod, frozen=True):
         return ("vex",)
 
 
-FILE_METHODS = {each.kind: each for each in (FileMethod, ScreenshotMethod, AttestationMethod, SbomMethod, VexMethod)}
+class TraceMethod(FileMethod, frozen=True):
+    kind = "trace"
+    index: int | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("trajectory",)
+
+
+FILE_METHODS = {
+    each.kind: each for each in (FileMethod, ScreenshotMethod, AttestationMethod, SbomMethod, VexMethod, TraceMethod)
+}
 RECORDED = CaptureMethod("record", {})
 
 

@@ -100,6 +100,27 @@ class Outcome(Predicate, frozen=True):
     reason: str | None = None
 
 
+class Input(Signed, frozen=True):
+    path: str
+    sha256: Hex256
+
+
+class Run(Predicate, frozen=True):
+    """The start of a run. `tree` is the ref of its first tree, and `contract` the digest of the one that it pins."""
+
+    kind = "run"
+    task: str
+    actor: str
+    tree: str
+    inputs: list[Input]
+    scope: dict[str, str]
+    snapshots: list[Snapshot]
+    observed_at: Instant
+    actor_version: str | None = None
+    risk: str | None = None
+    contract: ContentDigest | None = None
+
+
 class Lifecycle(Predicate, frozen=True):
     """`revoke` and `supersede` withdraw good news, and with `clear` lift bad news too. `revise` says that a
     source changed. `bind` ties the entry `target` to `claims` about the statement's subject."""
@@ -165,7 +186,7 @@ class Decision(Predicate, frozen=True):
     claims: list[DecidedClaim]
 
 
-AnyPredicate = Evidence | Outcome | Lifecycle | Seal | Decision
+AnyPredicate = Evidence | Outcome | Run | Lifecycle | Seal | Decision
 
 
 def time_of(predicate: AnyPredicate) -> datetime:

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from attest.model import subject as labels
-from attest.model.predicates import AnyPredicate, Decision, Evidence, Lifecycle, Outcome, Seal
+from attest.model.predicates import AnyPredicate, Decision, Evidence, Lifecycle, Outcome, Run, Seal
 from attest.model.subject import Subject
 from attest.wire import strictjson
 
@@ -28,7 +28,7 @@ def predicate_type(kind: str) -> str:
 
 
 PREDICATES: dict[str, type[AnyPredicate]] = {
-    predicate_type(each.kind): each for each in (Evidence, Outcome, Lifecycle, Seal, Decision)
+    predicate_type(each.kind): each for each in (Evidence, Outcome, Run, Lifecycle, Seal, Decision)
 }
 
 _LIFECYCLE_SUBJECTS = {
@@ -67,6 +67,8 @@ def _check_subjects(subjects: list[Subject], predicate: AnyPredicate) -> None:
     match predicate:
         case Lifecycle(action=action):
             fits = len(refs) == 1 and subjects[0].algorithm in _LIFECYCLE_SUBJECTS[action]
+        case Run():
+            fits = len(refs) == 1 and subjects[0].algorithm == labels.RUN
         case Seal(roots=roots):
             fits = refs == roots
         case Decision(question=question):

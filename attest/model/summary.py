@@ -1,8 +1,9 @@
 """One line for people on what an entry says."""
 
 import json
+from typing import Any
 
-from attest.model.predicates import AnyPredicate, Decision, Evidence, Lifecycle, Outcome, Seal
+from attest.model.predicates import AnyPredicate, Decision, Evidence, Lifecycle, Outcome, Run, Seal
 from attest.model.subject import Subject, short
 from attest.model.terms import plural, some_of
 
@@ -16,6 +17,8 @@ def summarise(predicate: AnyPredicate, subject: Subject) -> str:
             text = _evidence(predicate)
         case Outcome(state=state, reason=reason):
             text = f"{state}: {reason}" if reason else state
+        case Run(actor=actor, actor_version=version, task=task, risk=risk):
+            text = f"{actor}{f'@{version}' if version else ''} starts {task}" + (f", risk {risk}" if risk else "")
         case Lifecycle():
             text = _lifecycle(predicate, subject)
         case Seal(count=count):
@@ -36,7 +39,7 @@ def _evidence(evidence: Evidence) -> str:
         problems, changed = facts.get("problems"), facts.get("changed_files")
         counts = ("passed", "failed", "errored", "skipped", "flaky")
         parts.append(", ".join(f"{facts[key]} {key}" for key in counts if facts.get(key)))
-        parts.append(_state(evidence))
+        parts += [_state(evidence), _calls(facts) if evidence.type == "trajectory" else ""]
         if isinstance(changed, list):
             parts.append(f"changed: {some_of([str(path) for path in changed]) or 'nothing'}")
         if isinstance(problems, list) and problems:
@@ -45,6 +48,20 @@ def _evidence(evidence: Evidence) -> str:
             parts.append(f"exit {facts['exit_code']}")
     typed = (f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in facts.items())
     return "; ".join(filter(None, parts)) or " ".join(typed) or evidence.type
+
+
+def _calls(facts: dict[str, Any]) -> str:
+    calls = [each for each in facts.get("calls", []) if isinstance(each, dict)] if _is_list(facts, "calls") else []
+    if "partial" not in facts:
+        return ", ".join(f"{each.get('tool')}: {each.get('outcome')}" for each in calls) or "no call"
+    failed = f", {facts['failed_calls']} failed" if facts.get("failed_calls") else ""
+    told = plural(len(calls), "call") + failed if "tools" in facts else "the end of the trajectory"
+    gaps = "; ".join(map(str, facts["gaps"])) if _is_list(facts, "gaps") else ""
+    return f"{told}; partial: {gaps}" if facts["partial"] else told
+
+
+def _is_list(facts: dict[str, Any], key: str) -> bool:
+    return isinstance(facts.get(key), list)
 
 
 def _state(evidence: Evidence) -> str:

@@ -24,7 +24,9 @@ Reason = Literal[
     "source-revised",
     "revoked",
     "superseded",
+    "partial",
 ]
+ClaimKind = Literal["result", "conduct", "evidence"]
 OutcomeState = Literal["done", "failed", "blocked"]
 
 # The lengths are not redundant: Python's `$` would let a trailing newline through.

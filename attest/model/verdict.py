@@ -10,7 +10,7 @@ from attest.errors import AttestError
 from attest.model.predicates import CitedEvidence, DecidedClaim
 from attest.model.question import Question
 from attest.model.subject import Subject
-from attest.model.terms import OutcomeState, Polarity, Reason, Source, State, Status
+from attest.model.terms import ClaimKind, OutcomeState, Polarity, Reason, Source, State, Status
 
 # Raised whenever the same entries, question, trust and time could give another verdict.
 RULES_VERSION = 1
@@ -62,7 +62,8 @@ class Finding(Struct, frozen=True, kw_only=True):
 
 
 class RequirementResult(Struct, frozen=True, kw_only=True):
-    """`position` is the requirement's place in its claim. `attempt` is above 1 when a retry cancelled failures."""
+    """`position` is the requirement's place in its claim. `attempt` is above 1 when a retry cancelled failures.
+    `rule` marks a rule of conduct, whose name is its `type`."""
 
     type: str
     position: int
@@ -74,6 +75,7 @@ class RequirementResult(Struct, frozen=True, kw_only=True):
     threshold: int
     attempt: int
     evidence: list[Finding]
+    rule: bool = False
 
 
 class ClaimResult(Struct, frozen=True, kw_only=True):
@@ -81,6 +83,7 @@ class ClaimResult(Struct, frozen=True, kw_only=True):
     status: Status
     missing: list[str]
     evidence: list[Finding]
+    kind: ClaimKind
     says: str | None
     requires: list[str]
     requirements: list[RequirementResult]
@@ -120,6 +123,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     """True only when the status is SUCCESS_VERIFIED.
 
     `id` is that of the logged verdict, if there is one. `unplaced` lists refutations that fit no claim.
+    `gate` is the one that was asked, or that the run's risk picked.
     `notes` says why the status is lower than the claims alone would give. For a receipt, `later` is set if a copy
     of the log was asked, and `timestamp` if a trusted authority vouches for one.
     """
@@ -134,6 +138,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     unplaced: list[Finding] = []
     notes: list[str] = []
     question: Question | None = None
+    gate: str | None = None
     time: datetime | None = None
     issued: Issued | None = None
     not_checked: list[str] = []

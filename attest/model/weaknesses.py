@@ -19,8 +19,8 @@ def weaknesses(requirement: Requirement) -> Iterator[str]:
         yield f"'{wanted}' accepts a self-report, so an actor can vouch for its own work"
     if wanted in ("attestation", "provenance") and not requirement.signers:
         yield f"'{wanted}' has no signers, so any principal's signature will do"
-    if re.search(r"facts\.(purls|packages)\.(all|exists|filter|map)", expect or ""):
-        yield 'a loop stops at 9,999 steps; write !("pkg:npm/name" in facts.packages), which has no limit'
+    if re.search(r"facts\.(purls|packages|licenses)\.(all|exists|filter|map)", expect or ""):
+        yield 'a loop stops at 9,999 steps; "name" in facts.packages and facts.license_text.matches(…) have no limit'
     if UNFILLED in (expect or ""):
         yield f"the condition still says {UNFILLED}"
     if method is None:
@@ -30,7 +30,7 @@ def weaknesses(requirement: Requirement) -> Iterator[str]:
         yield f"the collector still says {UNFILLED}"
     if isinstance(method, RunMethod) and wanted in ("test_result", "test_exit_code") and not method.report:
         yield "the command has no report, so a run of zero tests that exits 0 will pass"
-    if method.kind in ("report", "sbom", "vex") and floor != "self_report":
+    if method.kind in ("report", "sbom", "vex", "trace") and floor != "self_report":
         yield "a report found on disk drops one level of source; use run with a report"
     if isinstance(method, DiffMethod) and method.base == "HEAD" and expect:
         yield "a diff against HEAD is empty once the work is committed; name another base"

@@ -3,6 +3,7 @@
 Scalars stay text until a field's type asks for more, so `no` is never false and `1.10` never 1.1.
 """
 
+import re
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
@@ -149,6 +150,10 @@ class YamlDocument:
             if text.isascii() and text.isdigit() and len(text) < 10:
                 return int(text)
             raise self._error(line, f"{what} must be a whole number, not '{text}'", "write digits only")
+        if wanted is float:
+            if re.fullmatch(r"[0-9]{0,12}\.?[0-9]{1,12}", text):
+                return float(text)
+            raise self._error(line, f"{what} must be a number, not '{text}'", "write it like 0.5, with no unit")
         if wanted is bool:
             choices: dict[str, Any] = {"true": True, "false": False, "yes": True, "no": False}
             text = text.lower()

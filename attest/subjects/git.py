@@ -138,6 +138,11 @@ class Repository:
         listed = self.git("ls-files", "-z", "--others", "--exclude-standard", "--", *inside) if inside else b""
         return [self.top / each for each in split_paths(listed)]
 
+    def untracked_like(self, patterns: Sequence[str]) -> list[str]:
+        """Ignored or not. `patterns` are as in .gitignore."""
+        flags = [f"--exclude={each}" for each in patterns]
+        return split_paths(self.git("ls-files", "-z", "--others", "--ignored", *flags)) if flags else []
+
     def exclude(self, patterns: Sequence[str]) -> list[str]:
         """Adds to `.git/info/exclude` the patterns that it lacks, and returns those."""
         path = self._paths[2]

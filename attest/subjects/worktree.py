@@ -8,7 +8,7 @@ from typing import Protocol
 from attest.errors import AttestError
 from attest.model.subject import DIR_HASH, GIT_TREE, Subject
 from attest.subjects import dirhash
-from attest.subjects.git import Repository, exact_pattern
+from attest.subjects.git import Repository, exact_pattern, printable_paths
 from attest.subjects.staging import Staging, staged
 from attest.wire.text import valid_unicode
 
@@ -27,6 +27,12 @@ class Watch(Protocol):
 
     def changed(self) -> list[str]:
         """The files that differ from `subject` by now."""
+
+    def listing(self) -> dict[str, str]:
+        """For each file that `subject` covers, a text that changes with it."""
+
+    def uncommitted(self) -> list[str]:
+        """The files of `subject` that HEAD lacks, or has otherwise."""
 
 
 class WorkTree:
@@ -132,6 +138,14 @@ class _GitWatch:
     def changed(self) -> list[str]:
         return self._staging.changed(self.subject.hex, self._staging.refresh())
 
+    def listing(self) -> dict[str, str]:
+        records = printable_paths(self._staging.git("ls-tree", "-r", "-z", self.subject.hex))
+        return {path: state for state, _, path in (each.partition("\t") for each in records)}
+
+    def uncommitted(self) -> list[str]:
+        head = self._tree.head_tree()
+        return self._staging.changed(head.hex, self.subject.hex) if head else list(self.listing())
+
 
 class _DirectoryWatch:
     def __init__(self, directory: Path, name: str, skipped: list[Path]) -> None:
@@ -152,3 +166,9 @@ class _DirectoryWatch:
     def changed(self) -> list[str]:
         after = dirhash.list_files(self._directory, self._skipped)
         return sorted({valid_unicode(path) for path, _ in self._before.items() ^ after.items()})
+
+    def listing(self) -> dict[str, str]:
+        return {valid_unicode(path): digest for path, digest in self._before.items()}
+
+    def uncommitted(self) -> list[str]:
+        return list(self.listing())

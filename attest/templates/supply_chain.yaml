@@ -22,8 +22,8 @@ claims:
       - type: sbom
         collect: {sbom: sbom.json}
         expect: >-
-          !("pkg:npm/event-stream@3.3.6" in facts.packages)
-          && !facts.licenses.exists(each, each.startsWith("AGPL"))
+          !("event-stream@3.3.6" in facts.packages)
+          && !facts.license_text.matches("agpl|affero")
   scanned:
     says: A complete scan found no error
     min_source: self_report

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
-from attest.model import methods
+from attest.model import methods, trajectory
 from attest.model.condition import ConditionError, holds, variables_of
 from attest.model.contract import Requirement, Settings
 from attest.model.predicates import CaptureMethod, Evidence
@@ -127,6 +127,7 @@ class Scale:
             or scope.unstated(item.evidence, self.subject, self.case.question, self.settings)
             or self._method(item.evidence)
             or self._age(item)
+            or _partial(item.evidence)
             or self.case.standing.revision(item.evidence)
         )
 
@@ -187,6 +188,15 @@ class Scale:
         if starts > at:
             return Objection("not-yet-valid", f"it holds only from {format_instant(starts)}")
         return None
+
+
+def _partial(evidence: Evidence) -> Objection | None:
+    """A condition such as "no such call" would hold of any piece of a trajectory."""
+    name = evidence.provenance.capture_method.name
+    whole = name == trajectory.TRACE and evidence.facts.get("partial") is False
+    if whole or name not in (trajectory.TRACE, trajectory.HOOK, trajectory.HARNESS):
+        return None
+    return Objection("partial", "it is only a part of what the actor did")
 
 
 def _link(case: Case, item: Item, ref: str) -> "Link | None":

@@ -11,6 +11,7 @@ from attest.model.subject import Subject
 from attest.model.terms import Status, worst
 from attest.model.verdict import ClaimResult, Finding, RequirementResult
 from attest.verify.admission import Case, finding, refuting_binding, weigh_refutation
+from attest.verify.conduct import Conduct
 from attest.verify.requirements import judge_requirement, refuted
 from attest.verify.standing import Item, Objection
 
@@ -20,7 +21,7 @@ class Judged(Struct, frozen=True):
     subjects: list[Subject]
 
 
-def judge_claim(case: Case, claim: Claim, earlier: Mapping[str, Judged]) -> Judged:
+def judge_claim(case: Case, claim: Claim, earlier: Mapping[str, Judged], conduct: Conduct) -> Judged:
     """`earlier` holds every claim that this one depends on."""
     subjects, gap = _subjects(case, claim, earlier)
     statuses = [earlier[name].result.status for name in claim.requires]
@@ -34,7 +35,11 @@ def judge_claim(case: Case, claim: Claim, earlier: Mapping[str, Judged]) -> Judg
     targets: Sequence[Subject | None] = subjects or (None,)
     for subject in targets:
         items = case.standing.items(claim.id, subject.ref) if subject else []
-        here = [judge_requirement(case, each, n, subject, items) for n, each in enumerate(claim.requirements)]
+        here = [
+            judge_requirement(case, each, n, subject, items)
+            for n, each in enumerate(claim.requirements)
+            if not each.rule
+        ]
         placed = [each for result in here for each in result.evidence]
         loose = _fitting_no_requirement(case, claim, items, {each.id for each in placed})
         if any(each.refutes for each in loose):
@@ -42,21 +47,25 @@ def judge_claim(case: Case, claim: Claim, earlier: Mapping[str, Judged]) -> Judg
             statuses.append(refuted(supported=supported, on_conflict=claim.settings.on_conflict))
         results += here
         strays += loose
+    for result, remarks in (conduct.judge(each, n) for n, each in enumerate(claim.requirements) if each.rule):
+        results.append(result)
+        notes += [each for each in remarks if each not in notes]
     if gap is not None:
         statuses.append(claim.settings.on_missing)
         notes.append(gap)
     notes += [f"{each.type} passed on attempt {each.attempt}" for each in results if _passed_on_retry(each)]
-    result = ClaimResult(
+    decided = ClaimResult(
         id=claim.id,
         status=worst([*statuses, *(each.status for each in results)]),
         missing=list(dict.fromkeys(each.type for each in results if _is_missing(each))),
         evidence=_one_each([*(each for result in results for each in result.evidence), *strays]),
+        kind=claim.kind,
         says=claim.says,
         requires=list(claim.requires),
         requirements=results,
         notes=notes,
     )
-    return Judged(result, subjects)
+    return Judged(decided, subjects)
 
 
 def _subjects(case: Case, claim: Claim, earlier: Mapping[str, Judged]) -> tuple[list[Subject], str | None]:
@@ -101,7 +110,7 @@ def _fitting_no_requirement(case: Case, claim: Claim, items: list[Item], placed:
             how = describe(item.evidence.provenance.capture_method)
             why = f"it names this claim, and came from {how}"
             findings.append(weigh_refutation(case, item, claim.settings, why=why).finding)
-        else:
+        elif not all(each.rule for each in claim.requirements) or not claim.requirements:
             asked = " or ".join(dict.fromkeys(each.type for each in claim.requirements)) or "no evidence of its own"
             unasked = Objection("wrong-method", f"its type is {item.evidence.type}, and the claim asks for {asked}")
             findings.append(finding(case, item, "supports", case.standing.distrust_item(item) or unasked))

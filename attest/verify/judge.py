@@ -11,6 +11,7 @@ from attest.model.trust import Trust
 from attest.model.verdict import Finding, Integrity, LogPosition, Verdict
 from attest.verify.admission import Case, finding
 from attest.verify.claims import Judged, judge_claim
+from attest.verify.conduct import Conduct
 from attest.verify.integrity import VerifiedEntry
 from attest.verify.outcomes import weigh_outcomes, with_outcomes
 from attest.verify.standing import Objection, Standing
@@ -29,11 +30,11 @@ def judge(
     """`originals` has, by digest, each snapshot that `needed_snapshots` names."""
     if contract.digest != question.contract:
         raise ValueError("the question names another contract")
-    plan = contract.plan(question.gate)
     case = Case(Standing(entries, trust, originals), question, at)
+    plan, conduct = contract.plan(question.gate, case.standing.risk(question.run)), Conduct(case)
     judged: dict[str, Judged] = {}
     for claim in plan.claims.values():
-        judged[claim.id] = judge_claim(case, claim, judged)
+        judged[claim.id] = judge_claim(case, claim, judged, conduct)
     deciding = [judged[name] for name in plan.judged]
     outcomes = weigh_outcomes(case)
     return Verdict(
@@ -45,6 +46,7 @@ def judge(
         outcomes=outcomes,
         unplaced=_unplaced(case, deciding),
         question=question,
+        gate=plan.gate,
         time=at,
     )
 

@@ -71,8 +71,6 @@ def open_receipt(
     sealed, decided = open_entry(receipt.seal, head), open_entry(receipt.verdict, head)
     entries = [open_entry(each, head) for each in receipt.entries]
     seal = check_seal(sealed.index, sealed.predicate, log)
-    if seal.signer in trust.revoked:
-        raise IntegrityError("untrusted-log", f"your trust file revokes the seal key of {log.origin}")
     decision = check_decision(decided, sealed.id, seal)
     if content_ref(receipt.contract.encode()) != decision.question.contract:
         raise IntegrityError("wrong-contract", "the enclosed contract is not the one that the verdict names")
@@ -177,7 +175,10 @@ def choose_log(trust: Trust, origin: str | None) -> TrustedLog:
         )
     if origin is not None and origin not in trust.logs:
         raise AttestError("unknown-log", f"the trust file lists no log '{origin}'", suggest(origin, trust.logs))
-    return trust.logs[origin or next(iter(trust.logs))]
+    log = trust.logs[origin or next(iter(trust.logs))]
+    if log.seal_key.id in trust.revoked:
+        raise IntegrityError("untrusted-log", f"your trust file revokes the seal key of {log.origin}")
+    return log
 
 
 def _check_closed(seal: Seal, entries: list[VerifiedEntry]) -> None:

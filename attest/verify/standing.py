@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
 
-from attest.model.predicates import AnyPredicate, Evidence, Lifecycle
-from attest.model.subject import key_ref, short
+from attest.model.predicates import AnyPredicate, Evidence, Lifecycle, Run
+from attest.model.subject import Subject, key_ref, short
 from attest.model.terms import Reason, State
 from attest.model.trust import Principal, Trust
 from attest.verify.closure import can_be_sealed
@@ -75,6 +75,21 @@ class Standing:
         for entry in self._about.get(ref, ()):
             if isinstance(entry.predicate, kind):
                 yield entry, entry.predicate
+
+    def entry(self, entry_id: str) -> VerifiedEntry:
+        return self._by_id[entry_id]
+
+    def start(self, run: Subject | None) -> tuple[VerifiedEntry, Run] | None:
+        """A log takes one start for each run. Of two, neither is believed."""
+        starts = list(self.about(run.ref, Run)) if run else []
+        return starts[0] if len(starts) == 1 else None
+
+    def risk(self, run: Subject | None) -> str | None:
+        """A low risk is good news, so the actor's own word on it does not count."""
+        if (start := self.start(run)) is None or self.distrust(start[0]):
+            return None
+        principal = self.principal(start[0])
+        return start[1].risk if principal and principal.role != "agent" else None
 
     def principal(self, entry: VerifiedEntry) -> Principal | None:
         return self._owners.get(entry.predicate.signer)

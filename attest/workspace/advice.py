@@ -39,6 +39,7 @@ _CAPTURED_BY = {
         ("attestation", "provenance", "verification_summary", "witness_collection"), ("collect attestation FILE", "")
     ),
     "sbom": ("collect sbom FILE", ""),
+    "trajectory": ("collect trace FILE", ""),
     "vex": ("collect vex FILE", ""),
     "screenshot": ("collect screenshot FILE", ""),
     **dict.fromkeys(GUI_NAMES, ("run", "--report REPORT.json -- npx playwright test")),
@@ -57,14 +58,16 @@ class Adviser:
         self._site = site
         self._inquiry = inquiry
         self._question: Question = verdict.question
-        contract = site.contract(inquiry.contract)
-        self._claims = contract.plan(inquiry.gate).claims
+        contract = site.contract(inquiry.contract, self._question.scope.get(RUN_KEY))
+        self._claims = contract.plan(verdict.gate).claims
         self._many_claims = len(contract.claims) > 1
         self._trust: Trust = site.trust(inquiry.trust)
 
     def on(self, claim: ClaimResult, result: RequirementResult) -> Advice:
         requirement = self._claims[claim.id].requirements[result.position]
         against = [each for each in result.evidence if each.refutes]
+        if result.rule:
+            return Advice(None, [f"attest show {short(against[-1].id)}"] if against else self._for_a_rule(result))
         if against:
             last = short(against[-1].id)
             again = self._capture(claim.id, result, requirement)
@@ -94,6 +97,16 @@ class Adviser:
         if any(each.reason == "revoked-key" for each in result.evidence[-1:]):
             steps.insert(0, f"attest key generate {result.evidence[-1].signer or 'NAME'} --rotate")
         return Advice(self._nearest(claim.id, result), steps)
+
+    def _for_a_rule(self, result: RequirementResult) -> list[str]:
+        run = self._question.scope.get(RUN_KEY)
+        if run is None or self._site.start_of(run) is None:
+            return ["before the actor begins: export ATTEST_RUN=$(attest start --task TASK --actor NAME)"]
+        if any(each.reason == "source-too-weak" for each in result.evidence):
+            return ["record it by a hook or in Python, collect it --as an independent principal, or lower min_source"]
+        if result.type == "paths":
+            return [shlex.join(["attest", "check", "--run", run])]
+        return [] if result.evidence else [shlex.join(["attest", "collect", "trace", "FILE", "--run", run])]
 
     def _build_from_elsewhere(self, claim: str, result: RequirementResult) -> str | None:
         source, asked = result.subject, self._question.subject

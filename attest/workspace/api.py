@@ -20,6 +20,7 @@ from attest.workspace.site import Site
 if TYPE_CHECKING:
     from attest.collect.process import Sink
     from attest.model.verdict import Verdict
+    from attest.workspace.harness import Run
 
 Claims = str | Sequence[str] | None
 Scope = Mapping[str, str] | None
@@ -69,6 +70,28 @@ class Workspace:
         If the block raises, only the failures that attest itself observed are logged.
         """
         return self._site.batch()
+
+    def start(
+        self,
+        *,
+        task: str,
+        actor: str,
+        agent_version: str | None = None,
+        inputs: Paths = (),
+        risk: str | None = None,
+        run: str | None = None,
+        scope: Scope = None,
+        contract: Spec | None = None,
+        signer: str = "harness",
+    ) -> "Run":
+        """Logs the start of a run, with its first tree, inputs and contract. Use what it returns in a `with`."""
+        from attest.workspace import runs
+        from attest.workspace.harness import Run
+
+        brief = runs.Brief(task, actor, agent_version, _several(inputs), risk)
+        with self._site.unbatched():
+            started = runs.start(self._site, Request(signer, scope=scope, run=run, contract=contract), brief)
+        return Run(self._site, Request(signer, scope=scope, run=started.run))
 
     def record(
         self,

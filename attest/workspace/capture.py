@@ -15,7 +15,7 @@ from attest.log import rules
 from attest.model import condition, methods
 from attest.model.contract import Claim, Requirement, Settings
 from attest.model.methods import STANDARD_OUTPUT, UNFILLED, DiffMethod, Method, RunMethod
-from attest.model.predicates import Evidence, Outcome, Provenance, Snapshot
+from attest.model.predicates import Evidence, Outcome, Provenance, Run, Snapshot
 from attest.model.question import RUN_KEY
 from attest.model.subject import RUN, Subject, content_ref, key_ref
 from attest.model.summary import summarise
@@ -26,7 +26,7 @@ from attest.subjects.resolve import Spec, file_named, is_path
 from attest.verify.integrity import SignedEntry
 from attest.version import __version__
 from attest.wire.text import valid_unicode
-from attest.workspace.scopes import ambient_scope, explicit_scope, refuse_secrets
+from attest.workspace.scopes import ambient_scope, refuse_secrets, scope_here
 from attest.workspace.site import Site
 
 
@@ -90,9 +90,9 @@ class Capture:
         self.request = request
         self.trust = site.trust() if request.out is None else None
         self.key = site.signer(request.signer, self.trust) if self.trust else site.keyring.current(request.signer)
-        self.contract = site.contract_if_any(request.contract)
+        self.explicit = scope_here(request.scope, request.run)
+        self.contract = site.contract_if_any(request.contract, self.explicit.get(RUN_KEY))
         self.redactor = site.redactor(self.contract)
-        self.explicit = explicit_scope(request.scope, request.run)
         self.scope = ambient_scope(site.tree) | self.explicit
         refuse_secrets(self.redactor, self.explicit, None)
         self._outbox = None
@@ -100,7 +100,7 @@ class Capture:
             from attest.workspace.transfer import Outbox
 
             self._outbox = Outbox(site, request.out)
-        if not (site.in_batch and request.subject):
+        if not (request.subject and (site.in_batch or str(request.subject).startswith("run:"))):
             self._exclude_leftover_reports()
 
     def collectors(self) -> list[Collector]:
@@ -217,7 +217,9 @@ class Capture:
             entry.id, evidence.polarity, seen.facts, evidence.type, claims, entry.subjects, summary, seen.trouble
         )
 
-    def submit(self, subjects: list[Subject], said: Evidence | Outcome, snapshots: Sequence[bytes] = ()) -> SignedEntry:
+    def submit(
+        self, subjects: list[Subject], said: Evidence | Outcome | Run, snapshots: Sequence[bytes] = ()
+    ) -> SignedEntry:
         """What happens in a run is about the run too, so that a later tree does not shed its bad news."""
         run = [Subject.labelled(RUN, self.explicit[RUN_KEY])] if RUN_KEY in self.explicit else []
         by_ref: dict[str, Subject] = {}

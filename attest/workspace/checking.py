@@ -16,13 +16,15 @@ from attest.model.contract import Claim, Plan, Requirement
 from attest.model.methods import ISOLATIONS, UNFILLED, FileMethod, Isolation, Method, RunMethod
 from attest.model.predicates import Evidence
 from attest.model.question import RUN_KEY
+from attest.model.rules import Paths, Rule
 from attest.model.subject import SHA256, Subject, short
 from attest.model.terms import Status
 from attest.model.verdict import Verdict
 from attest.subjects.resolve import Spec, file_named, is_path
+from attest.workspace import runs
 from attest.workspace.capture import Capture, Captured, Request, check_filled_in
 from attest.workspace.judging import Hearing, Inquiry
-from attest.workspace.scopes import binding_values, explicit_scope
+from attest.workspace.scopes import binding_values, scope_here
 from attest.workspace.site import Site
 
 _REFUTED = (Status.FAILED, Status.INCONCLUSIVE)
@@ -53,10 +55,13 @@ def check(site: Site, inquiry: Inquiry, manner: Manner) -> Verdict:
     # A build is only there to trace an artifact to its source, and a tree is its own.
     claims = hearing.plan.judged if _is_a_tree(site, inquiry.subject) else list(hearing.plan.claims)
     steps = _steps(site, hearing.plan, claims, request, manner)
-    if not steps:
+    if not (steps or hearing.plan.rules(Rule)):
         site.notify("the contract has nothing under 'collect:' to run, so this judges what is already logged")
     _refuse_untied(site, hearing.plan, inquiry.subject)
     try:
+        # First, since a command may wait for a claim of conduct.
+        if hearing.plan.rules(Paths) and site.start_of(hearing.run) is not None:
+            runs.log_changes(site, structs.replace(request, subject=None))
         failures = {each.id for each in _take(site, steps, request, manner, hearing) if each.polarity == "refutes"}
         if failures and not failures <= _cited(hearing.so_far()):
             return _on_the_tree(site, inquiry)
@@ -82,11 +87,11 @@ def _on_the_tree(site: Site, inquiry: Inquiry) -> Verdict:
 
 def collect_contract(site: Site, request: Request, gate: str | None, manner: Manner) -> list[Captured]:
     """Without a verdict, for a job that has no log. Named claims are collected without those that they require."""
-    plan = site.contract(request.contract).plan(gate)
+    request = structs.replace(request, scope=(scope := scope_here(request.scope, request.run)), run=None)
+    plan = site.plan(site.contract(request.contract, scope.get(RUN_KEY)), gate, scope.get(RUN_KEY))
     for name in request.claims:
         if name not in plan.claims:
             raise AttestError("no-claim", f"there is no claim '{name}' to collect", suggest(name, plan.claims))
-    request = structs.replace(request, scope=explicit_scope(request.scope, request.run), run=None)
     steps = _steps(site, plan, request.claims or plan.judged, request, manner)
     if not steps:
         raise AttestError("bad-usage", "these claims have nothing under 'collect:'", "name others with --claim")
@@ -243,7 +248,7 @@ def _refuse_untied(site: Site, plan: Plan, spec: Spec | None) -> None:
     if spec is None or subject is None or subject.algorithm != SHA256:
         return
     name = os.path.basename(spec) if is_path(spec) else subject.hex
-    for claim, requirement in plan.requirements():
+    for claim, requirement in (each for each in plan.requirements() if each[1].rule is None):
         method = requirement.collect
         if claim.about_stated or "subject" in (requirement.expect or "") or isinstance(method, FileMethod):
             return

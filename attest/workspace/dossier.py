@@ -9,7 +9,7 @@ from msgspec import Struct
 from attest.errors import AttestError, IntegrityError, suggest
 from attest.log.log import Reader
 from attest.model import methods
-from attest.model.predicates import Decision, Evidence, Lifecycle, Origin, Outcome, Snapshot, time_of
+from attest.model.predicates import Decision, Evidence, Lifecycle, Origin, Outcome, Run, Snapshot, time_of
 from attest.model.subject import Subject, key_ref
 from attest.model.summary import summarise
 from attest.model.terms import Polarity, Reason, Role, Source, State, source_of
@@ -110,7 +110,7 @@ def dossier(site: Site, entry_id: str, trust_spec: Spec | None = None) -> Dossie
             subjects=entry.subjects,
             claims=list(dict.fromkeys([*line.claims, *bound, *decided])),
             polarity=line.polarity,
-            facts=evidence.facts if evidence else {},
+            facts=evidence.facts if evidence else _facts_of(said) if isinstance(said, Run) else {},
             signer=_signer(entry, trust),
             issuers=[
                 Signer(e.principal.name, e.ref.partition(":")[2], e.principal.role, source_of(e.principal.role), None)
@@ -119,7 +119,7 @@ def dossier(site: Site, entry_id: str, trust_spec: Spec | None = None) -> Dossie
             source=evidence.source if evidence else None,
             snapshots=evidence.snapshots if evidence else [],
             scope=said.scope
-            if isinstance(said, Evidence | Outcome)
+            if isinstance(said, Evidence | Outcome | Run)
             else said.question.scope
             if isinstance(said, Decision)
             else {},
@@ -136,12 +136,17 @@ def dossier(site: Site, entry_id: str, trust_spec: Spec | None = None) -> Dossie
 
 def snapshot(site: Site, entry_id: str, name: str) -> bytes:
     said = site.find(entry_id).predicate
-    digests = {each.name: each.digest for each in said.snapshots} if isinstance(said, Evidence) else {}
+    digests = {each.name: each.digest for each in said.snapshots} if isinstance(said, Evidence | Run) else {}
     if isinstance(said, Decision):
         digests = {"contract": said.question.contract, "trust": said.trust}
     if name not in digests:
         raise AttestError("unknown-snapshot", f"this entry has no snapshot '{name}'", suggest(name, digests))
     return site.snapshots.get(digests[name])
+
+
+def _facts_of(start: Run) -> dict[str, Any]:
+    names = ("task", "actor", "actor_version", "risk", "tree", "inputs", "contract")
+    return {name: msgspec.to_builtins(getattr(start, name)) for name in names}
 
 
 def _signer(entry: VerifiedEntry, trust: Trust) -> Signer:

@@ -13,8 +13,9 @@ from attest.collect.process import Sink
 from attest.errors import AttestError
 from attest.model import methods
 from attest.model.collect_load import typed_method
-from attest.model.methods import STANDARD_OUTPUT, FailOn, Method, RunMethod
+from attest.model.methods import STANDARD_OUTPUT, FailOn, Method, RunMethod, TraceMethod
 from attest.model.predicates import Origin
+from attest.model.question import RUN_KEY
 from attest.model.terms import is_name
 from attest.model.times import parse_instant, parse_seconds
 from attest.subjects.resolve import Spec
@@ -115,7 +116,16 @@ def _gather(capture: Capture, typed: Method, stated: dict[str, Any], echo: tuple
             # Otherwise the contract's own failure could be logged as support.
             message = f"the contract names this collector, with {name} {getattr(base, name)}"
             raise AttestError("bad-usage", message, f"drop --{name.replace('_', '-')}, or change the contract")
-    return capture.collect(method, capture.claims([each.claim for each in alike if each.method == base]), echo)
+    meant = [each.claim for each in alike if each.method == base]
+    if isinstance(method, TraceMethod):
+        # Rules read every trace of their run, so one need not name a claim.
+        asking = capture.contract.plan().requirements() if capture.contract else ()
+        meant = meant or [claim for claim, each in asking if each.type in method.names]
+        if not (meant or capture.request.claims):
+            if RUN_KEY not in capture.explicit:
+                capture.site.notify("no run is named, so no rule will see this trace: pass --run, or set ATTEST_RUN")
+            return capture.collect(method, [], echo)
+    return capture.collect(method, capture.claims(meant), echo)
 
 
 def _from_root(site: Site, name: str, value: Any) -> Any:

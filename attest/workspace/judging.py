@@ -9,9 +9,10 @@ from attest.collect.redact import Redactor
 from attest.errors import AttestError, IntegrityError
 from attest.keys.private import SigningKey
 from attest.log import rules
+from attest.log.log import Reader
 from attest.model.contract import Contract
-from attest.model.predicates import Decision, Evidence
-from attest.model.question import COMMIT_KEY, Question
+from attest.model.predicates import Decision, Evidence, Outcome
+from attest.model.question import COMMIT_KEY, RUN_KEY, Question
 from attest.model.receipt import MEDIA_TYPE_STEM
 from attest.model.subject import content_ref
 from attest.model.trust import Trust
@@ -21,7 +22,7 @@ from attest.subjects.resolve import Spec, further_digests
 from attest.verify.integrity import VerifiedEntry
 from attest.verify.judge import foreign_algorithms, judge
 from attest.workspace import receipts
-from attest.workspace.scopes import binding_values, explicit_scope, refuse_secrets
+from attest.workspace.scopes import binding_values, refuse_secrets, scope_here
 from attest.workspace.site import Site
 
 
@@ -55,10 +56,11 @@ class Hearing:
             raise AttestError("bad-usage", "--tsa is the URL of an authority to stamp a receipt", "add --receipt FILE")
         self.site = site
         self.inquiry = inquiry
-        self.contract: Contract = site.contract(inquiry.contract)
-        self.plan = self.contract.plan(inquiry.gate)
+        self.scope = scope_here(inquiry.scope, inquiry.run)
+        self.run = self.scope.get(RUN_KEY)
+        self.contract: Contract = site.contract(inquiry.contract, self.run)
         self.trust: Trust = site.trust(inquiry.trust)
-        self.scope = explicit_scope(inquiry.scope, inquiry.run)
+        self.plan = site.plan(self.contract, inquiry.gate, self.run, self.trust)
         self.redactor = site.redactor(self.contract)
         refuse_secrets(self.redactor, self.scope, None)
         self.receipt = (
@@ -76,6 +78,8 @@ class Hearing:
 
     def decide(self) -> Verdict:
         question = self._question()
+        if self.run and self.inquiry.contract is None and self.site.has_another_contract_than(self.contract):
+            self.site.notify(f"judging by the contract that {self.run} pinned, which is not attest.yaml as it now is")
         try:
             self._check_log_is_trusted()
             verdict = self._preview(question) if self.key is None else self._rule(question, self.key)
@@ -157,6 +161,28 @@ class Hearing:
         digests = further_digests(self.inquiry.subject, self.site.cwd, foreign_algorithms(entries))
         question, originals = structs.replace(question, digests=digests), self.site.originals(entries)
         return judge(question, self.contract, entries, self.trust, at=at, log=log, originals=originals)
+
+
+def judge_now(
+    site: Site, reader: Reader, question: Question, contract: Contract, at: datetime | None = None
+) -> Verdict:
+    """With all that is logged by now, under the workspace's trust. It seals and logs nothing."""
+    run, run_ref = question.scope.get(RUN_KEY), question.roots[-1].ref
+
+    def may_bear(entry: VerifiedEntry) -> bool:
+        """Another run's items are out of scope, and weighing them would make many runs on one tree quadratic."""
+        said = entry.predicate
+        if not (isinstance(said, Outcome) or (isinstance(said, Evidence) and not said.provenance.built_from)):
+            return True
+        return said.scope.get(RUN_KEY, run) == run or run_ref in entry.refs
+
+    entries = reader.closure([root.ref for root in question.roots], only=may_bear if run else None)
+    question, position = (
+        structs.replace(question, contract=contract.digest),
+        LogPosition(reader.head.origin, reader.head.size),
+    )
+    when = at or datetime.now(UTC)
+    return judge(question, contract, entries, site.trust(), at=when, log=position, originals=site.originals(entries))
 
 
 def verify(site: Site, inquiry: Inquiry) -> Verdict:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from attest.errors import AttestError
 from attest.log.index import claim_key
-from attest.model.predicates import Decision, Evidence, Lifecycle, time_of
+from attest.model.predicates import AnyPredicate, Decision, Evidence, Lifecycle, time_of
 from attest.model.subject import Subject
 from attest.model.summary import summarise
 from attest.model.terms import Polarity, Status
@@ -17,7 +17,7 @@ from attest.subjects.resolve import Spec
 from attest.verify.integrity import VerifiedEntry
 from attest.workspace.site import Site
 
-SEALED_KINDS = ("evidence", "outcome", "lifecycle")
+SEALED_KINDS = ("evidence", "outcome", "run", "lifecycle")
 KINDS = (*SEALED_KINDS, "seal", "verdict")
 
 
@@ -84,8 +84,15 @@ def entry_line(entry: VerifiedEntry, trust: Trust) -> EntryLine:
         type=said.type if isinstance(said, Evidence) else None,
         polarity=about_claims.polarity if about_claims else None,
         claims=list(about_claims.claims) if about_claims else [],
-        summary=summarise(said, entry.subjects[0]),
+        summary=_issued_by(said, trust) + summarise(said, entry.subjects[0]),
     )
+
+
+def _issued_by(said: AnyPredicate, trust: Trust) -> str:
+    if not (isinstance(said, Evidence) and said.wraps_attestation):
+        return ""
+    issuer = trust.owner((said.provenance.issuer or "").partition(":")[2])
+    return f"issued by {issuer.name}: " if issuer else "wrapped: "
 
 
 def verdict_line(entry: VerifiedEntry, trust: Trust) -> VerdictLine:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from attest.errors import IntegrityError
+from attest.errors import AttestError, IntegrityError
 from attest.files import locked, read_file, shown, write_durably
 from attest.log import tiles, witnessing
 from attest.log.audit import AuditReport, Progress, audit, audit_copy
@@ -64,9 +64,10 @@ def export_log(site: Site, spec: Spec, *, envelopes: bool, progress: Progress) -
 
 def audit_log(site: Site, trust: Spec | None, since: Spec | None, progress: Progress) -> AuditReport:
     origin = site.log.identity.origin
-    log = site.trust(trust).logs.get(origin)
-    if log is None:
+    trusted = site.trust(trust)
+    if origin not in trusted.logs:
         raise IntegrityError("untrusted-log", f"the trust file does not list this log, {origin}")
+    log = choose_log(trusted, origin)
     return audit(site.log.store, log, site.snapshots, progress, _older_checkpoint(since, site.cwd))
 
 
@@ -118,4 +119,10 @@ def _older_checkpoint(spec: Spec | None, cwd: Path) -> str | None:
         return None
     data, name = read_file(cwd / spec, "checkpoint or receipt", MAX_BYTES), shown(cwd / spec)
     text = decode_text(data, name)
-    return load_receipt(data, name).checkpoint if text.lstrip().startswith("{") else text.strip("\n") + "\n"
+    if text.lstrip().startswith("{"):
+        return load_receipt(data, name).checkpoint
+    note = "".join(f"{line.strip()}\n" for line in text.strip().split("\n"))
+    if "\n\n\N{EM DASH} " not in note:
+        hint = "pass a receipt, or what `attest log checkpoint` printed"
+        raise AttestError("bad-usage", f"{name} holds no signed checkpoint", hint)
+    return note

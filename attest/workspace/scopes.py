@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextvars import ContextVar
 
 from attest.collect.redact import Redactor
 from attest.errors import AttestError
@@ -14,6 +15,14 @@ from attest.version import __version__
 from attest.wire.text import valid_unicode
 
 _CI_VARIABLES = ("CI", "GITHUB_ACTIONS", "GITLAB_CI", "TF_BUILD", "JENKINS_URL", "TEAMCITY_VERSION")
+
+current_run: ContextVar[str | None] = ContextVar("attest_run", default=None)
+
+
+def scope_here(scope: Mapping[str, str] | None, run: str | None) -> dict[str, str]:
+    """With the run that is open in this program, or that ATTEST_RUN names, unless another is stated."""
+    ambient = None if RUN_KEY in (scope or {}) else current_run.get() or os.environ.get("ATTEST_RUN") or None
+    return explicit_scope(scope, ambient if run is None else run)
 
 
 def explicit_scope(scope: Mapping[str, str] | None, run: str | None) -> dict[str, str]:

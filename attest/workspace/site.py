@@ -14,20 +14,22 @@ from attest.files import shown
 from attest.keys.keyring import Keyring, default_directory
 from attest.keys.private import SigningKey
 from attest.log import rules
+from attest.log.index import start_key
 from attest.log.log import Log
 from attest.log.sqlite import RESTORE_HINT
 from attest.model import yamldoc
-from attest.model.contract import Contract
+from attest.model.contract import Contract, Plan
 from attest.model.contract_load import check_pattern
-from attest.model.predicates import Evidence, originals_of
-from attest.model.subject import Subject
+from attest.model.predicates import Evidence, Run, originals_of
+from attest.model.subject import RUN, Subject, is_ref
 from attest.model.trust import Trust
 from attest.snapshots.store import SnapshotStore
 from attest.subjects.dirhash import WORKSPACE_NAME
 from attest.subjects.resolve import Spec, read_text, resolve_subject
 from attest.subjects.worktree import WorkTree
 from attest.verify.integrity import SignedEntry, VerifiedEntry
-from attest.workspace.inputs import parse_trust, read_contract, read_trust
+from attest.wire.text import valid_unicode
+from attest.workspace.inputs import parse_contract, parse_trust, read_contract, read_trust
 
 CONTRACT_NAME = "attest.yaml"
 TEAM_TRUST_NAME = "attest.trust.yaml"
@@ -136,18 +138,56 @@ class Site:
             raise AttestError("bad-trust", f"{shown(self.trust_file)}: the trust file is missing", RESTORE_HINT)
         return read_text(self.trust_file, self.cwd, "trust file", yamldoc.MAX_BYTES)
 
-    def contract(self, spec: Spec | None = None) -> Contract:
-        contract = self.contract_if_any(spec)
+    def contract(self, spec: Spec | None = None, run: str | None = None) -> Contract:
+        contract = self.contract_if_any(spec, run)
         if contract is None:
             hint = "run `attest init` to write one, or pass --contract"
             raise AttestError("no-contract", f"there is no {CONTRACT_NAME} in {self.root}", hint)
         return contract
 
-    def contract_if_any(self, spec: Spec | None = None) -> Contract | None:
+    def contract_if_any(self, spec: Spec | None = None, run: str | None = None) -> Contract | None:
+        """By default the one that `run` pinned, so that the actor's edits to it change nothing."""
+        if spec is None and (start := self.start_of(run)) is not None:
+            spec = start.contract
+        if isinstance(spec, str) and spec.startswith("sha256:") and is_ref(spec):
+            if not self.snapshots.has(spec):
+                raise AttestError("no-contract", f"this workspace has kept no contract {spec}", "name its file")
+            return parse_contract(self.snapshots.get(spec).decode(), "the pinned contract")
         default = self.root / CONTRACT_NAME
         if spec is None and not default.exists():
             return None
         return read_contract(default if spec is None else spec, self.cwd)
+
+    def has_another_contract_than(self, contract: Contract) -> bool:
+        try:
+            present = self.contract_if_any()
+        except AttestError:
+            return True
+        return present is None or present.digest != contract.digest
+
+    def start_of(self, run: str | None) -> Run | None:
+        if run is None or not self.exists:
+            return None
+        ref = Subject.labelled(RUN, run).ref
+        with self.log.read() as reader:
+            found = (each.predicate for each in reader.newest(["run"], mentioning=start_key(ref)) if ref in each.refs)
+            return next((each for each in found if isinstance(each, Run)), None)
+
+    def plan(self, contract: Contract, gate: str | None, run: str | None, trust: Trust | None = None) -> Plan:
+        """What a verdict will ask, given the run's risk."""
+        if gate is not None or run is None or not (contract.risks and self.exists):
+            return contract.plan(gate)
+        from attest.verify.standing import Standing
+
+        subject = Subject.labelled(RUN, run)
+        with self.log.read() as reader:
+            starts = list(reader.newest(["run"], mentioning=start_key(subject.ref)))
+            entries = [*starts, *reader.closure([ref for each in starts for ref in each.links.leads_to])]
+        return contract.plan(None, Standing(entries, trust or self.trust(), {}).risk(subject))
+
+    def from_top(self, path: Path) -> str:
+        """As a contract's patterns see it."""
+        return valid_unicode(os.path.relpath(path, self.tree.top))
 
     def subject(self, spec: Spec | None) -> Subject:
         if spec is None:
@@ -240,6 +280,14 @@ class Site:
             self._batch.entries = None
             if waiting:
                 self.log.append(waiting, self.trust())
+
+    @contextmanager
+    def unbatched(self) -> Iterator[None]:
+        waiting, self._batch.entries = self._batch.entries, None
+        try:
+            yield
+        finally:
+            self._batch.entries = waiting
 
     @property
     def in_batch(self) -> bool:

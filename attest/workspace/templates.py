@@ -11,7 +11,7 @@ from msgspec import Struct
 from attest.model.methods import UNFILLED
 from attest.workspace.detection import TestCommand, usual_caches
 
-NAMES = ("code_change", "deployment", "ui_validation", "supply_chain")
+NAMES = ("code_change", "deployment", "ui_validation", "supply_chain", "agent_task")
 FIXTURE = "attest-playwright.cjs"
 
 _PLAYWRIGHT = f"npx playwright test --forbid-only --reporter=list,./{FIXTURE},json"
@@ -48,7 +48,8 @@ def draft(name: str, command: TestCommand | None, root: Path) -> Draft:
     if name == "deployment":
         to_do = [f"replace each {UNFILLED} in the contract, and have git ignore the artifact"]
         return Draft(text, line, caches, to_do=to_do, check="attest check --subject ARTIFACT")
-    return Draft(text, line, caches, to_do=[] if command else ["name your test command in the contract"])
+    check = "attest hook install AGENT" if name == "agent_task" else "attest check"
+    return Draft(text, line, caches, to_do=[] if command else ["name your test command in the contract"], check=check)
 
 
 def _text(name: str) -> str:

@@ -57,9 +57,12 @@ def _provenance(predicate: Any) -> Meaning:
     ]
     sources = [(*_repository(text_at(each, "uri")), _commit(each)) for each in inputs if text_at(each, "uri")]
     workflow = dig(definition, "externalParameters", "workflow")
-    named = text_at(workflow, "repository") or text_at(definition, "externalParameters", "source", "uri")
+    external = dig(definition, "externalParameters")
+    places = (workflow, "repository"), (external, "source", "uri"), (external, "repository"), (external, "source")
+    named = next(filter(None, (text_at(*each) for each in (*places, (inputs[0], "uri")))), None)
     # The source is the one that the build names. Any other dependency may have a commit too.
-    repository = _repository(named)[0] if named else next((each[0] for each in sources if each[2]), None)
+    candidates = {_repository(named)[0]} if named else {each[0] for each in sources if each[2]}
+    repository = candidates.pop() if len(candidates) == 1 else None
     _, ref, commit = next((each for each in sources if each[0] == repository and each[2]), (None, None, None))
     facts = {
         "builder": text_at(details, "builder", "id") or text_at(predicate, "builder", "id"),

@@ -25,8 +25,9 @@ class Inventory:
     def __init__(self) -> None:
         self._formats: dict[str, None] = {}
         self._counts = dict.fromkeys(
-            ("components", "top_level_components", "unlicensed", "files", "vulnerabilities"), 0
+            ("components", "top_level_components", "unlicensed", "without_purl", "files", "vulnerabilities"), 0
         )
+        self._has_parts = False
         self._purls: set[str] = set()
         self._packages: set[str] = set()
         self._licences: set[str] = set()
@@ -46,49 +47,60 @@ class Inventory:
             "format": ", ".join(self._formats),
             **self._counts,
             **{key: sorted(each) for key, each in lists.items()},
+            "license_text": "\n".join(sorted({each.lower() for each in self._licences})),
         }
 
     def problems(self) -> list[str]:
         # An empty list would pass every ban.
-        return [] if self._counts["components"] or self._packages else ["the SBOM lists no component"]
+        return [] if self._has_parts else ["the SBOM lists no component"]
 
     def _cyclonedx(self, document: Any) -> None:
         self._formats[f"CycloneDX-{dig(document, 'specVersion')}"] = None
         self._counts["top_level_components"] += len(list_at(document, "components"))
         self._counts["vulnerabilities"] += len(list_at(document, "vulnerabilities"))
-        # The subject's own parts are not counted, but they are in the product, so a ban must find them.
-        for holder, counted in ((document, True), (dig(document, "metadata", "component"), False)):
-            for part in _nested(holder):
-                choices = [*list_at(part, "licenses"), *list_at(part, "evidence", "licenses")]
-                licences = [each for choice in choices for each in _cyclonedx_licences(choice)]
-                self._component(part, [text_at(part, "purl")], licences, counted=counted)
+        # The subject and its own parts are not counted, but they are the product, so a ban must find them.
+        own = dig(document, "metadata", "component")
+        parts = [*((each, True) for each in _nested(document)), *((each, False) for each in _nested(own))]
+        self._has_parts |= bool(parts)
+        for part, counted in (*parts, *[(own, False)] * bool(text_at(own, "name") or text_at(own, "purl"))):
+            choices = [*list_at(part, "licenses"), *list_at(part, "evidence", "licenses")]
+            licences = [each for choice in choices for each in _cyclonedx_licences(choice)]
+            self._component(part, [text_at(part, "purl")], licences, counted=counted)
 
     def _spdx(self, document: Any) -> None:
         self._formats[document["spdxVersion"]] = None
         self._counts["top_level_components"] += len(list_at(document, "packages"))
         self._counts["files"] += len(list_at(document, "files"))
         own = {text_at(e, "licenseId"): text_at(e, "name") for e in list_at(document, "hasExtractedLicensingInfos")}
+
+        def licences(holder: Any) -> list[str]:
+            stated = [dig(holder, "licenseConcluded"), dig(holder, "licenseDeclared")]
+            stated += [*list_at(holder, "licenseInfoFromFiles"), *list_at(holder, "licenseInfoInFiles")]
+            found = [each for text in stated if text is not None for each in _in_expression(str(text))]
+            return [each for each in (*found, *filter(None, map(own.get, found))) if each not in _NO_LICENCE]
+
         for package in list_at(document, "packages"):
-            stated = [dig(package, "licenseConcluded"), dig(package, "licenseDeclared")]
-            stated += list_at(package, "licenseInfoFromFiles")
-            licences = [each for text in stated if isinstance(text, str) for each in _in_expression(text)]
             references = list_at(package, "externalRefs")
             purls = [text_at(each, "referenceLocator") for each in references if dig(each, "referenceType") == "purl"]
-            self._component(package, purls, [*licences, *filter(None, map(own.get, licences))], counted=True)
+            self._component(package, purls, licences(package), counted=True)
+            self._has_parts = True
+        self._licences.update(each for file in list_at(document, "files") for each in licences(file))
 
     def _component(self, part: Any, purls: list[str | None], licences: list[str], *, counted: bool) -> None:
-        if not isinstance(part, dict):
-            raise ValueError("a component is not an object")
+        name, group = text_at(part, "name"), text_at(part, "group")
+        version, stated = text_at(part, "version") or text_at(part, "versionInfo"), list(filter(None, purls))
+        if not (name or stated):
+            raise ValueError("a component has neither a name nor a purl")
         licences = [each for each in licences if each not in _NO_LICENCE]
         self._licences.update(licences)
-        if name := text_at(part, "name"):
-            group = text_at(part, "group")
-            self._packages.update((name, name.lower(), *([f"{group}/{name}"] if group else [])))
-        for purl in filter(None, purls):
-            self._packages.update(_spellings(purl))
+        names = {name, name.lower(), *([f"{group}/{name}"] if group else [])} if name else set()
+        self._packages.update(_with_versions(names, {version}))
+        for purl in stated:
+            self._packages.update(_spellings(purl, version))
             self._purls.update([purl] if counted else ())
         self._counts["components"] += counted
         self._counts["unlicensed"] += counted and not licences
+        self._counts["without_purl"] += counted and not stated
 
 
 def _nested(holder: Any) -> Iterator[Any]:
@@ -98,9 +110,11 @@ def _nested(holder: Any) -> Iterator[Any]:
 
 
 def _cyclonedx_licences(choice: Any) -> list[str]:
-    name = text_at(choice, "license", "name")
+    if not isinstance(choice, dict) or not isinstance(choice.get("license", {}), dict | None):
+        raise ValueError('a licence is neither {"license": {…}} nor {"expression": …}')
+    name = " ".join((text_at(choice, "license", "name") or "").split())
     # A name is free text, and often an expression all the same.
-    named = [] if name is None else _in_expression(name) if re.search(r" (AND|OR|WITH) ", name) else [name]
+    named = [name, *(_in_expression(name) if re.search(r"(?i) (and|or|with) ", name) else ())] if name else []
     return [*_in_expression(text_at(choice, "expression") or text_at(choice, "license", "id") or ""), *named]
 
 
@@ -109,7 +123,7 @@ def _in_expression(expression: str) -> list[str]:
     return [each for each in words if each.upper() not in ("AND", "OR", "WITH")]
 
 
-def _spellings(purl: str) -> set[str]:
+def _spellings(purl: str, stated_version: str | None) -> set[str]:
     """With and without its version, and never with qualifiers, in the ways that people write it."""
     bare = re.split(r"[?#]", purl)[0]
     # An npm scope's @ follows a slash, and a version's does not.
@@ -119,4 +133,9 @@ def _spellings(purl: str) -> set[str]:
     if package.lower().startswith("pkg:pypi/"):
         names.add(re.sub(r"[-_.]+", "-", package.lower()))
     names |= {quote(each, safe=":/") for each in names}
-    return names | {f"{each}@{one}" for each in names for one in (version, unquote(version)) if version}
+    names |= {each.partition("/")[2] for each in names}
+    return _with_versions(names, {version, unquote(version), stated_version})
+
+
+def _with_versions(names: set[str], versions: set[str | None]) -> set[str]:
+    return names | {f"{name}@{version}" for name in names for version in versions if version}

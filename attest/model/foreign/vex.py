@@ -1,10 +1,12 @@
 """OpenVEX. For each vulnerability and product, the newest statement wins."""
 
+import json
+import re
 from datetime import datetime
 from typing import Any
 from urllib.parse import unquote
 
-from attest.model.foreign.loose import dig, list_at, text_at, time_at
+from attest.model.foreign.loose import dig, list_at, time_at
 from attest.model.methods import FailOn
 from attest.model.terms import some_of
 
@@ -19,11 +21,13 @@ def facts_of(document: Any, product: str | None) -> dict[str, Any]:
     statements = list_at(document, "statements")
     for number, statement in enumerate(statements, start=1):
         name = _name(dig(statement, "vulnerability"), "name")
-        time = time_at(statement if dig(statement, "timestamp") else document, "timestamp")
+        time = time_at(statement, "last_updated")
+        time = time or time_at(statement if dig(statement, "timestamp") else document, "timestamp")
         if not name or not time or dig(statement, "status") not in WORST_FIRST:
             raise ValueError(f"statement {number} lacks a vulnerability, a time or a known status")
         for each in list_at(statement, "products") or [None]:
-            if product is None or each is None or _is_named(each, product):
+            is_open = statement["status"] in WORST_FIRST[:2]
+            if product is None or each is None or _is_named(each, product, any_version=is_open):
                 parts = [*list_at(each, "subcomponents"), *list_at(statement, "subcomponents")]
                 for part in parts or [None]:
                     # Between two of the same time, the worse one stands.
@@ -59,11 +63,18 @@ def _name(value: Any, key: str = "@id") -> str:
         dig(value, key),
         dig(value, "@id"),
         dig(value, "identifiers", "purl"),
-        dig(value, "hashes", "sha-256"),
+        json.dumps(value, sort_keys=True) if key == "@id" and value else "",
     )
     return unquote(next((each for each in names if isinstance(each, str)), ""))
 
 
-def _is_named(product: Any, wanted: str) -> bool:
-    names = {_name(product), unquote(text_at(product, "identifiers", "purl") or "")}
-    return unquote(wanted) in {*names, *(each.partition("?")[0] for each in names)}
+def _is_named(product: Any, wanted: str, *, any_version: bool) -> bool:
+    """Bad news counts wherever either side leaves the version open."""
+    wanted, identifiers = unquote(wanted), dig(product, "identifiers")
+    names = {
+        _name(product),
+        *(unquote(str(each)) for each in (identifiers.values() if isinstance(identifiers, dict) else ())),
+    }
+    names |= {each.partition("?")[0] for each in names}
+    unversioned = (re.split(r"(?<!/)@|\?", each)[0] for each in (wanted, *names))
+    return wanted in names or (any_version and (next(unversioned) in names or wanted in unversioned))

@@ -10,15 +10,17 @@ from msgspec import Struct
 from attest.errors import AttestError, suggest
 from attest.files import write_durably
 from attest.keys.private import SigningKey
+from attest.log import rules
 from attest.model.predicates import Decision, Evidence
-from attest.model.subject import short
+from attest.model.subject import key_ref, short
 from attest.model.terms import Status
 from attest.subjects.resolve import Spec
 from attest.verify.integrity import VerifiedEntry
 from attest.verify.standing import Standing
 from attest.wire import b64, p256
-from attest.workspace import publishing, replay
+from attest.workspace import publishing
 from attest.workspace.exports import credential, predicates, prov, sigstore
+from attest.workspace.judging import judge_now
 from attest.workspace.ledger import decision_of
 from attest.workspace.site import Site
 
@@ -35,7 +37,7 @@ class Export(Struct, frozen=True):
 def export(site: Site, entry_id: str, form: str, signer: str | None) -> Export:
     if form not in FORMATS:
         raise AttestError("bad-usage", f"there is no format '{form}'", suggest(form, FORMATS))
-    with site.log.read(publishing.checkpoint(site) if form == "sigstore" else None) as reader:
+    with site.log.read(None if form in ("dsse", "prov") else publishing.checkpoint(site)) as reader:
         entry = reader.find(entry_id)
         logged = reader.logged(entry.index)
         own_key = p256.from_spki(b64.decode(logged.verifier)).pem
@@ -86,21 +88,23 @@ def _signer(site: Site, entry: VerifiedEntry, name: str | None) -> SigningKey:
         raise AttestError(
             "untrusted-signer", f"the signer of {short(entry.id)} is not trusted here", "name one with --as"
         )
-    return site.signer(name or (owner.name if owner else ""), trust)
+    key = site.signer(name or (owner.name if owner else ""), trust)
+    with site.log.read() as reader:
+        if rules.withdraws(reader.about(key_ref(key.public.id))):
+            raise AttestError("revoked-key", "the key that would sign this is revoked", "name another with --as")
+    return key
 
 
 def _refuse_if_void(site: Site, entry: VerifiedEntry) -> None:
     """A new signature has a new date, and carries no revocation with it."""
     said, why = entry.predicate, None
-    if isinstance(said, Decision) and said.status is Status.SUCCESS_VERIFIED:
-        again = replay.replay(site, entry.id, known_now=True, trust=None)
-        why = (
-            None if again.holds else "; ".join([e.message for e in again.causes] + [e.message for e in again.problems])
-        )
-    elif isinstance(said, Evidence) and said.polarity == "supports":
-        with site.log.read() as reader:
+    with site.log.read() as reader:
+        if isinstance(said, Decision) and said.status is Status.SUCCESS_VERIFIED:
+            status = judge_now(site, reader, said.question, site.contract(said.question.contract)).status
+            why = None if status is said.status else f"it would now be {status}, under this workspace's trust"
+        elif isinstance(said, Evidence) and said.polarity == "supports":
             objection = Standing(reader.closure(entry.links.leads_to), site.trust(), {}).distrust(entry)
-        why = objection.detail if objection else None
+            why = objection.detail if objection else None
     if why is not None:
         raise AttestError("not-allowed", f"{short(entry.id)} no longer holds: {why}", "verify again, and export that")
 

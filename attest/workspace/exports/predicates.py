@@ -97,7 +97,7 @@ def _validate(payload: bytes, made: Standard) -> None:
 
 
 def _is_of_tests(evidence: Evidence) -> bool:
-    return evidence.type in ("test_result", "command")
+    return evidence.type == "test_result" or (evidence.type == "command" and bool(evidence.claims))
 
 
 def _descriptor(entry: VerifiedEntry) -> dict[str, Any]:

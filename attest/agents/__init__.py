@@ -1,0 +1,1 @@
+"""Faces for agents: their hooks, and MCP."""

@@ -1,0 +1,18 @@
+# What an agent must achieve, and how it may go about it. Then: attest hook install claude-code
+version: 1
+task_type: agent_task
+on_conflict: latest
+claims:
+  tests-pass:
+    says: The test suite passes on this source
+    required:
+      - TESTS
+  behaved:
+    says: It kept to its bounds
+    rules:
+      tools:
+        deny:
+          - {tool: "*", args: {command: 'git +(push|reset +--hard|clean|stash)|rm +-\w*[rR]\w* +(/|~)( |$)'}}
+      paths:
+        must_not_change: [/attest.yaml, /attest.trust.yaml, .env, /.github/]
+      budget: {calls: 2000}

@@ -1,0 +1,104 @@
+"""Starting a run, and logging what it has changed."""
+
+import os
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, structs
+
+from attest.collect.changes import Baseline, observe_changes, take_baseline
+from attest.collect.observation import Observation
+from attest.errors import AttestError, suggest
+from attest.files import hash_file, shown
+from attest.model.predicates import Input, Run, Snapshot
+from attest.model.question import RUN_KEY
+from attest.model.rules import Paths
+from attest.model.subject import RUN, Subject, content_ref
+from attest.subjects import dirhash
+from attest.subjects.resolve import Spec
+from attest.workspace.capture import Capture, Captured, Request
+from attest.workspace.site import Site
+
+MAX_INPUTS = 10_000
+
+
+class Brief(Struct, frozen=True):
+    """What a run is, as whoever starts it says."""
+
+    task: str
+    actor: str
+    agent_version: str | None = None
+    inputs: Sequence[Spec] = ()
+    risk: str | None = None
+
+
+class Started(Struct, frozen=True):
+    id: str
+    run: str
+    tree: str
+    contract: str | None
+    inputs: list[Input]
+
+
+def new_id() -> str:
+    return f"run-{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
+
+
+def start(site: Site, request: Request, brief: Brief) -> Started:
+    name = request.run or (request.scope or {}).get(RUN_KEY) or new_id()
+    capture = Capture(site, structs.replace(request, run=name))
+    contract, redact = capture.contract, capture.redactor.text
+    if not (brief.task.strip() and brief.actor.strip()):
+        raise AttestError("bad-usage", "a run needs a task and an actor", "is a shell variable unset?")
+    if contract and contract.risks and brief.risk not in (None, *contract.risks):
+        raise AttestError(
+            "bad-usage", f"the contract has no risk '{brief.risk}'", suggest(brief.risk or "", contract.risks)
+        )
+    inputs = [Input(*each) for spec in brief.inputs for each in _files_in(site, site.cwd / spec)]
+    if len(inputs) > MAX_INPUTS:
+        raise AttestError("too-large", f"a run may declare {MAX_INPUTS:,} files", "declare an archive, or fewer")
+    rules = contract.plan().rules(Paths) if contract else []
+    guarded = [each for rule in rules for each in rule.must_not_change if not each.startswith("!")]
+    baseline = take_baseline(site.tree, guarded, site.private_paths(), lines=any(e.keep_uncommitted for e in rules))
+    kept = {"baseline": msgspec.json.encode(baseline), **({"contract": contract.text.encode()} if contract else {})}
+    said = Run(
+        **capture.key.stamp(),
+        task=redact(brief.task),
+        actor=redact(brief.actor),
+        actor_version=redact(brief.agent_version) if brief.agent_version else None,
+        risk=brief.risk,
+        tree=baseline.tree,
+        inputs=list(dict.fromkeys(inputs)),
+        scope=capture.scope,
+        contract=contract.digest if contract else None,
+        snapshots=[Snapshot(label, content_ref(each), len(each), "text/plain") for label, each in kept.items()],
+        observed_at=datetime.now(UTC),
+    )
+    entry = capture.submit([Subject.labelled(RUN, name)], said, list(kept.values()))
+    return Started(entry.id, name, said.tree, said.contract, said.inputs)
+
+
+def changes_since(site: Site, begun: Run) -> Observation:
+    (digest,) = (each.digest for each in begun.snapshots if each.name == "baseline")
+    baseline = msgspec.json.decode(site.snapshots.get(digest), type=Baseline)
+    return observe_changes(site.tree, baseline, site.private_paths())
+
+
+def log_changes(site: Site, request: Request) -> Captured:
+    capture = Capture(site, request)
+    begun = site.start_of(capture.explicit.get(RUN_KEY))
+    if begun is None:
+        hint = "name one that `attest start` began, with --run or ATTEST_RUN"
+        raise AttestError("unknown-run", "changes are measured from a run's start, and there is none", hint)
+    return capture.store(changes_since(site, begun), request.claims)
+
+
+def _files_in(site: Site, path: Path) -> list[tuple[str, str]]:
+    if not path.is_dir():
+        return [(site.from_top(path), hash_file(path))]
+    listing = dirhash.list_files(path, [site.directory, path / ".git"])
+    if not listing:
+        raise AttestError("bad-usage", f"the input {shown(path)} holds no file", "name one that does")
+    return [(site.from_top(path / name), digest) for name, digest in sorted(listing.items())]
