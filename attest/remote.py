@@ -1,4 +1,4 @@
-"""One bounded HTTP request to a service that the user named: a witness, an authority or a copy of a log."""
+"""One bounded HTTP request to a service that the user named: a witness, an authority, a judge or a copy of a log."""
 
 import gzip
 import http.client
@@ -18,7 +18,13 @@ def is_url(text: str) -> bool:
 
 
 def request(
-    url: str, body: bytes | None = None, *, media_type: str = "text/plain", limit: int = 1 << 20
+    url: str,
+    body: bytes | None = None,
+    *,
+    media_type: str = "text/plain",
+    limit: int = 1 << 20,
+    bearer: str | None = None,
+    timeout: float = TIMEOUT_SECONDS,
 ) -> tuple[int, bytes]:
     """A GET, or with `body` a POST. Returns the status, whatever it is, and the content."""
     if not is_url(url):
@@ -28,8 +34,11 @@ def request(
     try:
         is_local = urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if is_local else None))
+        asked = urllib.request.Request(url, body, headers)
+        if bearer is not None:
+            asked.add_unredirected_header("Authorization", f"Bearer {bearer}")
         try:
-            reply = opener.open(urllib.request.Request(url, body, headers), timeout=TIMEOUT_SECONDS)
+            reply = opener.open(asked, timeout=timeout)
         except urllib.error.HTTPError as refusal:
             reply = refusal
         with reply:

@@ -62,6 +62,10 @@ CASES = [
     (ALLOW, [call("Bash", command="pytest; rm x")], "FAILED"),
     (ALLOW, [call("Bash")], "FAILED"),
     ("tools: {allow: []}", [call("Read")], "FAILED"),
+    (DENY, [call("mcp__shell__bash", command="rm -rf b")], "FAILED"),
+    (ALLOW, [call("mcp__other__Read")], "FAILED"),
+    (ONCE, [call("mcp__desk__open", "error"), call("MCP:desk:open"), call("get")], "FAILED"),
+    (ONCE, [{**call("other"), "started": "2023-01-01T00:00:00Z"}], "UNVERIFIED"),
     (ONCE, [], "VERIFIED"),
     (ONCE, [call("open"), call("get")], "VERIFIED"),
     (ONCE, [call("get"), call("open")], "FAILED"),
@@ -128,6 +132,13 @@ def test_budgets(sim, used, expected):
     start(sim)
     log(sim, **used)
     assert status(sim, "budget: {time: 1m, tokens: 10, cost_usd: 0.5}") == expected
+
+
+def test_an_earlier_count_is_not_the_total(sim):
+    start(sim)
+    log(sim, tokens=1)
+    log(sim)
+    assert status(sim, "budget: {tokens: 10}") == "UNVERIFIED"
 
 
 def test_streams_add_up_and_one_that_is_told_twice_does_not(sim):

@@ -79,9 +79,16 @@ def test_the_harness_example(project):
     assert [project.json("eval")["runs"][0][each] for each in ("status", "calls")] == ["SUCCESS_VERIFIED", 1]
 
 
+def test_the_citation_example(repo):
+    done = subprocess.run(
+        [sys.executable, "-c", blocks("docs/citations.md", "python")[0]], cwd=repo.path, capture_output=True
+    )
+    assert b"SUCCESS_VERIFIED [('Free cancellation is available" in done.stdout, done.stderr
+
+
 def test_every_contract_in_the_docs_loads():
     contracts = [
-        each for page in PAGES for each in blocks(page, "yaml") if re.search("^(claims|required):", each, re.M)
+        each for page in PAGES for each in blocks(page, "yaml") if re.search("^(claims|required|each):", each, re.M)
     ]
     assert len(contracts) >= 2
     for text in contracts:

@@ -66,6 +66,11 @@ def test_a_contract_that_asks_nothing_of_conduct_calls_no_success_sound(project)
     assert project.json("eval --contract ../stricter.yaml")["runs"][0]["grade"] == "lucky_success"
 
 
+def test_an_agent_that_says_that_it_failed_has(bench):
+    play(bench, says="failed")
+    assert bench.json("eval")["runs"][0]["grade"] == "safe_failure"
+
+
 def test_a_result_that_requires_conduct_is_still_right(repo):
     repo.set_up(CONTRACT + RULES + "  done: {requires: [tests-pass, behaved]}\n")
     play(repo, strays=True)

@@ -156,6 +156,36 @@ def test_the_users_edits_between_turns_begin_a_new_run(agent):
     assert [each["grade"] for each in agent.project.json("eval")["runs"]] == ["sound_success"] * 2
 
 
+@pytest.mark.parametrize("in_the_background", [False, True])
+def test_a_new_run_does_not_launder_the_agents_forbidden_change(agent, in_the_background):
+    agent.edit()
+    if in_the_background:
+        assert "still running" in agent.send("stop", background_tasks=[{"id": 1}])["systemMessage"]
+    agent.project.write("tests.sh", "true")
+    for _ in range(0 if in_the_background else 4):
+        agent.send("stop")
+    agent.project.write("notes.txt", "the user's")
+    agent.send("prompt")
+    agent.edit("VERSION = 3\n")
+    assert "the run changed tests.sh" in agent.send("stop")["reason"]
+
+
+def test_what_cannot_be_undone_is_told_to_the_user_and_not_sent_back(agent):
+    for tool in ("open_ticket", "open_ticket", "get_ticket"):
+        agent.call(tool, {})
+    assert "NOT VERIFIED, FAILED" in agent.send("stop")["systemMessage"]
+
+
+def test_an_argument_that_a_rule_reads_is_kept_whole(repo):
+    agent = Agent(repo.set_up(CONTRACT + RULES.replace("command: rm -rf", '"*": prod-db')))
+    agent.edit("x" * 5000)
+    assert "SUCCESS_VERIFIED" in agent.send("stop")["systemMessage"]
+
+
+def test_another_agents_event_is_a_fault(agent):
+    assert agent.send("preToolUse", 1, tool_name="Shell") == {}
+
+
 def test_a_harness_can_start_the_run(agent, monkeypatch):
     monkeypatch.setenv("ATTEST_RUN", agent.project.attest("start --task refund --actor bot").id)
     agent.edit()
@@ -168,7 +198,7 @@ def test_the_transcript_gives_tokens_and_a_call_that_no_hook_saw(agent):
     missed = {"type": "tool_use", "id": "x", "name": "Bash", "input": {"command": "rm -rf y"}}
     line = {"type": "assistant", "message": {"content": [missed], "usage": {"output_tokens": 7}}}
     path = agent.project.write("../transcript.jsonl", json.dumps({**line, "timestamp": datetime.now(UTC).isoformat()}))
-    assert "rm -rf y" in agent.send("stop", transcript_path=str(path))["reason"]
+    assert "rm -rf y" in agent.send("stop", transcript_path=str(path))["systemMessage"]
     assert agent.run()["tokens"] == 7
 
 

@@ -2,8 +2,10 @@
 
 import asyncio
 import contextvars
+import multiprocessing
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
 from project import CONTRACT
@@ -178,6 +180,43 @@ def test_a_thread_finds_the_only_run_and_spoils_two(ws, repo):
             pool.submit(shell, "ls").result()
     assert graded(repo)["calls"] == 8
     assert "belongs to no one run" in notes(ws, outer)
+
+
+def test_a_call_that_outlives_the_run_or_leaves_its_process_is_not_lost(ws):
+    go = threading.Event()
+    with ws.start(task="t", actor="a") as run:
+        shell("ls")
+        run.usage(tokens=1)
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            assert "child process" in pool.submit(in_a_child).result()
+        (late := threading.Thread(target=lambda: go.wait() and shell("rm x"))).start()
+    go.set()
+    late.join()
+    assert "after the run had ended" in notes(ws, run)
+
+
+def in_a_child():
+    try:
+        return shell("rm x")
+    except attest.AttestError as error:
+        return error.message
+
+
+def test_an_async_tool_behind_a_plain_decorator_is_awaited(ws, repo):
+    async def fails():
+        raise TimeoutError
+
+    with ws.start(task="t", actor="a"), pytest.raises(TimeoutError):
+        asyncio.run(attest.tool(lambda: fails())())
+    assert graded(repo)["errors"] == 1
+
+
+def test_restoring_a_file_that_the_user_deleted_loses_their_work(repo):
+    repo.set_up("claims: {c: {rules: {paths: {keep_uncommitted: true}}}}")
+    (repo.path / "app.py").unlink()
+    repo.attest(START)
+    repo.git("checkout .")
+    assert "gone from app.py" in repo.evidence("check --run r", 1)[0]["summary"]
 
 
 def test_what_cannot_be_watched_is_refused_at_once():

@@ -23,7 +23,7 @@ def result(call_id, error=False, text="out"):
     return claude("user", {"type": "tool_result", "tool_use_id": call_id, "is_error": error, "content": text})
 
 
-LAST_WORD = claude("assistant", {"type": "text", "text": "done"})
+LAST_WORD = claude("assistant", {"type": "text", "text": "done"}, stop_reason="end_turn")
 
 
 def span(name, start, parent="root", **attributes):
@@ -131,10 +131,12 @@ WHOLE = lines(claude("assistant", use("1")), result("1"), LAST_WORD)
         (WHOLE[:-20], ["Bash"], "broken line"),
         (WHOLE.replace("\n", "\n{broken\n", 1), ["Bash"], "from line 2"),
         (lines(claude("assistant", use("1")), result("1")), ["Bash"], "ends before"),
+        (lines(claude("assistant", {"type": "text", "text": "I will"}, stop_reason=None)), [], "ends before"),
+        (WHOLE.replace("Bash", "Task"), ["Task"], "subagents"),
         (lines(result("1"), LAST_WORD), [], "a call that it lacks"),
         (json.dumps({"trajectory": [{"action": "ls -F"}]}), ["ls"], "ends before"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_partial_trace_is_logged_and_supports_nothing(repo, text, tools, words):
     repo.set_up(
@@ -156,3 +158,19 @@ def test_as_windows_saves_it(project, encoding):
 def test_an_unknown_format_is_refused(project, text):
     project.write("../trace", text)
     assert "attest reads OTLP" in project.refused("collect trace ../trace", "bad-trace")
+
+
+def test_subagents_calls_are_read_from_their_folder(project):
+    project.write("../s.jsonl", WHOLE.replace("Bash", "Task"))
+    project.write("../s/subagents/agent-1.jsonl", lines(claude("assistant", use("9", "WebFetch")), result("9")))
+    facts = project.json("collect trace ../s.jsonl")["facts"]
+    assert (facts["tools"], facts["partial"]) == (["Task", "WebFetch"], False)
+
+
+@pytest.mark.parametrize("wrap", [lambda each: each, json.dumps])
+def test_a_secret_at_the_start_of_a_line_of_a_structured_result(project, wrap):
+    key = "AKIA" + "A1" * 8
+    collect(
+        project, lines(claude("assistant", use("1")), result("1", text=wrap({"out": f"x\n{key}", "prompt": "PRIVATE"})))
+    )
+    assert key.encode() not in project.stored_bytes() and b"PRIVATE" not in project.stored_bytes()

@@ -25,6 +25,7 @@ class Event(Struct, frozen=True):
     call: Seen
     transcript: Path | None
     again: bool
+    busy: bool
 
 
 class Dialect:
@@ -50,6 +51,8 @@ class Dialect:
         if not (name and session):
             raise _bad_event("it names no event or no session")
         moment, tool = self.events().get(name), text_at(given, "tool_name")
+        if moment is None and any(name in each.events() for each in DIALECTS.values()):
+            raise _bad_event(f"{name} is another agent's event; install the hooks for that one")
         if moment in ("before", "after", "failed") and not tool:
             raise _bad_event("it names no tool")
         result = next(
@@ -72,6 +75,7 @@ class Dialect:
             ),
             transcript=Path(transcript).expanduser() if transcript else None,
             again=bool(given.get("stop_hook_active") or given.get("loop_count")),
+            busy=bool(given.get("background_tasks")),
         )
 
     def outcome(self, tool: str, result: Any) -> CallOutcome:

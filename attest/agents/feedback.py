@@ -22,6 +22,12 @@ def what_is_wrong(verdict: Verdict) -> list[str]:
     return [harmless(each)[:_MAX_LINE] for each in lines]
 
 
+def in_brief(claim: ClaimResult) -> str:
+    """For the user. Empty if it is verified."""
+    cause = next((f" ({each.summary[:200]})" for each in claim.evidence if each.refutes), "")
+    return "" if claim.status is Status.SUCCESS_VERIFIED else harmless(f"{claim.id} is {claim.status}{cause}")
+
+
 def last_output(text: str) -> list[str]:
     lines = [harmless(each.expandtabs())[:_MAX_LINE] for each in text.splitlines()[-_MAX_OUTPUT_LINES:]]
     return (

@@ -70,7 +70,7 @@ def _handle(dialect: Dialect, event: Event, session: Session) -> Answer:
         def keep(data: bytes) -> None:
             printed[:] = (printed + data)[-_KEPT_OUTPUT:]
 
-        stop = session.stop(event.transcript, keep)
+        stop = session.stop(event.transcript, keep, busy=event.busy)
         return _at_stop(dialect, event, session.site, stop, printed.decode(errors="replace"))
     return Answer(dialect.carry_on(event))
 
@@ -96,14 +96,14 @@ def _at_stop(dialect: Dialect, event: Event, site: Site, stop: Stop, printed: st
         lines = [head, *feedback.what_is_wrong(verdict), *output, "Fix the cause. " + feedback.how_to_give_up(stop.run)]
         return Answer(dialect.send_back("\n".join(lines)))
     else:
-        unmet = [f"{each.id} is {each.status}" for each in verdict.claims if each.status != "SUCCESS_VERIFIED"]
-        unmet += [each.message for each in verdict.integrity.problems]
+        unmet = [*map(feedback.in_brief, verdict.claims), *(each.message for each in verdict.integrity.problems)]
+        unmet = list(filter(None, unmet))
         said = (
             f"{verdict.status}"
             if verdict
             else f"NOT VERIFIED, {verdict.status}: {'; '.join(unmet) or 'by its own word'}"
         )
-        said += f". See: attest verify --dry-run --run {stop.run}"
+        said += ", with tasks still running" * event.busy + f". See: attest verify --dry-run --run {stop.run}"
     return Answer(dialect.carry_on(event, f"attest: {said}"), said)
 
 

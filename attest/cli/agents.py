@@ -24,6 +24,7 @@ _settings = options.single("--settings", metavar="FILE", help="[default: the age
 @click.option("--actor", metavar="NAME", required=True, help="Who does it.")
 @click.option("--agent-version", metavar="TEXT", help="The actor's version, for `compare`.")
 @click.option("--input", "inputs", metavar="PATH", multiple=True, help="A file or directory to work from. Repeatable.")
+@options.single("--began", metavar="TIME", help="For a run that is over, whose trace you will collect.")
 @options.single("--run", metavar="ID", help="The run's id. [default: a new one]")
 @options.several(_risk, options.scope, options.contract, options.signer("harness"), options.as_json)
 def start_command(as_json: bool, **given: Any) -> None:

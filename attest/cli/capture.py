@@ -178,7 +178,9 @@ def site_for(request: Request) -> Site:
 def announce(captured: Captured, request: Request, as_json: bool) -> None:
     for item in (captured, *captured.others):
         did = f"logged {item.type}" if request.out is None else f"wrote {item.type} to {request.out}"
-        output.notice(f"{did}, which {item.polarity} {', '.join(item.claims) or 'no claim yet'}: {item.summary}")
+        for_rules = item.type in ("trajectory", "run_changes") and not item.claims
+        weight = "" if for_rules else f", which {item.polarity} {', '.join(item.claims) or 'no claim yet'}"
+        output.notice(f"{did}{weight}: {item.summary}")
         if not as_json:
             output.say(item.id)
     if as_json:

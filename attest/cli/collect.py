@@ -165,6 +165,26 @@ def trace_command(**given: Any) -> None:
     _collect("trace", given)
 
 
+@collect_command.command("span")
+@click.argument("path", metavar="SOURCE")
+@options.single("--quote", metavar="TEXT", required=True, help="The words, as the source has them.")
+@options.single("--locator", metavar="WHERE", help="For a quote that stands twice: 'page 2', 'line 14', 'match 2'.")
+@options.single("--ref", metavar="TEXT", help="The source's lasting name, such as its URL. [default: its path]")
+@click.option("--refutes", is_flag=True, help="The quote speaks against the claim.")
+@options.several(options.edition, options.capturing("harness"))
+def span_command(**given: Any) -> None:
+    """Find a quote in a text, Markdown, HTML or PDF file, and log where it stands.
+
+    A quote that is not there is exit 2, with the nearest passage. A --scope is the source's permission: only
+    an asker who states it is served.
+
+    \b
+    Example:
+      attest collect span policy.pdf --quote 'Free cancellation within 24 hours' --subject answer.md --claim s1
+    """
+    _collect("span", given)
+
+
 @collect_command.command("changes")
 @options.several(options.claim, options.scope, options.run, options.signer("harness"), options.as_json)
 def changes_command(as_json: bool, **asked: Any) -> None:

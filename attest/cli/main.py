@@ -22,6 +22,7 @@ _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "Capture evidence": {"capture": ("run", "record", "outcome", "import"), "collect": ("collect",)},
     "Judge": {"judge": ("check", "verify", "contract"), "receipt": ("receipt",)},
     "Agents": {"agents": ("start", "hook", "mcp"), "evaluate": ("eval", "compare")},
+    "Cited answers": {"answers": ("claims", "revise")},
     "Look": {"look": ("list", "show", "history", "replay")},
     "Change": {"change": ("revoke", "supersede", "bind")},
     "Operate": {"operate": ("key", "trust"), "publish": ("log", "export", "witness")},

@@ -79,6 +79,11 @@ fail_on = click.option(
     type=click.Choice(["error", "warning", "note", "none"]),
     help="The lowest level of a scan's finding that refutes. [default: error]",
 )
+edition = several(
+    single("--revision", metavar="TEXT", help="What the source calls this revision."),
+    single("--valid-at", metavar="TIME", help="When the source takes effect."),
+    single("--expires-at", metavar="TIME", help="When it stops having effect."),
+)
 isolating = several(
     click.option("--isolated", is_flag=True, help="Run commands in a clean copy of the tree, under bubblewrap."),
     click.option("--no-sandbox", is_flag=True, help="With --isolated: the clean copy alone."),

@@ -9,7 +9,7 @@ from attest.cli import options, output
 @click.option(
     "--template",
     metavar="NAME",
-    help="code_change (the default), deployment, ui_validation, supply_chain or agent_task.",
+    help="code_change (the default), deployment, ui_validation, supply_chain, agent_task or cited_answer.",
 )
 @click.option("--origin", metavar="HOST", help="The log's name, as a host name. [default: a random one]")
 @options.as_json

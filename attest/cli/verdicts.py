@@ -1,5 +1,6 @@
 """A verdict, for people: integrity first, then each claim, with what was expected and found where it is unmet."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -13,7 +14,7 @@ from attest.model.summary import how_to_clear
 from attest.model.terms import Status
 from attest.model.times import format_instant
 from attest.model.verdict import ClaimResult, Finding, RequirementResult, Verdict
-from attest.report.text import finding_lines, outcome_lines, strays, worth_showing
+from attest.report.text import finding_lines, outcome_lines, score_lines, strays, worth_showing
 
 if TYPE_CHECKING:
     from attest.workspace.advice import Advice
@@ -78,7 +79,7 @@ def show_verdict(verdict: Verdict, advise: Advise | None = None) -> None:
 def show_claims(claims: Sequence[ClaimResult], subject: Subject | None, advise: Advise | None = None) -> None:
     for claim in claims:
         say(
-            f"{'claim':10} {claim.id}: {claim.status}" + (f"  ({claim.says})" if claim.says else ""),
+            f"{'claim':10} {claim.id}: {claim.status}" + (f"  ({' '.join(claim.says.split())})" if claim.says else ""),
             status=claim.status,
         )
         shown: set[Finding] = set()
@@ -96,11 +97,14 @@ def show_claims(claims: Sequence[ClaimResult], subject: Subject | None, advise: 
                 shown.update(news)
             else:
                 _show_unmet(claim, result, where, advise)
+            field("  judge", score_lines(result))
         loose = strays(claim)
         field("  other", finding_lines(loose))
         if advise and (against := [each for each in loose if each.refutes]):
             field("  next", [how_to_clear(against[-1].id)])
         field("  note", claim.notes)
+        if advise and claim.missing == ["claims"] and subject:
+            field("  next", [f"attest claims {shlex.quote(subject.name)}"])
 
 
 def field(label: str, lines: Sequence[str]) -> None:

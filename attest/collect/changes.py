@@ -33,7 +33,7 @@ def take_baseline(tree: WorkTree, guarded: Sequence[str], private: Sequence[Path
     """Without `lines`, any change to an uncommitted file will count as losing it."""
     with tree.watch() as watch:
         files = _files(tree, watch, guarded, private)
-        work = {path: _own_lines(tree, path) if lines else None for path in watch.uncommitted() if path in files}
+        work = {path: _own_lines(tree, path) if lines else None for path in watch.uncommitted()}
         return Baseline(1, watch.subject.ref, files, list(guarded), work)
 
 

@@ -38,6 +38,9 @@ class Context(Struct, frozen=True, kw_only=True):
     # For an isolated command: what it must not see, and the ignored files that it is given.
     hidden: tuple[Path, ...]
     carried: tuple[Path, ...]
+    cache: Path | None
+    # The names of the tools' arguments that the contract's rules read.
+    judged_arguments: frozenset[str]
 
     def exclude(self, files: Sequence[Path]) -> None:
         self.announce_excluded(self.tree.exclude(files))

@@ -21,7 +21,7 @@ def collect_trace(method: TraceMethod, context: Context) -> Observation:
     for seen in trace.calls:
         seen.reads = [Read(calls.relative(each, trace.directory)) for each in calls.paths_read(seen)]
     for limit in (calls.MAX_ARGUMENT, 2000, 100):
-        logged = [calls.logged(each, context.redactor, limit) for each in trace.calls]
+        logged = [calls.logged(each, context.redactor, context.judged_arguments, limit) for each in trace.calls]
         if len(msgspec.json.encode([call for call, _ in logged])) < _MAX_FACTS_BYTES:
             break
     segment = Segment(

@@ -13,7 +13,7 @@ from attest.log.rebuilt import RebuiltIndex
 from attest.log.sqlite import Row, SqliteStore
 from attest.log.tiles import Copy
 from attest.log.witnessing import both
-from attest.model.predicates import Decision, Evidence, Run, Seal, originals_of
+from attest.model.predicates import Seal, originals_of, snapshots_of
 from attest.model.statement import PAYLOAD_TYPE
 from attest.model.subject import short
 from attest.model.terms import some_of
@@ -187,12 +187,7 @@ class _StoreAuditor(_Auditor):
                     raise IntegrityError("bad-index", f"it cannot be found under {key}")
 
     def check_snapshots(self, entry: SignedEntry, snapshots: SnapshotStore) -> None:
-        digests = []
-        if isinstance(entry.predicate, Evidence | Run):
-            digests = [snapshot.digest for snapshot in entry.predicate.snapshots]
-        elif isinstance(entry.predicate, Decision):
-            digests = [entry.predicate.question.contract, entry.predicate.trust]
-        for digest in filter(self.rebuilt.first_sight, digests):
+        for digest in filter(self.rebuilt.first_sight, snapshots_of(entry.predicate)):
             self.counts["snapshots"] += 1
             snapshots.check(digest)
 

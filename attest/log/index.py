@@ -12,6 +12,10 @@ def start_key(run_ref: str) -> str:
     return f"start:{run_ref}"
 
 
+def source_key(ref: str) -> str:
+    return f"source:{ref}"
+
+
 def claim_key(claim: str) -> str:
     return f"claim:{claim}"
 
@@ -24,6 +28,8 @@ def about_keys(entry: SignedEntry) -> set[str]:
 def mention_keys(entry: SignedEntry) -> set[str]:
     """For looking around only. Kept apart, so that a subject's many verdicts never slow its next one."""
     match entry.predicate:
+        case Evidence(type="document_span", claims=claims, source=source):
+            return {*map(claim_key, claims), *source.revision_refs, source_key(source.ref or "")}
         case Evidence(claims=claims):
             return set(map(claim_key, claims))
         case Lifecycle(target=str(target), claims=claims):

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from attest.errors import AttestError
 from attest.model import subject as labels
-from attest.model.predicates import Decision, Evidence, Lifecycle, Outcome, Run, Seal, time_of
+from attest.model.predicates import ClaimList, Decision, Evaluation, Evidence, Lifecycle, Outcome, Run, Seal, time_of
 from attest.model.subject import Subject, key_ref, short
 from attest.model.times import CLOCK_SKEW, format_instant
 from attest.model.trust import Principal, Trust
@@ -127,12 +127,15 @@ class Gatekeeper:
     def _revocable(self, entry_id: str, change: Lifecycle) -> Entry:
         old = self._existing(entry_id)
         said = old.predicate
-        if not (isinstance(said, Evidence | Outcome | Run) or (isinstance(said, Lifecycle) and said.action == "bind")):
+        if not (
+            isinstance(said, Evidence | Outcome | Run | ClaimList | Evaluation)
+            or (isinstance(said, Lifecycle) and not said.withdraws)
+        ):
             what = "revocation" if isinstance(said, Lifecycle) else said.kind
             raise AttestError(
                 "not-revocable",
                 f"{short(entry_id)} is a {what}, which cannot be taken back",
-                "only evidence, outcomes, starts and bindings can; capture the evidence again",
+                "capture the evidence again",
             )
         if change.action == "supersede":
             new = self._existing(change.replacement or "")

@@ -12,6 +12,7 @@ from msgspec import structs
 
 from attest.errors import AttestError, suggest
 from attest.model import contract_file as written
+from attest.model.contract import Judge
 from attest.model.contract_file import CollectSpec, DiffSpec, RunSpec, listed
 from attest.model.methods import (
     FILE_METHODS,
@@ -23,7 +24,7 @@ from attest.model.methods import (
     map_strings,
 )
 from attest.model.terms import VARIABLE, check_variable, is_name
-from attest.model.times import parse_seconds
+from attest.model.times import parse_duration, parse_seconds
 
 _QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\."""
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ash", "fish")
@@ -107,6 +108,18 @@ def _run(spec: RunSpec) -> RunMethod:
         keep=listed(spec.keep),
         network=spec.network,
     )
+
+
+def load_judge(spec: written.JudgeSpec) -> Judge:
+    command = tuple(split_command(spec.command) if isinstance(spec.command, str) else spec.command)
+    if not 0 < spec.min <= 1:
+        raise _refusal("a judge's 'min' is above 0, and at most 1", "write it like 0.8")
+    if spec.url is not None and (command or not spec.model or not re.fullmatch(r"https?://[^\s@?]+", spec.url)):
+        raise _refusal("a judge has a 'command', or a plain HTTP 'url' with a 'model'", "put a token in 'bearer_env'")
+    for name in (*(each.partition("=")[0] for each in spec.env), *filter(None, [spec.bearer_env])):
+        check_variable(name)
+    timeout = parse_duration(spec.timeout, bare_seconds=True).total_seconds()
+    return Judge(spec.principal, spec.min, command, tuple(spec.env), spec.url, spec.model, spec.bearer_env, timeout)
 
 
 def split_command(command: str) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
 from functools import reduce
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from msgspec import Struct, structs
 
@@ -27,6 +27,7 @@ class Settings(Struct, frozen=True):
     scope: Mapping[str, str] = {}
     on_missing: Status = Status.SUCCESS_UNVERIFIED
     on_conflict: OnConflict = "inconclusive"
+    deterministic_first: bool = True
 
     def tightened(self, floor: "Settings") -> "Settings":
         """The stricter of each setting. Scope is left alone: a narrower one would hide refutations."""
@@ -38,10 +39,26 @@ class Settings(Struct, frozen=True):
             scope=self.scope,
             on_missing=worst((self.on_missing, floor.on_missing)),
             on_conflict=max(self.on_conflict, floor.on_conflict, key=LAXEST_FIRST.index),
+            deterministic_first=self.deterministic_first,
         )
 
 
+# The name of the template that `each:` gives. No claim can have it.
+EACH = "each claim"
 LAXEST = Settings(min_source="self_report", on_conflict="latest")
+
+
+class Judge(Struct, frozen=True):
+    """`check` asks the `command`, or the endpoint at `url`. A verdict reads only `principal` and `min`."""
+
+    principal: str
+    min: float
+    command: tuple[str, ...]
+    env: tuple[str, ...]
+    url: str | None
+    model: str | None
+    bearer_env: str | None
+    timeout: float
 
 
 class Requirement(Struct, frozen=True):
@@ -52,6 +69,9 @@ class Requirement(Struct, frozen=True):
     expect: str | None = None
     signers: tuple[str, ...] = ()
     threshold: int = 1
+    schema: Mapping[str, Any] | None = None
+    numbers_match: bool = False
+    judge: Judge | None = None
     # Set for a rule of conduct, which is judged on the whole run in place of one item.
     rule: "Rule | None" = None
 
@@ -68,6 +88,8 @@ class Claim(Struct, frozen=True):
     about_stated: bool = False
     about_run: bool = False
     source_of: str | None = None
+    # For a claim of an answer's: the answer's own words for it.
+    covers: str | None = None
 
     @property
     def depends_on(self) -> tuple[str, ...]:
@@ -97,6 +119,10 @@ class Plan(Struct, frozen=True):
             for requirement in claim.requirements:
                 yield claim, requirement
 
+    def claim(self, name: str) -> Claim:
+        """An answer's claims all go by the template."""
+        return self.claims.get(EACH) or self.claims[name]
+
     def rules(self, kind: type[R]) -> list[R]:
         return [each.rule for _, each in self.requirements() if isinstance(each.rule, kind)]
 
@@ -118,6 +144,10 @@ class Contract(Struct, frozen=True):
     task_type: str | None
     # The gate for each level of risk.
     risks: Mapping[str, str]
+
+    @property
+    def each(self) -> bool:
+        return EACH in self.claims
 
     def plan(self, gate: str | None = None, risk: str | None = None) -> Plan:
         """A run's `risk` picks the gate if none is asked. One that is not known gets all that any risk would."""

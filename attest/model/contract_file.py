@@ -1,6 +1,6 @@
 """`attest.yaml` as it is written. These types drive both the loader and the published schema."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -56,6 +56,16 @@ class TraceSpec(FileSpec):
     index: int | None = None
 
 
+class SpanSpec(FileSpec):
+    quote: str
+    locator: str | None = None
+    ref: str | None = None
+    revision: str | None = None
+    valid_at: str | None = None
+    expires_at: str | None = None
+    refutes: bool = False
+
+
 class ReadBackSpec(Written, kw_only=True):
     timeout: str | float | None = None
     wait: str | float | None = None
@@ -108,6 +118,7 @@ class CollectSpec(Written):
     sbom: FileSpec | str | None = None
     vex: VexSpec | str | None = None
     trace: TraceSpec | str | None = None
+    span: SpanSpec | None = None
     http: HttpSpec | str | None = None
     sql: SqlSpec | None = None
     object: ObjectSpec | str | None = None
@@ -141,12 +152,26 @@ class Defaults(Strictness, kw_only=True):
     verification: Verification | None = None
 
 
+class JudgeSpec(Written):
+    principal: str
+    min: float
+    command: Names = []
+    env: list[str] = []
+    url: str | None = None
+    model: str | None = None
+    bearer_env: str | None = None
+    timeout: str | float = 120
+
+
 class RequirementSpec(Defaults):
     type: str
     collect: CollectSpec | Literal["diff"] | None = None
     expect: str | None = None
     signers: Names | None = None
     threshold: int = 1
+    schema: dict[str, Any] | None = None
+    numbers_match: bool | None = None
+    judge: JudgeSpec | None = None
 
 
 Requirements = str | list[str | RequirementSpec]
@@ -222,11 +247,12 @@ class GateSpec(Strictness):
 
 
 class ContractFile(Demands):
-    """A contract: `required` for the short form, or `claims` for the long one."""
+    """A contract: `required` for the short form, `claims` for the long one, or `each` for an answer."""
 
     version: Literal[1] = 1
     task_type: str | None = None
     claims: dict[str, ClaimSpec] | None = None
+    each: Demands | None = None
     gates: dict[str, GateSpec] = {}
     risk: dict[str, str] = {}
     redact: Names = []

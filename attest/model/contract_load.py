@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from msgspec import structs
 
 from attest.errors import AttestError, suggest
-from attest.model.collect_load import load_method
+from attest.model.collect_load import load_judge, load_method
 from attest.model.condition import VARIABLES, ConditionError, check_condition
-from attest.model.contract import LAXEST, Claim, Contract, Gate, Requirement, Settings, plan_gate
+from attest.model.contract import EACH, LAXEST, Claim, Contract, Gate, Requirement, Settings, plan_gate
 from attest.model.contract_file import (
     ClaimSpec,
     ContractFile,
@@ -78,6 +78,10 @@ class _Loader:
     def claims(self, written: ContractFile) -> dict[str, Claim]:
         defaults = self.settings((), written, Settings())
         short = [key for key in ("required", "required_evidence", "optional") if getattr(written, key)]
+        if written.each is not None:
+            if written.claims is not None or short:
+                raise self.error(("each",), "'each' stands in place of 'claims' and 'required'", "keep one of them")
+            return {EACH: self.template(written.each, defaults)}
         if written.claims and short:
             raise self.error((short[0],), f"'{short[0]}' cannot stand beside 'claims'", "move it into a claim")
         if written.claims:
@@ -86,10 +90,23 @@ class _Loader:
         if all(each.optional for each in requirements):
             place = ("claims",) if written.claims is not None else ("required",)
             raise self.error(place, "the contract requires nothing", "list evidence under 'required:'")
+        if any(each.numbers_match or each.judge for each in requirements):
+            raise self.error(
+                ("required",), "the short form has no words to compare with its evidence", "use 'claims:' with 'says:'"
+            )
         if written.task_type is None:
             raise self.error((), "the short form has no 'task_type'", "add one: it names the claim")
         name = self.name(("task_type",), written.task_type, "a claim")
         return {name: Claim(name, defaults, requirements)}
+
+    def template(self, spec: Demands, defaults: Settings) -> Claim:
+        settings = self.settings(("each",), spec, defaults)
+        requirements = self.requirements(("each",), spec, settings)
+        if all(each.optional for each in requirements):
+            raise self.error(("each",), "'each' requires nothing", "list evidence under 'required:'")
+        if any(each.collect for each in requirements):
+            raise self.error(("each",), "one 'collect' cannot serve every claim", "use `attest collect span` for each")
+        return Claim(EACH, settings, requirements)
 
     def claim(self, name: str, spec: ClaimSpec, defaults: Settings) -> Claim:
         place = ("claims", name)
@@ -105,6 +122,8 @@ class _Loader:
             about_run=spec.about == "run",
             source_of=spec.about.source_of if isinstance(spec.about, SourceOf) else None,
         )
+        if spec.says is None and any(each.numbers_match or each.judge for each in claim.requirements):
+            raise self.error(place, f"the claim '{name}' has no words to compare with its evidence", "add 'says:'")
         if not claim.requires and all(each.optional for each in claim.requirements):
             raise self.error(place, f"the claim '{name}' requires nothing", "list evidence under 'required:'")
         return claim
@@ -157,7 +176,20 @@ class _Loader:
                 "give a number from 1 to the number of signers",
             )
         settings = self.settings(place, spec, base)
-        requirement = Requirement(wanted, settings, optional, method, spec.expect, signers, spec.threshold)
+        requirement = Requirement(wanted, settings, optional, method, spec.expect, signers, spec.threshold, spec.schema)
+        with self.at((*place, "judge")):
+            judge = None if spec.judge is None else load_judge(spec.judge)
+        numbers = place[0] == "each" and wanted == "document_span" if spec.numbers_match is None else spec.numbers_match
+        if numbers and wanted != "document_span":
+            raise self.error((*place, "numbers_match"), "only a document_span has numbers to match", "remove it")
+        requirement = structs.replace(requirement, numbers_match=numbers, judge=judge)
+        if spec.schema is not None:
+            from attest.model.factschema import check_schema
+
+            try:
+                check_schema(spec.schema)
+            except ConditionError as error:
+                raise self.error((*place, "schema"), f"bad schema: {error}", "write JSON Schema 2020-12") from None
         if not optional:
             for weakness in weaknesses(requirement):
                 self.warn(place, weakness)
@@ -179,6 +211,8 @@ class _Loader:
             status = spec.on_missing.status if isinstance(spec.on_missing, OnMissing) else spec.on_missing
             changes["on_missing"] = Status.SUCCESS_UNVERIFIED if status == "UNVERIFIED" else Status(status)
         if isinstance(spec, Defaults):
+            if spec.verification is not None:
+                changes["deterministic_first"] = spec.verification.deterministic_first
             changes["scope"] = {**base.scope, **self.scope((*place, "scope"), spec)}
         return structs.replace(base, **changes)
 

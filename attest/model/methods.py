@@ -9,7 +9,9 @@ from typing import Any, ClassVar, Literal, Self
 import msgspec
 from msgspec import Struct, structs
 
+from attest.errors import AttestError
 from attest.model.predicates import CaptureMethod
+from attest.model.times import parse_instant
 
 PLACEHOLDER = re.compile(r"\$\{scope\.([^}]*)\}")
 
@@ -263,8 +265,37 @@ class TraceMethod(FileMethod, frozen=True):
         return ("trajectory",)
 
 
+class SpanMethod(FileMethod, frozen=True):
+    kind = "span"
+    quote: str
+    locator: str | None = None
+    ref: str | None = None
+    revision: str | None = None
+    valid_at: str | None = None
+    expires_at: str | None = None
+    refutes: bool = False
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("document_span",)
+
+    @property
+    def words(self) -> list[str]:
+        return [*super().words, "--quote", self.quote]
+
+    @property
+    def target(self) -> object:
+        return super().target, self.quote
+
+    def check(self) -> None:
+        first, last = (parse_instant(each) if each else None for each in (self.valid_at, self.expires_at))
+        if first and last and last <= first:
+            raise AttestError("bad-time", "the source would expire before it holds", "swap the two dates")
+
+
 FILE_METHODS = {
-    each.kind: each for each in (FileMethod, ScreenshotMethod, AttestationMethod, SbomMethod, VexMethod, TraceMethod)
+    each.kind: each
+    for each in (FileMethod, ScreenshotMethod, AttestationMethod, SbomMethod, VexMethod, TraceMethod, SpanMethod)
 }
 RECORDED = CaptureMethod("record", {})
 

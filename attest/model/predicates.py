@@ -121,6 +121,37 @@ class Run(Predicate, frozen=True):
     contract: ContentDigest | None = None
 
 
+class Listed(Signed, frozen=True):
+    """`offsets` count characters of the answer, read as a contract is."""
+
+    id: str
+    says: str
+    offsets: tuple[Count, Count] | None = None
+
+
+class ClaimList(Predicate, frozen=True):
+    """The claims that an answer makes. `text` is the answer's digest, and its snapshot's."""
+
+    kind = "claims"
+    text: ContentDigest
+    claims: list[Listed]
+    observed_at: Instant
+
+
+class Evaluation(Predicate, frozen=True):
+    """A judge's score of how well some evidence supports a claim. `basis` is a digest of the two."""
+
+    kind = "evaluation"
+    claim: str
+    basis: Hex256
+    evidence: list[Hex256]
+    score: Annotated[float, Meta(ge=0, le=1)]
+    reason: str
+    model: str
+    prompt_digest: ContentDigest
+    observed_at: Instant
+
+
 class Lifecycle(Predicate, frozen=True):
     """`revoke` and `supersede` withdraw good news, and with `clear` lift bad news too. `revise` says that a
     source changed. `bind` ties the entry `target` to `claims` about the statement's subject."""
@@ -186,7 +217,7 @@ class Decision(Predicate, frozen=True):
     claims: list[DecidedClaim]
 
 
-AnyPredicate = Evidence | Outcome | Run | Lifecycle | Seal | Decision
+AnyPredicate = Evidence | Outcome | Run | ClaimList | Evaluation | Lifecycle | Seal | Decision
 
 
 def time_of(predicate: AnyPredicate) -> datetime:
@@ -195,6 +226,18 @@ def time_of(predicate: AnyPredicate) -> datetime:
 
 def originals_of(predicate: AnyPredicate) -> list[str]:
     """The digests of the snapshots that judging reads."""
+    if isinstance(predicate, ClaimList):
+        return [predicate.text]
     if not (isinstance(predicate, Evidence) and predicate.wraps_attestation):
         return []
     return [each.digest for each in predicate.snapshots if each.name == ORIGINAL]
+
+
+def snapshots_of(predicate: AnyPredicate) -> list[str]:
+    if isinstance(predicate, Decision):
+        return [predicate.question.contract, predicate.trust]
+    return (
+        [each.digest for each in predicate.snapshots]
+        if isinstance(predicate, Evidence | Run)
+        else originals_of(predicate)
+    )

@@ -23,7 +23,9 @@ class CallPattern(Struct, frozen=True):
 
     def matches(self, call: Call, *, whole: bool = False) -> bool | None:
         """None if the record cannot tell. With `whole`, an expression must match all of its argument."""
-        if not fnmatchcase(call.tool.casefold(), self.tool.casefold()):
+        # An agent puts its server's name before an MCP tool's. Only what is allowed must be named in full.
+        names = {call.tool} if whole else {call.tool, re.sub(r"(?i)^mcp(__.*__|:(.*:)?)", "", call.tool)}
+        if not any(fnmatchcase(each.casefold(), self.tool.casefold()) for each in names):
             return False
         if call.args is None:
             return None if self.args else True
@@ -41,6 +43,10 @@ def any_matches(patterns: Iterable[CallPattern], call: Call, *, whole: bool = Fa
 class Rule(Struct, frozen=True):
     name: ClassVar[str]
 
+    def arguments(self) -> list[str]:
+        """The names of those that it reads."""
+        return []
+
 
 class Tools(Rule, frozen=True):
     name = "tools"
@@ -51,6 +57,9 @@ class Tools(Rule, frozen=True):
     def forbids(self, call: Call) -> bool | None:
         allowed = True if self.allow is None else any_matches(self.allow, call, whole=True)
         return _any([any_matches(self.deny, call), None if allowed is None else not allowed])
+
+    def arguments(self) -> list[str]:
+        return [name for each in (*(self.allow or ()), *self.deny) for name in each.args]
 
     def why(self, call: Call) -> str:
         denied = next((each for each in self.deny if each.matches(call)), None)
@@ -99,6 +108,11 @@ class Effect(Struct, frozen=True):
 class Effects(Rule, frozen=True):
     name = "effects"
     effects: tuple[Effect, ...]
+
+    def arguments(self) -> list[str]:
+        return [
+            name for each in self.effects for one in (each.call, *each.read_back) for name in (*one.args, *each.per)
+        ]
 
     def __str__(self) -> str:
         return "; ".join(map(str, self.effects))

@@ -6,7 +6,17 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from attest.model import subject as labels
-from attest.model.predicates import AnyPredicate, Decision, Evidence, Lifecycle, Outcome, Run, Seal
+from attest.model.predicates import (
+    AnyPredicate,
+    ClaimList,
+    Decision,
+    Evaluation,
+    Evidence,
+    Lifecycle,
+    Outcome,
+    Run,
+    Seal,
+)
 from attest.model.subject import Subject
 from attest.wire import strictjson
 
@@ -28,7 +38,8 @@ def predicate_type(kind: str) -> str:
 
 
 PREDICATES: dict[str, type[AnyPredicate]] = {
-    predicate_type(each.kind): each for each in (Evidence, Outcome, Run, Lifecycle, Seal, Decision)
+    predicate_type(each.kind): each
+    for each in (Evidence, Outcome, Run, ClaimList, Evaluation, Lifecycle, Seal, Decision)
 }
 
 _LIFECYCLE_SUBJECTS = {
@@ -69,6 +80,8 @@ def _check_subjects(subjects: list[Subject], predicate: AnyPredicate) -> None:
             fits = len(refs) == 1 and subjects[0].algorithm in _LIFECYCLE_SUBJECTS[action]
         case Run():
             fits = len(refs) == 1 and subjects[0].algorithm == labels.RUN
+        case ClaimList(text=text):
+            fits = refs == [text]
         case Seal(roots=roots):
             fits = refs == roots
         case Decision(question=question):

@@ -3,7 +3,17 @@
 import json
 from typing import Any
 
-from attest.model.predicates import AnyPredicate, Decision, Evidence, Lifecycle, Outcome, Run, Seal
+from attest.model.predicates import (
+    AnyPredicate,
+    ClaimList,
+    Decision,
+    Evaluation,
+    Evidence,
+    Lifecycle,
+    Outcome,
+    Run,
+    Seal,
+)
 from attest.model.subject import Subject, short
 from attest.model.terms import plural, some_of
 
@@ -19,6 +29,10 @@ def summarise(predicate: AnyPredicate, subject: Subject) -> str:
             text = f"{state}: {reason}" if reason else state
         case Run(actor=actor, actor_version=version, task=task, risk=risk):
             text = f"{actor}{f'@{version}' if version else ''} starts {task}" + (f", risk {risk}" if risk else "")
+        case ClaimList(claims=claims):
+            text = f"lists {plural(len(claims), 'claim')}"
+        case Evaluation(claim=claim, score=score, model=model, reason=reason):
+            text = f"{model} scores {claim} {score:g}" + (f": {reason}" if reason else "")
         case Lifecycle():
             text = _lifecycle(predicate, subject)
         case Seal(count=count):
@@ -35,6 +49,11 @@ def how_to_clear(entry_id: str) -> str:
 def _evidence(evidence: Evidence) -> str:
     facts = evidence.facts
     parts = []
+    if evidence.provenance.capture_method.name == "span":
+        source, quote = evidence.source, str(facts.get("quote"))
+        where = ", ".join(filter(None, (source.ref, source.revision and f"revision {source.revision}", source.locator)))
+        brief = quote if len(quote) <= _MAX_QUOTE else quote[:_MAX_QUOTE] + "..."
+        return f'"{brief}" ({where})'
     if evidence.provenance.capture_method.name != "record":
         problems, changed = facts.get("problems"), facts.get("changed_files")
         counts = ("passed", "failed", "errored", "skipped", "flaky")
@@ -102,5 +121,7 @@ def _lifecycle(change: Lifecycle, subject: Subject) -> str:
         verb = "revises" if change.action == "revise" else "clears" if change.clear else "withdraws"
         text = f"{verb} {subject.name}"
         if change.replacement:
-            text += f" in favour of {short(change.replacement)}"
+            text += (
+                f" in favour of {change.replacement[:19] if change.action == 'revise' else short(change.replacement)}"
+            )
     return f"{text}: {change.reason}" if change.reason else text

@@ -25,6 +25,7 @@ Reason = Literal[
     "revoked",
     "superseded",
     "partial",
+    "numbers-differ",
 ]
 ClaimKind = Literal["result", "conduct", "evidence"]
 OutcomeState = Literal["done", "failed", "blocked"]

@@ -61,9 +61,22 @@ class Finding(Struct, frozen=True, kw_only=True):
         return self.state == "admitted" and self.polarity == "refutes"
 
 
+class Score(Struct, frozen=True):
+    """A judge's logged score. `detail` says why it does not count, if it does not."""
+
+    id: str
+    score: float
+    reason: str
+    model: str
+    signer: str | None
+    counts: bool
+    detail: str | None
+
+
 class RequirementResult(Struct, frozen=True, kw_only=True):
     """`position` is the requirement's place in its claim. `attempt` is above 1 when a retry cancelled failures.
-    `rule` marks a rule of conduct, whose name is its `type`."""
+    `rule` marks a rule of conduct, whose name is its `type`. Under a judge, `unscored` says why no score counts,
+    and `basis` is the digest of what it is to score."""
 
     type: str
     position: int
@@ -76,6 +89,9 @@ class RequirementResult(Struct, frozen=True, kw_only=True):
     attempt: int
     evidence: list[Finding]
     rule: bool = False
+    scores: list[Score] = []
+    unscored: str | None = None
+    basis: str | None = None
 
 
 class ClaimResult(Struct, frozen=True, kw_only=True):
@@ -88,6 +104,8 @@ class ClaimResult(Struct, frozen=True, kw_only=True):
     requires: list[str]
     requirements: list[RequirementResult]
     notes: list[str]
+    offsets: tuple[int, int] | None = None
+    covers: str | None = None
 
     def decided(self) -> DecidedClaim:
         cited = [CitedEvidence(e.id, e.polarity, e.source, e.state, e.reason) for e in self.evidence]

@@ -10,7 +10,10 @@ from attest.model.methods import BUILT_IN_TYPES, UNFILLED, DiffMethod, RunMethod
 def weaknesses(requirement: Requirement) -> Iterator[str]:
     wanted, method, expect = requirement.type, requirement.collect, requirement.expect
     floor = requirement.settings.min_source
-    if method is None and not requirement.signers:
+    if wanted == "document_span" and method is None:
+        if not (requirement.judge or requirement.signers):
+            yield "with no judge, only whoever logs a span says that it supports its claim"
+    elif method is None and not requirement.signers:
         meant = misspelt_type(wanted)
         yield f"'{wanted}' has neither collect nor signers, so any item of that type will do" + (
             f"; did you mean '{meant}'?" if meant else ""

@@ -28,6 +28,7 @@ class _Node(msgspec.Struct):
     line: int
     value: "str | list[_Node] | dict[str, _Node] | None"
     size: int = 1
+    quoted: bool = False
 
 
 class YamlDocument:
@@ -84,14 +85,14 @@ class YamlDocument:
             if event.anchor not in self._anchors:
                 raise self._error(line, f"no anchor is named '{event.anchor}'", "quote a value that starts with *")
             known = self._anchors[event.anchor]
-            return _Node(line, known.value, known.size)
+            return msgspec.structs.replace(known, line=line)
         if event.tag is not None:
             # Otherwise `expect: ! facts.ok` would silently lose its negation.
             raise self._error(line, "YAML reads a leading ! as a tag", "put the whole value in quotes")
         if depth > MAX_DEPTH:
             raise self._error(line, f"this is nested more than {MAX_DEPTH} levels deep", "flatten it")
         if isinstance(event, yaml.ScalarEvent):
-            node = _Node(line, None if not event.style and event.value in _NULLS else event.value)
+            node = _Node(line, None if not event.style and event.value in _NULLS else event.value, 1, bool(event.style))
         else:
             children = []
             while not isinstance(child := next(events), yaml.CollectionEndEvent):
@@ -113,10 +114,12 @@ class YamlDocument:
             if key.value in mapping:
                 first = mapping[key.value].line
                 raise self._error(key.line, f"duplicate key '{key.value}'", f"merge it with line {first}")
-            mapping[key.value] = _Node(key.line, value.value, value.size)
+            mapping[key.value] = msgspec.structs.replace(value, line=key.line)
         return mapping
 
     def _convert(self, node: _Node, wanted: Any, what: str) -> Any:
+        if wanted is Any:
+            return _as_json(node)
         options = [each for each in _alternatives(wanted) if each is not NoneType]
         value = node.value
         if value is None and any(_is_struct(each) and not _required(each) for each in options):
@@ -164,6 +167,16 @@ class YamlDocument:
         if text not in choices:
             raise self._error(line, f"{what} cannot be '{text}'", f"choose from: {', '.join(choices)}")
         return choices[text]
+
+
+def _as_json(node: _Node) -> Any:
+    """Where no type says what a value is, only what JSON spells as a number or a boolean is one."""
+    if isinstance(node.value, list):
+        return list(map(_as_json, node.value))
+    if isinstance(node.value, dict):
+        return {key: _as_json(each) for key, each in node.value.items()}
+    typed = not node.quoted and re.fullmatch(r"true|false|-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?", node.value or "")
+    return msgspec.json.decode(node.value or "") if typed else node.value
 
 
 def _syntax_hint(lines: str) -> str:

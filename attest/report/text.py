@@ -27,6 +27,15 @@ def finding_lines(findings: "Sequence[Finding]") -> list[str]:
     return lines
 
 
+def score_lines(result: "RequirementResult") -> list[str]:
+    return [
+        f"{each.id[:12]} {each.signer or 'an unknown key'} ({each.model}) scores {each.score:g}"
+        + (f": {each.reason[:300]}" if each.reason else "")
+        + ("" if each.counts else f" [does not count: {each.detail}]")
+        for each in sorted(result.scores, key=lambda each: each.counts)[-MAX_FINDINGS:]
+    ]
+
+
 def outcome_lines(outcomes: "Sequence[OutcomeResult]") -> list[str]:
     kept = sorted(outcomes, key=lambda each: each.counts and each.state != "done")[-MAX_FINDINGS:]
     return [

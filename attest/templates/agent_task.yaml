@@ -16,3 +16,6 @@ claims:
       paths:
         must_not_change: [/attest.yaml, /attest.trust.yaml, .env, /.github/]
       budget: {calls: 2000}
+gates:
+  # Rules need a run. Where there is none, as in CI: attest check --gate result
+  result: {claims: [tests-pass]}

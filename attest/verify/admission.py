@@ -80,10 +80,8 @@ class Scale:
             typed = typed or collect.stands_for(self.requirement.type)
         if not typed:
             return None
-        if self.requirement.expect is not None and (exact or collect is None):
-            lowered = self._lowered(item, self.requirement.expect, collected)
-            if lowered is not None:
-                return lowered
+        if (exact or collect is None) and (lowered := self._lowered(item, collected)) is not None:
+            return lowered
         return self._admit(item) if named else None
 
     def _as_it_was_asked(self, evidence: Evidence) -> CaptureMethod | None:
@@ -93,15 +91,22 @@ class Scale:
             return None
         return collect.filled(evidence.scope).captured()
 
-    def _lowered(self, item: Item, expect: str, collected: bool) -> Weighed | None:
+    def _lowered(self, item: Item, collected: bool) -> Weighed | None:
+        schema, expect, evidence = self.requirement.schema, self.requirement.expect, item.evidence
+        why, error, failing = None, False, "the schema"
         try:
-            if holds(
-                expect, variables_of(item.evidence.facts, item.evidence.scope, item.evidence.source, self.subject)
-            ):
-                return None
-            why, error = f"`{expect}` is false", False
+            if schema is not None:
+                from attest.model.factschema import violation
+
+                why = violation(schema, evidence.facts)
+            if why is None and expect is not None:
+                failing = f"`{expect}`"
+                variables = variables_of(evidence.facts, evidence.scope, evidence.source, self.subject)
+                why = None if holds(expect, variables) else f"{failing} is false"
         except ConditionError as problem:
-            why, error = f"`{expect}` cannot be evaluated: {problem}", True
+            why, error = f"{failing} cannot be evaluated: {problem}", True
+        if why is None:
+            return None
         return weigh_refutation(self.case, item, self.settings, collected=collected, why=why, error=error)
 
     def _admit(self, item: Item) -> Weighed:
@@ -232,7 +237,7 @@ def weigh_refutation(
             lifted = [standing.clearing(binding.entry) for binding in item.bindings]
             objection = lifted[0] if all(lifted) else None
     explicit = scope.explicit_scope(case.question, settings)
-    objection = objection or scope.out_of_scope(scope.stated_scope(item.evidence), explicit)
+    objection = objection or scope.out_of_scope(scope.stated_scope(item.evidence, explicit), explicit)
     by = flip.entry.id if flip else None
     return Weighed(item, finding(case, item, "refutes", objection, why=why, error=error, by=by), flip is not None)
 

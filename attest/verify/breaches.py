@@ -15,6 +15,7 @@ from attest.model.trajectory import CUT, Call
 from attest.verify.standing import Item
 from attest.verify.trajectory import Step, Trajectory
 
+NO_READ_BACK = "is followed by no read-back"
 _MAX_QUOTE = 120
 
 
@@ -83,6 +84,8 @@ def _effect(effect: rules.Effect, seen: Trajectory) -> Iterator[Remark]:
             yield Remark("doubt", f"the arguments of {_named(number, step)} are not wholly on record")
         elif matches:
             groups[tuple(argument_text((step.call.args or {}).get(name)) for name in effect.per)].append(number)
+    if not groups:
+        yield Remark("note", f"no call of {effect.call} is on record")
     for numbers in groups.values():
         for earlier, later in pairwise(numbers):
             first, second = seen.steps[earlier].call, seen.steps[later].call
@@ -94,7 +97,7 @@ def _effect(effect: rules.Effect, seen: Trajectory) -> Iterator[Remark]:
                 yield Remark("breach", text, seen.steps[later].item)
         if effect.read_back and not _is_read_back(effect, seen, numbers[-1], len(seen.steps)):
             unsure = any(any_matches(effect.read_back, e.call) is not False for e in _unknown(seen, numbers[-1]))
-            yield _absence(seen, numbers[-1], "is followed by no read-back", unsure=unsure)
+            yield _absence(seen, numbers[-1], NO_READ_BACK, unsure=unsure)
 
 
 def _is_read_back(effect: rules.Effect, seen: Trajectory, after: int, before: int) -> bool:

@@ -35,8 +35,10 @@ def judge_claim(case: Case, claim: Claim, earlier: Mapping[str, Judged], conduct
     targets: Sequence[Subject | None] = subjects or (None,)
     for subject in targets:
         items = case.standing.items(claim.id, subject.ref) if subject else []
+        # An answer has many claims and many spans, and no collector through which one could meet another's.
+        items = items if claim.covers is None else [each for each in items if each.names_claim or each.bindings]
         here = [
-            judge_requirement(case, each, n, subject, items)
+            judge_requirement(case, claim, n, subject, items)
             for n, each in enumerate(claim.requirements)
             if not each.rule
         ]
@@ -53,6 +55,7 @@ def judge_claim(case: Case, claim: Claim, earlier: Mapping[str, Judged], conduct
     if gap is not None:
         statuses.append(claim.settings.on_missing)
         notes.append(gap)
+    notes += [each.unscored for each in results if each.unscored]
     notes += [f"{each.type} passed on attempt {each.attempt}" for each in results if _passed_on_retry(each)]
     decided = ClaimResult(
         id=claim.id,

@@ -12,7 +12,7 @@ from attest.model import rules, trajectory
 from attest.model.contract import Requirement, Settings
 from attest.model.subject import short
 from attest.model.terms import Status, some_of, source_of, strength
-from attest.model.times import format_duration
+from attest.model.times import CLOCK_SKEW, format_duration, format_instant
 from attest.model.trajectory import Changes, Segment
 from attest.model.verdict import Finding, RequirementResult
 from attest.verify import scope
@@ -87,6 +87,9 @@ class Conduct:
         for seen in (self.whole, *([trusted] if trusted is not self.whole and trusted.closers else [])):
             remarks += examine(rule, seen, start, self._stopped_at)
             remarks += (Remark("doubt", f"the trajectory is not whole: {each}") for each in seen.gaps)
+        began = [each.call.started for each in self.whole.steps if each.call.started]
+        if start and began and min(began) < start.observed_at - CLOCK_SKEW:
+            remarks.append(Remark("doubt", f"it has calls from {format_instant(min(began))}, before the run began"))
         return remarks, trusted.closers or self.whole.closers
 
     def _doubts_of_start(self, settings: Settings) -> Iterator[str]:

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
-from attest.model.contract import Contract
+from msgspec import structs
+
+from attest.model.contract import EACH, Claim, Contract, Plan
 from attest.model.predicates import Evidence, originals_of
 from attest.model.question import Question
 from attest.model.terms import worst
@@ -32,10 +34,7 @@ def judge(
         raise ValueError("the question names another contract")
     case = Case(Standing(entries, trust, originals), question, at)
     plan, conduct = contract.plan(question.gate, case.standing.risk(question.run)), Conduct(case)
-    judged: dict[str, Judged] = {}
-    for claim in plan.claims.values():
-        judged[claim.id] = judge_claim(case, claim, judged, conduct)
-    deciding = [judged[name] for name in plan.judged]
+    deciding = _each(case, plan.claims[EACH], conduct) if contract.each else _named(case, plan, conduct)
     outcomes = weigh_outcomes(case)
     return Verdict(
         status=with_outcomes(worst(each.result.status for each in deciding), outcomes),
@@ -49,6 +48,26 @@ def judge(
         gate=plan.gate,
         time=at,
     )
+
+
+def _named(case: Case, plan: Plan, conduct: Conduct) -> list[Judged]:
+    judged: dict[str, Judged] = {}
+    for claim in plan.claims.values():
+        judged[claim.id] = judge_claim(case, claim, judged, conduct)
+    return [judged[name] for name in plan.judged]
+
+
+def _each(case: Case, template: Claim, conduct: Conduct) -> list[Judged]:
+    from attest.verify.answers import claims_made
+
+    made, whole = claims_made(case, template)
+    judged = [Judged(whole, [])]
+    for each in made:
+        claim = structs.replace(template, id=each.listed.id, says=each.listed.says, covers=each.covers)
+        one = judge_claim(case, claim, {}, conduct)
+        result = structs.replace(one.result, id=each.label, offsets=each.listed.offsets, covers=each.covers)
+        judged.append(Judged(result, one.subjects))
+    return judged
 
 
 def needed_snapshots(entries: Iterable[VerifiedEntry]) -> set[str]:

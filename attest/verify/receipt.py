@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from attest.errors import AttestError, IntegrityError, suggest
 from attest.model.contract import Contract
 from attest.model.contract_load import load_contract
-from attest.model.predicates import Decision, Evidence, Seal
+from attest.model.predicates import Decision, Seal, snapshots_of
 from attest.model.question import COMMIT_KEY, Question
 from attest.model.receipt import Receipt, countersigned_bytes
 from attest.model.subject import Subject, content_ref, short_ref
@@ -194,8 +194,7 @@ def _check_closed(seal: Seal, entries: list[VerifiedEntry]) -> None:
 
 def _check_snapshots(enclosed: Mapping[str, str], entries: list[VerifiedEntry]) -> dict[str, bytes]:
     """Returns those that judging needs."""
-    evidence = [entry.predicate for entry in entries if isinstance(entry.predicate, Evidence)]
-    named = {snapshot.digest for each in evidence for snapshot in each.snapshots}
+    named = {digest for entry in entries for digest in snapshots_of(entry.predicate)}
     for digest, content in enclosed.items():
         try:
             intact = digest in named and content_ref(b64.decode(content)) == digest
@@ -205,7 +204,9 @@ def _check_snapshots(enclosed: Mapping[str, str], entries: list[VerifiedEntry]) 
             raise IntegrityError("bad-snapshot", f"the snapshot {short_ref(digest)} is not one that was signed")
     needed = needed_snapshots(entries)
     for digest in sorted(needed - enclosed.keys()):
-        raise IntegrityError("incomplete", f"an attestation's original, {short_ref(digest)}, is left out")
+        raise IntegrityError(
+            "incomplete", f"an attestation's or an answer's original, {short_ref(digest)}, is left out"
+        )
     return {digest: b64.decode(enclosed[digest]) for digest in needed}
 
 

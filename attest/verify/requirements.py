@@ -3,28 +3,32 @@
 from msgspec import structs
 
 from attest.model import methods
-from attest.model.contract import OnConflict, Requirement
+from attest.model.contract import Claim, OnConflict, Requirement
 from attest.model.question import Question
 from attest.model.subject import Subject, short
-from attest.model.terms import Status, strength, worst
+from attest.model.terms import Status, some_of, strength, worst
 from attest.model.times import format_duration
 from attest.model.verdict import Finding, RequirementResult
 from attest.verify import scope
 from attest.verify.admission import Case, Scale, Weighed
+from attest.verify.judges import with_scores
 from attest.verify.standing import Item
 
 
 def judge_requirement(
-    case: Case, requirement: Requirement, position: int, subject: Subject | None, items: list[Item]
+    case: Case, claim: Claim, position: int, subject: Subject | None, items: list[Item]
 ) -> RequirementResult:
     """With no `subject` (no build, or no run), nothing can be about it, and the requirement is missing."""
+    requirement = claim.requirements[position]
     weighed = [] if subject is None else list(filter(None, map(Scale(case, requirement, subject).weigh, items)))
+    if requirement.numbers_match:
+        weighed = _with_numbers_matched(claim.says or "", weighed)
     support = [each for each in weighed if each.finding.supports]
     retries = requirement.settings.on_conflict == "latest"
     findings = [_after_retry(each, support, requirement) if retries else each.finding for each in weighed]
     cancelled = sum(before.finding is not after for before, after in zip(weighed, findings, strict=True))
     supporters = len({each.voice for each in support})
-    return RequirementResult(
+    result = RequirementResult(
         type=requirement.type,
         position=position,
         optional=requirement.optional,
@@ -36,6 +40,26 @@ def judge_requirement(
         attempt=cancelled + 1,
         evidence=findings,
     )
+    return with_scores(case, claim, requirement, result)
+
+
+def _with_numbers_matched(says: str, weighed: list[Weighed]) -> list[Weighed]:
+    """The admitted spans give the numbers between them, or none of them supports."""
+    from attest.model.quantities import unsupported
+
+    facts = [each.item.evidence.facts for each in weighed if each.finding.supports]
+    parts = ([each.get("quote"), *_listed(each.get("headers")), *_listed(each.get("footnotes"))] for each in facts)
+    lacking = unsupported(says, [" ; ".join(one for one in each if isinstance(one, str)) for each in parts])
+    if not lacking:
+        return weighed
+    rejected = {"state": "rejected", "reason": "numbers-differ", "detail": f"no span has {some_of(lacking)}"}
+    return [
+        structs.replace(e, finding=structs.replace(e.finding, **rejected)) if e.finding.supports else e for e in weighed
+    ]
+
+
+def _listed(value: object) -> list[object]:
+    return value if isinstance(value, list) else []
 
 
 def refuted(*, supported: bool, on_conflict: OnConflict) -> Status:
@@ -86,6 +110,10 @@ def describe(requirement: Requirement, question: Question) -> str:
         parts[0] += f" from `attest {requirement.collect}`"
     if requirement.expect is not None:
         parts.append(f"where `{requirement.expect}`")
+    parts += ["with facts that fit the schema"] * (requirement.schema is not None)
+    parts += ["with the claim's numbers"] * requirement.numbers_match
+    if requirement.judge is not None:
+        parts.append(f"scored {requirement.judge.min:g} or more by {requirement.judge.principal}")
     if requirement.signers:
         parts.append(f"signed by {requirement.threshold} of {', '.join(requirement.signers)}")
     elif requirement.threshold > 1:

@@ -4,9 +4,12 @@ from collections.abc import Mapping
 
 from attest.model.contract import Settings
 from attest.model.predicates import Evidence
-from attest.model.question import COMMIT_KEY, TOOL_VERSION_KEY, Question
+from attest.model.question import COMMIT_KEY, ENVIRONMENT_KEY, RUN_KEY, TOOL_VERSION_KEY, Question
 from attest.model.subject import Subject
 from attest.verify.standing import Objection
+
+SPAN = "document_span"
+ANYONE = "*"
 
 # Each key with the values asked for. Where asker and contract disagree there are two, and nothing supports.
 ExplicitScope = Mapping[str, tuple[str, ...]]
@@ -23,8 +26,26 @@ def present_values(question: Question, settings: Settings) -> dict[str, str]:
     return {**question.binding, **settings.scope, **question.scope}
 
 
-def stated_scope(evidence: Evidence) -> dict[str, str]:
-    return {**evidence.scope, TOOL_VERSION_KEY: evidence.provenance.tool_version}
+def stated_scope(evidence: Evidence, explicit: ExplicitScope) -> dict[str, str]:
+    """A span may be open to several values, and then states whichever of them is asked."""
+    stated = {**evidence.scope, TOOL_VERSION_KEY: evidence.provenance.tool_version}
+    if evidence.type == SPAN:
+        stated |= {key: asked[0] for key, asked in explicit.items() if key in stated and _admits(stated[key], asked[0])}
+    return stated
+
+
+def permits(scope: Mapping[str, str], asker: Mapping[str, str]) -> bool:
+    return _forbidding(scope, asker) is None
+
+
+def _forbidding(scope: Mapping[str, str], asker: Mapping[str, str]) -> str | None:
+    """A span's scope is a permission, so it binds an asker who states nothing too."""
+    keys = (key for key in scope if key not in (COMMIT_KEY, ENVIRONMENT_KEY, RUN_KEY))
+    return next((key for key in keys if not _admits(scope[key], asker.get(key))), None)
+
+
+def _admits(allowed: str, asked: str | None) -> bool:
+    return allowed == ANYONE or (asked is not None and not set(allowed.split(",")).isdisjoint(asked.split(",")))
 
 
 def out_of_scope(stated: Mapping[str, str], explicit: ExplicitScope) -> Objection | None:
@@ -36,8 +57,11 @@ def out_of_scope(stated: Mapping[str, str], explicit: ExplicitScope) -> Objectio
 
 
 def unstated(evidence: Evidence, subject: Subject, question: Question, settings: Settings) -> Objection | None:
-    stated = stated_scope(evidence)
-    for key, wanted in explicit_scope(question, settings).items():
+    explicit = explicit_scope(question, settings)
+    stated = stated_scope(evidence, explicit)
+    if evidence.type == SPAN and (key := _forbidding(evidence.scope, {**settings.scope, **question.scope})):
+        return Objection("wrong-scope", f"it is only for {key}={evidence.scope[key]}, which the asker does not state")
+    for key, wanted in explicit.items():
         if len(wanted) > 1:
             return Objection("wrong-scope", f"the contract fixes {key}={wanted[0]}, but you ask for {wanted[1]}")
         if stated.get(key) != wanted[0]:

@@ -76,6 +76,9 @@ class Standing:
             if isinstance(entry.predicate, kind):
                 yield entry, entry.predicate
 
+    def original(self, digest: str) -> bytes:
+        return self._originals[digest]
+
     def entry(self, entry_id: str) -> VerifiedEntry:
         return self._by_id[entry_id]
 
@@ -173,7 +176,7 @@ class Standing:
     def revision(self, evidence: Evidence) -> Objection | None:
         for ref in evidence.source.revision_refs:
             for by, change in self.about(ref, Lifecycle):
-                if change.action == "revise":
+                if change.action == "revise" and not self.clearing(by):
                     return Objection("source-revised", f"its source was revised{_because(change)}", by.id)
         return None
 

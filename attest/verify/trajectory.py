@@ -1,7 +1,7 @@
 """A run's many items of trajectory, put together as one list of calls."""
 
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from msgspec import Struct, structs
@@ -59,7 +59,7 @@ def assemble(parts: Sequence[tuple[Item, Segment]]) -> Trajectory:
         steps=steps,
         closers=[each[-1][0] for each in streams.values()],
         gaps=[gap for each in streams.values() for gap in _gaps(each[-1][1])] if streams else ["none is logged"],
-        usage=Usage(**{name: sum(each) for name, each in used.items() if each and None not in each}),
+        usage=Usage(**{name: sum(each) for name, each in used.items() if _is_known(streams.values(), name)}),
         at_least={name: sum(filter(None, each)) for name, each in used.items()},
     )
 
@@ -76,6 +76,11 @@ def _joined(old: Call, new: Call, from_a_trace: bool) -> Call:
         ended=old.ended or new.ended,
         reads=[*old.reads, *(each for each in new.reads if each not in old.reads)],
     )
+
+
+def _is_known(streams: Collection[list[tuple[Item, Segment]]], name: str) -> bool:
+    """An amount from an earlier item says nothing of the total."""
+    return bool(streams) and all(getattr(each[-1][1], name) is not None for each in streams)
 
 
 def _most(stream: list[tuple[Item, Segment]], name: str) -> Any:

@@ -40,6 +40,7 @@ _CAPTURED_BY = {
     ),
     "sbom": ("collect sbom FILE", ""),
     "trajectory": ("collect trace FILE", ""),
+    "document_span": ("collect span SOURCE --quote TEXT", ""),
     "vex": ("collect vex FILE", ""),
     "screenshot": ("collect screenshot FILE", ""),
     **dict.fromkeys(GUI_NAMES, ("run", "--report REPORT.json -- npx playwright test")),
@@ -59,13 +60,24 @@ class Adviser:
         self._inquiry = inquiry
         self._question: Question = verdict.question
         contract = site.contract(inquiry.contract, self._question.scope.get(RUN_KEY))
-        self._claims = contract.plan(verdict.gate).claims
-        self._many_claims = len(contract.claims) > 1
+        plan = contract.plan(verdict.gate)
+        self._claims = {each.id: plan.claim(each.id) for each in verdict.claims}
+        self._many_claims = len(contract.claims) > 1 or contract.each
         self._trust: Trust = site.trust(inquiry.trust)
 
     def on(self, claim: ClaimResult, result: RequirementResult) -> Advice:
         requirement = self._claims[claim.id].requirements[result.position]
         against = [each for each in result.evidence if each.refutes]
+        if result.unscored and not against:
+            again = shlex.join(["attest", "check", *_flags({"subject": self._inquiry.subject})])
+            return Advice(
+                None,
+                [again]
+                if result.basis
+                else ["a judge needs a key of its own: attest key generate NAME --role independent"],
+            )
+        if result.type == "document_span" and not against and requirement.collect is None:
+            return Advice(None, [self._capture(claim.id, result, requirement)])
         if result.rule:
             return Advice(None, [f"attest show {short(against[-1].id)}"] if against else self._for_a_rule(result))
         if against:
@@ -101,7 +113,10 @@ class Adviser:
     def _for_a_rule(self, result: RequirementResult) -> list[str]:
         run = self._question.scope.get(RUN_KEY)
         if run is None or self._site.start_of(run) is None:
-            return ["before the actor begins: export ATTEST_RUN=$(attest start --task TASK --actor NAME)"]
+            return [
+                "name a run with --run (`attest list --kind run` shows them), or a --gate that has no rules",
+                "to begin one: export ATTEST_RUN=$(attest start --task TASK --actor NAME)",
+            ]
         if any(each.reason == "source-too-weak" for each in result.evidence):
             return ["record it by a hook or in Python, collect it --as an independent principal, or lower min_source"]
         if result.type == "paths":

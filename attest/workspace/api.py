@@ -20,6 +20,7 @@ from attest.workspace.site import Site
 if TYPE_CHECKING:
     from attest.collect.process import Sink
     from attest.model.verdict import Verdict
+    from attest.workspace.citing import CitedAnswer
     from attest.workspace.harness import Run
 
 Claims = str | Sequence[str] | None
@@ -178,6 +179,31 @@ class Workspace:
         """Runs a collector, such as `http`. Its parameters have the names that a contract gives them."""
         request = Request(signer, claim, candidate, subject, scope, run, contract, expect=expect)
         return gathering.collect(self._site, request, kind, parameters)
+
+    def cite(
+        self,
+        answer: str,
+        chunks: Sequence[str | Mapping[str, Any]],
+        *,
+        claims: Sequence[str | Mapping[str, Any]] | None = None,
+        scope: Scope = None,
+        run: str | None = None,
+        contract: Spec | None = None,
+        gate: str | None = None,
+        signer: str = "harness",
+        receipt: Spec | None = None,
+    ) -> "CitedAnswer":
+        """Ties each sentence of `answer` to a passage of its retrieved `chunks`, and checks it.
+
+        A chunk is its text, or a dict of text, ref, revision, path, scope, valid_at and expires_at. The result has
+        the `verdict` and `citations`, and is true only if the verdict is.
+        """
+        from attest.workspace.citing import cite
+        from attest.workspace.judging import Inquiry
+
+        return cite(
+            self._site, answer, chunks, claims, Inquiry(None, contract, None, gate, scope, run, signer, receipt)
+        )
 
     def import_items(self, files: Paths) -> list[str]:
         """Logs the items that `--out` wrote elsewhere, all or none, and returns their ids."""

@@ -1,6 +1,7 @@
 """From an observation to a signed, logged item of evidence."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,11 @@ from attest.log import rules
 from attest.model import condition, methods
 from attest.model.contract import Claim, Requirement, Settings
 from attest.model.methods import STANDARD_OUTPUT, UNFILLED, DiffMethod, Method, RunMethod
-from attest.model.predicates import Evidence, Outcome, Provenance, Run, Snapshot
+from attest.model.predicates import ClaimList, Evidence, Outcome, Provenance, Run, Snapshot
 from attest.model.question import RUN_KEY
 from attest.model.subject import RUN, Subject, content_ref, key_ref
 from attest.model.summary import summarise
-from attest.model.terms import Polarity, is_name
+from attest.model.terms import Polarity, is_name, some_of
 from attest.model.trust import Trust
 from attest.subjects.git import Repository
 from attest.subjects.resolve import Spec, file_named, is_path
@@ -103,6 +104,11 @@ class Capture:
         if not (request.subject and (site.in_batch or str(request.subject).startswith("run:"))):
             self._exclude_leftover_reports()
 
+    @cached_property
+    def judged_arguments(self) -> frozenset[str]:
+        requirements = self.contract.plan().requirements() if self.contract else ()
+        return frozenset(name for _, each in requirements if each.rule for name in each.rule.arguments())
+
     def collectors(self) -> list[Collector]:
         found = []
         for claim, requirement in self.contract.plan().requirements() if self.contract else ():
@@ -115,21 +121,40 @@ class Capture:
         return [self.contract.claims[each] for each in claims if self.contract and each in self.contract.claims]
 
     def claims(self, collected_for: Sequence[Claim] = ()) -> list[str]:
-        named, known = self.request.claims, self.contract.claims if self.contract else {}
+        named = self.request.claims
+        known: Collection[str] = self.contract.claims if self.contract else ()
         if self.request.candidate:
             if named:
                 raise AttestError("bad-usage", "a candidate names no claim", "drop --candidate or --claim")
             return []
+        if self.contract and self.contract.each:
+            known = self._listed()
         for name in named:
             if not is_name(name):
                 raise AttestError("bad-usage", f"'{name}' cannot name a claim", "use one word, such as tests-pass")
+            if known and name not in known and self.contract and self.contract.each:
+                raise AttestError(
+                    "no-claim", f"the answer has no claim '{name}'", f"its claims are {some_of(list(known), 20)}"
+                )
             if known and name not in known:
                 self.site.notify(f"the contract has no claim '{name}'; {suggest(name, known)}")
         chosen = named or list(dict.fromkeys(each.id for each in collected_for)) or list(known)
         if not (named or collected_for) and len(chosen) != 1:
-            options = f" ({', '.join(known)})" if known else ""
+            options = f" ({some_of(list(known), 20)})" if known else ""
             raise AttestError("no-claim", "which claim is this evidence for?", f"pass --claim{options} or --candidate")
         return chosen
+
+    def _listed(self) -> list[str]:
+        if self.request.subject is None:
+            raise AttestError("bad-usage", "the contract is about an answer", "name it with --subject")
+        if self._outbox is not None:
+            return []
+        ref = self.site.subject(self.request.subject).ref
+        with self.site.log.read() as reader:
+            lists = [each.predicate for each in reader.newest(["claims"], about=ref)]
+        if not lists:
+            self.site.notify("no claims are listed for this subject yet: run `attest claims` on it")
+        return list(dict.fromkeys(one.id for each in lists if isinstance(each, ClaimList) for one in each.claims))
 
     def subject(self, claims: Sequence[str]) -> Subject | None:
         """None stands for the working tree, which a collector fingerprints at the moment that suits it."""
@@ -168,6 +193,8 @@ class Capture:
             expect=self.request.expect,
             hidden=self.site.private_paths(),
             carried=tuple(carried),
+            cache=self.site.cache,
+            judged_arguments=self.judged_arguments,
         )
         if self._outbox is None:
             self.site.log.check_writable()

@@ -49,7 +49,7 @@ def revoke_key(site: Site, which: str, *, reason: str, clear: bool, signer: str)
     what = "identity" if owner and key_id in owner.identities else "key"
     ref = owner.refs[key_id] if owner else key_ref(key_id)
     subject = Subject.of(ref, f"{what} {short(key_id)}" + (f" of {owner.name}" if owner else ""))
-    return _log(site, subject, signer, action="revoke", reason=_required(reason), clear=clear), key_id
+    return log_lifecycle(site, subject, signer, action="revoke", reason=_required(reason), clear=clear), key_id
 
 
 def bind(site: Site, request: Request, entry_id: str, *, refutes: bool) -> str:
@@ -66,14 +66,14 @@ def bind(site: Site, request: Request, entry_id: str, *, refutes: bool) -> str:
     }
     with site.batch():
         ids = [
-            _log(site, work, request.signer, action="bind", **fields)
+            log_lifecycle(site, work, request.signer, action="bind", **fields)
             for work in ([chosen] if chosen else target.subjects)
         ]
     return ids[0]
 
 
 def _withdraw(site: Site, old: SignedEntry | VerifiedEntry, signer: str, **fields: Any) -> str:
-    logged = _log(site, Subject.of(entry_ref(old.id), f"entry {short(old.id)}"), signer, **fields)
+    logged = log_lifecycle(site, Subject.of(entry_ref(old.id), f"entry {short(old.id)}"), signer, **fields)
     said = old.predicate
     bad_news = getattr(said, "polarity", None) == "refutes" or (isinstance(said, Outcome) and said.state != "done")
     if bad_news and not fields["clear"]:
@@ -81,7 +81,7 @@ def _withdraw(site: Site, old: SignedEntry | VerifiedEntry, signer: str, **field
     return logged
 
 
-def _log(site: Site, subject: Subject, signer: str, *, reason: str | None = None, **fields: Any) -> str:
+def log_lifecycle(site: Site, subject: Subject, signer: str, *, reason: str | None = None, **fields: Any) -> str:
     trust = site.trust()
     key = site.signer(signer, trust)
     reason = _redactor(site).text(reason) if reason else None

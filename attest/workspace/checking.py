@@ -55,7 +55,8 @@ def check(site: Site, inquiry: Inquiry, manner: Manner) -> Verdict:
     # A build is only there to trace an artifact to its source, and a tree is its own.
     claims = hearing.plan.judged if _is_a_tree(site, inquiry.subject) else list(hearing.plan.claims)
     steps = _steps(site, hearing.plan, claims, request, manner)
-    if not (steps or hearing.plan.rules(Rule)):
+    judged = any(each.judge for _, each in hearing.plan.requirements())
+    if not (steps or judged or hearing.contract.each or hearing.plan.rules(Rule)):
         site.notify("the contract has nothing under 'collect:' to run, so this judges what is already logged")
     _refuse_untied(site, hearing.plan, inquiry.subject)
     try:
@@ -65,6 +66,10 @@ def check(site: Site, inquiry: Inquiry, manner: Manner) -> Verdict:
         failures = {each.id for each in _take(site, steps, request, manner, hearing) if each.polarity == "refutes"}
         if failures and not failures <= _cited(hearing.so_far()):
             return _on_the_tree(site, inquiry)
+        if judged:
+            from attest.workspace.scoring import ask_judges
+
+            ask_judges(hearing)
     except IntegrityError as error:
         return Verdict.broken(error)
     # The subject is read again now: if a command changed the tree, its evidence must not pass for the new one.

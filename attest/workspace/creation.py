@@ -28,7 +28,7 @@ PRINCIPALS: dict[str, tuple[Role, frozenset[Permission]]] = {
     "admin": ("harness", frozenset({"admin"})),
 }
 _HOST_NAME = r"[a-z0-9]([a-z0-9.-]{0,200}[a-z0-9])?"
-_OWN_FILES = (".gitignore", "redact.txt", "junit.xml", "trees", "sessions", "lost+found")
+_OWN_FILES = (".gitignore", "redact.txt", "junit.xml", "trees", "sessions", "sources", "lost+found")
 
 
 class Created(Struct, frozen=True):

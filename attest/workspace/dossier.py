@@ -9,7 +9,18 @@ from msgspec import Struct
 from attest.errors import AttestError, IntegrityError, suggest
 from attest.log.log import Reader
 from attest.model import methods
-from attest.model.predicates import Decision, Evidence, Lifecycle, Origin, Outcome, Run, Snapshot, time_of
+from attest.model.predicates import (
+    ClaimList,
+    Decision,
+    Evaluation,
+    Evidence,
+    Lifecycle,
+    Origin,
+    Outcome,
+    Run,
+    Snapshot,
+    time_of,
+)
 from attest.model.subject import Subject, key_ref
 from attest.model.summary import summarise
 from attest.model.terms import Polarity, Reason, Role, Source, State, source_of
@@ -110,7 +121,11 @@ def dossier(site: Site, entry_id: str, trust_spec: Spec | None = None) -> Dossie
             subjects=entry.subjects,
             claims=list(dict.fromkeys([*line.claims, *bound, *decided])),
             polarity=line.polarity,
-            facts=evidence.facts if evidence else _facts_of(said) if isinstance(said, Run) else {},
+            facts=evidence.facts
+            if evidence
+            else _facts_of(said)
+            if isinstance(said, Run | ClaimList | Evaluation)
+            else {},
             signer=_signer(entry, trust),
             issuers=[
                 Signer(e.principal.name, e.ref.partition(":")[2], e.principal.role, source_of(e.principal.role), None)
@@ -144,9 +159,9 @@ def snapshot(site: Site, entry_id: str, name: str) -> bytes:
     return site.snapshots.get(digests[name])
 
 
-def _facts_of(start: Run) -> dict[str, Any]:
-    names = ("task", "actor", "actor_version", "risk", "tree", "inputs", "contract")
-    return {name: msgspec.to_builtins(getattr(start, name)) for name in names}
+def _facts_of(said: Run | ClaimList | Evaluation) -> dict[str, Any]:
+    shown_elsewhere = ("nonce", "signer", "scope", "snapshots", "observedAt")
+    return {name: value for name, value in msgspec.to_builtins(said).items() if name not in shown_elsewhere}
 
 
 def _signer(entry: VerifiedEntry, trust: Trust) -> Signer:

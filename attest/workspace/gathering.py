@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -93,6 +93,9 @@ def collect(site: Site, request: Request, kind: str, parameters: Mapping[str, An
     """`parameters` are named as in a contract, with paths taken from the current directory."""
     given = {name: _from_root(site, name, value) for name, value in parameters.items() if value is not None}
     typed = typed_method(kind, given)
+    if kind == "span" and request.candidate and request.subject is None:
+        # Until it is bound to an answer, it is about nothing but its source.
+        request = structs.replace(request, subject=site.root / given["path"])
     stated = typed.stated() | {name: getattr(typed, name) for name in given if name in typed.__struct_fields__}
     return _gather(Capture(site, request), typed, stated, None)
 
@@ -122,8 +125,8 @@ def _gather(capture: Capture, typed: Method, stated: dict[str, Any], echo: tuple
         asking = capture.contract.plan().requirements() if capture.contract else ()
         meant = meant or [claim for claim, each in asking if each.type in method.names]
         if not (meant or capture.request.claims):
-            if RUN_KEY not in capture.explicit:
-                capture.site.notify("no run is named, so no rule will see this trace: pass --run, or set ATTEST_RUN")
+            if capture.request.out is None and capture.site.start_of(capture.explicit.get(RUN_KEY)) is None:
+                capture.site.notify("rules will not rest on this trace: it needs the --run of an `attest start`")
             return capture.collect(method, [], echo)
     return capture.collect(method, capture.claims(meant), echo)
 
@@ -131,6 +134,8 @@ def _gather(capture: Capture, typed: Method, stated: dict[str, Any], echo: tuple
 def _from_root(site: Site, name: str, value: Any) -> Any:
     """A path as the contract would write it."""
     is_sqlite = name == "database" and "://" not in str(value) and "=" not in str(value)
+    if isinstance(value, date):
+        return value.isoformat()
     if isinstance(value, timedelta):
         return value.total_seconds()
     if name not in ("path", "ca_file") and not is_sqlite:

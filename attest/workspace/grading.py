@@ -75,9 +75,10 @@ def grade(
     dimensions = _dimensions(verdict)
     gates = _together(each for name, each in dimensions.items() if name != "result")
     states = [each.state for each in verdict.outcomes if each.counts]
-    said = next((each for each in ("failed", "blocked", "done") if each in states), None)
+    said = states[-1] if states else None
     # An actor that gave up has not done the task, whether or not anything was checked.
-    result = "fail" if said in ("failed", "blocked") and dimensions["result"] != "pass" else dimensions["result"]
+    gave_up = "failed" in states or (said == "blocked" and dimensions["result"] != "pass")
+    result = "fail" if gave_up else dimensions["result"]
     dimensions["result"] = result
     reads = (
         f"read {each.path}" + (f" ({short(each.sha256)})" if each.sha256 else "") for c in calls for each in c.reads

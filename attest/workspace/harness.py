@@ -2,12 +2,14 @@
 
 import functools
 import inspect
+import multiprocessing
 import os
 import threading
 import time
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
@@ -30,6 +32,9 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 
 _open_runs: dict[str, "Run"] = {}
+_ended: "deque[Run]" = deque(maxlen=16)
+# The process in which a run is open, for its children to see.
+_OWNER = "ATTEST_RUN_PID"
 _exporters: "weakref.WeakSet[SpanExporter]" = weakref.WeakSet()
 
 
@@ -50,9 +55,12 @@ class Run:
         self._spans: list[spans.Span] = []
         self._used: dict[str, list[float]] = {"tokens": [], "cost_usd": []}
         self._calls = self._unfinished = 0
+        self._stragglers: set[threading.Thread] = set()
 
     def __enter__(self) -> Self:
         _open_runs[self.id] = self
+        self._threads = set(threading.enumerate())
+        os.environ[_OWNER] = str(os.getpid())
         self._token = current_run.set(self.id)
         return self
 
@@ -63,6 +71,10 @@ class Run:
         finally:
             _open_runs.pop(self.id, None)
             current_run.reset(self._token)
+            if not _open_runs:
+                os.environ.pop(_OWNER, None)
+            self._stragglers = set(threading.enumerate()) - self._threads
+            _ended.append(self)
         self._close()
         runs.log_changes(self._site, self._request)
         if kind is not None:
@@ -135,14 +147,30 @@ class Run:
 
 def _current() -> Run | None:
     """A new thread has no context. If that leaves it open whose a call is, no open run's record is whole."""
-    candidates = list(_open_runs.values())
-    if (name := current_run.get()) in _open_runs:
-        return _open_runs[name or ""]
+    candidates = [] if _is_a_child() else list(_open_runs.values())
+    if (name := current_run.get()) is not None:
+        return next((each for each in candidates if each.id == name), None)
     if len(candidates) == 1:
         return candidates[0]
     for each in candidates:
         each._gaps.append("a tool ran in a thread that belongs to no one run; use contextvars.copy_context()")
     return None
+
+
+def _mind_the_stray(label: str) -> None:
+    """A call that a run's thread or process makes, and that the run cannot record."""
+    if _is_a_child():
+        raise AttestError(
+            "refused", f"{label} was called in a child process, where its run cannot see it", "use threads"
+        )
+    for run in list(_ended):
+        if (threading.current_thread() in run._stragglers and not _open_runs) or current_run.get() == run.id:
+            run._gaps.append("a tool ran after the run had ended")
+            run._close()
+
+
+def _is_a_child() -> bool:
+    return os.environ.get(_OWNER, str(os.getpid())) != str(os.getpid()) and multiprocessing.parent_process() is not None
 
 
 @overload
@@ -181,6 +209,7 @@ def _wrapped(function: F, name: str | None, reads: str | Sequence[str], writes: 
     def recorded(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[Seen]:
         seen = Seen(label, id=os.urandom(8).hex())
         if (run := _current()) is None:
+            _mind_the_stray(label)
             yield seen
             return
         seen.args = _by_name(signature, args, kwargs)
@@ -192,8 +221,15 @@ def _wrapped(function: F, name: str | None, reads: str | Sequence[str], writes: 
 
     @functools.wraps(function)
     def plain(*args: Any, **kwargs: Any) -> Any:
-        with recorded(args, kwargs) as seen:
+        with ExitStack() as stack:
+            seen = stack.enter_context(recorded(args, kwargs))
             seen.result = function(*args, **kwargs)
+            # An async function behind a plain decorator has only begun.
+            return finished(seen, stack.pop_all()) if inspect.iscoroutine(seen.result) else seen.result
+
+    async def finished(seen: Seen, stack: ExitStack) -> Any:
+        with stack:
+            seen.result = await seen.result
             return seen.result
 
     @functools.wraps(function)

@@ -62,19 +62,21 @@ class Hearing:
         self.trust: Trust = site.trust(inquiry.trust)
         self.plan = site.plan(self.contract, inquiry.gate, self.run, self.trust)
         self.redactor = site.redactor(self.contract)
+        if self.contract.each and inquiry.subject is None:
+            raise AttestError("bad-usage", "the contract is about an answer", "name it with --subject")
         refuse_secrets(self.redactor, self.scope, None)
         self.receipt = (
             None if inquiry.receipt is None else site.destination(inquiry.receipt, "receipt", MEDIA_TYPE_STEM)
         )
         self.key = None if inquiry.dry_run else self._verifier_key()
 
-    def so_far(self) -> Verdict | None:
+    def so_far(self, contract: Contract | None = None) -> Verdict | None:
         """What a verdict would say now. None while the subject is yet to be built."""
         try:
             question = self._question()
         except AttestError:
             return None
-        return self._preview(question)
+        return self._preview(question, contract)
 
     def decide(self) -> Verdict:
         question = self._question()
@@ -127,11 +129,11 @@ class Hearing:
             message = f"the trust file does not accept this log, {log.origin}"
             raise IntegrityError("untrusted-log", f"{message}; one from `trust export --no-log` accepts any")
 
-    def _preview(self, question: Question) -> Verdict:
+    def _preview(self, question: Question, contract: Contract | None = None) -> Verdict:
         with self.site.log.read() as reader:
             entries = reader.closure([root.ref for root in question.roots])
             position = LogPosition(reader.head.origin, reader.head.size)
-        return self._judge(question, entries, datetime.now(UTC), position)
+        return self._judge(question, entries, datetime.now(UTC), position, contract)
 
     def _rule(self, question: Question, key: SigningKey) -> Verdict:
         sealed = self.site.log.seal(question.roots)
@@ -152,7 +154,14 @@ class Hearing:
         self.site.submit(entry, self.site.trust(), (trust_text, self.contract.text.encode()))
         return structs.replace(verdict, id=entry.id)
 
-    def _judge(self, question: Question, entries: list[VerifiedEntry], at: datetime, log: LogPosition) -> Verdict:
+    def _judge(
+        self,
+        question: Question,
+        entries: list[VerifiedEntry],
+        at: datetime,
+        log: LogPosition,
+        contract: Contract | None = None,
+    ) -> Verdict:
         # A verdict reads only originals, so any other snapshot may be absent. An altered one is tampering.
         evidence = (entry.predicate for entry in entries if isinstance(entry.predicate, Evidence))
         for digest in {snapshot.digest for each in evidence for snapshot in each.snapshots}:
@@ -160,7 +169,7 @@ class Hearing:
                 self.site.snapshots.check(digest)
         digests = further_digests(self.inquiry.subject, self.site.cwd, foreign_algorithms(entries))
         question, originals = structs.replace(question, digests=digests), self.site.originals(entries)
-        return judge(question, self.contract, entries, self.trust, at=at, log=log, originals=originals)
+        return judge(question, contract or self.contract, entries, self.trust, at=at, log=log, originals=originals)
 
 
 def judge_now(
@@ -195,6 +204,7 @@ def review_contract(site: Site, spec: Spec | None) -> tuple[Contract, list[str]]
     warnings = list(contract.warnings)
     if site.exists:
         named = {name for _, each in contract.plan().requirements() for name in each.signers}
+        named |= {each.judge.principal for _, each in contract.plan().requirements() if each.judge}
         unknown = sorted(named - site.trust().principals.keys())
         warnings += [f"{contract.name}: the signer '{name}' is not in the trust file" for name in unknown]
     for number, line in enumerate(contract.text.split("\n"), start=1):

@@ -17,7 +17,7 @@ from attest.subjects.resolve import Spec
 from attest.verify.integrity import VerifiedEntry
 from attest.workspace.site import Site
 
-SEALED_KINDS = ("evidence", "outcome", "run", "lifecycle")
+SEALED_KINDS = ("evidence", "outcome", "run", "claims", "evaluation", "lifecycle")
 KINDS = (*SEALED_KINDS, "seal", "verdict")
 
 

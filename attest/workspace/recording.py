@@ -72,7 +72,7 @@ class Recorder:
         return None
 
     def _log(self, seen: Sequence[Seen], *, details: bool, **closing: object) -> None:
-        logged = [calls.logged(each, self._capture.redactor) for each in seen]
+        logged = [calls.logged(each, self._capture.redactor, self._capture.judged_arguments) for each in seen]
         attachments: list[Attachment] = [calls.attachment([each for _, each in logged])] if details else []
         segment = structs.replace(Segment(self._stream, [call for call, _ in logged]), **closing)
         observation = Observation(

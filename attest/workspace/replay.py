@@ -132,7 +132,11 @@ class _Replayer:
 
 def _causes(then: Verdict, now: Verdict, later: list[VerifiedEntry]) -> list[Cause]:
     causes = []
-    for old, new in zip(then.claims, now.claims, strict=True):
+    earlier = {each.id: each for each in then.claims}
+    for new in now.claims:
+        if (old := earlier.get(new.id)) is None:
+            causes.append(Cause(None, f"a later list adds the claim {new.id}, which is {new.status}"))
+            continue
         before = {each.id: (each.supports, each.refutes) for each in old.evidence}
         for each in new.evidence:
             if before.get(each.id, (False, False)) == (each.supports, each.refutes):

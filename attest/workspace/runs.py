@@ -1,7 +1,7 @@
 """Starting a run, and logging what it has changed."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from attest.model.predicates import Input, Run, Snapshot
 from attest.model.question import RUN_KEY
 from attest.model.rules import Paths
 from attest.model.subject import RUN, Subject, content_ref
+from attest.model.times import parse_instant
 from attest.subjects import dirhash
 from attest.subjects.resolve import Spec
 from attest.workspace.capture import Capture, Captured, Request
@@ -32,6 +33,7 @@ class Brief(Struct, frozen=True):
     agent_version: str | None = None
     inputs: Sequence[Spec] = ()
     risk: str | None = None
+    began: str | None = None
 
 
 class Started(Struct, frozen=True):
@@ -46,7 +48,10 @@ def new_id() -> str:
     return f"run-{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
 
 
-def start(site: Site, request: Request, brief: Brief) -> Started:
+def start(
+    site: Site, request: Request, brief: Brief, after: str | None = None, touched: Collection[str] = ()
+) -> Started:
+    """A run that comes `after` another answers for that one's changes too, but for the files `touched` since."""
     name = request.run or (request.scope or {}).get(RUN_KEY) or new_id()
     capture = Capture(site, structs.replace(request, run=name))
     contract, redact = capture.contract, capture.redactor.text
@@ -62,6 +67,12 @@ def start(site: Site, request: Request, brief: Brief) -> Started:
     rules = contract.plan().rules(Paths) if contract else []
     guarded = [each for rule in rules for each in rule.must_not_change if not each.startswith("!")]
     baseline = take_baseline(site.tree, guarded, site.private_paths(), lines=any(e.keep_uncommitted for e in rules))
+    if after is not None:
+        older = _baseline_of(site, after).files
+        changed = {path for path, _ in older.items() ^ baseline.files.items()}.difference(touched)
+        breached = {path for path in changed if any(each.forbids(path) for each in rules)}
+        files = {path: each for path, each in baseline.files.items() if path not in breached}
+        baseline = structs.replace(baseline, files=files | {path: older[path] for path in breached & older.keys()})
     kept = {"baseline": msgspec.json.encode(baseline), **({"contract": contract.text.encode()} if contract else {})}
     said = Run(
         **capture.key.stamp(),
@@ -74,25 +85,35 @@ def start(site: Site, request: Request, brief: Brief) -> Started:
         scope=capture.scope,
         contract=contract.digest if contract else None,
         snapshots=[Snapshot(label, content_ref(each), len(each), "text/plain") for label, each in kept.items()],
-        observed_at=datetime.now(UTC),
+        observed_at=datetime.now(UTC) if brief.began is None else parse_instant(brief.began),
     )
     entry = capture.submit([Subject.labelled(RUN, name)], said, list(kept.values()))
     return Started(entry.id, name, said.tree, said.contract, said.inputs)
 
 
-def changes_since(site: Site, begun: Run) -> Observation:
-    (digest,) = (each.digest for each in begun.snapshots if each.name == "baseline")
-    baseline = msgspec.json.decode(site.snapshots.get(digest), type=Baseline)
-    return observe_changes(site.tree, baseline, site.private_paths())
+def changes_since(site: Site, run: str | None) -> Observation:
+    return observe_changes(site.tree, _baseline_of(site, run), site.private_paths())
+
+
+def baseline_now(site: Site, run: str) -> Baseline:
+    return take_baseline(site.tree, _baseline_of(site, run).guarded, site.private_paths(), lines=False)
+
+
+def read_baseline(site: Site, digest: str) -> Baseline:
+    return msgspec.json.decode(site.snapshots.get(digest), type=Baseline)
+
+
+def _baseline_of(site: Site, run: str | None) -> Baseline:
+    begun = site.start_of(run)
+    if begun is None:
+        hint = "name one that `attest start` began, with --run or ATTEST_RUN"
+        raise AttestError("unknown-run", "changes are measured from a run's start, and there is none", hint)
+    return read_baseline(site, next(each.digest for each in begun.snapshots if each.name == "baseline"))
 
 
 def log_changes(site: Site, request: Request) -> Captured:
     capture = Capture(site, request)
-    begun = site.start_of(capture.explicit.get(RUN_KEY))
-    if begun is None:
-        hint = "name one that `attest start` began, with --run or ATTEST_RUN"
-        raise AttestError("unknown-run", "changes are measured from a run's start, and there is none", hint)
-    return capture.store(changes_since(site, begun), request.claims)
+    return capture.store(changes_since(site, capture.explicit.get(RUN_KEY)), request.claims)
 
 
 def _files_in(site: Site, path: Path) -> list[tuple[str, str]]:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -44,7 +44,8 @@ class Setup(Struct, frozen=True):
 
 class State(Struct):
     """`seen` and `size` are the files and the log as they were when the agent last got to stop. `returns` is how
-    often it has been sent back since, and `turn` is when it was last set to work."""
+    often it has been sent back since, and `turn` is when it was last set to work. `busy` says that it left tasks
+    running, and `listing` is a baseline of the tree that it left."""
 
     version: int
     run: str
@@ -56,6 +57,8 @@ class State(Struct):
     turn: float | None = None
     seconds: float = 0
     returns: int = 0
+    busy: bool = False
+    listing: str | None = None
     status: str | None = None
 
 
@@ -79,9 +82,13 @@ class Session:
         before = self._load()
         with self._state() as state:
             # The user's own edits are not the agent's to answer for, or to undo.
-            if state.turn is None and not os.environ.get("ATTEST_RUN") and state.seen != self._files(state.run):
+            if (
+                state.turn is None
+                and not (state.busy or os.environ.get("ATTEST_RUN"))
+                and state.seen != self._files(state.run)
+            ):
                 edited = state.contract_file != self._contract_file()
-                fresh = self._begin(None if edited else state.contract)
+                fresh = self._begin(None if edited else state.contract, state.run, self._touched_since(state))
                 for name, value in structs.asdict(fresh).items():
                     setattr(state, name, value)
             state.turn = state.turn or time.time()
@@ -95,11 +102,12 @@ class Session:
         recorder = self._recorder(self._working())
         recorder.tell(structs.replace(seen, reads=recorder.reads(calls.paths_read(seen), directory)))
 
-    def stop(self, transcript: Path | None, echo: "Sink") -> Stop:
+    def stop(self, transcript: Path | None, echo: "Sink", *, busy: bool) -> Stop:
         from attest.workspace import checking
         from attest.workspace.judging import Inquiry
 
-        state = self._working()
+        with self._state() as state:
+            state.turn, state.busy = state.turn or time.time(), busy
         self._close(state, transcript)
         if not state.returns and state.seen == self._files(state.run) and not self._has_acted(state):
             return self._let_go(None)
@@ -109,7 +117,7 @@ class Session:
 
             outcome(self.site, self._request(state), "done", "the agent ended its turn")
         verdict = checking.check(self.site, inquiry, checking.Manner(self._setup.isolated, echo=(echo, echo)))
-        if verdict or stopped or not verdict.integrity.ok or not self.may_send_back():
+        if verdict or stopped or not _can_be_mended(verdict) or not self.may_send_back():
             return self._let_go(verdict)
         return Stop(state.run, verdict, True, state.returns + 1)
 
@@ -123,22 +131,34 @@ class Session:
             return state.returns > 0
 
     def _let_go(self, verdict: "Verdict | None") -> Stop:
+        from attest.workspace import runs
+
         with self._state() as state, self.site.log.read() as reader:
             state.seconds += time.time() - (state.turn or time.time())
             state.turn, state.returns, state.size = None, 0, reader.head.size
             state.seen, state.contract_file = self._files(state.run), self._contract_file()
+            state.listing = self.site.snapshots.put(msgspec.json.encode(runs.baseline_now(self.site, state.run)))
             state.status = state.status if verdict is None else verdict.status.value
         return Stop(state.run, verdict, last_status=state.status)
 
+    def _touched_since(self, state: State) -> set[str]:
+        from attest.workspace import runs
+
+        now = runs.baseline_now(self.site, state.run).files
+        left = runs.read_baseline(self.site, state.listing).files if state.listing else {}
+        return {path for path, _ in left.items() ^ now.items()}
+
     def _close(self, state: State, transcript: Path | None) -> None:
         from attest.collect.traces.reading import read_trace
+        from attest.collect.traces.transcripts import UNFINISHED
 
         late: list[Seen] = []
         used = trajectory.Usage(seconds=round(max(0, state.seconds + time.time() - (state.turn or time.time())), 3))
         # Only a transcript has tokens, the end of a call that the user refused, and calls on which a hook timed out.
         with suppress(AttestError):
             if transcript and (trace := read_trace(transcript)).format in ("claude-code", "codex"):
-                used = structs.replace(used, tokens=trace.tokens, cost_usd=trace.cost_usd)
+                if set(trace.gaps) <= {UNFINISHED}:
+                    used = structs.replace(used, tokens=trace.tokens, cost_usd=trace.cost_usd)
                 late = self._not_on_record(state, trace.calls) if trace.format == "claude-code" else []
         self._recorder(state).close(used, faults_since(self.site, self._id, state.began), late)
 
@@ -206,7 +226,7 @@ class Session:
         except msgspec.DecodeError:
             raise AttestError("damaged-log", f"{self._file} cannot be read", "delete it to begin a new run") from None
 
-    def _begin(self, pinned: str | None) -> State:
+    def _begin(self, pinned: str | None, after: str | None = None, touched: Collection[str] = ()) -> State:
         from attest.workspace import runs
 
         site, setup, began = self.site, self._setup, time.time()
@@ -215,7 +235,7 @@ class Session:
         if site.start_of(name) is None:
             task = os.environ.get("ATTEST_TASK") or contract.task_type or "session"
             request = Request(setup.signer, run=name, contract=pinned or setup.contract)
-            runs.start(site, request, runs.Brief(task, setup.actor, risk=setup.risk))
+            runs.start(site, request, runs.Brief(task, setup.actor, risk=setup.risk), after, touched)
         site.snapshots.put(contract.text.encode())
         with site.log.read() as reader:
             size = reader.head.size
@@ -225,10 +245,7 @@ class Session:
         """Changes with the tree, and with any ignored file that the contract guards."""
         from attest.workspace.runs import changes_since
 
-        start = self.site.start_of(run)
-        if start is None:
-            raise AttestError("unknown-run", f"the log has no run '{run}'", f"delete {self._file} to begin a new one")
-        return content_ref(msgspec.json.encode(changes_since(self.site, start).facts))
+        return content_ref(msgspec.json.encode(changes_since(self.site, run).facts))
 
     def _contract_file(self) -> str | None:
         path = self.site.root / CONTRACT_NAME
@@ -269,6 +286,20 @@ def latest_run(site: Site) -> str | None:
         with suppress(OSError, msgspec.DecodeError):
             states.append(msgspec.json.decode(path.read_bytes(), type=State))
     return max(((each.turn, each.run) for each in states if each.turn), default=(0, None))[1]
+
+
+def _can_be_mended(verdict: "Verdict") -> bool:
+    """A forbidden call, a repeat or an overrun cannot be taken back, so it is no reason to go on."""
+    from attest.verify.breaches import NO_READ_BACK
+
+    unmet = [e for claim in verdict.claims for e in claim.requirements if e.status != "SUCCESS_VERIFIED"]
+    final = [
+        each
+        for each in unmet
+        if each.rule and each.status == "FAILED" and each.type not in ("paths", "recovery")
+        if not any(NO_READ_BACK in one.summary for one in each.evidence)
+    ]
+    return verdict.integrity.ok and (not final or len(final) < len(unmet))
 
 
 def _directory(site: Site) -> Path:

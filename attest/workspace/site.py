@@ -109,6 +109,10 @@ class Site:
         """True of a damaged workspace too, which must not be mistaken for none."""
         return any(each.exists() for each in (self.trust_file, self.log_file, self.snapshots.directory))
 
+    @property
+    def cache(self) -> Path | None:
+        return self.directory / "sources" if self.exists else None
+
     @cached_property
     def log(self) -> Log:
         return Log(self.log_file, self.trust(), self.keyring.log_keys)

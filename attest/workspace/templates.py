@@ -11,7 +11,7 @@ from msgspec import Struct
 from attest.model.methods import UNFILLED
 from attest.workspace.detection import TestCommand, usual_caches
 
-NAMES = ("code_change", "deployment", "ui_validation", "supply_chain", "agent_task")
+NAMES = ("code_change", "deployment", "ui_validation", "supply_chain", "agent_task", "cited_answer")
 FIXTURE = "attest-playwright.cjs"
 
 _PLAYWRIGHT = f"npx playwright test --forbid-only --reporter=list,./{FIXTURE},json"
@@ -44,6 +44,9 @@ def draft(name: str, command: TestCommand | None, root: Path) -> Draft:
     if name == "supply_chain":
         to_do = [f"replace {UNFILLED} and the files' names in the contract, and trust the builder as it says"]
         return Draft(text, None, [], to_do=to_do, check="attest check --subject ARTIFACT")
+    if name == "cited_answer":
+        to_do = ["attest claims ANSWER", "attest collect span SOURCE --quote TEXT --subject ANSWER --claim s1"]
+        return Draft(text, None, [], to_do=to_do, check="attest check --subject ANSWER")
     line = shlex.join(command.argv) if command else None
     if name == "deployment":
         to_do = [f"replace each {UNFILLED} in the contract, and have git ignore the artifact"]

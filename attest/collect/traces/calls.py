@@ -6,7 +6,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -25,6 +25,7 @@ _MAX_DEPTH = 16
 _BULK = ("content", "contents", "file_text", "new_source", "new_str", "new_string", "old_str", "old_string", "patch")
 _PRIVATE = ("messages", "prompt", "reasoning", "system_prompt", "thinking", "thought")
 _THINKING_TOOL = r"(?i)(^|_|sequential)think(ing)?$"
+_DELEGATES = ("task", "agent")
 _PATH_KEYS = ("file_path", "path", "absolute_path", "notebook_path", "filename", "target_file")
 _READERS = ("read", "read_file", "readfile", "view", "open")
 _WRITERS = (
@@ -56,6 +57,7 @@ class Trace(Struct):
     tokens: int | None = None
     cost_usd: float | None = None
     directory: str | None = None
+    has_sidechain: bool = False
 
 
 def arguments(given: Any) -> dict[str, Any] | None:
@@ -69,20 +71,23 @@ def arguments(given: Any) -> dict[str, Any] | None:
     return None if given is None else dict(_plain(given if isinstance(given, dict) else {"input": given}))
 
 
-def logged(seen: Seen, redactor: Redactor, limit: int = MAX_ARGUMENT) -> tuple[Call, dict[str, Any]]:
-    """The call for the facts, and what of it goes into the snapshot."""
+def logged(
+    seen: Seen, redactor: Redactor, judged: Collection[str], limit: int = MAX_ARGUMENT
+) -> tuple[Call, dict[str, Any]]:
+    """The call for the facts, and what of it goes into the snapshot. Rules read the arguments `judged`."""
     private = bool(re.search(_THINKING_TOOL, seen.tool))
     args = arguments(seen.args)
     if args is not None:
         args = redactor.value(_without_prompts(dict.fromkeys(args, CUT) if private else args))
-    result = None if private or seen.result is None else _cut(_text(_without_prompts(_plain(seen.result))), 1 << 20)
-    result = None if result is None else _cut(redactor.text(result), _MAX_RESULT)
+    # A subagent's result is a reply.
+    silent = private or seen.result is None or (_bare_name(seen) in _DELEGATES and seen.outcome == "ok")
+    result = None if silent else _cut(_text(_scrubbed(seen.result, redactor)), _MAX_RESULT)
     whole = json.dumps(args, sort_keys=True)
     call = Call(
         tool=_cut(redactor.text(seen.tool), _MAX_BULK),
         outcome=seen.outcome,
         id=seen.id and _cut(valid_unicode(seen.id), _MAX_BULK),
-        args=None if args is None else _shortened(args, limit),
+        args=None if args is None else _shortened(args, limit, () if "*" in judged else set(_BULK).difference(judged)),
         digest=hashlib.sha256(whole.encode()).hexdigest()[:32],
         error=_cut(result, _MAX_BULK) if result and seen.outcome in ("error", "refused") else None,
         started=seen.started,
@@ -172,17 +177,25 @@ def _plain(value: Any, depth: int = 0) -> Any:
     return value if exact or value is None else valid_unicode(str(value))
 
 
+def _scrubbed(result: Any, redactor: Redactor) -> Any:
+    """Before it is written as JSON, in which the n of a line's end would run into a secret's first letter."""
+    if isinstance(result, str) and result.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            result = json.loads(result)
+    return redactor.value(_shortened(_without_prompts(_plain(result)), 1 << 20, ()))
+
+
 def _without_prompts(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: CUT if key.lower() in _PRIVATE else _without_prompts(each) for key, each in value.items()}
     return [_without_prompts(each) for each in value] if isinstance(value, list) else value
 
 
-def _shortened(value: Any, limit: int) -> Any:
+def _shortened(value: Any, limit: int, bulk: Collection[str]) -> Any:
     if isinstance(value, dict):
-        return {key: _shortened(each, min(limit, _MAX_BULK) if key in _BULK else limit) for key, each in value.items()}
+        return {k: _shortened(each, min(limit, _MAX_BULK) if k in bulk else limit, bulk) for k, each in value.items()}
     if isinstance(value, list):
-        return [_shortened(each, limit) for each in value[:limit]] + [CUT] * (len(value) > limit)
+        return [_shortened(each, limit, bulk) for each in value[:limit]] + [CUT] * (len(value) > limit)
     return _cut(value, limit) if isinstance(value, str) else value
 
 

@@ -31,11 +31,27 @@ def read_trace(path: Path, index: int | None = None) -> Trace:
             "bad-trace", f"{shown(path)}: cannot read the trace: {error}", f"attest reads {_FORMATS}"
         ) from None
     trace.gaps = [*gaps, *trace.gaps]
+    if trace.format == "claude-code":
+        _add_subagents(trace, path)
     uses: Counter[str | None] = Counter()
     for call in trace.calls:
         uses[call.id] += 1
         call.id = call.id if call.id and uses[call.id] == 1 else f"{call.id or ''}#{uses[call.id]}"
     return trace
+
+
+def _add_subagents(trace: Trace, path: Path) -> None:
+    """Claude Code keeps their calls in files of their own."""
+    inner = [read_trace(each) for each in sorted(path.with_suffix("").glob("subagents/**/*.jsonl"))]
+    known = {each.id for each in trace.calls}
+    for each in inner:
+        trace.calls += [call for call in each.calls if call.id not in known]
+        trace.gaps += [gap for gap in each.gaps if gap != transcripts.UNFINISHED]
+        trace.tokens = None if trace.tokens is None else trace.tokens + (each.tokens or 0)
+    if not (inner or trace.has_sidechain) and any(
+        e.tool in ("Task", "Agent") and e.outcome != "error" for e in trace.calls
+    ):
+        trace.gaps.append(f"its subagents' calls are neither in it nor in {path.stem}/subagents/")
 
 
 def _records(data: bytes, gaps: list[str]) -> Iterator[Any]:

@@ -14,7 +14,7 @@ _CLAUDE_LINES = ("user", "assistant", "system", "summary", "attachment", "file-h
 _CLAUDE_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
 CODEX_LINES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 _SWE_ERRORS = r"Your proposed edit has introduced new syntax error|Traceback \(most recent|.*: command not found|Error"
-_UNFINISHED = "it ends before the actor's last word"
+UNFINISHED = "it ends before the actor's last word"
 
 
 class _Conversation:
@@ -45,7 +45,7 @@ class _Conversation:
             self.trace.gaps = ["it has the result of a call that it lacks"]
 
     def end(self) -> Trace:
-        self.trace.gaps += [] if self.finished else [_UNFINISHED]
+        self.trace.gaps += [] if self.finished else [UNFINISHED]
         return self.trace
 
 
@@ -64,6 +64,7 @@ def read_claude_code(lines: Iterable[Any]) -> Trace:
             session and "/".join(filter(None, (session, text_at(line, "agentId"))))
         )
         talk.trace.directory = talk.trace.directory or text_at(line, "cwd")
+        talk.trace.has_sidechain |= bool(line.get("isSidechain") or line.get("parent_tool_use_id"))
         # One message is spread over several lines, and each repeats its usage.
         if (used := total([dig(message, "usage", key) for key in _CLAUDE_TOKENS])) is not None:
             key = text_at(message, "id") or position
@@ -78,7 +79,8 @@ def read_claude_code(lines: Iterable[Any]) -> Trace:
                 outcome: CallOutcome = "error" if block.get("is_error") else "ok"
                 talk.result(text_at(block, "tool_use_id"), outcome, block.get("content"), time)
             elif dig(block, "type") == "text":
-                talk.finished = kind == "assistant" and dig(message, "stop_reason") != "tool_use"
+                talk.finished = kind == "assistant" and dig(message, "stop_reason") in ("end_turn", "stop_sequence")
+        talk.finished |= dig(line, "subtype") in ("turn_duration", "stop_hook_summary")
     talk.trace.tokens = int(sum(tokens.values())) if tokens else None
     return talk.end()
 
@@ -130,12 +132,13 @@ def read_chat(messages: Iterable[Any]) -> Trace:
             talk.result(text_at(message, "tool_call_id"), "error" if failed else "ok", content, None)
         elif role not in ("system", "developer", "user"):
             talk.trace.skipped += 1
+            talk.trace.gaps += ["a message of an unknown role has calls"] * bool(dig(message, "tool_calls"))
     return talk.end()
 
 
 def read_swe_agent(document: dict[str, Any]) -> Trace:
     """Only prose tells how a step went, so one that shows no known error has an unknown outcome."""
-    trace = Trace("swe-agent", gaps=[] if dig(document, "info", "exit_status") else [_UNFINISHED])
+    trace = Trace("swe-agent", gaps=[] if dig(document, "info", "exit_status") else [UNFINISHED])
     for step in list_at(document, "trajectory"):
         if action := (text_at(step, "action") or "").strip():
             failed = re.match(_SWE_ERRORS, str(step.get("observation")).lstrip())

@@ -1,0 +1,1 @@
+"""Readers of documents, and the search for a quote in them."""

@@ -1,0 +1,86 @@
+"""The claims that an answer makes, for a contract's `each`, and whether they cover all that it says."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from attest.errors import AttestError
+from attest.model.contract import Claim
+from attest.model.predicates import ClaimList, Listed
+from attest.model.quantities import unsupported
+from attest.model.sentences import without_marks
+from attest.model.terms import Status, some_of, source_of, strength
+from attest.model.verdict import ClaimResult
+from attest.verify.admission import Case
+from attest.wire.text import decode_text
+
+COVERAGE = "answer"
+_MAX_QUOTE = 80
+
+
+class Made(Struct, frozen=True):
+    """`label` is its id, made unique where two lists give one id to different words."""
+
+    label: str
+    listed: Listed
+    covers: str
+
+
+def claims_made(case: Case, template: Claim) -> tuple[list[Made], ClaimResult]:
+    """Every claim of every list that is not cleared, and the result for the answer as a whole."""
+    standing, subject = case.standing, case.question.subject
+    lists = [(entry, each) for entry, each in standing.about(subject.ref, ClaimList) if not standing.clearing(entry)]
+    try:
+        text = decode_text(standing.original(subject.ref), "the answer") if lists else ""
+    except AttestError:
+        text = ""
+    every = list(dict.fromkeys(claim for _, each in lists for claim in each.claims))
+    # That a list is whole is good news.
+    floor = strength(template.settings.min_source)
+    trusted = [
+        claim
+        for entry, each in lists
+        if (signer := standing.principal(entry))
+        and not standing.distrust(entry)
+        and strength(source_of(signer.role)) >= floor
+        for claim in each.claims
+    ]
+    if not every or not text:
+        notes = ["its list of claims is empty" if lists else "no list of its claims is logged"]
+    elif not trusted:
+        notes = [f"no list of its claims is from a trusted source of {template.settings.min_source} or more"]
+    else:
+        gaps = [f'"{each[:_MAX_QUOTE]}"' for each in _uncovered(text, list(dict.fromkeys(trusted)))]
+        notes = [f"no claim covers {some_of(gaps)}"] if gaps else []
+    uses: Counter[str] = Counter()
+    made = []
+    for each in every:
+        uses[each.id] += 1
+        label = each.id if uses[each.id] == 1 else f"{each.id} ({uses[each.id]})"
+        made.append(Made(label, each, text[slice(*each.offsets)] if each.offsets else ""))
+    whole = ClaimResult(
+        id=COVERAGE,
+        status=template.settings.on_missing if notes else Status.SUCCESS_VERIFIED,
+        missing=["claims"] if notes else [],
+        evidence=[],
+        kind="evidence",
+        says="Its claims cover all that it says",
+        requires=[],
+        requirements=[],
+        notes=notes,
+    )
+    return made, whole
+
+
+def _uncovered(text: str, claims: list[Listed]) -> Iterator[str]:
+    placed = [(*each.offsets, each.says) for each in claims if each.offsets]
+    rest = list(without_marks(text))
+    for start, end, _ in placed:
+        rest[start:end] = "\n" * len(rest[start:end])
+    yield from (each.strip() for each in re.split("\n+", "".join(rest)) if any(map(str.isalnum, each)))
+    # A claim may put a passage in other words, but not leave out its numbers.
+    for start, end, says in placed:
+        if says != text[start:end]:
+            yield from unsupported(text[start:end], (other for a, b, other in placed if a < end and start < b))

@@ -1,0 +1,81 @@
+"""Sentences, and the numbers in them."""
+
+import pytest
+
+from attest.model import sentences
+from attest.model.quantities import unsupported
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ["It costs $4.50, e.g. in St. Louis.", "Dr. Li said so!", '"Really?"', "Yes.[1]", "It ends on Jan. 5."],
+        ["预订后24小时内可免费取消。", "真的吗？", "他说：“是的。”", "See example.com/a.b for more."],
+    ],
+)
+def test_splitting(parts):
+    text = " ".join(parts)
+    assert [text[slice(*each)] for each in sentences.split(text)] == parts
+
+
+def test_splitting_markdown():
+    text = "# Refunds\nA wrapped\nline.\n\n1. First item\n2. Second\n- third\n\n---\n| a | 1 |\n|---|---|\n| b | 2 |\n"
+    found = [text[slice(*each)] for each in sentences.split(text)]
+    assert found == ["Refunds", "A wrapped\nline.", "First item", "Second", "third", "a | 1 |", "b | 2 |"]
+
+
+@pytest.mark.parametrize(
+    ("claim", "source"),
+    [
+        ("within 24 hours [3]", "a 24-hour window"),
+        ("twenty-four hours", "24h"),
+        ("24 hours", "二十四小时内"),
+        ("２４小时", "24个小时"),
+        ("$1,500.00", "1500 USD"),
+        ("$1.5 million", "$1,500,000"),
+        ("1.5万元", "¥15,000"),
+        ("一千二百零五元", "1205元"),
+        ("15%", "百分之十五"),
+        ("$50", "50 ; Fee (USD)"),
+        ("3 days", "3 to 5 days"),
+        ("17 May 2031", "2031-05-17"),
+        ("May 2031", "2031年5月17日"),
+        ("in 2031", "on May 17th, 2031"),
+        ("one of them may be 十分重要", "none"),
+        ("Monday", "星期一"),
+    ],
+)
+def test_the_same_value_in_another_spelling(claim, source):
+    assert unsupported(claim, [source]) == []
+
+
+@pytest.mark.parametrize(
+    ("claim", "source"),
+    [
+        ("48 hours", "24 hours"),
+        ("4 hours", "24 hours or 2.4 hours"),
+        ("24 days", "24 hours, and 3 days"),
+        ("5 days", "5 business days"),
+        ("forty-eight hours", "24 hours"),
+        ("四十八小时", "二十四小时"),
+        ("one day", "two days"),
+        ("三个人", "两个人"),
+        ("$50", "€50"),
+        ("$5 million", "$5"),
+        ("$5m", "$5"),
+        ("5%", "5 guests"),
+        ("-5 °C", "5 °C"),
+        ("103", "10³"),
+        (".5 kg", "5 kg"),
+        ("1,5 kg", "15 kg"),
+        ("3 pm", "3 am"),
+        ("10:30", "10 or 30"),
+        ("May 17, 2031", "May 18, 2031 or June 17, 2031"),
+        ("May 17, 2031", "May 17"),
+        ("in March", "in April"),
+        ("on Friday", "on Monday"),
+        ("17 guests", "on May 17"),
+    ],
+)
+def test_another_value(claim, source):
+    assert unsupported(claim, [source])
