@@ -4,9 +4,12 @@ import sys
 from pathlib import Path
 
 import pytest
+import services
+from browser import Browser
 from project import Project
-from services import Postgres, Web
+from services import S3_LOGIN, Postgres, Web
 from sim import Sim
+from team import Team
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -83,3 +86,29 @@ def web():
 def postgres():
     with Postgres.started() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def seaweed():
+    with services.seaweed() as found:
+        yield found
+
+
+@pytest.fixture
+def own_bucket(seaweed, monkeypatch):
+    """A new place on SeaweedFS, and the variables that lead there."""
+    for name, value in {**S3_LOGIN, "AWS_ENDPOINT_URL": seaweed[0]}.items():
+        monkeypatch.setenv(name, value)
+    return f"s3://releases/{os.urandom(4).hex()}"
+
+
+@pytest.fixture
+def team(project):
+    with Team(project) as made:
+        yield made
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with Browser() as started:
+        yield started

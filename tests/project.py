@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import os
 import shlex
 import sqlite3
 import subprocess
@@ -10,6 +11,7 @@ import sys
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 from attest.cli.main import run_cli
 
@@ -48,8 +50,8 @@ class Result:
 class Project:
     spawns = False
 
-    def __init__(self, path):
-        self.path = path
+    def __init__(self, path, **variables):
+        self.path, self.variables = path, variables
 
     @classmethod
     def create(cls, path):
@@ -95,10 +97,14 @@ class Project:
 
     def attest(self, line, code=0, *, cwd="."):
         arguments = shlex.split(line) if isinstance(line, str) else [str(each) for each in line]
-        result = (self._spawn if self.spawns else self._call)(arguments, self.path / cwd)
+        with self.environment():
+            result = (self._spawn if self.spawns else self._call)(arguments, self.path / cwd)
         assert "Traceback" not in result.err and "this is a bug" not in result.err, result.err
         assert code is None or result.code == code, f"exit {result.code}\n{result.out}{result.err}"
         return result
+
+    def environment(self):
+        return patch.dict(os.environ, self.variables) if self.variables else contextlib.nullcontext()
 
     def json(self, line, code=0, **where):
         head, dashes, tail = line.partition(" -- ")
@@ -131,7 +137,8 @@ class Project:
 
     def start(self, line, **options):
         command = [sys.executable, "-m", "attest", *shlex.split(line)]
-        return subprocess.Popen(command, cwd=self.path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options)
+        defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": os.environ | self.variables}
+        return subprocess.Popen(command, cwd=self.path, **defaults | options)
 
     def _spawn(self, arguments, cwd):
         program = Path(sys.executable).with_name("attest")

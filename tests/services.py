@@ -39,17 +39,21 @@ def need_sandbox():
         lacking("bubblewrap cannot make namespaces here")
 
 
+def node_modules():
+    return modules if (modules := TOOLS / "node/node_modules").is_dir() else lacking("Playwright is not installed")
+
+
+def chromium_options():
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--no-proxy-server"]
+    offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    return {"executablePath": program("chromium"), "args": [*quiet, offline]}
+
+
 def install_playwright(project):
     """What `npm install` and a playwright.config.js would give the project."""
-    modules = TOOLS / "node/node_modules"
     program("npx")
-    if not modules.is_dir():
-        lacking("Playwright is not installed")
-    shutil.copytree(modules, project.path / "node_modules", symlinks=True)
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    launch = {"executablePath": program("chromium"), "args": [*quiet, offline]}
-    config = {"expect": {"timeout": 2000}, "workers": 1, "use": {"launchOptions": launch}}
+    shutil.copytree(node_modules(), project.path / "node_modules", symlinks=True)
+    config = {"expect": {"timeout": 2000}, "workers": 1, "use": {"launchOptions": chromium_options()}}
     project.write("playwright.config.js", f"module.exports = {json.dumps(config)};\n")
     project.write(".npmrc", "update-notifier=false\noffline=true\n")
 
@@ -130,8 +134,9 @@ class _Handler(BaseHTTPRequestHandler):
 class Postgres:
     PASSWORD = "made-up-password"
 
-    def __init__(self, port):
-        self.address = f"postgresql://shop@127.0.0.1:{port}/postgres"
+    def __init__(self, port, database="postgres"):
+        self.port, self.name = port, database
+        self.address = f"postgresql://shop@127.0.0.1:{port}/{database}"
         self.url = self.address.replace("@", f":{self.PASSWORD}@")
 
     def execute(self, statement, *parameters):
@@ -141,22 +146,37 @@ class Postgres:
             cursor = db.execute(statement, parameters or None)
             return cursor.fetchall() if cursor.description else None
 
+    def new_database(self):
+        self.execute(f"CREATE DATABASE d{(name := os.urandom(6).hex())}")
+        return Postgres(self.port, f"d{name}")
+
+    def boot(self):
+        serve = [program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", self._as["cwd"]]
+        self._process = subprocess.Popen(serve, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **self._as)
+        eventually(lambda: self.execute("SELECT 1"))
+
+    def crash(self):
+        """With no checkpoint, so that the next start has to recover."""
+        self._process.send_signal(signal.SIGQUIT)
+        self._process.wait()
+
     @classmethod
     @contextlib.contextmanager
     def started(cls):
-        initdb, server = program("initdb"), cls(*(port := free_ports(1)))
+        initdb, server = program("initdb"), cls(*free_ports(1))
         with tempfile.TemporaryDirectory() as home:
             # PostgreSQL refuses to run as root.
-            options = {"cwd": home, **({"user": "nobody"} if os.geteuid() == 0 else {})}
-            if "user" in options:
+            server._as = {"cwd": home, **({"user": "nobody"} if os.geteuid() == 0 else {})}
+            if "user" in server._as:
                 shutil.chown(home, "nobody")
             Path(home, "password").write_text(cls.PASSWORD)
             setup = [initdb, "-D", "data", "-U", "shop", "--pwfile=password", "-A", "scram-sha-256", "-N", "-E", "UTF8"]
-            subprocess.run(setup, check=True, capture_output=True, **options)
-            serve = [program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(*port), "-k", home]
-            with running(serve, signal.SIGQUIT, **options):
-                eventually(lambda: server.execute("SELECT 1"))
+            subprocess.run(setup, check=True, capture_output=True, **server._as)
+            try:
+                server.boot()
                 yield server
+            finally:
+                server.crash()
 
 
 S3_LOGIN = {"AWS_ACCESS_KEY_ID": "made-up-key", "AWS_SECRET_ACCESS_KEY": "made-up-secret"}

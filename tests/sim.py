@@ -56,6 +56,12 @@ def command(*argv, **parameters):
     return RunMethod(argv, **{"env": (), **parameters}).captured()
 
 
+def signed_again(entry, signer, change=lambda payload: payload):
+    payload = change(b64.decode(entry.envelope.payload))
+    signature = signer.sign_bytes(dsse.pae(PAYLOAD_TYPE, payload))
+    return structs.replace(entry, envelope=dsse.wrap(PAYLOAD_TYPE, payload, signature), verifier=signer.public.text)
+
+
 class Sim:
     def __init__(self, origin="log.example"):
         self.keys = LogKeys.generate(origin)

@@ -80,6 +80,32 @@ def test_a_list_must_cover_the_answer(desk, listed, words):
     assert words in whole["notes"][0] if words else whole["status"] == "SUCCESS_VERIFIED"
 
 
+def test_a_list_cannot_split_a_number(desk):
+    desk.write("../list.json", json.dumps(["It costs $5", {"says": "0", "quote": "0."}]))
+    answer(desk, "It costs $50.", flags="--list ../list.json")
+    assert statuses(desk, 3)["answer"] == "UNVERIFIED"
+
+
+def test_a_contract_may_exempt_a_heading_but_not_everything(desk):
+    desk.contract("each: {required: [document_span], exempt: [Answer]}")
+    answer(desk, f"## Answer\n1、{FREE} [doc1].")
+    cite(desk, claim="s2")
+    assert 'exempt by the contract: "Answer"' in desk.attest(VERIFY).out
+    answer(desk, "Answer")
+    desk.attest(VERIFY, 3)
+
+
+def test_revise_refuses_what_would_miss_or_mislead(desk):
+    answer(desk, FREE)
+    cite(desk, flags="--revision v7")
+    first = desk.write("../v7.pdf", pdfs.policy())
+    desk.write("../policy.pdf", pdfs.policy(hours=12))
+    assert "has changed since" in desk.refused("revise ../policy.pdf ../v7.pdf", "unknown-source")
+    assert desk.json("revise ./../policy.pdf@v7 ../policy.pdf")["affected"]
+    desk.attest(f"revise {first} ../policy.pdf")
+    assert "itself revised" in desk.refused(f"revise terms@v8 {first} --carry", "not-allowed")
+
+
 def test_no_list_or_the_actors_own_is_not_enough(desk):
     desk.write("../a.md", FREE)
     cite(desk)
@@ -208,7 +234,7 @@ def test_a_contract_that_would_check_less_than_it_seems_to_is_refused(text, word
 
 
 class TestOneCall:
-    TERMS = "Welcome. Free cancellation is available within 24 hours of booking. Pets are not allowed in the spa."
+    TERMS = "Welcome. Free cancellation within twenty-four hours. Pets are not allowed in the spa."
 
     @pytest.fixture
     def ws(self, desk):
@@ -217,25 +243,52 @@ class TestOneCall:
 
     def test_each_sentence_gets_its_citation(self, ws):
         pets = {"text": "Pets are not allowed in the spa.", "path": "../policy.pdf"}
-        chunks = [pets, {"text": self.TERMS[:66], "ref": "wiki/terms", "revision": "7"}, "预订后24小时内可免费取消。"]
+        chunks = [pets, {"text": self.TERMS[:52], "ref": "wiki/terms", "revision": "7"}, "二十四小时内可免费取消。"]
         cited = ws.cite(f"{FREE} [2]. Pets are not allowed in the spa. 24小时内可免费取消。", chunks)
         assert cited and [each.spans[0].locator for each in cited.citations] == ["line 1", "page 1", "line 1"]
         assert (cited.citations[0].spans[0].ref, cited.citations[0].spans[0].revision) == ("wiki/terms", "7")
 
     @pytest.mark.parametrize(
-        "sentence",
+        ("sentence", "chunk"),
         [
-            "Free cancellation within 48 hours.",
-            "Pets are allowed in the spa.",
-            "Free parking within 24 hours.",
-            "Members get upgrades.",
-            "Hosts pay guests.",
-            "24.",
+            ("Free cancellation within 48 hours.", TERMS),
+            ("Pets are allowed in the spa.", TERMS),
+            ("24.", TERMS),
+            ("Members get upgrades.", "Members get upgrades only on Sundays."),
+            ("Adults pay $10 and children pay $50.", "Adults pay $50 and children pay $10."),
+            ("Dogs are not allowed, cats are allowed.", "Dogs are allowed, cats are not allowed."),
+            ("It is safe.", "It is safe? No."),
+            ("会员免费。", "会员免运费。"),
+            ("Take vitamin A.", "Take vitamin D."),
+            ("Latency is < 5 ms.", "Latency is > 5 ms."),
+            ("Use C++.", "Use C#."),
         ],
+        ids=range(11),
     )
-    def test_a_chunk_is_only_a_candidate(self, ws, sentence):
-        cited = ws.cite(sentence, [self.TERMS, "Members get upgrades only on Sundays. Guests pay hosts."])
-        assert not cited and cited.citations[0].status == "SUCCESS_UNVERIFIED"
+    def test_a_chunk_is_only_a_candidate(self, ws, sentence, chunk):
+        assert not ws.cite(sentence, [chunk])
+
+    def test_a_file_may_qualify_its_chunk(self, ws, desk):
+        desk.write(
+            "../s.md",
+            "Wifi is free.[^1] For gold members, lounge access is included. Use [the `app`](/a).\n\n[^1]: Lobby.",
+        )
+        found = {
+            text: bool(ws.cite(text, [{"text": text, "path": "../s.md"}]))
+            for text in ("Wifi is free.", "lounge access is included.", "Use [the `app`](/a).")
+        }
+        assert list(found.values()) == [False, False, True]
+
+    def test_a_list_cannot_reverse_the_answer(self, ws):
+        claims = [{"says": "Pets stay free.", "quote": "Pets do not stay free."}]
+        assert (
+            'no claim covers "not"'
+            in ws.cite("Pets do not stay free.", ["Pets stay free."], claims=claims).verdict.claims[0].notes
+        )
+
+    def test_a_later_chunk_can_overturn_an_earlier_one(self, ws):
+        assert ws.cite("The gym is open.", ["The gym is open."])
+        assert ws.cite("The gym is open.", ["The gym isn't open."]).verdict.status == "INCONCLUSIVE"
 
     def test_chunks_that_disagree(self, ws):
         chunks = [f"{FREE}.", "Free cancellation within 48 hours."]
@@ -243,7 +296,7 @@ class TestOneCall:
         assert ws.cite(f"{FREE}.", [chunks[0], {"text": chunks[1], "expires_at": "2020-01-01"}])
 
     def test_what_the_asker_may_not_see_is_neither_cited_nor_logged(self, ws, desk):
-        chunks = [{"text": f"{FREE}, says CONFIDENTIAL.", "scope": {"group": "hr"}}]
+        chunks = [{"text": f"{FREE}. Free cancellation is CONFIDENTIAL.", "scope": {"group": "hr"}}]
         cited = ws.cite(FREE, chunks, scope={"group": "sales"})
         assert not cited and "CONFIDENTIAL" not in repr(cited) and b"CONFIDENTIAL" not in desk.stored_bytes()
         assert ws.cite(FREE, chunks, scope={"group": "hr", "region": "eu"})

@@ -21,12 +21,6 @@ def digest(content):
 
 
 @pytest.fixture(scope="module")
-def seaweed():
-    with services.seaweed() as found:
-        yield found
-
-
-@pytest.fixture(scope="module")
 def registry():
     with services.registry() as host:
         yield host

@@ -41,7 +41,7 @@ MISTAKES = [
     (f"{ONE}  - a\nfreshness: {{max_age: 30}}\n", 4, "not a duration"),
     (f"{ONE}  - a\nfreshness:\n", 4, "has nothing"),
     (f"{ONE}  - a\nscope: {{environment: }}\n", 4, "has nothing"),
-    (f"{ONE}  - a\nredact: ['(']\n", 4, "bad redaction pattern"),
+    (f"{ONE}  - a\nredact: ['(']\n", 4, "bad pattern"),
     (f"{ONE}  - a\nredact: ['x*']\n", 4, "matches empty text"),
     (f"{ONE}  - expect: 'true'\n", 3, "has no 'type'"),
     (f"{ONE}  - type: a\n    expect: facts.x ==\n", 4, "bad condition"),

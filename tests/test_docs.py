@@ -83,7 +83,7 @@ def test_the_citation_example(repo):
     done = subprocess.run(
         [sys.executable, "-c", blocks("docs/citations.md", "python")[0]], cwd=repo.path, capture_output=True
     )
-    assert b"SUCCESS_VERIFIED [('Free cancellation is available" in done.stdout, done.stderr
+    assert b"SUCCESS_VERIFIED [('Free cancellation within" in done.stdout, done.stderr
 
 
 def test_every_contract_in_the_docs_loads():

@@ -85,13 +85,13 @@ def test_no_answer_or_a_malformed_one_leaves_it_unverified(desk, reply):
 
 def test_a_low_score_cannot_be_thrown_again(desk):
     first, good = cite(desk), desk.reply
-    desk.reply = completion('```json\n{"score": 0.2}\n```')
+    desk.reply = completion('```json\n{"score": 0.2, "reason": null}\n```')
     desk.attest(CHECK, 1)
     desk.reply, low = good, desk.json("list --kind evaluation")["entries"][0]["id"]
     desk.attest(f"revoke {first} --reason again")
     desk.attest(f"revoke {low} --as judge --reason again")
-    cite(desk)
-    desk.attest(CHECK, 1)
+    cite(desk, "for free within 24 hours")
+    assert "--as judge" not in desk.attest(CHECK, 1).out
     assert len(desk.asked) == 1
     cite(desk, "It costs nothing")
     assert "[does not count: it is of other evidence]" in desk.attest(CHECK).out

@@ -1,42 +1,7 @@
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 from project import COMMAND
 
-from attest import Workspace
 from attest.log.log import Reader
-
-WRITER = """
-import attest
-with attest.Workspace.open() as ws:
-    for n in range(25):
-        print(ws.record(type="note", subject="name:shared", facts={"n": n}).id)
-        if n % 8 == 0:
-            ws.verify(subject="name:shared")
-"""
-
-
-def problems(project):
-    return [each["code"] for each in project.json("log audit", 6)["problems"]]
-
-
-def test_several_processes_write_at_once(project):
-    writers = [
-        subprocess.Popen([sys.executable, "-c", WRITER], cwd=project.path, stdout=subprocess.PIPE) for _ in range(5)
-    ]
-    ids = {line for each in writers for line in each.communicate()[0].decode().split()}
-    assert [each.returncode for each in writers] == [0] * 5
-    assert {each["id"] for each in project.json("list --all")["entries"]} == ids and len(ids) == 125
-    assert project.json("log audit")["seals"] == 20
-    assert project.json("replay --all")["replayed"] == 20
-
-
-def test_threads_share_a_workspace(project):
-    with Workspace.open(project.path) as ws, ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda n: ws.record(type="note", subject="name:x", facts={"n": n}), range(40)))
-    assert project.json("log audit")["size"] == 40
 
 
 def test_several_inits_at_once_make_one_log(repo):
@@ -44,30 +9,6 @@ def test_several_inits_at_once_make_one_log(repo):
     printed = [each.communicate() for each in starts]
     assert [each.returncode for each in starts] == [0] * 4, printed
     assert sum(b'"created": true' in out for out, _ in printed) == 1
-
-
-@pytest.mark.parametrize(
-    ("edit", "code"),
-    [
-        ("UPDATE entries SET payload = replace(payload, 'refutes', 'supports') WHERE position = 0", "bad-signature"),
-        ("DELETE FROM entries WHERE position = 0", "missing-entry"),
-        ("DELETE FROM entries WHERE position = 3", "missing-entry"),
-        ("UPDATE hashes SET hash = zeroblob(32) WHERE slot = 2", "bad-tree"),
-        ("UPDATE head SET checkpoint = replace(checkpoint, char(10) || '4', char(10) || '3')", "bad-checkpoint"),
-        ("DELETE FROM about WHERE position = 0", "bad-index"),
-        ("UPDATE about SET position = 1 WHERE position = 0", "bad-index"),
-        ("UPDATE about SET position = 99 WHERE position = 0", "bad-index"),
-        ("UPDATE about_counts SET count = 1", "bad-index"),
-    ],
-)
-def test_an_edited_log_never_passes(project, edit, code):
-    project.fail_tests()
-    project.attest("check", 1)
-    project.fail_tests(False)
-    project.attest(f"run -- {COMMAND}")
-    project.sql(edit)
-    assert code in problems(project)
-    project.attest("verify", 6)
 
 
 def test_an_audit_names_the_entry_that_a_seal_left_out(project, monkeypatch):
@@ -80,17 +21,6 @@ def test_an_audit_names_the_entry_that_a_seal_left_out(project, monkeypatch):
         project.attest("check")
     assert f"leaves out entry 0 ({failure[:12]})" in project.attest("log audit", 6).out
     assert project.json("replay --all", 6)["changed"][0]["problems"][0]["code"] == "incomplete"
-
-
-def test_snapshots_are_audited(project):
-    item = project.attest("run -- echo hello").id
-    (stored,) = (each for each in (project.path / ".attest/snapshots").rglob("*") if each.is_file())
-    stored.write_text("goodbye\n")
-    assert problems(project) == ["bad-snapshot"]
-    project.attest("verify", 6)
-    project.attest(f"show {item}", 6)
-    stored.unlink()
-    assert problems(project) == ["missing-snapshot"]
 
 
 @pytest.mark.parametrize("command", ["init", "check", "run -- true", "list", "log audit"])

@@ -11,7 +11,7 @@ import pytest
 from services import lacking, program
 
 import attest
-from attest.log import log as log_module
+from attest.log.reader import Reader
 
 AUDIT = "log audit ../public --trust ../trust.yaml"
 EXPORT = "log export ../public --envelopes"
@@ -108,9 +108,9 @@ def test_an_altered_copy_fails_its_audit(published, tmp_path, name, change, code
 def test_an_operator_who_seals_without_a_refutation_has_signed_the_proof(published, monkeypatch):
     published.fail_tests()
     failure = published.json("run -- sh tests.sh", 1)["id"]
-    honest = log_module.Reader.closure
+    honest = Reader.closure
     with monkeypatch.context() as cheat:
-        cheat.setattr(log_module.Reader, "closure", lambda *a: [each for each in honest(*a) if each.id != failure])
+        cheat.setattr(Reader, "closure", lambda *a: [each for each in honest(*a) if each.id != failure])
         published.attest("verify --receipt ../receipt.json")
     published.attest(RECEIVE)
     published.attest(EXPORT)

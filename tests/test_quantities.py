@@ -43,6 +43,7 @@ def test_splitting_markdown():
         ("in 2031", "on May 17th, 2031"),
         ("one of them may be 十分重要", "none"),
         ("Monday", "星期一"),
+        ("9am", "9:00 am"),
     ],
 )
 def test_the_same_value_in_another_spelling(claim, source):
@@ -75,6 +76,14 @@ def test_the_same_value_in_another_spelling(claim, source):
         ("in March", "in April"),
         ("on Friday", "on Monday"),
         ("17 guests", "on May 17"),
+        ("押金为八万", "押金为五万"),
+        ("每次服用五片", "每次服用两片"),
+        ("one bag", "two bags"),
+        ("$5B", "$5"),
+        ("5 µg", "5 mg"),
+        ("Python 3.10", "Python 3.1"),
+        ("30 full hours", "30 days"),
+        ("[50] dollars", "20 dollars"),
     ],
 )
 def test_another_value(claim, source):

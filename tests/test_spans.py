@@ -47,6 +47,11 @@ def test_typesetting_does_not_defeat_a_match(project, source, quote):
         ("It costs $5 million.", "It costs $5"),
         ("Store at -5 degrees.", "5 degrees"),
         ("It takes 3-5 days.", "5 days"),
+        ('It is not "refundable" today.', "refundable"),
+        ("The balance is -$50 today.", "$50"),
+        ("It costs HK$50 today.", "$50"),
+        ("It takes twenty four hours.", "four hours"),
+        ("押金为 500 万元", "押金为 500"),
         ("Rooms 1 2 3 are shut.", "Rooms 12 3"),
         ("特价房不可免费取消。", "免费取消"),
         ("二十四小时内", "四小时内"),
@@ -181,3 +186,9 @@ def scanned():
 def test_a_source_that_cannot_be_read_names_the_cause(project, name, content, words):
     project.write(f"../{name}", content())
     assert words in project.refused(f"collect span ../{name} --quote words", "bad-source")
+
+
+def test_a_denial_reaches_over_an_indent_and_not_into_the_next_cell(project):
+    project.write("../s.html", f"<p>It is not\n{' ' * 60}refundable.<table><tr><td>No<td>Free wifi</table>")
+    assert span(project, "s.html", "refundable", code=2)["code"] == "quote-not-found"
+    assert span(project, "s.html", "Free wifi")["column"] == 2

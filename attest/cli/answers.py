@@ -15,7 +15,7 @@ _MAX_CELL = 70
 @click.command("claims")
 @click.argument("answer")
 @options.single("--list", "listed", metavar="FILE", help="A JSON list of its claims. [default: its sentences]")
-@options.several(options.signer("harness"), options.contract, options.as_json)
+@options.several(options.scope, options.signer("harness"), options.contract, options.as_json)
 def claims_command(answer: str, listed: str | None, as_json: bool, **asked: Any) -> None:
     """Log the claims that an answer makes.
 

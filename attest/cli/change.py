@@ -69,3 +69,26 @@ def _announce(entry_id: str, as_json: bool) -> None:
         output.say_json({"id": entry_id})
     else:
         output.say(entry_id)
+
+
+@click.command("erase")
+@click.argument("entry_id", metavar="ID")
+@click.option("--snapshot", "names", metavar="NAME", multiple=True, help="Only this one. Repeatable. [default: all]")
+@click.option("--reason", metavar="TEXT", required=True, help="Why, for auditors.")
+@options.several(options.signer("harness"), options.as_json)
+def erase_command(entry_id: str, names: tuple[str, ...], as_json: bool, **how: str) -> None:
+    """Delete an entry's snapshots for good, and log that.
+
+    It needs --as admin. The entry and its facts stay, so proofs and old receipts still hold. Any other entry
+    with the very same content loses it too.
+
+    \b
+    Example:
+      attest erase 4f2a91 --snapshot stdout --as admin --reason "it holds a customer's address"
+    """
+    erasure, erased = changes.erase(options.open_site(), entry_id, names, **how)
+    if as_json:
+        output.say_json({"id": erasure, "erased": erased})
+    else:
+        output.notice(f"erased {', '.join(erased)}; backups, and receipts made with --snapshots, still have it")
+        output.say(erasure)

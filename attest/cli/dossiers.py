@@ -105,8 +105,9 @@ def _unchanged(entry: Dossier) -> list[str]:
         "its signature matches, and its id is the SHA-256 of what was signed",
         f"it is proven to be entry {proof.index} of {proof.size} under the signed checkpoint of {proof.origin}",
     ]
-    if entry.snapshots and proof.ok:
-        lines.append("its snapshots match their digests")
+    if proof.ok and len(entry.snapshots) > len(proof.unchecked):
+        lines.append(f"its {'other ' * bool(proof.unchecked)}snapshots match their digests")
+    lines += [f"not checked: its snapshot {each}" for each in proof.unchecked]
     return [*lines, *(f"BROKEN, {each.code}: {each.message}" for each in proof.problems)]
 
 

@@ -20,7 +20,10 @@ _selecting = options.several(
     options.gate,
     click.option("--k", metavar="N", type=click.IntRange(1), multiple=True, help="The k of pass^k. Repeatable."),
     click.option(
-        "--format", "as_format", type=click.Choice(["table", "json", "csv"]), help="CSV has a row for each run."
+        "--format",
+        "as_format",
+        type=click.Choice(["table", "json", "csv", "html"]),
+        help="CSV has a row for each run, and HTML charts.",
     ),
     options.as_json,
 )
@@ -97,7 +100,11 @@ def _as_data(found: Evaluation | Comparison, form: str | None) -> bool:
         output.say_json(found)
     elif form == "csv":
         click.echo(scores.as_csv(found.runs).encode(), nl=False)
-    return form in ("json", "csv")
+    elif form == "html":
+        from attest.report import html
+
+        click.echo(html.evaluation_page(found).encode(), nl=False)
+    return form not in (None, "table")
 
 
 def _close(found: Evaluation | Comparison, longest: int) -> None:

@@ -10,6 +10,7 @@ from attest.cli import options, output
 from attest.cli.dossiers import show_dossier
 from attest.cli.verdicts import field, show_claims
 from attest.errors import IntegrityError
+from attest.log.index import KINDS
 from attest.model.subject import short, short_ref
 from attest.model.terms import plural
 from attest.model.times import format_instant
@@ -39,7 +40,7 @@ _paging = options.several(
     "--kind",
     "kinds",
     multiple=True,
-    type=click.Choice(ledger.KINDS),
+    type=click.Choice(KINDS),
     help="Only this kind. Repeatable. [default: all but seals and verdicts]",
 )
 @options.single("--claim", metavar="ID", help="Only those that name this claim.")

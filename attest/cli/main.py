@@ -23,9 +23,9 @@ _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "Judge": {"judge": ("check", "verify", "contract"), "receipt": ("receipt",)},
     "Agents": {"agents": ("start", "hook", "mcp"), "evaluate": ("eval", "compare")},
     "Cited answers": {"answers": ("claims", "revise")},
-    "Look": {"look": ("list", "show", "history", "replay")},
-    "Change": {"change": ("revoke", "supersede", "bind")},
-    "Operate": {"operate": ("key", "trust"), "publish": ("log", "export", "witness")},
+    "Look": {"look": ("list", "show", "history", "replay"), "pages": ("report",)},
+    "Change": {"change": ("revoke", "supersede", "bind", "erase")},
+    "Operate": {"operate": ("key", "trust"), "publish": ("log", "export", "witness"), "serving": ("serve", "token")},
 }
 MODULES = {name: module for section in _SECTIONS.values() for module, names in section.items() for name in names}
 

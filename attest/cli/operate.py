@@ -224,6 +224,25 @@ def trust_tsa_command(file: str, as_json: bool) -> None:
         output.say(f"trusting {plural(count, 'certificate')} for timestamps")
 
 
+@trust_command.command("recipient")
+@click.argument("recipient")
+@options.as_json
+def trust_recipient_command(recipient: str, as_json: bool) -> None:
+    """Encrypt new snapshots to an age recipient.
+
+    A reader then sets ATTEST_AGE_IDENTITY. What verdicts are computed from stays plain.
+
+    \b
+    Example:
+      attest trust recipient age1…
+    """
+    count = len(principals.trust_recipient(options.open_site(), recipient).snapshot_recipients)
+    if as_json:
+        output.say_json({"snapshot_recipients": count})
+    else:
+        output.say(f"new snapshots are encrypted to {plural(count, 'recipient')}")
+
+
 @trust_command.command("export")
 @click.option("--no-log", is_flag=True, help="Principals only, for jobs that judge on logs of their own.")
 @options.as_json

@@ -57,6 +57,8 @@ def log_audit_command(copy: str | None, since: str | None, trust: str | None, as
             counts.append("its tree only: no signature or seal was checked")
         else:
             counts += [plural(report.seals, "seal"), plural(report.snapshots, "snapshot")]
+            counts += [f"{report.encrypted} more encrypted, and not checked"] * bool(report.encrypted)
+            counts += [f"{report.erased} erased"] * bool(report.erased)
         grown = "" if report.since is None else f"; it has only grown since size {report.since}"
         output.say(f"{report.origin} is intact: {', '.join(counts)}{grown}")
     else:
@@ -107,6 +109,46 @@ def log_checkpoint_command(as_json: bool) -> None:
         output.say_json({"checkpoint": note})
     else:
         click.echo(note.encode(), nl=False)
+
+
+@log_command.command("send")
+@options.as_json
+def log_send_command(as_json: bool) -> None:
+    """Send the entries that were kept while the server was down.
+
+    The next capture or verdict does this by itself.
+
+    \b
+    Example:
+      attest log send
+    """
+    site = options.open_site()
+    site.send_waiting()
+    output.say_json({"unsent": 0}) if as_json else output.say("every entry is in the log")
+
+
+@log_command.command("migrate")
+@options.single("--store", metavar="URL", required=True, help="An empty PostgreSQL database.")
+@options.single("--snapshots", metavar="URL", help="Copy the snapshots too, to s3://BUCKET/PREFIX or a directory.")
+@options.as_json
+def log_migrate_command(store: str, snapshots: str | None, as_json: bool) -> None:
+    """Move this workspace's log to PostgreSQL.
+
+    It is audited first, and keeps its root, so old receipts still hold. The SQLite file is then closed for
+    good, since two logs under one key would be a fork.
+
+    \b
+    Example:
+      attest log migrate --store postgresql://attest@db.example/attest --snapshots s3://evidence/attest
+    """
+    from attest.workspace.migrating import migrate
+
+    done = migrate(options.open_site(needs_workspace=False), store, snapshots, output.progress("audited"))
+    if as_json:
+        output.say_json(done)
+    else:
+        counts = f"{plural(done.size, 'entry', 'entries')} and {plural(done.snapshots, 'snapshot')}"
+        output.say(f"moved {done.origin}, with {counts}; serve it with the same --store and --snapshots")
 
 
 @click.command("export")

@@ -47,6 +47,24 @@ def receipt_verify_command(file: str, as_json: bool, as_format: str | None, **as
     return deliver(verify_receipt(file, **asked, progress=output.progress("read")), "json" if as_json else as_format)
 
 
+@receipt_command.command("page")
+@click.argument("file", default="verify-receipt.html")
+@options.as_json
+def receipt_page_command(file: str, as_json: bool) -> None:
+    """Write a page on which a recipient checks a receipt, with nothing installed.
+
+    It checks integrity in the browser, offline, and shows the issuer's verdict without recomputing it.
+
+    \b
+    Example:
+      attest receipt page ../public/verify.html
+    """
+    from attest.cli.pages import write_page
+    from attest.report import html
+
+    write_page(options.open_site(needs_workspace=False), file, html.receipt_page(), as_json)
+
+
 @receipt_command.command("sign")
 @click.argument("file")
 @options.single(

@@ -30,7 +30,7 @@ INSTRUCTIONS = (
 
 class Reply(Struct, frozen=True):
     score: Annotated[float, Meta(ge=0, le=1)]
-    reason: str = ""
+    reason: str | None = None
     model: str | None = None
 
 
@@ -57,7 +57,7 @@ def ask(judge: Judge, question: dict[str, Any], directory: Path) -> Opinion:
     except (ValueError, msgspec.ValidationError) as error:
         raise AttestError("bad-judgement", f"its answer is not a score from 0 to 1 in JSON: {error}") from None
     named = (reply.model if judge.command else model) or judge.model or shlex.join(judge.command)
-    return Opinion(reply.score, reply.reason[:2000], named[:200], content_ref(sent))
+    return Opinion(reply.score, (reply.reason or "")[:2000], named[:200], content_ref(sent))
 
 
 def _run(judge: Judge, sent: bytes, directory: Path) -> str:

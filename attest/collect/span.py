@@ -31,7 +31,7 @@ def locate(source: Source, quote: str, locator: str | None) -> Place:
     if not any(map(str.isalnum, quote)) or len(quote) > MAX_QUOTE:
         raise AttestError("bad-usage", f"a quote has some words, and {MAX_QUOTE:,} characters at most", "correct it")
     searchable = source.searchable
-    places, torn = searchable.find(quote)
+    places, torn = source.find(quote)
     if not places:
         near = torn[0] if torn else searchable.nearest(quote)
         blank = list(map(str, searchable.document.blank_pages))

@@ -10,10 +10,9 @@ from msgspec import Struct
 from attest.errors import IntegrityError
 from attest.log import index
 from attest.log.rebuilt import RebuiltIndex
-from attest.log.sqlite import Row, SqliteStore
+from attest.log.store import Row, Store, lacking_hash
 from attest.log.tiles import Copy
-from attest.log.witnessing import both
-from attest.model.predicates import Seal, originals_of, snapshots_of
+from attest.model.predicates import Lifecycle, Seal, originals_of, snapshots_of
 from attest.model.statement import PAYLOAD_TYPE
 from attest.model.subject import short
 from attest.model.terms import some_of
@@ -23,7 +22,7 @@ from attest.snapshots.store import SnapshotStore
 from attest.verify.closure import Links, can_be_sealed, closure_hash
 from attest.verify.integrity import SignedEntry, check_complete, check_seal, open_checkpoint, open_signed
 from attest.wire import b64, dsse, merkle, tiles
-from attest.wire.checkpoint import Checkpoint
+from attest.wire.checkpoint import Checkpoint, both
 
 MAX_PROBLEMS = 100
 # Finding which entry a seal left out takes time quadratic in the closure's size.
@@ -33,20 +32,23 @@ Progress = Callable[[int, int], None]
 
 
 class AuditReport(Struct, frozen=True):
-    """`seals` is None where only the tree was checked. `since` is the size that the log was shown to extend."""
+    """`seals` is None where only the tree was checked. `since` is the size that the log was shown to extend.
+    `encrypted` snapshots are there, and could not be opened."""
 
     ok: bool
     origin: str
     size: int
     seals: int | None
     snapshots: int
+    encrypted: int
+    erased: int
     problems: list[Problem]
     checkpoint: str
     since: int | None
 
 
 def audit(
-    store: SqliteStore, log: TrustedLog, snapshots: SnapshotStore, progress: Progress, since: str | None
+    store: Store, log: TrustedLog, snapshots: SnapshotStore, progress: Progress, since: str | None
 ) -> AuditReport:
     with store.transaction(), closing(RebuiltIndex()) as rebuilt:
         auditor = _StoreAuditor(log, store.head()[1], since, rebuilt)
@@ -80,7 +82,7 @@ class _Auditor:
         self.head: Checkpoint | None = None
         self.older: Checkpoint | None = None
         self.root_at_older = merkle.EMPTY_ROOT
-        with self.noting():
+        with self.noting("the checkpoint: "):
             self.head = open_checkpoint(note, log)
         with self.noting("the checkpoint to compare with: "):
             self.older = None if since is None else open_checkpoint(since, log)
@@ -99,6 +101,8 @@ class _Auditor:
             size=self.head.size if self.head else 0,
             seals=None if tree_only else self.counts["seals"],
             snapshots=self.counts["snapshots"],
+            encrypted=self.counts["encrypted"],
+            erased=self.counts["erased"],
             problems=self.problems[:MAX_PROBLEMS],
             checkpoint=self.note,
             since=self.older.size if self.older and not self.problems else None,
@@ -140,22 +144,34 @@ class _Auditor:
 
 
 class _StoreAuditor(_Auditor):
-    def run(self, store: SqliteStore, snapshots: SnapshotStore, progress: Progress) -> None:
-        size, expected = store.size(), 0
-        for row in store.rows():
-            if row.index != expected:
-                self.note_missing(expected, row.index)
-            expected = row.index + 1
-            self.check_row(row, store, snapshots)
+    def run(self, store: Store, snapshots: SnapshotStore, progress: Progress) -> None:
+        size, expected, rows = store.size(), 0, store.rows()
+        self.absent: dict[str, Problem] = {}
+        while page := list(islice(rows, tiles.WIDTH)):
+            nodes = [
+                (level, (e.index >> level)) for e in page for level in range((~e.index & (e.index + 1)).bit_length())
+            ]
+            hashes = store.hashes(nodes)
+            for row in page:
+                if row.index != expected:
+                    self.note_missing(expected, row.index)
+                expected = row.index + 1
+                self.check_row(row, hashes, snapshots)
             progress(expected, size)
             if len(self.problems) >= MAX_PROBLEMS:
                 return
         if self.head is not None and expected < self.head.size:
             self.note_missing(expected, self.head.size)
+        self.problems += self.absent.values()
         self.check_roots()
         self.check_totals(store)
 
-    def check_row(self, row: Row, store: SqliteStore, snapshots: SnapshotStore) -> None:
+    def check_row(self, row: Row, hashes: dict[tuple[int, int], bytes], snapshots: SnapshotStore) -> None:
+        def read_hash(level: int, position: int) -> bytes:
+            if (level, position) not in hashes:
+                raise lacking_hash(level, position)
+            return hashes[level, position]
+
         entry, place = None, f"entry {row.index}: "
         with self.noting(place):
             entry = open_signed(dsse.wrap(PAYLOAD_TYPE, row.payload, row.signature), row.verifier)
@@ -163,11 +179,11 @@ class _StoreAuditor(_Auditor):
             self.frontier = None
             return
         with self.noting(place):
-            self.check_tree(row.index, entry.leaf_hash, store.read_hash)
-        with self.noting(place):
-            self.check_filing(row, entry, store)
-        with self.noting(place):
-            self.check_snapshots(entry, snapshots)
+            self.check_tree(row.index, entry.leaf_hash, read_hash)
+        if (row.id, row.kind) != (entry.id, entry.predicate.kind):
+            self.problems.append(Problem("bad-index", f"{place}it is filed under another id or kind"))
+        self.rebuilt.expect(row.index, index.about_keys(entry), index.mention_keys(entry))
+        self.check_snapshots(place, entry, snapshots)
         with self.noting(place):
             self.check_sealing(row.index, entry)
 
@@ -176,25 +192,26 @@ class _StoreAuditor(_Auditor):
         self.problems.append(Problem("missing-entry", f"{which} missing from the log"))
         self.frontier = None
 
-    def check_filing(self, row: Row, entry: SignedEntry, store: SqliteStore) -> None:
-        keys = {"about": index.about_keys(entry), "mentions": index.mention_keys(entry)}
-        self.counts.update({table: len(each) for table, each in keys.items()})
-        if (row.id, row.kind) != (entry.id, entry.predicate.kind):
-            raise IntegrityError("bad-index", "it is filed under another id or kind")
-        for table, each in keys.items():
-            for key in each:
-                if not store.is_indexed(table, key, row.index):
-                    raise IntegrityError("bad-index", f"it cannot be found under {key}")
-
-    def check_snapshots(self, entry: SignedEntry, snapshots: SnapshotStore) -> None:
+    def check_snapshots(self, place: str, entry: SignedEntry, snapshots: SnapshotStore) -> None:
         for digest in filter(self.rebuilt.first_sight, snapshots_of(entry.predicate)):
-            self.counts["snapshots"] += 1
-            snapshots.check(digest)
+            try:
+                self.counts["snapshots" if snapshots.check(digest) else "encrypted"] += 1
+            except IntegrityError as error:
+                # A later entry may say that it was erased.
+                gone = error.code == "missing-snapshot"
+                self.absent[digest if gone else f"altered {digest}"] = Problem(error.code, place + error.message)
+        for digest in entry.predicate.erases if isinstance(entry.predicate, Lifecycle) else ():
+            self.counts["erased"] += self.absent.pop(digest, None) is not None
 
-    def check_totals(self, store: SqliteStore) -> None:
-        for table in ("hashes", "about", "mentions") if not self.problems else ():
-            if extra := store.count(table) - self.counts[table]:
-                self.problems.append(Problem("bad-index", f"the table {table} has {extra} rows that no entry explains"))
+    def check_totals(self, store: Store) -> None:
+        for table in ("about", "mentions") if not self.problems else ():
+            for key, at, is_lacking in self.rebuilt.differences(table, store.filed(table), MAX_PROBLEMS):
+                what = f"entry {at}: it cannot be found" if is_lacking else f"the table {table} wrongly has entry {at}"
+                self.problems.append(Problem("bad-index", f"{what} under {key}"))
+        if not self.problems and (extra := store.count("hashes") - self.counts["hashes"]):
+            self.problems.append(Problem("bad-index", f"the table hashes has {extra} rows that no entry explains"))
+        if not self.problems and store.count("entries") != store.size():
+            self.problems.append(Problem("bad-index", "the table entries has rows outside the log"))
         if not self.problems and not store.counts_add_up():
             self.problems.append(Problem("bad-index", "the table about_counts does not match the entries"))
         self.problems += [Problem("damaged-log", each) for each in store.file_problems()]

@@ -1,26 +1,24 @@
-"""The log: nothing leaves it unchecked, and nothing enters it without a new signed checkpoint."""
+"""The log: nothing enters it without a new signed checkpoint."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from functools import cache
-from pathlib import Path
+from typing import Protocol
 
 from msgspec import Struct
 
 from attest.errors import AttestError, IntegrityError
-from attest.keys.private import LogKeys
+from attest.keys.private import LogKeys, SigningKey
 from attest.log import index, rules
-from attest.log.sqlite import RESTORE_HINT, Row, SqliteStore
-from attest.model.predicates import Seal
-from attest.model.receipt import LoggedEntry
-from attest.model.statement import PAYLOAD_TYPE
+from attest.log.reader import Reader, StoreReader
+from attest.log.store import RESTORE_HINT, Addition, Row, Store
+from attest.model.predicates import Seal, snapshots_of
 from attest.model.subject import Subject
 from attest.model.trust import Trust, TrustedLog
-from attest.verify.closure import Links, can_be_sealed, closure, closure_hash
-from attest.verify.integrity import SignedEntry, VerifiedEntry, open_checkpoint, open_entry
-from attest.wire import b64, dsse, merkle
+from attest.verify.closure import closure_hash
+from attest.verify.integrity import SignedEntry, VerifiedEntry, open_checkpoint
+from attest.wire import merkle
 from attest.wire.checkpoint import Checkpoint
 
 
@@ -30,181 +28,160 @@ class Sealed(Struct, frozen=True):
     entries: list[VerifiedEntry]
 
 
-class Reader:
-    """The log at one checkpoint. Valid only inside the `with` block that gave it."""
+class Placed(Struct, frozen=True):
+    index: int
+    new: bool
 
-    def __init__(self, store: SqliteStore, note: str, head: Checkpoint) -> None:
-        self.store = store
-        self.note = note
-        self.head = head
-        self._read_hash = cache(store.read_hash)
-        self._about: dict[tuple[str, int], list[VerifiedEntry]] = {}
-        self._opened: dict[int, VerifiedEntry] = {}
 
-    def logged(self, at: int) -> LoggedEntry:
-        row = self.store.row(at)
-        proof = merkle.prove_inclusion(self._read_hash, at, self.head.size)
-        envelope = dsse.wrap(PAYLOAD_TYPE, row.payload, row.signature, dsse.keyid_of(row.verifier))
-        return LoggedEntry(at, envelope, b64.encode(row.verifier), [b64.encode(each) for each in proof])
+class AnyLog(Protocol):
+    """Here, or behind a server."""
 
-    def entry(self, at: int) -> VerifiedEntry:
-        if at not in self._opened:
-            self._opened[at] = open_entry(self.logged(at), self.head)
-        return self._opened[at]
+    @property
+    def identity(self) -> TrustedLog: ...
 
-    def get(self, entry_id: str) -> VerifiedEntry | None:
-        found = self._starting_with(entry_id)
-        return found[0] if found else None
+    def read(self, note: str | None = None) -> AbstractContextManager[Reader]:
+        """At its newest checkpoint, or at `note`, an earlier one that witnesses have cosigned."""
 
-    def find(self, prefix: str) -> VerifiedEntry:
-        found = self._starting_with(prefix.lower()) if re.fullmatch("[0-9a-fA-F]{1,64}", prefix) else []
-        if not found:
-            raise AttestError("unknown-id", f"no entry has the id '{prefix}'", "`attest list` shows the ids")
-        if len(found) > 1:
-            raise AttestError("ambiguous-id", f"several ids start with '{prefix}'", "type more of the id")
-        return found[0]
+    def seal(self, roots: list[Subject], asker: SigningKey) -> Sealed: ...
 
-    def about(self, ref: str, before: int | None = None) -> list[VerifiedEntry]:
-        if (key := (ref, self.head.size if before is None else before)) not in self._about:
-            found = [self.entry(at) for at in self.store.about(*key)]
-            for entry in found:
-                if ref not in entry.refs or not can_be_sealed(entry.predicate):
-                    message = f"entry {entry.index} is filed under another subject"
-                    raise IntegrityError("bad-index", message, RESTORE_HINT)
-            self._about[key] = found
-        return self._about[key]
+    def check_writable(self) -> None:
+        """Fails now as an append would, before a long command runs for nothing."""
 
-    def newest(
-        self, kinds: Sequence[str], *, about: str | None = None, mentioning: str | None = None
-    ) -> Iterator[VerifiedEntry]:
-        return map(self.entry, self.store.newest(kinds, about=about, mentioning=mentioning))
-
-    def closure(
-        self, roots: Sequence[str], before: int | None = None, only: Callable[[VerifiedEntry], bool] | None = None
-    ) -> list[VerifiedEntry]:
-        """With `only`, it is no closure that could be sealed."""
-        size = self.head.size if before is None else before
-
-        def about(ref: str) -> list[Links]:
-            return [entry.links for entry in filter(only, self.about(ref, size))]
-
-        def by_id(entry_id: str) -> Links | None:
-            entry = self.get(entry_id)
-            return entry.links if entry and entry.index < size and can_be_sealed(entry.predicate) else None
-
-        return [self.entry(each.index) for each in closure(roots, about, by_id)]
-
-    def _starting_with(self, prefix: str) -> list[VerifiedEntry]:
-        found = [self.entry(at) for at in self.store.indexes_of(prefix, 2) if at < self.head.size]
-        for entry in found:
-            if not entry.id.startswith(prefix):
-                raise IntegrityError("bad-index", f"entry {entry.index} is filed under another id", RESTORE_HINT)
-        return found
+    def close(self) -> None: ...
 
 
 class Log:
-    def __init__(self, path: Path, trust: Trust, keys: Callable[[TrustedLog], LogKeys]) -> None:
+    def __init__(self, store: Store, trust: Trust, keys: Callable[[TrustedLog], LogKeys]) -> None:
         """`keys` is asked only for a write, so a log can be read without its private keys."""
-        self.store = SqliteStore(path)
+        self.store = store
         try:
-            with self.store.transaction():
-                origin, _ = self.store.head()
+            with store.transaction():
+                origin, _ = store.head()
             if origin not in trust.logs:
-                raise IntegrityError(
-                    "untrusted-log", f"the workspace's trust does not list its log, {origin}", RESTORE_HINT
-                )
+                message = f"the workspace's trust does not list its log, {origin}"
+                raise IntegrityError("untrusted-log", message, RESTORE_HINT)
         except BaseException:
-            self.store.close()
+            store.close()
             raise
         self.identity = trust.logs[origin]
         self.keys = cache(lambda: keys(self.identity))
         self._last_head: tuple[str, Checkpoint] | None = None
+        # The tree's edge at the checkpoint that this process signed last.
+        self._edge: tuple[str, list[bytes]] = ("", [])
 
-    @staticmethod
-    def create(path: Path, keys: LogKeys) -> None:
-        SqliteStore.create(path, keys.origin, keys.sign_checkpoint(0, merkle.EMPTY_ROOT)[0])
+    def close(self) -> None:
+        self.store.close()
 
     @contextmanager
-    def read(self, note: str | None = None) -> Iterator[Reader]:
-        """At its newest checkpoint, or at `note`, an earlier one that witnesses have cosigned."""
+    def read(self, note: str | None = None) -> Iterator[StoreReader]:
         with self.store.transaction():
-            yield self._reader() if note is None else Reader(self.store, note, open_checkpoint(note, self.identity))
+            newest = self._reader()
+            older = None if note is None else open_checkpoint(note, self.identity)
+            yield StoreReader(self.store, note, older, newest.head.size) if note and older else newest
 
-    def append(self, entries: Sequence[SignedEntry], trust: Trust) -> set[str]:
-        """All or none. An entry that is already there is passed over. Returns the ids of the others."""
-        added = set()
-        with self._writing() as (reader, frontier):
-            for entry in self._admitted(reader, entries, trust):
-                self._insert(entry, frontier)
-                added.add(entry.id)
-        return added
+    def append(self, entries: Sequence[SignedEntry], trust: Trust) -> dict[str, Placed]:
+        """All or none. An entry that is already there is passed over."""
+        (placed,) = self.append_each([entries], trust)
+        if isinstance(placed, AttestError):
+            raise placed
+        return placed
 
-    def rehearse(self, entries: Sequence[SignedEntry], trust: Trust) -> None:
-        """Refuses what `append` would."""
+    def append_each(
+        self, batches: Sequence[Sequence[SignedEntry]], trust: Trust
+    ) -> list[dict[str, Placed] | AttestError]:
+        """In one commit. A batch that is refused does not hold the others back."""
+        results: list[dict[str, Placed] | AttestError] = []
+        with self._writing() as (reader, add):
+            gatekeeper = rules.Gatekeeper(trust, datetime.now(UTC), reader)
+            known = self.store.known([each.id for batch in batches for each in batch])
+            for batch in batches:
+                fresh = {each.id: each for each in batch if each.id not in known}
+                try:
+                    gatekeeper.admit_all(fresh.values())
+                except AttestError as refusal:
+                    results.append(refusal)
+                    continue
+                known |= {entry_id: add(entry) for entry_id, entry in fresh.items()}
+                results.append({each.id: Placed(known[each.id], each.id in fresh) for each in batch})
+        return results
+
+    def rehearse(self, entries: Sequence[SignedEntry], trust: Trust) -> set[str]:
+        """Refuses what `append` would. Returns the snapshots that sending an entry again must not bring back."""
         with self.read() as reader:
-            list(self._admitted(reader, entries, trust))
+            known = self.store.known([each.id for each in entries])
+            fresh = {each.id: each for each in entries if each.id not in known}.values()
+            rules.Gatekeeper(trust, datetime.now(UTC), reader).admit_all(fresh)
+            old, new = ({one for e in some for one in snapshots_of(e.predicate)} for some in (entries, fresh))
+            return {each for each in old - new if any(reader.newest(["lifecycle"], mentioning=index.erased_key(each)))}
 
-    def _admitted(self, reader: Reader, entries: Sequence[SignedEntry], trust: Trust) -> Iterator[SignedEntry]:
-        gatekeeper = rules.Gatekeeper(trust, datetime.now(UTC), reader.get, reader.about)
-        for entry in entries:
-            if not self.store.indexes_of(entry.id, 1):
-                gatekeeper.admit(entry)
-                yield entry
-
-    def seal(self, roots: list[Subject]) -> Sealed:
-        """Computed and appended under one lock, so that no seal can be had for an earlier size."""
-        with self._writing() as (reader, frontier):
+    def seal(
+        self,
+        roots: list[Subject],
+        asker: SigningKey | None = None,
+        vet: Callable[[list[VerifiedEntry]], object] | None = None,
+    ) -> Sealed:
+        """Computed and appended under one lock, so that no seal can be had for an earlier size. `vet` may refuse."""
+        with self._writing() as (reader, add):
             refs = [root.ref for root in roots]
-            entries = reader.closure(refs)
-            key = self.keys().seal
+            entries, key = reader.closure(refs), self.keys().seal
+            if vet is not None:
+                vet(entries)
             seal = Seal(
                 **key.stamp(),
                 origin=self.identity.origin,
-                index=frontier.size,
+                index=reader.head.size,
                 time=datetime.now(UTC),
                 roots=refs,
                 count=len(entries),
                 hash=closure_hash(entry.links for entry in entries),
             )
-            signed = key.sign(roots, seal)
-            self._insert(signed, frontier)
+            add(signed := key.sign(roots, seal))
         return Sealed(signed.id, seal, entries)
 
     def check_writable(self) -> None:
-        """Fails now as an append would, before a long command runs for nothing."""
         self.keys()
         with self.read() as reader:
-            self._frontier(reader.head)
+            self._frontier(reader)
 
-    def _reader(self) -> Reader:
+    def _reader(self) -> StoreReader:
         _, note = self.store.head()
-        if self._last_head is None or self._last_head[0] != note:
-            self._last_head = note, open_checkpoint(note, self.identity)
-        head, size = self._last_head[1], self.store.size()
+        last = self._last_head
+        if last is None or last[0] != note:
+            last = self._last_head = note, open_checkpoint(note, self.identity)
+        head, size = last[1], self.store.size()
         if size != head.size:
             message = f"the log's entries end at {size}, but its checkpoint covers {head.size}"
             raise IntegrityError("missing-entry" if size < head.size else "bad-tree", message, RESTORE_HINT)
-        return Reader(self.store, note, head)
+        return StoreReader(self.store, note, head, size)
 
-    def _frontier(self, head: Checkpoint) -> merkle.Frontier:
-        frontier = merkle.Frontier.read(self.store.read_hash, head.size)
+    def _frontier(self, reader: StoreReader) -> merkle.Frontier:
+        (note, peaks), size = self._edge, reader.head.size
+        if note == reader.note:
+            return merkle.Frontier(size, peaks)
+        reader.fetch(merkle.full_subtrees(0, size))
+        frontier = merkle.Frontier.read(reader.read_hash, size)
         # Signing on from altered hashes would fork the log under its own key.
-        if frontier.root() != head.root:
+        if frontier.root() != reader.head.root:
             raise IntegrityError("bad-tree", "the stored tree does not match the checkpoint", RESTORE_HINT)
         return frontier
 
     @contextmanager
-    def _writing(self) -> Iterator[tuple[Reader, merkle.Frontier]]:
-        keys = self.keys()
+    def _writing(self) -> Iterator[tuple[StoreReader, Callable[[SignedEntry], int]]]:
+        keys, additions = self.keys(), list[Addition]()
+
+        def add(entry: SignedEntry) -> int:
+            row = Row(frontier.size, entry.id, entry.predicate.kind, entry.payload, entry.signature, entry.spki)
+            additions.append(
+                Addition(row, frontier.push(entry.leaf_hash), index.about_keys(entry), index.mention_keys(entry))
+            )
+            return row.index
+
         with self.store.transaction(write=True):
             reader = self._reader()
-            frontier = self._frontier(reader.head)
-            yield reader, frontier
-            if frontier.size > reader.head.size:
-                self._last_head = keys.sign_checkpoint(frontier.size, frontier.root())
-                self.store.set_checkpoint(self._last_head[0])
+            frontier = self._frontier(reader)
+            yield reader, add
+            if additions:
+                signed = keys.sign_checkpoint(frontier.size, frontier.root())
+                self.store.extend(additions, signed[0])
+                self._last_head, self._edge = signed, (signed[0], frontier.peaks)
         # Committed: entries, index and checkpoint are durable together, and only now may an id be handed out.
-
-    def _insert(self, entry: SignedEntry, frontier: merkle.Frontier) -> None:
-        row = Row(frontier.size, entry.id, entry.predicate.kind, entry.payload, entry.signature, entry.spki)
-        self.store.insert(row, frontier.push(entry.leaf_hash), index.about_keys(entry), index.mention_keys(entry))

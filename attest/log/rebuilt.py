@@ -16,6 +16,7 @@ class RebuiltIndex:
         self._db.executescript(
             """CREATE TABLE links (id TEXT PRIMARY KEY, links BLOB) WITHOUT ROWID;
             CREATE TABLE about (ref TEXT, id TEXT, PRIMARY KEY (ref, id)) WITHOUT ROWID;
+            CREATE TABLE due (tbl TEXT, key TEXT, position INTEGER);
             CREATE TABLE seen (name TEXT PRIMARY KEY) WITHOUT ROWID;"""
         )
 
@@ -27,6 +28,18 @@ class RebuiltIndex:
         self._db.execute("INSERT OR IGNORE INTO links VALUES (?, ?)", (entry_id, links))
         rows = [(ref, entry_id) for ref in refs_of(subjects, predicate)]
         self._db.executemany("INSERT OR IGNORE INTO about VALUES (?, ?)", rows)
+
+    def expect(self, at: int, about: Iterable[str], mentions: Iterable[str]) -> None:
+        rows = [*(("about", key, at) for key in about), *(("mentions", key, at) for key in mentions)]
+        self._db.executemany("INSERT INTO due VALUES (?, ?, ?)", rows)
+
+    def differences(self, table: str, filed: Iterable[tuple[str, int]], limit: int) -> list[tuple[str, int, bool]]:
+        """Where a store's index is not what the entries give: (key, index, whether the store lacks it)."""
+        self._db.executescript("DROP TABLE IF EXISTS filed; CREATE TABLE filed (key, position)")
+        self._db.executemany("INSERT INTO filed VALUES (?, ?)", filed)
+        rows = "SELECT key, position, 1 AS side FROM due WHERE tbl = ? UNION ALL SELECT key, position, -1 FROM filed"
+        sql = f"SELECT key, position, sum(side) > 0 FROM ({rows}) GROUP BY 1, 2 HAVING sum(side) LIMIT ?"
+        return self._db.execute(sql, (table, limit)).fetchall()
 
     def closure(self, roots: Iterable[str]) -> list[Links]:
         return closure(roots, self._about, self._by_id)

@@ -1,12 +1,25 @@
 """Who may append what. Verifiers count every logged withdrawal, so the right to log one is checked here."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import datetime
 
 from attest.errors import AttestError
+from attest.log.index import KINDS, needed_key
+from attest.log.reader import Reader
 from attest.model import subject as labels
-from attest.model.predicates import ClaimList, Decision, Evaluation, Evidence, Lifecycle, Outcome, Run, Seal, time_of
-from attest.model.subject import Subject, key_ref, short
+from attest.model.predicates import (
+    ClaimList,
+    Decision,
+    Evaluation,
+    Evidence,
+    Lifecycle,
+    Outcome,
+    Run,
+    Seal,
+    snapshots_of,
+    time_of,
+)
+from attest.model.subject import Subject, key_ref, short, short_ref
 from attest.model.times import CLOCK_SKEW, format_instant
 from attest.model.trust import Principal, Trust
 from attest.verify.integrity import SignedEntry, VerifiedEntry
@@ -45,21 +58,27 @@ def withdraws(entries: Iterable[Entry]) -> bool:
 class Gatekeeper:
     """Admits the entries of one append in order, so that each may refer to an earlier one."""
 
-    def __init__(
-        self,
-        trust: Trust,
-        now: datetime,
-        logged: Callable[[str], Entry | None],
-        about: Callable[[str], Iterable[Entry]],
-    ) -> None:
+    def __init__(self, trust: Trust, now: datetime, reader: Reader) -> None:
         self._trust = trust
         self._now = now
-        self._logged = logged
-        self._about = about
+        self._logged, self._about = reader.get, reader.about
+        self._newest = reader.newest
         self._admitted: dict[str, SignedEntry] = {}
         self._revoked: set[str] = set()
 
-    def admit(self, entry: SignedEntry) -> None:
+    def admit_all(self, entries: Iterable[SignedEntry]) -> None:
+        """All, or as if none had come."""
+        count, revoked = len(self._admitted), set(self._revoked)
+        try:
+            for each in entries:
+                self._admit(each)
+        except AttestError:
+            self._revoked = revoked
+            while len(self._admitted) > count:
+                self._admitted.popitem()
+            raise
+
+    def _admit(self, entry: SignedEntry) -> None:
         predicate = entry.predicate
         if isinstance(predicate, Seal):
             raise AttestError("not-allowed", "only the log itself appends a seal")
@@ -75,6 +94,8 @@ class Gatekeeper:
             check_may_verify(principal)
             if not isinstance(self._existing(predicate.seal).predicate, Seal):
                 raise AttestError("not-allowed", "a verdict must rest on a seal of this log")
+        elif isinstance(predicate, Lifecycle) and predicate.erases:
+            self._check_erasure(principal, predicate, self._existing(entry.subjects[0].hex))
         elif isinstance(predicate, Run):
             self._check_first_start(entry.subjects[0])
         elif isinstance(predicate, Lifecycle) and predicate.withdraws:
@@ -84,10 +105,21 @@ class Gatekeeper:
             self._check_binding(predicate, self._existing(predicate.target), entry.subjects[0])
         self._admitted[entry.id] = entry
 
+    def _check_erasure(self, principal: Principal, change: Lifecycle, target: Entry) -> None:
+        if "admin" not in principal.may or withdraws(self._about(key_ref(change.signer))):
+            raise AttestError("not-allowed", "only an admin whose key is not revoked can erase", "add --as admin")
+        for digest in change.erases:
+            if digest not in snapshots_of(target.predicate):
+                raise AttestError("unknown-snapshot", f"{short(target.id)} has no snapshot {short_ref(digest)}")
+            if any(self._newest(KINDS, mentioning=needed_key(digest))):
+                message = f"verdicts are computed from {short_ref(digest)}, so it cannot be erased"
+                raise AttestError("not-allowed", message, "contracts, trust files, answers and attestations stay")
+
     def _check_first_start(self, run: Subject) -> None:
         """A second start would give the run another first tree, and other inputs."""
         here = (each for each in self._admitted.values() if each.subjects[0].ref == run.ref)
-        if any(isinstance(each.predicate, Run) for each in (*here, *self._about(run.ref))):
+        known: list[Entry] = [*here, *self._about(run.ref)]
+        if any(isinstance(each.predicate, Run) for each in known):
             raise AttestError(
                 "run-exists", f"the run '{run.name}' has been started already", "give another id, or none"
             )
@@ -129,9 +161,9 @@ class Gatekeeper:
         said = old.predicate
         if not (
             isinstance(said, Evidence | Outcome | Run | ClaimList | Evaluation)
-            or (isinstance(said, Lifecycle) and not said.withdraws)
+            or (isinstance(said, Lifecycle) and said.action in ("bind", "revise"))
         ):
-            what = "revocation" if isinstance(said, Lifecycle) else said.kind
+            what = ("revocation" if said.withdraws else "erasure") if isinstance(said, Lifecycle) else said.kind
             raise AttestError(
                 "not-revocable",
                 f"{short(entry_id)} is a {what}, which cannot be taken back",

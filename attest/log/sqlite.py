@@ -1,28 +1,30 @@
-"""The log's rows in SQLite. This file stores and finds; it checks and signs nothing."""
+"""The log's rows in SQLite."""
 
 import os
 import sqlite3
 import threading
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import structs
 
 from attest.errors import AttestError, IntegrityError
 from attest.files import draft_beside, shown, sync_directory
+from attest.log import store
+from attest.log.store import FORMAT_VERSION, RESTORE_HINT, Addition, Node, Row, slot
 
 APPLICATION_ID = int.from_bytes(b"atst")
-FORMAT_VERSION = 1
 LOCK_WAIT_SECONDS = 120
-RESTORE_HINT = "restore it from a backup; attest never starts a log again in its place"
+MOVING, MOVED = "moving", "moved"
 
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 PRAGMA journal_mode = WAL;
-CREATE TABLE head (origin TEXT NOT NULL, checkpoint TEXT NOT NULL);
+CREATE TABLE head (origin TEXT NOT NULL, checkpoint TEXT NOT NULL, moved TEXT);
 CREATE TABLE entries (
     position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL,
     payload BLOB NOT NULL, signature BLOB NOT NULL, verifier BLOB NOT NULL);
@@ -31,29 +33,21 @@ CREATE TABLE hashes (slot INTEGER PRIMARY KEY, hash BLOB NOT NULL);
 CREATE TABLE about (key TEXT, position INTEGER, PRIMARY KEY (key, position)) WITHOUT ROWID;
 CREATE TABLE about_counts (key TEXT PRIMARY KEY, count INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE mentions (key TEXT, position INTEGER, PRIMARY KEY (key, position)) WITHOUT ROWID;
+CREATE TABLE tokens (digest TEXT PRIMARY KEY, grant_json TEXT NOT NULL);
 """
 # The casts keep a row that was edited by hand readable, so that it fails a check instead of a parse.
 _ROW = (
     "SELECT position, CAST(id AS TEXT), CAST(kind AS TEXT), CAST(payload AS BLOB), CAST(signature AS BLOB),"
     " CAST(verifier AS BLOB) FROM entries"
 )
-_PAGE = 256
-
-
-class Row(Struct, frozen=True):
-    index: int
-    id: str
-    kind: str
-    payload: bytes
-    signature: bytes
-    verifier: bytes
+_AT_ONCE = 500
 
 
 class SqliteStore:
     """One connection, which threads take turns on. Every method but `close` runs inside `transaction`."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, *, even_if_moved: bool = False) -> None:
+        self.path, self._even_if_moved = path, even_if_moved
         self._turn = threading.RLock()
         if not path.is_file():
             raise AttestError("missing-log", f"{shown(path)}: the log is missing", RESTORE_HINT)
@@ -84,7 +78,7 @@ class SqliteStore:
         try:
             with closing(sqlite3.connect(draft, isolation_level=None)) as db:
                 db.executescript(_SCHEMA)
-                db.execute("INSERT INTO head VALUES (?, ?)", (origin, checkpoint))
+                db.execute("INSERT INTO head VALUES (?, ?, NULL)", (origin, checkpoint))
             os.link(draft, path)
         except sqlite3.Error as error:
             raise AttestError("log-unavailable", f"{shown(path)}: cannot create the log: {error}") from None
@@ -98,7 +92,6 @@ class SqliteStore:
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[None]:
-        """Readers see one moment of the log. Writers exclude each other from the start, across processes."""
         with self._turn, self._translated():
             if self._db.in_transaction and not write:
                 yield
@@ -112,82 +105,94 @@ class SqliteStore:
                     self._db.execute("ROLLBACK")
 
     def head(self) -> tuple[str, str]:
-        """The origin and the signed checkpoint."""
-        rows = self._db.execute("SELECT CAST(origin AS TEXT), CAST(checkpoint AS TEXT) FROM head").fetchall()
+        rows = self._db.execute("SELECT CAST(origin AS TEXT), CAST(checkpoint AS TEXT), moved FROM head").fetchall()
         if len(rows) != 1:
             raise IntegrityError("bad-checkpoint", f"the log holds {len(rows)} checkpoints, not one", RESTORE_HINT)
+        if rows[0][2] is not None and not self._even_if_moved:
+            hint = "set ATTEST_LOG to its server, or ATTEST_STORE to its database"
+            hint = hint if rows[0][2] == MOVED else "the move was cut short: run `attest log migrate` again"
+            raise AttestError("log-moved", f"{shown(self.path)}: this log has moved to PostgreSQL", hint)
         return rows[0][0], rows[0][1]
+
+    def moved(self) -> object:
+        return self._value("SELECT moved FROM head")
+
+    def mark(self, moved: str) -> None:
+        self._db.execute("UPDATE head SET moved = ?", (moved,))
+
+    def dump(self, table: str) -> Iterable[Sequence[Any]]:
+        return self._db.execute(f"SELECT {', '.join(store.TABLES[table])} FROM {table}")
 
     def size(self) -> int:
         return int(self._value("SELECT coalesce(max(position) + 1, 0) FROM entries"))
 
-    def read_hash(self, level: int, position: int) -> bytes:
-        value = self._value("SELECT CAST(hash AS BLOB) FROM hashes WHERE slot = ?", _slot(level, position))
-        if value is None:
-            first = position << level
-            raise IntegrityError("bad-tree", f"the tree lacks a hash at level {level} over entry {first}")
-        return bytes(value)
+    def hashes(self, nodes: Collection[Node]) -> dict[Node, bytes]:
+        slots = {slot(*each): each for each in nodes}
+        return {
+            slots[at]: value
+            for at, value in self._among("SELECT slot, CAST(hash AS BLOB) FROM hashes WHERE slot", slots)
+        }
 
-    def row(self, index: int) -> Row:
-        found = self._db.execute(f"{_ROW} WHERE position = ?", (index,)).fetchone()
-        if found is None:
-            raise IntegrityError("missing-entry", f"entry {index} is missing from the log", RESTORE_HINT)
-        return Row(*found)
+    def rows_at(self, indexes: Collection[int]) -> dict[int, Row]:
+        return {each[0]: Row(*each) for each in self._among(f"{_ROW} WHERE position", indexes)}
 
-    def rows(self) -> Iterator[Row]:
-        return (Row(*each) for each in self._db.execute(f"{_ROW} ORDER BY position"))
+    def rows(self, start: int = 0, stop: int | None = None) -> Iterator[Row]:
+        sql = f"{_ROW} WHERE position >= ? AND position < ? ORDER BY position"
+        return (Row(*each) for each in self._db.execute(sql, (start, 1 << 62 if stop is None else stop)))
 
     def indexes_of(self, id_prefix: str, limit: int) -> list[int]:
         sql = "SELECT position FROM entries WHERE id >= ? AND id < ? LIMIT ?"
         return self._column(sql, id_prefix, id_prefix + "g", limit)
 
-    def about(self, key: str, before: int) -> list[int]:
-        """The count is kept apart, so that an index damaged in one place cannot hide a failure."""
-        found, size = self._column("SELECT position FROM about WHERE key = ?", key), self.size()
-        counted = self._value("SELECT count FROM about_counts WHERE key = ?", key) or 0
-        if len(found) != counted or not all(isinstance(at, int) and 0 <= at < size for at in found):
-            raise IntegrityError("bad-index", f"the index of entries about {key} is damaged", RESTORE_HINT)
-        return [at for at in found if at < before]
+    def known(self, ids: Collection[str]) -> dict[str, int]:
+        return dict(self._among("SELECT id, position FROM entries WHERE id", ids))
 
-    def counts_add_up(self) -> bool:
-        due, kept = "SELECT key, count(*) FROM about GROUP BY key", "SELECT key, count FROM about_counts"
-        return not any(self._value(f"{one} EXCEPT {other}") for one, other in ((due, kept), (kept, due)))
+    def about(self, keys: Collection[str]) -> dict[str, tuple[list[int], int]]:
+        counts, found = dict(self._among("SELECT key, count FROM about_counts WHERE key", keys)), defaultdict(list)
+        for key, at in self._among("SELECT key, position FROM about WHERE key", keys):
+            found[key].append(at)
+        return {key: (found[key], counts.get(key, 0)) for key in {*counts, *found}}
 
-    def newest(self, kinds: Sequence[str], *, about: str | None = None, mentioning: str | None = None) -> Iterator[int]:
-        """The indexes of matching entries, newest first, fetched as they are needed."""
-        keys = {table: key for table, key in (("about", about), ("mentions", mentioning)) if key is not None}
-        tables = [*keys, "entries"]
-        joins = "".join(f" CROSS JOIN {table} USING (position)" for table in tables[1:])
-        # Spelled out, so that SQLite can use its partial index.
-        kind = "kind = 'verdict'" if list(kinds) == ["verdict"] else "instr(?4, kind)"
-        where = "".join(f" AND {table}.key = ?{2 if table == 'about' else 3}" for table in keys)
-        sql = (
-            f"SELECT position FROM {tables[0]}{joins} WHERE position < ?1 AND {kind}{where}"
-            " ORDER BY position DESC LIMIT ?5"
-        )
-        before = self.size()
-        while page := self._column(sql, before, about, mentioning, " ".join(kinds), _PAGE):
-            yield from page
-            before = page[-1]
+    def newest(
+        self, kinds: Sequence[str], about: str | None, mentioning: Sequence[str], before: int, limit: int
+    ) -> list[int]:
+        sql, keys = store.newest_query(kinds, about, mentioning)
+        return self._column(sql, before, *keys, limit)
 
-    def insert(
-        self, row: Row, hashes: Iterable[tuple[int, int, bytes]], about: Collection[str], mentions: Iterable[str]
-    ) -> None:
-        values = (row.index, row.id, row.kind, row.payload, row.signature, row.verifier)
-        self._db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)", values)
-        self._db.executemany("INSERT INTO hashes VALUES (?, ?)", [(_slot(lv, at), each) for lv, at, each in hashes])
-        self._db.executemany("INSERT INTO about VALUES (?, ?)", [(key, row.index) for key in about])
-        self._db.executemany(
-            "INSERT INTO about_counts VALUES (?, 1) ON CONFLICT (key) DO UPDATE SET count = count + 1",
-            [(key,) for key in about],
-        )
-        self._db.executemany("INSERT INTO mentions VALUES (?, ?)", [(key, row.index) for key in mentions])
-
-    def set_checkpoint(self, checkpoint: str) -> None:
+    def extend(self, additions: Sequence[Addition], checkpoint: str) -> None:
+        about = [(key, each.row.index) for each in additions for key in each.about]
+        tables = {
+            "entries VALUES (?, ?, ?, ?, ?, ?)": [structs.astuple(each.row) for each in additions],
+            "hashes VALUES (?, ?)": [
+                (slot(level, at), value) for each in additions for level, at, value in each.hashes
+            ],
+            "about VALUES (?, ?)": about,
+            "about_counts VALUES (?, 1) ON CONFLICT (key) DO UPDATE SET count = count + 1": [
+                each[:1] for each in about
+            ],
+            "mentions VALUES (?, ?)": [(key, each.row.index) for each in additions for key in each.mentions],
+        }
+        for into, rows in tables.items():
+            self._db.executemany(f"INSERT INTO {into}", rows)
         self._db.execute("UPDATE head SET checkpoint = ?", (checkpoint,))
 
-    def is_indexed(self, table: str, key: str, index: int) -> bool:
-        return bool(self._value(f"SELECT 1 FROM {table} WHERE key = ? AND position = ?", key, index))
+    def filed(self, table: str) -> Iterable[tuple[str, int]]:
+        return self._db.execute(f"SELECT CAST(key AS TEXT), position FROM {table}")
+
+    def counts_add_up(self) -> bool:
+        return not any(map(self._value, store.COUNTS_DIFFER))
+
+    def tokens(self) -> dict[str, str]:
+        return dict(self._db.execute("SELECT digest, grant_json FROM tokens"))
+
+    def put_token(self, digest: str, grant: str) -> None:
+        self._db.execute("INSERT OR REPLACE INTO tokens VALUES (?, ?)", (digest, grant))
+
+    def _among(self, select: str, values: Collection[object]) -> Iterator[Any]:
+        listed = list(values)
+        for start in range(0, len(listed), _AT_ONCE):
+            part = listed[start : start + _AT_ONCE]
+            yield from self._db.execute(f"{select} IN ({', '.join('?' * len(part))})", part)
 
     def count(self, table: str) -> int:
         return int(self._value(f"SELECT count(*) FROM {table}"))
@@ -217,8 +222,3 @@ class SqliteStore:
                 hint = "check free space and permissions"
                 raise AttestError("log-unavailable", f"{place}: cannot use the log: {error}", hint) from None
             raise AttestError("damaged-log", f"{place}: the log is damaged: {error}", RESTORE_HINT) from None
-
-
-def _slot(level: int, position: int) -> int:
-    """A node's place in an in-order walk of the tree, which keeps new hashes near the end of the table."""
-    return ((2 * position + 1) << level) - 1

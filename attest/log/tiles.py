@@ -1,7 +1,7 @@
 """The log as static files: C2SP tiles, and beside them envelopes in bundles of the same shape."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from pathlib import Path
 
@@ -10,13 +10,12 @@ import msgspec
 from attest import remote
 from attest.errors import AttestError, IntegrityError
 from attest.files import read_file, shown, write_durably
-from attest.log.log import Reader
+from attest.log.reader import Reader
 from attest.model.predicates import originals_of
 from attest.model.receipt import LoggedEntry
-from attest.model.statement import PAYLOAD_TYPE
 from attest.model.subject import content_ref, short_ref
 from attest.snapshots.store import SnapshotStore
-from attest.verify.integrity import SignedEntry, open_signed
+from attest.verify.integrity import SignedEntry
 from attest.wire import b64, dsse, leaf, merkle, strictjson, tiles
 from attest.wire.tiles import HASH_SIZE, HEIGHT, WIDTH
 
@@ -29,8 +28,8 @@ MAX_FILE_BYTES = 1 << 30
 class Copy:
     """A directory or URL that `write_tiles` filled. Nothing that it gives has been checked."""
 
-    def __init__(self, place: str | Path) -> None:
-        self.place = place
+    def __init__(self, place: str | Path, fetch: Callable[[str], bytes | None] | None = None) -> None:
+        self.place, self._own_fetch = place, fetch
         self.note = (self._fetch(CHECKPOINT, 1 << 20) or b"").decode(errors="replace")
         if not self.note:
             hint = "name the directory, or the URL of it, that `attest log export` wrote"
@@ -96,6 +95,8 @@ class Copy:
         raise IntegrityError("missing-entry", lacks)
 
     def _fetch(self, name: str, limit: int) -> bytes | None:
+        if self._own_fetch is not None:
+            return self._own_fetch(name)
         if isinstance(self.place, Path):
             return read_file(self.place / name, "tile", limit) if (self.place / name).is_file() else None
         url = f"{self.place.rstrip('/')}/{name}"
@@ -117,14 +118,6 @@ def write_tiles(
     attestations' originals too. The checkpoint is the caller's to write, once all that it covers is there."""
     size, written = reader.head.size, 0
 
-    def entries(number: int) -> Iterator[SignedEntry]:
-        for index in range(number * WIDTH, number * WIDTH + tiles.width_of(number, size)):
-            row = reader.store.row(index)
-            entry = open_signed(dsse.wrap(PAYLOAD_TYPE, row.payload, row.signature), row.verifier)
-            if entry.leaf_hash != reader.store.read_hash(0, index):
-                raise IntegrityError("bad-tree", f"entry {index} does not match the tree", "run `attest log audit`")
-            yield entry
-
     def lacking(folder: str, number: int, count: int) -> Path | None:
         path = directory / tiles.path(folder, number, tiles.width_of(number, count))
         return None if path.exists() else path
@@ -139,19 +132,45 @@ def write_tiles(
         count = size >> (level * HEIGHT)
         for number in range(-(-count // WIDTH)):
             if path := lacking(f"tile/{level}", number, count):
-                positions = range(number * WIDTH, number * WIDTH + tiles.width_of(number, count))
-                put(path, b"".join(reader.store.read_hash(level * HEIGHT, each) for each in positions))
+                put(path, reader.read_hashes(level * HEIGHT, _places(number, tiles.width_of(number, count))))
     for number in range(-(-size // WIDTH)):
         leaves_path, envelopes_path = lacking(ENTRIES, number, size), snapshots and lacking(ENVELOPES, number, size)
-        opened = list(entries(number)) if leaves_path or envelopes_path else []
+        opened = (
+            list(reader.signed(_places(number, tiles.width_of(number, size)))) if leaves_path or envelopes_path else []
+        )
         if leaves_path:
             put(leaves_path, tiles.bundle(each.leaf for each in opened))
         if snapshots and envelopes_path:
             for digest in {digest for each in opened for digest in originals_of(each.predicate)}:
                 put(directory / _snapshot_path(digest), snapshots.get(digest))
-            put(envelopes_path, b"".join(msgspec.json.encode(each.envelope) + b"\n" for each in opened))
+            put(envelopes_path, _envelopes(opened))
         progress(number * WIDTH + tiles.width_of(number, size), size)
     return written
+
+
+def content_of(reader: Reader, name: str) -> bytes | None:
+    """One file of what `write_tiles` would write, at this size or an earlier one."""
+    if (parsed := tiles.parse(name)) is None:
+        return None
+    folder, places = parsed[0], _places(*parsed[1:])
+    level = 0 if folder in (ENTRIES, ENVELOPES) else int(folder[-1]) * HEIGHT
+    if places.stop > reader.head.size >> level:
+        return None
+    if folder == ENVELOPES:
+        return _envelopes(reader.signed(places))
+    return (
+        tiles.bundle(each.leaf for each in reader.signed(places))
+        if folder == ENTRIES
+        else reader.read_hashes(level, places)
+    )
+
+
+def _places(number: int, width: int) -> range:
+    return range(number * WIDTH, number * WIDTH + width)
+
+
+def _envelopes(entries: Iterable[SignedEntry]) -> bytes:
+    return b"".join(msgspec.json.encode(each.envelope) + b"\n" for each in entries)
 
 
 def prune_partials(directory: Path) -> None:

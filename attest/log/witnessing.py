@@ -13,11 +13,11 @@ from msgspec import Struct
 
 from attest import remote
 from attest.errors import AttestError, IntegrityError
-from attest.log.log import Log, Reader
+from attest.log.log import AnyLog
 from attest.model.trust import TrustedLog
 from attest.verify.integrity import open_checkpoint
 from attest.wire import b64, merkle, note
-from attest.wire.checkpoint import Checkpoint
+from attest.wire.checkpoint import Checkpoint, both
 from attest.wire.note import NoteKey
 
 MAX_REQUEST_BYTES = 64 << 10
@@ -99,7 +99,7 @@ class _Overtaken(Exception):
     """Another process has meanwhile shown the witness a larger tree of this same log."""
 
 
-def cosigned_checkpoint(log: Log, witnesses: Mapping[NoteKey, str | None], notify: Callable[[str], None]) -> str:
+def cosigned_checkpoint(log: AnyLog, witnesses: Mapping[NoteKey, str | None], notify: Callable[[str], None]) -> str:
     """The log's checkpoint, with the cosignature of each witness that gives one. Raises if one knows of a fork."""
     for _ in range(_ROUNDS):
         with log.read() as reader:
@@ -119,26 +119,15 @@ def cosigned_checkpoint(log: Log, witnesses: Mapping[NoteKey, str | None], notif
     raise AttestError("log-busy", "the log grows faster than its witnesses answer", "try again")
 
 
-def both(older: str, newer: str) -> str:
-    """Two signed checkpoints, on which anyone who has the log's key can check a charge."""
-    return f"One checkpoint:\n{older}The other:\n{newer}"
-
-
 def hash_of(origin: str) -> str:
     return hashlib.sha256(origin.encode()).hexdigest()
 
 
-def holds(reader: Reader, older: Checkpoint) -> bool:
-    """Whether the log begins with that tree."""
-    size = older.size
-    return size <= reader.head.size and merkle.Frontier.read(reader.store.read_hash, size).root() == older.root
-
-
-def _ask(log: Log, signed: str, head: Checkpoint, key: NoteKey, url: str) -> str:
+def _ask(log: AnyLog, signed: str, head: Checkpoint, key: NoteKey, url: str) -> str:
     old = 0
     for _ in range(_ROUNDS):
-        with log.read() as reader:
-            proof = merkle.prove_consistency(reader.store.read_hash, old, head.size) if 0 < old < head.size else []
+        with log.read(signed) as reader:
+            proof = reader.consistency(old)
         lines = [f"old {old}", *map(b64.encode, proof), "", signed]
         status, content = remote.request(f"{url}/add-checkpoint", "\n".join(lines).encode())
         answer = content.decode(errors="replace")
@@ -165,7 +154,7 @@ def _checked_line(signed: str, head: Checkpoint, key: NoteKey, answer: str) -> s
     return line
 
 
-def _explained(log: Log, identity: TrustedLog, signed: str, key: NoteKey, url: str) -> Exception:
+def _explained(log: AnyLog, identity: TrustedLog, signed: str, key: NoteKey, url: str) -> Exception:
     """A refusal counts even if the witness cannot show why, since the quorum is then not met."""
     _, content = remote.request(f"{url}/{hash_of(identity.origin)}/checkpoint")
     theirs = content.decode(errors="replace")
@@ -174,7 +163,7 @@ def _explained(log: Log, identity: TrustedLog, signed: str, key: NoteKey, url: s
     except IntegrityError:
         return AttestError("unreachable", "it refuses this checkpoint as a fork or a rollback, and shows no other")
     with log.read() as reader:
-        if holds(reader, held):
+        if reader.holds(held):
             return _Overtaken()
         how = "was it restored from a backup?" if held.size > reader.head.size else "it has forked."
     message = f"the witness {key.name} holds a checkpoint that this log does not extend: {how}\n{both(theirs, signed)}"

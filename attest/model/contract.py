@@ -90,6 +90,8 @@ class Claim(Struct, frozen=True):
     source_of: str | None = None
     # For a claim of an answer's: the answer's own words for it.
     covers: str | None = None
+    # For the template: the sentences that need no evidence.
+    exempt: tuple[str, ...] = ()
 
     @property
     def depends_on(self) -> tuple[str, ...]:

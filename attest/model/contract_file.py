@@ -183,6 +183,10 @@ class Demands(Defaults, kw_only=True):
     optional: Requirements | None = None
 
 
+class EachSpec(Demands):
+    exempt: Names = []
+
+
 class SourceOf(Written):
     source_of: str
 
@@ -252,7 +256,7 @@ class ContractFile(Demands):
     version: Literal[1] = 1
     task_type: str | None = None
     claims: dict[str, ClaimSpec] | None = None
-    each: Demands | None = None
+    each: EachSpec | None = None
     gates: dict[str, GateSpec] = {}
     risk: dict[str, str] = {}
     redact: Names = []

@@ -15,6 +15,7 @@ from attest.model.contract_file import (
     ContractFile,
     Defaults,
     Demands,
+    EachSpec,
     GateSpec,
     OnMissing,
     RequirementSpec,
@@ -99,14 +100,17 @@ class _Loader:
         name = self.name(("task_type",), written.task_type, "a claim")
         return {name: Claim(name, defaults, requirements)}
 
-    def template(self, spec: Demands, defaults: Settings) -> Claim:
+    def template(self, spec: EachSpec, defaults: Settings) -> Claim:
         settings = self.settings(("each",), spec, defaults)
         requirements = self.requirements(("each",), spec, settings)
         if all(each.optional for each in requirements):
             raise self.error(("each",), "'each' requires nothing", "list evidence under 'required:'")
         if any(each.collect for each in requirements):
             raise self.error(("each",), "one 'collect' cannot serve every claim", "use `attest collect span` for each")
-        return Claim(EACH, settings, requirements)
+        for pattern in listed(spec.exempt):
+            with self.at(("each", "exempt")):
+                check_pattern(pattern)
+        return Claim(EACH, settings, requirements, exempt=listed(spec.exempt))
 
     def claim(self, name: str, spec: ClaimSpec, defaults: Settings) -> Claim:
         place = ("claims", name)
@@ -271,6 +275,6 @@ def check_pattern(pattern: str) -> None:
     try:
         empty = re.compile(pattern).match("") is not None
     except (re.error, OverflowError, RecursionError) as error:
-        raise AttestError("bad-pattern", f"bad redaction pattern: {error}", "use Python's re syntax") from None
+        raise AttestError("bad-pattern", f"bad pattern: {error}", "use Python's re syntax") from None
     if empty:
-        raise AttestError("bad-pattern", "the redaction pattern matches empty text", "use + in place of *")
+        raise AttestError("bad-pattern", "the pattern matches empty text", "use + in place of *")

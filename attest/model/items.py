@@ -16,7 +16,7 @@ class Item(Struct, frozen=True):
 
     envelope: Envelope
     verifier: str
-    name: str
+    name: str = ""
 
 
 class ItemFile(Struct, frozen=True, rename="camel"):

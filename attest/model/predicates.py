@@ -136,6 +136,7 @@ class ClaimList(Predicate, frozen=True):
     text: ContentDigest
     claims: list[Listed]
     observed_at: Instant
+    scope: dict[str, str] = {}
 
 
 class Evaluation(Predicate, frozen=True):
@@ -150,6 +151,7 @@ class Evaluation(Predicate, frozen=True):
     model: str
     prompt_digest: ContentDigest
     observed_at: Instant
+    scope: dict[str, str] = {}
 
 
 class Lifecycle(Predicate, frozen=True):
@@ -157,7 +159,7 @@ class Lifecycle(Predicate, frozen=True):
     source changed. `bind` ties the entry `target` to `claims` about the statement's subject."""
 
     kind = "lifecycle"
-    action: Literal["revoke", "supersede", "revise", "bind"]
+    action: Literal["revoke", "supersede", "revise", "bind", "erase"]
     observed_at: Instant
     reason: str | None = None
     clear: bool = False
@@ -165,11 +167,14 @@ class Lifecycle(Predicate, frozen=True):
     target: Hex256 | None = None
     claims: tuple[str, ...] = ()
     polarity: Polarity | None = None
+    erases: tuple[ContentDigest, ...] = ()
 
     def __post_init__(self) -> None:
         binds = self.action == "bind"
         if any(bool(part) != binds for part in (self.target, self.claims, self.polarity)):
             raise ValueError("a binding, and nothing else, has target, claims and polarity")
+        if bool(self.erases) != (self.action == "erase"):
+            raise ValueError("an erasure, and nothing else, names the snapshots that it erases")
         if self.clear and not (self.withdraws and self.reason and self.reason.strip()):
             raise ValueError("only a revoke or supersede can clear, and it needs a reason")
 
@@ -241,3 +246,8 @@ def snapshots_of(predicate: AnyPredicate) -> list[str]:
         if isinstance(predicate, Evidence | Run)
         else originals_of(predicate)
     )
+
+
+def needed_of(predicate: AnyPredicate) -> list[str]:
+    """The snapshots without which a verdict cannot be made or replayed."""
+    return snapshots_of(predicate) if isinstance(predicate, Decision | Run) else originals_of(predicate)

@@ -30,7 +30,7 @@ _UNITS = {
     "night": "night nights 晚",
     "week": "week weeks 周 星期 个星期",
     "month": "month months 个月",
-    "year": "year years 年 岁",
+    "year": "year years 年 岁 周岁",
     "am": "am a.m.",
     "pm": "pm p.m.",
     "kg": "kg kilogram kilograms 公斤 千克",
@@ -38,9 +38,13 @@ _UNITS = {
     "km": "km kilometre kilometres kilometer kilometers 公里 千米",
     "m": "m metre metres meter meters 米",
     "mile": "mile miles 英里",
+    "litre": "l litre litres liter liters 升",
+    "mcg": "mcg \u03bcg ug 微克",
+    "mg": "mg 毫克",
+    "ml": "ml 毫升",
     "celsius": "°c",
     "fahrenheit": "°f",
-    **{each: each for each in ("mg", "mcg", "ml", "lb", "lbs", "cm", "mm", "ms", "kb", "mb", "gb", "tb")},
+    **{each: each for each in ("oz", "lb", "lbs", "cm", "mm", "ms", "kb", "mb", "gb", "tb")},
 }
 _UNIT_OF = {word.replace("_", " "): unit for unit, words in _UNITS.items() for word in words.split()}
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
@@ -51,7 +55,7 @@ _WORDS |= {
 }
 _WORDS |= {char: n for n, char in enumerate("零一二三四五六七八九")} | {"两": 2, "\u3007": 0}
 _SCALES = {"十": 10, "百": 100, "千": 1000, "万": 10**4, "亿": 10**8, "hundred": 100, "thousand": 1000, "k": 1000}
-_SCALES |= {"million": 10**6, "billion": 10**9, "bn": 10**9, "trillion": 10**12}
+_SCALES |= {"million": 10**6, "billion": 10**9, "bn": 10**9, "b": 10**9, "mn": 10**6, "trillion": 10**12}
 _MONTHS = [
     "january",
     "february",
@@ -92,7 +96,8 @@ _NUMBER = re.compile(
     rf"(?:(?P<digits>(?:\d+(?:[.,:/]\d+)*|(?<![\w.])\.\d+)(?:\^\d+)?)(?P<scales>(?:\s*(?:{_SCALE}))*)"
     rf"|(?P<words>(?:{_WORD}|hundred|thousand|million|billion)(?:(?:[\s-]+|(?<=hundred) and )(?:{_WORD}|{_SCALE}))*)"
     rf"|(?P<han>[{_HAN}][{_HAN}百千万亿]*?(?=[^{_HAN}百千万亿]|千[克米]|$)))"
-    rf"(?:[\s-]*(?P<after>{_UNIT})|\s*(?P<counter>[个次人件张名份位项折倍]))?"
+    rf"(?:[\s-]*(?:(?:full|whole|more|extra|further|additional|consecutive)\s+)?(?P<after>{_UNIT})"
+    r"|\s*(?P<counter>[个次人件张名份位项折倍片粒条台辆本间只瓶杯页层]))?"
 )
 _MONTH = rf"(?<![a-z])(?P<month>{'|'.join(_MONTHS)}|(?:jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\.?)(?![a-z])"
 _DAY, _YEAR = r"(?<![\d.,])(?P<day>[0-3]?\d)(?:st|nd|rd|th)?(?![\d:]|[.,]\d)", r"(?P<year>\d{4})(?!\d)"
@@ -122,14 +127,14 @@ def unsupported(claim: str, sources: Iterable[str]) -> list[str]:
     return list(
         dict.fromkeys(
             wanted.text
-            for wanted in quantities(without_marks(claim))
+            for wanted in quantities(without_marks(re.sub(rf"(?i)\[(\d+)\](?=\s*(?:{_UNIT}))", r"\1", claim)))
             if not any(_gives(each, units, wanted) for found, units in known for each in found)
         )
     )
 
 
 def quantities(text: str) -> Iterator[Quantity]:
-    text = _plain(text)
+    text = plain(text)
     for pattern in _DATES:
         for found in re.finditer(pattern, text):
             yield Quantity(
@@ -151,28 +156,33 @@ def quantities(text: str) -> Iterator[Quantity]:
         ):
             word = following["after"]
         # "One" and 一 are mostly no numbers, and nor are numerals inside a Chinese word.
-        vague = found["words"] == "one" or found["han"] == "一" or (found["han"] and not found["counter"])
+        picked = re.search(
+            r"\b(no|the|this|that|any|each|every|which)\s+$", text[max(0, found.start() - 8) : found.start()]
+        )
+        pronoun = picked or not re.match(
+            r"[\s-]+(?!of|or|is|can|may|another)[a-z]", text[found.end() : found.end() + 12]
+        )
+        inside = found["han"] and not found["counter"] and len(found["han"]) < 2
+        vague = (
+            (found["words"] == "one" and pronoun)
+            or (found["han"] == "一" and found["counter"] in (None, "个"))
+            or inside
+        )
         if word or not vague:
             yield Quantity(found[0].strip(), _value(found), word and _UNIT_OF.get(re.sub(r"[\s-]+", " ", word), word))
 
 
-def without_quantities(text: str) -> str:
-    text = _plain(text)
-    for each in sorted((each.text for each in quantities(text)), key=len, reverse=True):
-        text = text.replace(each, " ")
-    return text
-
-
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     # NFKC alone would make 10³ into 103.
     text = re.sub(r"(?<=\d)(?=[⁰¹²³⁴-⁹])", "^", re.sub(r"(?<![\d⁰¹²³⁴-⁹])[⁰¹²³⁴-⁹]+", "", text))
     text = unicodedata.normalize("NFKC", re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])|(?<=\d)\uff0c(?=\d)", " ", text)).casefold()
     text = re.sub(r"(?<=[a-z])-\n(?=[a-z])|[*_\u00ad]", "", re.sub("[\u2010-\u2015\u2212]", "-", text))
+    text = re.sub(r"(?<=\d):00(?=\s*[ap]\.?m\b)", "", text)
     return text.replace("\u2044", "/").replace("per cent", "percent")
 
 
 def _loose_units(text: str) -> set[str]:
-    rest = _NUMBER.sub(" ", _plain(text))
+    rest = _NUMBER.sub(" ", plain(text))
     return {_UNIT_OF[re.sub(r"[\s-]+", " ", each)] for each in re.findall(_UNIT, rest)}
 
 
@@ -191,6 +201,9 @@ def _value(found: re.Match[str]) -> Decimal | str:
         return Decimal(sign * _spelled(found["words"] or found["han"]))
     if not re.fullmatch(r"(\d{1,3}(,\d{3})+|\d{0,25})(\.\d{1,12})?", digits) or len(digits) > 26:
         return f"{found['minus'] or ''}{digits}{found['scales']}"
+    # Version 3.10 is not 3.1.
+    if re.fullmatch(r"\d+\.\d*[1-9]0+", digits) and not (found["before"] or found["after"] or found["scales"]):
+        return digits
     value = sign * Decimal(digits.replace(",", ""))
     for each in re.findall(_SCALE, found["scales"])[:4]:
         value *= _SCALES[each]

@@ -3,20 +3,22 @@
 import re
 
 # Citation marks, a link's target, and the number of a list's item.
-MARKS = r"\[\^?\d{1,3}(?:, ?\d{1,3})*\]|【\d{1,3}】|(?<=\])\([^\s()]*[/#][^\s()]*\)|(?m:^[ \t>]*\d{1,2}[.)](?=\s))"
+_CITATION = r"\[\^?(?:doc|source|ref)? ?\d{1,2}(?:[,-] ?\d{1,2})*\]|【\d{1,2}(?::\d+†\w+)?】"
+MARKS = rf"{_CITATION}|(?<=\])\([^\s()]*[/#][^\s()]*\)|(?m:^[ \t>]*\d{{1,2}}(?:[.)](?=\s)|、))"
+NEGATION = r"\b(?:no|not|never|cannot|without|neither|nor)\b|n't\b|\bnon(?=-)|[不没未无非勿]|禁止|严禁"
 CJK = "\u3400-\u9fff\uf900-\ufaff"
 
 _CLOSERS = "\"'\u201d\u2019)\\]\uff09\u300d\u300f*_"
 _END = re.compile(
     rf"(?:[。\uff01\uff1f]+[{_CLOSERS}]*|[.!?]+[{_CLOSERS}]*(?=\s|\[\^?\d|$)|[!?]+(?=[{CJK}]))"
-    r"(?: ?(?:\[\^?\d{1,3}\]|【\d{1,3}】))*"
-    r"|\n\s*\n|\n(?=[ \t>]*(?:[-*+•#|]|\d{1,2}[.)]\s))|(?<=\|)\n"
+    rf"(?: ?(?:{_CITATION}))*"
+    r"|\n\s*\n|\n(?=[ \t>]*(?:[-*+•#|]|\d{1,2}(?:[.)]\s|、)))|(?<=\|)\n"
 )
 _ABBREVIATED = re.compile(
     r"(?:\b(?:Mrs?|Ms|Dr|Prof|St|vs|cf|approx|Fig|Art|Sec|e\.g|i\.e|[A-Z])|(?:^|\n)[ \t>]*\d{1,2})\.$"
 )
 _BEFORE_A_NUMBER = re.compile(r"\b(?:No|pp?|Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\.$")
-_LEAD = re.compile(r"(?:\s+|[>|•]|[-*+#]+(?=\s)|\d{1,2}[.)](?=\s))*")
+_LEAD = re.compile(r"(?:\s+|[>|•]|[-*+#]+(?=\s)|\d{1,2}(?:[.)](?=\s)|、))*")
 
 
 def split(text: str) -> list[tuple[int, int]]:

@@ -45,6 +45,7 @@ PREDICATES: dict[str, type[AnyPredicate]] = {
 _LIFECYCLE_SUBJECTS = {
     "revoke": (labels.ENTRY, labels.KEY, labels.IDENTITY),
     "supersede": (labels.ENTRY,),
+    "erase": (labels.ENTRY,),
     "revise": (labels.SOURCE,),
     "bind": labels.ALGORITHMS,
 }

@@ -118,7 +118,15 @@ def _lifecycle(change: Lifecycle, subject: Subject) -> str:
     if change.target is not None:
         text = f"binds {short(change.target)} to {', '.join(change.claims)} ({change.polarity})"
     else:
-        verb = "revises" if change.action == "revise" else "clears" if change.clear else "withdraws"
+        verb = (
+            "erases a snapshot of"
+            if change.erases
+            else "revises"
+            if change.action == "revise"
+            else "clears"
+            if change.clear
+            else "withdraws"
+        )
         text = f"{verb} {subject.name}"
         if change.replacement:
             text += (

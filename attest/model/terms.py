@@ -81,7 +81,9 @@ def is_name(text: str) -> bool:
 
 def is_private_variable(name: str) -> bool:
     """Variables that hold or locate attest's own credentials, which no child or server may see."""
-    return name.upper().startswith(("ATTEST_KEY", "ATTEST_LOG_KEY", "ATTEST_PASSPHRASE", "ATTEST_TOKEN"))
+    return name.upper().startswith(
+        ("ATTEST_KEY", "ATTEST_LOG_KEY", "ATTEST_PASSPHRASE", "ATTEST_TOKEN", "ATTEST_STORE", "ATTEST_AGE")
+    )
 
 
 def check_variable(name: str) -> None:

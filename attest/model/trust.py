@@ -73,6 +73,7 @@ class Trust(Struct, frozen=True):
     witnesses: Mapping[NoteKey, str | None] = {}
     quorum: int = 0
     timestamp_authorities: tuple[str, ...] = ()
+    snapshot_recipients: tuple[str, ...] = ()
 
     def owner(self, key_id: str) -> Principal | None:
         """Of a key or an identity."""
@@ -118,6 +119,11 @@ class Trust(Struct, frozen=True):
     def with_authorities(self, certificates: Iterable[str]) -> "Trust":
         known = dict.fromkeys((*self.timestamp_authorities, *certificates))
         return structs.replace(self, timestamp_authorities=tuple(known))
+
+    def with_recipient(self, recipient: str) -> "Trust":
+        if not re.fullmatch("age1[02-9ac-hj-np-z]{58}", recipient):
+            raise AttestError("bad-key", "that is no age recipient", "give the public age1… that age-keygen printed")
+        return structs.replace(self, snapshot_recipients=tuple(dict.fromkeys((*self.snapshot_recipients, recipient))))
 
     def with_witness(self, vkey: str, url: str | None) -> "Trust":
         """Raises ValueError."""

@@ -58,6 +58,7 @@ class TrustFile(Struct, forbid_unknown_fields=True):
     witnesses: list[str | WitnessFile] = []
     quorum: int | None = None
     timestamp_authorities: list[str] = []
+    snapshot_recipients: list[str] = []
     sigstore_roots: dict[str, str] = {}
 
 
@@ -83,6 +84,7 @@ def to_dict(trust: Trust) -> dict[str, object]:
         witnesses=[WitnessFile(key.vkey, url) if url else key.vkey for key, url in trust.witnesses.items()],
         quorum=trust.quorum if trust.witnesses else None,
         timestamp_authorities=list(trust.timestamp_authorities),
+        snapshot_recipients=list(trust.snapshot_recipients),
         sigstore_roots={name: root for root, name in roots.items()},
     )
     return {key: value for key, value in msgspec.to_builtins(written).items() if value or value == 0}
@@ -126,6 +128,8 @@ def load_trust(text: str, name: str, *, onto: Trust | None = None) -> Trust:
         trust = at(("witnesses", n), trust.with_witness, witness.key, witness.url)
     for n, certificate in enumerate(written.timestamp_authorities):
         trust = trust.with_authorities(at(("timestamp_authorities", n), certificates_in, certificate))
+    for n, recipient in enumerate(written.snapshot_recipients):
+        trust = at(("snapshot_recipients", n), trust.with_recipient, recipient)
     quorum = len(written.witnesses) if written.quorum is None else written.quorum
     if quorum > len(trust.witnesses):
         message = f"a quorum of {quorum} needs that many witnesses"

@@ -10,7 +10,7 @@ from attest.errors import AttestError
 from attest.model.contract import Claim
 from attest.model.predicates import ClaimList, Listed
 from attest.model.quantities import unsupported
-from attest.model.sentences import without_marks
+from attest.model.sentences import CJK, NEGATION, without_marks
 from attest.model.terms import Status, some_of, source_of, strength
 from attest.model.verdict import ClaimResult
 from attest.verify.admission import Case
@@ -18,6 +18,7 @@ from attest.wire.text import decode_text
 
 COVERAGE = "answer"
 _MAX_QUOTE = 80
+_TORN = re.compile(rf"(?<=[^\W_{CJK}])[^\W_{CJK}]|(?<=\d)[.,]\d|(?<=\d[.,])\d")
 
 
 class Made(Struct, frozen=True):
@@ -54,6 +55,13 @@ def claims_made(case: Case, template: Claim) -> tuple[list[Made], ClaimResult]:
     else:
         gaps = [f'"{each[:_MAX_QUOTE]}"' for each in _uncovered(text, list(dict.fromkeys(trusted)))]
         notes = [f"no claim covers {some_of(gaps)}"] if gaps else []
+    exempt = [
+        e
+        for e in every
+        if e.offsets and e.says == text[slice(*e.offsets)] and any(re.fullmatch(p, e.says) for p in template.exempt)
+    ]
+    every = [each for each in every if each not in exempt]
+    notes += ["every claim of it is exempt"] * bool(exempt and not every)
     uses: Counter[str] = Counter()
     made = []
     for each in every:
@@ -69,7 +77,7 @@ def claims_made(case: Case, template: Claim) -> tuple[list[Made], ClaimResult]:
         says="Its claims cover all that it says",
         requires=[],
         requirements=[],
-        notes=notes,
+        notes=[*notes, *(f'exempt by the contract: "{each.says[:_MAX_QUOTE]}"' for each in exempt)],
     )
     return made, whole
 
@@ -80,7 +88,17 @@ def _uncovered(text: str, claims: list[Listed]) -> Iterator[str]:
     for start, end, _ in placed:
         rest[start:end] = "\n" * len(rest[start:end])
     yield from (each.strip() for each in re.split("\n+", "".join(rest)) if any(map(str.isalnum, each)))
-    # A claim may put a passage in other words, but not leave out its numbers.
     for start, end, says in placed:
+        # "$5" and "0." do not cover "$50.".
+        for edge in (start, end):
+            if _TORN.match(text, edge):
+                yield text[max(0, edge - 10) : edge + 10]
+        # A claim may put a passage in other words, but not leave out its numbers or its denials.
         if says != text[start:end]:
-            yield from unsupported(text[start:end], (other for a, b, other in placed if a < end and start < b))
+            others = [other for a, b, other in placed if a < end and start < b]
+            yield from unsupported(text[start:end], others)
+            yield from _denials(text[start:end])[sum(len(_denials(each)) for each in others) :]
+
+
+def _denials(text: str) -> list[str]:
+    return re.findall(NEGATION, text.casefold().replace("\u2019", "'"))

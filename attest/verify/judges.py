@@ -19,13 +19,16 @@ def shown_to_judge(evidence: Evidence) -> dict[str, object]:
     if evidence.type != "document_span":
         return {"type": evidence.type, "facts": evidence.facts}
     return {
-        name: evidence.facts[name] for name in ("quote", "sentence", "headers", "footnotes") if evidence.facts.get(name)
+        name: evidence.facts[name]
+        for name in ("quote", "sentence", "heading", "headers", "footnotes")
+        if evidence.facts.get(name)
     }
 
 
 def basis_of(claim: Claim, evidence: Sequence[Evidence]) -> str:
-    """By content, so that capturing a quote again does not earn another throw of the dice."""
-    items = sorted({strictjson.encode(shown_to_judge(each)) for each in evidence})
+    """By content, so that quoting the same sentence again, or more of it, does not earn another throw of the dice."""
+    shown = (shown_to_judge(each) for each in evidence)
+    items = sorted({strictjson.encode({**each, "quote": None} if "sentence" in each else each) for each in shown})
     return hashlib.sha256(b"\n".join([strictjson.encode([claim.says or claim.id, claim.covers]), *items])).hexdigest()
 
 

@@ -44,8 +44,12 @@ def _forbidding(scope: Mapping[str, str], asker: Mapping[str, str]) -> str | Non
     return next((key for key in keys if not _admits(scope[key], asker.get(key))), None)
 
 
+def _values(listed: str) -> set[str]:
+    return {each.strip() for each in listed.split(",")} - {""}
+
+
 def _admits(allowed: str, asked: str | None) -> bool:
-    return allowed == ANYONE or (asked is not None and not set(allowed.split(",")).isdisjoint(asked.split(",")))
+    return allowed == ANYONE or (asked is not None and not _values(allowed).isdisjoint(_values(asked)))
 
 
 def out_of_scope(stated: Mapping[str, str], explicit: ExplicitScope) -> Objection | None:

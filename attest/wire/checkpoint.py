@@ -27,3 +27,8 @@ class Checkpoint(Struct, frozen=True):
         except ValueError:
             pass
         raise IntegrityError("bad-checkpoint", "the checkpoint is not an origin, a size and a root hash")
+
+
+def both(older: str, newer: str) -> str:
+    """Two signed checkpoints, on which anyone who has the log's key can check a charge."""
+    return f"One checkpoint:\n{older}The other:\n{newer}"

@@ -28,7 +28,7 @@ class Frontier:
 
     @classmethod
     def read(cls, read: ReadHash, size: int) -> "Frontier":
-        return cls(size, [read(level, position) for level, position in _full_subtrees(0, size)])
+        return cls(size, [read(level, position) for level, position in full_subtrees(0, size)])
 
     def push(self, leaf: bytes) -> list[tuple[int, int, bytes]]:
         """Adds a leaf hash. Returns (level, position, hash) for it and each subtree that it completes."""
@@ -45,34 +45,43 @@ class Frontier:
         return _fold(self.peaks)
 
 
-def prove_inclusion(read: ReadHash, index: int, size: int) -> list[bytes]:
-    proof = []
+def inclusion_path(index: int, size: int) -> list[list[tuple[int, int]]]:
+    """For each hash of the proof, the stored nodes that give it, so that they can be fetched together."""
+    path = []
     start, end = 0, size
     while end - start > 1:
         middle = _split(start, end)
         if index < middle:
-            proof.append(_range_root(read, middle, end))
+            path.append(full_subtrees(middle, end))
             end = middle
         else:
-            proof.append(_range_root(read, start, middle))
+            path.append(full_subtrees(start, middle))
             start = middle
-    return proof[::-1]
+    return path[::-1]
 
 
-def prove_consistency(read: ReadHash, old_size: int, new_size: int) -> list[bytes]:
-    proof = []
+def consistency_path(old_size: int, new_size: int) -> list[list[tuple[int, int]]]:
+    path = []
     start, end = 0, new_size
     while old_size < end:
         middle = _split(start, end)
         if old_size <= middle:
-            proof.append(_range_root(read, middle, end))
+            path.append(full_subtrees(middle, end))
             end = middle
         else:
-            proof.append(_range_root(read, start, middle))
+            path.append(full_subtrees(start, middle))
             start = middle
     if start > 0:
-        proof.append(_range_root(read, start, end))
-    return proof[::-1]
+        path.append(full_subtrees(start, end))
+    return path[::-1]
+
+
+def prove_inclusion(read: ReadHash, index: int, size: int) -> list[bytes]:
+    return [root_of(read, each) for each in inclusion_path(index, size)]
+
+
+def prove_consistency(read: ReadHash, old_size: int, new_size: int) -> list[bytes]:
+    return [root_of(read, each) for each in consistency_path(old_size, new_size)]
 
 
 def check_inclusion(leaf: bytes, index: int, size: int, proof: Sequence[bytes], root: bytes) -> None:
@@ -124,15 +133,17 @@ def _split(start: int, end: int) -> int:
     return start + (1 << ((end - start - 1).bit_length() - 1))
 
 
-def _full_subtrees(start: int, end: int) -> Iterator[tuple[int, int]]:
+def full_subtrees(start: int, end: int) -> list[tuple[int, int]]:
+    nodes = []
     while start < end:
         level = (end - start).bit_length() - 1
-        yield level, start >> level
+        nodes.append((level, start >> level))
         start += 1 << level
+    return nodes
 
 
-def _range_root(read: ReadHash, start: int, end: int) -> bytes:
-    return _fold([read(level, position) for level, position in _full_subtrees(start, end)])
+def root_of(read: ReadHash, nodes: Sequence[tuple[int, int]]) -> bytes:
+    return read(*nodes[0]) if len(nodes) == 1 else _fold([read(*each) for each in nodes])
 
 
 def _fold(peaks: Sequence[bytes]) -> bytes:

@@ -1,5 +1,6 @@
 """The paths and bundles of C2SP tlog-tiles."""
 
+import re
 from collections.abc import Iterable
 
 HEIGHT = 8
@@ -14,6 +15,15 @@ def path(folder: str, number: int, width: int) -> str:
     groups = [digits[n : n + 3] for n in range(0, len(digits), 3)]
     name = "/".join([folder, *(f"x{each}" for each in groups[:-1]), groups[-1]])
     return name if width == WIDTH else f"{name}.p/{width}"
+
+
+def parse(name: str) -> tuple[str, int, int] | None:
+    """The inverse of `path`."""
+    found = re.fullmatch(
+        r"(tile/[0-7]|tile/entries|envelopes)/((?:x[0-9]{3}/){0,5}[0-9]{3})(?:\.p/([1-9][0-9]{0,2}))?", name
+    )
+    parsed = found and (found[1], int(re.sub("[x/]", "", found[2])), int(found[3] or WIDTH))
+    return parsed if parsed and parsed[2] <= WIDTH and path(*parsed) == name else None
 
 
 def width_of(number: int, count: int) -> int:

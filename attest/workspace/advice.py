@@ -76,6 +76,8 @@ class Adviser:
                 if result.basis
                 else ["a judge needs a key of its own: attest key generate NAME --role independent"],
             )
+        if any(each.counts for each in result.scores) and not against:
+            return Advice(None, ["the judge doubts it: reword the claim, or cite a passage that says it"])
         if result.type == "document_span" and not against and requirement.collect is None:
             return Advice(None, [self._capture(claim.id, result, requirement)])
         if result.rule:

@@ -73,11 +73,13 @@ def log_claims(site: Site, request: Request, data: bytes, name: str, given: Any)
             said = entry.predicate
             if (
                 isinstance(said, ClaimList)
-                and (said.claims, said.signer) == (claims, capture.key.public.id)
+                and (said.claims, said.signer, said.scope) == (claims, capture.key.public.id, capture.explicit)
                 and not reader.about(entry.ref)
             ):
                 return ClaimsMade(entry.id, subject, claims)
-    said = ClaimList(**capture.key.stamp(), text=subject.ref, claims=claims, observed_at=datetime.now(UTC))
+    said = ClaimList(
+        **capture.key.stamp(), text=subject.ref, claims=claims, scope=capture.explicit, observed_at=datetime.now(UTC)
+    )
     entry_id = (signed := capture.key.sign([subject], said)).id
     site.submit(signed, site.trust(), [data])
     return ClaimsMade(entry_id, subject, claims)

@@ -28,7 +28,7 @@ from attest.verify.integrity import SignedEntry
 from attest.version import __version__
 from attest.wire.text import valid_unicode
 from attest.workspace.scopes import ambient_scope, refuse_secrets, scope_here
-from attest.workspace.site import Site
+from attest.workspace.site import Site, unless_unreachable
 
 
 class Captured(Struct, frozen=True):
@@ -91,7 +91,7 @@ class Capture:
         self.request = request
         self.trust = site.trust() if request.out is None else None
         self.key = site.signer(request.signer, self.trust) if self.trust else site.keyring.current(request.signer)
-        self.explicit = scope_here(request.scope, request.run)
+        self.explicit = (site.scope if request.out is None else scope_here)(request.scope, request.run)
         self.contract = site.contract_if_any(request.contract, self.explicit.get(RUN_KEY))
         self.redactor = site.redactor(self.contract)
         self.scope = ambient_scope(site.tree) | self.explicit
@@ -150,10 +150,11 @@ class Capture:
         if self._outbox is not None:
             return []
         ref = self.site.subject(self.request.subject).ref
-        with self.site.log.read() as reader:
+        lists = []
+        with unless_unreachable(), self.site.log.read() as reader:
             lists = [each.predicate for each in reader.newest(["claims"], about=ref)]
-        if not lists:
-            self.site.notify("no claims are listed for this subject yet: run `attest claims` on it")
+            if not lists:
+                self.site.notify("no claims are listed for this subject yet: run `attest claims` on it")
         return list(dict.fromkeys(one.id for each in lists if isinstance(each, ClaimList) for one in each.claims))
 
     def subject(self, claims: Sequence[str]) -> Subject | None:
@@ -265,7 +266,7 @@ class Capture:
             self.site.notify(f"to support, this item would need --scope {' --scope '.join(lacking[0])}")
         if self._outbox is not None:
             return
-        with self.site.log.read() as reader:
+        with unless_unreachable(), self.site.log.read() as reader:
             if rules.withdraws(reader.about(key_ref(self.key.public.id))):
                 self.site.notify(
                     f"the key of '{self.request.signer}' is revoked, so this item can support nothing; "

@@ -1,12 +1,13 @@
 """Statements about the work or about other entries: outcomes, revocations, supersessions and bindings."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, get_args
 
 from attest.collect.redact import Redactor
 from attest.errors import AttestError, suggest
-from attest.model.predicates import Evidence, Lifecycle, Outcome
+from attest.model.predicates import Evidence, Lifecycle, Outcome, needed_of
 from attest.model.subject import Subject, entry_ref, key_ref, short
 from attest.model.terms import OutcomeState
 from attest.model.trust import Trust
@@ -50,6 +51,22 @@ def revoke_key(site: Site, which: str, *, reason: str, clear: bool, signer: str)
     ref = owner.refs[key_id] if owner else key_ref(key_id)
     subject = Subject.of(ref, f"{what} {short(key_id)}" + (f" of {owner.name}" if owner else ""))
     return log_lifecycle(site, subject, signer, action="revoke", reason=_required(reason), clear=clear), key_id
+
+
+def erase(site: Site, entry_id: str, names: Sequence[str], *, reason: str, signer: str) -> tuple[str, list[str]]:
+    """Returns the erasure's id, and the names of the snapshots. With no `names`, all that can go."""
+    target = site.find(entry_id)
+    said = target.predicate
+    held = {each.name: each.digest for each in said.snapshots} if isinstance(said, Evidence) else {}
+    for name in (each for each in names if each not in held):
+        raise AttestError("unknown-snapshot", f"this entry has no snapshot '{name}'", suggest(name, held))
+    chosen = list(names) or [name for name, digest in held.items() if digest not in needed_of(said)]
+    if not chosen:
+        raise AttestError("unknown-snapshot", "this entry has no snapshot that can be erased", "its facts cannot be")
+    subject, digests = Subject.of(entry_ref(target.id), f"entry {short(target.id)}"), {held[each] for each in chosen}
+    return log_lifecycle(
+        site, subject, signer, action="erase", reason=_required(reason), erases=tuple(sorted(digests))
+    ), chosen
 
 
 def bind(site: Site, request: Request, entry_id: str, *, refutes: bool) -> str:

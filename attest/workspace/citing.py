@@ -8,8 +8,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct, structs
 
-from attest.collect.sources.matching import Match, Passages
-from attest.collect.sources.reading import open_source, source_of
+from attest.collect.sources.matching import Match, Passages, wording
+from attest.collect.sources.quotes import Place
+from attest.collect.sources.reading import Source, open_source, source_of
 from attest.collect.span import span_at
 from attest.errors import AttestError
 from attest.model.methods import SpanMethod
@@ -77,7 +78,7 @@ class CitedAnswer(Struct, frozen=True):
 def cite(
     site: Site, answer: str, given: Sequence[str | Mapping[str, Any]], claims: Any, inquiry: Inquiry
 ) -> CitedAnswer:
-    chunks = _chunks(given)
+    chunks, answer = _chunks(given), answer.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     request = Request(inquiry.signer, scope=inquiry.scope, run=inquiry.run, contract=inquiry.contract)
     capture = Capture(site, request)
     if capture.contract is None or not capture.contract.each:
@@ -92,12 +93,15 @@ def cite(
     with site.batch():
         made = answers.log_claims(site, request, answer.encode(), "answer", claims)
         for listed in made.claims:
-            matches = passages.matches(listed.says)
-            matches.sort(key=lambda each: not _is_open(chunks[each.chunk], capture.explicit))
-            chosen = _chosen(matches, chunks, capture.explicit, judged)
-            for match, refutes in chosen:
-                _log_span(capture, made.subject, listed, chunks[match.chunk], match, refutes)
-            if not chosen and matches and _is_open(chunks[matches[0].chunk], capture.explicit):
+            matches = [
+                each for each in passages.matches(listed.says) if permits(chunks[each.chunk].scope, capture.explicit)
+            ]
+            own_words = wording(answer[slice(*listed.offsets)] if listed.offsets else listed.says) == wording(
+                listed.says
+            )
+            chosen = _chosen(matches, chunks, judged) if judged or own_words else []
+            logged = [_log_span(capture, made.subject, listed, chunks[e.chunk], e, judged) for e in chosen]
+            if matches and not any(logged):
                 nearest[listed.id] = matches[0].passage
     verdict = checking.check(site, structs.replace(inquiry, subject=made.subject.ref), checking.Manner())
     return CitedAnswer(
@@ -114,45 +118,55 @@ def _chunks(given: Sequence[str | Mapping[str, Any]]) -> list[Chunk]:
         raise AttestError("bad-usage", f"cannot read the chunks: {error}", hint) from None
 
 
-def _chosen(
-    matches: list[Match], chunks: list[Chunk], asker: Mapping[str, str], judged: bool
-) -> list[tuple[Match, bool]]:
-    """What to log, each with whether it refutes. The verifier decides what is admitted."""
-    usable = [each for each in matches if _is_open(chunks[each.chunk], asker)]
-    support = [each for each in usable if each.restates and each.same_numbers][:_MAX_SPANS]
-    if support:
-        sources = {chunks[each.chunk].ref or chunks[each.chunk].path or each.chunk for each in support}
-        others = (e for e in usable if (chunks[e.chunk].ref or chunks[e.chunk].path or e.chunk) not in sources)
-        return [*((each, False) for each in support), *((each, True) for each in others if each.contradicts)]
-    if judged and (worth := [each for each in usable if each.share >= _WORTH_ASKING][:_MAX_SPANS]):
-        return [(each, False) for each in worth]
-    # It will be rejected, for a reason that the verdict gives. What the asker may not see stays out of it.
-    shown = [each for each in matches if each.restates and permits(chunks[each.chunk].scope, asker)]
-    return [(each, False) for each in shown[:1]]
+def _chosen(matches: list[Match], chunks: list[Chunk], judged: bool) -> list[Match]:
+    """What to log. The verifier decides what is admitted."""
+    usable = [each for each in matches if _is_in_force(chunks[each.chunk])]
+    support = [each for each in usable if each.restates]
+    if judged and not support:
+        support = [each for each in usable if each.share >= _WORTH_ASKING and not each.contradicts]
+    # One that is out of date is logged to be rejected, so that the verdict says why.
+    support = support or [each for each in matches if each.restates][:1]
+    return [*support[:_MAX_SPANS], *(each for each in usable if each.contradicts)]
 
 
-def _is_open(chunk: Chunk, asker: Mapping[str, str]) -> bool:
+def _is_in_force(chunk: Chunk) -> bool:
+    first, last = (parse_instant(each) if each else None for each in (chunk.valid_at, chunk.expires_at))
     now = datetime.now(UTC)
-    in_force = not (chunk.valid_at and parse_instant(chunk.valid_at) > now) and not (
-        chunk.expires_at and parse_instant(chunk.expires_at) <= now
-    )
-    return in_force and permits(chunk.scope, asker)
+    return (first is None or first <= now) and (last is None or now < last)
 
 
-def _log_span(capture: Capture, answer: Subject, listed: Listed, chunk: Chunk, match: Match, refutes: bool) -> None:
-    site = capture.site
-    if chunk.path is None:
-        source = source_of(chunk.text.encode(errors="replace"), "a chunk", None, site.notify, "text")
-    else:
+def _found(site: Site, chunk: Chunk, match: Match) -> tuple[Source, Place, str] | None:
+    """The source, the place and its path. Bad news that the file lacks is taken from the chunk itself."""
+    if chunk.path is not None:
         source = open_source(site.cwd / chunk.path, site.cache, site.notify)
-    places = source.searchable.find(match.passage)[0]
-    if not places:
-        site.notify(f"{listed.id}: {source.name} does not have this passage of its chunk: {match.passage[:100]}")
-        return
-    path = "chunk" if chunk.path is None else os.path.relpath(site.cwd / chunk.path, site.root)
-    quote = capture.redactor.text(places[0].text)
-    method = SpanMethod(path, quote, None, chunk.ref, chunk.revision, chunk.valid_at, chunk.expires_at, refutes)
-    seen = span_at(source, places[0], method, answer, capture.redactor)
+        places, within = source.find(match.passage)[0], [each.range for each in source.find(chunk.text)[0]]
+        places = [e for e in places if any(a <= e.range[0] < b for a, b in within)] or places
+        # A sentence may mean something else under another heading.
+        if len({(e.where.get("heading"), *e.headers, *e.footnotes) for e in places}) == 1:
+            return source, places[0], os.path.relpath(site.cwd / chunk.path, site.root)
+        if not match.contradicts:
+            return None
+    source = source_of(chunk.text.encode(errors="replace"), "a chunk", None, site.notify, "text")
+    start = chunk.text.replace("\r\n", "\n").find(match.passage.replace("\r\n", "\n"))
+    return source, source.searchable.place((start, start + len(match.passage.replace("\r\n", "\n")))), "chunk"
+
+
+def _log_span(capture: Capture, answer: Subject, listed: Listed, chunk: Chunk, match: Match, judged: bool) -> bool:
+    if (found := _found(capture.site, chunk, match)) is None:
+        capture.site.notify(f"{listed.id}: {chunk.path} does not have this passage in one place: {match.passage[:100]}")
+        return False
+    source, place, path = found
+    # In a PDF, a heading runs into the sentence below it.
+    begins_a_line = place.text[0].isupper() and source.searchable.document.text[: place.range[0]].endswith("\n")
+    sentence = place.sentence[place.sentence.find(place.text) :] if begins_a_line else place.sentence
+    qualified = place.footnotes or len(wording(sentence).frame) > len(wording(place.text).frame)
+    if qualified and not (judged or match.contradicts):
+        return False
+    quote = capture.redactor.text(place.text)
+    method = SpanMethod(
+        path, quote, None, chunk.ref, chunk.revision, chunk.valid_at, chunk.expires_at, match.contradicts
+    )
+    seen = span_at(source, place, method, answer, capture.redactor)
     # A chunk that states no value for one of the asker's keys is open to anyone.
     ambient = capture.scope
     capture.scope = {**ambient, **{key: ANYONE for key in capture.explicit if key != RUN_KEY}, **chunk.scope}
@@ -160,6 +174,7 @@ def _log_span(capture: Capture, answer: Subject, listed: Listed, chunk: Chunk, m
         capture.store(seen, [listed.id])
     finally:
         capture.scope = ambient
+    return True
 
 
 def _citation(site: Site, claim: ClaimResult, nearest: str | None) -> Citation:

@@ -11,12 +11,13 @@ from attest.errors import AttestError, suggest
 from attest.files import locked, shown, write_durably
 from attest.keys.keyring import Keyring
 from attest.keys.variables import LOG_KEYS
-from attest.log.log import Log
-from attest.log.sqlite import RESTORE_HINT
+from attest.log.sqlite import SqliteStore
+from attest.log.store import RESTORE_HINT
 from attest.model.terms import Role
 from attest.model.trust import Permission, Principal, Trust
 from attest.subjects.dirhash import WORKSPACE_NAME
 from attest.subjects.resolve import Spec
+from attest.wire import merkle
 from attest.workspace import detection, templates
 from attest.workspace.inputs import parse_trust
 from attest.workspace.principals import save_trust
@@ -28,7 +29,18 @@ PRINCIPALS: dict[str, tuple[Role, frozenset[Permission]]] = {
     "admin": ("harness", frozenset({"admin"})),
 }
 _HOST_NAME = r"[a-z0-9]([a-z0-9.-]{0,200}[a-z0-9])?"
-_OWN_FILES = (".gitignore", "redact.txt", "junit.xml", "trees", "sessions", "sources", "lost+found")
+_OWN_FILES = (
+    ".gitignore",
+    "redact.txt",
+    "junit.xml",
+    "trees",
+    "sessions",
+    "sources",
+    "kept",
+    "checkpoints",
+    "unsent",
+    "lost+found",
+)
 
 
 class Created(Struct, frozen=True):
@@ -65,7 +77,15 @@ def init(
         notify(f"there is a workspace in {above} already; this makes a second one, with a log of its own")
     has_contract = site.contract_if_any() is not None
     team = parse_trust(tuple(site.team_trust_text()))
-    created = not site.exists and _create(site, origin, team)
+    if site.places.store and not site.exists:
+        raise AttestError(
+            "bad-usage", "a log begins in a workspace", "unset ATTEST_STORE, and then `attest log migrate` it"
+        )
+    for name in PRINCIPALS if site.places.server else ():
+        if name != "admin" and team.owner(site.keyring.current_or_new(name).id) is None:
+            public = site.keyring.path(name).with_suffix(".pub")
+            notify(f"the log does not trust your {name} yet: send its operator {public}")
+    created = not (site.exists or site.places.server) and _create(site, origin, team)
     with site.log.read() as reader:
         actual = reader.head.origin
     if origin not in (None, actual):
@@ -121,7 +141,7 @@ def _create(site: Site, origin: str | None, team: Trust) -> bool:
                 trust = trust.with_principal(principal)
         log_keys = site.keyring.generate_log_keys(origin or f"attest-{os.urandom(6).hex()}.internal")
         write_durably(directory / ".gitignore", b"*\n")
-        Log.create(site.log_file, log_keys)
+        SqliteStore.create(site.log_file, log_keys.origin, log_keys.sign_checkpoint(0, merkle.EMPTY_ROOT)[0])
         save_trust(site, trust.with_log(log_keys.public))
-        site.snapshots.directory.mkdir()
+        site.snapshot_directory.mkdir()
     return True

@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Struct
 
 from attest.errors import AttestError, IntegrityError, suggest
-from attest.log.log import Reader
+from attest.log.index import SEALED_KINDS, erased_key
+from attest.log.reader import Reader
 from attest.model import methods
 from attest.model.predicates import (
     ClaimList,
@@ -30,7 +31,7 @@ from attest.subjects.resolve import Spec
 from attest.verify.integrity import VerifiedEntry
 from attest.verify.standing import Item, Standing
 from attest.wire import b64
-from attest.workspace.ledger import SEALED_KINDS, EntryLine, VerdictLine, entry_line, signer_name, verdict_line
+from attest.workspace.ledger import EntryLine, VerdictLine, entry_line, signer_name, verdict_line
 from attest.workspace.site import Site
 
 
@@ -51,6 +52,7 @@ class Proof(Struct, frozen=True):
     size: int
     root: str
     problems: list[Problem]
+    unchecked: list[str]
 
 
 class Weighing(Struct, frozen=True):
@@ -112,7 +114,7 @@ def dossier(site: Site, entry_id: str, trust_spec: Spec | None = None) -> Dossie
         line = entry_line(entry, trust)
         bound = [claim for each in bindings if isinstance(each.predicate, Lifecycle) for claim in each.predicate.claims]
         decided = [claim.id for claim in said.claims] if isinstance(said, Decision) else []
-        problems = _snapshot_problems(site, evidence.snapshots if evidence else [])
+        problems, unchecked = _check_snapshots(site, reader, evidence.snapshots if evidence else [])
         head = reader.head
         return Dossier(
             id=entry.id,
@@ -141,11 +143,13 @@ def dossier(site: Site, entry_id: str, trust_spec: Spec | None = None) -> Dossie
             time=time_of(said),
             valid_at=evidence.valid_at if evidence else None,
             expires_at=evidence.expires_at if evidence else None,
-            integrity=Proof(not problems, head.origin, entry.index, head.size, b64.encode(head.root), problems),
+            integrity=Proof(
+                not problems, head.origin, entry.index, head.size, b64.encode(head.root), problems, unchecked
+            ),
             verdicts=_judgements(reader, entry, trust),
             standing=f"{objection.reason}: {objection.detail}" if objection and said.kind in SEALED_KINDS else None,
             since=[entry_line(since[index], trust) for index in sorted(since) if index != entry.index],
-            statement=msgspec.json.decode(reader.store.row(entry.index).payload),
+            statement=msgspec.json.decode(b64.decode_either_alphabet(reader.logged(entry.index).envelope.payload)),
         )
 
 
@@ -156,6 +160,9 @@ def snapshot(site: Site, entry_id: str, name: str) -> bytes:
         digests = {"contract": said.question.contract, "trust": said.trust}
     if name not in digests:
         raise AttestError("unknown-snapshot", f"this entry has no snapshot '{name}'", suggest(name, digests))
+    with site.log.read() as reader:
+        if is_erased(reader, digests[name]) and site.snapshots.stored(digests[name]) is None:
+            raise AttestError("unknown-snapshot", f"the snapshot '{name}' was erased", "`attest show` says by whom")
     return site.snapshots.get(digests[name])
 
 
@@ -176,14 +183,22 @@ def _signer(entry: VerifiedEntry, trust: Trust) -> Signer:
     return Signer(signer_name(entry, trust), said.signer, owner.role if owner else None, source, method)
 
 
-def _snapshot_problems(site: Site, snapshots: list[Snapshot]) -> list[Problem]:
-    problems = []
+def is_erased(reader: Reader, digest: str) -> bool:
+    changes = (each.predicate for each in reader.newest(["lifecycle"], mentioning=erased_key(digest)))
+    return any(isinstance(each, Lifecycle) and digest in each.erases for each in changes)
+
+
+def _check_snapshots(site: Site, reader: Reader, snapshots: list[Snapshot]) -> tuple[list[Problem], list[str]]:
+    problems, unchecked = [], []
     for each in snapshots:
         try:
-            site.snapshots.check(each.digest)
+            unchecked += [] if site.snapshots.check(each.digest) else [f"{each.name} is not open to you"]
         except IntegrityError as error:
-            problems.append(Problem.of(error))
-    return problems
+            if error.code == "missing-snapshot" and is_erased(reader, each.digest):
+                unchecked.append(f"{each.name} was erased")
+            else:
+                problems.append(Problem.of(error))
+    return problems, unchecked
 
 
 def _judgements(reader: Reader, entry: VerifiedEntry, trust: Trust) -> list[Judgement]:

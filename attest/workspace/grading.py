@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from attest.log.log import Reader
+from attest.log.reader import Reader
 from attest.model.contract import Contract
 from attest.model.predicates import Decision, Evidence, Run, time_of
 from attest.model.question import RUN_KEY, Question
@@ -81,7 +81,10 @@ def grade(
     result = "fail" if gave_up else dimensions["result"]
     dimensions["result"] = result
     reads = (
-        f"read {each.path}" + (f" ({short(each.sha256)})" if each.sha256 else "") for c in calls for each in c.reads
+        f"read {each.path}" + (f" ({short(each.sha256)})" if each.sha256 else "")
+        for call in calls
+        if call.outcome not in ("error", "refused")
+        for each in call.reads
     )
     return Graded(
         run=run.name,

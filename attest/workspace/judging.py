@@ -9,7 +9,7 @@ from attest.collect.redact import Redactor
 from attest.errors import AttestError, IntegrityError
 from attest.keys.private import SigningKey
 from attest.log import rules
-from attest.log.log import Reader
+from attest.log.reader import Reader
 from attest.model.contract import Contract
 from attest.model.predicates import Decision, Evidence, Outcome
 from attest.model.question import COMMIT_KEY, RUN_KEY, Question
@@ -22,7 +22,7 @@ from attest.subjects.resolve import Spec, further_digests
 from attest.verify.integrity import VerifiedEntry
 from attest.verify.judge import foreign_algorithms, judge
 from attest.workspace import receipts
-from attest.workspace.scopes import binding_values, refuse_secrets, scope_here
+from attest.workspace.scopes import binding_values, refuse_secrets
 from attest.workspace.site import Site
 
 
@@ -56,7 +56,7 @@ class Hearing:
             raise AttestError("bad-usage", "--tsa is the URL of an authority to stamp a receipt", "add --receipt FILE")
         self.site = site
         self.inquiry = inquiry
-        self.scope = scope_here(inquiry.scope, inquiry.run)
+        self.scope = site.scope(inquiry.scope, inquiry.run)
         self.run = self.scope.get(RUN_KEY)
         self.contract: Contract = site.contract(inquiry.contract, self.run)
         self.trust: Trust = site.trust(inquiry.trust)
@@ -76,6 +76,7 @@ class Hearing:
             question = self._question()
         except AttestError:
             return None
+        self.site.send_waiting()
         return self._preview(question, contract)
 
     def decide(self) -> Verdict:
@@ -83,6 +84,7 @@ class Hearing:
         if self.run and self.inquiry.contract is None and self.site.has_another_contract_than(self.contract):
             self.site.notify(f"judging by the contract that {self.run} pinned, which is not attest.yaml as it now is")
         try:
+            self.site.send_waiting()
             self._check_log_is_trusted()
             verdict = self._preview(question) if self.key is None else self._rule(question, self.key)
             note = None
@@ -136,7 +138,7 @@ class Hearing:
         return self._judge(question, entries, datetime.now(UTC), position, contract)
 
     def _rule(self, question: Question, key: SigningKey) -> Verdict:
-        sealed = self.site.log.seal(question.roots)
+        sealed = self.site.log.seal(question.roots, key)
         seal = sealed.seal
         verdict = self._judge(question, sealed.entries, seal.time, LogPosition(seal.origin, seal.index))
         trust_text = to_yaml(self.trust).encode()
@@ -152,6 +154,7 @@ class Hearing:
         )
         entry = key.sign([question.subject], decision)
         self.site.submit(entry, self.site.trust(), (trust_text, self.contract.text.encode()))
+        self.site.send_waiting()
         return structs.replace(verdict, id=entry.id)
 
     def _judge(
@@ -162,11 +165,9 @@ class Hearing:
         log: LogPosition,
         contract: Contract | None = None,
     ) -> Verdict:
-        # A verdict reads only originals, so any other snapshot may be absent. An altered one is tampering.
         evidence = (entry.predicate for entry in entries if isinstance(entry.predicate, Evidence))
         for digest in {snapshot.digest for each in evidence for snapshot in each.snapshots}:
-            if self.site.snapshots.has(digest):
-                self.site.snapshots.check(digest)
+            self.site.snapshots.check_if_at_hand(digest)
         digests = further_digests(self.inquiry.subject, self.site.cwd, foreign_algorithms(entries))
         question, originals = structs.replace(question, digests=digests), self.site.originals(entries)
         return judge(question, contract or self.contract, entries, self.trust, at=at, log=log, originals=originals)

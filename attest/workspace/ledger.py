@@ -7,7 +7,7 @@ from itertools import islice
 from msgspec import Struct
 
 from attest.errors import AttestError
-from attest.log.index import claim_key
+from attest.log.index import SEALED_KINDS, claim_key
 from attest.model.predicates import AnyPredicate, Decision, Evidence, Lifecycle, time_of
 from attest.model.subject import Subject
 from attest.model.summary import summarise
@@ -16,9 +16,6 @@ from attest.model.trust import Trust
 from attest.subjects.resolve import Spec
 from attest.verify.integrity import VerifiedEntry
 from attest.workspace.site import Site
-
-SEALED_KINDS = ("evidence", "outcome", "run", "claims", "evaluation", "lifecycle")
-KINDS = (*SEALED_KINDS, "seal", "verdict")
 
 
 class EntryLine(Struct, frozen=True):

@@ -94,6 +94,14 @@ def trust_authority(site: Site, file: Spec) -> Trust:
     return _change(site, lambda trust: trust.with_authorities(certificates))
 
 
+def trust_recipient(site: Site, recipient: str) -> Trust:
+    from attest.snapshots import age
+
+    site.own_log()
+    age.encrypt(b"", Trust().with_recipient(recipient.strip()).snapshot_recipients)
+    return _change(site, lambda trust: trust.with_recipient(recipient.strip()))
+
+
 def list_keys(site: Site) -> list[KeyInfo]:
     trust = exported_trust(site) if site.exists else Trust()
     held = {key.id: (name, key) for name in site.keyring.names() for key in site.keyring.public_keys(name)}
@@ -113,7 +121,7 @@ def exported_trust(site: Site, *, with_log: bool = True) -> Trust:
     with site.log.read() as reader:
         refs = (pair for each in trust.principals.values() for pair in each.refs.items())
         revoked = [key_id for key_id, ref in refs if rules.withdraws(reader.about(ref))]
-    trust = structs.replace(trust.with_revoked(revoked), logs={log.origin: log})
+    trust = structs.replace(trust.with_revoked(revoked), logs={log.origin: log}, snapshot_recipients=())
     # Witnesses cosign one log, so a job's own would never meet their quorum.
     return trust if with_log else structs.replace(trust, logs={}, witnesses={}, quorum=0)
 
@@ -158,6 +166,9 @@ def _add(site: Site, principal: Principal, signer: PublicKey | AnyKey | Identity
 
 
 def _change(site: Site, change: Callable[[Trust], Trust]) -> Trust:
+    if site.places.server:
+        site.notify("this changes whom you trust, and not who may append: for that, the log's operator does the same")
+    site.make_directory()
     with locked(site.directory):
         save_trust(site, changed := change(site.own_trust()))
     return changed

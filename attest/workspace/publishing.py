@@ -3,12 +3,13 @@
 from contextlib import closing
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from attest.errors import AttestError, IntegrityError
 from attest.files import locked, read_file, shown, write_durably
 from attest.log import tiles, witnessing
 from attest.log.audit import AuditReport, Progress, audit, audit_copy
+from attest.log.log import Log
 from attest.log.rebuilt import RebuiltIndex
 from attest.model.receipt import MAX_BYTES, load_receipt
 from attest.model.trust import Trust
@@ -18,6 +19,7 @@ from attest.verify.integrity import VerifiedEntry, open_checkpoint, open_entry
 from attest.verify.judge import needed_snapshots
 from attest.verify.receipt import OpenedReceipt, Since, choose_log
 from attest.wire import merkle
+from attest.wire.checkpoint import both
 from attest.wire.text import decode_text
 from attest.workspace.inputs import read_trust
 from attest.workspace.site import Site
@@ -48,13 +50,13 @@ def export_log(site: Site, spec: Spec, *, envelopes: bool, progress: Progress) -
     directory.mkdir(parents=True, exist_ok=True)
     with locked(directory):
         note, file = checkpoint(site), directory / tiles.CHECKPOINT
-        if not file.exists():
+        if not file.exists() and isinstance(site.log, Log):
             # So that an export that is cut short leaves tiles that say whose they are.
             write_durably(file, site.log.keys().sign_checkpoint(0, merkle.EMPTY_ROOT)[0].encode())
-        published = read_file(file, "checkpoint", 1 << 20).decode(errors="replace")
+        published = read_file(file, "checkpoint", 1 << 20).decode(errors="replace") if file.exists() else note
         with site.log.read(note) as reader:
-            if not witnessing.holds(reader, open_checkpoint(published, log)):
-                message = f"this log does not extend the one in {shown(directory)}.\n{witnessing.both(published, note)}"
+            if not reader.holds(open_checkpoint(published, log)):
+                message = f"this log does not extend the one in {shown(directory)}.\n{both(published, note)}"
                 raise IntegrityError("inconsistent", message, "was it restored from a backup?")
             written = tiles.write_tiles(reader, directory, site.snapshots if envelopes else None, progress)
         write_durably(file, note.encode())
@@ -68,7 +70,17 @@ def audit_log(site: Site, trust: Spec | None, since: Spec | None, progress: Prog
     if origin not in trusted.logs:
         raise IntegrityError("untrusted-log", f"the trust file does not list this log, {origin}")
     log = choose_log(trusted, origin)
-    return audit(site.log.store, log, site.snapshots, progress, _older_checkpoint(since, site.cwd))
+    older = _older_checkpoint(since, site.cwd)
+    if isinstance(site.log, Log):
+        return audit(site.log.store, log, site.snapshots, progress, older)
+    from attest.log.client import copy_of
+
+    with site.log.read() as reader:
+        # A server's own checkpoint has no cosignatures.
+        unwitnessed = structs.replace(trusted, quorum=0)
+        return audit_copy(
+            copy_of(site.log.connection), log, unwitnessed, progress, older or reader.note, tree_only=False
+        )
 
 
 def audit_published(
@@ -94,7 +106,7 @@ def logged_since(place: str | Path, opened: OpenedReceipt, note: str, trust: Tru
     except IntegrityError as error:
         if error.code != "inconsistent":
             raise
-        message = f"that copy of the log does not extend the receipt's checkpoint.\n{witnessing.both(note, copy.note)}"
+        message = f"that copy of the log does not extend the receipt's checkpoint.\n{both(note, copy.note)}"
         raise IntegrityError("inconsistent", message) from None
 
     def entry(at: int) -> VerifiedEntry:

@@ -13,6 +13,7 @@ from attest.model.terms import some_of
 from attest.model.verdict import Verdict
 from attest.verify.judge import needed_snapshots
 from attest.wire import b64
+from attest.workspace.dossier import is_erased
 from attest.workspace.site import Site
 
 
@@ -29,14 +30,15 @@ def build(site: Site, verdict: Verdict, note: str | None, *, all_snapshots: bool
         evidence = [entry.predicate for entry in entries if isinstance(entry.predicate, Evidence)]
         digests = needed_snapshots(entries)
         if all_snapshots:
-            digests.update(snapshot.digest for each in evidence for snapshot in each.snapshots)
+            named = {snapshot.digest for each in evidence for snapshot in each.snapshots}
+            digests.update(each for each in named if not is_erased(reader, each))
         receipt = Receipt(
             media_type=MEDIA_TYPE,
             checkpoint=reader.note,
             seal=reader.logged(sealed.index),
             verdict=reader.logged(decided.index),
             contract=site.snapshots.get(decision.question.contract).decode(),
-            entries=[reader.logged(entry.index) for entry in entries],
+            entries=reader.logged_at([entry.index for entry in entries]),
             snapshots={digest: b64.encode(site.snapshots.get(digest)) for digest in sorted(digests)},
         )
     if tsa is None:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from attest.errors import AttestError, IntegrityError
-from attest.log.log import Reader
+from attest.log.reader import Reader
 from attest.model.predicates import Decision, Evidence, Seal
 from attest.model.subject import Subject, short
 from attest.model.terms import Status
@@ -53,12 +53,17 @@ def replay(site: Site, verdict_id: str, *, known_now: bool, trust: Spec | None) 
         return replayer.replay(reader, reader.find(verdict_id))
 
 
+def revisit(site: Site, reader: Reader, entry: VerifiedEntry) -> tuple[Verdict, Replay]:
+    """The verdict as it was, computed again, and what has become of it."""
+    return _Replayer(site, True, None).both(reader, entry)
+
+
 def replay_all(
     site: Site, *, known_now: bool, trust: Spec | None, progress: Callable[[int, int], None]
 ) -> Iterator[Replay]:
     replayer = _Replayer(site, known_now, trust)
     with site.log.read() as reader:
-        indexes = sorted(reader.store.newest(["verdict"]))
+        indexes = sorted(at for page in reader.pages(["verdict"], None, []) for at in page)
     for done, index in enumerate(indexes, start=1):
         # A reader each, so that memory does not grow with the log.
         with site.log.read() as reader:
@@ -77,6 +82,9 @@ class _Replayer:
         self.replaces_trust = trust is not None
 
     def replay(self, reader: Reader, entry: VerifiedEntry) -> Replay:
+        return self.both(reader, entry)[1]
+
+    def both(self, reader: Reader, entry: VerifiedEntry) -> tuple[Verdict, Replay]:
         decision = decision_of(entry)
         check_rules(decision)
         now, causes, problems = None, [], []
@@ -94,7 +102,7 @@ class _Replayer:
                 causes = _causes(then, now, later) if now.status is not then.status else []
         except IntegrityError as error:
             then, problems = Verdict.broken(error), [Problem.of(error)]
-        return Replay(
+        return structs.replace(then, id=entry.id), Replay(
             id=entry.id,
             subject=decision.question.subject,
             time=decision.time,

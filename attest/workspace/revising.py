@@ -11,11 +11,11 @@ from attest.collect.span import span_at
 from attest.errors import AttestError
 from attest.files import hash_file
 from attest.log.index import source_key
-from attest.log.log import Reader
+from attest.log.reader import Reader
 from attest.model.methods import SpanMethod
 from attest.model.predicates import Evidence, Lifecycle
-from attest.model.subject import SOURCE, Subject, is_ref
-from attest.model.terms import ROLES
+from attest.model.subject import SOURCE, Subject, is_ref, short
+from attest.model.terms import ROLES, some_of
 from attest.model.times import format_instant
 from attest.subjects.resolve import Spec
 from attest.verify.integrity import VerifiedEntry
@@ -60,6 +60,10 @@ def revise(site: Site, old: str, new: Spec, edition: Edition, *, carry: bool, si
     key = site.signer(signer, trust)
     with site.log.read() as reader:
         labels = _labels(site, reader, old, successor)
+        for earlier in reader.about(Subject.labelled(SOURCE, successor).ref):
+            if not reader.about(earlier.ref):
+                hint = f"if it is in force again: attest revoke {short(earlier.id)} --as admin --clear --reason WHY"
+                raise AttestError("not-allowed", f"{new} was itself revised, so no span of it can support", hint)
         refs = [Subject.labelled(SOURCE, each).ref for each in labels]
         spans = {e.index: e for ref in refs for e in reader.newest(["evidence"], mentioning=ref)}
         bindings = {at: list(reader.newest(["lifecycle"], mentioning=each.ref)) for at, each in spans.items()}
@@ -118,17 +122,27 @@ def _labels(site: Site, reader: Reader, old: str, successor: str) -> list[str]:
     if not path.is_file() and (old.startswith("sha256:") or "@" in old):
         if old.startswith("sha256:") and not is_ref(old):
             raise AttestError("bad-usage", f"'{old}' is not a whole digest", "`attest show` gives a span's")
-        labels = {old}
+        ref, at, revision = old.rpartition("@")
+        labels = {
+            f"{os.path.relpath(site.cwd / ref, site.root)}@{revision}" if at and (site.cwd / ref).is_file() else old
+        }
     elif path.is_file() and (digest := f"sha256:{hash_file(path)}") != successor:
         labels = {digest}
+        if (others := _cited_as(site, reader, old)) and digest not in others:
+            hint = f"name the one that is outdated: {some_of(sorted(others))}"
+            raise AttestError("unknown-source", f"{old} has changed since it was cited", hint)
     else:
-        keys = (source_key(each) for each in {old, os.path.relpath(path, site.root)})
-        cited = (each.predicate for key in keys for each in reader.newest(["evidence"], mentioning=key))
-        labels = {each.source.content_digest or "" for each in cited if isinstance(each, Evidence)}
+        labels = _cited_as(site, reader, old)
     if not (labels := labels - {successor, ""}):
         hint = "name the old file, its sha256:HEX, or REF@REVISION"
         raise AttestError("unknown-source", f"no revision of {old} is known but the new one", hint)
     return sorted(labels)
+
+
+def _cited_as(site: Site, reader: Reader, name: str) -> set[str]:
+    keys = (source_key(each) for each in {name, os.path.relpath(site.cwd / name, site.root)})
+    cited = (each.predicate for key in keys for each in reader.newest(["evidence"], mentioning=key))
+    return {each.source.content_digest or "" for each in cited if isinstance(each, Evidence)}
 
 
 def _carrier(standing: Standing, capture: Capture, entry: VerifiedEntry) -> bool:

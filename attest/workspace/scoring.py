@@ -50,6 +50,7 @@ def ask_judges(hearing: Hearing) -> None:
             model=hearing.redactor.text(opinion.model),
             prompt_digest=opinion.prompt_digest,
             observed_at=datetime.now(UTC),
+            scope=hearing.scope,
         )
         site.submit(key.sign([result.subject], said), trust)
         site.notify(f"{label} scores {said.score:g}")

@@ -200,7 +200,7 @@ class Session:
     def _about(self, spec: str | None, since: int) -> list[VerifiedEntry]:
         ref = self.site.subject(spec).ref
         with self.site.log.read() as reader:
-            return [reader.entry(at) for at in reader.store.about(ref, reader.head.size) if at >= since]
+            return reader.about(ref, since=since)
 
     def _working(self) -> State:
         """Without the lock where it can, since parallel calls all come here."""
@@ -212,6 +212,7 @@ class Session:
 
     @contextmanager
     def _state(self) -> Iterator[State]:
+        self.site.make_directory()
         self._file.parent.mkdir(exist_ok=True)
         with locked(self._file.parent):
             state = self._load() or self._begin(None)

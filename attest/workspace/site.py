@@ -2,34 +2,42 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from attest.collect.observation import announce_excluded
 from attest.collect.redact import Redactor, secrets_in
 from attest.errors import AttestError
-from attest.files import shown
+from attest.files import shown, write_durably
 from attest.keys.keyring import Keyring, default_directory
 from attest.keys.private import SigningKey
 from attest.log import rules
 from attest.log.index import start_key
-from attest.log.log import Log
-from attest.log.sqlite import RESTORE_HINT
+from attest.log.log import Log, Placed
+from attest.log.store import RESTORE_HINT
 from attest.model import yamldoc
 from attest.model.contract import Contract, Plan
 from attest.model.contract_load import check_pattern
 from attest.model.predicates import Evidence, Run, originals_of
-from attest.model.subject import RUN, Subject, is_ref
+from attest.model.subject import RUN, Subject, content_ref, is_ref
+from attest.model.tenants import NO_TENANT, TENANT_KEY
 from attest.model.trust import Trust
+from attest.snapshots.folder import Folder
 from attest.snapshots.store import SnapshotStore
 from attest.subjects.dirhash import WORKSPACE_NAME
 from attest.subjects.resolve import Spec, read_text, resolve_subject
 from attest.subjects.worktree import WorkTree
 from attest.verify.integrity import SignedEntry, VerifiedEntry
 from attest.wire.text import valid_unicode
+from attest.workspace import storage
 from attest.workspace.inputs import parse_contract, parse_trust, read_contract, read_trust
+from attest.workspace.scopes import scope_here
+
+if TYPE_CHECKING:
+    from attest.log.client import RemoteLog
 
 CONTRACT_NAME = "attest.yaml"
 TEAM_TRUST_NAME = "attest.trust.yaml"
@@ -41,6 +49,16 @@ def log_notice(message: str) -> None:
     import logging
 
     logging.getLogger("attest").info("%s", message)
+
+
+@contextmanager
+def unless_unreachable() -> Iterator[None]:
+    """For what a capture can do without, so that it is kept while a server is down."""
+    try:
+        yield
+    except AttestError as error:
+        if error.code != "unreachable":
+            raise
 
 
 def moved_directory() -> Path | None:
@@ -60,19 +78,25 @@ def find_root(start: Path) -> Path:
     return next(marked, within[-1] if (within[-1] / ".git").exists() else start)
 
 
+def _no_log_to_expect() -> AttestError:
+    hint = f"save its operator's `attest trust export` as {TEAM_TRUST_NAME}, beside {CONTRACT_NAME}"
+    return AttestError("bad-trust", "ATTEST_LOG is set, and no trust file says which log to expect", hint)
+
+
 def _is_observed_failure(entry: SignedEntry) -> bool:
     said = entry.predicate
     return isinstance(said, Evidence) and said.polarity == "refutes" and said.provenance.observed
 
 
 class _Batch(threading.local):
-    entries: list[SignedEntry] | None = None
+    entries: list[tuple[SignedEntry, Sequence[bytes]]] | None = None
 
 
 class Site:
     """Relative paths from the user are taken from `cwd`. The contract's own are taken from `root`."""
 
     def __init__(self, root: Path, cwd: Path, keys: Spec | None = None, notify: Notify = log_notice) -> None:
+        self.places = storage.Places.from_environment()
         self.root = root
         self.cwd = cwd
         self.notify = notify
@@ -80,7 +104,7 @@ class Site:
         self.trust_file = self.directory / "trust.yaml"
         self.log_file = self.directory / "log.db"
         self.tree = WorkTree(root, self.directory)
-        self.snapshots = SnapshotStore(self.directory / "snapshots")
+        self.snapshot_directory = self.directory / "snapshots"
         key_directory = default_directory() if keys is None else Path(keys).absolute()
         self.keyring = Keyring(key_directory, self.tree.top if self.tree.repository or self.exists else None)
         self._signers: dict[str, SigningKey] = {}
@@ -97,38 +121,100 @@ class Site:
     @classmethod
     def open(cls, path: Spec = ".", keys: Spec | None = None, notify: Notify = log_notice) -> "Site":
         site = cls.near(path, keys, notify)
-        if not site.exists:
-            where = f"at {site.directory}" if moved_directory() else f"in {site.cwd} or above it"
-            hint = "run `attest init`. Without one, `attest receipt verify` checks a receipt, and --out captures"
-            raise AttestError("no-workspace", f"there is no attest workspace {where}", hint)
+        site.check_exists()
         site.log  # noqa: B018 - opened now, so that a missing or damaged log is refused at once
         return site
+
+    def check_exists(self) -> None:
+        if self.places.server and not self.exists:
+            raise _no_log_to_expect()
+        if not self.exists:
+            where = f"at {self.directory}" if moved_directory() else f"in {self.cwd} or above it"
+            hint = "run `attest init`. Without one, `attest receipt verify` checks a receipt, and --out captures"
+            raise AttestError("no-workspace", f"there is no attest workspace {where}", hint)
 
     @property
     def exists(self) -> bool:
         """True of a damaged workspace too, which must not be mistaken for none."""
-        return any(each.exists() for each in (self.trust_file, self.log_file, self.snapshots.directory))
+        if (self.places.server or self.places.store) and (self.root / TEAM_TRUST_NAME).exists():
+            return True
+        return any(each.exists() for each in (self.trust_file, self.log_file, self.snapshot_directory))
 
     @property
     def cache(self) -> Path | None:
         return self.directory / "sources" if self.exists else None
 
     @cached_property
-    def log(self) -> Log:
-        return Log(self.log_file, self.trust(), self.keyring.log_keys)
+    def log(self) -> "Log | RemoteLog":
+        if self.places.server is None:
+            trust = self.trust()
+            return Log(storage.open_store(self.places.store, self.log_file), trust, self.keyring.log_keys)
+        from attest.log.client import RemoteLog
+        from attest.log.connection import Connection
+
+        if not self.trust().logs:
+            raise _no_log_to_expect()
+        self.make_directory()
+        connection = Connection(self.places.server, os.environ.get("ATTEST_TOKEN", "").strip() or None)
+        return RemoteLog(connection, self.directory, self.trust, self.notify)
+
+    def make_directory(self) -> None:
+        """A member of a team needs no `init`."""
+        if not (self.directory / ".gitignore").exists():
+            self.directory.mkdir(parents=True, exist_ok=True)
+            write_durably(self.directory / ".gitignore", b"*\n")
+
+    def own_log(self) -> Log:
+        if not isinstance(self.log, Log):
+            raise AttestError(
+                "bad-usage", "this is for the log's operator", "run it where the log is, without ATTEST_LOG"
+            )
+        return self.log
+
+    @cached_property
+    def snapshots(self) -> SnapshotStore:
+        if self.places.server is None or isinstance(self.log, Log):
+            return storage.open_snapshots(self.places.snapshots, self.snapshot_directory)
+        from attest.log.client import RemoteSnapshots
+
+        return RemoteSnapshots(Folder(self.directory / "kept"), self.log.connection)
 
     def close(self) -> None:
         if "log" in self.__dict__:
-            self.log.store.close()
+            self.log.close()
 
     def own_trust(self) -> Trust:
-        return parse_trust((self._own_trust_text(),))
+        return parse_trust(tuple(self._own_trust_text()))
 
     def trust(self, spec: Spec | None = None) -> Trust:
         """The workspace's trust together with the team's, unless `spec` replaces both."""
         if spec is not None:
             return read_trust(spec, self.cwd)
-        return parse_trust((self._own_trust_text(), *self.team_trust_text()))
+        return parse_trust((*self._own_trust_text(), *self.team_trust_text()))
+
+    def scope(self, scope: Mapping[str, str] | None, run: str | None) -> dict[str, str]:
+        """A token of one tenant states that tenant, since it could not read back what it logged for another."""
+        stated = scope_here(scope, run)
+        tenants = None if self.places.server is None or isinstance(self.log, Log) else self.log.tenants
+        if tenants is not None and TENANT_KEY not in stated and NO_TENANT not in tenants:
+            if len(tenants) > 1:
+                raise AttestError("bad-scope", "this token has several tenants", f"pass --scope tenant={tenants[0]}")
+            stated[TENANT_KEY] = tenants[0]
+        return stated
+
+    def send_waiting(self) -> None:
+        """Before a verdict, which an entry that is not yet in the log might overturn."""
+        if not isinstance(self.log, Log):
+            try:
+                self.log.send_waiting()
+            except AttestError as error:
+                if error.code != "unreachable":
+                    raise
+                self.log.unsent.check_none(error.message)
+        elif (self.directory / "unsent").exists():
+            from attest.log.unsent import Unsent
+
+            Unsent(self.directory).check_none()
 
     def team_trust_text(self) -> list[tuple[str, str]]:
         path = self.root / TEAM_TRUST_NAME
@@ -137,10 +223,12 @@ class Site:
             return []
         return [read_text(path, self.cwd, "trust file", yamldoc.MAX_BYTES)]
 
-    def _own_trust_text(self) -> tuple[str, str]:
-        if not self.trust_file.exists():
-            raise AttestError("bad-trust", f"{shown(self.trust_file)}: the trust file is missing", RESTORE_HINT)
-        return read_text(self.trust_file, self.cwd, "trust file", yamldoc.MAX_BYTES)
+    def _own_trust_text(self) -> list[tuple[str, str]]:
+        if self.trust_file.exists():
+            return [read_text(self.trust_file, self.cwd, "trust file", yamldoc.MAX_BYTES)]
+        if self.places.server or self.places.store:
+            return []
+        raise AttestError("bad-trust", f"{shown(self.trust_file)}: the trust file is missing", RESTORE_HINT)
 
     def contract(self, spec: Spec | None = None, run: str | None = None) -> Contract:
         contract = self.contract_if_any(spec, run)
@@ -151,10 +239,10 @@ class Site:
 
     def contract_if_any(self, spec: Spec | None = None, run: str | None = None) -> Contract | None:
         """By default the one that `run` pinned, so that the actor's edits to it change nothing."""
-        if spec is None and (start := self.start_of(run)) is not None:
-            spec = start.contract
+        with unless_unreachable():
+            spec = start.contract if spec is None and (start := self.start_of(run)) is not None else spec
         if isinstance(spec, str) and spec.startswith("sha256:") and is_ref(spec):
-            if not self.snapshots.has(spec):
+            if self.snapshots.stored(spec) is None:
                 raise AttestError("no-contract", f"this workspace has kept no contract {spec}", "name its file")
             return parse_contract(self.snapshots.get(spec).decode(), "the pinned contract")
         default = self.root / CONTRACT_NAME
@@ -184,7 +272,8 @@ class Site:
         from attest.verify.standing import Standing
 
         subject = Subject.labelled(RUN, run)
-        with self.log.read() as reader:
+        entries = []
+        with unless_unreachable(), self.log.read() as reader:
             starts = list(reader.newest(["run"], mentioning=start_key(subject.ref)))
             entries = [*starts, *reader.closure([ref for each in starts for ref in each.links.leads_to])]
         return contract.plan(None, Standing(entries, trust or self.trust(), {}).risk(subject))
@@ -253,19 +342,26 @@ class Site:
     def submit_all(self, entries: Sequence[SignedEntry], trust: Trust, snapshots: Iterable[bytes]) -> set[str]:
         """Returns the ids that are new. A refusal leaves no snapshot behind."""
         self.log.check_writable()
-        self.log.rehearse(entries, trust)
-        for content in snapshots:
-            self.snapshots.put(content)
-        return self.log.append(entries, trust)
+        erased = self.log.rehearse(entries, trust) if isinstance(self.log, Log) else ()
+        placed = self._append(entries, trust, [each for each in snapshots if content_ref(each) not in erased])
+        return {each.id for each in entries if each.id not in placed or placed[each.id].new}
 
-    def submit(self, entry: SignedEntry, trust: Trust, snapshots: Iterable[bytes] = ()) -> None:
-        """Snapshots go first, so that no entry ever names one that is not there."""
-        for content in snapshots:
-            self.snapshots.put(content)
+    def submit(self, entry: SignedEntry, trust: Trust, snapshots: Sequence[bytes] = ()) -> None:
         if self._batch.entries is None:
-            self.log.append([entry], trust)
+            self._append([entry], trust, snapshots)
+        elif isinstance(self.log, Log):
+            storage.keep_snapshots(self.snapshots, [entry], snapshots, trust)
+            self._batch.entries.append((entry, ()))
         else:
-            self._batch.entries.append(entry)
+            self._batch.entries.append((entry, snapshots))
+
+    def _append(self, entries: Sequence[SignedEntry], trust: Trust, snapshots: Sequence[bytes]) -> dict[str, Placed]:
+        if not isinstance(self.log, Log):
+            return self.log.append(entries, snapshots)
+        storage.keep_snapshots(self.snapshots, entries, snapshots, trust)
+        placed = self.log.append(entries, trust)
+        storage.carry_out_erasures(self.snapshots, entries)
+        return placed
 
     @contextmanager
     def batch(self) -> Iterator[None]:
@@ -278,12 +374,12 @@ class Site:
             yield
         except BaseException:
             # Otherwise `assert ws.run(...)` inside a batch would erase the very failure that it found.
-            waiting = [each for each in waiting if _is_observed_failure(each)]
+            waiting = [each for each in waiting if _is_observed_failure(each[0])]
             raise
         finally:
             self._batch.entries = None
             if waiting:
-                self.log.append(waiting, self.trust())
+                self._append([each for each, _ in waiting], self.trust(), [one for _, each in waiting for one in each])
 
     @contextmanager
     def unbatched(self) -> Iterator[None]:
@@ -298,7 +394,7 @@ class Site:
         return self._batch.entries is not None
 
     def find(self, prefix: str) -> SignedEntry | VerifiedEntry:
-        waiting = next((each for each in self._batch.entries or () if each.id == prefix), None)
+        waiting = next((each for each, _ in self._batch.entries or () if each.id == prefix), None)
         if waiting is not None:
             return waiting
         with self.log.read() as reader:

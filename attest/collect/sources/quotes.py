@@ -10,8 +10,8 @@ from functools import cache
 from msgspec import Struct
 
 from attest.collect.sources.document import SUPERSCRIPTS, Document, Range, value_at
-from attest.model import sentences
-from attest.model.sentences import CJK
+from attest.model import quantities, sentences
+from attest.model.sentences import CJK, NEGATION
 
 MAX_MATCHES = 200
 _REACH = 600
@@ -28,7 +28,6 @@ _LATIN = rf"[^\W\d_{CJK}]"
 _NOISE = re.compile(
     rf"(?<={_LATIN})-\s*(?={_LATIN})|(?P<kept>(?<=[^\W{CJK}])\s+(?=[^\W{CJK}])|(?<=\d[.,])\s+(?=\d))|\s+"
 )
-NEGATION = r"\b(?:no|not|never|cannot|without|neither|nor)\b|n't\b|\bnon(?=-)|[不没未无非勿]|禁止"
 _NEGATED = re.compile(
     rf"(?:(?:{NEGATION})(?:\s+(?:longer|be|an?|any|always))?|[不没未无][可能得会予再是有法以支持提供允许享受]{{1,3}})[\s-]*$"
 )
@@ -130,20 +129,29 @@ class Searchable:
 
     def _is_torn(self, start: int, end: int) -> bool:
         text = self.document.text
-        before, inside, after = (
-            _folded(each) for each in (text[max(0, start - 30) : start], text[start:end], text[end : end + 8])
+        # Within its block, however that is indented or quoted.
+        lead = re.split(r"\n[ \t]*\n", text[max(0, start - _REACH) : start])[-1]
+        tail = re.split(r"\n[ \t]*\n", text[end : end + 40])[0]
+        lead = re.sub(r"\s[\s>]*", " ", lead)[-40:]
+        unmarked = (
+            re.sub(f"[{SUPERSCRIPTS}]+", " ; ", each) for each in (text[start:end], lead + text[start:end] + tail)
         )
+        if quantities.unsupported(next(unmarked), unmarked):
+            return True
+        before, inside, after = (_folded(each) for each in (lead, text[start:end], tail))
         word, numeral = rf"[^\W_{CJK}]", "[\\d零一二两三四五六七八九十百千万亿]"
         joins = (
             (rf"({word}|{_LATIN}(-\s*|'))$", word),
             (rf"({numeral}|\d[.,:/]|-|(?<![\w.])\.)$", numeral),
         )
-        if any(re.search(left, before) and re.match(right, inside) for left, right in joins) or _NEGATED.search(before):
+        if any(re.search(left, before) and re.match(right, inside) for left, right in joins) or _NEGATED.search(
+            before.rstrip("\"'(")
+        ):
             return True
         ends = (
             (rf"{word}$", word),
             (rf"{_LATIN}$", rf"-\s*{_LATIN}|'t\b"),
-            (rf"{numeral}$", rf"{numeral}|[-.,:/]\d|\s*(%|[mb]illion|thousand)"),
+            (rf"{numeral}$", rf"{numeral}|[-.,:/]\d"),
         )
         return any(re.search(left, inside) and re.match(right, after) for left, right in ends)
 
@@ -170,6 +178,7 @@ def _folded(text: str) -> str:
 
 def _keyed(text: str) -> tuple[str, "array[int]"]:
     """What is compared, and for each of its characters the offset that it came from."""
+    text = re.sub(r"(?<=\d)\*(?=\d)", "\u00d7", text)
     text = re.sub(r"\u00ad\s+", lambda found: "\u00ad" * len(found[0]), text)
     pieces = list(map(_fold, text))
     folded, origins = "".join(pieces), array("I", (at for at, piece in enumerate(pieces) for _ in piece))

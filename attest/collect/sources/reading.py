@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 
 from attest.collect.sources import markup
-from attest.collect.sources.document import Document
-from attest.collect.sources.quotes import Searchable
+from attest.collect.sources.document import Document, Range
+from attest.collect.sources.quotes import Place, Searchable
 from attest.errors import AttestError
 from attest.files import read_file, shown, write_durably
 from attest.model.subject import content_ref
@@ -39,6 +39,14 @@ class Source(msgspec.Struct, frozen=True):
     digest: str
     kind: str
     searchable: Searchable
+
+    def find(self, quote: str) -> tuple[list[Place], list[Range]]:
+        """A quote may be copied from Markdown as it is written, or as it is shown."""
+        found = self.searchable.find(quote)
+        if found[0] or self.kind != "markdown":
+            return found
+        rendered = self.searchable.find(markup.read_markdown(quote.replace("|", " ")).text.strip())
+        return rendered if any(rendered) else found
 
 
 def open_source(path: Path, cache: Path | None, notify: Callable[[str], None]) -> Source:

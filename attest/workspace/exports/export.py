@@ -37,6 +37,7 @@ class Export(Struct, frozen=True):
 def export(site: Site, entry_id: str, form: str, signer: str | None) -> Export:
     if form not in FORMATS:
         raise AttestError("bad-usage", f"there is no format '{form}'", suggest(form, FORMATS))
+    site.send_waiting()
     with site.log.read(None if form in ("dsse", "prov") else publishing.checkpoint(site)) as reader:
         entry = reader.find(entry_id)
         logged = reader.logged(entry.index)

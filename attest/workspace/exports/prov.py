@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from attest.log.log import Reader
+from attest.log.reader import Reader
 from attest.model.predicates import Decision, Evidence, time_of
 from attest.model.subject import Subject
 from attest.model.summary import summarise

@@ -3,7 +3,7 @@
 import hashlib
 from typing import Any
 
-from attest.log.log import Reader
+from attest.log.reader import Reader
 from attest.model.receipt import LoggedEntry
 from attest.model.trust import TrustedLog
 from attest.verify.integrity import open_signed

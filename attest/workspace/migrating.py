@@ -1,0 +1,64 @@
+"""`log migrate`: moves a SQLite log to PostgreSQL, with the same root."""
+
+from collections.abc import Callable
+from contextlib import closing
+from itertools import groupby
+
+from msgspec import Struct
+
+from attest.errors import AttestError, IntegrityError
+from attest.log.audit import audit
+from attest.log.index import snapshot_key
+from attest.log.log import Log
+from attest.log.sqlite import MOVED, MOVING, SqliteStore
+from attest.log.store import TABLES
+from attest.verify.integrity import open_checkpoint
+from attest.workspace import storage
+from attest.workspace.site import Site
+
+
+class Migrated(Struct, frozen=True):
+    origin: str
+    size: int
+    snapshots: int
+    checkpoint: str
+
+
+def migrate(site: Site, store_url: str, snapshots_url: str | None, progress: Callable[[int, int], None]) -> Migrated:
+    """The old log is closed for good before the new one exists, so that no moment has two to write to. Running it
+    again finishes a move that was cut short."""
+    trust, copied = site.trust(), 0
+    bucket = storage.open_snapshots(snapshots_url, site.snapshot_directory)
+    own = storage.open_snapshots(None, site.snapshot_directory)
+    with (
+        closing(SqliteStore(site.log_file, even_if_moved=True)) as old,
+        closing(storage.open_postgres(store_url)) as new,
+    ):
+        identity, empty = Log(old, trust, site.keyring.log_keys).identity, new.is_empty()
+        with old.transaction():
+            moved = old.moved()
+        if moved is None and not empty:
+            raise AttestError("bad-usage", "that database holds a log already", "give each log a database of its own")
+        if moved == MOVED and empty:
+            hint = "restore that database from its own backup"
+            raise AttestError("log-moved", "this log has moved already, and a second copy would be a fork", hint)
+        if empty:
+            report = audit(old, identity, own, progress, None)
+            if not report.ok:
+                raise IntegrityError(
+                    report.problems[0].code, report.problems[0].message, "run `attest log audit`; nothing was moved"
+                )
+            bucket.blobs.read("sha256/00/0")  # a bucket that cannot be used is refused before the log is closed
+            with old.transaction(write=True):
+                old.mark(MOVING)
+            with old.transaction():
+                prefix = snapshot_key("")
+                keys = groupby(key for key, _ in old.filed("mentions") if key.startswith(prefix) and snapshots_url)
+                copied = sum(own.copy_to(bucket, key.removeprefix(prefix)) for key, _ in keys)
+                new.load(*old.head(), ((table, old.dump(table)) for table in TABLES))
+        with old.transaction(write=True), Log(new, trust, site.keyring.log_keys).read() as reader:
+            note = old.head()[1]
+            if not reader.holds(head := open_checkpoint(note, identity)):
+                raise IntegrityError("inconsistent", "that database holds another log than this one")
+            old.mark(MOVED)
+    return Migrated(head.origin, head.size, copied, note)

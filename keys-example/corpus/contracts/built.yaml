@@ -1,0 +1,3 @@
+claims:
+  built: {required: [artifact_digest]}
+  c: {about: {source_of: built}, required: [test_exit_code]}

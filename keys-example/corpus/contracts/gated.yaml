@@ -1,0 +1,2 @@
+claims: {c: {required: [command]}, d: {required: [approval]}}
+gates: {easy: {claims: [c]}}

@@ -1,0 +1,4 @@
+min_source: independent
+claims:
+  c:
+    required: [{type: test_exit_code, collect: {run: pytest}}]

@@ -1,0 +1,4 @@
+on_conflict: latest
+claims:
+  c:
+    required: [{type: test_exit_code, collect: {run: pytest}}]

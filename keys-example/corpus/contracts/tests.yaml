@@ -1,0 +1,4 @@
+
+claims:
+  c:
+    required: [{type: test_exit_code, collect: {run: pytest}}]

@@ -1,0 +1,1 @@
+claims: {c: {required: [{type: approval, signers: [security, sre], threshold: 2}]}}

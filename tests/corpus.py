@@ -1,0 +1,264 @@
+"""Makes a corpus of receipts, each with the result that its maker expects: `python tests/corpus.py DIRECTORY`."""
+
+import json
+import sys
+from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from msgspec.structs import replace
+from sim import ARTIFACT, OTHER_TREE, SIMPLE, TREE, Sim, key, signed_again
+
+from attest.keys.private import LogKeys
+from attest.model.predicates import Snapshot
+from attest.model.subject import content_ref, key_ref
+from attest.model.trust_file import to_yaml
+from attest.wire import b64, note
+
+CONTRACTS = {
+    "tests": SIMPLE,
+    "fresh": f"freshness: {{max_age: 1m}}{SIMPLE}",
+    "latest": f"on_conflict: latest{SIMPLE}",
+    "independent": f"min_source: independent{SIMPLE}",
+    "no-skips": SIMPLE.replace("}}]", "}, expect: facts.skipped == 0}]"),
+    "two-approvals": "claims: {c: {required: [{type: approval, signers: [security, sre], threshold: 2}]}}\n",
+    "built": "claims:\n  built: {required: [artifact_digest]}\n"
+    "  c: {about: {source_of: built}, required: [test_exit_code]}\n",
+    "gated": "claims: {c: {required: [command]}, d: {required: [approval]}}\ngates: {easy: {claims: [c]}}\n",
+}
+
+
+class Corpus:
+    def __init__(self):
+        self.keys, self.cases = LogKeys.generate("log.example"), []
+        self.files = {f"contracts/{name}.yaml": text for name, text in CONTRACTS.items()}
+        self.usual = self.sim().trust
+        self.trust("usual", self.usual)
+
+    def sim(self, *steps):
+        sim = Sim()
+        sim.keys, sim.trust = self.keys, replace(sim.trust, logs={}).with_log(self.keys.public)
+        for step in steps:
+            step(sim)
+        return sim
+
+    def trust(self, name, trust):
+        self.files[f"trust/{name}.yaml"] = to_yaml(trust)
+        return name
+
+    def add(self, name, exit_code, code, receipt, *, trust="usual", contract="tests", **ask):
+        path = f"receipts/{name}.json"
+        assert path not in self.files
+        self.files[path] = receipt if isinstance(receipt, bytes) else receipt.to_bytes()
+        ask = {"subject": TREE.ref, "contract": contract and f"contracts/{contract}.yaml", **ask}
+        asked = {name: value for name, value in ask.items() if value is not None}
+        self.cases.append(
+            {"receipt": path, "trust": f"trust/{trust}.yaml", "ask": asked, "exit": exit_code, "code": code}
+        )
+
+    def story(self, name, exit_code, *steps, contract="tests", sent=None, **more):
+        receipt = self.sim(*steps).receipt(CONTRACTS[contract], **sent or {})
+        self.add(name, exit_code, None, receipt, **{"contract": contract, **more})
+
+    def write(self, directory):
+        listing = ",\n".join(f"  {json.dumps(each)}" for each in self.cases)
+        for name, content in {**self.files, "cases.json": f'{{"version": 1, "cases": [\n{listing}\n]}}\n'}.items():
+            (path := directory / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def honest_receipts(made):
+    story, passes, fails = made.story, Sim.passes, Sim.fails
+    story("passed", 0, passes)
+    story("failure-cleared-by-an-admin", 0, lambda s: s.clear(s.fails()), passes)
+    story("passed-on-attempt-2", 0, fails, passes, contract="latest")
+    story("two-approvals", 0, lambda s: (s.records("security"), s.records("sre")), contract="two-approvals")
+    story("candidate-bound", 0, lambda s: s.bind(s.passes(claims=[])))
+    run = {"run_id": "r1"}
+    story("passed-in-the-run", 0, lambda s: s.passes(scope=run), sent={"scope": run}, scope=run)
+    of_artifact = {"contract": "built", "sent": {"subject": ARTIFACT}, "subject": ARTIFACT.ref}
+    story("built-from-a-tested-tree", 0, passes, lambda s: s.builds(TREE), **of_artifact)
+    story("built-from-an-untested-tree", 3, passes, lambda s: s.builds(OTHER_TREE), **of_artifact)
+    story("failed", 1, fails)
+    story("failed-under-an-unknown-key", 1, lambda s: s.fails("stranger"))
+    story("failed-and-issued-as-verified", 1, fails, sent={"decision": {"status": "SUCCESS_VERIFIED"}})
+    story("actor-says-failed", 1, passes, lambda s: s.outcome("failed"))
+    story("condition-is-false", 1, lambda s: s.passes(facts={"skipped": 2}), contract="no-skips")
+    story("condition-errs", 4, passes, contract="no-skips")
+    story("passed-and-failed", 4, fails, passes)
+    story("failure-only-withdrawn", 4, lambda s: s.withdraw(s.fails(), "harness"), passes)
+    story(
+        "failure-cleared-by-a-revoked-admin", 4, lambda s: s.clear(s.fails()), lambda s: s.revoke_key("admin"), passes
+    )
+    story("blocked", 5, lambda s: s.outcome("blocked"))
+    story("nothing-logged", 3)
+    story("only-a-boast", 3, lambda s: s.outcome("done"), lambda s: s.passes("agent"))
+    story("passed-under-an-unknown-key", 3, lambda s: s.passes("stranger"))
+    story("passed-under-a-revoked-key", 3, lambda s: s.passes("ci"), lambda s: s.revoke_key("ci"))
+    story("support-withdrawn", 3, lambda s: s.withdraw(s.passes()))
+    story("stale", 3, passes, lambda s: s.wait(minutes=2), contract="fresh")
+    story("one-approver-twice", 3, lambda s: (s.records("sre"), s.records("sre")), contract="two-approvals")
+    story("asked-about-another-tree", 3, passes, subject=OTHER_TREE.ref)
+    story("asked-about-a-run-that-is-no-root", 3, lambda s: s.passes(scope=run), scope=run)
+    story("issued-at-an-easier-gate", 3, passes, contract="gated", sent={"gate": "easy"})
+    story("too-old", 3, passes, max_age="1h")
+    receipt = made.sim(passes).receipt()
+    made.add("stricter-contract", 3, None, receipt, contract="independent")
+    made.add("question-left-to-the-sender", 3, None, receipt, contract=None)
+    made.add("accepted-as-issued", 0, None, receipt, contract=None, subject=None, as_issued=True)
+
+
+def forged_entries(made):
+    receipt = made.sim(Sim.passes).receipt()
+    entry, harness = receipt.entries[0], key("harness")
+    envelope, payload = entry.envelope, b64.decode(entry.envelope.payload)
+
+    def resigned(old, new):
+        assert old in payload
+        return signed_again(entry, harness, lambda text: text.replace(old, new))
+
+    def enveloped(**changes):
+        return replace(entry, envelope=replace(envelope, **changes))
+
+    for name, code, forged in (
+        ("payload-edited", "bad-signature", enveloped(payload=b64.encode(payload.replace(b"pytest", b"pytesT")))),
+        ("another-verifier", "bad-signature", replace(entry, verifier=key("ci").public.text)),
+        ("signed-again-by-another", "wrong-signer", signed_again(entry, key("ci"))),
+        ("signed-again-and-never-logged", "not-included", signed_again(entry, harness)),
+        ("another-index", "not-included", replace(entry, index=1)),
+        ("negative-index", "not-included", replace(entry, index=-1)),
+        ("index-past-the-tree", "not-included", replace(entry, index=3)),
+        ("proof-reversed", "not-included", replace(entry, proof=entry.proof[::-1])),
+        ("proof-too-short", "not-included", replace(entry, proof=entry.proof[:-1])),
+        ("proof-too-long", "not-included", replace(entry, proof=[*entry.proof, entry.proof[0]])),
+        ("proof-not-base64", "malformed-entry", replace(entry, proof=["!"])),
+        ("verifier-not-a-key", "malformed-entry", replace(entry, verifier="AAAA")),
+        ("no-signature", "malformed-entry", enveloped(signatures=[])),
+        ("two-signatures", "malformed-entry", enveloped(signatures=envelope.signatures * 2)),
+        ("keyid-of-another", "malformed-entry", enveloped(signatures=[replace(envelope.signatures[0], keyid="x")])),
+        ("duplicate-key-in-statement", "malformed-entry", resigned(b'"facts":', b'"polarity":"refutes","facts":')),
+        ("unknown-field-in-statement", "malformed-entry", resigned(b'"facts":', b'"void":true,"facts":')),
+        ("unknown-predicate-type", "malformed-entry", resigned(b"evidence:v1", b"evidence:v2")),
+        ("digest-in-upper-case", "malformed-entry", resigned(b"a" * 40, b"A" * 40)),
+    ):
+        made.add(name, 6, code, replace(receipt, entries=[forged]))
+
+
+def left_out(made):
+    sim = made.sim(Sim.fails, Sim.passes, lambda s: s.passes(about=[OTHER_TREE]))
+    receipt = sim.receipt()
+    failure, success = receipt.entries
+    for name, entries in (
+        ("failure-left-out", [success]),
+        ("everything-left-out", []),
+        ("failure-replaced-by-a-repeat", [success, success]),
+        ("failure-replaced-by-a-stranger", [success, sim.logged(2)]),
+        ("entries-out-of-order", [success, failure]),
+        ("entry-added", [failure, success, sim.logged(2)]),
+    ):
+        made.add(name, 6, "incomplete", replace(receipt, entries=entries))
+    receipt = made.sim(lambda s: s.passes("ci"), lambda s: s.revoke_key("ci")).receipt()
+    made.add("revocation-left-out", 6, "incomplete", replace(receipt, entries=receipt.entries[:1]))
+    sim = made.sim(lambda s: s.bind(s.fails(about=[OTHER_TREE], type="document_span")))
+    made.add("seal-lists-a-binding-without-its-target", 6, "incomplete", sim.receipt(listing=lambda each: each[1:]))
+    sim, digest = made.sim(), content_ref(b"original")
+    sim.originals[digest] = b"original"
+    sim.passes(issuer=key_ref(key("ci").public.id), snapshots=[Snapshot("original", digest, 8, "application/json")])
+    receipt, whole = sim.receipt(), {digest: b64.encode(b"original")}
+    made.add("original-left-out", 6, "incomplete", receipt)
+    made.add("original-altered", 6, "bad-snapshot", replace(receipt, snapshots={digest: b64.encode(b"another")}))
+    unsigned = {**whole, content_ref(b"x"): b64.encode(b"x")}
+    made.add("snapshot-that-none-signed", 6, "bad-snapshot", replace(receipt, snapshots=unsigned))
+
+
+def seals_and_verdicts(made):
+    for name, code, lie in (
+        ("seal-by-another-key", "bad-seal", {"seal_key": key("harness")}),
+        ("seal-for-another-place", "bad-seal", {"seal": {"index": 0}}),
+        ("seal-of-another-log", "bad-seal", {"seal": {"origin": "else.example"}}),
+        ("verdict-on-another-seal", "wrong-verdict", {"decision": {"seal": "0" * 64}}),
+    ):
+        made.add(name, 6, code, made.sim(Sim.passes).receipt(**lie))
+    sim = made.sim(lambda s: s.passes(about=[OTHER_TREE]))
+    made.add("seal-lists-a-stranger", 6, "bad-seal", sim.receipt(listing=lambda _: list(sim.entries)))
+    sim = made.sim(Sim.passes, Sim.receipt, Sim.fails)
+    receipt = sim.receipt()
+    for name, code, changes in (
+        ("older-seal", "wrong-verdict", {"seal": sim.logged(1), "entries": receipt.entries[:1]}),
+        ("older-verdict", "wrong-verdict", {"verdict": sim.logged(2)}),
+        ("seal-as-verdict", "wrong-verdict", {"verdict": receipt.seal}),
+        ("verdict-as-seal", "bad-seal", {"seal": receipt.verdict}),
+        ("contract-swapped", "wrong-contract", {"contract": f"min_source: self_report{receipt.contract}"}),
+        ("timestamp-is-none", "bad-timestamp", {"timestamp": "AAAA"}),
+    ):
+        made.add(name, 6, code, replace(receipt, **changes))
+    made.add("newer-rules", 2, "newer-format", made.sim(Sim.passes).receipt(decision={"rules": 99}))
+
+
+def checkpoints(made):
+    receipt, forger = made.sim(Sim.passes).receipt(), Sim()
+    forger.passes()
+    made.add("another-log-of-the-same-name", 6, "untrusted-log", forger.receipt())
+    revoked = made.trust("seal-key-revoked", made.usual.with_revoked([made.keys.seal.public.id]))
+    made.add("seal-key-revoked", 6, "untrusted-log", receipt, trust=revoked)
+    two = made.trust("two-logs", made.usual.with_log(Sim("scratch.example").keys.public))
+    made.add("two-logs-and-none-named", 2, "ambiguous-log", receipt, trust=two)
+    made.add("two-logs-and-this-one-named", 0, None, receipt, trust=two, origin="log.example")
+    made.add("two-logs-and-the-other-named", 6, "untrusted-log", receipt, trust=two, origin="scratch.example")
+    honest, text = receipt.checkpoint, receipt.checkpoint.partition("\n\n")[0] + "\n"
+
+    def signed(old, new):
+        return note.sign(text.replace(old, new), "log.example", made.keys.checkpoint)
+
+    for name, code, checkpoint in (
+        ("checkpoint-edited", "bad-checkpoint", honest.replace("\n3\n", "\n4\n")),
+        ("checkpoint-unsigned", "bad-checkpoint", text),
+        ("checkpoint-of-another-origin", "bad-checkpoint", signed("log.example", "else.example")),
+        ("checkpoint-size-spelled-03", "bad-checkpoint", signed("\n3\n", "\n03\n")),
+        ("checkpoint-of-another-tree", "not-included", made.sim(Sim.passes).receipt().checkpoint),
+    ):
+        made.add(name, 6, code, replace(receipt, checkpoint=checkpoint))
+    privates = {name: Ed25519PrivateKey.generate() for name in ("one.example", "two.example")}
+    keys = {n: note.NoteKey(n, note.COSIGNATURE, each.public_key().public_bytes_raw()) for n, each in privates.items()}
+    witnessed = made.trust("two-witnesses", replace(made.usual, witnesses=dict.fromkeys(keys.values()), quorum=2))
+
+    def line(name, signed_time=7):
+        signature = privates[name].sign(f"cosignature/v1\ntime {signed_time}\n{text}".encode())
+        return f"\N{EM DASH} {name} {b64.encode(keys[name].id + (7).to_bytes(8) + signature)}\n"
+
+    one, both = line("one.example"), line("one.example") + line("two.example")
+    for name, code, checkpoint in (
+        ("cosigned-by-both", None, honest + both),
+        ("cosigned-by-none", "no-quorum", honest),
+        ("cosigned-twice-by-one", "no-quorum", honest + one * 2),
+        ("cosigned-for-another-time", "bad-checkpoint", honest + one + line("two.example", 8)),
+        ("cosigned-and-not-signed", "untrusted-log", f"{text}\n{both}"),
+    ):
+        made.add(name, 6 if code else 0, code, replace(receipt, checkpoint=checkpoint), trust=witnessed)
+
+
+def files(made):
+    text = made.sim(Sim.passes).receipt().to_bytes().decode()
+    made.add("saved-as-utf-16-with-crlf", 0, None, text.replace("\n", "\r\n").encode("utf-16"))
+    made.add("saved-compact-with-a-bom", 0, None, json.dumps(json.loads(text)).encode("utf-8-sig"))
+    for name, code, changed in (
+        ("cut-short", "bad-receipt", text[:-200]),
+        ("empty", "bad-receipt", ""),
+        ("two-receipts-in-one-file", "bad-receipt", text * 2),
+        ("duplicate-key", "bad-receipt", text.replace('"entries":', '"entries": [], "entries":')),
+        ("no-entries-field", "bad-receipt", text.replace('"entries":', '"entrie":')),
+        ("index-as-text", "bad-receipt", text.replace('"index": 0', '"index": "0"')),
+        ("another-media-type", "bad-receipt", text.replace("vnd.attest.receipt", "vnd.other.receipt")),
+        ("newer-version", "newer-format", text.replace("receipt.v1", "receipt.v2")),
+    ):
+        made.add(name, 2, code, changed.encode())
+
+
+def write(directory):
+    made = Corpus()
+    for part in (honest_receipts, forged_entries, left_out, seals_and_verdicts, checkpoints, files):
+        part(made)
+    made.write(directory)
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]))

@@ -1,0 +1,38 @@
+"""The published corpus of receipts, and one made afresh, with sockets disabled."""
+
+import json
+
+import corpus
+import pytest
+from project import CHECKOUT, Project
+
+PUBLISHED = CHECKOUT / "keys-example/corpus"
+
+pytestmark = pytest.mark.usefixtures("no_network")
+
+
+def cases_in(directory):
+    return json.loads((directory / "cases.json").read_text())["cases"]
+
+
+def result_of(directory, case):
+    arguments = ["receipt", "verify", case["receipt"], "--trust", case["trust"], "--json"]
+    for name, value in case["ask"].items():
+        stated = [f"{key}={each}" for key, each in value.items()] if isinstance(value, dict) else [value]
+        arguments += [f"--{name.replace('_', '-')}" + ("" if each is True else f"={each}") for each in stated]
+    result = Project(directory).attest(arguments, None)
+    problems = [result.json["error"]] if "error" in result.json else result.json["integrity"]["problems"]
+    assert result.code != 6 or result.json["claims"] == []
+    return result.code, problems[0]["code"] if problems else None
+
+
+@pytest.mark.parametrize("case", cases_in(PUBLISHED), ids=lambda case: case["receipt"][9:-5])
+def test_a_published_receipt(case):
+    assert result_of(PUBLISHED, case) == (case["exit"], case["code"])
+
+
+def test_the_published_corpus_has_every_case_and_todays_receipts_agree(tmp_path):
+    corpus.write(tmp_path)
+    cases = cases_in(tmp_path)
+    assert cases == cases_in(PUBLISHED) and sum(each["exit"] in (2, 6) for each in cases) > 60
+    assert [result_of(tmp_path, each) for each in cases] == [(each["exit"], each["code"]) for each in cases]

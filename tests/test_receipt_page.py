@@ -1,0 +1,100 @@
+"""The recipient's page in Chromium, held to what the Python verifier says."""
+
+import json
+import random
+
+import pytest
+from browser import PHONE
+from project import CHECKOUT, Project
+from test_corpus import PUBLISHED, cases_in
+
+from attest import AttestError, verify_receipt
+from attest.wire import b64
+
+EXAMPLE = CHECKOUT / "keys-example"
+CHECK_EACH = """return page.evaluate((cases) => Promise.all(cases.map(([receipt, trust, origin]) =>
+  checkReceipt(fromBase64(receipt), fromBase64(trust), origin)
+    .then((it) => it.verdict.status, (e) => [e.exit, e.code])
+)), given)"""
+
+
+@pytest.fixture
+def page(browser, tmp_path):
+    Project(tmp_path).attest("receipt page")
+    browser.open(tmp_path / "verify-receipt.html", **PHONE)
+    yield browser
+    browser.check_sound()
+
+
+def in_python(receipt, trust, origin):
+    try:
+        verdict = verify_receipt(receipt, trust, origin=origin, as_issued=True)
+    except AttestError as error:
+        return [error.exit_code, error.code]
+    return verdict.issued.status if verdict.integrity.ok else [6, verdict.integrity.problems[0].code]
+
+
+def check_agreement(page, cases):
+    """Each case is a receipt's bytes, a trust file and an origin."""
+    given = [[b64.encode(receipt), b64.encode(trust.read_bytes()), origin] for receipt, trust, origin in cases]
+    found = page.run(CHECK_EACH, given)
+    assert found == [in_python(*each) for each in cases]
+    return found
+
+
+def choose(page, **files):
+    page.run("for (const [id, file] of Object.entries(given)) await page.setInputFiles(`#${id}`, file)", files)
+    return page.run("await page.waitForSelector('.answer'); return page.innerText('#result')")
+
+
+def test_it_agrees_on_the_whole_corpus(page):
+    cases = cases_in(PUBLISHED)
+    read = [((PUBLISHED / e["receipt"]).read_bytes(), PUBLISHED / e["trust"], e["ask"].get("origin")) for e in cases]
+    found = check_agreement(page, read)
+    assert [each for each in found if isinstance(each, list)] == [[e["exit"], e["code"]] for e in cases if e["code"]]
+
+
+def test_it_agrees_wherever_a_byte_is_changed(page):
+    data, chance, cases = (EXAMPLE / "passing.receipt.json").read_bytes(), random.Random(1), []
+    for position in chance.sample(range(len(data)), 600):
+        changed = bytearray(data)
+        changed[position] ^= 1 << chance.randrange(7)
+        cases.append((bytes(changed), EXAMPLE / "trust.yaml", None))
+    check_agreement(page, cases)
+
+
+def test_it_agrees_on_a_real_run_with_snapshots_and_on_trust_as_json(page, project):
+    project.attest("start --task t --actor a --run r")
+    project.attest(f"bind {project.attest('run --candidate --run r -- echo 数').id}")
+    project.attest("check --run r --receipt ../r.json --snapshots")
+    trusts = [project.write(f"../t{n}", project.attest(f"trust export {f}").out) for n, f in enumerate(("", "--json"))]
+    trusts.append(project.write("../windows", trusts[0].read_text().replace("\n", "\r\n").encode("utf-16")))
+    receipt = project.read("../r.json").encode()
+    assert check_agreement(page, [(receipt, each, None) for each in trusts]) == ["SUCCESS_VERIFIED"] * 3
+
+
+def test_it_says_that_the_verdict_is_the_issuers(page):
+    text = choose(page, receipt=EXAMPLE / "passing.receipt.json", trust=EXAMPLE / "trust.yaml")
+    assert page.text(".answer strong") == "✓ Intact\n✓ Verified" and "did not recompute" in text
+    assert "which is that of passing.csv" in choose(page, artifact=EXAMPLE / "passing.csv")
+    assert "Do not rely on it" in choose(page, artifact=EXAMPLE / "failing.csv")
+    choose(page, receipt=EXAMPLE / "failing.receipt.json")
+    assert page.text(".answer strong") == "✓ Intact\n✕ Failed"
+
+
+def test_dropping_both_files_at_once(page):
+    files = [(PUBLISHED / each).read_text() for each in ("trust/usual.yaml", "receipts/failure-left-out.json")]
+    drop = """(texts) => { const dataTransfer = new DataTransfer();
+      for (const each of texts) dataTransfer.items.add(new File([each], "file"));
+      document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true })); }"""
+    page.evaluate(f"({drop})({json.dumps(files)})")
+    assert "(incomplete)" in choose(page) and page.text(".answer strong") == "! Broken\nNot shown"
+
+
+def test_an_issuer_whom_the_recipient_does_not_trust(page, tmp_path):
+    trust = (PUBLISHED / "trust/usual.yaml").read_text()
+    (tmp_path / "trust.yaml").write_text(trust.partition("principals:")[0])
+    assert "Do not rely on it" in choose(
+        page, receipt=PUBLISHED / "receipts/passed.json", trust=tmp_path / "trust.yaml"
+    )
+    assert "cannot be read" in choose(page, trust=PUBLISHED / "receipts/passed.json")
