@@ -1,14 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
+QUIETLY := --quiet --disable-pip-version-check
 
-.PHONY: demo test lint format schemas wheel clean
+.PHONY: demo test bench fuzz lint format schemas wheel clean
 
 demo: $(READY)
 	$(BIN)/attest demo
 
 test: $(READY)
 	$(BIN)/python -m pytest -q -n auto --dist loadfile
+
+# attest and its peers each get an environment of their own, as a user would install them.
+bench:
+	$(PYTHON) -m venv .tools/bench
+	$(PYTHON) -m venv .tools/peers
+	.tools/bench/bin/pip install $(QUIETLY) '.[server,postgres]' pytest
+	.tools/peers/bin/pip install $(QUIETLY) 'in-toto==3.1.*' 'obsigna==0.16.*'
+	cd tests && ../.tools/bench/bin/python -m bench --peers ../.tools/peers/bin $(ONLY)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -31,5 +40,5 @@ clean:
 $(READY): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "attest needs Python 3.11 or later: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(BIN)/python -m pip install $(QUIETLY) --editable '.[dev]'
 	@touch $@

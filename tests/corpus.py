@@ -211,6 +211,8 @@ def checkpoints(made):
 
     for name, code, checkpoint in (
         ("checkpoint-edited", "bad-checkpoint", honest.replace("\n3\n", "\n4\n")),
+        ("checkpoint-with-a-stub-of-a-signature", "bad-checkpoint", f"{honest}\N{EM DASH} other AAAAAA==\n"),
+        ("checkpoint-with-a-space-in-a-name", "bad-checkpoint", f"{honest}\N{EM DASH} a\x85b AAAAAAAA\n"),
         ("checkpoint-unsigned", "bad-checkpoint", text),
         ("checkpoint-of-another-origin", "bad-checkpoint", signed("log.example", "else.example")),
         ("checkpoint-size-spelled-03", "bad-checkpoint", signed("\n3\n", "\n03\n")),
@@ -247,6 +249,7 @@ def files(made):
         ("duplicate-key", "bad-receipt", text.replace('"entries":', '"entries": [], "entries":')),
         ("no-entries-field", "bad-receipt", text.replace('"entries":', '"entrie":')),
         ("index-as-text", "bad-receipt", text.replace('"index": 0', '"index": "0"')),
+        ("index-as-a-fraction", "bad-receipt", text.replace('"index": 0', '"index": 0.0')),
         ("another-media-type", "bad-receipt", text.replace("vnd.attest.receipt", "vnd.other.receipt")),
         ("newer-version", "newer-format", text.replace("receipt.v1", "receipt.v2")),
     ):

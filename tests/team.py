@@ -62,7 +62,7 @@ class Team(contextlib.ExitStack):
     def move_to(self, database, snapshots=None):
         flags = f"--store {database.url}" + (f" --snapshots {snapshots}" if snapshots else "")
         moved = self.operator.json(f"log migrate {flags}")
-        self.operator.variables |= {"ATTEST_STORE": database.url, "ATTEST_SNAPSHOTS": str(snapshots or "")}
+        self.operator.variables["ATTEST_STORE"] = database.url
         return moved
 
     def token(self, line):

@@ -92,7 +92,9 @@ def test_no_command_is_given_the_token(team):
 
 def test_only_trusted_keys_append_and_the_operator_can_add_one_while_it_runs(team, member):
     member.attest("key generate newcomer --role independent")
-    assert "does not trust" in member.refused("record --type note --as newcomer", "untrusted-signer")
+    assert "send its operator" in member.refused("record --type note --as newcomer", "untrusted-signer")
+    member.refused("run --as newcomer -- touch ../ran", "untrusted-signer")
+    assert not (member.path.parent / "ran").exists()
     assert team.operator.size() == 0 and not list(member.path.glob(".attest/unsent/*"))
     team.operator.attest(f"trust add newcomer --role independent --key {member.variables['ATTEST_KEYS']}/newcomer.pub")
     member.attest("record --type note --as newcomer")
@@ -103,14 +105,34 @@ def test_init_beside_a_server_makes_keys_and_no_log(team, member, tmp_path):
     member.variables["ATTEST_KEYS"] = str(tmp_path / "new-keys")
     assert "send its operator" in member.attest("init").err
     assert (tmp_path / "new-keys/harness.pub").exists() and not (member.path / ".attest/log.db").exists()
-    member.refused("token create mine", "no-workspace")
+    member.refused("token create mine", "missing-log")
     (member.path / "attest.trust.yaml").unlink()
     assert "trust export" in member.refused("list", "bad-trust")
 
 
+def test_forgetting_the_address_does_not_lead_to_a_private_log(team, member):
+    forgetful = Project(member.path)
+    assert "ATTEST_LOG" in forgetful.refused("check", "no-workspace")
+    member.attest("check")
+    for line in ("check", "init"):
+        assert "ATTEST_LOG" in forgetful.refused(line, "missing-log")
+    alone = Project(team.member().path)
+    alone.attest("init")
+    assert "private log" in alone.attest("check").err
+
+
+def test_an_erasure_that_is_sent_again_spares_what_came_since(team, member):
+    erasure = member.json(f"erase {member.attest('run -- echo hello').id} --as admin --reason asked")["id"]
+    member.attest("run -- echo hello")
+    (logged,) = team.server.ask(f"/v1/entries/{erasure}").json["entries"]
+    assert team.server.ask("/v1/entries", {"item": logged}).code == 200
+    assert team.server.ask(f"/v1/snapshots/{HELLO}").out == "hello\n"
+
+
 def test_a_seal_needs_the_signature_of_one_who_may_verify(team, member):
-    roots, key = [{"name": "x", "digest": {"sha256": "a" * 64}}], item(member)["item"]["verifier"]
-    team.server.refused("/v1/seals", 403, "not-allowed", {"roots": roots, "verifier": key, "signature": "AAAA"})
+    roots = [{"name": "x", "digest": {"sha256": "a" * 64}}]
+    asked = {"roots": roots, "nonce": "0" * 32, "verifier": item(member)["item"]["verifier"]}
+    team.server.refused("/v1/seals", 403, "not-allowed", {**asked, "signature": "AAAA"})
     member.refused("verify --as agent", "not-allowed")
     assert team.operator.size() == 0
 
@@ -241,6 +263,22 @@ class TestTenants:
         both = team.member(team.token("both --tenant acme --tenant zenith"))
         assert "--scope tenant=" in both.refused("verify", "bad-scope")
         both.attest("verify --scope tenant=acme", 1)
+
+    def test_none_changes_anothers_entries_and_an_open_span_is_anyones(self, team, tenants):
+        acme, zenith = tenants
+        acme.write("../policy.md", "Refunds take three days.")
+        span = "collect span ../policy.md --quote 'three days' --candidate --ref policy.md --revision"
+        acme.attest(f"{span} v7")
+        assert "would change" in zenith.refused("revise policy.md@v7 policy.md@v8", "forbidden")
+        acme.attest("revise policy.md@v7 policy.md@v8")
+        shared = acme.attest(f"{span} v9 --scope 'tenant=*'").id
+        assert "Refunds" in zenith.attest(f"show {shared} --snapshot passage").out
+
+    def test_a_first_capture_while_the_server_is_down_has_its_tenant(self, team, tenants):
+        team.server.kill()
+        tenants[0].attest(f"run -- {COMMAND}")
+        team.server.start()
+        tenants[0].attest("verify")
 
     def test_none_appends_for_another(self, team, tenants):
         tenants[0].refused("record --type note --scope tenant=zenith", "forbidden")

@@ -47,12 +47,20 @@ def with_a_failure(member):
 
 def test_what_is_captured_while_it_is_down_is_kept_and_blocks_any_verdict(team):
     server, member = team.serve(), team.member()
-    member.attest("check")
+    verdict = member.json("check")["id"]
     server.kill()
     member.fail_tests()
     assert "Kept 1 entry" in member.attest(f"run -- {COMMAND}", 1).err
     member.fail_tests(False)
-    for line in ("verify", "verify --dry-run", "check", "log send"):
+    for line in (
+        "verify",
+        "verify --dry-run",
+        "check",
+        "log send",
+        f"replay {verdict} --known-now",
+        "report ../p",
+        "eval",
+    ):
         assert "log send" in member.refused(line, "unsent")
     server.start()
     member.attest("verify", 4)
@@ -89,6 +97,16 @@ def test_a_kept_entry_that_is_refused_later_stays_and_holds_no_other_back(team):
     member.attest("verify", 1)
 
 
+def test_a_failure_that_the_server_refuses_is_kept(team):
+    team.serve()
+    member, trust = team.member(), team.operator.path / ".attest/trust.yaml"
+    honest = trust.read_text()
+    team.operator.write("../without.yaml", honest.partition("principals:")[0])
+    assert "is kept" in member.refused(f"run -- sh -c 'cp ../without.yaml {trust}; false'", "untrusted-signer")
+    trust.write_text(honest)
+    member.attest("verify", 1)
+
+
 def test_a_lost_reply_is_asked_for_again_and_logs_once(team, web, lies):
     member, replies = team.member(url=web.url), []
     lies["/v1/batches"] = lambda reply: replies.append(reply) or (reply if len(replies) > 1 else None)
@@ -119,11 +137,9 @@ def test_a_closure_with_the_failure_left_out(team, web, lies):
 
 
 def test_an_old_seal_given_as_new(team, web, lies):
-    member, old = team.member(url=web.url), []
-    member.attest(f"run -- {COMMAND}")
-    lies["/v1/seals"] = lambda reply: old.append(reply) or reply
-    member.attest("verify")
-    with_a_failure(member)
+    member = team.member(url=web.url)
+    member.attest("check")
+    with_a_failure(team.member())
 
     def replayed(reply):
         seal, entry = team.server.ask("/v1/entries?index=1&index=0").json["entries"]

@@ -1,7 +1,5 @@
 """One suite for both stores: SQLite with a folder, and PostgreSQL with a bucket on SeaweedFS."""
 
-import os
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -29,14 +27,14 @@ with attest.Workspace.open() as ws:
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def stored(request, team, monkeypatch):
-    project = team.operator
+    project, place = team.operator, None
     if request.param == "postgres":
         database = request.getfixturevalue("postgres").new_database()
-        team.move_to(database, request.getfixturevalue("own_bucket"))
+        team.move_to(database, place := request.getfixturevalue("own_bucket"))
         for name, value in project.variables.items():
             monkeypatch.setenv(name, value)
         project.sql = Postgres(database.port, f"{database.name}?options=-csearch_path%3Dattest").execute
-    project.snapshots = storage.open_snapshots(os.environ.get("ATTEST_SNAPSHOTS"), project.path / ".attest/snapshots")
+    project.snapshots = storage.open_snapshots(place, project.path / ".attest/snapshots")
     return project
 
 
@@ -95,6 +93,14 @@ def test_a_batch_is_all_or_none_and_an_entry_goes_in_once(stored):
     for _ in range(2):
         stored.attest("import ../items.json")
     assert stored.json("log audit")["size"] == 1
+
+
+def test_a_batch_that_is_refused_keeps_the_failure_that_it_saw(stored):
+    stored.fail_tests()
+    with Workspace.open(stored.path) as ws, pytest.raises(AttestError, match="future"), ws.batch():
+        ws.run(COMMAND)
+        ws.record(type="note", observed_at="2999-01-01")
+    assert len(stored.evidence("verify", 1)) == 1
 
 
 def test_odd_text_stays_text(stored):
@@ -209,7 +215,7 @@ def test_a_move_keeps_the_root_and_closes_the_old_log(team, postgres, own_bucket
     moved = team.move_to(database, own_bucket)
     assert (moved["checkpoint"], moved["size"], moved["snapshots"]) == (before, 4, 3)
     assert "ATTEST_LOG" in Project(project.path).refused("check", "log-moved")
-    shutil.rmtree(project.path / ".attest/snapshots")
+    assert not any(each.is_file() for each in project.path.glob(".attest/snapshots/**/*"))
     project.attest("check")
     assert project.json("log audit --since ../receipt.json")["since"] == 4
     assert project.attest(f"show {entry_id} --snapshot stdout").out == "hello\n"
@@ -231,6 +237,7 @@ def test_a_move_that_is_cut_short_is_finished_by_running_it_again(team, postgres
 def test_a_move_refuses_a_broken_log_and_a_database_in_use(team, postgres, tmp_path):
     database, other = postgres.new_database(), Project.create(tmp_path / "other").set_up()
     other.attest("check")
+    assert "s3://" in other.refused(f"log migrate --store {database.url} --snapshots s3:/evidence", "bad-usage")
     team.move_to(database)
     assert "already" in other.refused(f"log migrate --store {database.url}", "bad-usage")
     other.attest("verify")

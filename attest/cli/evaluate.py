@@ -49,7 +49,10 @@ def eval_command(actor: str | None, as_json: bool, as_format: str | None, **pick
     unsound = [each for each in found.runs if each.grade != "sound_success"]
     if unsound:
         output.say()
-        rows = [(each.run, each.task, each.grade, next(iter(each.why), f"it says {each.said}")) for each in unsound]
+        rows = [
+            (each.run, each.task, each.grade, next(iter(each.why), f"it says {each.said or 'nothing'}"))
+            for each in unsound
+        ]
         output.table(("RUN", "TASK", "GRADE", "WHY"), rows[-_MAX_LINES:])
     _close(found, len(unsound))
 

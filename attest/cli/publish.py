@@ -129,7 +129,7 @@ def log_send_command(as_json: bool) -> None:
 
 @log_command.command("migrate")
 @options.single("--store", metavar="URL", required=True, help="An empty PostgreSQL database.")
-@options.single("--snapshots", metavar="URL", help="Copy the snapshots too, to s3://BUCKET/PREFIX or a directory.")
+@options.single("--snapshots", metavar="URL", help="Move the snapshots too, to s3://BUCKET/PREFIX or a directory.")
 @options.as_json
 def log_migrate_command(store: str, snapshots: str | None, as_json: bool) -> None:
     """Move this workspace's log to PostgreSQL.
@@ -148,7 +148,7 @@ def log_migrate_command(store: str, snapshots: str | None, as_json: bool) -> Non
         output.say_json(done)
     else:
         counts = f"{plural(done.size, 'entry', 'entries')} and {plural(done.snapshots, 'snapshot')}"
-        output.say(f"moved {done.origin}, with {counts}; serve it with the same --store and --snapshots")
+        output.say(f"moved {done.origin}, with {counts}; serve it with the same --store")
 
 
 @click.command("export")

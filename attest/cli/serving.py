@@ -28,7 +28,7 @@ def _operators_site(store: str | None, snapshots: str | None = None) -> Site:
 @click.command("serve")
 @_store
 @options.single(
-    "--snapshots", metavar="URL", help="s3://BUCKET/PREFIX. [default: ATTEST_SNAPSHOTS, else the workspace]"
+    "--snapshots", metavar="URL", help="s3://BUCKET/PREFIX. [default: ATTEST_SNAPSHOTS, else where the log has them]"
 )
 @click.option("--host", metavar="ADDRESS", default="127.0.0.1", help="[default: 127.0.0.1]")
 @click.option("--port", metavar="N", type=click.IntRange(0, 65535), default=7300, help="[default: 7300]")

@@ -17,6 +17,7 @@ from attest.log.log import Placed, Sealed
 from attest.log.reader import Only, Reader
 from attest.log.unsent import Unsent
 from attest.model import api, items
+from attest.model.predicates import is_observed_failure
 from attest.model.receipt import LoggedEntry
 from attest.model.subject import Subject, content_ref, short
 from attest.model.terms import plural
@@ -51,7 +52,7 @@ class RemoteLog:
     ) -> None:
         self.connection = connection
         self.unsent = Unsent(workspace)
-        self._workspace, self._trust, self._notify = workspace, trust, notify
+        self._trust, self._notify = trust, notify
         self._memory = workspace / "checkpoints"
         self._seen: Seen | None = None
         self._lock = threading.Lock()
@@ -60,34 +61,16 @@ class RemoteLog:
         self.connection.close()
 
     @cached_property
-    def _welcome(self) -> api.Welcome:
-        return self.connection.ask("/v1/log", api.Welcome, {})
-
-    @cached_property
     def identity(self) -> TrustedLog:
-        origin = self._welcome.checkpoint.partition("\n")[0]
+        origin = self.connection.ask("/v1/log", api.Welcome, {}).checkpoint.partition("\n")[0]
         if (log := self._trust().logs.get(origin)) is None:
             hint = "save its operator's `attest trust export` as attest.trust.yaml"
             raise IntegrityError("untrusted-log", f"your trust does not list the log {origin[:100]}", hint)
         return log
 
-    @cached_property
-    def tenants(self) -> list[str] | None:
-        """Those that the token is limited to. While the server is down, those that it last was."""
-        kept = self._memory / f"{content_ref(os.environ.get('ATTEST_TOKEN', '').encode())[7:23]}.tenants"
+    def check_writable(self, signer: str | None = None) -> None:
         try:
-            tenants = self._welcome.grant.tenants
-        except AttestError as error:
-            if error.code != UNREACHABLE:
-                raise
-            return kept.read_text().split("\n") if kept.exists() else None
-        if tenants and not kept.exists():
-            _replace(kept, "\n".join(tenants))
-        return tenants
-
-    def check_writable(self) -> None:
-        try:
-            self.identity  # noqa: B018 - it asks the server
+            self._ask("/v1/log", api.Welcome, signer=signer)
         except AttestError as error:
             if error.code != UNREACHABLE:
                 raise
@@ -116,7 +99,8 @@ class RemoteLog:
                 self.send_waiting()
             placed = self._send(batch, entries, keep)
         except AttestError as error:
-            if error.code not in _KEPT_ON and not isinstance(error, IntegrityError):
+            is_bad_news = all(is_observed_failure(each.predicate) for each in entries)
+            if not (error.code in _KEPT_ON or isinstance(error, IntegrityError) or is_bad_news):
                 for path in kept:
                     path.unlink(missing_ok=True)
                 raise
@@ -125,7 +109,7 @@ class RemoteLog:
                 raise type(error)(
                     error.code, f"{error.message}; the entry is kept in {shown(kept[0])}", error.hint
                 ) from None
-            self._notify(f"{error.message}. Kept {plural(len(entries), 'entry', 'entries')}, to be sent with the next")
+            self._notify(f"{error.message}. Kept {plural(len(entries), 'entry', 'entries')} here, to be sent later")
             return {}
         except BaseException:
             keep()
@@ -154,18 +138,14 @@ class RemoteLog:
         return sent
 
     def seal(self, roots: list[Subject], asker: SigningKey) -> Sealed:
-        signature = asker.sign_bytes(api.sealing_bytes(self.identity.origin, roots))
-        earliest = self._last()
-        reply, head = self._ask(
-            "/v1/seals", api.SealReply, api.SealRequest(roots, asker.public.text, b64.encode(signature))
-        )
+        nonce = os.urandom(16).hex()
+        signature = b64.encode(asker.sign_bytes(api.sealing_bytes(self.identity.origin, nonce, roots)))
+        reply, head = self._ask("/v1/seals", api.SealReply, api.SealRequest(roots, nonce, asker.public.text, signature))
         sealed, entries = open_entry(reply.seal, head), [open_entry(each, head) for each in reply.entries]
         seal = check_seal(sealed.index, sealed.predicate, self.identity)
-        # An old seal would be silent about what this very client has logged since.
-        if seal.roots != [each.ref for each in roots] or sealed.index < (earliest[1].size if earliest else 0):
-            raise IntegrityError(
-                "bad-seal", f"the server gave seal {sealed.index}, which is not a new one of this subject"
-            )
+        # An old seal would be silent about what has been logged since.
+        if (seal.nonce, seal.roots) != (nonce, [each.ref for each in roots]):
+            raise IntegrityError("bad-seal", f"the server gave seal {sealed.index}, which is not the one asked for")
         check_complete(seal, [each.links for each in entries])
         if [each.id for each in _closure_among(seal.roots, entries, None)] != [each.id for each in entries]:
             raise IntegrityError("bad-seal", f"what seal {seal.index} lists is not a closure of its roots")
@@ -183,7 +163,7 @@ class RemoteLog:
         return {each.id: Placed(given[each.id].index, given[each.id].new) for each in entries}
 
     def _ask(
-        self, path: str, into: type[H], body: object = None, on_fault: Callable[[], None] | None = None
+        self, path: str, into: type[H], body: object = None, on_fault: Callable[[], None] | None = None, **query: object
     ) -> tuple[H, Checkpoint]:
         try:
             last = self._last()
@@ -191,7 +171,7 @@ class RemoteLog:
             if on_fault is not None:
                 on_fault()
             raise
-        reply = self.connection.ask(path, into, {"since": last[1].size if last else 0}, body, on_fault)
+        reply = self.connection.ask(path, into, {"since": last[1].size if last else 0, **query}, body, on_fault)
         new = (
             last
             if last and last[0] == reply.checkpoint

@@ -92,7 +92,8 @@ class Connection:
             if on_fault is not None:
                 on_fault()
         self._down_until = time.monotonic() + _DOWN_SECONDS
-        raise AttestError(UNREACHABLE, f"no answer from the log at {self.url}: {cause}", "try again once it is up")
+        hint = "check https://, and SSL_CERT_FILE" if "SSL" in str(cause) else "try again once it is up"
+        raise AttestError(UNREACHABLE, f"no answer from the log at {self.url}: {cause}", hint)
 
     def _once(self, path: str, body: bytes | None) -> tuple[int, bytes, http.client.HTTPMessage]:
         link = self._kept.link = self._kept.link or self._open()

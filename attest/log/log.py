@@ -44,7 +44,7 @@ class AnyLog(Protocol):
 
     def seal(self, roots: list[Subject], asker: SigningKey) -> Sealed: ...
 
-    def check_writable(self) -> None:
+    def check_writable(self, signer: str | None = None) -> None:
         """Fails now as an append would, before a long command runs for nothing."""
 
     def close(self) -> None: ...
@@ -119,6 +119,7 @@ class Log:
         roots: list[Subject],
         asker: SigningKey | None = None,
         vet: Callable[[list[VerifiedEntry]], object] | None = None,
+        nonce: str | None = None,
     ) -> Sealed:
         """Computed and appended under one lock, so that no seal can be had for an earlier size. `vet` may refuse."""
         with self._writing() as (reader, add):
@@ -127,7 +128,8 @@ class Log:
             if vet is not None:
                 vet(entries)
             seal = Seal(
-                **key.stamp(),
+                nonce=nonce or key.stamp()["nonce"],
+                signer=key.public.id,
                 origin=self.identity.origin,
                 index=reader.head.size,
                 time=datetime.now(UTC),
@@ -138,7 +140,7 @@ class Log:
             add(signed := key.sign(roots, seal))
         return Sealed(signed.id, seal, entries)
 
-    def check_writable(self) -> None:
+    def check_writable(self, signer: str | None = None) -> None:
         self.keys()
         with self.read() as reader:
             self._frontier(reader)

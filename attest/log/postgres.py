@@ -18,7 +18,7 @@ _PAGE = 1000
 # Keys are bytes, since PostgreSQL's text cannot hold a NUL.
 _SCHEMA = """
 CREATE SCHEMA attest;
-CREATE TABLE head (version integer NOT NULL, origin text NOT NULL, checkpoint text NOT NULL);
+CREATE TABLE head (version integer NOT NULL, origin text NOT NULL, checkpoint text NOT NULL, snapshots text NOT NULL);
 CREATE TABLE entries (
     position bigint PRIMARY KEY, id text COLLATE "C" NOT NULL UNIQUE, kind text NOT NULL,
     payload bytea NOT NULL, signature bytea NOT NULL, verifier bytea NOT NULL);
@@ -79,11 +79,11 @@ class PostgresStore:
         with self.transaction():
             return self._value("SELECT to_regclass('attest.head')") is None
 
-    def load(self, origin: str, checkpoint: str, tables: Iterable[tuple[str, Iterable[Sequence[Any]]]]) -> None:
+    def load(self, head: tuple[str, str], snapshots: str, tables: Iterable[tuple[str, Iterable[Any]]]) -> None:
         """Makes the log, whole or not at all."""
         with self._begun("BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0") as db:
             db.execute(_SCHEMA)
-            db.execute("INSERT INTO head VALUES (%s, %s, %s)", (FORMAT_VERSION, origin, checkpoint))
+            db.execute("INSERT INTO head VALUES (%s, %s, %s, %s)", (FORMAT_VERSION, *head, snapshots))
             for table, rows in tables:
                 keyed = store.TABLES[table][0] == "key"
                 with db.cursor().copy(f"COPY {table} FROM STDIN".encode()) as copy:
@@ -97,6 +97,9 @@ class PostgresStore:
         if rows[0][0] != FORMAT_VERSION:
             raise AttestError("newer-format", f"the log in PostgreSQL has format {rows[0][0]}", "upgrade attest")
         return rows[0][1], rows[0][2]
+
+    def snapshots_place(self) -> str:
+        return str(self._value("SELECT snapshots FROM head"))
 
     def size(self) -> int:
         return int(self._value("SELECT coalesce(max(position) + 1, 0) FROM entries"))

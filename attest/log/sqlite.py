@@ -114,6 +114,9 @@ class SqliteStore:
             raise AttestError("log-moved", f"{shown(self.path)}: this log has moved to PostgreSQL", hint)
         return rows[0][0], rows[0][1]
 
+    def snapshots_place(self) -> None:
+        return None
+
     def moved(self) -> object:
         return self._value("SELECT moved FROM head")
 

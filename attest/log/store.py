@@ -52,6 +52,9 @@ class Store(Protocol):
     def head(self) -> tuple[str, str]:
         """The origin and the signed checkpoint."""
 
+    def snapshots_place(self) -> str | None:
+        """Where its snapshots were put, if that is not beside it."""
+
     def size(self) -> int: ...
 
     def hashes(self, nodes: Collection[Node]) -> dict[Node, bytes]:

@@ -52,4 +52,5 @@ class Unsent:
             batches = plural(len(waiting), "batch", "batches")
             message = f"{batches} of entries in {shown(self._directory)} did not reach the log"
             hint = "with ATTEST_LOG set, `attest log send` sends them; there is no verdict until then"
+            hint += ". Deleting a file there leaves its entries unlogged for good" if cause else ""
             raise AttestError("unsent", f"{message}: {cause}" if cause else message, hint)

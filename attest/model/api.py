@@ -67,9 +67,11 @@ class Appended(Head, frozen=True):
 
 
 class SealRequest(Message, frozen=True):
-    """`signature`, by the key `verifier` of one who may verify, is over `sealing_bytes`."""
+    """`signature`, by the key `verifier` of one who may verify, is over `sealing_bytes`. The seal will have the
+    `nonce`, which shows that it is no old one."""
 
     roots: Annotated[list[Subject], Meta(min_length=1, max_length=2)]
+    nonce: Annotated[str, Meta(pattern="^[0-9a-f]{32}$", max_length=32)]
     verifier: str
     signature: str
 
@@ -112,8 +114,9 @@ class Refusal(Message, frozen=True):
     error: Fault
 
 
-def sealing_bytes(origin: str, roots: list[Subject]) -> bytes:
-    return "".join(f"{each}\n" for each in ("attest seal request v1", origin, *(root.ref for root in roots))).encode()
+def sealing_bytes(origin: str, nonce: str, roots: list[Subject]) -> bytes:
+    lines = ("attest seal request v1", origin, nonce, *(root.ref for root in roots))
+    return "".join(f"{each}\n" for each in lines).encode()
 
 
 def may_read(grant: Grant, predicate: AnyPredicate) -> bool:

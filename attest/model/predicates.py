@@ -229,6 +229,11 @@ def time_of(predicate: AnyPredicate) -> datetime:
     return predicate.time if isinstance(predicate, Seal | Decision) else predicate.observed_at
 
 
+def is_observed_failure(predicate: AnyPredicate) -> bool:
+    """It happened, whether or not what surrounds it can be logged."""
+    return isinstance(predicate, Evidence) and predicate.polarity == "refutes" and predicate.provenance.observed
+
+
 def originals_of(predicate: AnyPredicate) -> list[str]:
     """The digests of the snapshots that judging reads."""
     if isinstance(predicate, ClaimList):

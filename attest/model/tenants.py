@@ -16,3 +16,15 @@ def tenants_of(predicate: AnyPredicate) -> list[str] | None:
     if getattr(predicate, "type", None) != "document_span":
         return [stated]
     return None if stated == "*" else [each.strip() for each in stated.split(",")]
+
+
+def token_suffix(tenants: list[str] | None) -> str:
+    """A token ends in its tenants, so that a client knows them while the server is down. It grants nothing."""
+    return "".join(f".{each.encode().hex()}" for each in tenants or ())
+
+
+def tenants_in(token: str) -> list[str] | None:
+    try:
+        return [bytes.fromhex(each).decode() for each in token.split(".")[1:]] or None
+    except ValueError:
+        return None

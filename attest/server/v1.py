@@ -28,6 +28,10 @@ class Since(Struct, frozen=True):
     since: Annotated[Size, Meta(description="The size of the last checkpoint that the client saw")] = 0
 
 
+class Greeting(Since, frozen=True):
+    signer: Annotated[Key | None, Meta(description="A key's id. It is refused if that key may not append")] = None
+
+
 class Sized(Struct, frozen=True, kw_only=True):
     size: Annotated[Size | None, Meta(description="The size of the tree that the proofs are for")] = None
 
@@ -74,7 +78,7 @@ class Api:
 
     def routes(self) -> list[Route]:
         return [
-            Route("/v1/log", "The checkpoint, and what the token may read", self.log, Since, None, api.Welcome),
+            Route("/v1/log", "The checkpoint, and what the token may read", self.log, Greeting, None, api.Welcome),
             Route("/v1/entries", "Append one entry", self.append, Since, api.Single, api.Appended),
             Route("/v1/batches", "Append several entries, all or none", self.append, Since, api.Batch, api.Appended),
             Route("/v1/seals", "Seal the closure of a subject", self.seal, Since, api.SealRequest, api.SealReply),
@@ -97,13 +101,14 @@ class Api:
             Route("/health", "Whether the log can be read", self.health, Nothing, None, api.Health, public=True),
         ]
 
-    def log(self, grant: Grant, query: Since) -> api.Welcome:
-        return self._service.welcome(grant, query.since)
+    def log(self, grant: Grant, query: Greeting) -> api.Welcome:
+        return self._service.welcome(grant, query.since, query.signer)
 
     async def append(self, grant: Grant, query: Since, body: api.Single | api.Batch) -> api.Appended:
         items, service = [body.item] if isinstance(body, api.Single) else body.items, self._service
         # Handing one small entry to a thread would take longer than checking it.
         is_small = len(items) == 1 and not body.snapshots and len(items[0].envelope.payload) < 1 << 14
+        is_small = is_small and grant.tenants is None
         entries = (
             service.take(grant, items, {})
             if is_small
@@ -111,7 +116,7 @@ class Api:
         )
         done = await asyncio.wrap_future(self._committer.submit(entries, query.since))
         if any(each.predicate.kind == "lifecycle" for each in entries):
-            await run_in_threadpool(storage.carry_out_erasures, service.site.snapshots, entries)
+            await run_in_threadpool(storage.carry_out_erasures, service.log, service.site.snapshots, entries)
         return done
 
     def seal(self, grant: Grant, query: Since, body: api.SealRequest) -> api.SealReply:

@@ -68,7 +68,7 @@ class Workspace:
     def batch(self) -> AbstractContextManager[None]:
         """Logs what this thread captures inside the block in one commit at its end.
 
-        If the block raises, only the failures that attest itself observed are logged.
+        If the block raises or the log refuses an entry, only the failures that attest itself observed are logged.
         """
         return self._site.batch()
 

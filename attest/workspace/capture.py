@@ -198,7 +198,7 @@ class Capture:
             judged_arguments=self.judged_arguments,
         )
         if self._outbox is None:
-            self.site.log.check_writable()
+            self.site.log.check_writable(self.key.public.id)
         for claim in self.known(claims):
             if all(each.collect for each in claim.requirements) and all(each.claim != claim for each in exact):
                 self.site.notify(

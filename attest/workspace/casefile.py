@@ -50,6 +50,7 @@ class CaseFile(Struct, frozen=True):
 
 
 def of_logged(site: Site, verdict_id: str | None) -> CaseFile:
+    site.send_waiting()
     with site.log.read() as reader:
         entry = reader.find(verdict_id) if verdict_id else next(reader.newest(["verdict"]), None)
         if entry is None:

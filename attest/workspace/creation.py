@@ -19,7 +19,6 @@ from attest.subjects.dirhash import WORKSPACE_NAME
 from attest.subjects.resolve import Spec
 from attest.wire import merkle
 from attest.workspace import detection, templates
-from attest.workspace.inputs import parse_trust
 from attest.workspace.principals import save_trust
 from attest.workspace.site import CONTRACT_NAME, Notify, Site, find_root, log_notice
 
@@ -76,7 +75,7 @@ def init(
     if not site.exists and (above := find_root(root)) != root and (above / WORKSPACE_NAME).exists():
         notify(f"there is a workspace in {above} already; this makes a second one, with a log of its own")
     has_contract = site.contract_if_any() is not None
-    team = parse_trust(tuple(site.team_trust_text()))
+    team = site.team_trust()
     if site.places.store and not site.exists:
         raise AttestError(
             "bad-usage", "a log begins in a workspace", "unset ATTEST_STORE, and then `attest log migrate` it"
@@ -85,6 +84,8 @@ def init(
         if name != "admin" and team.owner(site.keyring.current_or_new(name).id) is None:
             public = site.keyring.path(name).with_suffix(".pub")
             notify(f"the log does not trust your {name} yet: send its operator {public}")
+    if site.is_a_members:
+        site.check_exists()
     created = not (site.exists or site.places.server) and _create(site, origin, team)
     with site.log.read() as reader:
         actual = reader.head.origin
@@ -108,7 +109,7 @@ def init(
     return site, Created(
         created=created,
         origin=actual,
-        workspace=shown(site.directory),
+        workspace=site.places.server or shown(site.directory),
         keys=str(site.keyring.directory),
         contract=shown(root / CONTRACT_NAME),
         contract_written=not has_contract,

@@ -123,6 +123,7 @@ def compare(site: Site, first: str, second: str, selection: Selection, progress:
 
 def _graded(site: Site, agent: str | None, selection: Selection, progress: Progress) -> list[Graded]:
     contract = None if selection.contract is None else site.contract(selection.contract)
+    site.send_waiting()
     with site.log.read() as reader:
         every = [(each, each.predicate) for each in reader.newest(["run"], mentioning=RUNS)]
         starts = [(entry, start) for entry, start in reversed(every) if isinstance(start, Run)]

@@ -126,7 +126,9 @@ class Hearing:
     def _check_log_is_trusted(self) -> None:
         """Trust that names logs does not extend to another, which may never have seen the failure."""
         log = self.site.log.identity
-        listed = self.trust.logs.get(log.origin)
+        listed, team = self.trust.logs.get(log.origin), self.site.team_trust().logs
+        if team and log.origin not in team:
+            self.site.notify(f"this is a private log, which knows nothing of your team's, {next(iter(team))}")
         if (self.trust.logs and not (listed and listed.same_as(log))) or log.seal_key.id in self.trust.revoked:
             message = f"the trust file does not accept this log, {log.origin}"
             raise IntegrityError("untrusted-log", f"{message}; one from `trust export --no-log` accepts any")

@@ -1,8 +1,9 @@
 """`log migrate`: moves a SQLite log to PostgreSQL, with the same root."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import groupby
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -29,6 +30,9 @@ def migrate(site: Site, store_url: str, snapshots_url: str | None, progress: Cal
     again finishes a move that was cut short."""
     trust, copied = site.trust(), 0
     bucket = storage.open_snapshots(snapshots_url, site.snapshot_directory)
+    place = snapshots_url or str(site.snapshot_directory)
+    place = place if "://" in place else str(Path(place).resolve())
+    they_move = place != str(site.snapshot_directory.resolve())
     own = storage.open_snapshots(None, site.snapshot_directory)
     with (
         closing(SqliteStore(site.log_file, even_if_moved=True)) as old,
@@ -48,17 +52,27 @@ def migrate(site: Site, store_url: str, snapshots_url: str | None, progress: Cal
                 raise IntegrityError(
                     report.problems[0].code, report.problems[0].message, "run `attest log audit`; nothing was moved"
                 )
-            bucket.blobs.read("sha256/00/0")  # a bucket that cannot be used is refused before the log is closed
+            # A place that cannot be used is refused before the log is closed.
+            bucket.blobs.read("sha256/00/0") if "://" in place else Path(place).mkdir(parents=True, exist_ok=True)
             with old.transaction(write=True):
                 old.mark(MOVING)
             with old.transaction():
-                prefix = snapshot_key("")
-                keys = groupby(key for key, _ in old.filed("mentions") if key.startswith(prefix) and snapshots_url)
-                copied = sum(own.copy_to(bucket, key.removeprefix(prefix)) for key, _ in keys)
-                new.load(*old.head(), ((table, old.dump(table)) for table in TABLES))
+                copied = sum(own.copy_to(bucket, each) for each in _snapshots_in(old)) if they_move else 0
+                new.load(old.head(), place, ((table, old.dump(table)) for table in TABLES))
         with old.transaction(write=True), Log(new, trust, site.keyring.log_keys).read() as reader:
             note = old.head()[1]
             if not reader.holds(head := open_checkpoint(note, identity)):
                 raise IntegrityError("inconsistent", "that database holds another log than this one")
             old.mark(MOVED)
+        # A copy left here would outlive its erasure.
+        with old.transaction():
+            for digest in _snapshots_in(old) if they_move else ():
+                if own.stored(digest) == bucket.stored(digest):
+                    own.erase(digest)
     return Migrated(head.origin, head.size, copied, note)
+
+
+def _snapshots_in(store: SqliteStore) -> Iterator[str]:
+    prefix = snapshot_key("")
+    keys = groupby(key for key, _ in store.filed("mentions") if key.startswith(prefix))
+    return (key.removeprefix(prefix) for key, _ in keys)

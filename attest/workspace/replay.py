@@ -48,6 +48,8 @@ class Replay(Struct, frozen=True, kw_only=True):
 
 
 def replay(site: Site, verdict_id: str, *, known_now: bool, trust: Spec | None) -> Replay:
+    if known_now:
+        site.send_waiting()
     replayer = _Replayer(site, known_now, trust)
     with site.log.read() as reader:
         return replayer.replay(reader, reader.find(verdict_id))
@@ -61,6 +63,8 @@ def revisit(site: Site, reader: Reader, entry: VerifiedEntry) -> tuple[Verdict, 
 def replay_all(
     site: Site, *, known_now: bool, trust: Spec | None, progress: Callable[[int, int], None]
 ) -> Iterator[Replay]:
+    if known_now:
+        site.send_waiting()
     replayer = _Replayer(site, known_now, trust)
     with site.log.read() as reader:
         indexes = sorted(at for page in reader.pages(["verdict"], None, []) for at in page)

@@ -15,9 +15,10 @@ from attest.log.reader import Reader, StoreReader
 from attest.model import api
 from attest.model.api import Grant
 from attest.model.items import Item
-from attest.model.predicates import needed_of, snapshots_of
-from attest.model.subject import content_ref, short, short_ref
+from attest.model.predicates import Lifecycle, needed_of, snapshots_of
+from attest.model.subject import ENTRY, Subject, content_ref, short, short_ref
 from attest.model.tenants import NO_TENANT, tenants_of
+from attest.model.trust import Principal, Trust
 from attest.verify.integrity import SignedEntry, VerifiedEntry, open_signed
 from attest.wire import b64, p256
 from attest.workspace import storage, tokens
@@ -85,7 +86,9 @@ class Service:
                 raise IntegrityError("inconsistent", f"the log has {reader.head.size} entries, and not {size}")
             yield reader if size in (None, reader.head.size) else reader.at_size(size or 0)
 
-    def welcome(self, grant: Grant, since: int) -> api.Welcome:
+    def welcome(self, grant: Grant, since: int, signer: str | None) -> api.Welcome:
+        if signer is not None:
+            self._check_signer(signer)
         with self.read() as reader:
             return api.Welcome(reader.note, _encoded(reader.consistency(since)), grant)
 
@@ -95,7 +98,7 @@ class Service:
         try:
             entries = [open_signed(each.envelope, b64.decode(each.verifier)) for each in items]
             for entry in entries:
-                rules.check_signer(trust, entry.predicate.signer)
+                self._check_signer(entry.predicate.signer, trust)
                 _check_visible(grant, [entry], f"{short(entry.id)} is of a tenant that this token does not have")
                 for digest in set(snapshots_of(entry.predicate)) - contents.keys():
                     contents[digest] = b64.decode(snapshots.get(digest, ""))
@@ -105,21 +108,43 @@ class Service:
             raise AttestError(
                 "bad-items", f"an item does not hold: {getattr(error, 'message', 'bad base64')}"
             ) from None
+        for entry in entries if grant.tenants is not None else ():
+            if isinstance(entry.predicate, Lifecycle):
+                self._check_reach(grant, entry.subjects[0], entry.predicate)
         for digest in self.log.rehearse(entries, trust) if contents else ():
             del contents[digest]
         storage.keep_snapshots(self.site.snapshots, entries, contents.values(), trust)
         return entries
 
+    def _check_signer(self, key_id: str, trust: Trust | None = None) -> Principal:
+        try:
+            return rules.check_signer(trust or self.site.trust(), key_id)
+        except AttestError as error:
+            hint = "send its operator your key's .pub file" if error.code == "untrusted-signer" else error.hint
+            raise AttestError(error.code, error.message, hint) from None
+
+    def _check_reach(self, grant: Grant, subject: Subject, change: Lifecycle) -> None:
+        """A change belongs to no tenant, so it is held to the entries that it changes."""
+        with self.read() as reader:
+            named = filter(None, (change.target, subject.hex if subject.algorithm == ENTRY else None))
+            reached = [each for each in map(reader.get, named) if each is not None]
+            reached += reader.newest(["evidence"], mentioning=subject.ref) if change.action == "revise" else ()
+        _check_visible(grant, reached, f"this {change.action} would change an entry of a tenant that this token lacks")
+
     def seal(self, grant: Grant, asked: api.SealRequest, since: int) -> api.SealReply:
         try:
             key = p256.from_spki(b64.decode(asked.verifier))
-            signed = key.signed(api.sealing_bytes(self.log.identity.origin, asked.roots), b64.decode(asked.signature))
+            signed = key.signed(
+                api.sealing_bytes(self.log.identity.origin, asked.nonce, asked.roots), b64.decode(asked.signature)
+            )
         except ValueError:
             signed = False
         if not signed:
             raise AttestError("not-allowed", "the request for a seal is not signed by the key that it names")
-        rules.check_may_verify(rules.check_signer(self.site.trust(), key.id))
-        sealed = self.log.seal(asked.roots, vet=lambda entries: _check_visible(grant, entries, _CROSSES))
+        rules.check_may_verify(self._check_signer(key.id))
+        sealed = self.log.seal(
+            asked.roots, vet=lambda entries: _check_visible(grant, entries, _CROSSES), nonce=asked.nonce
+        )
         with self.read() as reader:
             seal, *entries = reader.logged_at([sealed.seal.index, *(each.index for each in sealed.entries)])
             return api.SealReply(reader.note, _encoded(reader.consistency(since)), seal, entries)
@@ -170,6 +195,9 @@ class Service:
         key = index.snapshot_key(digest)
         with self.read() as reader:
             naming = self.search(grant, reader, Search(mentions=[key], limit=1))
+            # A span that is open to anyone is filed under no tenant.
+            recent = islice(reader.newest(["evidence"], mentioning=key), 0 if naming else 1000)
+            naming += [each for each in recent if api.may_read(grant, each.predicate)]
             needed = self.search(grant, reader, Search(mentions=[index.needed_key(digest)], limit=1))
         if naming and not (grant.snapshots or any(digest in needed_of(each.predicate) for each in needed)):
             raise AttestError(

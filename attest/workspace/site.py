@@ -21,9 +21,9 @@ from attest.log.store import RESTORE_HINT
 from attest.model import yamldoc
 from attest.model.contract import Contract, Plan
 from attest.model.contract_load import check_pattern
-from attest.model.predicates import Evidence, Run, originals_of
+from attest.model.predicates import Run, is_observed_failure, originals_of
 from attest.model.subject import RUN, Subject, content_ref, is_ref
-from attest.model.tenants import NO_TENANT, TENANT_KEY
+from attest.model.tenants import NO_TENANT, TENANT_KEY, tenants_in
 from attest.model.trust import Trust
 from attest.snapshots.folder import Folder
 from attest.snapshots.store import SnapshotStore
@@ -83,11 +83,6 @@ def _no_log_to_expect() -> AttestError:
     return AttestError("bad-trust", "ATTEST_LOG is set, and no trust file says which log to expect", hint)
 
 
-def _is_observed_failure(entry: SignedEntry) -> bool:
-    said = entry.predicate
-    return isinstance(said, Evidence) and said.polarity == "refutes" and said.provenance.observed
-
-
 class _Batch(threading.local):
     entries: list[tuple[SignedEntry, Sequence[bytes]]] | None = None
 
@@ -128,10 +123,23 @@ class Site:
     def check_exists(self) -> None:
         if self.places.server and not self.exists:
             raise _no_log_to_expect()
+        if not self.places.server and self.is_a_members:
+            raise AttestError("missing-log", "this workspace's log is on a server", "set ATTEST_LOG to its URL")
         if not self.exists:
             where = f"at {self.directory}" if moved_directory() else f"in {self.cwd} or above it"
             hint = "run `attest init`. Without one, `attest receipt verify` checks a receipt, and --out captures"
+            if origin := next(iter(self.team_trust().logs), None):
+                hint = f"set ATTEST_LOG if a server has your team's log, {origin}; `attest init` makes a private one"
             raise AttestError("no-workspace", f"there is no attest workspace {where}", hint)
+
+    @property
+    def is_a_members(self) -> bool:
+        """Whether it has only ever used a server. A new log in its place would know none of the team's failures."""
+        has_used_one = any((self.directory / each).exists() for each in ("checkpoints", "unsent"))
+        return not (self.places.store or self.log_file.exists()) and has_used_one
+
+    def team_trust(self) -> Trust:
+        return parse_trust(tuple(self.team_trust_text()))
 
     @property
     def exists(self) -> bool:
@@ -174,7 +182,13 @@ class Site:
     @cached_property
     def snapshots(self) -> SnapshotStore:
         if self.places.server is None or isinstance(self.log, Log):
-            return storage.open_snapshots(self.places.snapshots, self.snapshot_directory)
+            place = self.places.snapshots
+            if place is None and self.places.store:
+                with (store := self.own_log().store).transaction():
+                    place = store.snapshots_place()
+            if place is not None and "://" not in place and not os.path.isdir(place):
+                raise AttestError("missing-log", f"the log's snapshots are not in {place}", "set ATTEST_SNAPSHOTS")
+            return storage.open_snapshots(place, self.snapshot_directory)
         from attest.log.client import RemoteSnapshots
 
         return RemoteSnapshots(Folder(self.directory / "kept"), self.log.connection)
@@ -195,11 +209,14 @@ class Site:
     def scope(self, scope: Mapping[str, str] | None, run: str | None) -> dict[str, str]:
         """A token of one tenant states that tenant, since it could not read back what it logged for another."""
         stated = scope_here(scope, run)
-        tenants = None if self.places.server is None or isinstance(self.log, Log) else self.log.tenants
+        tenants = tenants_in(os.environ.get("ATTEST_TOKEN", "").strip()) if self.places.server else None
         if tenants is not None and TENANT_KEY not in stated and NO_TENANT not in tenants:
             if len(tenants) > 1:
                 raise AttestError("bad-scope", "this token has several tenants", f"pass --scope tenant={tenants[0]}")
             stated[TENANT_KEY] = tenants[0]
+        named = {each.strip() for each in stated.get(TENANT_KEY, "*").split(",")}
+        if tenants is not None and named.isdisjoint(("*", *tenants)):
+            raise AttestError("forbidden", "this token lacks that tenant", f"it has: {', '.join(tenants)}")
         return stated
 
     def send_waiting(self) -> None:
@@ -360,7 +377,7 @@ class Site:
             return self.log.append(entries, snapshots)
         storage.keep_snapshots(self.snapshots, entries, snapshots, trust)
         placed = self.log.append(entries, trust)
-        storage.carry_out_erasures(self.snapshots, entries)
+        storage.carry_out_erasures(self.log, self.snapshots, entries)
         return placed
 
     @contextmanager
@@ -370,16 +387,22 @@ class Site:
             yield
             return
         waiting = self._batch.entries = []
+        committing = False
+
+        def commit(some: list[tuple[SignedEntry, Sequence[bytes]]]) -> None:
+            self._batch.entries = None
+            if some:
+                self._append([each for each, _ in some], self.trust(), [one for _, each in some for one in each])
+
         try:
             yield
+            committing = True
+            commit(waiting)
         except BaseException:
-            # Otherwise `assert ws.run(...)` inside a batch would erase the very failure that it found.
-            waiting = [each for each in waiting if _is_observed_failure(each[0])]
+            # Otherwise `assert ws.run(...)`, or one entry that is refused, would erase the failure that it found.
+            failures = [each for each in waiting if is_observed_failure(each[0].predicate)]
+            commit([] if committing and len(failures) == len(waiting) else failures)
             raise
-        finally:
-            self._batch.entries = None
-            if waiting:
-                self._append([each for each, _ in waiting], self.trust(), [one for _, each in waiting for one in each])
 
     @contextmanager
     def unbatched(self) -> Iterator[None]:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from attest.errors import AttestError
+from attest.log.index import KINDS, snapshot_key
+from attest.log.log import Log
 from attest.log.store import Store
 from attest.model.predicates import Lifecycle, needed_of
 from attest.model.subject import content_ref
@@ -51,7 +53,7 @@ def open_postgres(url: str) -> "PostgresStore":
 
 
 def open_snapshots(url: str | None, directory: Path) -> SnapshotStore:
-    if url is None or "://" not in url:
+    if url is None or not ("://" in url or url.lower().startswith("s3:")):
         return SnapshotStore(Folder(directory if url is None else Path(url).absolute()))
     if not url.startswith("s3://"):
         raise AttestError("bad-usage", "snapshots go into a directory or a bucket", "write s3://BUCKET/PREFIX")
@@ -71,8 +73,11 @@ def keep_snapshots(
         store.put(content, () if needed and content_ref(content) in needed else trust.snapshot_recipients)
 
 
-def carry_out_erasures(store: SnapshotStore, entries: Iterable[SignedEntry]) -> None:
-    """After the entries, so that nothing is ever gone without a record."""
-    for said in (each.predicate for each in entries):
-        for digest in said.erases if isinstance(said, Lifecycle) else ():
-            store.erase(digest)
+def carry_out_erasures(log: Log, store: SnapshotStore, entries: Iterable[SignedEntry]) -> None:
+    """After the entries, so that nothing is gone without a record. One that is sent again spares what came since."""
+    for entry in entries:
+        for digest in entry.predicate.erases if isinstance(entry.predicate, Lifecycle) else ():
+            with log.read() as reader:
+                last = reader.page(KINDS, None, [snapshot_key(digest)], reader.head.size, 1)
+                if last < [reader.find(entry.id).index]:
+                    store.erase(digest)

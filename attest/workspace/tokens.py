@@ -11,6 +11,7 @@ from msgspec import structs
 from attest.errors import AttestError, suggest
 from attest.log.store import Store
 from attest.model.api import Grant
+from attest.model.tenants import token_suffix
 from attest.model.terms import is_name
 
 
@@ -29,8 +30,8 @@ def create(store: Store, name: str, tenants: Sequence[str], snapshots: bool) -> 
         raise AttestError(
             "bad-name", "a token's name is one word, and a tenant is not empty or *", "for every tenant, drop --tenant"
         )
-    token = f"attest_{secrets.token_urlsafe(32)}"
     grant = Grant(name, sorted(set(tenants)) or None, snapshots, datetime.now(UTC))
+    token = f"attest_{secrets.token_urlsafe(32)}{token_suffix(grant.tenants)}"
     with store.transaction(write=True):
         if any(each.name == name and not each.revoked for each in grants(store).values()):
             raise AttestError(

@@ -15,7 +15,7 @@ async function openCheckpoint(note, log, trust) {
   if (split < 0 || lines.pop() !== "" || /[\0-\t\v-\x1f]/.test(note) || !lines.length || lines.length > 100) throw malformed;
   const signers = new Set();
   for (const line of lines) {
-    const [, name, encoded] = /^— ([^+\s]+) (\S{8,})$/.exec(line) ?? [];
+    const [, name, encoded] = /^— ((?:[^+\s\x85]|\ufeff)+) ((?!.{6}==$)\S{8,})$/.exec(line) ?? [];
     let signature;
     try {
       signature = fromBase64(encoded);
@@ -163,6 +163,16 @@ async function checkSnapshots(enclosed, entries) {
   }
 }
 
+// Only that it is one DER sequence with this hash in it. Who signed it, the page says, is not checked.
+function namesImprint(timestamp, id) {
+  try {
+    const der = fromBase64(timestamp);
+    return der[0] === 0x30 && der[1] === 0x82 && der[2] * 256 + der[3] === der.length - 4 && hex(der).includes(`0420${id}`);
+  } catch {
+    return false;
+  }
+}
+
 async function checkReceipt(receiptBytes, trustBytes, origin) {
   const [receipt, trust] = [readReceipt(receiptBytes), await readTrust(trustBytes)];
   const log = origin ? trust.logs.find((each) => each.origin === origin) : trust.logs.length === 1 && trust.logs[0];
@@ -191,7 +201,7 @@ async function checkReceipt(receiptBytes, trustBytes, origin) {
     throw new Refusal("bad-seal", "What the seal lists is not a closure of its subject.");
   }
   await checkSnapshots(receipt.snapshots, entries);
-  if (receipt.timestamp != null && !(await (async () => hex(fromBase64(receipt.timestamp)).includes(`0420${sealed.id}`))().catch(() => false))) {
+  if (receipt.timestamp != null && !namesImprint(receipt.timestamp, sealed.id)) {
     throw new Refusal("bad-timestamp", "The timestamp is not of this seal.");
   }
   if (verdict.rules !== 1) throw new Refusal("newer-format", "The verdict was made under rules that are newer than this page.", 2);

@@ -130,6 +130,7 @@ async function readTrust(bytes) {
   const known = "version logs principals revoked witnesses quorum timestamp_authorities snapshot_recipients sigstore_roots";
   try {
     const text = textOf(bytes);
+    if (/[\x85\u2028\u2029]/.test(text)) throw new Error("it has a line break that editors do not show");
     const file = text.trimStart().startsWith("{") ? strictJson(text) : plainYaml(text);
     const unknown = Object.keys(file).find((key) => !known.split(" ").includes(key));
     if (unknown || String(file.version ?? 1) !== "1") throw new Error(`"${unknown ?? "version"}" is not understood`);
@@ -155,7 +156,9 @@ async function readTrust(bytes) {
 function readReceipt(bytes) {
   let receipt;
   try {
-    receipt = strictJson(textOf(bytes));
+    const text = textOf(bytes);
+    receipt = strictJson(text);
+    if (/"index"\s*:\s*-?\d+[.eE]/.test(text)) throw new Error("an index is not a whole number");
   } catch (error) {
     throw new Refusal("bad-receipt", `The receipt cannot be read: ${error.message}`, 2);
   }

@@ -1,40 +1,40 @@
 version: 1
 logs:
 - origin: log.example
-  checkpoint_key: log.example+b27fab9a+AfPktUFbxibPRRcX1Ues/rN8H0U7QOGwFJt8M1KA4UaZ
-  seal_key: MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEttW1QRdM4MEgRG984xieeNcp6QCQcpKkxxWSJ3klljqB848/e3RDSEcnDTRDIYMBLwDRb7Hr8VHAtDEUNdxHRw==
+  checkpoint_key: log.example+2eb9e1c6+Aeh/LThSHlq/dkPVJ3eKSzJdfD/RR3drYo1LiPpEW5wr
+  seal_key: MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEe5oyhkBQ854TP+c6eQZQBn1t3E0br4Y05mzAD829DzoJZeqaqAtGWmDPSd8OrFHsi3p8eE/AxbHNsJPBvCVlFw==
 principals:
 - name: agent
   role: agent
   keys:
-  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEEKt22rKuzli2/CymoY6AZEjhfgDN/GnrHCNUDxiAEJxb411ryq+FgnDnBN62Y39C/O+tobKCru+GO1iZEH7Z3w==
+  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEePJGRU3vtGZLEED2dpfrXlC1PQ0CypLpXaGQmPQO1Y/M4tqxu2B0MvAJ639XRkm/mGoDpHkK13k7iYVQmBvQKA==
 - name: harness
   role: harness
   may:
   - verify
   keys:
-  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEB4jvBJUHzBoUTXEJ1/FWWDt8izOd7H+tjq9J2vX1H7kSxTY8vitLrUN6bggPPIsXn2vLK6WW64DLNmpt0ShPlg==
+  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEnDMMx4rESPAelO1MaKYPBWTCeWb9KtZlUstU6EP6piKu9dneN2wi3BF84nGrb/m0ZpP1Z/8/4vZUO/AltrMlAg==
 - name: admin
   role: harness
   may:
   - admin
   keys:
-  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEnFRhDaeuxbjKZf8XktkNzzREOwFBk6AkO5VXsMsfqZ1Bp3MCEvF6REfbwknD88G6miCAUtBgO817UIBp8vWSzg==
+  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAE/jlfh8pv9Bg7fRBndwVhRSQqsyh2qGgXvfCQFOzVFpPATZ3E3xxoNYDRhtY+zexukloGA7Ei05Zxo7GL0Znybg==
 - name: second-admin
   role: harness
   may:
   - admin
   keys:
-  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAE6A4PZzREv/ffBbx1rMX5vliieG8vr0pSoxpRKureCuBuFHUft1/RNeqU9cWFg+3RmKVvChqRuF9S3EWpWLb1pA==
+  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEEPksL90s51eISlWV/3u2pV1y7us5L+G7igL/QYJHs0lrmeVa4Yc3Yb3UxXxcox6qjtYGWrrhEKfQqtxyHOVhaQ==
 - name: ci
   role: independent
   keys:
-  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAE//YlfsI8NnTB6n5z5pHxALiSUvcSZS6lmsyg8j8ki4jwTBUci81+PIa1qCtZXQvS/VXEXaSG4G3Q2Yxjn59FWw==
+  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEPwDuoBexj5gmW/DMeDMk2MJHaTv0gCDwPlCY5Nm4i4u5VQdnqcQhyFgaE1az28UnfPEfhBDqm+BdVYE7uIs0FQ==
 - name: security
   role: independent
   keys:
-  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAExwexxs1V0LQCFlgbmTpOSfn0XgfQaIcXZVekZgczCJ4th8wLaftUBMQzzQJcMlWu7fq4Rzen780li+OYolCg6A==
+  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEzRXeHP0HeBM9reSBBKh5+6iqTAR+wVBBN0GXelP52vegeNBQA4zWQ/7eqFnPq6kb4eWf4Gc39jpVI8HRB8rUYQ==
 - name: sre
   role: independent
   keys:
-  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEnM1nDHYAoNUR4AJSdEjiakdlHnJHZi67gw9EI+ONAlInER/UCBSMwfBAanzG09AR7Hdn+8biNPBB6oHAZOvrmQ==
+  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEuHHTkjfe6rXwY6P6ztr26xzkkXPfOtM4h96whgDDDMg2MNOisTZ7HHgBo+dciXMiDXgBYm3atJBNUDZS5Wdq0Q==

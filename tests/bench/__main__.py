@@ -1,0 +1,31 @@
+"""`make bench`: attest beside its peers, in one run. `make bench ONLY="processes rates"` picks groups."""
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from bench import large_inputs, large_log, processes, rates
+from bench.measuring import Bench
+
+GROUPS = {"processes": processes, "rates": rates, "log": large_log, "inputs": large_inputs}
+
+parser = argparse.ArgumentParser(prog="bench")
+parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
+parser.add_argument("--peers", type=Path, required=True, help="the bin directory of the peers' environment")
+parser.add_argument("--entries", type=int, default=1_000_000, help="the size of the large log")
+asked = parser.parse_args()
+if unknown := set(asked.groups) - GROUPS.keys():
+    parser.error(f"there is no group {unknown.pop()}; choose from {', '.join(GROUPS)}")
+
+with tempfile.TemporaryDirectory(prefix="attest-bench-") as home:
+    for name in [each for each in os.environ if each.startswith(("ATTEST_", "GIT_", "AWS_", "PG"))]:
+        del os.environ[name]
+    os.environ |= {"HOME": home, "XDG_CONFIG_HOME": home, "GIT_CONFIG_NOSYSTEM": "1"}
+    Path(home, ".gitconfig").write_text("[user]\nname = bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n")
+    bench = Bench(Path(home), asked.peers.absolute(), asked.entries)
+    print("| Work | attest | Beside | Ratio | Target |\n|---|---|---|---|---|", flush=True)
+    for name in asked.groups or GROUPS:
+        GROUPS[name].measure(bench)
+sys.exit(bench.missed > 0)

@@ -1,0 +1,51 @@
+"""Large inputs, beside a tenth of each. Linear is a ratio of 10, and less where starting up counts."""
+
+import sys
+
+from bench.measuring import watched
+from project import CONTRACT
+
+LINEAR = 12
+RULES = "  behaved:\n    rules: {tools: {deny: [rm]}, budget: {calls: 20000}, recovery: true}\n"
+HARNESS = """
+import sys, attest
+
+@attest.tool
+def look(path):
+    return path
+
+with attest.Workspace.open() as ws:
+    with ws.start(task="t", actor="a") as run:
+        for n in range(int(sys.argv[1])):
+            look(f"src/module{n}.py")
+    assert ws.check(run=run.id, receipt="../run.json")
+"""
+
+
+def measure(bench):
+    project = bench.project("inputs")
+
+    def report(count):
+        with (bench.home / "junit.xml").open("w") as file:
+            file.write("<testsuite>")
+            file.writelines(
+                f'<testcase classname="tests.m{n % 99}" name="test_{n}" time="0.01"/>' for n in range(count)
+            )
+            file.write("</testsuite>")
+        return "attest collect report ../junit.xml --candidate"
+
+    def output(count):
+        return ["attest", "run", "--candidate", "--", "sh", "-c", f"yes 'compiled src/module.py' | head -c {count}"]
+
+    def calls(count):
+        project.contract(CONTRACT + RULES + f"# {count}\n")
+        return [sys.executable, "-c", HARNESS, count]
+
+    for work, command, size in (
+        ("a report of 500,000 tests", report, 500_000),
+        ("1 GB of output", output, 10**9),
+        ("a run of 10,000 calls, checked", calls, 10_000),
+    ):
+        (tenth, _), (whole, megabytes) = (watched(command(each), project.path) for each in (size // 10, size))
+        bench.times(work, whole, tenth, "a tenth", LINEAR)
+        bench.memory(work, megabytes)

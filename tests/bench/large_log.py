@@ -1,0 +1,35 @@
+"""A log of a million entries, beside one of a thousand."""
+
+from bench.measuring import in_turns, tell, timed, watched
+from bench.rates import obsigna
+from project import COMMAND
+
+from attest import Workspace
+
+SMALL = 1000
+
+
+def fill(project, size):
+    """Ten items on each subject, and a seal and a verdict in every hundred entries."""
+    with Workspace.open(project.path) as ws:
+        for start in range(0, size, SMALL):
+            with ws.batch():
+                for n in range(start, start + SMALL - 20):
+                    ws.record(type="file_read", subject=f"name:job/{n // 10}", facts={"path": "src/app.py", "n": n})
+            for n in range(10):
+                ws.verify(subject=f"name:job/{start // 10 + n}")
+            if start % 100_000 == 0:
+                tell(f"logged {start:,} of {size:,}")
+    return project
+
+
+def measure(bench):
+    large, small = fill(bench.project("million"), bench.entries), fill(bench.project("thousand"), SMALL)
+    peer = obsigna(bench, "verify", 10_000)
+    before, (seconds, megabytes), after = peer(), watched("attest log audit", large.path), peer()
+    work = f"`log audit` of {bench.entries:,} entries"
+    bench.rates(work, bench.entries / seconds, (before + after) / 2, "obsigna", 3)
+    bench.memory(work, megabytes)
+    for line in (f"run -- {COMMAND}", "verify", "list"):
+        found = in_turns(21, *(timed(f"attest {line}", each.path) for each in (large, small)))
+        bench.times(f"`{line.split()[0]}` at {bench.entries:,} entries", *found, f"at {SMALL:,}", 1.2)

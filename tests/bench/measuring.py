@@ -1,0 +1,88 @@
+"""Medians of things that take turns, so that a busy moment weighs on all of them alike."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+
+from project import Project
+
+ATTEST = str(Path(sys.executable).with_name("attest"))
+MEMORY_MB = 200
+
+
+class Bench:
+    def __init__(self, home, peers, entries):
+        self.home, self.peers, self.entries, self.missed = home, peers, entries, 0
+
+    def project(self, name):
+        return Project.create(self.home / name).set_up()
+
+    def times(self, work, own, other, name, most):
+        shown = [f"{each:.1f} s" if each > 2 else f"{each * 1000:.0f} ms" for each in (own, other)]
+        self._row(work, shown[0], f"{name}, {shown[1]}", f"{own / other:.2f}", f"≤ {most}", own / other <= most)
+
+    def rates(self, work, own, other, name, least):
+        self._row(
+            work, f"{own:,.0f}/s", f"{name}, {other:,.0f}/s", f"{own / other:.2f}", f"≥ {least}", own / other >= least
+        )
+
+    def memory(self, work, megabytes):
+        self._row(f"{work}: memory", f"{megabytes:.0f} MB", "", "", f"< {MEMORY_MB} MB", megabytes < MEMORY_MB)
+
+    def _row(self, work, own, other, ratio, target, is_met):
+        self.missed += not is_met
+        print(f"| {work} | {own} | {other} | {ratio} | {target}{'' if is_met else ', **missed**'} |", flush=True)
+
+
+def tell(text):
+    print(f"bench: {text}", file=sys.stderr, flush=True)
+
+
+def in_turns(rounds, *measures, warm_up=1):
+    taken = [[each() for each in measures] for _ in range(warm_up + rounds)]
+    return [median(each) for each in zip(*taken[warm_up:], strict=True)]
+
+
+def timed(command, cwd, *, stdin=b"", code=0, **variables):
+    """A function that runs the command, and gives its seconds."""
+
+    def once():
+        began = time.perf_counter()
+        done = subprocess.run(_words(command), cwd=cwd, input=stdin, capture_output=True, env=os.environ | variables)
+        assert done.returncode == code, (command, done.stdout, done.stderr)
+        return time.perf_counter() - began
+
+    return once
+
+
+def watched(command, cwd, code=0):
+    """Its seconds, and the most megabytes that it and its children held together."""
+    began, peak = time.perf_counter(), 0
+    with subprocess.Popen(_words(command), cwd=cwd, stdout=subprocess.DEVNULL) as process:
+        while process.returncode is None:
+            peak = max(peak, _held(process.pid))
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.02)
+    assert process.returncode == code, command
+    return time.perf_counter() - began, peak
+
+
+def _held(pid):
+    """Each process counts with its own highest mark, so no peak falls between two looks."""
+    try:
+        own = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+        children = "".join(each.read_text() for each in Path(f"/proc/{pid}/task").glob("*/children")).split()
+    except OSError:
+        return 0
+    return (int(own[1]) * 1024 / 1e6 if own else 0) + sum(map(_held, children))
+
+
+def _words(command):
+    words = shlex.split(command) if isinstance(command, str) else [str(each) for each in command]
+    return [ATTEST, *words[1:]] if words[0] == "attest" else words

@@ -1,0 +1,75 @@
+"""Entries a second: one commit each, in a batch, and through a server."""
+
+import multiprocessing
+import os
+import subprocess
+import time
+from contextlib import nullcontext
+from pathlib import Path
+
+from bench.measuring import in_turns
+from services import Postgres
+from team import Team
+
+from attest import Workspace
+
+ROUNDS, CLIENTS = 7, 32
+
+
+def obsigna(bench, work, count):
+    command = [bench.peers / "python", Path(__file__).with_name("obsigna_peer.py"), work, bench.home, str(count)]
+    return lambda: float(subprocess.run(command, capture_output=True, check=True).stdout)
+
+
+def record(ws, count):
+    own = os.urandom(4).hex()
+    for n in range(count):
+        ws.record(type="file_read", subject=f"name:{own}/{n}", facts={"path": "src/app.py", "n": n})
+
+
+def measure(bench):
+    peer = obsigna(bench, "store", 1000)
+    with Workspace.open(bench.project("rates").path) as ws:
+
+        def rate(count, block):
+            began = time.perf_counter()
+            with block():
+                record(ws, count)
+            return count / (time.perf_counter() - began)
+
+        each, batched, other = in_turns(ROUNDS, lambda: rate(1000, nullcontext), lambda: rate(5000, ws.batch), peer)
+    bench.rates("`ws.record`, one commit each", each, other, "obsigna", 2)
+    bench.rates("`ws.record` in `ws.batch()`", batched, other, "obsigna", 6)
+    with Postgres.started() as database, Team(bench.project("served")) as team:
+        team.move_to(database)
+        token, _ = team.token("bench"), team.serve()
+        served, other = _through_the_server([team.member(token) for _ in range(CLIENTS)], peer)
+        team.operator.attest("log audit")
+    bench.rates(f"a server on PostgreSQL, {CLIENTS} clients", served, other, "obsigna", 1)
+
+
+def _through_the_server(members, peer, count=60):
+    """Each client is a process with a workspace of its own, and waits for each entry's proof."""
+    context = multiprocessing.get_context("fork")
+    gate = context.Barrier(CLIENTS + 1, timeout=300)
+
+    def client(member):
+        with member.environment(), Workspace.open(member.path) as ws:
+            for _ in range(ROUNDS + 1):
+                gate.wait()
+                record(ws, count)
+                gate.wait()
+        assert not (member.path / ".attest/unsent").exists()
+
+    def rate():
+        gate.wait()
+        began = time.perf_counter()
+        gate.wait()
+        return CLIENTS * count / (time.perf_counter() - began)
+
+    clients = [context.Process(target=client, args=(each,), daemon=True) for each in members]
+    for each in clients:
+        each.start()
+    found = in_turns(ROUNDS, rate, peer)
+    assert not any(each.join() or each.exitcode for each in clients)
+    return found
