@@ -13,14 +13,26 @@ from attest.errors import AttestError
 def read_file(path: Path, what: str, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
-            data = file.read(limit + 1)
+            size = os.fstat(file.fileno()).st_size
+            # A pipe has no size, and a file may grow.
+            data = file.read(size + 1) if size <= limit else b""
+            data += file.read(limit - size) if len(data) > size else b""
     except OSError as error:
         raise unreadable(path, what, error) from None
-    if len(data) > limit:
+    if max(size, len(data)) > limit:
         raise AttestError(
             "too-large", f"{shown(path)}: a {what} may have {limit >> 20} MiB at most", "is it the right file?"
         )
     return data
+
+
+def read_start(path: Path | str, size: int) -> bytes:
+    """In three system calls, for small files that are read very often. Raises OSError."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(descriptor, size)
+    finally:
+        os.close(descriptor)
 
 
 def hash_file(path: Path, algorithm: str = "sha256") -> str:

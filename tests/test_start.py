@@ -6,7 +6,7 @@ import click
 import pytest
 from project import Project
 
-from attest.cli.main import attest
+from attest.cli.commands import attest
 
 
 def commands(group=attest, path=()):

@@ -55,12 +55,13 @@ def test_run_loads_no_heavy_library(project):
     loaded = {line.rpartition("|")[2].strip() for line in printed.splitlines()}
     heavy = {
         "cel_expr_python",
+        "click",
         "defusedxml",
         "cryptography.hazmat.primitives.serialization",
         "ssl",
         "attest.verify.judge",
     }
-    assert "click" in loaded and not loaded & heavy
+    assert "msgspec" in loaded and not loaded & heavy
 
 
 def test_schemas_have_not_drifted():

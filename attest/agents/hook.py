@@ -41,6 +41,8 @@ def answer(text: bytes, setup: Setup) -> Answer:
         with closing(_site(event.directory)) as site:
             if not site.exists:
                 raise AttestError("no-workspace", f"there is no attest workspace in {site.root}", "run `attest init`")
+            if event.moment in ("before", "after", "failed"):
+                site.only_captures()
             session = Session(site, event.session, setup)
             return _handle(dialect, event, session)
     except Exception as error:

@@ -1,17 +1,14 @@
 """start, hook and mcp."""
 
-import json
 import shlex
-import sys
 from typing import Any
 
 import click
 
 from attest.cli import options, output
+from attest.cli.frequent import AGENTS, answer_event
 from attest.errors import AttestError
 from attest.files import shown
-
-AGENTS = ("claude-code", "codex", "cursor", "gemini")
 
 _risk = options.single("--risk", metavar="LEVEL", help="The run's risk, which the contract maps to a gate.")
 _isolated = click.option("--isolated", is_flag=True, help="Run the checks in a clean copy, under bubblewrap.")
@@ -125,17 +122,8 @@ def hook_uninstall_command(agent: str, settings: str | None, as_json: bool) -> N
         output.say(f"{'removed from' if changed else 'not in'} {shown(path)}")
 
 
-def _answer_event(as_json: bool, **flags: Any) -> int:
-    from attest.agents.hook import answer
-    from attest.workspace.sessions import Setup
-
-    if sys.stdin.isatty():
-        raise click.UsageError("The agent sends its event on standard input. To set that up, use `hook install`.")
-    given = answer(sys.stdin.buffer.read(), Setup(click.get_current_context().info_name or "", **flags))
-    if given.notice:
-        output.notice(given.notice)
-    click.echo(json.dumps(given.reply))
-    return given.exit_code
+def _answer_event(**given: Any) -> int:
+    return answer_event(click.get_current_context().info_name or "", **given)
 
 
 for _agent in AGENTS:

@@ -1,18 +1,16 @@
 """run, record, outcome and import."""
 
 import json
-import sys
 from typing import Any
 
 import click
 
-from attest.cli import options, output
-from attest.collect.process import CannotStart, sink_to
-from attest.model.methods import FailOn
+from attest.cli import frequent, options, output
+from attest.cli.frequent import announce
 from attest.model.predicates import Origin
 from attest.model.terms import OutcomeState, plural
 from attest.workspace import gathering
-from attest.workspace.capture import Captured, Request
+from attest.workspace.capture import Request
 from attest.workspace.site import Site
 
 
@@ -26,18 +24,7 @@ from attest.workspace.site import Site
 @click.option("--expect-exit", metavar="N", type=click.IntRange(0, 255), help="The status that supports. [default: 0]")
 @options.capturing("harness")
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="-- COMMAND...")
-def run_command(
-    command: tuple[str, ...],
-    report: tuple[str, ...],
-    outputs: tuple[str, ...],
-    output_digest: tuple[str, ...],
-    json_facts: bool,
-    fail_on: FailOn | None,
-    timeout: str | None,
-    expect_exit: int | None,
-    as_json: bool,
-    **asked: Any,
-) -> int:
+def run_command(**given: Any) -> int:
     """Run a command and log how it went, pass or fail.
 
     Exits with the command's own status: 124 after a timeout, 128+N after signal N, 126 or 127 if it cannot
@@ -48,29 +35,7 @@ def run_command(
     Example:
       attest run --report report.xml -- pytest --junitxml=report.xml
     """
-    echo = sink_to(sys.stderr if as_json else sys.stdout), sink_to(sys.stderr)
-    request = Request(**asked)
-    try:
-        captured = gathering.run(
-            site_for(request),
-            request,
-            command,
-            report=report,
-            output=outputs,
-            output_digest=output_digest,
-            json_facts=json_facts,
-            fail_on=fail_on,
-            timeout=timeout,
-            expect_exit=expect_exit,
-            echo=echo,
-        )
-    except CannotStart as error:
-        output.error(error, as_json=as_json)
-        return error.shell_status
-    announce(captured, request, as_json)
-    if captured.error is not None:
-        output.error(captured.error)
-    return int(captured.facts["exit_code"]) or (captured.error.exit_code if captured.error else 0)
+    return frequent.run(**given)
 
 
 @click.command("record")
@@ -173,18 +138,6 @@ def import_command(files: tuple[str, ...], trust: str | None, as_json: bool) -> 
 
 def site_for(request: Request) -> Site:
     return options.open_site(needs_workspace=request.out is None)
-
-
-def announce(captured: Captured, request: Request, as_json: bool) -> None:
-    for item in (captured, *captured.others):
-        did = f"logged {item.type}" if request.out is None else f"wrote {item.type} to {request.out}"
-        for_rules = item.type in ("trajectory", "run_changes") and not item.claims
-        weight = "" if for_rules else f", which {item.polarity} {', '.join(item.claims) or 'no claim yet'}"
-        output.notice(f"{did}{weight}: {item.summary}")
-        if not as_json:
-            output.say(item.id)
-    if as_json:
-        output.say_json(captured.to_dict())
 
 
 def _fact(text: str) -> object:

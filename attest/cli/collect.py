@@ -7,7 +7,8 @@ import click
 from msgspec import structs
 
 from attest.cli import options, output
-from attest.cli.capture import announce, site_for
+from attest.cli.capture import site_for
+from attest.cli.frequent import announce
 from attest.collect.process import sink_to
 from attest.workspace import gathering
 from attest.workspace.capture import Request

@@ -4,84 +4,29 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 from typing import NoReturn
 
-import click
-
-from attest.cli import output
-from attest.errors import AttestError, suggest
-from attest.version import __version__
+from attest.cli import frequent, output
+from attest.errors import AttestError
 
 USAGE_EXIT = 2
 INTERRUPTED_EXIT = 130
-
-# Section -> module -> commands. A module is imported only when one of its commands runs.
-_SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
-    "Start": {"start": ("init", "demo")},
-    "Capture evidence": {"capture": ("run", "record", "outcome", "import"), "collect": ("collect",)},
-    "Judge": {"judge": ("check", "verify", "contract"), "receipt": ("receipt",)},
-    "Agents": {"agents": ("start", "hook", "mcp"), "evaluate": ("eval", "compare")},
-    "Cited answers": {"answers": ("claims", "revise")},
-    "Look": {"look": ("list", "show", "history", "replay"), "pages": ("report",)},
-    "Change": {"change": ("revoke", "supersede", "bind", "erase")},
-    "Operate": {"operate": ("key", "trust"), "publish": ("log", "export", "witness"), "serving": ("serve", "token")},
-}
-MODULES = {name: module for section in _SECTIONS.values() for module, names in section.items() for name in names}
-
-
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(MODULES)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        if cmd_name not in MODULES:
-            raise AttestError("bad-usage", f"there is no command '{cmd_name}'", suggest(cmd_name, MODULES))
-        found: click.Command = getattr(import_module(f"attest.cli.{MODULES[cmd_name]}"), f"{cmd_name}_command")
-        return found
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, section in _SECTIONS.items():
-            names = [name for names in section.values() for name in names]
-            with formatter.section(title):
-                formatter.write_dl(
-                    [(f"{name:9}", self.get_command(ctx, name).get_short_help_str(70)) for name in names]
-                )
-
-
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.version_option(__version__, message="attest %(version)s")
-def attest() -> None:
-    """Turn "done" into signed evidence, and a verdict that a stranger can recompute offline.
-
-    \b
-    Exit status: 0 SUCCESS_VERIFIED, 1 FAILED, 2 bad usage or input, 3 SUCCESS_UNVERIFIED,
-    4 INCONCLUSIVE, 5 BLOCKED, 6 integrity broken.
-
-    \b
-    Example:
-      attest init && attest check
-    """
 
 
 def run_cli(arguments: Sequence[str]) -> int:
     own = list(arguments[: arguments.index("--")] if "--" in arguments else arguments)
     try:
-        with attest.make_context("attest", list(arguments)) as context:
-            status = attest.invoke(context)
+        if (plain := frequent.parse(arguments)) is not None:
+            status = plain()
+        else:
+            from attest.cli.commands import invoke
+
+            status = invoke(arguments)
         sys.stdout.flush()
-        return status or 0
-    except click.exceptions.Exit as leaving:
-        return leaving.exit_code
-    except click.exceptions.NoArgsIsHelpError as error:
-        error.show()
-        return USAGE_EXIT
-    except click.UsageError as error:
-        hint = f"see `{error.ctx.command_path if error.ctx else 'attest'} --help`"
-        failure = AttestError("bad-usage", " ".join(error.format_message().split()), hint)
+        return status
     except AttestError as error:
         failure = error
-    except (KeyboardInterrupt, click.Abort):
+    except KeyboardInterrupt:
         output.notice("interrupted")
         return INTERRUPTED_EXIT
     except BrokenPipeError:
@@ -103,6 +48,22 @@ def run_cli(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
     # A command is over in moments; collecting the objects that its imports made would only delay it.
     gc.set_threshold(100_000)
+    is_frequent = frequent.parse(sys.argv[1:]) is not None
+    if is_frequent:
+        _load_msgspec_alone()
     status = run_cli(sys.argv[1:])
+    if is_frequent:
+        # All is written and closed by now, and taking the interpreter apart would only add to the wait.
+        os._exit(status)
     gc.freeze()
     sys.exit(status)
+
+
+def _load_msgspec_alone() -> None:
+    """It takes up typing_extensions where that is installed, which more than doubles its start. It needs none."""
+    if "typing_extensions" not in sys.modules:
+        sys.modules["typing_extensions"] = None  # type: ignore[assignment]
+        try:
+            import msgspec  # noqa: F401
+        finally:
+            del sys.modules["typing_extensions"]

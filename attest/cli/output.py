@@ -6,11 +6,10 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TextIO
 
-import click
-
 from attest.errors import AttestError
 from attest.report.text import harmless
 
+_BAR = 30
 STATUS_COLOURS = {
     "SUCCESS_VERIFIED": "green",
     "SUCCESS_UNVERIFIED": "yellow",
@@ -24,7 +23,9 @@ STATUS_COLOURS = {
 def say(text: str = "", *, status: str | None = None) -> None:
     """Prints one line, colouring the first `status` in it."""
     text = harmless(text)
-    if status is not None:
+    if status is not None and sys.stdout.isatty():
+        import click
+
         text = text.replace(status, click.style(status, fg=STATUS_COLOURS[status], bold=True), 1)
     _write(text, sys.stdout)
 
@@ -56,7 +57,7 @@ def problem_lines(code: str, message: str) -> list[str]:
 def say_json(value: object) -> None:
     import msgspec
 
-    click.echo(json.dumps(msgspec.to_builtins(value), indent=2))
+    _write(json.dumps(msgspec.to_builtins(value), indent=2), sys.stdout)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -78,11 +79,13 @@ def progress(what: str) -> Callable[[int, int], None]:
         if time.monotonic() >= due or (shown and done == total):
             due, shown = time.monotonic() + interval, True
             end = "\r" if on_terminal and done < total else "\n"
-            print(f"attest: {what} {done:,} of {total:,}", end=end, file=sys.stderr, flush=True)
+            bar = f" [{'#' * (_BAR * done // max(total, done, 1)):{_BAR}}]" if on_terminal else ""
+            print(f"attest: {what}{bar} {done:,} of {total:,}", end=end, file=sys.stderr, flush=True)
 
     return report
 
 
 def _write(text: str, stream: TextIO) -> None:
     encoding = stream.encoding or "utf-8"
-    click.echo(text.encode(encoding, "backslashreplace").decode(encoding), file=stream)
+    stream.write(text.encode(encoding, "backslashreplace").decode(encoding) + "\n")
+    stream.flush()

@@ -4,9 +4,7 @@ from typing import Any
 
 import click
 
-from attest.cli import options, output
-from attest.cli.verdicts import deliver
-from attest.workspace.recipient import verify_receipt
+from attest.cli import frequent, options, output
 
 
 @click.group("receipt")
@@ -44,7 +42,7 @@ def receipt_verify_command(file: str, as_json: bool, as_format: str | None, **as
       attest receipt verify receipt.json --trust trust.yaml --subject git:HEAD --contract attest.yaml
     """
     options.check_one_format(as_json, as_format)
-    return deliver(verify_receipt(file, **asked, progress=output.progress("read")), "json" if as_json else as_format)
+    return frequent.verify_receipt(file=file, as_json=as_json, as_format=as_format, **asked)
 
 
 @receipt_command.command("page")

@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-import click
-
 from attest.cli.output import message_lines, say, say_json
 from attest.model.question import Question
 from attest.model.subject import Subject, short, short_ref
@@ -26,6 +24,8 @@ def deliver(verdict: Verdict, form: str | None, advise: Advise | None = None) ->
     if form == "json":
         say_json(verdict)
     elif form in ("markdown", "junit"):
+        import click
+
         click.echo(import_module(f"attest.report.{form}").render(verdict).encode(), nl=False)
     else:
         show_verdict(verdict, advise)

@@ -7,7 +7,6 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from attest.collect.process import Sink
 from attest.collect.redact import Redactor
 from attest.errors import AttestError
 from attest.model.predicates import CaptureMethod, Origin
@@ -16,6 +15,8 @@ from attest.model.terms import some_of
 from attest.model.trust import Trust
 from attest.subjects.worktree import WorkTree
 from attest.wire.text import valid_unicode
+
+Sink = Callable[[bytes], None]
 
 
 class Context(Struct, frozen=True, kw_only=True):

@@ -13,9 +13,8 @@ from typing import IO, TextIO
 
 from msgspec import Struct
 
+from attest.collect.observation import Sink
 from attest.errors import AttestError
-
-Sink = Callable[[bytes], None]
 
 KEPT_BYTES = 1 << 20  # of the start of each stream, and again of its end
 KILL_AFTER_SECONDS = 2.0

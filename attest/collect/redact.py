@@ -17,10 +17,8 @@ MIN_SECRET_LENGTH = 6
 _WORDS = "password|passwd|passphrase|secret|token|credentials?|(?:api|access|private|secret|signing|account)[_-]?key"
 _TRIGGERS = ("passw", "passphrase", "secret", "token", "credential", "key")
 # The short words count only in capitals, as variables have them: `cache_key` is an ordinary fact.
-_SECRET_NAME = (
-    rf"(?i:{_WORDS})(?![a-zA-Z])|(?:^|_)(?:PASS|AUTH|PAT|DSN|SECRETS)$|_(?:KEY|PWD)$|^ATTEST_(?:KEY_|LOG_KEY)"
-)
-_POINTS_TO_A_SECRET = r"(?i)[_-](?:file|path|dir|url|name|id|type|count|limit|stdin|env)$"
+_SECRET_ENDINGS = ("_PASS", "_AUTH", "_PAT", "_DSN", "_SECRETS", "_KEY", "_PWD")
+_POINTS_TO_A_SECRET = ("file", "path", "dir", "url", "name", "id", "type", "count", "limit", "stdin", "env")
 _NOT_A_VALUE = r"(?:none|null|nil|true|false|str|string|bytes|int|bool)(?![\w-])|\$\{?[a-z_]+\}?(?!\S)|\[REDACTED"
 _VALUE = (
     r"""(?:(?:\\?"|&quot;)(?P<double>(?:(?!\\?"|&quot;)[^\n<]){1,4096})|'(?P<single>[^'\n<]{1,4096})"""
@@ -58,11 +56,22 @@ _SHAPES: tuple[tuple[tuple[str, ...], str], ...] = (
     (("_pass=", "_pwd=", "_key="), rf"_(?:PASS|PWD|KEY)=(?i:{_VALUE})"),
     (_TRIGGERS, rf"(?i)--(?:[a-z]{{1,20}}-){{0,3}}(?:{_WORDS}) +(?!-){_VALUE}"),
 )
+_EVERY_TRIGGER = tuple({trigger for triggers, _ in _SHAPES for trigger in triggers})
+# Keys, names and paths come again and again, and seldom hold a trigger.
+_SHORT = 200
 
 
 @lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
-    return bool(re.search(_SECRET_NAME, name)) and not re.search(_POINTS_TO_A_SECRET, name)
+    name = name.removesuffix("\n")
+    lowered = name.lower()
+    if lowered.replace("-", "_").rpartition("_")[2] in _POINTS_TO_A_SECRET:
+        return False
+    if name not in ("KEY", "PWD") and f"_{name}".endswith(_SECRET_ENDINGS):
+        return True
+    if name.startswith(("ATTEST_KEY_", "ATTEST_LOG_KEY")):
+        return True
+    return any(map(lowered.__contains__, _TRIGGERS)) and bool(re.search(f"(?:{_WORDS})(?![a-z])", lowered))
 
 
 def secrets_in(environment: Mapping[str, str]) -> list[str]:
@@ -83,9 +92,11 @@ class Redactor:
 
     def text(self, text: str) -> str:
         text = valid_unicode(text)
+        if not (spans := self._spans(text)):
+            return text
         pieces: list[str] = []
         done = 0
-        for start, end in sorted(self._spans(text)):
+        for start, end in sorted(spans):
             if start > done or not pieces:
                 pieces += [text[done:start], MASK]
             done = max(done, end)
@@ -126,22 +137,30 @@ class Redactor:
         """Whether `text` surely holds a secret. A short variable's value, such as `postgres`, may be chance."""
         return any(self._shape_spans(text)) or any(len(each) >= 16 and each in text for each in self._literals)
 
-    def _spans(self, text: str) -> Iterator[tuple[int, int]]:
+    def _spans(self, text: str) -> list[tuple[int, int]]:
         """Found in the untouched text, so that hiding one secret cannot break up another."""
-        yield from self._shape_spans(text)
+        spans = self._shape_spans(text)
         for literal in self._literals:
             start = text.find(literal)
             while start >= 0:
-                yield start, start + len(literal)
+                spans.append((start, start + len(literal)))
                 start = text.find(literal, start + len(literal))
+        return spans
 
-    def _shape_spans(self, text: str) -> Iterator[tuple[int, int]]:
+    def _shape_spans(self, text: str) -> list[tuple[int, int]]:
         lowered = text.lower()
-        for triggers, pattern in _SHAPES:
-            if any(trigger in lowered for trigger in triggers):
-                yield from (found.span(found.lastgroup or 0) for found in re.finditer(pattern, text))
+        spans: list[tuple[int, int]] = []
+        for triggers, pattern in _SHAPES if len(lowered) > _SHORT or _has_a_trigger(lowered) else ():
+            if any(map(lowered.__contains__, triggers)):
+                spans += (found.span(found.lastgroup or 0) for found in re.finditer(pattern, text))
         for pattern in self._patterns:
-            yield from (found.span() for found in re.finditer(pattern, text, re.MULTILINE) if found[0])
+            spans += (found.span() for found in re.finditer(pattern, text, re.MULTILINE) if found[0])
+        return spans
+
+
+@lru_cache(maxsize=4096)
+def _has_a_trigger(lowered: str) -> bool:
+    return any(map(lowered.__contains__, _EVERY_TRIGGER))
 
 
 def whole_lines(chunks: Iterable[str]) -> Iterator[str]:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import TypedDict
 
 from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from msgspec import Struct
@@ -15,10 +14,10 @@ from attest.model import statement
 from attest.model.predicates import AnyPredicate
 from attest.model.subject import Subject
 from attest.model.trust import TrustedLog
-from attest.verify.integrity import SignedEntry, open_signed
+from attest.verify.integrity import SignedEntry, open_unwrapped, read_unverified
 from attest.wire import b64, dsse, note
 from attest.wire.checkpoint import Checkpoint
-from attest.wire.p256 import PublicKey
+from attest.wire.p256 import SCHEME, PublicKey
 
 AnyKey = ec.EllipticCurvePrivateKey | Ed25519PrivateKey
 
@@ -35,14 +34,14 @@ class Stamp(TypedDict):
 class SigningKey:
     """`sign_bytes` gives an ECDSA signature in DER, wherever the private half is held."""
 
-    def __init__(self, public: PublicKey, sign_bytes: Callable[[bytes], bytes]) -> None:
+    def __init__(self, public: PublicKey, sign_bytes: Callable[[bytes], bytes], *, is_here: bool = False) -> None:
         self.public = public
         self.sign_bytes = sign_bytes
+        self._is_here = is_here
 
     @classmethod
     def of(cls, private: ec.EllipticCurvePrivateKey) -> "SigningKey":
-        scheme = ec.ECDSA(hashes.SHA256())
-        return cls(PublicKey(private.public_key()), lambda message: private.sign(message, scheme))
+        return cls(PublicKey(private.public_key()), lambda message: private.sign(message, SCHEME), is_here=True)
 
     @classmethod
     def generate(cls) -> "SigningKey":
@@ -57,7 +56,10 @@ class SigningKey:
             payload = statement.encode(subjects, predicate)
             signature = self.sign_bytes(dsse.pae(statement.PAYLOAD_TYPE, payload))
             # Opened as a verifier would open it: an entry that none can read would spoil its subject for good.
-            return open_signed(dsse.wrap(statement.PAYLOAD_TYPE, payload, signature), self.public.spki)
+            if self._is_here:
+                return read_unverified(payload, signature, self.public)
+            # A signer elsewhere may hold another key than the one that it is known by.
+            return open_unwrapped(payload, signature, self.public.spki)
         except (ValueError, IntegrityError) as error:
             raise AttestError(
                 "bad-statement", f"cannot sign this {predicate.kind}: {error}", "facts must be small, plain JSON"

@@ -2,29 +2,29 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import chain, combinations, islice
 
 from msgspec import Struct
 
 from attest.errors import IntegrityError
-from attest.log import index
+from attest.log.examining import Examined, examined
 from attest.log.rebuilt import RebuiltIndex
 from attest.log.store import Row, Store, lacking_hash
 from attest.log.tiles import Copy
-from attest.model.predicates import Lifecycle, Seal, originals_of, snapshots_of
-from attest.model.statement import PAYLOAD_TYPE
-from attest.model.subject import short
+from attest.model.predicates import Seal
+from attest.model.subject import short, short_ref
 from attest.model.terms import some_of
 from attest.model.trust import Trust, TrustedLog
 from attest.model.verdict import Problem
 from attest.snapshots.store import SnapshotStore
-from attest.verify.closure import Links, can_be_sealed, closure_hash
-from attest.verify.integrity import SignedEntry, check_complete, check_seal, open_checkpoint, open_signed
-from attest.wire import b64, dsse, merkle, tiles
+from attest.verify.closure import Links, closure_hash
+from attest.verify.integrity import check_complete, check_seal, open_checkpoint
+from attest.wire import merkle, tiles
 from attest.wire.checkpoint import Checkpoint, both
 
 MAX_PROBLEMS = 100
+_PAGE_BYTES = 512 << 10
 # Finding which entry a seal left out takes time quadratic in the closure's size.
 _LARGEST_SEARCH = 2000
 
@@ -50,7 +50,7 @@ class AuditReport(Struct, frozen=True):
 def audit(
     store: Store, log: TrustedLog, snapshots: SnapshotStore, progress: Progress, since: str | None
 ) -> AuditReport:
-    with store.transaction(), closing(RebuiltIndex()) as rebuilt:
+    with store.transaction(), RebuiltIndex() as rebuilt:
         auditor = _StoreAuditor(log, store.head()[1], since, rebuilt)
         auditor.run(store, snapshots, progress)
     return auditor.report()
@@ -59,7 +59,7 @@ def audit(
 def audit_copy(
     copy: Copy, log: TrustedLog, trust: Trust, progress: Progress, since: str | None, *, tree_only: bool
 ) -> AuditReport:
-    with closing(RebuiltIndex()) as rebuilt:
+    with RebuiltIndex() as rebuilt:
         auditor = _CopyAuditor(log, copy.note, since, rebuilt)
         if auditor.head is not None:
             with auditor.noting():
@@ -108,30 +108,34 @@ class _Auditor:
             since=self.older.size if self.older and not self.problems else None,
         )
 
-    def check_tree(self, at: int, leaf_hash: bytes, read_hash: merkle.ReadHash, every: int = 1) -> None:
-        """`every` says which levels are stored."""
+    def check_tree(self, at: int, leaf_hash: bytes, read_hash: merkle.ReadHash, every: int) -> None:
+        """`every` says which levels of the tree are stored."""
         completed = self.frontier.push(leaf_hash) if self.frontier else [(0, at, leaf_hash)]
         if self.frontier and self.older and self.frontier.size == self.older.size:
             self.root_at_older = self.frontier.root()
         self.counts["hashes"] += len(completed)
-        for level, position, expected in completed[::every]:
-            if read_hash(level, position) != expected:
-                if level == 0:
-                    self.frontier = None
-                raise IntegrityError("bad-tree", f"the tree's hash at level {level} does not match it")
+        try:
+            for level, position, expected in completed[::every]:
+                if read_hash(level, position) != expected:
+                    if level == 0:
+                        self.frontier = None
+                    raise IntegrityError("bad-tree", f"the tree's hash at level {level} does not match it")
+        except IntegrityError as error:
+            self.problems.append(Problem(error.code, f"entry {at}: {error.message}"))
 
-    def check_sealing(self, at: int, entry: SignedEntry) -> None:
-        """The rebuilt index holds exactly the entries before this one, which is what a seal here covers."""
-        if can_be_sealed(entry.predicate):
-            self.rebuilt.add(at, entry.id, entry.subjects, entry.predicate)
-        elif isinstance(entry.predicate, Seal):
+    def check_seals(self) -> None:
+        self.rebuilt.sort_for_closures()
+        for at, seal_id, said in self.rebuilt.seals():
+            if len(self.problems) >= MAX_PROBLEMS:
+                return
             self.counts["seals"] += 1
-            seal = check_seal(at, entry.predicate, self.log)
-            due = self.rebuilt.closure(seal.roots)
-            try:
-                check_complete(seal, due)
-            except IntegrityError as error:
-                raise IntegrityError("bad-seal", f"seal {short(entry.id)} {_flaw(seal, due, error)}") from None
+            with self.noting(f"entry {at}: "):
+                seal = check_seal(at, said, self.log)
+                due = self.rebuilt.closure(seal.roots, at)
+                try:
+                    check_complete(seal, due)
+                except IntegrityError as error:
+                    raise IntegrityError("bad-seal", f"seal {short(seal_id)} {_flaw(seal, due, error)}") from None
 
     def check_roots(self) -> None:
         head, frontier, older = self.head, self.frontier, self.older
@@ -145,63 +149,50 @@ class _Auditor:
 
 class _StoreAuditor(_Auditor):
     def run(self, store: Store, snapshots: SnapshotStore, progress: Progress) -> None:
-        size, expected, rows = store.size(), 0, store.rows()
-        self.absent: dict[str, Problem] = {}
-        while page := list(islice(rows, tiles.WIDTH)):
-            nodes = [
-                (level, (e.index >> level)) for e in page for level in range((~e.index & (e.index + 1)).bit_length())
-            ]
-            hashes = store.hashes(nodes)
-            for row in page:
-                if row.index != expected:
-                    self.note_missing(expected, row.index)
-                expected = row.index + 1
-                self.check_row(row, hashes, snapshots)
+        def read_hash(level: int, position: int) -> bytes:
+            try:
+                return hashes[level, position]
+            except KeyError:
+                raise lacking_hash(level, position) from None
+
+        size, expected = store.size(), 0
+        for page in examined(_pages(store.rows())):
+            ends = (each.index for each in page)
+            hashes = store.hashes([(up, at >> up) for at in ends for up in range((~at & (at + 1)).bit_length())])
+            for entry in page:
+                if entry.index != expected:
+                    self.note_missing(expected, entry.index)
+                expected = entry.index + 1
+                if entry.problem is not None:
+                    self.problems.append(Problem(entry.problem.code, f"entry {entry.index}: {entry.problem.message}"))
+                if entry.leaf_hash:
+                    self.check_tree(entry.index, entry.leaf_hash, read_hash, 1)
+                else:
+                    self.frontier = None
+            self.rebuilt.add(page)
             progress(expected, size)
             if len(self.problems) >= MAX_PROBLEMS:
                 return
         if self.head is not None and expected < self.head.size:
             self.note_missing(expected, self.head.size)
-        self.problems += self.absent.values()
+        self.check_seals()
+        self.check_snapshots(snapshots)
         self.check_roots()
         self.check_totals(store)
-
-    def check_row(self, row: Row, hashes: dict[tuple[int, int], bytes], snapshots: SnapshotStore) -> None:
-        def read_hash(level: int, position: int) -> bytes:
-            if (level, position) not in hashes:
-                raise lacking_hash(level, position)
-            return hashes[level, position]
-
-        entry, place = None, f"entry {row.index}: "
-        with self.noting(place):
-            entry = open_signed(dsse.wrap(PAYLOAD_TYPE, row.payload, row.signature), row.verifier)
-        if entry is None:
-            self.frontier = None
-            return
-        with self.noting(place):
-            self.check_tree(row.index, entry.leaf_hash, read_hash)
-        if (row.id, row.kind) != (entry.id, entry.predicate.kind):
-            self.problems.append(Problem("bad-index", f"{place}it is filed under another id or kind"))
-        self.rebuilt.expect(row.index, index.about_keys(entry), index.mention_keys(entry))
-        self.check_snapshots(place, entry, snapshots)
-        with self.noting(place):
-            self.check_sealing(row.index, entry)
 
     def note_missing(self, first: int, up_to: int) -> None:
         which = f"entry {first} is" if first >= up_to - 1 else f"entries {first} to {up_to - 1} are"
         self.problems.append(Problem("missing-entry", f"{which} missing from the log"))
         self.frontier = None
 
-    def check_snapshots(self, place: str, entry: SignedEntry, snapshots: SnapshotStore) -> None:
-        for digest in filter(self.rebuilt.first_sight, snapshots_of(entry.predicate)):
-            try:
-                self.counts["snapshots" if snapshots.check(digest) else "encrypted"] += 1
-            except IntegrityError as error:
-                # A later entry may say that it was erased.
-                gone = error.code == "missing-snapshot"
-                self.absent[digest if gone else f"altered {digest}"] = Problem(error.code, place + error.message)
-        for digest in entry.predicate.erases if isinstance(entry.predicate, Lifecycle) else ():
-            self.counts["erased"] += self.absent.pop(digest, None) is not None
+    def check_snapshots(self, snapshots: SnapshotStore) -> None:
+        for digest, at, is_erased in self.rebuilt.snapshots():
+            if len(self.problems) >= MAX_PROBLEMS:
+                return
+            with self.noting(f"entry {at}: "):
+                if is_erased and snapshots.stored(digest) is not None:
+                    raise IntegrityError("not-erased", f"{short_ref(digest)} is still stored: erase it again")
+                self.counts["erased" if is_erased else "snapshots" if snapshots.check(digest) else "encrypted"] += 1
 
     def check_totals(self, store: Store) -> None:
         for table in ("about", "mentions") if not self.problems else ():
@@ -221,27 +212,47 @@ class _CopyAuditor(_Auditor):
     def run(self, copy: Copy, head: Checkpoint, progress: Progress, tree_only: bool) -> None:
         """A file that is missing ends it, since nothing after that could be checked."""
         copy.size = head.size
-        for number in range(-(-head.size // tiles.WIDTH)):
-            for at, leaf in enumerate(copy.leaves(number), start=number * tiles.WIDTH):
-                with self.noting(f"entry {at}: "):
-                    self.check_tree(at, merkle.leaf_hash(leaf), copy.read_hash, tiles.HEIGHT)
-                if not tree_only:
-                    self.check_envelope(copy, at, leaf)
-                if len(self.problems) >= MAX_PROBLEMS:
-                    return
-                progress(at + 1, head.size)
+        numbers = range(-(-head.size // tiles.WIDTH))
+        pages = ([copy.logged(at, with_proof=False) for at in _places(number, head.size)] for number in numbers)
+        opened = examined(pages)
+        for number in numbers:
+            leaf_hashes = list(map(merkle.leaf_hash, copy.leaves(number)))
+            for at, leaf_hash in enumerate(leaf_hashes, start=number * tiles.WIDTH):
+                self.check_tree(at, leaf_hash, copy.read_hash, tiles.HEIGHT)
+            if not tree_only:
+                self.check_envelopes(next(opened), leaf_hashes)
+            progress(_places(number, head.size).stop, head.size)
+            if len(self.problems) >= MAX_PROBLEMS:
+                return
+        self.check_seals()
+        for digest, at in self.rebuilt.originals():
+            self.counts["snapshots"] += 1
+            with self.noting(f"entry {at}: "):
+                copy.original(digest)
         self.check_roots()
 
-    def check_envelope(self, copy: Copy, at: int, leaf: bytes) -> None:
-        logged = copy.logged(at, with_proof=False)
-        with self.noting(f"entry {at}: "):
-            entry = open_signed(logged.envelope, b64.decode(logged.verifier))
-            if entry.leaf != leaf:
-                raise IntegrityError("not-included", "its envelope is not the one that was logged")
-            self.check_sealing(at, entry)
-            for digest in filter(self.rebuilt.first_sight, originals_of(entry.predicate)):
-                self.counts["snapshots"] += 1
-                copy.original(digest)
+    def check_envelopes(self, page: list[Examined], leaf_hashes: list[bytes]) -> None:
+        stranger = Problem("not-included", "its envelope is not the one that was logged")
+        for entry, leaf_hash in zip(page, leaf_hashes, strict=True):
+            if problem := entry.problem or (stranger if entry.leaf_hash != leaf_hash else None):
+                self.problems.append(Problem(problem.code, f"entry {entry.index}: {problem.message}"))
+        self.rebuilt.add([each for each, due in zip(page, leaf_hashes, strict=True) if each.leaf_hash == due])
+
+
+def _places(number: int, size: int) -> range:
+    return range(number * tiles.WIDTH, min(size, (number + 1) * tiles.WIDTH))
+
+
+def _pages(rows: Iterator[Row]) -> Iterator[list[Row]]:
+    page, size = [], 0
+    for row in rows:
+        page.append(row)
+        size += len(row.payload)
+        if size > _PAGE_BYTES:
+            yield page
+            page, size = [], 0
+    if page:
+        yield page
 
 
 def _flaw(seal: Seal, due: list[Links], error: IntegrityError) -> str:

@@ -8,7 +8,7 @@ from attest.log.store import RESTORE_HINT, Node, Store, lacking_hash
 from attest.model.receipt import LoggedEntry
 from attest.model.statement import PAYLOAD_TYPE
 from attest.verify.closure import Links, can_be_sealed, closure
-from attest.verify.integrity import SignedEntry, VerifiedEntry, open_entry, open_signed
+from attest.verify.integrity import SignedEntry, VerifiedEntry, open_entry, open_signed, open_unwrapped
 from attest.wire import b64, dsse, merkle
 from attest.wire.checkpoint import Checkpoint
 
@@ -195,7 +195,7 @@ class StoreReader(Reader):
 
     def signed(self, indexes: range) -> Iterator[SignedEntry]:
         rows = list(self.store.rows(indexes.start, indexes.stop))
-        entries = [open_signed(dsse.wrap(PAYLOAD_TYPE, each.payload, each.signature), each.verifier) for each in rows]
+        entries = [open_unwrapped(each.payload, each.signature, each.verifier) for each in rows]
         if b"".join(each.leaf_hash for each in entries) != self.read_hashes(0, indexes):
             raise IntegrityError(
                 "bad-tree", f"an entry from {indexes.start} on does not match the tree", "run `attest log audit`"

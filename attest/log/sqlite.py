@@ -180,7 +180,7 @@ class SqliteStore:
         self._db.execute("UPDATE head SET checkpoint = ?", (checkpoint,))
 
     def filed(self, table: str) -> Iterable[tuple[str, int]]:
-        return self._db.execute(f"SELECT CAST(key AS TEXT), position FROM {table}")
+        return self._db.execute(f"SELECT CAST(key AS TEXT), position FROM {table} ORDER BY {table}.key, position")
 
     def counts_add_up(self) -> bool:
         return not any(map(self._value, store.COUNTS_DIFFER))

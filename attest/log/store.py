@@ -78,7 +78,7 @@ class Store(Protocol):
     def extend(self, additions: Sequence[Addition], checkpoint: str) -> None: ...
 
     def filed(self, table: str) -> Iterable[tuple[str, int]]:
-        """Every (key, index) of `about` or `mentions`."""
+        """Every (key, index) of `about` or `mentions`, in order."""
 
     def count(self, table: str) -> int: ...
 

@@ -26,8 +26,7 @@ from attest.model.contract_file import (
 from attest.model.subject import content_ref
 from attest.model.terms import Status, is_name
 from attest.model.times import parse_duration
-from attest.model.weaknesses import weaknesses
-from attest.model.yamldoc import Place, YamlDocument
+from attest.model.yamldoc import Memory, Place, YamlDocument
 
 _ORDERED_SETTINGS = {
     "min_source": "min_source",
@@ -37,8 +36,9 @@ _ORDERED_SETTINGS = {
 }
 
 
-def load_contract(text: str, name: str) -> Contract:
-    return _Loader(YamlDocument(text, name, "bad-contract")).load(text)
+def load_contract(text: str, name: str, memory: Memory | None = None) -> Contract:
+    with YamlDocument(text, name, "bad-contract", memory) as document:
+        return _Loader(document).load(text)
 
 
 class _Loader:
@@ -164,7 +164,7 @@ class _Loader:
                 f"this collector never gives '{wanted}'",
                 f"it gives {', '.join(method.names)}; a command gives more with report, output or json_facts",
             )
-        if spec.expect is not None:
+        if spec.expect is not None and not self.document.is_known:
             try:
                 check_condition(spec.expect)
             except ConditionError as error:
@@ -187,14 +187,16 @@ class _Loader:
         if numbers and wanted != "document_span":
             raise self.error((*place, "numbers_match"), "only a document_span has numbers to match", "remove it")
         requirement = structs.replace(requirement, numbers_match=numbers, judge=judge)
-        if spec.schema is not None:
+        if spec.schema is not None and not self.document.is_known:
             from attest.model.factschema import check_schema
 
             try:
                 check_schema(spec.schema)
             except ConditionError as error:
                 raise self.error((*place, "schema"), f"bad schema: {error}", "write JSON Schema 2020-12") from None
-        if not optional:
+        if not (optional or self.document.is_known):
+            from attest.model.weaknesses import weaknesses
+
             for weakness in weaknesses(requirement):
                 self.warn(place, weakness)
         return requirement

@@ -33,6 +33,9 @@ class Statement(Struct, Generic[P], frozen=True, forbid_unknown_fields=True):
     predicate: P
 
 
+_Unopened = Statement[Raw]
+
+
 def predicate_type(kind: str) -> str:
     return f"urn:attest:{kind}:v1"
 
@@ -61,7 +64,7 @@ def decode(payload: bytes) -> tuple[list[Subject], AnyPredicate]:
     """Parses the very bytes that were signed. Raises ValueError."""
     if len(payload) > MAX_PAYLOAD:
         raise ValueError(f"a statement may have {MAX_PAYLOAD >> 20} MiB at most")
-    statement = strictjson.decode(payload, Statement[Raw])
+    statement = strictjson.decode(payload, _Unopened)
     if statement.predicate_type not in PREDICATES:
         raise ValueError(f"this version of attest does not know the type {statement.predicate_type!r}")
     try:

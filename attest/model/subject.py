@@ -55,7 +55,8 @@ class Subject(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def ref(self) -> str:
-        return f"{self.algorithm}:{self.hex}"
+        ((algorithm, value),) = self.digest.items()
+        return f"{algorithm}:{value}"
 
     @property
     def is_tree(self) -> bool:

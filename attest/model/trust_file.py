@@ -6,13 +6,12 @@ from collections.abc import Callable
 from typing import Literal, TypeVar
 
 import msgspec
-import yaml
 from msgspec import Struct, structs
 
 from attest.errors import AttestError, suggest
 from attest.model.terms import Role
 from attest.model.trust import Identity, Permission, Principal, Trust, TrustedLog, check_principal_name
-from attest.model.yamldoc import Place, YamlDocument
+from attest.model.yamldoc import Memory, Place, YamlDocument
 from attest.wire import anykey, b64, note, p256
 from attest.wire.note import NoteKey
 
@@ -91,14 +90,19 @@ def to_dict(trust: Trust) -> dict[str, object]:
 
 
 def to_yaml(trust: Trust) -> str:
+    import yaml
+
     return yaml.safe_dump(to_dict(trust), sort_keys=False, allow_unicode=True, width=1 << 20)
 
 
-def load_trust(text: str, name: str, *, onto: Trust | None = None) -> Trust:
+def load_trust(text: str, name: str, *, onto: Trust | None = None, memory: Memory | None = None) -> Trust:
     """Reads a trust file, adding it to `onto` if that is given."""
-    document = YamlDocument(text, name, "bad-trust")
+    with YamlDocument(text, name, "bad-trust", memory) as document:
+        return _read(document, onto or Trust())
+
+
+def _read(document: YamlDocument, trust: Trust) -> Trust:
     written = document.read(TrustFile)
-    trust = onto or Trust()
 
     def at(place: Place, step: Callable[..., T], *arguments: object) -> T:
         try:

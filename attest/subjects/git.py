@@ -2,14 +2,18 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from attest.errors import AttestError
+from attest.files import read_start
 from attest.model.terms import is_private_variable
 from attest.wire.text import valid_unicode
+
+if TYPE_CHECKING:
+    import subprocess
 
 # Git sets these for its hooks. Here the path alone decides which repository is meant.
 _REDIRECTING = (
@@ -37,12 +41,16 @@ class Repository:
         return next((cls(each) for each in (path, *path.parents) if (each / ".git").exists()), None)
 
     def start(self, *arguments: str, env: Mapping[str, str]) -> "subprocess.Popen[bytes]":
+        import subprocess
+
         pipe = subprocess.PIPE
         return subprocess.Popen(_command(arguments), cwd=self.top, env=_environment(env), stdin=pipe, stdout=pipe)
 
     def attempt(
         self, *arguments: str, env: Mapping[str, str] | None = None, stdin: bytes = b"", cwd: Path | None = None
-    ) -> subprocess.CompletedProcess[bytes]:
+    ) -> "subprocess.CompletedProcess[bytes]":
+        import subprocess
+
         try:
             return subprocess.run(
                 _command(arguments), cwd=cwd or self.top, env=_environment(env), input=stdin, capture_output=True
@@ -58,7 +66,7 @@ class Repository:
             raise self.failure(done)
         return done.stdout
 
-    def failure(self, done: subprocess.CompletedProcess[bytes]) -> AttestError:
+    def failure(self, done: "subprocess.CompletedProcess[bytes]") -> AttestError:
         lines = done.stderr.decode(errors="replace").splitlines() or [f"exit {done.returncode}"]
         cause = next((line for line in lines if line.startswith(("error:", "fatal:"))), lines[0])
         return AttestError("git-failed", f"git failed in {self.top}: {cause}", "see what `git status` says there")
@@ -84,15 +92,22 @@ class Repository:
     def objects(self) -> Path:
         return self._paths[1]
 
+    @cached_property
+    def _head_and_refs(self) -> list[str]:
+        own = self.top / ".git"
+        is_plain = (own / "refs").is_dir() and not (own / "commondir").exists()
+        return list(map(str, (own / "HEAD", own / "refs") if is_plain else self._paths[3:]))
+
     def head(self) -> str | None:
         """HEAD's commit, or None before the first. Read from the files where they say it plainly."""
         try:
-            value = self._paths[3].read_text().strip()
+            head, refs = self._head_and_refs
+            value = read_start(head, 4096).decode().strip()
             if value.startswith("ref: refs/heads/"):
-                value = (self._paths[4] / value.removeprefix("ref: refs/")).read_text().strip()
-            if re.fullmatch(_OBJECT_ID, value):
+                value = read_start(refs + value.removeprefix("ref: refs"), 4096).decode().strip()
+            if len(value) in (40, 64) and not value.strip("0123456789abcdef"):
                 return value
-        except (OSError, UnicodeError):
+        except (OSError, ValueError):
             pass
         return self.attempt("rev-parse", "--verify", "--quiet", "HEAD").stdout.decode().strip() or None
 

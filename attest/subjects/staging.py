@@ -30,7 +30,8 @@ class Staging:
         if repository.index_file.exists():
             # With its time, by which git tells a file that changed in the second it was staged.
             shutil.copy2(repository.index_file, self._index)
-        self._stop_assuming()
+        self._known: tuple[bytes, str] | None = None
+        self._looks_at_all = False
 
     def git(self, *arguments: str, stdin: bytes = b"", write_to: Path | None = None) -> bytes:
         env = self.environment(write_to)
@@ -42,11 +43,18 @@ class Staging:
     def refresh(self) -> str:
         """Stages everything as it now is, and returns the tree's id."""
         self.git("add", "--all")
-        listing = self.git("ls-files", "-z", "--stage")
+        if self._known is not None and self._known[0] == self._index_content():
+            return self._known[1]
+        listing = self.git("ls-files", "-z", "-v", "--stage")
+        if not self._looks_at_all and self._stop_assuming(listing):
+            return self.refresh()
         links = b"".join(map(self._submodule_line, _records(listing, _GITLINK)))
         if links:
             self.git("update-index", "-z", "--index-info", stdin=links)
-        return self._write_tree()
+        tree = self._write_tree()
+        # The index says nothing of an edit inside a submodule.
+        self._known = None if links else (self._index_content(), tree)
+        return tree
 
     def without(self, paths: Sequence[str]) -> str:
         """The staged tree less `paths`."""
@@ -71,9 +79,15 @@ class Staging:
     def _write_tree(self) -> str:
         return self.git("write-tree", write_to=self._trees).decode().strip()
 
-    def _stop_assuming(self) -> None:
+    def _index_content(self) -> bytes:
+        return self._index.read_bytes() if self._index.exists() else b""
+
+    def _stop_assuming(self, listing: bytes) -> bool:
         """Git does not look at files marked assume-unchanged or skip-worktree. An edit there is still an edit."""
-        records = [(each[:1], each[2:]) for each in self.git("ls-files", "-z", "-v").split(b"\0") if each[:1] != b"H"]
+        self._looks_at_all = True
+        if (b"\0" + listing).count(b"\0H ") == listing.count(b"\0"):
+            return False
+        records = [(each[:1], each.partition(b"\t")[2]) for each in listing.split(b"\0") if each[:1] != b"H"]
         assumed = [path for tag, path in records if tag.islower()]
         skipped = [path for tag, path in records if tag in (b"S", b"s")]
         if skipped and self.repository.attempt("config", "--bool", "core.sparseCheckout").stdout.strip() == b"true":
@@ -84,6 +98,7 @@ class Staging:
         for flag, paths in (("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)):
             if paths:
                 self.git("update-index", flag, "-z", "--stdin", stdin=b"\0".join(paths) + b"\0")
+        return True
 
     def _submodule_line(self, record: bytes) -> bytes:
         """A commit would not record edits inside a submodule. Here they replace its commit by their own digest."""
@@ -118,4 +133,4 @@ def _object_stores(write_to: Path, read_from: Sequence[Path]) -> dict[str, str]:
 
 
 def _records(listing: bytes, mode: bytes) -> list[bytes]:
-    return [each for each in listing.split(b"\0") if each.startswith(mode)] if mode in listing else []
+    return [each[2:] for each in listing.split(b"\0") if each.startswith(mode, 2)] if b" %b " % mode in listing else []

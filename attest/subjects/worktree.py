@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from attest.errors import AttestError
 from attest.model.subject import DIR_HASH, GIT_TREE, Subject
 from attest.subjects import dirhash
 from attest.subjects.git import Repository, exact_pattern, printable_paths
-from attest.subjects.staging import Staging, staged
 from attest.wire.text import valid_unicode
+
+if TYPE_CHECKING:
+    from attest.subjects.staging import Staging
 
 
 class Watch(Protocol):
@@ -70,7 +72,9 @@ class WorkTree:
         return Subject(valid_unicode(relative), {DIR_HASH: dirhash.dir_hash(directory, self._skipped)})
 
     @contextmanager
-    def staged(self, *, keep: bool = True) -> Iterator[Staging]:
+    def staged(self, *, keep: bool = True) -> Iterator["Staging"]:
+        from attest.subjects.staging import staged
+
         assert self.repository is not None
         with staged(self.repository, self._trees, keep=keep) as staging:
             yield staging
@@ -117,7 +121,7 @@ class WorkTree:
 
 
 class _GitWatch:
-    def __init__(self, tree: WorkTree, staging: Staging) -> None:
+    def __init__(self, tree: WorkTree, staging: "Staging") -> None:
         self._tree = tree
         self._staging = staging
         self.subject = Subject(tree.name, {GIT_TREE: staging.refresh()})

@@ -93,21 +93,39 @@ def open_checkpoint(text: str, log: TrustedLog, witnesses: Collection[NoteKey] =
 
 def open_signed(envelope: dsse.Envelope, spki: bytes) -> SignedEntry:
     """The key comes with the entry, so this shows who signed, and nothing about whether to trust them."""
+    key = _key_of(spki)
+    if len(envelope.signatures) != 1:
+        raise IntegrityError("malformed-entry", "an entry has exactly one signature")
+    opened = dsse.open_envelope(envelope, statement.PAYLOAD_TYPE, key)
+    if (keyid := envelope.signatures[0].keyid) and keyid != dsse.keyid_of(spki):
+        raise IntegrityError("malformed-entry", "its keyid names another key")
+    return read_unverified(opened.payload, opened.signature, key)
+
+
+def open_unwrapped(payload: bytes, signature: bytes, spki: bytes) -> SignedEntry:
+    """The same, for an envelope's parts."""
+    key = _key_of(spki)
+    dsse.matching_signature(statement.PAYLOAD_TYPE, payload, [signature], key)
+    return read_unverified(payload, signature, key)
+
+
+def read_unverified(payload: bytes, signature: bytes, key: p256.PublicKey) -> SignedEntry:
+    """All but the signature's own check. Only for a caller who has made that, or the signature."""
     try:
-        key = p256.from_spki(spki)
-        if len(envelope.signatures) != 1:
-            raise ValueError("an entry has exactly one signature")
-        opened = dsse.open_envelope(envelope, statement.PAYLOAD_TYPE, key)
-        if (keyid := envelope.signatures[0].keyid) and keyid != dsse.keyid_of(spki):
-            raise ValueError("its keyid names another key")
-        subjects, predicate = statement.decode(opened.payload)
+        subjects, predicate = statement.decode(payload)
     except ValueError as error:
         raise IntegrityError("malformed-entry", str(error)) from None
     # Otherwise anyone could sign another's payload again, and take over its id.
     if predicate.signer != key.id:
         raise IntegrityError("wrong-signer", "the statement names one signer and is signed by another")
-    entry_id = hashlib.sha256(opened.payload).hexdigest()
-    return SignedEntry(entry_id, subjects, predicate, opened.payload, opened.signature, spki)
+    return SignedEntry(hashlib.sha256(payload).hexdigest(), subjects, predicate, payload, signature, key.spki)
+
+
+def _key_of(spki: bytes) -> p256.PublicKey:
+    try:
+        return p256.from_spki(spki)
+    except ValueError as error:
+        raise IntegrityError("malformed-entry", str(error)) from None
 
 
 def open_entry(logged: LoggedEntry, head: Checkpoint) -> VerifiedEntry:

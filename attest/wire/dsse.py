@@ -50,14 +50,19 @@ def open_envelope(envelope: Envelope, payload_type: str, key: PublicKey) -> Open
         signatures = [b64.decode_either_alphabet(each.sig) for each in envelope.signatures]
     except ValueError:
         raise IntegrityError("malformed-entry", "the envelope holds bad base64") from None
-    message = pae(envelope.payload_type, payload)
     # keyid is unsigned, so it is not consulted.
-    signature = next((each for each in signatures if _signed(key, message, each)), None)
-    if signature is None:
-        raise IntegrityError("bad-signature", "the signature does not match the content")
+    signature = matching_signature(envelope.payload_type, payload, signatures, key)
     if envelope.payload_type != payload_type:
         raise IntegrityError("malformed-entry", f"the payload type is not {payload_type}")
     return Opened(payload, signature)
+
+
+def matching_signature(payload_type: str, payload: bytes, signatures: list[bytes], key: PublicKey) -> bytes:
+    message = pae(payload_type, payload)
+    for each in signatures:
+        if _signed(key, message, each):
+            return each
+    raise IntegrityError("bad-signature", "the signature does not match the content")
 
 
 def _signed(key: PublicKey, message: bytes, signature: bytes) -> bool:

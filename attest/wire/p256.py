@@ -11,6 +11,7 @@ from attest.wire import b64
 
 # SubjectPublicKeyInfo up to an uncompressed point. One encoding per key means one id per key.
 _SPKI_PREFIX = bytes.fromhex("3059301306072a8648ce3d020106082a8648ce3d03010703420004")
+SCHEME = ec.ECDSA(hashes.SHA256())
 
 
 class PublicKey:
@@ -33,7 +34,7 @@ class PublicKey:
 
     def signed(self, message: bytes, der_signature: bytes) -> bool:
         try:
-            self._key.verify(der_signature, message, ec.ECDSA(hashes.SHA256()))
+            self._key.verify(der_signature, message, SCHEME)
         except InvalidSignature:
             return False
         return True

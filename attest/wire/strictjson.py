@@ -21,7 +21,8 @@ def decode(data: bytes, into: type[T]) -> T:
     """Raises ValueError, saying where."""
     try:
         # msgspec lets the last of two equal keys win; another verifier might pick the first.
-        _DUPLICATE_FINDER.decode(data.decode("utf-8"))
+        if not _is_as_written(data):
+            _DUPLICATE_FINDER.decode(data.decode("utf-8"))
         return msgspec.json.decode(data, type=into)
     except json.JSONDecodeError as error:
         raise ValueError(f"line {error.lineno}, column {error.colno}: {error.msg}") from None
@@ -29,6 +30,14 @@ def decode(data: bytes, into: type[T]) -> T:
         raise ValueError(str(error)) from None
     except RecursionError:
         raise ValueError("the JSON is nested too deeply") from None
+
+
+def _is_as_written(data: bytes) -> bool:
+    """Whether an encoder gives these very bytes, which it never would with a key twice. It is only a short cut."""
+    try:
+        return len(data) < 1 << 16 and msgspec.json.encode(msgspec.json.decode(data)) == data
+    except (ValueError, msgspec.MsgspecError):
+        return False
 
 
 def _refuse_duplicates(pairs: list[tuple[str, Any]]) -> None:

@@ -18,7 +18,7 @@ from attest.workspace.capture import Captured, Request
 from attest.workspace.site import Site
 
 if TYPE_CHECKING:
-    from attest.collect.process import Sink
+    from attest.collect.observation import Sink
     from attest.model.verdict import Verdict
     from attest.workspace.citing import CitedAnswer
     from attest.workspace.harness import Run

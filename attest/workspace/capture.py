@@ -9,8 +9,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from attest.collect.dispatch import observe
-from attest.collect.observation import Context, Observation
-from attest.collect.process import Sink
+from attest.collect.observation import Context, Observation, Sink
 from attest.errors import AttestError, suggest
 from attest.log import rules
 from attest.model import condition, methods
@@ -86,7 +85,7 @@ class Collector(Struct, frozen=True):
 class Capture:
     """Everything that can be refused is refused before anything runs or is written."""
 
-    def __init__(self, site: Site, request: Request) -> None:
+    def __init__(self, site: Site, request: Request, *, may_fingerprint: bool = True) -> None:
         self.site = site
         self.request = request
         self.trust = site.trust() if request.out is None else None
@@ -101,7 +100,7 @@ class Capture:
             from attest.workspace.transfer import Outbox
 
             self._outbox = Outbox(site, request.out)
-        if not (request.subject and (site.in_batch or str(request.subject).startswith("run:"))):
+        if may_fingerprint and not (request.subject and (site.in_batch or str(request.subject).startswith("run:"))):
             self._exclude_leftover_reports()
 
     @cached_property
@@ -264,7 +263,8 @@ class Capture:
         lacking = [[f"{k}={v}" for k, v in each.scope.items() if self.scope.get(k) != v] for each in asked]
         if lacking and all(lacking):
             self.site.notify(f"to support, this item would need --scope {' --scope '.join(lacking[0])}")
-        if self._outbox is not None:
+        # It is only a notice, so a busy program need not ask the log for it every time.
+        if self._outbox is not None or not self.site.is_due(f"revocation of {self.key.public.id}"):
             return
         with unless_unreachable(), self.site.log.read() as reader:
             if rules.withdraws(reader.about(key_ref(self.key.public.id))):

@@ -8,7 +8,8 @@ from typing import Any
 from msgspec import Struct, structs
 
 from attest.collect import paths
-from attest.collect.process import INTERRUPTED, Sink
+from attest.collect.observation import Sink
+from attest.collect.process import INTERRUPTED
 from attest.errors import AttestError, IntegrityError, suggest
 from attest.files import hash_file
 from attest.model import methods

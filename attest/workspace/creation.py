@@ -33,6 +33,7 @@ _OWN_FILES = (
     "redact.txt",
     "junit.xml",
     "trees",
+    "parsed",
     "sessions",
     "sources",
     "kept",

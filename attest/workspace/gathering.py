@@ -8,8 +8,7 @@ from typing import Any
 
 from msgspec import structs
 
-from attest.collect.observation import Observation
-from attest.collect.process import Sink
+from attest.collect.observation import Observation, Sink
 from attest.errors import AttestError
 from attest.model import methods
 from attest.model.collect_load import typed_method
@@ -18,7 +17,7 @@ from attest.model.predicates import Origin
 from attest.model.question import RUN_KEY
 from attest.model.terms import is_name
 from attest.model.times import parse_instant, parse_seconds
-from attest.subjects.resolve import Spec
+from attest.subjects.resolve import Spec, is_path
 from attest.wire import strictjson
 from attest.workspace.capture import Capture, Captured, Request
 from attest.workspace.site import Site
@@ -40,7 +39,7 @@ def record(
 ) -> Captured:
     if not is_name(type):
         raise AttestError("bad-usage", f"'{type}' cannot name a type of evidence", "use one word, such as approval")
-    capture = Capture(site, request)
+    capture = Capture(site, request, may_fingerprint=request.subject is None or is_path(request.subject))
     claims = capture.claims()
     when = {name: parse_instant(value) for name, value in times.items() if value is not None}
     seen = Observation(

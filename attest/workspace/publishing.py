@@ -1,14 +1,15 @@
 """Holding the operator to account: cosigned checkpoints, static copies of the log, and audits of them."""
 
-from contextlib import closing
 from pathlib import Path
 
 from msgspec import Struct, structs
+from msgspec.msgpack import encode
 
 from attest.errors import AttestError, IntegrityError
 from attest.files import locked, read_file, shown, write_durably
 from attest.log import tiles, witnessing
 from attest.log.audit import AuditReport, Progress, audit, audit_copy
+from attest.log.examining import Examined
 from attest.log.log import Log
 from attest.log.rebuilt import RebuiltIndex
 from attest.model.receipt import MAX_BYTES, load_receipt
@@ -118,11 +119,12 @@ def logged_since(place: str | Path, opened: OpenedReceipt, note: str, trust: Tru
     if not any(can_be_sealed(each.predicate) and watched.intersection(each.refs) for each in later):
         return Since(head.size)
     # A later entry may lead back to an earlier one that the receipt had no need of.
-    with closing(RebuiltIndex()) as rebuilt:
+    with RebuiltIndex() as rebuilt:
         for each in map(entry, range(head.size)):
             if can_be_sealed(each.predicate):
-                rebuilt.add(each.index, each.id, each.subjects, each.predicate)
-        entries = [open_entry(copy.logged(each.index), head) for each in rebuilt.closure(seal.roots)]
+                rebuilt.add([Examined(each.index, None, each.id, about=set(each.refs), links=encode(each.links))])
+        rebuilt.sort_for_closures()
+        entries = [open_entry(copy.logged(each.index), head) for each in rebuilt.closure(seal.roots, head.size)]
     return Since(head.size, entries, {digest: copy.original(digest) for digest in needed_snapshots(entries)})
 
 

@@ -25,7 +25,7 @@ from attest.workspace.recording import Recorder
 from attest.workspace.site import CONTRACT_NAME, Site
 
 if TYPE_CHECKING:
-    from attest.collect.process import Sink
+    from attest.collect.observation import Sink
     from attest.model.verdict import Verdict
 
 MAX_RETURNS = 3

@@ -1,15 +1,15 @@
 """One workspace's parts (paths, trust, contract, keys, log), found and opened as they are needed."""
 
 import os
-import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from attest.collect.observation import announce_excluded
-from attest.collect.redact import Redactor, secrets_in
+from attest.collect.redact import Redactor
 from attest.errors import AttestError
 from attest.files import shown, write_durably
 from attest.keys.keyring import Keyring, default_directory
@@ -18,22 +18,22 @@ from attest.log import rules
 from attest.log.index import start_key
 from attest.log.log import Log, Placed
 from attest.log.store import RESTORE_HINT
-from attest.model import yamldoc
 from attest.model.contract import Contract, Plan
-from attest.model.contract_load import check_pattern
-from attest.model.predicates import Run, is_observed_failure, originals_of
+from attest.model.predicates import Run, originals_of
 from attest.model.subject import RUN, Subject, content_ref, is_ref
 from attest.model.tenants import NO_TENANT, TENANT_KEY, tenants_in
 from attest.model.trust import Trust
 from attest.snapshots.folder import Folder
 from attest.snapshots.store import SnapshotStore
 from attest.subjects.dirhash import WORKSPACE_NAME
-from attest.subjects.resolve import Spec, read_text, resolve_subject
+from attest.subjects.resolve import Spec, resolve_subject
 from attest.subjects.worktree import WorkTree
 from attest.verify.integrity import SignedEntry, VerifiedEntry
 from attest.wire.text import valid_unicode
 from attest.workspace import storage
-from attest.workspace.inputs import parse_contract, parse_trust, read_contract, read_trust
+from attest.workspace.batching import Batch, Waiting
+from attest.workspace.inputs import OwnFile, ParsedFiles, Text, parse_contract, parse_trust, read_contract, read_trust
+from attest.workspace.redacting import redactor_here
 from attest.workspace.scopes import scope_here
 
 if TYPE_CHECKING:
@@ -83,10 +83,6 @@ def _no_log_to_expect() -> AttestError:
     return AttestError("bad-trust", "ATTEST_LOG is set, and no trust file says which log to expect", hint)
 
 
-class _Batch(threading.local):
-    entries: list[tuple[SignedEntry, Sequence[bytes]]] | None = None
-
-
 class Site:
     """Relative paths from the user are taken from `cwd`. The contract's own are taken from `root`."""
 
@@ -103,7 +99,13 @@ class Site:
         key_directory = default_directory() if keys is None else Path(keys).absolute()
         self.keyring = Keyring(key_directory, self.tree.top if self.tree.repository or self.exists else None)
         self._signers: dict[str, SigningKey] = {}
-        self._batch = _Batch()
+        self._due: dict[str, float] = {}
+        self._batch = Batch()
+        self._own_trust = OwnFile(self.trust_file, "trust file")
+        self._team_trust = OwnFile(root / TEAM_TRUST_NAME, "trust file")
+        self._contract = OwnFile(root / CONTRACT_NAME, "contract")
+        self._patterns = OwnFile(self.directory / "redact.txt", "pattern file")
+        self._memory: ParsedFiles | None = None
 
     @classmethod
     def near(cls, path: Spec = ".", keys: Spec | None = None, notify: Notify = log_notice) -> "Site":
@@ -116,9 +118,16 @@ class Site:
     @classmethod
     def open(cls, path: Spec = ".", keys: Spec | None = None, notify: Notify = log_notice) -> "Site":
         site = cls.near(path, keys, notify)
-        site.check_exists()
-        site.log  # noqa: B018 - opened now, so that a missing or damaged log is refused at once
+        site.check_usable()
         return site
+
+    def check_usable(self) -> None:
+        self.check_exists()
+        self.log  # noqa: B018 - opened now, so that a missing or damaged log is refused at once
+
+    def only_captures(self) -> None:
+        """For a process that will judge nothing."""
+        self._memory = ParsedFiles(self.directory / "parsed")
 
     def check_exists(self) -> None:
         if self.places.server and not self.exists:
@@ -139,7 +148,7 @@ class Site:
         return not (self.places.store or self.log_file.exists()) and has_used_one
 
     def team_trust(self) -> Trust:
-        return parse_trust(tuple(self.team_trust_text()))
+        return parse_trust(self._team_trust_text())
 
     @property
     def exists(self) -> bool:
@@ -198,13 +207,13 @@ class Site:
             self.log.close()
 
     def own_trust(self) -> Trust:
-        return parse_trust(tuple(self._own_trust_text()))
+        return parse_trust(self._own_trust_text())
 
     def trust(self, spec: Spec | None = None) -> Trust:
         """The workspace's trust together with the team's, unless `spec` replaces both."""
         if spec is not None:
             return read_trust(spec, self.cwd)
-        return parse_trust((*self._own_trust_text(), *self.team_trust_text()))
+        return parse_trust(self._own_trust_text() + self._team_trust_text(), self._memory)
 
     def scope(self, scope: Mapping[str, str] | None, run: str | None) -> dict[str, str]:
         """A token of one tenant states that tenant, since it could not read back what it logged for another."""
@@ -233,18 +242,16 @@ class Site:
 
             Unsent(self.directory).check_none()
 
-    def team_trust_text(self) -> list[tuple[str, str]]:
-        path = self.root / TEAM_TRUST_NAME
+    def _team_trust_text(self) -> tuple[Text, ...]:
+        found = self._team_trust.read()
         # `attest trust export > attest.trust.yaml` finds the file already there, and empty.
-        if not path.exists() or path.stat().st_size == 0:
-            return []
-        return [read_text(path, self.cwd, "trust file", yamldoc.MAX_BYTES)]
+        return (found,) if found and found[0] else ()
 
-    def _own_trust_text(self) -> list[tuple[str, str]]:
-        if self.trust_file.exists():
-            return [read_text(self.trust_file, self.cwd, "trust file", yamldoc.MAX_BYTES)]
+    def _own_trust_text(self) -> tuple[Text, ...]:
+        if found := self._own_trust.read():
+            return (found,)
         if self.places.server or self.places.store:
-            return []
+            return ()
         raise AttestError("bad-trust", f"{shown(self.trust_file)}: the trust file is missing", RESTORE_HINT)
 
     def contract(self, spec: Spec | None = None, run: str | None = None) -> Contract:
@@ -256,16 +263,16 @@ class Site:
 
     def contract_if_any(self, spec: Spec | None = None, run: str | None = None) -> Contract | None:
         """By default the one that `run` pinned, so that the actor's edits to it change nothing."""
-        with unless_unreachable():
-            spec = start.contract if spec is None and (start := self.start_of(run)) is not None else spec
+        if spec is None and run is not None:
+            with unless_unreachable():
+                spec = start.contract if (start := self.start_of(run)) is not None else None
         if isinstance(spec, str) and spec.startswith("sha256:") and is_ref(spec):
             if self.snapshots.stored(spec) is None:
                 raise AttestError("no-contract", f"this workspace has kept no contract {spec}", "name its file")
-            return parse_contract(self.snapshots.get(spec).decode(), "the pinned contract")
-        default = self.root / CONTRACT_NAME
-        if spec is None and not default.exists():
-            return None
-        return read_contract(default if spec is None else spec, self.cwd)
+            return parse_contract(self.snapshots.get(spec).decode(), "the pinned contract", self._memory)
+        if spec is not None:
+            return read_contract(spec, self.cwd, self._memory)
+        return None if (found := self._contract.read()) is None else parse_contract(*found, self._memory)
 
     def has_another_contract_than(self, contract: Contract) -> bool:
         try:
@@ -305,18 +312,7 @@ class Site:
         return resolve_subject(spec, self.cwd, self.tree)
 
     def redactor(self, contract: Contract | None) -> Redactor:
-        patterns = list(contract.redact if contract else ())
-        private = self.directory / "redact.txt"
-        if private.exists():
-            text, name = read_text(private, self.cwd, "pattern file", yamldoc.MAX_BYTES)
-            for number, line in enumerate(text.split("\n"), start=1):
-                if line.strip() and not line.startswith("#"):
-                    try:
-                        check_pattern(line.strip())
-                    except AttestError as error:
-                        raise AttestError(error.code, f"{name}:{number}: {error.message}", error.hint) from None
-                    patterns.append(line.strip())
-        return Redactor(patterns, secrets_in(os.environ))
+        return redactor_here(contract.redact if contract else (), self._patterns.read())
 
     def signer(self, name: str, trust: Trust) -> SigningKey:
         key = self._signers.get(name)
@@ -324,6 +320,13 @@ class Site:
             key = self._signers[name] = self.keyring.trusted(name, trust, self.notify)
         rules.check_signer(trust, key.public.id, name)
         return key
+
+    def is_due(self, notice: str) -> bool:
+        """Once a second at most."""
+        if (now := time.monotonic()) < self._due.get(notice, 0):
+            return False
+        self._due[notice] = now + 1
+        return True
 
     def originals(self, entries: Iterable[VerifiedEntry]) -> dict[str, bytes]:
         return {digest: self.snapshots.get(digest) for each in entries for digest in originals_of(each.predicate)}
@@ -364,13 +367,13 @@ class Site:
         return {each.id for each in entries if each.id not in placed or placed[each.id].new}
 
     def submit(self, entry: SignedEntry, trust: Trust, snapshots: Sequence[bytes] = ()) -> None:
-        if self._batch.entries is None:
+        if self._batch.waiting is None:
             self._append([entry], trust, snapshots)
         elif isinstance(self.log, Log):
             storage.keep_snapshots(self.snapshots, [entry], snapshots, trust)
-            self._batch.entries.append((entry, ()))
+            self._batch.waiting.append((entry, ()))
         else:
-            self._batch.entries.append((entry, snapshots))
+            self._batch.waiting.append((entry, snapshots))
 
     def _append(self, entries: Sequence[SignedEntry], trust: Trust, snapshots: Sequence[bytes]) -> dict[str, Placed]:
         if not isinstance(self.log, Log):
@@ -380,44 +383,22 @@ class Site:
         storage.carry_out_erasures(self.log, self.snapshots, entries)
         return placed
 
-    @contextmanager
-    def batch(self) -> Iterator[None]:
-        """Entries wait in memory, so that a slow batch never keeps another writer from logging."""
-        if self.in_batch:
-            yield
-            return
-        waiting = self._batch.entries = []
-        committing = False
-
-        def commit(some: list[tuple[SignedEntry, Sequence[bytes]]]) -> None:
-            self._batch.entries = None
+    def batch(self) -> AbstractContextManager[None]:
+        def commit(some: Waiting) -> None:
             if some:
                 self._append([each for each, _ in some], self.trust(), [one for _, each in some for one in each])
 
-        try:
-            yield
-            committing = True
-            commit(waiting)
-        except BaseException:
-            # Otherwise `assert ws.run(...)`, or one entry that is refused, would erase the failure that it found.
-            failures = [each for each in waiting if is_observed_failure(each[0].predicate)]
-            commit([] if committing and len(failures) == len(waiting) else failures)
-            raise
+        return self._batch.open(commit)
 
-    @contextmanager
-    def unbatched(self) -> Iterator[None]:
-        waiting, self._batch.entries = self._batch.entries, None
-        try:
-            yield
-        finally:
-            self._batch.entries = waiting
+    def unbatched(self) -> AbstractContextManager[None]:
+        return self._batch.set_aside()
 
     @property
     def in_batch(self) -> bool:
-        return self._batch.entries is not None
+        return self._batch.waiting is not None
 
     def find(self, prefix: str) -> SignedEntry | VerifiedEntry:
-        waiting = next((each for each, _ in self._batch.entries or () if each.id == prefix), None)
+        waiting = next((each for each, _ in self._batch.waiting or () if each.id == prefix), None)
         if waiting is not None:
             return waiting
         with self.log.read() as reader:

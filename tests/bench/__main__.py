@@ -22,7 +22,7 @@ if unknown := set(asked.groups) - GROUPS.keys():
 with tempfile.TemporaryDirectory(prefix="attest-bench-") as home:
     for name in [each for each in os.environ if each.startswith(("ATTEST_", "GIT_", "AWS_", "PG"))]:
         del os.environ[name]
-    os.environ |= {"HOME": home, "XDG_CONFIG_HOME": home, "GIT_CONFIG_NOSYSTEM": "1"}
+    os.environ |= {"HOME": home, "XDG_CONFIG_HOME": f"{home}/.config", "GIT_CONFIG_NOSYSTEM": "1"}
     Path(home, ".gitconfig").write_text("[user]\nname = bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n")
     bench = Bench(Path(home), asked.peers.absolute(), asked.entries)
     print("| Work | attest | Beside | Ratio | Target |\n|---|---|---|---|---|", flush=True)

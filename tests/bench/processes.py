@@ -6,12 +6,13 @@ import subprocess
 import time
 
 from bench.measuring import in_turns, timed
-from project import COMMAND
+from project import COMMAND, CONTRACT
 from services import program
 
 from attest import Workspace
 
 ROUNDS = 41
+RULES = "  behaved:\n    rules: {tools: {deny: [WebFetch]}, paths: {must_not_change: [tests/]}}\n"
 BUILD = "cp app.py a.txt"
 # With these flags cosign needs no network. The proxy, where nothing listens, makes sure.
 OFFLINE = {"HTTPS_PROXY": "http://127.0.0.1:1", "NO_PROXY": "", "no_proxy": "", "COSIGN_PASSWORD": ""}
@@ -54,10 +55,12 @@ def measure(bench):
     bench.times("`run --output`", own, in_toto, "in-toto-run", 0.75)
     bench.times("`run --output`", own, blob, "cosign attest-blob", 0.5)
 
-    call = {"session_id": "s", "cwd": str(project.path), "tool_name": "Bash", "tool_input": {"command": "ls src"}}
+    watched = bench.project("agent")
+    watched.contract(CONTRACT + RULES)
+    call = {"session_id": "s", "cwd": str(watched.path), "tool_name": "Bash", "tool_input": {"command": "ls src"}}
     call |= {"tool_use_id": "1", "tool_response": {"stdout": "module0.py"}}
     events = [json.dumps({**call, "hook_event_name": each}).encode() for each in ("PreToolUse", "PostToolUse")]
-    hooks = [timed("attest hook claude-code", project.path, stdin=each) for each in events]
+    hooks = [timed("attest hook claude-code", watched.path, stdin=each) for each in events]
     before, after, in_toto = in_turns(ROUNDS, *hooks, in_toto_run)
     bench.times("a hook event, before a call", before, in_toto, "in-toto-run", 0.5)
     bench.times("a hook event, after a call", after, in_toto, "in-toto-run", 0.5)

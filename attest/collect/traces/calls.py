@@ -1,6 +1,5 @@
 """A tool call as it is seen, and as it is logged: redacted, without prompts, and with its bulk in a snapshot."""
 
-import ast
 import hashlib
 import json
 import math
@@ -63,6 +62,8 @@ class Trace(Struct):
 def arguments(given: Any) -> dict[str, Any] | None:
     """By name, from whatever a format makes of them."""
     if isinstance(given, str) and given.lstrip().startswith("{") and len(given) < 1 << 24:
+        import ast
+
         # LangChain writes Python's repr.
         for parse in (json.loads, ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
@@ -75,7 +76,7 @@ def logged(
     seen: Seen, redactor: Redactor, judged: Collection[str], limit: int = MAX_ARGUMENT
 ) -> tuple[Call, dict[str, Any]]:
     """The call for the facts, and what of it goes into the snapshot. Rules read the arguments `judged`."""
-    private = bool(re.search(_THINKING_TOOL, seen.tool))
+    private = "think" in seen.tool.lower() and bool(re.search(_THINKING_TOOL, seen.tool))
     args = arguments(seen.args)
     if args is not None:
         args = redactor.value(_without_prompts(dict.fromkeys(args, CUT) if private else args))
