@@ -3,13 +3,22 @@ BIN := .venv/bin
 READY := .venv/.installed
 QUIETLY := --quiet --disable-pip-version-check
 
-.PHONY: demo test bench fuzz lint format schemas wheel clean
+.PHONY: demo test faults bench fuzz lint format schemas wheel clean
 
 demo: $(READY)
 	$(BIN)/attest demo
 
 test: $(READY)
 	$(BIN)/python -m pytest -q -n auto --dist loadfile
+
+faults: $(READY)
+	ALL_FAULTS=1 $(BIN)/python -m pytest -q -n auto tests/test_faults.py
+
+FUZZ_SECONDS ?= 60
+fuzz: $(READY)
+	$(BIN)/python -m pip install $(QUIETLY) atheris
+	for target in $(or $(ONLY),note envelope receipt trust contract report trace); do \
+		$(BIN)/python tests/fuzzing.py $$target .tools/fuzz -max_total_time=$(FUZZ_SECONDS) || exit; done
 
 # attest and its peers each get an environment of their own, as a user would install them.
 bench:

@@ -3,7 +3,7 @@
 import fcntl
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -57,12 +57,12 @@ def shown(path: Path) -> str:
     return str(path.relative_to(here) if path.is_relative_to(here) else path)
 
 
-def write_durably(path: Path, data: bytes, *, mode: int = 0o666, replace: bool = True) -> None:
+def write_durably(path: Path, data: bytes | Iterable[bytes], *, mode: int = 0o666, replace: bool = True) -> None:
     """All of `data` is at `path` after a crash, or none. Without `replace`, raises FileExistsError."""
     draft = draft_beside(path)
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.write(data)
+            file.writelines([data] if isinstance(data, bytes) else data)
             file.flush()
             os.fsync(file.fileno())
         (os.replace if replace else os.link)(draft, path)

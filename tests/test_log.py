@@ -1,6 +1,7 @@
 import pytest
 from project import COMMAND
 
+from attest import AttestError, Workspace
 from attest.log.log import Reader
 
 
@@ -46,3 +47,32 @@ def test_a_future_time_is_refused(project):
 def test_a_dry_run_writes_nothing(project):
     project.attest(f"run -- {COMMAND}")
     assert project.json("verify --dry-run")["id"] is None and project.size() == 1
+
+
+def test_a_large_audit_uses_workers_and_finds_the_same(project, monkeypatch):
+    with Workspace.open(project.path) as ws:
+        with ws.batch():
+            for n in range(600):
+                ws.record(type="note", subject=f"name:{n % 7}", facts={"padding": "x" * 4000})
+        ws.verify(subject="name:1")
+    project.attest("log export ../public --envelopes")
+    monkeypatch.setattr("attest.log.examining.FEWEST_PAGES", 1)
+    assert project.json("log audit")["seals"] == project.json("log audit ../public --trust .attest/trust.yaml")["seals"]
+    project.sql("UPDATE entries SET payload = replace(payload, 'padding', 'pudding') WHERE position = 590")
+    assert "bad-signature: entry 590" in project.attest("log audit", 6).out
+
+
+def test_a_program_sees_each_change_to_its_files_and_variables(project, monkeypatch):
+    with Workspace.open(project.path) as ws:
+
+        def note():
+            return ws.record(type="note", subject="name:x", facts={"text": "open-sesame"})
+
+        assert (note().facts, note().claims) == ({"text": "open-sesame"}, ["tests-pass"])
+        monkeypatch.setenv("SHOP_PASSWORD", "open-sesame")
+        project.contract(project.read("attest.yaml").replace("tests-pass", "tests-PASS"))
+        assert (note().facts, note().claims) == ({"text": "[REDACTED]"}, ["tests-PASS"])
+        assert project.git("rev-parse HEAD") in project.attest(f"show {note().id} --json").out
+        project.write(".attest/trust.yaml", project.read(".attest/trust.yaml").partition("principals:")[0])
+        with pytest.raises(AttestError, match="does not trust"):
+            note()

@@ -18,9 +18,9 @@ from attest.workspace import storage
 WRITER = """
 import attest
 with attest.Workspace.open() as ws:
-    for n in range(25):
+    for n in range(8):
         print(ws.record(type="note", subject="name:shared", facts={"n": n}).id)
-        if n % 8 == 0:
+        if n % 4 == 0:
             ws.verify(subject="name:shared")
 """
 
@@ -68,15 +68,15 @@ def test_the_main_job(stored):
     stored.attest("log audit ../public --trust ../trust.yaml")
 
 
-def test_several_processes_write_at_once(stored):
+def test_sixteen_processes_write_at_once(stored):
     writers = [
-        subprocess.Popen([sys.executable, "-c", WRITER], cwd=stored.path, stdout=subprocess.PIPE) for _ in range(5)
+        subprocess.Popen([sys.executable, "-c", WRITER], cwd=stored.path, stdout=subprocess.PIPE) for _ in range(16)
     ]
     ids = {line for each in writers for line in each.communicate()[0].decode().split()}
-    assert [each.returncode for each in writers] == [0] * 5
-    assert {each["id"] for each in stored.json("list --all")["entries"]} == ids and len(ids) == 125
-    assert stored.json("log audit")["seals"] == 20
-    assert stored.json("replay --all")["replayed"] == 20
+    assert [each.returncode for each in writers] == [0] * 16
+    assert {each["id"] for each in stored.json("list --all")["entries"]} == ids and len(ids) == 128
+    assert stored.json("log audit")["seals"] == 32
+    assert stored.json("replay --all")["replayed"] == 32
 
 
 def test_threads_share_a_workspace(stored):
@@ -129,6 +129,8 @@ def test_odd_text_stays_text(stored):
         ("DELETE FROM about_counts", "bad-index", "about_counts"),
         ("UPDATE entries SET id = 'f' || id WHERE position = 0", "bad-index", "entry 0"),
         ("UPDATE entries SET kind = 'seal' WHERE position = 0", "bad-index", "entry 0"),
+        ("UPDATE mentions SET position = 1 WHERE position = 0", "bad-index", "entry 0"),
+        ("INSERT INTO hashes SELECT 99, hash FROM hashes WHERE slot = 0", "bad-index", "hashes"),
         ("DELETE FROM mentions WHERE position = 2", "bad-index", "entry 2"),
     ],
 )
@@ -169,6 +171,9 @@ def test_erasing_leaves_proofs_and_old_receipts_valid(stored):
     assert stored.snapshots.stored(digest) is None
     assert "its owner asked" in stored.attest(f"show {entry_id}").out
     assert stored.json("log audit --since ../before.json")["erased"] == 1
+    stored.snapshots.put(b"personal data\n")
+    assert [code for code, _ in problems(stored)] == ["not-erased"]
+    stored.attest(f"erase {entry_id} --as admin --reason again")
     stored.attest("verify --receipt ../after.json --snapshots")
     stored.attest("replay --all")
     for name in ("before", "after"):

@@ -12,6 +12,8 @@ from attest.errors import AttestError
 from attest.model.foreign.loose import dig, text_at
 from attest.model.trajectory import CallOutcome
 
+MAX_EVENT_BYTES = 64 << 20
+
 Moment = Literal["prompt", "before", "after", "failed", "stop"]
 
 
@@ -40,6 +42,8 @@ class Dialect:
         return dict(zip(names, ("prompt", "before", "after", "failed", "stop"), strict=True))
 
     def read(self, text: bytes) -> Event:
+        if len(text) > MAX_EVENT_BYTES:
+            raise _bad_event(f"it has over {MAX_EVENT_BYTES >> 20} MiB")
         try:
             given = json.loads(text)
         except (ValueError, RecursionError) as error:

@@ -127,12 +127,13 @@ def announce(captured: "Captured", request: "Request", as_json: bool) -> None:
 
 
 def answer_event(agent: str, *, as_json: bool, **flags: Any) -> int:
+    from attest.agents.dialects import MAX_EVENT_BYTES
     from attest.agents.hook import answer
     from attest.workspace.sessions import Setup
 
     if sys.stdin.isatty():
         raise AttestError("bad-usage", "the agent sends its event on standard input", "set that up with `hook install`")
-    given = answer(sys.stdin.buffer.read(), Setup(agent, **flags))
+    given = answer(sys.stdin.buffer.read(MAX_EVENT_BYTES + 1), Setup(agent, **flags))
     if given.notice:
         output.notice(given.notice)
     print(json.dumps(given.reply))

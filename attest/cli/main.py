@@ -33,6 +33,8 @@ def run_cli(arguments: Sequence[str]) -> int:
         # Nobody read the result, so it must not look like a pass.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return USAGE_EXIT
+    except MemoryError:
+        failure = AttestError("too-large", "there is not enough memory for this input", "split it, or allow more")
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         failure = AttestError("io-error", f"{place}{error.strerror or error}", "check free space and permissions")

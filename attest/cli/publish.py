@@ -40,15 +40,14 @@ def log_audit_command(copy: str | None, since: str | None, trust: str | None, as
     Example:
       attest log audit https://log.example.com --trust trust.yaml --since receipt.json
     """
-    progress = output.progress("audited")
     if copy is None and any(how.values()):
         raise click.UsageError("--tree-only and --origin are for a copy; name its DIR or URL.")
     if copy is None:
-        report = publishing.audit_log(options.open_site(), trust, since, progress)
+        report = publishing.audit_log(options.open_site(), trust, since, output.progress)
     elif trust is None:
         raise click.UsageError("A copy is audited under your own trust; pass --trust FILE.")
     else:
-        report = publishing.audit_published(copy, trust, since, progress, **how)
+        report = publishing.audit_published(copy, trust, since, output.progress, **how)
     if as_json:
         output.say_json(report)
     elif report.ok:
@@ -143,7 +142,7 @@ def log_migrate_command(store: str, snapshots: str | None, as_json: bool) -> Non
     """
     from attest.workspace.migrating import migrate
 
-    done = migrate(options.open_site(needs_workspace=False), store, snapshots, output.progress("audited"))
+    done = migrate(options.open_site(needs_workspace=False), store, snapshots, output.progress)
     if as_json:
         output.say_json(done)
     else:

@@ -197,6 +197,8 @@ class _Traces:
             yield
         except AttestError as error:
             self.troubles.append(error)
+        except MemoryError:
+            self.troubles.append(AttestError("too-large", "there is not enough memory for a report", "split it"))
         except OSError as error:
             self.troubles.append(AttestError("io-error", str(error), "check free space and permissions"))
 

@@ -29,6 +29,8 @@ _PAGE_BYTES = 512 << 10
 _LARGEST_SEARCH = 2000
 
 Progress = Callable[[int, int], None]
+# Gives the progress of one stage, by what that has done.
+Stages = Callable[[str], Progress]
 
 
 class AuditReport(Struct, frozen=True):
@@ -47,17 +49,15 @@ class AuditReport(Struct, frozen=True):
     since: int | None
 
 
-def audit(
-    store: Store, log: TrustedLog, snapshots: SnapshotStore, progress: Progress, since: str | None
-) -> AuditReport:
+def audit(store: Store, log: TrustedLog, snapshots: SnapshotStore, stages: Stages, since: str | None) -> AuditReport:
     with store.transaction(), RebuiltIndex() as rebuilt:
         auditor = _StoreAuditor(log, store.head()[1], since, rebuilt)
-        auditor.run(store, snapshots, progress)
+        auditor.run(store, snapshots, stages)
     return auditor.report()
 
 
 def audit_copy(
-    copy: Copy, log: TrustedLog, trust: Trust, progress: Progress, since: str | None, *, tree_only: bool
+    copy: Copy, log: TrustedLog, trust: Trust, stages: Stages, since: str | None, *, tree_only: bool
 ) -> AuditReport:
     with RebuiltIndex() as rebuilt:
         auditor = _CopyAuditor(log, copy.note, since, rebuilt)
@@ -65,7 +65,7 @@ def audit_copy(
             with auditor.noting():
                 open_checkpoint(copy.note, log, trust.witnesses, trust.quorum)
             with auditor.noting():
-                auditor.run(copy, auditor.head, progress, tree_only)
+                auditor.run(copy, auditor.head, stages, tree_only)
     return auditor.report(tree_only=tree_only)
 
 
@@ -123,12 +123,14 @@ class _Auditor:
         except IntegrityError as error:
             self.problems.append(Problem(error.code, f"entry {at}: {error.message}"))
 
-    def check_seals(self) -> None:
+    def check_seals(self, progress: Progress) -> None:
+        size = self.head.size if self.head else 0
         self.rebuilt.sort_for_closures()
         for at, seal_id, said in self.rebuilt.seals():
             if len(self.problems) >= MAX_PROBLEMS:
                 return
             self.counts["seals"] += 1
+            progress(at, size)
             with self.noting(f"entry {at}: "):
                 seal = check_seal(at, said, self.log)
                 due = self.rebuilt.closure(seal.roots, at)
@@ -136,6 +138,7 @@ class _Auditor:
                     check_complete(seal, due)
                 except IntegrityError as error:
                     raise IntegrityError("bad-seal", f"seal {short(seal_id)} {_flaw(seal, due, error)}") from None
+        progress(size, size)
 
     def check_roots(self) -> None:
         head, frontier, older = self.head, self.frontier, self.older
@@ -148,14 +151,14 @@ class _Auditor:
 
 
 class _StoreAuditor(_Auditor):
-    def run(self, store: Store, snapshots: SnapshotStore, progress: Progress) -> None:
+    def run(self, store: Store, snapshots: SnapshotStore, stages: Stages) -> None:
         def read_hash(level: int, position: int) -> bytes:
             try:
                 return hashes[level, position]
             except KeyError:
                 raise lacking_hash(level, position) from None
 
-        size, expected = store.size(), 0
+        size, expected, progress = store.size(), 0, stages("checked entries")
         for page in examined(_pages(store.rows())):
             ends = (each.index for each in page)
             hashes = store.hashes([(up, at >> up) for at in ends for up in range((~at & (at + 1)).bit_length())])
@@ -175,8 +178,8 @@ class _StoreAuditor(_Auditor):
                 return
         if self.head is not None and expected < self.head.size:
             self.note_missing(expected, self.head.size)
-        self.check_seals()
-        self.check_snapshots(snapshots)
+        self.check_seals(stages("checked seals up to entry"))
+        self.check_snapshots(snapshots, stages("checked snapshots"))
         self.check_roots()
         self.check_totals(store)
 
@@ -185,8 +188,10 @@ class _StoreAuditor(_Auditor):
         self.problems.append(Problem("missing-entry", f"{which} missing from the log"))
         self.frontier = None
 
-    def check_snapshots(self, snapshots: SnapshotStore) -> None:
-        for digest, at, is_erased in self.rebuilt.snapshots():
+    def check_snapshots(self, snapshots: SnapshotStore, progress: Progress) -> None:
+        total = self.rebuilt.count_snapshots()
+        for done, (digest, at, is_erased) in enumerate(self.rebuilt.snapshots(), start=1):
+            progress(done, total)
             if len(self.problems) >= MAX_PROBLEMS:
                 return
             with self.noting(f"entry {at}: "):
@@ -209,12 +214,12 @@ class _StoreAuditor(_Auditor):
 
 
 class _CopyAuditor(_Auditor):
-    def run(self, copy: Copy, head: Checkpoint, progress: Progress, tree_only: bool) -> None:
+    def run(self, copy: Copy, head: Checkpoint, stages: Stages, tree_only: bool) -> None:
         """A file that is missing ends it, since nothing after that could be checked."""
         copy.size = head.size
         numbers = range(-(-head.size // tiles.WIDTH))
         pages = ([copy.logged(at, with_proof=False) for at in _places(number, head.size)] for number in numbers)
-        opened = examined(pages)
+        opened, progress = examined(pages), stages("checked entries")
         for number in numbers:
             leaf_hashes = list(map(merkle.leaf_hash, copy.leaves(number)))
             for at, leaf_hash in enumerate(leaf_hashes, start=number * tiles.WIDTH):
@@ -224,7 +229,7 @@ class _CopyAuditor(_Auditor):
             progress(_places(number, head.size).stop, head.size)
             if len(self.problems) >= MAX_PROBLEMS:
                 return
-        self.check_seals()
+        self.check_seals(stages("checked seals up to entry"))
         for digest, at in self.rebuilt.originals():
             self.counts["snapshots"] += 1
             with self.noting(f"entry {at}: "):

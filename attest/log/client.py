@@ -1,7 +1,6 @@
 """A log behind a server, whose word is never taken: each entry is proven to be in a tree that extends the last seen."""
 
 import os
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -10,11 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from attest.errors import AttestError, IntegrityError
-from attest.files import draft_beside, locked, shown
+from attest.files import shown
 from attest.keys.private import SigningKey
 from attest.log.connection import UNREACHABLE, Connection
 from attest.log.log import Placed, Sealed
 from attest.log.reader import Only, Reader
+from attest.log.seen import SeenFile
 from attest.log.unsent import Unsent
 from attest.model import api, items
 from attest.model.predicates import is_observed_failure
@@ -53,9 +53,8 @@ class RemoteLog:
         self.connection = connection
         self.unsent = Unsent(workspace)
         self._trust, self._notify = trust, notify
-        self._memory = workspace / "checkpoints"
+        self._workspace = workspace
         self._seen: Seen | None = None
-        self._lock = threading.Lock()
 
     def close(self) -> None:
         self.connection.close()
@@ -166,7 +165,7 @@ class RemoteLog:
         self, path: str, into: type[H], body: object = None, on_fault: Callable[[], None] | None = None, **query: object
     ) -> tuple[H, Checkpoint]:
         try:
-            last = self._last()
+            last = self._opened(self._memory.read())
         except AttestError:
             if on_fault is not None:
                 on_fault()
@@ -182,28 +181,25 @@ class RemoteLog:
         self._remember(last, new)
         return reply, new[1]
 
-    def _last(self) -> Seen | None:
-        try:
-            note = (self._memory / self.identity.origin).read_text(encoding="utf-8")
-        except FileNotFoundError:
-            return self._seen
+    @cached_property
+    def _memory(self) -> SeenFile:
+        return SeenFile(self._workspace / "checkpoints" / self.identity.origin.replace("/", "_"))
+
+    def _opened(self, note: str | None) -> Seen | None:
         seen = self._seen
-        return seen if seen and seen[0] == note else (note, open_checkpoint(note, self.identity))
+        return seen if note is None or (seen and seen[0] == note) else (note, open_checkpoint(note, self.identity))
 
     def _remember(self, before: Seen | None, new: Seen) -> None:
-        if before is not None and before[0] == new[0]:
-            self._seen = new
-            return
-        self._memory.mkdir(exist_ok=True)
-        with self._lock, locked(self._memory):
-            other = self._last()
-            # Another process has seen a checkpoint meanwhile, and the two must be of one log as well.
-            if other is not None and other != before:
-                old, new = sorted((other, new), key=lambda each: each[1].size)
-                sizes = {"old": old[1].size, "size": new[1].size}
-                _check_extends(old, new, self.connection.ask("/v1/proofs/consistency", api.Proof, sizes).hashes)
-            _replace(self._memory / self.identity.origin, new[0])
-            self._seen = new
+        if before is None or before[0] != new[0]:
+            with self._memory.changing() as file:
+                other = self._opened(self._memory.text(file))
+                # Another process has seen a checkpoint meanwhile, and the two must be of one log as well.
+                if other is not None and other != before:
+                    old, new = sorted((other, new), key=lambda each: each[1].size)
+                    sizes = {"old": old[1].size, "size": new[1].size}
+                    _check_extends(old, new, self.connection.ask("/v1/proofs/consistency", api.Proof, sizes).hashes)
+                self._memory.write(file, new[0])
+        self._seen = new
 
 
 class _Stuck(AttestError):
@@ -324,13 +320,3 @@ def _hashes(proof: list[str]) -> list[bytes]:
         return [b64.decode(each) for each in proof]
     except ValueError:
         raise IntegrityError("not-included", "the server's proof holds bad base64") from None
-
-
-def _replace(path: Path, text: str) -> None:
-    """Synced before it is named, so that a crash leaves this text or the one before."""
-    path.parent.mkdir(exist_ok=True)
-    with (draft := draft_beside(path)).open("wb") as file:
-        file.write(text.encode())
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)

@@ -70,16 +70,20 @@ class Reader:
     def logged(self, at: int) -> LoggedEntry:
         return self.logged_at([at])[0]
 
+    def checked(self, indexes: Sequence[int]) -> Iterator[tuple[LoggedEntry, VerifiedEntry]]:
+        """A page at a time, and none is kept."""
+        for start in range(0, len(indexes), _PAGE):
+            for at, each in zip(part := indexes[start : start + _PAGE], self.logged_at(part), strict=True):
+                if each.index != at:
+                    raise IntegrityError("bad-index", f"entry {each.index} was given for entry {at}")
+                yield each, open_entry(each, self.head)
+
     def entry(self, at: int) -> VerifiedEntry:
         return self.entries([at])[0]
 
     def entries(self, indexes: Sequence[int]) -> list[VerifiedEntry]:
-        new = [each for each in indexes if each not in self._opened]
-        for start in range(0, len(new), _PAGE):
-            for at, each in zip(part := new[start : start + _PAGE], self.logged_at(part), strict=True):
-                if each.index != at:
-                    raise IntegrityError("bad-index", f"entry {each.index} was given for entry {at}")
-                self._opened[at] = open_entry(each, self.head)
+        for _, entry in self.checked([each for each in indexes if each not in self._opened]):
+            self._opened[entry.index] = entry
         return [self._opened[each] for each in indexes]
 
     def get(self, entry_id: str) -> VerifiedEntry | None:
@@ -170,8 +174,11 @@ class StoreReader(Reader):
 
     def proofs(self, indexes: Sequence[int]) -> list[list[str]]:
         paths = [merkle.inclusion_path(at, self.head.size) for at in indexes]
-        self.fetch([node for path in paths for nodes in path for node in nodes])
-        return [[b64.encode(merkle.root_of(self.read_hash, nodes)) for nodes in path] for path in paths]
+        # Neighbours share all but the first few hashes of their proofs.
+        steps = {tuple(nodes) for path in paths for nodes in path}
+        self.fetch([node for nodes in steps for node in nodes])
+        hashes = {nodes: b64.encode(merkle.root_of(self.read_hash, nodes)) for nodes in steps}
+        return [[hashes[tuple(nodes)] for nodes in path] for path in paths]
 
     def consistency(self, old_size: int) -> list[bytes]:
         return self.consistencies([old_size])[old_size]

@@ -57,6 +57,11 @@ class RebuiltIndex:
     def originals(self) -> Iterable[tuple[str, int]]:
         return self._db.execute("SELECT * FROM originals")
 
+    def count_snapshots(self) -> int:
+        self._sort("mentions", "key, position")
+        sql = "SELECT count(DISTINCT key) FROM mentions WHERE key > ?1 AND key < ?1 || '~'"
+        return int(self._db.execute(sql, (snapshot_key(""),)).fetchone()[0])
+
     def snapshots(self) -> Iterator[tuple[str, int, bool]]:
         """Each digest, the last entry that names it, and whether a later one erases it."""
         self._sort("mentions", "key, position")

@@ -11,7 +11,9 @@ from attest.model.subject import NAME, RUN, Subject
 from attest.model.terms import MASK
 
 MAX_LENGTH = 4096
+MAX_GROWTH = 1000
 VARIABLES = ("facts", "scope", "source", "subject")
+_TEXT_OR_COMMENT = r"""(?s)//[^\n]*|\b[bB]?[rR]('''|\"\"\"|'|").*?\1|('''|\"\"\"|'|")(?:\\.|[^\\])*?\2"""
 
 
 class ConditionError(Exception):
@@ -85,10 +87,30 @@ def _compile(text: str) -> Any:
         expression = _environment().compile(text)
     except RuntimeError as error:
         raise ConditionError(_first_line(str(error))) from None
+    if _growth(text) > MAX_GROWTH:
+        raise ConditionError("it is too costly: its loops could feed each other ever larger values. Split it")
     kind = expression.return_type().name()
     if kind not in ("BOOL", "DYN"):
         raise ConditionError(f"it gives {kind.lower()}, not a bool")
     return expression
+
+
+def _growth(text: str) -> float:
+    """How many times larger than its input a value could get. The library counts steps, and not their size.
+
+    Only a loop names a value, and only `+` or a literal can use a name twice. The worst case spreads those evenly.
+    """
+    code = re.sub(_TEXT_OR_COMMENT, "0", text)
+    loops = len(re.findall(r"\b(?:map|all|exists|exists_one|filter)\s*\(", code))
+    joins, brackets = code.count("+"), []
+    for found in re.finditer(r"[(\[{]|[)\]}]|[,:](?!\s*-?\d[\w.]*\s*[,\]}])", code):
+        if found[0] in "([{":
+            brackets.append(found[0])
+        elif found[0] in ")]}":
+            brackets[-1:] = []
+        else:
+            joins += brackets[-1:] in (["["], ["{"])
+    return float((1 + joins / (loops + 1)) ** min(loops + 1, 100))
 
 
 def _evaluate(expression: Any, variables: Mapping[str, Any]) -> bool:

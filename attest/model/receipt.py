@@ -1,9 +1,10 @@
 """The receipt file. Nothing in it is believed until `attest.verify.receipt` has checked it."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from attest.errors import AttestError
 from attest.wire import strictjson
@@ -13,6 +14,8 @@ from attest.wire.text import decode_text
 MEDIA_TYPE_STEM = "application/vnd.attest.receipt."
 MEDIA_TYPE = f"{MEDIA_TYPE_STEM}v1+json"
 MAX_BYTES = 256 << 20
+# Twice what a full receipt has. Parsed, each takes twenty times the room that it does in the file.
+MAX_VALUES = 8_000_000
 
 T = TypeVar("T")
 
@@ -41,7 +44,19 @@ class Receipt(Struct, frozen=True, rename="camel", omit_defaults=True):
     countersignatures: list[dict[str, Any]] = []
 
     def to_bytes(self) -> bytes:
-        return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"
+        return b"".join(self.pieces(self.entries))
+
+    def pieces(self, entries: Iterable[LoggedEntry]) -> Iterator[bytes]:
+        """Its file, with these entries, which need never all be in memory."""
+        before, after = _indented(structs.replace(self, entries=[])).split(b'\n "entries": []')
+        yield before + b'\n "entries": ['
+        for number, each in enumerate(entries):
+            yield (b",\n  " if number else b"\n  ") + _indented(each).replace(b"\n", b"\n  ")
+        yield b"\n ]" + after + b"\n"
+
+
+def _indented(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value), indent=1)
 
 
 class _Header(Struct, rename="camel"):
@@ -59,7 +74,10 @@ def load_receipt(data: bytes, name: str) -> Receipt:
 
 
 def load_versioned(data: bytes, name: str, into: type[T], media_type: str, what: str, code: str, hint: str) -> T:
-    text = decode_text(data, name).encode()
+    if sum(map(data.count, (b",", b"[", b"{"))) > MAX_VALUES:
+        raise AttestError("too-large", f"{name}: a {what} may hold {MAX_VALUES:,} values at most", hint)
+    is_plain = data.startswith(b"{") and data[1:2] != b"\0" and b"\r" not in data
+    text = data if is_plain else decode_text(data, name).encode()
     try:
         found = strictjson.decode(text, _Header).media_type
         if found == media_type:

@@ -1,6 +1,7 @@
 """DSSE 1.0.2 envelopes."""
 
 import hashlib
+from functools import lru_cache
 
 from cryptography.hazmat.primitives.asymmetric.utils import encode_dss_signature
 from msgspec import Struct
@@ -36,6 +37,7 @@ def wrap(payload_type: str, payload: bytes, signature: bytes, keyid: str = "") -
     return Envelope(b64.encode(payload), payload_type, [Signature(b64.encode(signature), keyid)])
 
 
+@lru_cache(maxsize=1024)
 def keyid_of(spki: bytes) -> str:
     """A P-256 key's OpenSSH fingerprint: securesystemslib needs some keyid, and cosign takes no other."""
     parts = (b"ecdsa-sha2-nistp256", b"nistp256", spki[-65:])

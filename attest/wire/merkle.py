@@ -48,16 +48,13 @@ class Frontier:
 def inclusion_path(index: int, size: int) -> list[list[tuple[int, int]]]:
     """For each hash of the proof, the stored nodes that give it, so that they can be fetched together."""
     path = []
-    start, end = 0, size
-    while end - start > 1:
-        middle = _split(start, end)
-        if index < middle:
-            path.append(full_subtrees(middle, end))
-            end = middle
-        else:
-            path.append(full_subtrees(start, middle))
-            start = middle
-    return path[::-1]
+    for level in range((size - 1).bit_length()):
+        sibling = (index >> level) ^ 1
+        if (sibling + 1) << level <= size:
+            path.append([(level, sibling)])
+        elif sibling << level < size:
+            path.append(full_subtrees(sibling << level, size))
+    return path
 
 
 def consistency_path(old_size: int, new_size: int) -> list[list[tuple[int, int]]]:

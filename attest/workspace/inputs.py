@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from attest.files import draft_beside, read_start
+from attest.files import draft_beside, read_start, unreadable
 from attest.model import yamldoc
 from attest.model.contract import Contract
 from attest.model.contract_load import load_contract
@@ -52,8 +52,8 @@ class OwnFile:
             content = read_start(self._path, yamldoc.MAX_BYTES)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        except OSError:
-            content = b""
+        except OSError as error:
+            raise unreadable(self._path, self._what, error) from None
         text = read_text(self._path, self._path.parent, self._what, yamldoc.MAX_BYTES)
         self._last = (content, text) if content == text[0].encode() else None
         return text

@@ -11,10 +11,11 @@ from attest.keys.private import SigningKey
 from attest.log import rules
 from attest.log.reader import Reader
 from attest.model.contract import Contract
-from attest.model.predicates import Decision, Evidence, Outcome
+from attest.model.predicates import Decision, Evidence, Outcome, time_of
 from attest.model.question import COMMIT_KEY, RUN_KEY, Question
 from attest.model.receipt import MEDIA_TYPE_STEM
 from attest.model.subject import content_ref
+from attest.model.times import CLOCK_SKEW, format_instant
 from attest.model.trust import Trust
 from attest.model.trust_file import to_yaml
 from attest.model.verdict import RULES_VERSION, LogPosition, Verdict
@@ -86,17 +87,15 @@ class Hearing:
         try:
             self.site.send_waiting()
             self._check_log_is_trusted()
-            verdict = self._preview(question) if self.key is None else self._rule(question, self.key)
-            note = None
-            if self.key is not None and (self.trust.witnesses or self.site.trust().witnesses):
+            if self.key is None:
+                return self._preview(question)
+            (verdict, contents), note = self._rule(question, self.key), None
+            if self.trust.witnesses or self.site.trust().witnesses:
                 from attest.workspace.publishing import checkpoint
 
                 note = checkpoint(self.site, self.trust)
             if self.receipt is not None:
-                receipt = receipts.build(
-                    self.site, verdict, note, all_snapshots=self.inquiry.snapshots, tsa=self.inquiry.tsa
-                )
-                receipts.write(self.site, verdict, receipt, self.receipt)
+                receipts.write(self.site, verdict, contents, self.receipt, note, self.inquiry.tsa)
         except IntegrityError as error:
             return Verdict.broken(error, question.subject)
         return verdict
@@ -139,7 +138,7 @@ class Hearing:
             position = LogPosition(reader.head.origin, reader.head.size)
         return self._judge(question, entries, datetime.now(UTC), position, contract)
 
-    def _rule(self, question: Question, key: SigningKey) -> Verdict:
+    def _rule(self, question: Question, key: SigningKey) -> tuple[Verdict, receipts.Contents]:
         sealed = self.site.log.seal(question.roots, key)
         seal = sealed.seal
         verdict = self._judge(question, sealed.entries, seal.time, LogPosition(seal.origin, seal.index))
@@ -157,7 +156,8 @@ class Hearing:
         entry = key.sign([question.subject], decision)
         self.site.submit(entry, self.site.trust(), (trust_text, self.contract.text.encode()))
         self.site.send_waiting()
-        return structs.replace(verdict, id=entry.id)
+        contents = receipts.Contents.of(sealed.entries, all_snapshots=self.inquiry.snapshots)
+        return structs.replace(verdict, id=entry.id), contents
 
     def _judge(
         self,
@@ -167,12 +167,23 @@ class Hearing:
         log: LogPosition,
         contract: Contract | None = None,
     ) -> Verdict:
-        evidence = (entry.predicate for entry in entries if isinstance(entry.predicate, Evidence))
+        evidence = [entry.predicate for entry in entries if isinstance(entry.predicate, Evidence)]
+        if any(each.settings.max_age for _, each in self.plan.requirements()) or any(e.expires_at for e in evidence):
+            self._check_the_clock(at)
         for digest in {snapshot.digest for each in evidence for snapshot in each.snapshots}:
             self.site.snapshots.check_if_at_hand(digest)
         digests = further_digests(self.inquiry.subject, self.site.cwd, foreign_algorithms(entries))
         question, originals = structs.replace(question, digests=digests), self.site.originals(entries)
         return judge(question, contract or self.contract, entries, self.trust, at=at, log=log, originals=originals)
+
+    def _check_the_clock(self, at: datetime) -> None:
+        """One that has stepped back would make stale evidence fresh again."""
+        with self.site.log.read() as reader:
+            last = next((time_of(each.predicate) for each in reader.newest(["verdict"])), at)
+        if last - at > CLOCK_SKEW:
+            message = f"the last verdict is dated {format_instant(last)}, which is after now, so no age can be judged"
+            hint = "correct the clock. If it was wrong then, first log a verdict by a contract without freshness"
+            raise AttestError("future-time", message, hint)
 
 
 def judge_now(

@@ -1,6 +1,6 @@
 """`log migrate`: moves a SQLite log to PostgreSQL, with the same root."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from itertools import groupby
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from attest.errors import AttestError, IntegrityError
-from attest.log.audit import audit
+from attest.log.audit import Stages, audit
 from attest.log.index import snapshot_key
 from attest.log.log import Log
 from attest.log.sqlite import MOVED, MOVING, SqliteStore
@@ -25,7 +25,7 @@ class Migrated(Struct, frozen=True):
     checkpoint: str
 
 
-def migrate(site: Site, store_url: str, snapshots_url: str | None, progress: Callable[[int, int], None]) -> Migrated:
+def migrate(site: Site, store_url: str, snapshots_url: str | None, stages: Stages) -> Migrated:
     """The old log is closed for good before the new one exists, so that no moment has two to write to. Running it
     again finishes a move that was cut short."""
     trust, copied = site.trust(), 0
@@ -47,7 +47,7 @@ def migrate(site: Site, store_url: str, snapshots_url: str | None, progress: Cal
             hint = "restore that database from its own backup"
             raise AttestError("log-moved", "this log has moved already, and a second copy would be a fork", hint)
         if empty:
-            report = audit(old, identity, own, progress, None)
+            report = audit(old, identity, own, stages, None)
             if not report.ok:
                 raise IntegrityError(
                     report.problems[0].code, report.problems[0].message, "run `attest log audit`; nothing was moved"

@@ -8,7 +8,7 @@ from msgspec.msgpack import encode
 from attest.errors import AttestError, IntegrityError
 from attest.files import locked, read_file, shown, write_durably
 from attest.log import tiles, witnessing
-from attest.log.audit import AuditReport, Progress, audit, audit_copy
+from attest.log.audit import AuditReport, Progress, Stages, audit, audit_copy
 from attest.log.examining import Examined
 from attest.log.log import Log
 from attest.log.rebuilt import RebuiltIndex
@@ -65,7 +65,7 @@ def export_log(site: Site, spec: Spec, *, envelopes: bool, progress: Progress) -
     return Exported(log.origin, reader.head.size, written, envelopes)
 
 
-def audit_log(site: Site, trust: Spec | None, since: Spec | None, progress: Progress) -> AuditReport:
+def audit_log(site: Site, trust: Spec | None, since: Spec | None, stages: Stages) -> AuditReport:
     origin = site.log.identity.origin
     trusted = site.trust(trust)
     if origin not in trusted.logs:
@@ -73,25 +73,23 @@ def audit_log(site: Site, trust: Spec | None, since: Spec | None, progress: Prog
     log = choose_log(trusted, origin)
     older = _older_checkpoint(since, site.cwd)
     if isinstance(site.log, Log):
-        return audit(site.log.store, log, site.snapshots, progress, older)
+        return audit(site.log.store, log, site.snapshots, stages, older)
     from attest.log.client import copy_of
 
     with site.log.read() as reader:
         # A server's own checkpoint has no cosignatures.
         unwitnessed = structs.replace(trusted, quorum=0)
-        return audit_copy(
-            copy_of(site.log.connection), log, unwitnessed, progress, older or reader.note, tree_only=False
-        )
+        return audit_copy(copy_of(site.log.connection), log, unwitnessed, stages, older or reader.note, tree_only=False)
 
 
 def audit_published(
-    place: str, trust_spec: Spec, since: Spec | None, progress: Progress, *, origin: str | None, tree_only: bool
+    place: str, trust_spec: Spec, since: Spec | None, stages: Stages, *, origin: str | None, tree_only: bool
 ) -> AuditReport:
     """With no workspace."""
     cwd = Path.cwd()
     trust, older = read_trust(trust_spec, cwd), _older_checkpoint(since, cwd)
     log = choose_log(trust, origin)
-    return audit_copy(tiles.open_copy(place, cwd), log, trust, progress, older, tree_only=tree_only)
+    return audit_copy(tiles.open_copy(place, cwd), log, trust, stages, older, tree_only=tree_only)
 
 
 def logged_since(place: str | Path, opened: OpenedReceipt, note: str, trust: Trust, progress: Progress) -> Since:

@@ -75,6 +75,7 @@ def verify_receipt(
             )
     except IntegrityError as error:
         return Verdict.broken(error, ask.subject)
+    del loaded  # judging a large one needs the room
     ask = structs.replace(ask, digests=further_digests(subject, cwd, foreign_algorithms(opened.entries)))
     verdict = judge_receipt(opened, trusted, ask, now=datetime.now(UTC), since=since)
     return structs.replace(verdict, countersigner=identity)

@@ -322,10 +322,10 @@ class Site:
         return key
 
     def is_due(self, notice: str) -> bool:
-        """Once a second at most."""
+        """Twice a minute at most."""
         if (now := time.monotonic()) < self._due.get(notice, 0):
             return False
-        self._due[notice] = now + 1
+        self._due[notice] = now + 30
         return True
 
     def originals(self, entries: Iterable[VerifiedEntry]) -> dict[str, bytes]:

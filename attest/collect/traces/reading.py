@@ -27,9 +27,9 @@ def read_trace(path: Path, index: int | None = None) -> Trace:
     try:
         trace = _by_format(_records(read_file(path, "trace", MAX_BYTES), gaps), index)
     except (ValueError, RecursionError) as error:
-        raise AttestError(
-            "bad-trace", f"{shown(path)}: cannot read the trace: {error}", f"attest reads {_FORMATS}"
-        ) from None
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        hint = f"attest reads {_FORMATS}"
+        raise AttestError("bad-trace", f"{shown(path)}: cannot read the trace: {cause}", hint) from None
     trace.gaps = [*gaps, *trace.gaps]
     if trace.format == "claude-code":
         _add_subagents(trace, path)

@@ -1,0 +1,103 @@
+"""Kills, failed writes and a clock that steps back, on real files. `make faults` leaves no step out."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from project import CHECKOUT, COMMAND, CONTRACT
+from services import lacking, program
+
+EVERYTHING = bool(os.environ.get("ALL_FAULTS"))
+WORKS = ["append", "batch", "seal", "snapshot"]
+
+
+@pytest.fixture(scope="module")
+def shim(tmp_path_factory):
+    if sys.platform != "linux":
+        lacking("faults are injected only on Linux")
+    built = tmp_path_factory.mktemp("shim") / "faults.so"
+    subprocess.run([program("cc"), "-shared", "-fPIC", "-o", built, CHECKOUT / "tests/programs/faults.c"], check=True)
+    return built
+
+
+@pytest.fixture
+def spoiled(project, shim):
+    def run(*arguments, code=0):
+        command = [sys.executable, CHECKOUT / "tests/crashes.py", *map(str, arguments)]
+        done = subprocess.run(command, cwd=project.path, env=os.environ | {"LD_PRELOAD": shim}, capture_output=True)
+        assert done.returncode == code, (done.stdout + done.stderr).decode()
+        return json.loads(done.stdout)
+
+    return run
+
+
+@pytest.mark.parametrize("work", WORKS)
+@pytest.mark.parametrize("mode", ["kill", "torn"] if EVERYTHING else ["torn"])
+def test_a_kill_at_each_step_loses_nothing_acknowledged(spoiled, work, mode):
+    found = spoiled("each_step", work, mode, 1 if EVERYTHING else 9)
+    assert found["killed"] >= found["steps"] - 2 > 10 and 0 < found["unacknowledged"] < found["steps"]
+
+
+@pytest.mark.parametrize("work", WORKS if EVERYTHING else WORKS[2:])
+@pytest.mark.parametrize("mode", ["full", "lost", "saved"])
+def test_a_write_that_fails_loses_nothing_acknowledged(spoiled, work, mode):
+    found = spoiled("each_step", work, mode, 1 if EVERYTHING else 30)
+    assert found["killed"] == 0 and found["unacknowledged"] > 3
+
+
+def test_kills_at_random_moments(spoiled):
+    assert spoiled("random_kills", 1000 if EVERYTHING else 50)["acknowledged"] > 0
+
+
+@pytest.mark.parametrize("work", WORKS)
+def test_all_is_synced_before_an_id_is_handed_out(spoiled, work):
+    """A kill leaves the system's cache as it is. A power cut does not, so the order of the calls is held too."""
+    unsynced = set()
+    for call, _, path in (each.partition(" ") for each in spoiled("calls_before_the_answer", work)):
+        if path == "/log.db-wal" or call == "rename":
+            assert not any(".draft" in each for each in unsynced)
+        if path == "/log.db-wal":
+            assert unsynced <= {path}
+        if call == "sync":
+            unsynced.discard(path)
+        elif call != "unlink" and path != "/log.db-shm":
+            unsynced.add(path if call == "write" else path.rpartition("/")[0])
+    assert (unsynced, call, path) == (set(), "sync", "/log.db-wal") or (unsynced, path) == (set(), "")
+
+
+def test_an_audit_never_passes_what_it_could_not_read(spoiled):
+    *failing_reads, clean = spoiled("each_read")
+    assert clean and len(failing_reads) > 10 and not any(failing_reads)
+
+
+def test_an_audit_finds_each_page_that_is_wiped(project):
+    for n in range(6):
+        project.attest(f"check --scope n={n}")
+    log = project.path / ".attest/log.db"
+    whole, size = log.read_bytes(), project.sql("PRAGMA page_size")[0][0]
+    assert project.sql("PRAGMA freelist_count") == [(0,)]
+    for start in range(0, len(whole), size):
+        for spoilt in (whole[:start] + bytes(size) + whole[start + size :], whole[:start]):
+            log.write_bytes(spoilt)
+            assert project.attest("log audit", None).code in (2, 6), start
+
+
+class TestAClockThatStepsBack:
+    def test_appends_go_on_and_a_later_failure_is_not_cancelled(self, project, spoiled):
+        project.contract(f"on_conflict: latest{CONTRACT}")
+        project.attest(f"run -- {COMMAND}")
+        project.fail_tests()
+        spoiled("with_the_clock_shifted", -3600, "check", "--json", code=1)
+        project.attest("verify", 4)
+        project.attest("log audit")
+        project.attest("replay --all")
+
+    def test_stale_evidence_does_not_become_fresh(self, project, spoiled):
+        project.contract(f"freshness: {{max_age: 10m}}{CONTRACT}")
+        spoiled("with_the_clock_shifted", -3600, "check", "--json")
+        assert project.evidence()[0]["reason"] == "stale"
+        for flags in ((), ("--dry-run",)):
+            refusal = spoiled("with_the_clock_shifted", -3590, "verify", "--json", *flags, code=2)["error"]
+            assert refusal["code"] == "future-time" and "clock" in refusal["hint"]

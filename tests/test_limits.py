@@ -1,0 +1,102 @@
+"""Inputs past their limits are refused, by name, in a process that may take 1 GB and 20 seconds of processor."""
+
+import json
+import resource
+import subprocess
+import sys
+
+import pytest
+from project import CHECKOUT
+
+from attest.model.condition import check_condition
+
+EXAMPLE = CHECKOUT / "keys-example"
+RECEIPT = f"receipt verify ../input --trust {EXAMPLE}/trust.yaml"
+CONTRACT, REPORT, TRACE = "contract check ../input", "collect report ../input", "collect trace ../input"
+HUGE, DEEP = object(), '{"runs":' + "[" * 200_000
+ENTITIES = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
+ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+SUBJECT = "--subject app.py"
+
+
+def expecting(condition):
+    return json.dumps({"task_type": "t", "required": [{"type": "t", "expect": condition}]})
+
+
+CASES = {
+    "XML entities": (REPORT, f'<!DOCTYPE x [<!ENTITY e0 "ha">{ENTITIES}]><testsuite>&e12;</testsuite>', "entities"),
+    "deep XML": (REPORT, "<testsuite>" * 100_000, "200 levels"),
+    "YAML aliases": (CONTRACT, ALIASES, "100,000 values"),
+    "YAML aliases in trust": (f"receipt verify {EXAMPLE}/passing.receipt.json --trust ../input", ALIASES, "100,000"),
+    "deep YAML": (CONTRACT, "claims: " + "[" * 200_000, "nest"),
+    "a long condition": (CONTRACT, expecting("true && " * 1000 + "true"), "4096 characters"),
+    "a deep condition": (CONTRACT, expecting("(" * 900 + "true" + ")" * 900), "recursion limit"),
+    "a condition that doubles": (CONTRACT, expecting("['a']" + ".map(a, a + a)" * 20 + " == []"), "too costly"),
+    "a condition that nests": (CONTRACT, expecting("[1]" + ".map(a, {1: a, 2: [a]})" * 20 + " == []"), "too costly"),
+    "one that hides in quotes": (
+        CONTRACT,
+        expecting(r"['\'', r'\d']" + ".map(a, [a, a])" * 20 + " == ['']"),
+        "too costly",
+    ),
+    "a deep receipt": (RECEIPT, DEEP, "nested too deeply"),
+    "a deep report": (REPORT, DEEP, "nested too deeply"),
+    "deep items": ("import ../input", DEEP, "nested too deeply"),
+    "a deep trace": (TRACE, DEEP, "nested too deeply"),
+    "a deep SBOM": (f"collect sbom ../input {SUBJECT}", DEEP, "nested too deeply"),
+    "a deep attestation": (f"collect attestation ../input {SUBJECT}", DEEP, "nested too deeply"),
+    "a receipt of empty lists": (RECEIPT, lambda: '{"entries": [' + "[]," * 20_000_000, "8,000,000 values"),
+    "a report of empty lists": (REPORT, lambda: '{"runs": [' + "[]," * 20_000_000, "memory"),
+    "a huge receipt": (RECEIPT, HUGE, "256 MiB"),
+    "a huge contract": (CONTRACT, HUGE, "1 MiB"),
+    "a huge report": (REPORT, HUGE, "512 MiB"),
+    "a huge trace": (TRACE, HUGE, "512 MiB"),
+    "huge items": ("import ../input", HUGE, "1024 MiB"),
+    "a huge SBOM": (f"collect sbom ../input {SUBJECT}", HUGE, "256 MiB"),
+    "a huge attestation": (f"collect attestation ../input {SUBJECT}", HUGE, "64 MiB"),
+    "a huge source": (f"collect span ../input --quote x {SUBJECT}", HUGE, "256 MiB"),
+    "a huge screenshot": ("collect screenshot ../input", HUGE, "32 MiB"),
+    "a huge answer": ("claims ../input", HUGE, "1 MiB"),
+    "a receipt with no end": (RECEIPT.replace("../input", "/dev/zero"), "", "256 MiB"),
+}
+
+
+def capped():
+    resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+    if sys.platform == "linux":
+        resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_past_a_limit(project, name):
+    line, content, cause = CASES[name]
+    with (path := project.path.parent / "input").open("w") as file:
+        file.truncate(8 << 30) if content is HUGE else file.write(content() if callable(content) else content)
+    process = project.start(line, preexec_fn=capped, text=True)
+    said = process.communicate()[1]
+    path.unlink()
+    assert (process.returncode, project.size()) == (2, 0) and cause in said and len(said) < 1000, said[:1000]
+
+
+def test_an_event_with_no_end(project):
+    with open("/dev/zero") as endless:
+        process = project.start("hook claude-code", stdin=endless, preexec_fn=capped)
+    assert b"64 MiB" in process.communicate()[1] and process.returncode == 1
+
+
+def test_a_run_whose_report_is_too_large_for_the_memory_is_still_logged(project):
+    project.write("../report.py", """print('{"runs": [' + "[]," * 20_000_000)""")
+    process = project.start("run --report - -- python ../report.py", stdout=subprocess.DEVNULL, preexec_fn=capped)
+    assert b"memory" in process.communicate()[1] and process.returncode == 2
+    project.attest("verify", 1)
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        " && ".join(f"facts.rows.all(r, r.a{n} + 1 < r.b)" for n in range(6)),
+        f"{[f'name-{n}, +' for n in range(200)]}.all(x, !(x in facts.packages)) && facts.purls.exists(p, p == 'a')",
+        f"facts.rows.map(r, [r.a, r.b]).all(r, r[0] in {list(range(300))})",
+    ],
+)
+def test_long_conditions_of_the_usual_kind_are_not_costly(condition):
+    assert check_condition(condition) is None
