@@ -16,9 +16,9 @@ from attest.model.predicates import Origin
 from attest.model.verdict import Verdict
 from attest.version import __version__
 from attest.workspace import changes, checking, gathering, judging
-from attest.workspace.capture import Request
 from attest.workspace.judging import Inquiry
 from attest.workspace.sessions import latest_run
+from attest.workspace.signing import Request
 from attest.workspace.site import Site
 
 _INSTRUCTIONS = (

@@ -35,7 +35,7 @@ def start_command(as_json: bool, **given: Any) -> None:
       attest start --task monthly-report --actor reporter --input data/may.csv --run nightly-7
     """
     from attest.workspace import runs
-    from attest.workspace.capture import Request
+    from attest.workspace.signing import Request
 
     request = Request(**{name: given.pop(name) for name in ("signer", "scope", "run", "contract")})
     started = runs.start(options.open_site(), request, runs.Brief(**given))

@@ -7,7 +7,7 @@ import click
 from attest.cli import options, output
 from attest.model.subject import short
 from attest.model.terms import plural
-from attest.workspace.capture import Request
+from attest.workspace.signing import Request
 
 _MAX_CELL = 70
 

@@ -10,7 +10,7 @@ from attest.cli.frequent import announce
 from attest.model.predicates import Origin
 from attest.model.terms import OutcomeState, plural
 from attest.workspace import gathering
-from attest.workspace.capture import Request
+from attest.workspace.signing import Request
 from attest.workspace.site import Site
 
 

@@ -6,7 +6,7 @@ import click
 
 from attest.cli import options, output
 from attest.workspace import changes
-from attest.workspace.capture import Request
+from attest.workspace.signing import Request
 
 
 @click.command("revoke")

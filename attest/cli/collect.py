@@ -11,7 +11,7 @@ from attest.cli.capture import site_for
 from attest.cli.frequent import announce
 from attest.collect.process import sink_to
 from attest.workspace import gathering
-from attest.workspace.capture import Request
+from attest.workspace.signing import Request
 
 _reading_back = options.several(
     click.option("--wait", metavar="DURATION", help="Try again for this long, such as 2m, until `expect` holds."),

@@ -13,7 +13,8 @@ from attest.errors import AttestError
 
 if TYPE_CHECKING:
     from attest.model.methods import FailOn
-    from attest.workspace.capture import Captured, Request
+    from attest.workspace.capture import Captured
+    from attest.workspace.signing import Request
 
 AGENTS = ("claude-code", "codex", "cursor", "gemini")
 
@@ -82,7 +83,7 @@ def run(
 ) -> int:
     from attest.collect.process import CannotStart, sink_to
     from attest.workspace import gathering
-    from attest.workspace.capture import Request
+    from attest.workspace.signing import Request
     from attest.workspace.site import Site
 
     echo = sink_to(sys.stderr if as_json else sys.stdout), sink_to(sys.stderr)

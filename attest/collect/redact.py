@@ -14,7 +14,10 @@ from attest.wire.text import valid_unicode
 # Shorter values turn up in ordinary text by chance.
 MIN_SECRET_LENGTH = 6
 
-_WORDS = "password|passwd|passphrase|secret|token|credentials?|(?:api|access|private|secret|signing|account)[_-]?key"
+_PLAIN_WORDS = ("password", "passwd", "passphrase", "secret", "token", "credentials", "credential")
+_KINDS_OF_KEY = ("api", "access", "private", "secret", "signing", "account")
+_WORDS = f"{'|'.join(_PLAIN_WORDS)}|(?:{'|'.join(_KINDS_OF_KEY)})[_-]?key"
+_SPELLINGS = (*_PLAIN_WORDS, *(f"{kind}{joint}key" for kind in _KINDS_OF_KEY for joint in ("", "_", "-")))
 _TRIGGERS = ("passw", "passphrase", "secret", "token", "credential", "key")
 # The short words count only in capitals, as variables have them: `cache_key` is an ordinary fact.
 _SECRET_ENDINGS = ("_PASS", "_AUTH", "_PAT", "_DSN", "_SECRETS", "_KEY", "_PWD")
@@ -71,7 +74,9 @@ def is_secret_name(name: str) -> bool:
         return True
     if name.startswith(("ATTEST_KEY_", "ATTEST_LOG_KEY")):
         return True
-    return any(map(lowered.__contains__, _TRIGGERS)) and bool(re.search(f"(?:{_WORDS})(?![a-z])", lowered))
+    words = filter(lowered.__contains__, _SPELLINGS)
+    rests = (rest for word in words for rest in lowered.split(word)[1:])
+    return any(not "a" <= rest[:1] <= "z" for rest in rests)
 
 
 def secrets_in(environment: Mapping[str, str]) -> list[str]:

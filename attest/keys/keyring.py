@@ -1,7 +1,6 @@
 """The user's key directory: NAME.key and NAME.pub, with `retired/`, `logs/` and `witnesses/` beside them."""
 
 import os
-import shlex
 from collections.abc import Callable
 from pathlib import Path
 
@@ -208,6 +207,8 @@ class Keyring:
             hint = "check the passphrase" if "ENCRYPTED" in text else _RESTORE
             raise AttestError("bad-key", f"{shown(path)}: {error}", hint) from None
         if path.stat().st_mode & 0o077:
+            import shlex
+
             fix = f"chmod 600 {shlex.quote(str(path))}"
             raise AttestError("unsafe-keys", f"{shown(path)}: other users can read this private key", fix)
         return key

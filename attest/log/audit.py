@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, combinations, islice
 
@@ -178,10 +179,13 @@ class _StoreAuditor(_Auditor):
                 return
         if self.head is not None and expected < self.head.size:
             self.note_missing(expected, self.head.size)
-        self.check_seals(stages("checked seals up to entry"))
-        self.check_snapshots(snapshots, stages("checked snapshots"))
-        self.check_roots()
-        self.check_totals(store)
+        with ThreadPoolExecutor(1) as aside:
+            of_the_file = aside.submit(store.file_problems)
+            self.check_seals(stages("checked seals up to entry"))
+            self.check_snapshots(snapshots, stages("checked snapshots"))
+            self.check_roots()
+            self.check_totals(store)
+            self.problems += [Problem("damaged-log", each) for each in of_the_file.result()]
 
     def note_missing(self, first: int, up_to: int) -> None:
         which = f"entry {first} is" if first >= up_to - 1 else f"entries {first} to {up_to - 1} are"
@@ -210,7 +214,6 @@ class _StoreAuditor(_Auditor):
             self.problems.append(Problem("bad-index", "the table entries has rows outside the log"))
         if not self.problems and not store.counts_add_up():
             self.problems.append(Problem("bad-index", "the table about_counts does not match the entries"))
-        self.problems += [Problem("damaged-log", each) for each in store.file_problems()]
 
 
 class _CopyAuditor(_Auditor):

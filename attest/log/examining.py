@@ -1,5 +1,6 @@
 """The part of an audit that needs no other entry, done on every core."""
 
+import gc
 import os
 import signal
 import threading
@@ -106,5 +107,6 @@ def _follow_the_parent() -> None:
             parent.join()
             os._exit(1)
 
+    gc.set_threshold(100_000)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=wait, daemon=True).start()

@@ -201,7 +201,8 @@ class SqliteStore:
         return int(self._value(f"SELECT count(*) FROM {table}"))
 
     def file_problems(self) -> list[str]:
-        return [each for each in self._column("PRAGMA integrity_check(5)") if each != "ok"]
+        with closing(SqliteStore(self.path)) as own, own.transaction():
+            return [each for each in own._column("PRAGMA integrity_check(5)") if each != "ok"]
 
     def _value(self, sql: str, *arguments: object) -> Any:
         row = self._db.execute(sql, arguments).fetchone()

@@ -84,7 +84,8 @@ class Store(Protocol):
 
     def counts_add_up(self) -> bool: ...
 
-    def file_problems(self) -> list[str]: ...
+    def file_problems(self) -> list[str]:
+        """Needs no transaction, so another thread can ask meanwhile."""
 
     def tokens(self) -> dict[str, str]: ...
 

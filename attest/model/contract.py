@@ -151,6 +151,12 @@ class Contract(Struct, frozen=True):
     def each(self) -> bool:
         return EACH in self.claims
 
+    @property
+    def judged_arguments(self) -> frozenset[str]:
+        """The names of the tools' arguments that its rules read."""
+        rules = (each.rule for _, each in self._everything.requirements() if each.rule)
+        return frozenset(name for each in rules for name in each.arguments())
+
     def plan(self, gate: str | None = None, risk: str | None = None) -> Plan:
         """A run's `risk` picks the gate if none is asked. One that is not known gets all that any risk would."""
         gate = self.risks.get(risk or "") if gate is None else gate

@@ -33,7 +33,13 @@ class Statement(Struct, Generic[P], frozen=True, forbid_unknown_fields=True):
     predicate: P
 
 
-_Unopened = Statement[Raw]
+class _Unopened(Struct, forbid_unknown_fields=True):
+    """Spelled out, since a decoder for Statement[Raw] takes each command milliseconds to make."""
+
+    type: Literal["https://in-toto.io/Statement/v1"] = field(name="_type")
+    subject: list[Subject]
+    predicate_type: str = field(name="predicateType")
+    predicate: Raw
 
 
 def predicate_type(kind: str) -> str:

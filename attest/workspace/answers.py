@@ -18,7 +18,8 @@ from attest.model.terms import is_name
 from attest.subjects.resolve import Spec, file_subject, read_text
 from attest.verify.answers import COVERAGE
 from attest.wire.text import decode_text
-from attest.workspace.capture import Capture, Request
+from attest.workspace.capture import Capture
+from attest.workspace.signing import Request
 from attest.workspace.site import Site
 
 MAX_BYTES = 1 << 20

@@ -14,7 +14,8 @@ from attest.model.terms import OutcomeState
 from attest.model.trust_file import to_yaml
 from attest.subjects.resolve import Spec
 from attest.workspace import changes, gathering
-from attest.workspace.capture import Captured, Request
+from attest.workspace.capture import Captured
+from attest.workspace.signing import Request
 from attest.workspace.site import Site
 
 if TYPE_CHECKING:

@@ -1,7 +1,6 @@
-"""From an observation to a signed, logged item of evidence."""
+"""Captures evidence as the contract asks for it: its claims, its subject and its collectors."""
 
-from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +14,17 @@ from attest.log import rules
 from attest.model import condition, methods
 from attest.model.contract import Claim, Requirement, Settings
 from attest.model.methods import STANDARD_OUTPUT, UNFILLED, DiffMethod, Method, RunMethod
-from attest.model.predicates import ClaimList, Evidence, Outcome, Provenance, Run, Snapshot
+from attest.model.predicates import ClaimList
 from attest.model.question import RUN_KEY
-from attest.model.subject import RUN, Subject, content_ref, key_ref
+from attest.model.subject import RUN, Subject, key_ref
 from attest.model.summary import summarise
 from attest.model.terms import Polarity, is_name, some_of
 from attest.model.trust import Trust
 from attest.subjects.git import Repository
-from attest.subjects.resolve import Spec, file_named, is_path
-from attest.verify.integrity import SignedEntry
-from attest.version import __version__
+from attest.subjects.resolve import file_named, is_path
 from attest.wire.text import valid_unicode
-from attest.workspace.scopes import ambient_scope, refuse_secrets, scope_here
+from attest.workspace.scopes import refuse_secrets
+from attest.workspace.signing import Request, Signing
 from attest.workspace.site import Site, unless_unreachable
 
 
@@ -56,24 +54,6 @@ class Captured(Struct, frozen=True):
         )
 
 
-class Request(Struct, frozen=True):
-    """What every capture command is told about the item to come."""
-
-    signer: str
-    claim: str | Sequence[str] | None = None
-    candidate: bool = False
-    subject: Spec | None = None
-    scope: Mapping[str, str] | None = None
-    run: str | None = None
-    contract: Spec | None = None
-    out: Spec | None = None
-    expect: str | None = None
-
-    @property
-    def claims(self) -> list[str]:
-        return list(dict.fromkeys([self.claim] if isinstance(self.claim, str) else self.claim or ()))
-
-
 class Collector(Struct, frozen=True):
     """One of the contract's collectors, as this scope fills it."""
 
@@ -82,31 +62,16 @@ class Collector(Struct, frozen=True):
     method: Method
 
 
-class Capture:
+class Capture(Signing):
     """Everything that can be refused is refused before anything runs or is written."""
 
     def __init__(self, site: Site, request: Request, *, may_fingerprint: bool = True) -> None:
-        self.site = site
-        self.request = request
-        self.trust = site.trust() if request.out is None else None
-        self.key = site.signer(request.signer, self.trust) if self.trust else site.keyring.current(request.signer)
-        self.explicit = (site.scope if request.out is None else scope_here)(request.scope, request.run)
+        super().__init__(site, request)
         self.contract = site.contract_if_any(request.contract, self.explicit.get(RUN_KEY))
         self.redactor = site.redactor(self.contract)
-        self.scope = ambient_scope(site.tree) | self.explicit
         refuse_secrets(self.redactor, self.explicit, None)
-        self._outbox = None
-        if request.out is not None:
-            from attest.workspace.transfer import Outbox
-
-            self._outbox = Outbox(site, request.out)
         if may_fingerprint and not (request.subject and (site.in_batch or str(request.subject).startswith("run:"))):
             self._exclude_leftover_reports()
-
-    @cached_property
-    def judged_arguments(self) -> frozenset[str]:
-        requirements = self.contract.plan().requirements() if self.contract else ()
-        return frozenset(name for _, each in requirements if each.rule for name in each.rule.arguments())
 
     def collectors(self) -> list[Collector]:
         found = []
@@ -194,7 +159,7 @@ class Capture:
             hidden=self.site.private_paths(),
             carried=tuple(carried),
             cache=self.site.cache,
-            judged_arguments=self.judged_arguments,
+            judged_arguments=self.contract.judged_arguments if self.contract else frozenset(),
         )
         if self._outbox is None:
             self.site.log.check_writable(self.key.public.id)
@@ -212,52 +177,10 @@ class Capture:
         return captured
 
     def store(self, seen: Observation, claims: list[str]) -> Captured:
-        evidence = Evidence(
-            **self.key.stamp(),
-            type=seen.names[0],
-            provides=list(seen.names[1:]),
-            polarity="refutes" if seen.refutes else "supports",
-            claims=claims,
-            facts=seen.facts,
-            snapshots=[
-                Snapshot(each.name, content_ref(each.content), len(each.content), each.media_type)
-                for each in seen.attachments
-            ],
-            source=seen.source,
-            provenance=Provenance(
-                collected_by=self.request.signer,
-                capture_method=seen.method,
-                observed=seen.observed,
-                tool_version=__version__,
-                built_from=seen.built_from.ref if seen.built_from else None,
-                issuer=seen.issuer,
-                issued_at=seen.issued_at,
-            ),
-            scope=self.scope,
-            observed_at=seen.observed_at,
-            valid_at=seen.valid_at,
-            expires_at=seen.expires_at,
-        )
-        entry = self.submit(seen.subjects, evidence, [each.content for each in seen.attachments])
-        summary = summarise(evidence, entry.subjects[0])
-        return Captured(
-            entry.id, evidence.polarity, seen.facts, evidence.type, claims, entry.subjects, summary, seen.trouble
-        )
-
-    def submit(
-        self, subjects: list[Subject], said: Evidence | Outcome | Run, snapshots: Sequence[bytes] = ()
-    ) -> SignedEntry:
-        """What happens in a run is about the run too, so that a later tree does not shed its bad news."""
-        run = [Subject.labelled(RUN, self.explicit[RUN_KEY])] if RUN_KEY in self.explicit else []
-        by_ref: dict[str, Subject] = {}
-        for subject in (*subjects, *run):
-            by_ref.setdefault(subject.ref, subject)
-        entry = self.key.sign(list(by_ref.values()), said)
-        if self._outbox is not None:
-            self._outbox.add(entry, self.request.signer, snapshots)
-        elif self.trust is not None:
-            self.site.submit(entry, self.trust, snapshots)
-        return entry
+        entry = self.log(seen, claims)
+        polarity: Polarity = "refutes" if seen.refutes else "supports"
+        summary = summarise(entry.predicate, entry.subjects[0])
+        return Captured(entry.id, polarity, seen.facts, seen.names[0], claims, entry.subjects, summary, seen.trouble)
 
     def warn_if_void(self, asked: Sequence[Settings]) -> None:
         lacking = [[f"{k}={v}" for k, v in each.scope.items() if self.scope.get(k) != v] for each in asked]

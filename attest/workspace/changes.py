@@ -12,7 +12,8 @@ from attest.model.subject import Subject, entry_ref, key_ref, short
 from attest.model.terms import OutcomeState
 from attest.model.trust import Trust
 from attest.verify.integrity import SignedEntry, VerifiedEntry
-from attest.workspace.capture import Capture, Request
+from attest.workspace.capture import Capture
+from attest.workspace.signing import Request
 from attest.workspace.site import Site
 
 

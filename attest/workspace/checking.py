@@ -23,9 +23,10 @@ from attest.model.terms import Status
 from attest.model.verdict import Verdict
 from attest.subjects.resolve import Spec, file_named, is_path
 from attest.workspace import runs
-from attest.workspace.capture import Capture, Captured, Request, check_filled_in
+from attest.workspace.capture import Capture, Captured, check_filled_in
 from attest.workspace.judging import Hearing, Inquiry
 from attest.workspace.scopes import binding_values, scope_here
+from attest.workspace.signing import Request
 from attest.workspace.site import Site
 
 _REFUTED = (Status.FAILED, Status.INCONCLUSIVE)
@@ -110,7 +111,7 @@ def _steps(site: Site, plan: Plan, claims: Sequence[str], request: Request, mann
     if not (manner.sandbox or manner.isolated):
         raise AttestError("bad-usage", "--no-sandbox says how to isolate", "add --isolated")
     asked = request.scope or {}
-    present = binding_values(site.tree, plan, asked)
+    present = binding_values(site.tree, plan.binding_keys, asked)
     steps: dict[_Step, _Served] = {}
     for claim in (each for each in plan.claims.values() if each.id in claims):
         for position, requirement in enumerate(claim.requirements):

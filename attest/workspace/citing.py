@@ -22,8 +22,9 @@ from attest.model.times import parse_instant
 from attest.model.verdict import ClaimResult, Verdict
 from attest.verify.scope import ANYONE, permits
 from attest.workspace import answers, checking
-from attest.workspace.capture import Capture, Request
+from attest.workspace.capture import Capture
 from attest.workspace.judging import Inquiry
+from attest.workspace.signing import Request
 from attest.workspace.site import Site
 
 # With a judge to decide, a passage that has this much of a sentence's words is worth asking about.

@@ -19,7 +19,8 @@ from attest.model.terms import is_name
 from attest.model.times import parse_instant, parse_seconds
 from attest.subjects.resolve import Spec, is_path
 from attest.wire import strictjson
-from attest.workspace.capture import Capture, Captured, Request
+from attest.workspace.capture import Capture, Captured
+from attest.workspace.signing import Request
 from attest.workspace.site import Site
 
 MAX_FACTS_BYTES = 1 << 20

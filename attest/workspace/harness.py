@@ -21,9 +21,9 @@ from attest.errors import AttestError
 from attest.model import trajectory
 from attest.model.terms import OutcomeState
 from attest.workspace import changes, runs
-from attest.workspace.capture import Request
-from attest.workspace.recording import Recorder
+from attest.workspace.recording import Recorder, Watchlist
 from attest.workspace.scopes import current_run
+from attest.workspace.signing import Request
 from attest.workspace.site import Site
 
 if TYPE_CHECKING:
@@ -48,7 +48,9 @@ class Run:
         assert request.run is not None
         self.id: str = request.run
         self._site, self._request = site, request
-        self._recorder = Recorder(site, request, trajectory.HARNESS, os.urandom(8).hex())
+        self._recorder = Recorder(
+            site, request, Watchlist.of(site, request.contract, self.id), trajectory.HARNESS, os.urandom(8).hex()
+        )
         self._lock = threading.Lock()
         self._began = time.monotonic()
         self._gaps: list[str] = []

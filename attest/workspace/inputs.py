@@ -4,20 +4,27 @@ import hashlib
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from attest.files import draft_beside, read_start, unreadable
 from attest.model import yamldoc
-from attest.model.contract import Contract
-from attest.model.contract_load import load_contract
 from attest.model.trust import Trust
 from attest.model.trust_file import load_trust
 from attest.subjects.resolve import Spec, read_text
 from attest.version import __version__
 
+if TYPE_CHECKING:
+    from attest.model.contract import Contract
+
 # A file's text, and the name to call it by.
 Text = tuple[str, str]
 
-parse_contract = lru_cache(maxsize=16)(load_contract)
+
+@lru_cache(maxsize=16)
+def parse_contract(text: str, name: str, memory: yamldoc.Memory | None = None) -> "Contract":
+    from attest.model.contract_load import load_contract
+
+    return load_contract(text, name, memory)
 
 
 @lru_cache(maxsize=16)
@@ -29,7 +36,7 @@ def parse_trust(files: tuple[Text, ...], memory: yamldoc.Memory | None = None) -
     return trust
 
 
-def read_contract(spec: Spec, cwd: Path, memory: yamldoc.Memory | None = None) -> Contract:
+def read_contract(spec: Spec, cwd: Path, memory: yamldoc.Memory | None = None) -> "Contract":
     return parse_contract(*read_text(spec, cwd, "contract", yamldoc.MAX_BYTES), memory)
 
 

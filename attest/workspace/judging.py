@@ -103,7 +103,7 @@ class Hearing:
     def _question(self) -> Question:
         subject, binding = (
             self.site.subject(self.inquiry.subject),
-            binding_values(self.site.tree, self.plan, self.scope),
+            binding_values(self.site.tree, self.plan.binding_keys, self.scope),
         )
         refuse_secrets(self.redactor, {}, subject)
         commit_tree = self.site.tree.head_tree() if COMMIT_KEY in binding else None

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
-from msgspec import structs
+from msgspec import Struct, structs
 
 from attest.collect.observation import Attachment, Observation
 from attest.collect.traces import calls
@@ -18,16 +18,32 @@ from attest.model.rules import Paths, Tools
 from attest.model.subject import RUN, Subject
 from attest.model.trajectory import Call, Read, Segment, Usage
 from attest.subjects.resolve import Spec
-from attest.workspace.capture import Capture, Request
+from attest.workspace.signing import Request, Signing
 from attest.workspace.site import Site
 
 
+class Watchlist(Struct, frozen=True):
+    """All that recording needs of the run's contract. A session keeps it, so that no event has to load that."""
+
+    redact: tuple[str, ...] = ()
+    judged_arguments: frozenset[str] = frozenset()
+    tools: list[Tools] = []
+    paths: list[Paths] = []
+
+    @classmethod
+    def of(cls, site: Site, contract_spec: Spec | None, run: str) -> "Watchlist":
+        if (contract := site.contract_if_any(contract_spec, run)) is None:
+            return cls()
+        plan = site.plan(contract, None, run)
+        return cls(contract.redact, contract.judged_arguments, plan.rules(Tools), plan.rules(Paths))
+
+
 class Recorder:
-    def __init__(self, site: Site, request: Request, method: str, stream: str) -> None:
+    def __init__(self, site: Site, request: Request, watched: Watchlist, method: str, stream: str) -> None:
         assert request.run is not None
-        self._site = site
+        self._site, self._watched = site, watched
         self._run = Subject.labelled(RUN, request.run)
-        self._capture = Capture(site, structs.replace(request, subject=f"run:{request.run}"))
+        self._signing, self._redactor = Signing(site, request), site.redactor(watched)
         self._method, self._stream = method, stream
 
     def ask(self, seen: Seen, directory: Path, writes: Sequence[Spec] = ()) -> str | None:
@@ -45,7 +61,7 @@ class Recorder:
 
     def close(self, usage: Usage, gaps: list[str], late: Sequence[Seen] = ()) -> None:
         """Says that these were all the calls so far, unless there are `gaps`. A later call opens it again."""
-        told = [self._capture.redactor.text(each) for each in gaps]
+        told = [self._redactor.text(each) for each in gaps]
         self._log(late, details=bool(late), partial=bool(gaps), gaps=told, **structs.asdict(usage))
 
     def reads(self, paths: Sequence[Spec], directory: Path) -> list[Read]:
@@ -58,21 +74,20 @@ class Recorder:
 
     def _refusal(self, seen: Seen, writes: list[Path]) -> str | None:
         # By the real arguments, of which the log may get less.
-        call, contract = Call(seen.tool, "pending", args=calls.arguments(seen.args)), self._capture.contract
-        plan = self._site.plan(contract, None, self._run.name) if contract else None
-        for rule in plan.rules(Tools) if plan else ():
+        call = Call(seen.tool, "pending", args=calls.arguments(seen.args))
+        for rule in self._watched.tools:
             if rule.forbids(call):
                 return rule.why(call)
         for path in dict.fromkeys(each for one in writes for each in (Path(os.path.normpath(one)), one.resolve())):
             if any(map(path.is_relative_to, self._site.private_paths())):
                 return "attest's log and keys are not to be written"
-            for paths in plan.rules(Paths) if plan and path.is_relative_to(self._site.tree.top) else ():
+            for paths in self._watched.paths if path.is_relative_to(self._site.tree.top) else ():
                 if paths.forbids(self._site.from_top(path)):
                     return f"{self._site.from_top(path)} must not change: the contract asks for {paths}"
         return None
 
     def _log(self, seen: Sequence[Seen], *, details: bool, **closing: object) -> None:
-        logged = [calls.logged(each, self._capture.redactor, self._capture.judged_arguments) for each in seen]
+        logged = [calls.logged(each, self._redactor, self._watched.judged_arguments) for each in seen]
         attachments: list[Attachment] = [calls.attachment([each for _, each in logged])] if details else []
         segment = structs.replace(Segment(self._stream, [call for call, _ in logged]), **closing)
         observation = Observation(
@@ -86,4 +101,4 @@ class Recorder:
         )
         # Never in a batch, which an exception would throw away.
         with self._site.unbatched():
-            self._capture.store(observation, [])
+            self._signing.log(observation, [])

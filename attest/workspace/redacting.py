@@ -4,7 +4,6 @@ import os
 
 from attest.collect.redact import Redactor, secrets_in
 from attest.errors import AttestError
-from attest.model.contract_load import check_pattern
 from attest.workspace.inputs import Text
 
 _last: tuple[object, Redactor] | None = None
@@ -16,11 +15,14 @@ def redactor_here(patterns: tuple[str, ...], pattern_file: Text | None) -> Redac
     environment = getattr(os.environ, "_data", os.environ)
     if (last := _last) is None or last[0] != (patterns, pattern_file, environment):
         key = patterns, pattern_file, dict(environment)
-        last = _last = key, Redactor([*patterns, *_patterns_in(*pattern_file or ("", ""))], secrets_in(os.environ))
+        own = _patterns_in(*pattern_file) if pattern_file else []
+        last = _last = key, Redactor([*patterns, *own], secrets_in(os.environ))
     return last[1]
 
 
 def _patterns_in(text: str, name: str) -> list[str]:
+    from attest.model.contract_load import check_pattern
+
     patterns = []
     for number, line in enumerate(text.split("\n"), start=1):
         if line.strip() and not line.startswith("#"):

@@ -21,7 +21,8 @@ from attest.subjects.resolve import Spec
 from attest.verify.integrity import VerifiedEntry
 from attest.verify.standing import Standing
 from attest.workspace import changes
-from attest.workspace.capture import Capture, Request
+from attest.workspace.capture import Capture
+from attest.workspace.signing import Request
 from attest.workspace.site import Site
 
 _NOT_OURS = "it was withdrawn, or is the word of a weaker signer"

@@ -19,7 +19,8 @@ from attest.model.subject import RUN, Subject, content_ref
 from attest.model.times import parse_instant
 from attest.subjects import dirhash
 from attest.subjects.resolve import Spec
-from attest.workspace.capture import Capture, Captured, Request
+from attest.workspace.capture import Capture, Captured
+from attest.workspace.signing import Request
 from attest.workspace.site import Site
 
 MAX_INPUTS = 10_000

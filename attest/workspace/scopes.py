@@ -1,12 +1,11 @@
 """Scope as the user states it, and as this machine gives it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
 
 from attest.collect.redact import Redactor
 from attest.errors import AttestError
-from attest.model.contract import Plan
 from attest.model.question import COMMIT_KEY, ENVIRONMENT_KEY, RUN_KEY, TOOL_VERSION_KEY
 from attest.model.subject import Subject
 from attest.model.terms import is_name
@@ -44,9 +43,9 @@ def ambient_scope(tree: WorkTree) -> dict[str, str]:
     return {ENVIRONMENT_KEY: "ci" if in_ci else "local", **({COMMIT_KEY: head} if head else {})}
 
 
-def binding_values(tree: WorkTree, plan: Plan, explicit: Mapping[str, str]) -> dict[str, str]:
+def binding_values(tree: WorkTree, keys: Iterable[str], explicit: Mapping[str, str]) -> dict[str, str]:
     present = {**ambient_scope(tree), TOOL_VERSION_KEY: __version__, **explicit}
-    return {key: present[key] for key in plan.binding_keys if key in present}
+    return {key: present[key] for key in keys if key in present}
 
 
 def refuse_secrets(redactor: Redactor, scope: Mapping[str, str], subject: Subject | None) -> None:

@@ -20,8 +20,8 @@ from attest.model.predicates import Evidence, Outcome
 from attest.model.question import RUN_KEY
 from attest.model.subject import content_ref
 from attest.verify.integrity import VerifiedEntry
-from attest.workspace.capture import Request
-from attest.workspace.recording import Recorder
+from attest.workspace.recording import Recorder, Watchlist
+from attest.workspace.signing import Request
 from attest.workspace.site import CONTRACT_NAME, Site
 
 if TYPE_CHECKING:
@@ -51,6 +51,7 @@ class State(Struct):
     run: str
     began: float
     contract: str
+    watched: Watchlist
     contract_file: str | None
     seen: str
     size: int
@@ -240,7 +241,8 @@ class Session:
         site.snapshots.put(contract.text.encode())
         with site.log.read() as reader:
             size = reader.head.size
-        return State(1, name, began, contract.digest, self._contract_file(), self._files(name), size, began)
+        watched = Watchlist.of(site, contract.digest, name)
+        return State(1, name, began, contract.digest, watched, self._contract_file(), self._files(name), size, began)
 
     def _files(self, run: str) -> str:
         """Changes with the tree, and with any ignored file that the contract guards."""
@@ -256,7 +258,7 @@ class Session:
         return Request(self._setup.signer, run=state.run, contract=state.contract)
 
     def _recorder(self, state: State) -> Recorder:
-        return Recorder(self.site, self._request(state), trajectory.HOOK, self._id)
+        return Recorder(self.site, self._request(state), state.watched, trajectory.HOOK, self._id)
 
 
 def note_fault(site: Site, session_id: str | None, code: str) -> None:

@@ -18,7 +18,6 @@ from attest.log import rules
 from attest.log.index import start_key
 from attest.log.log import Log, Placed
 from attest.log.store import RESTORE_HINT
-from attest.model.contract import Contract, Plan
 from attest.model.predicates import Run, originals_of
 from attest.model.subject import RUN, Subject, content_ref, is_ref
 from attest.model.tenants import NO_TENANT, TENANT_KEY, tenants_in
@@ -38,6 +37,8 @@ from attest.workspace.scopes import scope_here
 
 if TYPE_CHECKING:
     from attest.log.client import RemoteLog
+    from attest.model.contract import Contract, Plan
+    from attest.workspace.recording import Watchlist
 
 CONTRACT_NAME = "attest.yaml"
 TEAM_TRUST_NAME = "attest.trust.yaml"
@@ -254,14 +255,14 @@ class Site:
             return ()
         raise AttestError("bad-trust", f"{shown(self.trust_file)}: the trust file is missing", RESTORE_HINT)
 
-    def contract(self, spec: Spec | None = None, run: str | None = None) -> Contract:
+    def contract(self, spec: Spec | None = None, run: str | None = None) -> "Contract":
         contract = self.contract_if_any(spec, run)
         if contract is None:
             hint = "run `attest init` to write one, or pass --contract"
             raise AttestError("no-contract", f"there is no {CONTRACT_NAME} in {self.root}", hint)
         return contract
 
-    def contract_if_any(self, spec: Spec | None = None, run: str | None = None) -> Contract | None:
+    def contract_if_any(self, spec: Spec | None = None, run: str | None = None) -> "Contract | None":
         """By default the one that `run` pinned, so that the actor's edits to it change nothing."""
         if spec is None and run is not None:
             with unless_unreachable():
@@ -274,7 +275,7 @@ class Site:
             return read_contract(spec, self.cwd, self._memory)
         return None if (found := self._contract.read()) is None else parse_contract(*found, self._memory)
 
-    def has_another_contract_than(self, contract: Contract) -> bool:
+    def has_another_contract_than(self, contract: "Contract") -> bool:
         try:
             present = self.contract_if_any()
         except AttestError:
@@ -289,7 +290,7 @@ class Site:
             found = (each.predicate for each in reader.newest(["run"], mentioning=start_key(ref)) if ref in each.refs)
             return next((each for each in found if isinstance(each, Run)), None)
 
-    def plan(self, contract: Contract, gate: str | None, run: str | None, trust: Trust | None = None) -> Plan:
+    def plan(self, contract: "Contract", gate: str | None, run: str | None, trust: Trust | None = None) -> "Plan":
         """What a verdict will ask, given the run's risk."""
         if gate is not None or run is None or not (contract.risks and self.exists):
             return contract.plan(gate)
@@ -311,7 +312,7 @@ class Site:
             return self.tree.fingerprint(keep=False)
         return resolve_subject(spec, self.cwd, self.tree)
 
-    def redactor(self, contract: Contract | None) -> Redactor:
+    def redactor(self, contract: "Contract | Watchlist | None") -> Redactor:
         return redactor_here(contract.redact if contract else (), self._patterns.read())
 
     def signer(self, name: str, trust: Trust) -> SigningKey:

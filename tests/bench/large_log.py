@@ -1,5 +1,7 @@
 """A log of a million entries, beside one of a thousand."""
 
+from statistics import median
+
 from bench.measuring import in_turns, tell, timed, watched
 from bench.rates import obsigna
 from project import COMMAND
@@ -25,10 +27,10 @@ def fill(project, size):
 
 def measure(bench):
     large, small = fill(bench.project("million"), bench.entries), fill(bench.project("thousand"), SMALL)
-    peer = obsigna(bench, "verify", 10_000)
-    before, (seconds, megabytes), after = peer(), watched("attest log audit", large.path), peer()
+    peer, peers_rates = obsigna(bench, "verify", 3000), []
+    seconds, megabytes = watched("attest log audit", large.path, lambda: peers_rates.append(peer()))
     work = f"`log audit` of {bench.entries:,} entries"
-    bench.rates(work, bench.entries / seconds, (before + after) / 2, "obsigna", 3)
+    bench.rates(work, bench.entries / seconds, median(peers_rates), "obsigna", 3)
     bench.memory(work, megabytes)
     for line in (f"run -- {COMMAND}", "verify", "list"):
         found = in_turns(21, *(timed(f"attest {line}", each.path) for each in (large, small)))

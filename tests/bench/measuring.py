@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
 import time
@@ -61,15 +62,26 @@ def timed(command, cwd, *, stdin=b"", code=0, **variables):
     return once
 
 
-def watched(command, cwd, code=0):
-    """Its seconds, and the most megabytes that it and its children held together."""
-    began, peak = time.perf_counter(), 0
-    with subprocess.Popen(_words(command), cwd=cwd, stdout=subprocess.DEVNULL) as process:
+def watched(command, cwd, meanwhile=None):
+    """Its seconds, and the most megabytes that it and its children held together.
+
+    Every few seconds it is stopped for `meanwhile`, which so takes turns even with one long process."""
+    began = turn = time.perf_counter()
+    peak = 0
+    with subprocess.Popen(_words(command), cwd=cwd, stdout=subprocess.DEVNULL, process_group=0) as process:
         while process.returncode is None:
             peak = max(peak, _held(process.pid))
+            if meanwhile and (stopped := time.perf_counter()) > turn:
+                os.killpg(process.pid, signal.SIGSTOP)
+                try:
+                    meanwhile()
+                finally:
+                    os.killpg(process.pid, signal.SIGCONT)
+                began += time.perf_counter() - stopped
+                turn = time.perf_counter() + 5
             with suppress(subprocess.TimeoutExpired):
-                process.wait(0.02)
-    assert process.returncode == code, command
+                process.wait(0.1)
+    assert process.returncode == 0, command
     return time.perf_counter() - began, peak
 
 
