@@ -35,7 +35,7 @@ CASES = {
     "a condition that nests": (CONTRACT, expecting("[1]" + ".map(a, {1: a, 2: [a]})" * 20 + " == []"), "too costly"),
     "one that hides in quotes": (
         CONTRACT,
-        expecting(r"['\'', r'\d']" + ".map(a, [a, a])" * 20 + " == ['']"),
+        expecting(r"['\'', r'\d']" + ".map(a, [a, a])" * 20 + ".size() == size('')"),
         "too costly",
     ),
     "a deep receipt": (RECEIPT, DEEP, "nested too deeply"),

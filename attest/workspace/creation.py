@@ -88,6 +88,10 @@ def init(
     if site.is_a_members:
         site.check_exists()
     created = not (site.exists or site.places.server) and _create(site, origin, team)
+    if not created and site.directory.is_dir():
+        # Another `init` may be half done, which looks like damage until it lets go.
+        with locked(site.directory):
+            pass
     with site.log.read() as reader:
         actual = reader.head.origin
     if origin not in (None, actual):
