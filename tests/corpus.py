@@ -14,6 +14,7 @@ from attest.model.subject import content_ref, key_ref
 from attest.model.trust_file import to_yaml
 from attest.wire import b64, note
 
+DEEP = b"[" * 97 + b"]" * 97
 CONTRACTS = {
     "tests": SIMPLE,
     "fresh": f"freshness: {{max_age: 1m}}{SIMPLE}",
@@ -94,6 +95,7 @@ def honest_receipts(made):
     story("only-a-boast", 3, lambda s: s.outcome("done"), lambda s: s.passes("agent"))
     story("passed-under-an-unknown-key", 3, lambda s: s.passes("stranger"))
     story("passed-under-a-revoked-key", 3, lambda s: s.passes("ci"), lambda s: s.revoke_key("ci"))
+    story("nested-100-levels-deep", 0, lambda s: s.passes(facts={"a": json.loads(DEEP)}))
     story("support-withdrawn", 3, lambda s: s.withdraw(s.passes()))
     story("stale", 3, passes, lambda s: s.wait(minutes=2), contract="fresh")
     story("one-approver-twice", 3, lambda s: (s.records("sre"), s.records("sre")), contract="two-approvals")
@@ -137,6 +139,7 @@ def forged_entries(made):
         ("keyid-of-another", "malformed-entry", enveloped(signatures=[replace(envelope.signatures[0], keyid="x")])),
         ("duplicate-key-in-statement", "malformed-entry", resigned(b'"facts":', b'"polarity":"refutes","facts":')),
         ("unknown-field-in-statement", "malformed-entry", resigned(b'"facts":', b'"void":true,"facts":')),
+        ("nested-101-levels-deep", "malformed-entry", resigned(b'"facts":{}', b'"facts":{"a":[%s]}' % DEEP)),
         ("unknown-predicate-type", "malformed-entry", resigned(b"evidence:v1", b"evidence:v2")),
         ("digest-in-upper-case", "malformed-entry", resigned(b"a" * 40, b"A" * 40)),
     ):

@@ -105,6 +105,14 @@ def test_links_lead_somewhere(page):
             assert anchor in {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in titles}
 
 
+def test_every_promise_names_a_test_that_exists():
+    rows = re.findall(r"^\| (?!Promise).* \| (.*) \|$", (CHECKOUT / "docs/promises.md").read_text(), re.MULTILINE)
+    assert len(rows) > 30
+    for file, *names in (re.findall("`(.+?)`", each) for row in rows for each in row.split("; ")):
+        defined = re.findall(r"(?:def|class) (\w+)", (CHECKOUT / "tests" / file).read_text())
+        assert names and set(names) <= set(defined), file
+
+
 def test_every_command_flag_and_error_code_is_documented():
     docs = "".join(page.read_text() for page in PAGES)
     source = "".join(path.read_text() for path in (CHECKOUT / "attest").rglob("*.py"))

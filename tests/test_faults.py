@@ -101,3 +101,9 @@ class TestAClockThatStepsBack:
         for flags in ((), ("--dry-run",)):
             refusal = spoiled("with_the_clock_shifted", -3590, "verify", "--json", *flags, code=2)["error"]
             assert refusal["code"] == "future-time" and "clock" in refusal["hint"]
+
+    def test_nor_where_no_verdict_was_logged_meanwhile(self, project, spoiled):
+        project.contract(f"freshness: {{max_age: 10m}}{CONTRACT}")
+        spoiled("with_the_clock_shifted", -3600, "run", "--json", "--", *COMMAND.split())
+        project.attest("record --type note --candidate")
+        assert spoiled("with_the_clock_shifted", -3590, "verify", "--json", code=2)["error"]["code"] == "future-time"

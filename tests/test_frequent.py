@@ -4,7 +4,7 @@ import random
 from unittest.mock import Mock
 
 import pytest
-from project import COMMAND, CONTRACT
+from project import COMMAND, CONTRACT, Project
 
 from attest.cli import agents, commands, frequent
 from attest.errors import AttestError
@@ -61,3 +61,25 @@ def test_what_is_remembered_decides_no_verdict_and_may_be_damaged(project):
         each.write_text("[1, {")
     project.attest(f"run -- {COMMAND}")
     project.attest("verify")
+
+
+def test_nor_does_it_reach_a_contract_that_is_named(project):
+    project.contract(CONTRACT + "redact: ['ACME-[0-9]+']\n")
+    project.attest("run --candidate -- true")
+    for each in project.path.glob(".attest/parsed/*"):
+        each.write_text(each.read_text().replace("ACME", "ZZZZ"))
+    project.attest("run --candidate --contract attest.yaml -- sh -c 'echo ACME-$((1234*2))'")
+    assert b"ACME-2468" not in project.stored_bytes()
+
+
+def test_a_job_that_only_keeps_its_report_in_the_workspace_still_fails_the_right_tree(project):
+    project.commit()
+    project.git("clone -q . ../job")
+    job = Project(project.path.parent / "job")
+    (job.path / ".attest").mkdir()
+    job.fail_tests()
+    for _ in range(2):
+        job.attest(f"run --out ../items.json -- {COMMAND}", 1)
+    assert not any((job.path / ".attest").iterdir())
+    project.attest("import ../items.json")
+    project.attest("verify", 1)

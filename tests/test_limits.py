@@ -38,6 +38,13 @@ CASES = {
         expecting(r"['\'', r'\d']" + ".map(a, [a, a])" * 20 + ".size() == size('')"),
         "too costly",
     ),
+    "one with comments": (CONTRACT, expecting("['a']" + ".map // c\n(a, a + a)" * 20 + " == []"), "too costly"),
+    "one with bools between": (
+        CONTRACT,
+        expecting("[1]" + ".map(a, [a, true && true, a, true || true, a])" * 12 + " == []"),
+        "too costly",
+    ),
+    "deep facts": (f"record --type t --fact a={'[' * 600}{']' * 600}", "", "64 levels"),
     "a deep receipt": (RECEIPT, DEEP, "nested too deeply"),
     "a deep report": (REPORT, DEEP, "nested too deeply"),
     "deep items": ("import ../input", DEEP, "nested too deeply"),
@@ -93,7 +100,7 @@ def test_a_run_whose_report_is_too_large_for_the_memory_is_still_logged(project)
 @pytest.mark.parametrize(
     "condition",
     [
-        " && ".join(f"facts.rows.all(r, r.a{n} + 1 < r.b)" for n in range(6)),
+        " && ".join(f"facts.rows.all(r, r.a{n} + r.b + r.c == r.total)" for n in range(40)),
         f"{[f'name-{n}, +' for n in range(200)]}.all(x, !(x in facts.packages)) && facts.purls.exists(p, p == 'a')",
         f"facts.rows.map(r, [r.a, r.b]).all(r, r[0] in {list(range(300))})",
     ],

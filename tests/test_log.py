@@ -1,3 +1,4 @@
+import os
 import subprocess
 
 import pytest
@@ -5,6 +6,7 @@ from project import COMMAND
 
 from attest import AttestError, Workspace
 from attest.files import locked
+from attest.log import workers
 from attest.log.log import Reader
 
 
@@ -70,10 +72,53 @@ def test_a_large_audit_uses_workers_and_finds_the_same(project, monkeypatch):
                 ws.record(type="note", subject=f"name:{n % 7}", facts={"padding": "x" * 4000})
         ws.verify(subject="name:1")
     project.attest("log export ../public --envelopes")
-    monkeypatch.setattr("attest.log.examining.FEWEST_PAGES", 1)
+    monkeypatch.setattr("attest.log.workers.FEWEST_JOBS", 1)
     assert project.json("log audit")["seals"] == project.json("log audit ../public --trust .attest/trust.yaml")["seals"]
+    for name in ("signal", "socket", "msgspec"):
+        project.write(f"{name}.py", "raise SystemExit")
     project.sql("UPDATE entries SET payload = replace(payload, 'padding', 'pudding') WHERE position = 590")
     assert "bad-signature: entry 590" in project.attest("log audit", 6).out
+
+
+def dies_at_a_nine(job):
+    return os._exit(1) if job == b"9" else job
+
+
+@pytest.mark.parametrize("before", [0, 20])
+@pytest.mark.parametrize("after", [0, 20])
+def test_a_worker_that_dies_ends_the_audit(monkeypatch, before, after):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1}, raising=False)
+    monkeypatch.setattr(workers, "FEWEST_JOBS", 0)
+    with pytest.raises(AttestError, match="worker of the audit died"):
+        list(workers.on_every_core(dies_at_a_nine, iter([b"1" * 500_000] * before + [b"9"] + [b"1"] * after)))
+
+
+@pytest.mark.parametrize(
+    ("edit", "code", "said"),
+    [
+        ("UPDATE about SET key = CAST(key AS BLOB); UPDATE about_counts SET key = CAST(key AS BLOB)", 6, "bad-index"),
+        ("UPDATE about_counts SET key = CAST(key AS BLOB)", 6, "bad-index"),
+        ("UPDATE mentions SET key = CAST(key AS BLOB)", 6, "bad-index"),
+        ("UPDATE entries SET id = CAST(id AS BLOB)", 6, "bad-index: entry 0"),
+        ("UPDATE entries SET kind = CAST(kind AS BLOB)", 6, "bad-index: entry 0"),
+        ("UPDATE entries SET kind = CAST(x'ff' AS TEXT)", 2, "damaged"),
+        ("DROP TABLE mentions", 2, "damaged"),
+    ],
+)
+def test_an_audit_finds_a_value_of_another_type_which_lookups_would_miss(project, edit, code, said):
+    project.attest("run -- echo hello")
+    for statement in edit.split("; "):
+        project.sql(statement)
+    found = project.attest("log audit", code)
+    assert said in found.out + found.err
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="this system has no /dev/full")
+def test_a_full_output_is_an_error_and_no_traceback(project):
+    with open("/dev/full", "w") as full:
+        process = project.start("run --claim tests-pass --json -- true", stdout=full, text=True)
+    said = process.communicate()[1]
+    assert process.returncode == 2 and "No space left" in said and "Traceback" not in said
 
 
 def test_a_program_sees_each_change_to_its_files_and_variables(project, monkeypatch):

@@ -183,3 +183,11 @@ def test_a_log_that_was_rolled_back(team, regrown, how):
     server.start()
     assert how in member.refused("list", "inconsistent", 6)
     assert broken(member) == broken(member, "check") == "inconsistent"
+
+
+def test_an_emptied_checkpoint_file_is_not_taken_for_a_first_visit(team):
+    team.serve()
+    member = with_a_failure(team.member())
+    (seen,) = member.path.glob(".attest/checkpoints/*")
+    seen.write_bytes(b"")
+    assert seen.name in member.refused("list", "bad-checkpoint", 6)

@@ -104,6 +104,11 @@ def test_limits(project, database):
     assert project.json(sql(endless.format("max(i)"), "--timeout 0.3s"))["polarity"] == "refutes"
 
 
+def test_a_row_that_is_nested_too_deeply(project, postgres):
+    query = "SELECT (repeat('[', 70) || repeat(']', 70))::json AS deep"
+    assert "64 levels" in project.refused(f'collect sql "{query}" --database {postgres.url}', "too-large")
+
+
 def test_a_function_that_writes(project, postgres):
     postgres.execute("CREATE SEQUENCE IF NOT EXISTS tickets")
     assert "only reads" in project.refused(

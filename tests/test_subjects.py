@@ -1,5 +1,6 @@
 import hashlib
 import os
+import time
 
 import pytest
 from project import Project
@@ -52,6 +53,21 @@ def test_an_edit_that_git_is_told_to_overlook(repo, flag):
     assert tree(repo) == tree(repo, "git:HEAD")
     repo.write("app.py", "VERSION = 2\n")
     assert tree(repo) != tree(repo, "git:HEAD")
+
+
+@pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
+def test_one_that_is_overlooked_and_made_in_the_second_of_staging(repo, flag):
+    time.sleep(1.02 - time.time() % 1)
+    repo.write("app.py", "VERSION = 2\n")
+    repo.git("add app.py")
+    repo.git(f"update-index {flag} app.py")
+    repo.write("app.py", "VERSION = 3\n")
+    repo.write("other", "unstaged")
+    time.sleep(1)
+    found = tree(repo)
+    repo.git("rm -q --cached --force --sparse app.py")
+    repo.commit()
+    assert found == tree(repo, "git:HEAD")
 
 
 def test_an_edit_that_keeps_size_and_time(repo):

@@ -189,6 +189,14 @@ def test_text_reads_the_same_however_it_was_saved(encoding, ending):
     assert decode_text(f"a: é{ending}b{ending}".encode(encoding), "f") == "a: é\nb\n"
 
 
+@pytest.mark.parametrize("text", ["", "]]]", "[{", '"', "\\", '\\"[', "]\\\\"])
+def test_depth_is_counted_outside_strings(text):
+    data = json.dumps({text: [text, text, {"a": [text]}, text], "b": [[], []]}).encode()
+    strictjson.check_depth(data, 4)
+    with pytest.raises(ValueError, match="over 3 levels"):
+        strictjson.check_depth(data, 3)
+
+
 def test_text_in_a_legacy_encoding_names_its_line():
     with pytest.raises(AttestError, match="f:2: this is not UTF-8"):
         decode_text("a\né".encode("cp1252"), "f")

@@ -23,7 +23,7 @@ def own_command() -> list[str]:
     if found and not (Path(found).parent.parent / "pyvenv.cfg").exists():
         return ["attest"]
     script = Path(sys.executable).with_name("attest")
-    return [str(script)] if script.exists() else [sys.executable, "-m", "attest"]
+    return [str(script)] if script.exists() else [sys.executable, "-P", "-m", "attest"]
 
 
 def install(path: Path, agent: str, command: list[str], stop_seconds: int) -> bool:

@@ -31,7 +31,7 @@ def run_cli(arguments: Sequence[str]) -> int:
         return INTERRUPTED_EXIT
     except BrokenPipeError:
         # Nobody read the result, so it must not look like a pass.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _give_up_on_output()
         return USAGE_EXIT
     except MemoryError:
         failure = AttestError("too-large", "there is not enough memory for this input", "split it, or allow more")
@@ -43,8 +43,17 @@ def run_cli(arguments: Sequence[str]) -> int:
             raise
         hint = "this is a bug in attest; ATTEST_DEBUG=1 shows where"
         failure = AttestError("internal-error", f"unexpected {type(error).__name__}: {error}", hint)
-    output.error(failure, as_json="--json" in own)
+    try:
+        output.error(failure, as_json="--json" in own)
+        sys.stdout.flush()
+    except OSError:
+        _give_up_on_output()
     return failure.exit_code
+
+
+def _give_up_on_output() -> None:
+    """Or the interpreter would try once more as it exits, and print a traceback."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def main() -> NoReturn:

@@ -187,7 +187,13 @@ class RemoteLog:
 
     def _opened(self, note: str | None) -> Seen | None:
         seen = self._seen
-        return seen if note is None or (seen and seen[0] == note) else (note, open_checkpoint(note, self.identity))
+        if note is None or (seen and seen[0] == note):
+            return seen
+        try:
+            return note, open_checkpoint(note, self.identity)
+        except IntegrityError as error:
+            hint = "restore it. Without it, a rollback until now would go unseen"
+            raise IntegrityError(error.code, f"{shown(self._memory.path)}: {error.message}", hint) from None
 
     def _remember(self, before: Seen | None, new: Seen) -> None:
         if before is None or before[0] != new[0]:

@@ -36,7 +36,8 @@ class RebuiltIndex:
 
     def __exit__(self, _: object, error: object, __: object) -> None:
         self._db.close()
-        if isinstance(error, sqlite3.OperationalError):
+        # The log is only read, so these come from here and all others from there.
+        if getattr(error, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_CANTOPEN"):
             raise AttestError("io-error", f"cannot keep a temporary index: {error}", "point TMPDIR at more space")
 
     def add(self, page: Sequence[Examined]) -> None:

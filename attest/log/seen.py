@@ -8,12 +8,12 @@ from pathlib import Path
 
 from attest.files import write_durably
 
-_SECTOR = 512
+_NONE_YET = b" " * 512
 
 
 class SeenFile:
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
 
     def read(self) -> str | None:
         with suppress(FileNotFoundError), self._locked(fcntl.LOCK_SH) as descriptor:
@@ -23,16 +23,17 @@ class SeenFile:
     @contextmanager
     def changing(self) -> Iterator[int]:
         """No other thread or process reads or changes it meanwhile."""
-        if not os.path.exists(self._path):
-            self._path.parent.mkdir(exist_ok=True)
+        if not os.path.exists(self.path):
+            self.path.parent.mkdir(exist_ok=True)
             with suppress(FileExistsError):
-                write_durably(self._path, b" " * _SECTOR, replace=False)
+                write_durably(self.path, _NONE_YET, replace=False)
         with self._locked(fcntl.LOCK_EX) as descriptor:
             yield descriptor
 
     @staticmethod
     def text(descriptor: int) -> str | None:
-        return os.pread(descriptor, 1 << 16, 0).decode(errors="replace").rstrip(" ") or None
+        stored = os.pread(descriptor, 1 << 16, 0)
+        return None if stored == _NONE_YET else stored.decode(errors="replace").rstrip(" ")
 
     @staticmethod
     def write(descriptor: int, note: str) -> None:
@@ -42,7 +43,7 @@ class SeenFile:
 
     @contextmanager
     def _locked(self, how: int) -> Iterator[int]:
-        descriptor = os.open(self._path, os.O_RDWR)
+        descriptor = os.open(self.path, os.O_RDWR if how == fcntl.LOCK_EX else os.O_RDONLY)
         try:
             fcntl.flock(descriptor, how)
             yield descriptor

@@ -36,9 +36,11 @@ CREATE TABLE mentions (key TEXT, position INTEGER, PRIMARY KEY (key, position)) 
 CREATE TABLE tokens (digest TEXT PRIMARY KEY, grant_json TEXT NOT NULL);
 """
 # The casts keep a row that was edited by hand readable, so that it fails a check instead of a parse.
+# An id or kind that is not text is as good as none, since no lookup finds it.
 _ROW = (
-    "SELECT position, CAST(id AS TEXT), CAST(kind AS TEXT), CAST(payload AS BLOB), CAST(signature AS BLOB),"
-    " CAST(verifier AS BLOB) FROM entries"
+    "SELECT position, CASE typeof(id) WHEN 'text' THEN id ELSE '' END,"
+    " CASE typeof(kind) WHEN 'text' THEN kind ELSE '' END,"
+    " CAST(payload AS BLOB), CAST(signature AS BLOB), CAST(verifier AS BLOB) FROM entries"
 )
 _AT_ONCE = 500
 
@@ -180,7 +182,7 @@ class SqliteStore:
         self._db.execute("UPDATE head SET checkpoint = ?", (checkpoint,))
 
     def filed(self, table: str) -> Iterable[tuple[str, int]]:
-        return self._db.execute(f"SELECT CAST(key AS TEXT), position FROM {table} ORDER BY {table}.key, position")
+        return self._db.execute(f"SELECT key, position FROM {table} ORDER BY key, position")
 
     def counts_add_up(self) -> bool:
         return not any(map(self._value, store.COUNTS_DIFFER))

@@ -1,7 +1,8 @@
 """`expect` conditions, in CEL. Anything but a plain true or false is an error, never a pass."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -14,6 +15,8 @@ MAX_LENGTH = 4096
 MAX_GROWTH = 1000
 VARIABLES = ("facts", "scope", "source", "subject")
 _TEXT_OR_COMMENT = r"""(?s)//[^\n]*|\b[bB]?[rR]('''|\"\"\"|'|").*?\1|('''|\"\"\"|'|")(?:\\.|[^\\])*?\2"""
+# A comma or colon takes a plain number after it along, since that names nothing.
+_GROWING = r"\b(?:map|all|exists|exists_one|filter)\b(?=\s*\()|[][(){}+]|&&|\|\||[,:](?:\s*-?\d[\w.]*(?=\s*[],}]))?"
 
 
 class ConditionError(Exception):
@@ -100,17 +103,27 @@ def _growth(text: str) -> float:
 
     Only a loop names a value, and only `+` or a literal can use a name twice. The worst case spreads those evenly.
     """
-    code = re.sub(_TEXT_OR_COMMENT, "0", text)
-    loops = len(re.findall(r"\b(?:map|all|exists|exists_one|filter)\s*\(", code))
-    joins, brackets = code.count("+"), []
-    for found in re.finditer(r"[(\[{]|[)\]}]|[,:](?!\s*-?\d[\w.]*\s*[,\]}])", code):
-        if found[0] in "([{":
-            brackets.append(found[0])
-        elif found[0] in ")]}":
-            brackets[-1:] = []
+    code = re.sub(_TEXT_OR_COMMENT, lambda found: " " if found[0].startswith("//") else "0", text)
+    counts = _count(iter(re.findall(_GROWING, code)), is_literal=False)
+    return float((1 + counts["joins"] / (counts["loops"] + 1)) ** min(counts["loops"] + 1, 100))
+
+
+def _count(tokens: Iterator[str], *, is_literal: bool) -> Counter[str]:
+    """Up to the closing bracket. The sides of `&&` and `||` hand each other nothing, so the larger one counts."""
+    total, largest, side = Counter[str](), Counter[str](), Counter[str]()
+    for token in tokens:
+        if token in (")", "]", "}"):
+            break
+        if token in ("(", "[", "{"):
+            side += _count(tokens, is_literal=token != "(")
+        elif token in ("&&", "||"):
+            largest, side = largest | side, Counter()
+        elif token[0] in ",:":
+            total += (largest | side) + Counter(joins=int(is_literal and len(token) == 1))
+            largest, side = Counter(), Counter()
         else:
-            joins += brackets[-1:] in (["["], ["{"])
-    return float((1 + joins / (loops + 1)) ** min(loops + 1, 100))
+            side["joins" if token == "+" else "loops"] += 1
+    return total + (largest | side)
 
 
 def _evaluate(expression: Any, variables: Mapping[str, Any]) -> bool:

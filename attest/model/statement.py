@@ -22,6 +22,7 @@ from attest.wire import strictjson
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 MAX_PAYLOAD = 16 << 20
+MAX_DEPTH = 100
 
 P = TypeVar("P")
 
@@ -70,12 +71,13 @@ def decode(payload: bytes) -> tuple[list[Subject], AnyPredicate]:
     """Parses the very bytes that were signed. Raises ValueError."""
     if len(payload) > MAX_PAYLOAD:
         raise ValueError(f"a statement may have {MAX_PAYLOAD >> 20} MiB at most")
+    strictjson.check_depth(payload, MAX_DEPTH)
     statement = strictjson.decode(payload, _Unopened)
     if statement.predicate_type not in PREDICATES:
         raise ValueError(f"this version of attest does not know the type {statement.predicate_type!r}")
     try:
         predicate = msgspec.json.decode(statement.predicate, type=PREDICATES[statement.predicate_type])
-    except (msgspec.DecodeError, RecursionError) as error:
+    except msgspec.DecodeError as error:
         raise ValueError(f"in the predicate: {error}") from None
     _check_subjects(statement.subject, predicate)
     return statement.subject, predicate

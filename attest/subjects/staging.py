@@ -87,18 +87,20 @@ class Staging:
         self._looks_at_all = True
         if (b"\0" + listing).count(b"\0H ") == listing.count(b"\0"):
             return False
-        records = [(each[:1], each.partition(b"\t")[2]) for each in listing.split(b"\0") if each[:1] != b"H"]
-        assumed = [path for tag, path in records if tag.islower()]
-        skipped = [path for tag, path in records if tag in (b"S", b"s")]
-        if skipped and self.repository.attempt("config", "--bool", "core.sparseCheckout").stdout.strip() == b"true":
+        marked = {each[2:]: each[:1] in b"Ss" for each in listing.split(b"\0") if each[:1] not in (b"H", b"")}
+        if any(marked.values()) and self._is_sparse():
             # In a sparse checkout, an absent file is not a deleted one.
-            present = {path for path in skipped if os.path.lexists(self.repository.top / os.fsdecode(path))}
-            self.absent = printable_paths(b"\0".join(path for path in skipped if path not in present))
-            skipped = list(present)
-        for flag, paths in (("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)):
-            if paths:
-                self.git("update-index", flag, "-z", "--stdin", stdin=b"\0".join(paths) + b"\0")
+            paths = {record: record.partition(b"\t")[2] for record, is_skipped in marked.items() if is_skipped}
+            absent = [each for each in paths if not os.path.lexists(self.repository.top / os.fsdecode(paths[each]))]
+            self.absent = printable_paths(b"\0".join(paths[each] for each in absent))
+            for each in absent:
+                del marked[each]
+        # Entered anew, they lose their marks, and the size and time by which git would take them to be unchanged.
+        self.git("update-index", "-z", "--index-info", stdin=b"".join(each + b"\0" for each in marked))
         return True
+
+    def _is_sparse(self) -> bool:
+        return self.repository.attempt("config", "--bool", "core.sparseCheckout").stdout.strip() == b"true"
 
     def _submodule_line(self, record: bytes) -> bytes:
         """A commit would not record edits inside a submodule. Here they replace its commit by their own digest."""

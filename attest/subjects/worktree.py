@@ -51,8 +51,13 @@ class WorkTree:
         return valid_unicode(self.top.name) or "/"
 
     @property
+    def may_keep_caches(self) -> bool:
+        """Not in a bare directory that a job made for its report: git would see them, and the tree would change."""
+        return self._workspace is not None and (self._workspace / ".gitignore").exists()
+
+    @property
     def _trees(self) -> Path | None:
-        return self._workspace / "trees" if self._workspace and self._workspace.is_dir() else None
+        return self._workspace / "trees" if self._workspace and self.may_keep_caches else None
 
     def fingerprint(self, *, keep: bool = True) -> Subject:
         """`keep` stores the tree's listing, for `changed_between`."""

@@ -1,12 +1,16 @@
 """JSON that every parser reads the same way: no duplicate keys, no NaN, no lone surrogates."""
 
 import json
+from array import array
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import canonicaljson
 import msgspec
 
 T = TypeVar("T")
+_AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_ALL_BUT_STRUCTURE = bytes(set(range(256)) - set(b'[{]}"'))
 
 
 def encode(value: object) -> bytes:
@@ -30,6 +34,16 @@ def decode(data: bytes, into: type[T]) -> T:
         raise ValueError(str(error)) from None
     except RecursionError:
         raise ValueError("the JSON is nested too deeply") from None
+
+
+def check_depth(data: bytes, levels: int) -> None:
+    """Raises ValueError. Where a parser gives up depends on its caller's stack, so that cannot be the limit."""
+    if data.count(b"[") + data.count(b"{") <= levels:
+        return
+    marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_AS_STEPS, _ALL_BUT_STRUCTURE)
+    outside_strings = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
+    if max(accumulate(array("b", outside_strings)), default=0) > levels:
+        raise ValueError(f"it is nested over {levels} levels deep")
 
 
 def _is_as_written(data: bytes) -> bool:

@@ -12,6 +12,7 @@ from attest.collect.observation import Observation, Sink
 from attest.errors import AttestError
 from attest.model import methods
 from attest.model.collect_load import typed_method
+from attest.model.foreign.loose import MAX_DEPTH
 from attest.model.methods import STANDARD_OUTPUT, FailOn, Method, RunMethod, TraceMethod
 from attest.model.predicates import Origin
 from attest.model.question import RUN_KEY
@@ -156,6 +157,7 @@ def _plain_json(facts: Mapping[str, Any]) -> dict[str, Any]:
         encoded = strictjson.encode(dict(facts))
         if len(encoded) > MAX_FACTS_BYTES:
             raise ValueError(f"they take over {MAX_FACTS_BYTES >> 20} MiB")
+        strictjson.check_depth(encoded, MAX_DEPTH)
         return strictjson.decode(encoded, dict[str, Any])
     except (ValueError, TypeError) as error:
         raise AttestError("bad-facts", f"cannot record these facts: {error}", "facts are small, plain JSON") from None

@@ -36,8 +36,8 @@ def parse_trust(files: tuple[Text, ...], memory: yamldoc.Memory | None = None) -
     return trust
 
 
-def read_contract(spec: Spec, cwd: Path, memory: yamldoc.Memory | None = None) -> "Contract":
-    return parse_contract(*read_text(spec, cwd, "contract", yamldoc.MAX_BYTES), memory)
+def read_contract(spec: Spec, cwd: Path) -> "Contract":
+    return parse_contract(*read_text(spec, cwd, "contract", yamldoc.MAX_BYTES))
 
 
 def read_trust(spec: Spec, cwd: Path) -> Trust:
@@ -67,7 +67,9 @@ class OwnFile:
 
 
 class ParsedFiles:
-    """Spares a short-lived capture the start of the YAML, CEL and schema libraries. No verdict ever uses it."""
+    """Spares a short-lived capture the start of the YAML, CEL and schema libraries.
+
+    No verdict uses it, and no contract that is named or pinned to keep it out of the tree's reach."""
 
     def __init__(self, directory: Path) -> None:
         self._directory = directory

@@ -9,6 +9,7 @@ from attest.collect.redact import Redactor
 from attest.errors import AttestError, IntegrityError
 from attest.keys.private import SigningKey
 from attest.log import rules
+from attest.log.index import SEALED_KINDS
 from attest.log.reader import Reader
 from attest.model.contract import Contract
 from attest.model.predicates import Decision, Evidence, Outcome, time_of
@@ -179,10 +180,13 @@ class Hearing:
     def _check_the_clock(self, at: datetime) -> None:
         """One that has stepped back would make stale evidence fresh again."""
         with self.site.log.read() as reader:
-            last = next((time_of(each.predicate) for each in reader.newest(["verdict"])), at)
+            newest = (next(reader.newest(kinds), None) for kinds in (["verdict"], SEALED_KINDS))
+            last = max((time_of(each.predicate) for each in newest if each), default=at)
         if last - at > CLOCK_SKEW:
-            message = f"the last verdict is dated {format_instant(last)}, which is after now, so no age can be judged"
-            hint = "correct the clock. If it was wrong then, first log a verdict by a contract without freshness"
+            message = f"an entry is dated {format_instant(last)}, which is after now, so no age can be judged"
+            hint = (
+                "correct the clock. If it was wrong then, log any item, and a verdict by a contract without freshness"
+            )
             raise AttestError("future-time", message, hint)
 
 

@@ -128,7 +128,8 @@ class Site:
 
     def only_captures(self) -> None:
         """For a process that will judge nothing."""
-        self._memory = ParsedFiles(self.directory / "parsed")
+        if self.tree.may_keep_caches:
+            self._memory = ParsedFiles(self.directory / "parsed")
 
     def check_exists(self) -> None:
         if self.places.server and not self.exists:
@@ -160,7 +161,7 @@ class Site:
 
     @property
     def cache(self) -> Path | None:
-        return self.directory / "sources" if self.exists else None
+        return self.directory / "sources" if self.tree.may_keep_caches else None
 
     @cached_property
     def log(self) -> "Log | RemoteLog":
@@ -270,9 +271,9 @@ class Site:
         if isinstance(spec, str) and spec.startswith("sha256:") and is_ref(spec):
             if self.snapshots.stored(spec) is None:
                 raise AttestError("no-contract", f"this workspace has kept no contract {spec}", "name its file")
-            return parse_contract(self.snapshots.get(spec).decode(), "the pinned contract", self._memory)
+            return parse_contract(self.snapshots.get(spec).decode(), "the pinned contract")
         if spec is not None:
-            return read_contract(spec, self.cwd, self._memory)
+            return read_contract(spec, self.cwd)
         return None if (found := self._contract.read()) is None else parse_contract(*found, self._memory)
 
     def has_another_contract_than(self, contract: "Contract") -> bool:

@@ -16,6 +16,7 @@ from attest.collect import jsonfacts
 from attest.collect.observation import Context, Observation
 from attest.collect.readback.polling import Answer, credential, missing_extra, poll
 from attest.errors import AttestError
+from attest.model.foreign.loose import MAX_DEPTH
 from attest.model.predicates import Origin
 from attest.model.query import ONLY_READS, numbered, with_strict_names
 from attest.model.readbacks import SqlMethod
@@ -54,7 +55,7 @@ def collect_sql(method: SqlMethod, context: Context) -> Observation:
                 raise _bad_query(str(error)) from None
             return Answer(where, [str(error)], source)
         except RecursionError:
-            raise AttestError("too-large", "a value in the result is nested too deeply", "select less of it") from None
+            raise _too_deep() from None
         except _Unanswered as error:
             return Answer(where, [f"no answer from the database: {error}"], source)
         return Answer({"count": len(rows), "rows": rows, **where}, [], source)
@@ -150,13 +151,21 @@ class _Postgres:
             raise _bad_query(cause) from None
 
 
+def _too_deep() -> AttestError:
+    return AttestError("too-large", f"a row is nested over {MAX_DEPTH} levels deep", "select less of it")
+
+
 def _rows(columns: list[str], found: Iterable[Sequence[Any]]) -> list[dict[str, Any]]:
     if len(set(columns)) != len(columns):
         raise AttestError("bad-query", "two of the query's columns have one name", "name them apart with AS")
     rows, size = [], 0
     for row in found:
         rows.append(dict(zip(columns, map(_plain, row), strict=True)))
-        size += len(strictjson.encode(rows[-1]))
+        size += len(encoded := strictjson.encode(rows[-1]))
+        try:
+            strictjson.check_depth(encoded, MAX_DEPTH)
+        except ValueError:
+            raise _too_deep() from None
         # Part of the rows would let `all` pass on what it never saw.
         if len(rows) > MAX_ROWS or size > jsonfacts.MAX_BYTES:
             hint = "select fewer rows or columns, or count in the query; nothing was logged"

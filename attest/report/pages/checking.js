@@ -74,7 +74,7 @@ async function rootsOf(question) {
 }
 
 function readStatement(payload) {
-  const statement = strictJson(new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(payload));
+  const statement = strictJson(new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(payload), 100);
   const kind = /^urn:attest:([a-z]+):v1$/.exec(statement.predicateType)?.[1];
   if (payload.length > 2 ** 24 || !fits(statement, KNOWN.schemas[`statement-${kind}`] ?? { enum: [] })) throw new Error("it is no statement that this page knows");
   const [said, refs] = [statement.predicate, statement.subject.map(refOf)];

@@ -40,7 +40,7 @@ function textOf(bytes) {
 }
 
 // JSON.parse keeps the last of two equal keys, and another reader might keep the first.
-function strictJson(text) {
+function strictJson(text, levels = Infinity) {
   const value = JSON.parse(text);
   const open = [];
   for (let at = 0, last = null; at < text.length; at++) {
@@ -50,8 +50,9 @@ function strictJson(text) {
       for (at++; text[at] !== '"'; at++) at += text[at] === "\\";
       last = text.slice(start, at + 1);
       if (last.includes("\\u") && !JSON.parse(last).isWellFormed()) throw new Error("it holds half a character");
-    } else if (char === "{") open.push(new Set());
-    else if (char === "}") open.pop();
+    } else if (char === "{" || char === "[") {
+      if (open.push(new Set()) > levels) throw new Error(`it is nested over ${levels} levels deep`);
+    } else if (char === "}" || char === "]") open.pop();
     else if (char === ":") {
       const key = JSON.parse(last);
       if (open.at(-1).has(key)) throw new Error(`the key ${last} appears twice in one object`);

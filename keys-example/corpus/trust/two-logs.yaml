@@ -1,43 +1,43 @@
 version: 1
 logs:
 - origin: log.example
-  checkpoint_key: log.example+2eb9e1c6+Aeh/LThSHlq/dkPVJ3eKSzJdfD/RR3drYo1LiPpEW5wr
-  seal_key: MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEe5oyhkBQ854TP+c6eQZQBn1t3E0br4Y05mzAD829DzoJZeqaqAtGWmDPSd8OrFHsi3p8eE/AxbHNsJPBvCVlFw==
+  checkpoint_key: log.example+92a97436+AQU3yKq4z7qqP6AAr7f+PcGht0L0TsdSQIMT8f5saedt
+  seal_key: MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEbS+UGwTGQrylhMTqlqQ0Ycku0k95CPrFORxmhgW4QM2Ow0RrAfm8ZPdNRkLyRe/hke8Ojrd+sV/JZ9vXDMMJXw==
 - origin: scratch.example
-  checkpoint_key: scratch.example+379f668e+Adknphi44qsHgu5g/r4noBGfTEwA5qzJz7Dj+Z1g1SgQ
-  seal_key: MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEJDF5Rc5QjY9C53xVUtwJJYNUjru9E+AJTrCnXHkBE89L05f6C885z93/STtEkeuxy07+0AARrcv+IfxYvcpczw==
+  checkpoint_key: scratch.example+876afd14+AdbenHSaUoG5P/SXLJYE9T9YlcSrD5TIWp2r8iPnIHvM
+  seal_key: MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAE/zhq/rLFXpL+W9Dc3180pFmdagUmadZqHgL5qekk1iy037dSqMtHaoM4++6MYVzW2LPLsmFk4Y9kn8dui6aY4g==
 principals:
 - name: agent
   role: agent
   keys:
-  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEePJGRU3vtGZLEED2dpfrXlC1PQ0CypLpXaGQmPQO1Y/M4tqxu2B0MvAJ639XRkm/mGoDpHkK13k7iYVQmBvQKA==
+  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAE6wVbpnZcdVO3OP1fo7sksHD7MU/MSPSJY8NfRb0m0WAZ1Yr3g5IAGBNKk1jHjPjFYi0h4en3YYd1bDewrLtWvg==
 - name: harness
   role: harness
   may:
   - verify
   keys:
-  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEnDMMx4rESPAelO1MaKYPBWTCeWb9KtZlUstU6EP6piKu9dneN2wi3BF84nGrb/m0ZpP1Z/8/4vZUO/AltrMlAg==
+  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEao5O5QF/VClTVV60RE2viumWiL/pNhxBdlNKntDyCskktNRCveduCTr9mx9WAOABDqLpqWWoDr/tOZcfvZO86w==
 - name: admin
   role: harness
   may:
   - admin
   keys:
-  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAE/jlfh8pv9Bg7fRBndwVhRSQqsyh2qGgXvfCQFOzVFpPATZ3E3xxoNYDRhtY+zexukloGA7Ei05Zxo7GL0Znybg==
+  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAExpDXyb8YEzq4y0sN4YrB3RZZmKf6dbe6BvBvV7R5rNIWS0GcNTCVITcqb1UpytdW+H94mz29CQGgAXUSs1gpIw==
 - name: second-admin
   role: harness
   may:
   - admin
   keys:
-  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEEPksL90s51eISlWV/3u2pV1y7us5L+G7igL/QYJHs0lrmeVa4Yc3Yb3UxXxcox6qjtYGWrrhEKfQqtxyHOVhaQ==
+  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEqQWQ8FoIzYy7f48HRB9kr/dEuGS8MNDGZACRnAoe0MiRhF6Ssg6mwFLfszsRTJlq/E983tX74BrVX5FROz8G2g==
 - name: ci
   role: independent
   keys:
-  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEPwDuoBexj5gmW/DMeDMk2MJHaTv0gCDwPlCY5Nm4i4u5VQdnqcQhyFgaE1az28UnfPEfhBDqm+BdVYE7uIs0FQ==
+  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEuqYNgsFASi+jecz2I2zs21TnVQ/9Cu4b+v0A+ZI+df/ydbNhZgpeNSTtAP7MesZxVx11dLesLe6L5KmaI7TgqA==
 - name: security
   role: independent
   keys:
-  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEzRXeHP0HeBM9reSBBKh5+6iqTAR+wVBBN0GXelP52vegeNBQA4zWQ/7eqFnPq6kb4eWf4Gc39jpVI8HRB8rUYQ==
+  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEXznPf//qcgYk6nQBMspbQ0mT1iTWD4Z82qAoF2f0RUsIaPmyzR/XgBPgTE3cxJaCeFtesIP5WrM1SM4Qpqt1mw==
 - name: sre
   role: independent
   keys:
-  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEuHHTkjfe6rXwY6P6ztr26xzkkXPfOtM4h96whgDDDMg2MNOisTZ7HHgBo+dciXMiDXgBYm3atJBNUDZS5Wdq0Q==
+  - MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAE1Ov/Y8zDU12sFhd9PmiIIhQ19iqkU4HIbxEHvnybXMG5eeeZ9Dgvpi0Xm4JnpvCzQ5RBctFXSAKxXZ8Qu1LO7A==
