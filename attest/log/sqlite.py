@@ -72,6 +72,8 @@ class SqliteStore:
             raise AttestError("newer-format", f"{shown(self.path)}: the log has format {version}", "upgrade attest")
         self._db.execute("PRAGMA synchronous = FULL")
         self._db.execute("PRAGMA fullfsync = ON")
+        # Every commit is synced all the same. This only copies the busiest pages into the main file less often.
+        self._db.execute("PRAGMA wal_autocheckpoint = 2500")
 
     @staticmethod
     def create(path: Path, origin: str, checkpoint: str) -> None:

@@ -19,6 +19,7 @@ from attest.model.terms import plural, some_of
 
 MAX_LENGTH = 400
 _MAX_QUOTE = 160
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def summarise(predicate: AnyPredicate, subject: Subject) -> str:
@@ -65,7 +66,7 @@ def _evidence(evidence: Evidence) -> str:
             parts.extend(map(str, problems))
         elif facts.get("exit_code") is not None:
             parts.append(f"exit {facts['exit_code']}")
-    typed = (f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in facts.items())
+    typed = (f"{key}={_as_json(value)}" for key, value in facts.items())
     return "; ".join(filter(None, parts)) or " ".join(typed) or evidence.type
 
 

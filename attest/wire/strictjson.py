@@ -1,7 +1,6 @@
 """JSON that every parser reads the same way: no duplicate keys, no NaN, no lone surrogates."""
 
 import json
-from array import array
 from itertools import accumulate
 from typing import Any, TypeVar
 
@@ -42,7 +41,7 @@ def check_depth(data: bytes, levels: int) -> None:
         return
     marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_AS_STEPS, _ALL_BUT_STRUCTURE)
     outside_strings = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
-    if max(accumulate(array("b", outside_strings)), default=0) > levels:
+    if max(accumulate(memoryview(outside_strings).cast("b")), default=0) > levels:
         raise ValueError(f"it is nested over {levels} levels deep")
 
 

@@ -6,6 +6,7 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec import structs
 
 from attest.collect.observation import Observation, Sink
@@ -158,6 +159,6 @@ def _plain_json(facts: Mapping[str, Any]) -> dict[str, Any]:
         if len(encoded) > MAX_FACTS_BYTES:
             raise ValueError(f"they take over {MAX_FACTS_BYTES >> 20} MiB")
         strictjson.check_depth(encoded, MAX_DEPTH)
-        return strictjson.decode(encoded, dict[str, Any])
-    except (ValueError, TypeError) as error:
+        return msgspec.json.decode(encoded, type=dict[str, Any])
+    except (ValueError, TypeError, msgspec.DecodeError) as error:
         raise AttestError("bad-facts", f"cannot record these facts: {error}", "facts are small, plain JSON") from None
