@@ -57,6 +57,7 @@ def test_run_loads_no_heavy_library(project):
         "cel_expr_python",
         "click",
         "defusedxml",
+        "cryptography.hazmat.backends.openssl",
         "cryptography.hazmat.primitives.serialization",
         "ssl",
         "attest.verify.judge",

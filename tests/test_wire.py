@@ -5,6 +5,7 @@ import hashlib
 import json
 
 import pytest
+from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from msgspec import structs
@@ -200,3 +201,17 @@ def test_depth_is_counted_outside_strings(text):
 def test_text_in_a_legacy_encoding_names_its_line():
     with pytest.raises(AttestError, match="f:2: this is not UTF-8"):
         decode_text("a\né".encode("cp1252"), "f")
+
+
+def test_the_signature_scheme_is_plain_ecdsa_with_sha256():
+    private = ec.generate_private_key(ec.SECP256R1())
+    public = p256.PublicKey(private.public_key())
+    private.public_key().verify(private.sign(b"said", p256.SCHEME), b"said", ec.ECDSA(hashes.SHA256()))
+    assert public.signed(b"said", private.sign(b"said", ec.ECDSA(hashes.SHA256())))
+    assert not public.signed(b"said", private.sign(b"said", ec.ECDSA(hashes.SHA384())))
+
+
+def test_a_library_that_refuses_the_short_cut_gets_its_own_constructor(monkeypatch):
+    monkeypatch.setattr(ec.ECDSA, "__init_subclass__", classmethod(lambda cls: 1 / 0))
+    scheme = p256._scheme()
+    assert (type(scheme), scheme.algorithm.name) == (ec.ECDSA, "sha256")

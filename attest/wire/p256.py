@@ -11,7 +11,29 @@ from attest.wire import b64
 
 # SubjectPublicKeyInfo up to an uncompressed point. One encoding per key means one id per key.
 _SPKI_PREFIX = bytes.fromhex("3059301306072a8648ce3d020106082a8648ce3d03010703420004")
-SCHEME = ec.ECDSA(hashes.SHA256())
+
+
+def _scheme() -> ec.ECDSA:
+    """ECDSA's constructor loads the library's ciphers and RSA, a tenth of a hook's time, for an option not used here.
+
+    A subclass states the same two public settings without it. A release that refuses one gets the constructor."""
+    try:
+
+        class WithSha256(ec.ECDSA):
+            algorithm = hashes.SHA256()
+            deterministic_signing = False
+
+            def __init__(self) -> None:
+                pass
+
+        trial, scheme = ec.generate_private_key(ec.SECP256R1()), WithSha256()
+        trial.public_key().verify(trial.sign(b"", scheme), b"", scheme)
+    except Exception:
+        return ec.ECDSA(hashes.SHA256())
+    return scheme
+
+
+SCHEME = _scheme()
 
 
 class PublicKey:
