@@ -11,7 +11,7 @@ from services import program
 
 from attest import Workspace
 
-ROUNDS = 41
+ROUNDS = 151
 RULES = "  behaved:\n    rules: {tools: {deny: [WebFetch]}, paths: {must_not_change: [tests/]}}\n"
 BUILD = "cp app.py a.txt"
 # With these flags cosign needs no network. The proxy, where nothing listens, makes sure.
