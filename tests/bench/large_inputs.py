@@ -1,11 +1,12 @@
 """Large inputs, beside a tenth of each. Linear is a ratio of 10, and less where starting up counts."""
 
 import sys
+from statistics import median
 
 from bench.measuring import watched
 from project import CONTRACT
 
-LINEAR = 12
+LINEAR, ROUNDS = 12, 5
 RULES = "  behaved:\n    rules: {tools: {deny: [rm]}, budget: {calls: 20000}, recovery: true}\n"
 HARNESS = """
 import sys, attest
@@ -46,6 +47,7 @@ def measure(bench):
         ("1 GB of output", output, 10**9),
         ("a run of 10,000 calls, checked", calls, 10_000),
     ):
-        (tenth, _), (whole, megabytes) = (watched(command(each), project.path) for each in (size // 10, size))
-        bench.times(work, whole, tenth, "a tenth", LINEAR)
-        bench.memory(work, megabytes)
+        taken = [watched(command(each), project.path) for each in (size // 10, size) * ROUNDS]
+        seconds, megabytes = zip(*taken, strict=True)
+        bench.times(work, median(seconds[1::2]), median(seconds[::2]), "a tenth", LINEAR)
+        bench.memory(work, max(megabytes))
