@@ -8,7 +8,9 @@ QUIETLY := --quiet --disable-pip-version-check
 demo: $(READY)
 	$(BIN)/attest demo
 
+# The tests start many processes. Under PYTHONDONTWRITEBYTECODE, each would compile the package again.
 test: $(READY)
+	$(BIN)/python -m compileall -q attest
 	$(BIN)/python -m pytest -q -n auto --dist loadfile
 
 faults: $(READY)
