@@ -9,6 +9,8 @@ from pathlib import Path
 
 from attest.errors import AttestError
 
+DRAFT_PREFIX = ".draft-"
+
 
 def read_file(path: Path, what: str, limit: int) -> bytes:
     try:
@@ -72,7 +74,7 @@ def write_durably(path: Path, data: bytes | Iterable[bytes], *, mode: int = 0o66
 
 
 def draft_beside(path: Path) -> Path:
-    return path.with_name(f".draft-{os.urandom(8).hex()}")
+    return path.with_name(f"{DRAFT_PREFIX}{os.urandom(8).hex()}")
 
 
 def sync_directory(path: Path) -> None:

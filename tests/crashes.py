@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import itertools
 import json
 import os
@@ -15,7 +16,7 @@ from pathlib import Path
 
 from attest import AttestError, Workspace, verify_receipt
 from attest.verify.integrity import open_checkpoint
-from attest.workspace import publishing
+from attest.workspace import creation, publishing
 from attest.workspace.site import Site
 
 MODES = ("kill", "torn", "full", "lost", "saved", "unreadable")
@@ -152,6 +153,28 @@ def each_step(name, mode, stride):
         "killed": sum(e[0] for e in results),
         "unacknowledged": sum(not e[1] for e in results),
     }
+
+
+def each_step_of_init(stride):
+    """For each step: what a second `init` said after a kill there. The workspace then works, or can be made anew."""
+    said = []
+
+    def work(tell, step):
+        arm("torn", step)
+        creation.init()
+
+    for step in itertools.count(1, int(stride)):
+        shutil.rmtree(WORKSPACE)
+        if not in_a_child(functools.partial(work, step=step))[1]:
+            return said
+        try:
+            creation.init()[0].close()
+            said.append("")
+        except AttestError as error:
+            said.append(error.hint)
+            shutil.rmtree(WORKSPACE)
+            creation.init()[0].close()
+        check([])
 
 
 def calls_before_the_answer(name):

@@ -47,6 +47,11 @@ def test_a_write_that_fails_loses_nothing_acknowledged(spoiled, work, mode):
     assert found["killed"] == 0 and found["unacknowledged"] > 3
 
 
+def test_an_init_that_was_killed_can_be_run_again_or_says_how(spoiled):
+    said = spoiled("each_step_of_init", 1 if EVERYTHING else 4)
+    assert "" in said and any(said) and all("`attest init` was interrupted" in each for each in said if each)
+
+
 def test_kills_at_random_moments(spoiled):
     assert spoiled("random_kills", 1000 if EVERYTHING else 50)["acknowledged"] > 0
 

@@ -254,7 +254,11 @@ class Site:
             return (found,)
         if self.places.server or self.places.store:
             return ()
-        raise AttestError("bad-trust", f"{shown(self.trust_file)}: the trust file is missing", RESTORE_HINT)
+        hint = RESTORE_HINT
+        # `init` makes this directory last.
+        if not self.snapshot_directory.exists():
+            hint = f"if `attest init` was interrupted, move {shown(self.directory)} away and run it again; else {hint}"
+        raise AttestError("bad-trust", f"{shown(self.trust_file)}: the trust file is missing", hint)
 
     def contract(self, spec: Spec | None = None, run: str | None = None) -> "Contract":
         contract = self.contract_if_any(spec, run)
