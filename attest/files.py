@@ -3,13 +3,12 @@
 import fcntl
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from attest.errors import AttestError
-
-DRAFT_PREFIX = ".draft-"
 
 
 def read_file(path: Path, what: str, limit: int) -> bytes:
@@ -74,7 +73,12 @@ def write_durably(path: Path, data: bytes | Iterable[bytes], *, mode: int = 0o66
 
 
 def draft_beside(path: Path) -> Path:
-    return path.with_name(f"{DRAFT_PREFIX}{os.urandom(8).hex()}")
+    return path.with_name(f".draft-{os.urandom(8).hex()}")
+
+
+def is_draft(name: str) -> bool:
+    """Left by a writer that was killed. SQLite adds the endings."""
+    return re.fullmatch(r"\.draft-[0-9a-f]{16}(-journal|-wal|-shm)?", name) is not None
 
 
 def sync_directory(path: Path) -> None:

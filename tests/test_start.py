@@ -77,6 +77,14 @@ def test_the_workspace_can_move(repo, tmp_path, monkeypatch):
     assert (tmp_path / "moved/log.db").exists() and not (repo.path / ".attest/log.db").exists()
 
 
+@pytest.mark.parametrize("name", ["notes.txt", ".draft-notes"])
+def test_a_workspace_does_not_hide_the_users_files(repo, monkeypatch, name):
+    own = repo.write(f"docs/{name}", "mine")
+    monkeypatch.setenv("ATTEST_DIR", str(own.parent))
+    assert "holds other files" in repo.refused("init", "bad-usage")
+    assert list(own.parent.iterdir()) == [own]
+
+
 def test_without_a_workspace(repo):
     assert "attest init" in repo.refused("check", "no-workspace")
 

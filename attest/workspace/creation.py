@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from attest.errors import AttestError, suggest
-from attest.files import DRAFT_PREFIX, locked, shown, write_durably
+from attest.files import is_draft, locked, shown, write_durably
 from attest.keys.keyring import Keyring
 from attest.keys.variables import LOG_KEYS
 from attest.log.sqlite import SqliteStore
@@ -134,7 +134,7 @@ def _create(site: Site, origin: str | None, team: Trust) -> bool:
         if site.exists:
             return False
         # The workspace ignores all that is in it, which must not take the user's own files out of the tree.
-        if any(each.name not in _OWN_FILES and not each.name.startswith(DRAFT_PREFIX) for each in directory.iterdir()):
+        if any(each.name not in _OWN_FILES and not is_draft(each.name) for each in directory.iterdir()):
             hint = "point ATTEST_DIR at a new or empty directory"
             raise AttestError("bad-usage", f"{shown(directory)} holds other files", hint)
         trust = Trust()
