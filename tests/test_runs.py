@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import json
 import multiprocessing
 import shutil
 import threading
@@ -41,6 +42,12 @@ def test_a_run_starts_once_and_keeps_its_contract(project):
     project.fail_tests()
     assert "pinned" in project.attest("check --run r", 1).err
     project.attest("log audit")
+
+
+def test_a_start_logs_the_actors_version(project):
+    project.attest(f"{START} --agent-version 2.1")
+    ((statement,),) = project.sql("SELECT payload FROM entries WHERE kind = 'run'")
+    assert json.loads(statement)["predicate"]["actorVersion"] == "2.1"
 
 
 def test_a_start_that_cannot_be_right_is_refused(project):
