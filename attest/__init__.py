@@ -10,12 +10,12 @@ from attest.version import __version__
 
 if TYPE_CHECKING:
     from attest.errors import AttestError, IntegrityError
-    from attest.model.terms import Status
-    from attest.model.verdict import Verdict
+    from attest.model.results.verdict import Verdict
+    from attest.model.vocabulary import Status
+    from attest.workspace.agent_runs.python_harness import Run, SpanExporter, tool
     from attest.workspace.api import Workspace
-    from attest.workspace.capture import Captured
-    from attest.workspace.harness import Run, SpanExporter, tool
-    from attest.workspace.recipient import verify_receipt
+    from attest.workspace.capture.evidence import Captured
+    from attest.workspace.receipts.verify import verify_receipt
 
 __all__ = [
     "AttestError",
@@ -35,14 +35,14 @@ __all__ = [
 _HOMES = {
     "AttestError": "errors",
     "IntegrityError": "errors",
-    "Status": "model.terms",
-    "Verdict": "model.verdict",
+    "Status": "model.vocabulary",
+    "Verdict": "model.results.verdict",
     "Workspace": "workspace.api",
-    "Captured": "workspace.capture",
-    "Run": "workspace.harness",
-    "SpanExporter": "workspace.harness",
-    "tool": "workspace.harness",
-    "verify_receipt": "workspace.recipient",
+    "Captured": "workspace.capture.evidence",
+    "Run": "workspace.agent_runs.python_harness",
+    "SpanExporter": "workspace.agent_runs.python_harness",
+    "tool": "workspace.agent_runs.python_harness",
+    "verify_receipt": "workspace.receipts.verify",
 }
 
 if not TYPE_CHECKING:

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from sim import ARTIFACT, OTHER_TREE, SIMPLE, TREE, Sim, key, signed_again
 
 from attest.keys.private import LogKeys
-from attest.model.predicates import Snapshot
-from attest.model.subject import content_ref, key_ref
-from attest.model.trust_file import to_yaml
+from attest.model.statements.predicates import Snapshot
+from attest.model.statements.subject import content_ref, key_ref
+from attest.model.trust.file import to_yaml
 from attest.wire import b64, note
 
 DEEP = b"[" * 97 + b"]" * 97

@@ -16,8 +16,9 @@ from pathlib import Path
 
 from attest import AttestError, Workspace, verify_receipt
 from attest.verify.integrity import open_checkpoint
-from attest.workspace import creation, publishing
-from attest.workspace.site import Site
+from attest.workspace.context.context import Site
+from attest.workspace.setup import init as creation
+from attest.workspace.transparency import publish as publishing
 
 MODES = ("kill", "torn", "full", "lost", "saved", "unreadable")
 BATCH = 3

@@ -19,17 +19,17 @@ if __name__ == "__main__":
 from sim import TREE, Sim, key
 
 from attest import AttestError
-from attest.collect.formats.reports import Reports
 from attest.collect.redact import Redactor
-from attest.collect.traces import calls
-from attest.collect.traces.reading import read_trace
-from attest.model import statement
-from attest.model.contract_load import load_contract
-from attest.model.question import Question
-from attest.model.receipt import load_receipt
-from attest.model.summary import summarise
-from attest.model.trust_file import load_trust, to_dict, to_yaml
-from attest.model.verdict import LogPosition
+from attest.collect.reports.reader import Reports
+from attest.collect.traces import tool_call as calls
+from attest.collect.traces.reader import read_trace
+from attest.model.contract.load import load_contract
+from attest.model.results.receipt import load_receipt
+from attest.model.results.verdict import LogPosition
+from attest.model.statements import statement
+from attest.model.statements.question import Question
+from attest.model.statements.summary import summarise
+from attest.model.trust.file import load_trust, to_dict, to_yaml
 from attest.verify.integrity import open_checkpoint, open_signed
 from attest.verify.judge import judge
 from attest.verify.receipt import Ask, judge_receipt, open_receipt

@@ -7,15 +7,24 @@ from functools import cache
 from msgspec import structs
 
 from attest.keys.private import LogKeys, SigningKey
-from attest.model.contract_load import load_contract
-from attest.model.methods import RunMethod
-from attest.model.predicates import CaptureMethod, Decision, Evidence, Lifecycle, Origin, Outcome, Provenance, Seal
-from attest.model.question import Question
-from attest.model.receipt import MEDIA_TYPE, LoggedEntry, Receipt
-from attest.model.statement import PAYLOAD_TYPE
-from attest.model.subject import SOURCE, Subject, content_ref, entry_ref, key_ref
-from attest.model.trust import Principal, Trust
-from attest.model.verdict import RULES_VERSION, LogPosition
+from attest.model.collectors.parameters import RunMethod
+from attest.model.contract.load import load_contract
+from attest.model.results.receipt import MEDIA_TYPE, LoggedEntry, Receipt
+from attest.model.results.verdict import RULES_VERSION, LogPosition
+from attest.model.statements.predicates import (
+    CaptureMethod,
+    Decision,
+    Evidence,
+    Lifecycle,
+    Origin,
+    Outcome,
+    Provenance,
+    Seal,
+)
+from attest.model.statements.question import Question
+from attest.model.statements.statement import PAYLOAD_TYPE
+from attest.model.statements.subject import SOURCE, Subject, content_ref, entry_ref, key_ref
+from attest.model.trust.types import Principal, Trust
 from attest.verify.closure import can_be_sealed, closure, closure_hash
 from attest.verify.integrity import open_entry
 from attest.verify.judge import judge

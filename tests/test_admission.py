@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 from sim import ARTIFACT, OTHER_TREE, TREE, command, key
 
-from attest.model.predicates import Origin
-from attest.model.subject import NAME, Subject, key_ref
+from attest.model.statements.predicates import Origin
+from attest.model.statements.subject import NAME, Subject, key_ref
 from attest.verify.standing import Standing
 
 

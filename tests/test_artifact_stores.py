@@ -9,7 +9,7 @@ import services
 from services import S3_LOGIN, request
 
 from attest.collect.readback.oci import manifest_url
-from attest.model.readbacks import OciMethod
+from attest.model.collectors.readbacks import OciMethod
 
 MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 INDEX = "application/vnd.oci.image.index.v1+json"

@@ -7,9 +7,9 @@ import pytest
 from sim import ARTIFACT, key
 from vendor import BUILT, COMMIT, PROVENANCE, REPOSITORY, TEST_RESULT, VSA, Vendor, b64, statement
 
-from attest.model.predicates import CaptureMethod, Snapshot
-from attest.model.subject import content_ref
-from attest.model.trust import Principal
+from attest.model.statements.predicates import CaptureMethod, Snapshot
+from attest.model.statements.subject import content_ref
+from attest.model.trust.types import Principal
 from attest.wire import anykey
 
 CONTENT = b"the vendor's artifact"

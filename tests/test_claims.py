@@ -3,7 +3,7 @@
 import pytest
 from sim import ARTIFACT, OTHER_TREE, SIMPLE, TREE, command
 
-from attest.model.subject import RUN, Subject
+from attest.model.statements.subject import RUN, Subject
 
 RELEASE = """
 claims:

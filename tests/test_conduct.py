@@ -6,8 +6,8 @@ import pytest
 from sim import TREE, contract_of, key
 
 from attest.errors import AttestError
-from attest.model.predicates import CaptureMethod, Input, Run
-from attest.model.subject import RUN, Subject
+from attest.model.statements.predicates import CaptureMethod, Input, Run
+from attest.model.statements.subject import RUN, Subject
 
 THE_RUN, SCOPE = Subject.labelled(RUN, "r"), {"run_id": "r"}
 MAY, APRIL = "5" * 64, "4" * 64

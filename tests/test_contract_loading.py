@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from attest.errors import AttestError
-from attest.model.contract_load import load_contract
+from attest.model.contract.load import load_contract
 from attest.model.times import parse_duration
 
 ONE = "task_type: t\nrequired:\n"

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from authorities import Sigstore, Timestamps
 
-from attest.model.receipt import load_receipt
-from attest.model.trust_file import certificates_in, load_trust
+from attest.model.results.receipt import load_receipt
+from attest.model.trust.file import certificates_in, load_trust
 from attest.verify.receipt import Ask, judge_receipt, open_receipt
 
 RECEIVE = "receipt verify ../receipt.json --trust ../trust.yaml --as-issued"

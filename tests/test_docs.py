@@ -11,7 +11,7 @@ import pytest
 from project import CHECKOUT, Project
 from test_start import commands
 
-from attest.model.contract_load import load_contract
+from attest.model.contract.load import load_contract
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 PYTEST_SUITE = "import app\n\ndef test_version():\n    assert app.VERSION == 1\n"

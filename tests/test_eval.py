@@ -8,7 +8,7 @@ import pytest
 from project import CONTRACT, Project
 
 import attest
-from attest.model.rates import difference, pass_all, rate
+from attest.workspace.evaluation.rates import difference, pass_all, rate
 
 RULES = "  behaved:\n    rules:\n      paths: {must_not_change: stray}\n      budget: {calls: 5}\n"
 

@@ -6,7 +6,9 @@ from unittest.mock import Mock
 import pytest
 from project import COMMAND, CONTRACT, Project
 
-from attest.cli import agents, commands, frequent
+from attest.cli import fast_path as frequent
+from attest.cli import registry as commands
+from attest.cli.commands import agents
 from attest.errors import AttestError
 
 VALUES = ["a", "b", "k=v", "k=w", "x=", "=", "", "-", "--", "--json", "--help", "--as=a", "5"]

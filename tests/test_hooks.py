@@ -11,7 +11,7 @@ from project import CONTRACT
 
 from attest.agents.dialects import DIALECTS
 from attest.agents.hook import answer
-from attest.workspace.sessions import Setup
+from attest.workspace.agent_runs.hook_session import Setup
 
 RULES = """  behaved:
     rules:

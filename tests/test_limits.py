@@ -8,7 +8,7 @@ import sys
 import pytest
 from project import CHECKOUT
 
-from attest.model.condition import check_condition
+from attest.model.contract.cel import check_condition
 
 EXAMPLE = CHECKOUT / "keys-example"
 RECEIPT = f"receipt verify ../input --trust {EXAMPLE}/trust.yaml"

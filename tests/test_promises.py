@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from project import COMMAND, CONTRACT, junit
 
-from attest.model.predicates import Lifecycle
-from attest.model.subject import SOURCE, Subject
-from attest.workspace.site import Site
+from attest.model.statements.predicates import Lifecycle
+from attest.model.statements.subject import SOURCE, Subject
+from attest.workspace.context.context import Site
 
 TYPED = "task_type: work\nrequired: [approval]\nmin_source: self_report\n"
 

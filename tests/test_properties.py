@@ -9,10 +9,10 @@ from msgspec import structs
 from sim import ARTIFACT, OTHER_TREE, PEOPLE, TREE, Sim, command
 
 from attest.errors import IntegrityError
-from attest.model.predicates import Evidence, Origin
-from attest.model.subject import RUN, Subject
-from attest.model.terms import Status, worst
-from attest.model.verdict import Verdict
+from attest.model.results.verdict import Verdict
+from attest.model.statements.predicates import Evidence, Origin
+from attest.model.statements.subject import RUN, Subject
+from attest.model.vocabulary import Status, worst
 from attest.verify.receipt import Ask, judge_receipt, open_receipt
 
 SIGNERS = [*PEOPLE, "harness", "ci", "ci", "stranger"]

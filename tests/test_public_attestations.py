@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from attest.model.foreign.wrappers import read_attestations
-from attest.model.trust import Identity
+from attest.model.third_party.envelopes import read_attestations
+from attest.model.trust.types import Identity
 from attest.verify import keyless
 from attest.verify.issuers import signed_by
 from attest.wire import anykey

@@ -2,8 +2,8 @@
 
 import pytest
 
-from attest.model import sentences
-from attest.model.quantities import unsupported
+from attest.model.language import sentences
+from attest.model.language.quantities import unsupported
 
 
 @pytest.mark.parametrize(

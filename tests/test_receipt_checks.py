@@ -9,9 +9,9 @@ from msgspec import structs
 from sim import ARTIFACT, OTHER_TREE, SIMPLE, TREE, contract_of
 
 from attest.errors import AttestError, IntegrityError
-from attest.model.receipt import load_receipt
-from attest.model.subject import content_ref
-from attest.model.verdict import Verdict
+from attest.model.results.receipt import load_receipt
+from attest.model.results.verdict import Verdict
+from attest.model.statements.subject import content_ref
 from attest.verify.receipt import Ask, judge_receipt, open_receipt
 
 pytestmark = pytest.mark.usefixtures("no_network")

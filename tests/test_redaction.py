@@ -7,7 +7,7 @@ from project import junit
 
 from attest.collect.redact import Redactor, whole_lines
 from attest.keys.private import to_pem
-from attest.model.terms import MASK
+from attest.model.vocabulary import MASK
 
 # Put together here, so that no scanner takes this file for a leak.
 BODY = "Zq7" * 12

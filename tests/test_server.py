@@ -10,7 +10,7 @@ from project import COMMAND, Project, junit
 from services import eventually, program
 
 from attest import Workspace
-from attest.model.subject import NAME, Subject, content_ref
+from attest.model.statements.subject import NAME, Subject, content_ref
 
 HELLO = content_ref(b"hello\n")
 

@@ -6,7 +6,8 @@ import json
 import pdfs
 import pytest
 
-from attest.collect.sources import pdf, reading
+from attest.collect.quotes import pdf
+from attest.collect.quotes import reader as reading
 
 
 def span(project, name, quote, *flags, code=0):

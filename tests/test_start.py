@@ -6,7 +6,7 @@ import click
 import pytest
 from project import Project
 
-from attest.cli.commands import attest
+from attest.cli.registry import attest
 
 
 def commands(group=attest, path=()):

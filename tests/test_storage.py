@@ -11,9 +11,9 @@ from project import COMMAND, Project
 from services import Postgres
 
 from attest import AttestError, Workspace
-from attest.model.subject import content_ref
+from attest.model.statements.subject import content_ref
 from attest.snapshots.store import SnapshotStore
-from attest.workspace import storage
+from attest.workspace.context import backends as storage
 
 WRITER = """
 import attest

@@ -11,7 +11,7 @@ import pytest
 import yaml
 from project import CHECKOUT, COMMAND
 
-from attest.model import schemas
+from attest.model import json_schemas as schemas
 
 LAYERS = [
     {"errors", "version"},

@@ -8,7 +8,7 @@ from sim import key
 
 from attest.errors import AttestError
 from attest.keys.private import LogKeys, to_pem
-from attest.model.trust_file import load_trust, to_dict, to_yaml
+from attest.model.trust.file import load_trust, to_dict, to_yaml
 from attest.wire import note
 
 A, B = key("agent").public.text, key("ci").public.text

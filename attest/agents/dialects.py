@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from attest.collect.traces.calls import Seen, by_exit_code
+from attest.collect.traces.tool_call import Seen, by_exit_code
 from attest.errors import AttestError
-from attest.model.foreign.loose import dig, text_at
-from attest.model.trajectory import CallOutcome
+from attest.model.statements.trajectory import CallOutcome
+from attest.model.third_party.json_access import dig, text_at
 
 MAX_EVENT_BYTES = 64 << 20
 

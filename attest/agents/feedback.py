@@ -2,9 +2,9 @@
 
 import shlex
 
-from attest.model.contract import Contract
-from attest.model.terms import Status
-from attest.model.verdict import ClaimResult, Verdict
+from attest.model.contract.types import Contract
+from attest.model.results.verdict import ClaimResult, Verdict
+from attest.model.vocabulary import Status
 from attest.report.text import finding_lines, harmless, outcome_lines, strays
 
 _MAX_OUTPUT_LINES = 30

@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from attest.agents.dialects import DIALECTS, Dialect, Event
 from attest.errors import AttestError
-from attest.workspace.sessions import MAX_RETURNS, Session, Setup, Stop, note_fault
-from attest.workspace.site import Site
+from attest.workspace.agent_runs.hook_session import MAX_RETURNS, Session, Setup, Stop, note_fault
+from attest.workspace.context.context import Site
 
 _KEPT_OUTPUT = 16 << 10
 _PROJECT_VARIABLES = ("CLAUDE_PROJECT_DIR", "CURSOR_PROJECT_DIR", "GEMINI_PROJECT_DIR")

@@ -12,14 +12,17 @@ from msgspec import structs
 
 from attest.agents import feedback
 from attest.errors import AttestError
-from attest.model.predicates import Origin
-from attest.model.verdict import Verdict
+from attest.model.results.verdict import Verdict
+from attest.model.statements.predicates import Origin
 from attest.version import __version__
-from attest.workspace import changes, checking, gathering, judging
-from attest.workspace.judging import Inquiry
-from attest.workspace.sessions import latest_run
-from attest.workspace.signing import Request
-from attest.workspace.site import Site
+from attest.workspace.agent_runs.hook_session import latest_run
+from attest.workspace.capture import commands as gathering
+from attest.workspace.capture import lifecycle as changes
+from attest.workspace.capture.signer import Request
+from attest.workspace.context.context import Site
+from attest.workspace.verdicts import check as checking
+from attest.workspace.verdicts import verify as judging
+from attest.workspace.verdicts.verify import Inquiry
 
 _INSTRUCTIONS = (
     "attest decides whether your work is done, by a contract and from evidence. Read the contract first. Call "

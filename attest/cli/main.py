@@ -6,7 +6,8 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from attest.cli import frequent, output
+from attest.cli import fast_path as frequent
+from attest.cli import output
 from attest.errors import AttestError
 
 USAGE_EXIT = 2
@@ -19,7 +20,7 @@ def run_cli(arguments: Sequence[str]) -> int:
         if (plain := frequent.parse(arguments)) is not None:
             status = plain()
         else:
-            from attest.cli.commands import invoke
+            from attest.cli.registry import invoke
 
             status = invoke(arguments)
         sys.stdout.flush()

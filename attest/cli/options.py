@@ -8,7 +8,7 @@ import click
 from attest.cli import output
 
 if TYPE_CHECKING:
-    from attest.workspace.site import Site
+    from attest.workspace.context.context import Site
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[F], F]
@@ -103,7 +103,7 @@ def capturing(default_signer: str) -> Decorator[Any]:
 
 
 def open_site(*, needs_workspace: bool = True) -> "Site":
-    from attest.workspace.site import Site
+    from attest.workspace.context.context import Site
 
     site = (Site.open if needs_workspace else Site.near)(notify=output.notice)
     click.get_current_context().call_on_close(site.close)

@@ -9,10 +9,10 @@ from msgspec import Struct, field
 
 from attest.collect.redact import Redactor
 from attest.errors import AttestError
-from attest.model.predicates import CaptureMethod, Origin
-from attest.model.subject import Subject
-from attest.model.terms import some_of
-from attest.model.trust import Trust
+from attest.model.statements.predicates import CaptureMethod, Origin
+from attest.model.statements.subject import Subject
+from attest.model.trust.types import Trust
+from attest.model.vocabulary import some_of
 from attest.subjects.worktree import WorkTree
 from attest.wire.text import valid_unicode
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-from attest.model.terms import MASK
+from attest.model.vocabulary import MASK
 from attest.wire.text import valid_unicode
 
 # Shorter values turn up in ordinary text by chance.

@@ -11,8 +11,8 @@ from attest.errors import AttestError, suggest
 from attest.files import read_file, shown, write_durably
 from attest.keys import guarded, variables
 from attest.keys.private import AnyKey, LogKeys, SigningKey, from_pem, to_pem
-from attest.model.subject import short
-from attest.model.trust import Trust, TrustedLog, check_principal_name
+from attest.model.statements.subject import short
+from attest.model.trust.types import Trust, TrustedLog, check_principal_name
 from attest.wire import p256
 from attest.wire.p256 import PublicKey
 from attest.wire.text import decode_text

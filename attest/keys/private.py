@@ -10,10 +10,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from msgspec import Struct
 
 from attest.errors import AttestError, IntegrityError
-from attest.model import statement
-from attest.model.predicates import AnyPredicate
-from attest.model.subject import Subject
-from attest.model.trust import TrustedLog
+from attest.model.statements import statement
+from attest.model.statements.predicates import AnyPredicate
+from attest.model.statements.subject import Subject
+from attest.model.trust.types import TrustedLog
 from attest.verify.integrity import SignedEntry, open_unwrapped, read_unverified
 from attest.wire import b64, dsse, note
 from attest.wire.checkpoint import Checkpoint

@@ -13,11 +13,11 @@ from attest.log.examining import Examined, examined
 from attest.log.rebuilt import RebuiltIndex
 from attest.log.store import Row, Store, lacking_hash
 from attest.log.tiles import Copy
-from attest.model.predicates import Seal
-from attest.model.subject import short, short_ref
-from attest.model.terms import some_of
-from attest.model.trust import Trust, TrustedLog
-from attest.model.verdict import Problem
+from attest.model.results.verdict import Problem
+from attest.model.statements.predicates import Seal
+from attest.model.statements.subject import short, short_ref
+from attest.model.trust.types import Trust, TrustedLog
+from attest.model.vocabulary import some_of
 from attest.snapshots.store import SnapshotStore
 from attest.verify.closure import Links, closure_hash
 from attest.verify.integrity import check_complete, check_seal, open_checkpoint

@@ -16,12 +16,13 @@ from attest.log.log import Placed, Sealed
 from attest.log.reader import Only, Reader
 from attest.log.seen import SeenFile
 from attest.log.unsent import Unsent
-from attest.model import api, items
-from attest.model.predicates import is_observed_failure
-from attest.model.receipt import LoggedEntry
-from attest.model.subject import Subject, content_ref, short
-from attest.model.terms import plural
-from attest.model.trust import Trust, TrustedLog
+from attest.model.http_api import messages as api
+from attest.model.results import item_file as items
+from attest.model.results.receipt import LoggedEntry
+from attest.model.statements.predicates import is_observed_failure
+from attest.model.statements.subject import Subject, content_ref, short
+from attest.model.trust.types import Trust, TrustedLog
+from attest.model.vocabulary import plural
 from attest.snapshots.store import Blobs, SnapshotStore
 from attest.verify.closure import can_be_sealed, closure
 from attest.verify.integrity import (

@@ -11,7 +11,7 @@ from urllib.parse import urlencode, urlsplit
 import msgspec
 
 from attest.errors import AttestError, IntegrityError
-from attest.model.api import Refusal
+from attest.model.http_api.messages import Refusal
 
 T = TypeVar("T")
 

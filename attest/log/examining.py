@@ -9,9 +9,9 @@ from attest.errors import IntegrityError
 from attest.log import index
 from attest.log.store import Row
 from attest.log.workers import on_every_core
-from attest.model.predicates import Seal, originals_of
-from attest.model.receipt import LoggedEntry
-from attest.model.verdict import Problem
+from attest.model.results.receipt import LoggedEntry
+from attest.model.results.verdict import Problem
+from attest.model.statements.predicates import Seal, originals_of
 from attest.verify.closure import can_be_sealed, links_of
 from attest.verify.integrity import SignedEntry, open_signed, open_unwrapped
 from attest.wire import b64

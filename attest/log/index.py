@@ -1,8 +1,8 @@
 """The keys under which an entry is found again. An audit derives them anew from the envelopes."""
 
-from attest.model.predicates import Decision, Evidence, Lifecycle, Run, needed_of, snapshots_of
-from attest.model.subject import entry_ref
-from attest.model.tenants import NO_TENANT, tenants_of
+from attest.model.http_api.tenants import NO_TENANT, tenants_of
+from attest.model.statements.predicates import Decision, Evidence, Lifecycle, Run, needed_of, snapshots_of
+from attest.model.statements.subject import entry_ref
 from attest.verify.closure import can_be_sealed, refs_of
 from attest.verify.integrity import SignedEntry
 

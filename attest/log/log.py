@@ -13,9 +13,9 @@ from attest.keys.private import LogKeys, SigningKey
 from attest.log import index, rules
 from attest.log.reader import Reader, StoreReader
 from attest.log.store import RESTORE_HINT, Addition, Row, Store
-from attest.model.predicates import Seal, snapshots_of
-from attest.model.subject import Subject
-from attest.model.trust import Trust, TrustedLog
+from attest.model.statements.predicates import Seal, snapshots_of
+from attest.model.statements.subject import Subject
+from attest.model.trust.types import Trust, TrustedLog
 from attest.verify.closure import closure_hash
 from attest.verify.integrity import SignedEntry, VerifiedEntry, open_checkpoint
 from attest.wire import merkle

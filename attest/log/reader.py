@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from attest.errors import AttestError, IntegrityError
 from attest.log.store import RESTORE_HINT, Node, Store, lacking_hash
-from attest.model.receipt import LoggedEntry
-from attest.model.statement import PAYLOAD_TYPE
+from attest.model.results.receipt import LoggedEntry
+from attest.model.statements.statement import PAYLOAD_TYPE
 from attest.verify.closure import Links, can_be_sealed, closure
 from attest.verify.integrity import SignedEntry, VerifiedEntry, open_entry, open_signed, open_unwrapped
 from attest.wire import b64, dsse, merkle

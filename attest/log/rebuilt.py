@@ -9,7 +9,7 @@ import msgspec
 from attest.errors import AttestError
 from attest.log.examining import Examined
 from attest.log.index import erased_key, snapshot_key
-from attest.model.predicates import Seal
+from attest.model.statements.predicates import Seal
 from attest.verify.closure import Links, closure
 
 _SCHEMA = """

@@ -6,8 +6,8 @@ from datetime import datetime
 from attest.errors import AttestError
 from attest.log.index import KINDS, needed_key
 from attest.log.reader import Reader
-from attest.model import subject as labels
-from attest.model.predicates import (
+from attest.model.statements import subject as labels
+from attest.model.statements.predicates import (
     ClaimList,
     Decision,
     Evaluation,
@@ -19,9 +19,9 @@ from attest.model.predicates import (
     snapshots_of,
     time_of,
 )
-from attest.model.subject import Subject, key_ref, short, short_ref
+from attest.model.statements.subject import Subject, key_ref, short, short_ref
 from attest.model.times import CLOCK_SKEW, format_instant
-from attest.model.trust import Principal, Trust
+from attest.model.trust.types import Principal, Trust
 from attest.verify.integrity import SignedEntry, VerifiedEntry
 
 Entry = SignedEntry | VerifiedEntry

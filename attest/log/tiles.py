@@ -11,9 +11,9 @@ from attest import remote
 from attest.errors import AttestError, IntegrityError
 from attest.files import read_file, shown, write_durably
 from attest.log.reader import Reader
-from attest.model.predicates import originals_of
-from attest.model.receipt import LoggedEntry
-from attest.model.subject import content_ref, short_ref
+from attest.model.results.receipt import LoggedEntry
+from attest.model.statements.predicates import originals_of
+from attest.model.statements.subject import content_ref, short_ref
 from attest.snapshots.store import SnapshotStore
 from attest.verify.integrity import SignedEntry
 from attest.wire import b64, dsse, leaf, merkle, strictjson, tiles

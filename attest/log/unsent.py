@@ -10,9 +10,9 @@ import msgspec
 
 from attest.errors import AttestError
 from attest.files import shown, sync_directory, write_durably
-from attest.model.items import MEDIA_TYPE, ItemFile
-from attest.model.receipt import load_versioned
-from attest.model.terms import plural
+from attest.model.results.item_file import MEDIA_TYPE, ItemFile
+from attest.model.results.receipt import load_versioned
+from attest.model.vocabulary import plural
 
 
 class Unsent:

@@ -14,7 +14,7 @@ from msgspec import Struct
 from attest import remote
 from attest.errors import AttestError, IntegrityError
 from attest.log.log import AnyLog
-from attest.model.trust import TrustedLog
+from attest.model.trust.types import TrustedLog
 from attest.verify.integrity import open_checkpoint
 from attest.wire import b64, merkle, note
 from attest.wire.checkpoint import Checkpoint, both

@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from attest.collect.screenshot import media_type_of
-from attest.model import methods
-from attest.model.predicates import Evidence, Snapshot
+from attest.collect.tree.screenshot import media_type_of
+from attest.model.collectors import parameters as methods
+from attest.model.statements.predicates import Evidence, Snapshot
 from attest.model.times import format_instant
 from attest.verify.integrity import VerifiedEntry
 

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from attest.model.rules import argument_text
-from attest.model.trajectory import Call
-from attest.model.verdict import Finding, Verdict
+from attest.model.contract.conduct_rules import argument_text
+from attest.model.results.verdict import Finding, Verdict
+from attest.model.statements.trajectory import Call
 
 MAX_CARDS = 200
 MAX_STEPS = 500

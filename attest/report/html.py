@@ -11,17 +11,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from attest.errors import AttestError
-from attest.model.subject import short
-from attest.model.terms import Status, plural
+from attest.model.statements.subject import short
 from attest.model.times import format_instant
+from attest.model.vocabulary import Status, plural
 from attest.report import exhibits, graph, scores
 from attest.report.text import harmless
 
 if TYPE_CHECKING:
     from attest.verify.integrity import VerifiedEntry
-    from attest.workspace.casefile import CaseFile, Fetch
-    from attest.workspace.evaluation import Comparison, Evaluation
-    from attest.workspace.ledger import EntryLine
+    from attest.workspace.evaluation.compare import Comparison, Evaluation
+    from attest.workspace.ledger.listing import EntryLine
+    from attest.workspace.verdicts.details import CaseFile, Fetch
 
 # A tone for the style sheet, a sign and a word, so that colour never stands alone.
 LOOKS = {
@@ -69,7 +69,7 @@ def entry_page(entry: "VerifiedEntry", line: "EntryLine", mentions: "list[EntryL
 
 
 def evaluation_page(found: "Evaluation | Comparison", *, served: bool = False) -> str:
-    from attest.workspace.evaluation import Comparison
+    from attest.workspace.evaluation.compare import Comparison
 
     compared = found if isinstance(found, Comparison) else None
     agents = [found.a, found.b] if isinstance(found, Comparison) else found.agents
@@ -88,7 +88,7 @@ def refusal_page(error: AttestError) -> str:
 
 
 def receipt_page() -> str:
-    from attest.model import schemas
+    from attest.model import json_schemas as schemas
 
     shapes = {
         name.partition(".")[0]: json.loads(text)

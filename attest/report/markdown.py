@@ -2,8 +2,8 @@
 
 import re
 
-from attest.model.terms import Status
-from attest.model.verdict import Verdict
+from attest.model.results.verdict import Verdict
+from attest.model.vocabulary import Status
 from attest.report import outline
 from attest.report.text import harmless
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from attest.model.results.verdict import ClaimResult, Verdict
 from attest.model.times import format_instant
-from attest.model.verdict import ClaimResult, Verdict
 from attest.report.text import finding_lines, harmless, outcome_lines, strays, worth_showing
 
 # Each label is ours, and each line is anyone's.

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from attest.model.rates import Rate
-from attest.model.rules import amount
-from attest.model.terms import plural
+from attest.model.contract.conduct_rules import amount
+from attest.model.vocabulary import plural
 from attest.report.text import harmless
-from attest.workspace.evaluation import MEASURES, Summary
-from attest.workspace.grading import DIMENSIONS, Graded
+from attest.workspace.evaluation.compare import MEASURES, Summary
+from attest.workspace.evaluation.grade import DIMENSIONS, Graded
+from attest.workspace.evaluation.rates import Rate
 
 _COLUMNS = ("run", "task", "actor", "version", "started", "status", "grade", "gates")
 _COUNTS = ("said", "calls", "errors", "refused", "seconds", "tokens", "cost_usd")

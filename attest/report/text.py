@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from attest.model.verdict import ClaimResult, Finding, OutcomeResult, RequirementResult
+    from attest.model.results.verdict import ClaimResult, Finding, OutcomeResult, RequirementResult
 
 MAX_FINDINGS = 8
 

@@ -17,15 +17,15 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from attest.errors import AttestError, IntegrityError
-from attest.model import api
+from attest.model.http_api import messages as api
 from attest.report import html
 from attest.server.pages import Pages
 from attest.server.routes import Nothing, Raw, Route, openapi
 from attest.server.v1 import Api
 from attest.wire import strictjson
 from attest.wire.text import valid_unicode
-from attest.workspace.committing import Committer
-from attest.workspace.service import OPEN, Service
+from attest.workspace.hosting.group_commit import Committer
+from attest.workspace.hosting.service import OPEN, Service
 
 _STATUSES = {
     401: ("unauthorized",),

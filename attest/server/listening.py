@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from attest.errors import AttestError
 from attest.server.app import Server
-from attest.workspace.service import Service
-from attest.workspace.site import Site
+from attest.workspace.context.context import Site
+from attest.workspace.hosting.service import Service
 
 MAX_CONNECTIONS = 2000
 

@@ -7,16 +7,17 @@ from msgspec import Meta, Struct, structs
 from attest.errors import AttestError
 from attest.log import index
 from attest.log.reader import Reader
-from attest.model.api import Grant, Size
-from attest.model.predicates import Decision
-from attest.model.subject import NAME, RUN, Subject, is_ref
-from attest.model.terms import Status
+from attest.model.http_api.messages import Grant, Size
+from attest.model.statements.predicates import Decision
+from attest.model.statements.subject import NAME, RUN, Subject, is_ref
+from attest.model.vocabulary import Status
 from attest.report import html
 from attest.server.routes import Raw, Route
 from attest.verify.integrity import VerifiedEntry
-from attest.workspace import casefile, evaluation
-from attest.workspace.ledger import entry_line
-from attest.workspace.service import Search, Service
+from attest.workspace.evaluation import compare as evaluation
+from attest.workspace.hosting.service import Search, Service
+from attest.workspace.ledger.listing import entry_line
+from attest.workspace.verdicts import details as casefile
 
 Text = Annotated[str, Meta(max_length=500)]
 _PAGE = 50

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from attest.model import api
+from attest.model.http_api import messages as api
 from attest.version import __version__
 
 _REFUSALS = {

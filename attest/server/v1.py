@@ -10,15 +10,15 @@ from starlette.concurrency import run_in_threadpool
 from attest.errors import AttestError
 from attest.log.index import KINDS
 from attest.log.reader import Reader
-from attest.model import api
-from attest.model.api import Grant, Size
-from attest.model.terms import ContentDigest
+from attest.model.http_api import messages as api
+from attest.model.http_api.messages import Grant, Size
+from attest.model.vocabulary import ContentDigest
 from attest.server.routes import Nothing, Raw, Route
 from attest.verify.integrity import VerifiedEntry
 from attest.wire import b64
-from attest.workspace import storage
-from attest.workspace.committing import Committer
-from attest.workspace.service import Search, Service
+from attest.workspace.context import backends as storage
+from attest.workspace.hosting.group_commit import Committer
+from attest.workspace.hosting.service import Search, Service
 
 Key = Annotated[str, Meta(max_length=1000)]
 Kind = Literal["evidence", "outcome", "run", "claims", "evaluation", "lifecycle", "seal", "verdict"]

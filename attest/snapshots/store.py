@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from attest.errors import AttestError, IntegrityError
-from attest.model.subject import content_ref, short_ref
+from attest.model.statements.subject import content_ref, short_ref
 
 _SEALED = ".age"
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from attest.errors import AttestError
 from attest.files import read_start
-from attest.model.terms import is_private_variable
+from attest.model.vocabulary import is_private_variable
 from attest.wire.text import valid_unicode
 
 if TYPE_CHECKING:

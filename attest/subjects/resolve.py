@@ -7,7 +7,7 @@ from pathlib import Path
 
 from attest.errors import AttestError
 from attest.files import hash_file, read_file, shown
-from attest.model.subject import ALGORITHMS, GIT_TREE, NAME, RUN, SHA256, Subject, is_ref
+from attest.model.statements.subject import ALGORITHMS, GIT_TREE, NAME, RUN, SHA256, Subject, is_ref
 from attest.subjects.git import Repository
 from attest.subjects.worktree import WorkTree
 from attest.wire.text import decode_text, valid_unicode
@@ -59,7 +59,7 @@ def further_digests(spec: Spec | None, cwd: Path, algorithms: set[str]) -> dict[
     path = file_named(spec, cwd) if algorithms else None
     if path is None:
         return {}
-    from attest.model.foreign.meaning import STRONG_ALGORITHMS
+    from attest.model.third_party.predicates import STRONG_ALGORITHMS
 
     wanted = algorithms.intersection(STRONG_ALGORITHMS, hashlib.algorithms_available) - {SHA256}
     return {each: hash_file(path, each) for each in sorted(wanted)}

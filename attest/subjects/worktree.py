@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from attest.errors import AttestError
-from attest.model.subject import DIR_HASH, GIT_TREE, Subject
+from attest.model.statements.subject import DIR_HASH, GIT_TREE, Subject
 from attest.subjects import dirhash
 from attest.subjects.git import Repository, exact_pattern, printable_paths
 from attest.wire.text import valid_unicode

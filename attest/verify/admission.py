@@ -5,17 +5,18 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
-from attest.model import methods, trajectory
-from attest.model.condition import ConditionError, holds, variables_of
-from attest.model.contract import Requirement, Settings
-from attest.model.predicates import CaptureMethod, Evidence
-from attest.model.question import Question
-from attest.model.subject import Subject, short
-from attest.model.summary import summarise
-from attest.model.terms import Polarity, Source, source_of, strength
+from attest.model.collectors import parameters as methods
+from attest.model.contract.cel import ConditionError, holds, variables_of
+from attest.model.contract.types import Requirement, Settings
+from attest.model.results.verdict import Finding
+from attest.model.statements import trajectory
+from attest.model.statements.predicates import CaptureMethod, Evidence
+from attest.model.statements.question import Question
+from attest.model.statements.subject import Subject, short
+from attest.model.statements.summary import summarise
 from attest.model.times import format_duration, format_instant
-from attest.model.trust import Principal
-from attest.model.verdict import Finding
+from attest.model.trust.types import Principal
+from attest.model.vocabulary import Polarity, Source, source_of, strength
 from attest.verify import scope
 from attest.verify.standing import Binding, Item, Objection, Standing
 
@@ -96,7 +97,7 @@ class Scale:
         why, error, failing = None, False, "the schema"
         try:
             if schema is not None:
-                from attest.model.factschema import violation
+                from attest.model.contract.facts_schema import violation
 
                 why = violation(schema, evidence.facts)
             if why is None and expect is not None:

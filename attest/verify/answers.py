@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from attest.errors import AttestError
-from attest.model.contract import Claim
-from attest.model.predicates import ClaimList, Listed
-from attest.model.quantities import unsupported
-from attest.model.sentences import CJK, NEGATION, without_marks
-from attest.model.terms import Status, some_of, source_of, strength
-from attest.model.verdict import ClaimResult
+from attest.model.contract.types import Claim
+from attest.model.language.quantities import unsupported
+from attest.model.language.sentences import CJK, NEGATION, without_marks
+from attest.model.results.verdict import ClaimResult
+from attest.model.statements.predicates import ClaimList, Listed
+from attest.model.vocabulary import Status, some_of, source_of, strength
 from attest.verify.admission import Case
 from attest.wire.text import decode_text
 

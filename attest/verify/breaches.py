@@ -7,11 +7,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from attest.model import rules
-from attest.model.predicates import Run
-from attest.model.rules import CallPattern, any_matches, argument_text
-from attest.model.terms import MASK
-from attest.model.trajectory import CUT, Call
+from attest.model.contract import conduct_rules as rules
+from attest.model.contract.conduct_rules import CallPattern, any_matches, argument_text
+from attest.model.statements.predicates import Run
+from attest.model.statements.trajectory import CUT, Call
+from attest.model.vocabulary import MASK
 from attest.verify.standing import Item
 from attest.verify.trajectory import Step, Trajectory
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
-from attest.model.contract import Claim
-from attest.model.methods import describe
-from attest.model.predicates import Evidence
-from attest.model.subject import Subject
-from attest.model.terms import Status, worst
-from attest.model.verdict import ClaimResult, Finding, RequirementResult
+from attest.model.collectors.parameters import describe
+from attest.model.contract.types import Claim
+from attest.model.results.verdict import ClaimResult, Finding, RequirementResult
+from attest.model.statements.predicates import Evidence
+from attest.model.statements.subject import Subject
+from attest.model.vocabulary import Status, worst
 from attest.verify.admission import Case, finding, refuting_binding, weigh_refutation
 from attest.verify.conduct import Conduct
 from attest.verify.requirements import judge_requirement, refuted

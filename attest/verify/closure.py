@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 
 from attest.errors import IntegrityError
-from attest.model.predicates import AnyPredicate, Decision, Evidence, Lifecycle, Seal
-from attest.model.subject import IDENTITY, KEY, Subject, entry_ref, key_ref, short
+from attest.model.statements.predicates import AnyPredicate, Decision, Evidence, Lifecycle, Seal
+from attest.model.statements.subject import IDENTITY, KEY, Subject, entry_ref, key_ref, short
 
 # Who issued an attestation depends on the verifier's trust, so each one leads to every revocation of a signer.
 ANY_ISSUER = f"{IDENTITY}:{'0' * 64}"

@@ -8,13 +8,14 @@ from typing import TypeVar
 import msgspec
 from msgspec import structs
 
-from attest.model import rules, trajectory
-from attest.model.contract import Requirement, Settings
-from attest.model.subject import short
-from attest.model.terms import Status, some_of, source_of, strength
+from attest.model.contract import conduct_rules as rules
+from attest.model.contract.types import Requirement, Settings
+from attest.model.results.verdict import Finding, RequirementResult
+from attest.model.statements import trajectory
+from attest.model.statements.subject import short
+from attest.model.statements.trajectory import Changes, Segment
 from attest.model.times import CLOCK_SKEW, format_duration, format_instant
-from attest.model.trajectory import Changes, Segment
-from attest.model.verdict import Finding, RequirementResult
+from attest.model.vocabulary import Status, some_of, source_of, strength
 from attest.verify import scope
 from attest.verify.admission import Case, finding, item_source
 from attest.verify.breaches import Remark, examine

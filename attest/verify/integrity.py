@@ -6,12 +6,12 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 
 from attest.errors import IntegrityError
-from attest.model import statement
-from attest.model.predicates import AnyPredicate, Seal
-from attest.model.receipt import LoggedEntry
-from attest.model.subject import Subject, entry_ref, short
-from attest.model.terms import plural
-from attest.model.trust import TrustedLog
+from attest.model.results.receipt import LoggedEntry
+from attest.model.statements import statement
+from attest.model.statements.predicates import AnyPredicate, Seal
+from attest.model.statements.subject import Subject, entry_ref, short
+from attest.model.trust.types import TrustedLog
+from attest.model.vocabulary import plural
 from attest.verify.closure import Links, closure_hash, links_of, refs_of
 from attest.wire import b64, dsse, leaf, merkle, note, p256
 from attest.wire.checkpoint import Checkpoint

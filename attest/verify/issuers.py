@@ -5,11 +5,11 @@ from datetime import datetime
 
 from msgspec import Struct, structs
 
-from attest.model.foreign.meaning import GIT_COMMIT, STRONG_ALGORITHMS, meaning_of
-from attest.model.foreign.wrappers import Attestation, read_attestations
-from attest.model.predicates import ORIGINAL, Evidence
-from attest.model.subject import identity_ref, key_ref
-from attest.model.trust import Principal, Trust
+from attest.model.statements.predicates import ORIGINAL, Evidence
+from attest.model.statements.subject import identity_ref, key_ref
+from attest.model.third_party.envelopes import Attestation, read_attestations
+from attest.model.third_party.predicates import GIT_COMMIT, STRONG_ALGORITHMS, meaning_of
+from attest.model.trust.types import Principal, Trust
 from attest.wire import anykey
 
 

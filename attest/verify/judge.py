@@ -5,12 +5,12 @@ from datetime import datetime
 
 from msgspec import structs
 
-from attest.model.contract import EACH, Claim, Contract, Plan
-from attest.model.predicates import Evidence, originals_of
-from attest.model.question import Question
-from attest.model.terms import worst
-from attest.model.trust import Trust
-from attest.model.verdict import Finding, Integrity, LogPosition, Verdict
+from attest.model.contract.types import EACH, Claim, Contract, Plan
+from attest.model.results.verdict import Finding, Integrity, LogPosition, Verdict
+from attest.model.statements.predicates import Evidence, originals_of
+from attest.model.statements.question import Question
+from attest.model.trust.types import Trust
+from attest.model.vocabulary import worst
 from attest.verify.admission import Case, finding
 from attest.verify.claims import Judged, judge_claim
 from attest.verify.conduct import Conduct

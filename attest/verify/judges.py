@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from attest.model.contract import Claim, Judge, Requirement
-from attest.model.predicates import ClaimList, Evaluation, Evidence
-from attest.model.subject import Subject, short
-from attest.model.terms import Status, worst
-from attest.model.verdict import RequirementResult, Score
+from attest.model.contract.types import Claim, Judge, Requirement
+from attest.model.results.verdict import RequirementResult, Score
+from attest.model.statements.predicates import ClaimList, Evaluation, Evidence
+from attest.model.statements.subject import Subject, short
+from attest.model.vocabulary import Status, worst
 from attest.verify.admission import Case
 from attest.verify.integrity import VerifiedEntry
 from attest.wire import strictjson

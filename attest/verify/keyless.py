@@ -11,9 +11,9 @@ from typing import Any
 from cryptography import x509
 from msgspec import Struct
 
-from attest.model.foreign.loose import dig, list_at, text_at
-from attest.model.foreign.wrappers import Attestation
-from attest.model.trust import Identity
+from attest.model.third_party.envelopes import Attestation
+from attest.model.third_party.json_access import dig, list_at, text_at
+from attest.model.trust.types import Identity
 from attest.wire import anykey, b64
 
 _ISSUER = x509.ObjectIdentifier("1.3.6.1.4.1.57264.1.1")

@@ -1,10 +1,10 @@
 """The actor's own word. `failed` and `blocked` are bad news; `done` proves nothing."""
 
-from attest.model.contract import Settings
-from attest.model.predicates import Outcome
-from attest.model.subject import short
-from attest.model.terms import Status
-from attest.model.verdict import OutcomeResult
+from attest.model.contract.types import Settings
+from attest.model.results.verdict import OutcomeResult
+from attest.model.statements.predicates import Outcome
+from attest.model.statements.subject import short
+from attest.model.vocabulary import Status
 from attest.verify import scope
 from attest.verify.admission import Case
 from attest.verify.integrity import VerifiedEntry

@@ -7,17 +7,17 @@ from datetime import datetime, timedelta
 from msgspec import Struct, structs
 
 from attest.errors import AttestError, IntegrityError, suggest
-from attest.model.contract import Contract
-from attest.model.contract_load import load_contract
-from attest.model.predicates import Decision, Seal, snapshots_of
-from attest.model.question import COMMIT_KEY, Question
-from attest.model.receipt import Receipt, countersigned_bytes
-from attest.model.subject import Subject, content_ref, short_ref
-from attest.model.summary import summarise
-from attest.model.terms import Status, worst
+from attest.model.contract.load import load_contract
+from attest.model.contract.types import Contract
+from attest.model.results.receipt import Receipt, countersigned_bytes
+from attest.model.results.verdict import RULES_VERSION, Integrity, Issued, Later, LogPosition, Verdict
+from attest.model.statements.predicates import Decision, Seal, snapshots_of
+from attest.model.statements.question import COMMIT_KEY, Question
+from attest.model.statements.subject import Subject, content_ref, short_ref
+from attest.model.statements.summary import summarise
 from attest.model.times import CLOCK_SKEW, format_duration, format_instant
-from attest.model.trust import Identity, Trust, TrustedLog
-from attest.model.verdict import RULES_VERSION, Integrity, Issued, Later, LogPosition, Verdict
+from attest.model.trust.types import Identity, Trust, TrustedLog
+from attest.model.vocabulary import Status, worst
 from attest.verify.closure import Links, can_be_sealed, closure
 from attest.verify.integrity import VerifiedEntry, check_complete, check_seal, open_checkpoint, open_entry
 from attest.verify.judge import judge, needed_snapshots

@@ -2,13 +2,13 @@
 
 from msgspec import structs
 
-from attest.model import methods
-from attest.model.contract import Claim, OnConflict, Requirement
-from attest.model.question import Question
-from attest.model.subject import Subject, short
-from attest.model.terms import Status, some_of, strength, worst
+from attest.model.collectors import parameters as methods
+from attest.model.contract.types import Claim, OnConflict, Requirement
+from attest.model.results.verdict import Finding, RequirementResult
+from attest.model.statements.question import Question
+from attest.model.statements.subject import Subject, short
 from attest.model.times import format_duration
-from attest.model.verdict import Finding, RequirementResult
+from attest.model.vocabulary import Status, some_of, strength, worst
 from attest.verify import scope
 from attest.verify.admission import Case, Scale, Weighed
 from attest.verify.judges import with_scores
@@ -45,7 +45,7 @@ def judge_requirement(
 
 def _with_numbers_matched(says: str, weighed: list[Weighed]) -> list[Weighed]:
     """The admitted spans give the numbers between them, or none of them supports."""
-    from attest.model.quantities import unsupported
+    from attest.model.language.quantities import unsupported
 
     facts = [each.item.evidence.facts for each in weighed if each.finding.supports]
     parts = ([each.get("quote"), *_listed(each.get("headers")), *_listed(each.get("footnotes"))] for each in facts)

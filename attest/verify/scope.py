@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from attest.model.contract import Settings
-from attest.model.predicates import Evidence
-from attest.model.question import COMMIT_KEY, ENVIRONMENT_KEY, RUN_KEY, TOOL_VERSION_KEY, Question
-from attest.model.subject import Subject
+from attest.model.contract.types import Settings
+from attest.model.statements.predicates import Evidence
+from attest.model.statements.question import COMMIT_KEY, ENVIRONMENT_KEY, RUN_KEY, TOOL_VERSION_KEY, Question
+from attest.model.statements.subject import Subject
 from attest.verify.standing import Objection
 
 SPAN = "document_span"

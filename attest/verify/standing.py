@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
 
-from attest.model.predicates import AnyPredicate, Evidence, Lifecycle, Run
-from attest.model.subject import Subject, key_ref, short
-from attest.model.terms import Reason, State
-from attest.model.trust import Principal, Trust
+from attest.model.statements.predicates import AnyPredicate, Evidence, Lifecycle, Run
+from attest.model.statements.subject import Subject, key_ref, short
+from attest.model.trust.types import Principal, Trust
+from attest.model.vocabulary import Reason, State
 from attest.verify.closure import can_be_sealed
 from attest.verify.integrity import VerifiedEntry
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from attest.model.trajectory import TRACE, Call, Segment, Usage
+from attest.model.statements.trajectory import TRACE, Call, Segment, Usage
 from attest.verify.standing import Item
 
 

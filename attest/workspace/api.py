@@ -8,21 +8,22 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from attest.model.methods import FailOn
-from attest.model.predicates import Origin
-from attest.model.terms import OutcomeState
-from attest.model.trust_file import to_yaml
+from attest.model.collectors.parameters import FailOn
+from attest.model.statements.predicates import Origin
+from attest.model.trust.file import to_yaml
+from attest.model.vocabulary import OutcomeState
 from attest.subjects.resolve import Spec
-from attest.workspace import changes, gathering
-from attest.workspace.capture import Captured
-from attest.workspace.signing import Request
-from attest.workspace.site import Site
+from attest.workspace.capture import commands as gathering
+from attest.workspace.capture import lifecycle as changes
+from attest.workspace.capture.evidence import Captured
+from attest.workspace.capture.signer import Request
+from attest.workspace.context.context import Site
 
 if TYPE_CHECKING:
     from attest.collect.observation import Sink
-    from attest.model.verdict import Verdict
-    from attest.workspace.citing import CitedAnswer
-    from attest.workspace.harness import Run
+    from attest.model.results.verdict import Verdict
+    from attest.workspace.agent_runs.python_harness import Run
+    from attest.workspace.citations.cite import CitedAnswer
 
 Claims = str | Sequence[str] | None
 Scope = Mapping[str, str] | None
@@ -44,7 +45,7 @@ class Workspace:
         cls, path: Spec = ".", *, origin: str | None = None, keys: Spec | None = None, template: str | None = None
     ) -> Self:
         """Makes what is lacking (contract, keys, log) and opens the workspace. `keys` overrides ATTEST_KEYS."""
-        from attest.workspace.creation import init
+        from attest.workspace.setup.init import init
 
         return cls(init(path, origin=origin, keys=keys, template=template)[0])
 
@@ -87,8 +88,8 @@ class Workspace:
         signer: str = "harness",
     ) -> "Run":
         """Logs the start of a run, with its first tree, inputs and contract. Use what it returns in a `with`."""
-        from attest.workspace import runs
-        from attest.workspace.harness import Run
+        from attest.workspace.agent_runs.python_harness import Run
+        from attest.workspace.capture import runs
 
         brief = runs.Brief(task, actor, agent_version, _several(inputs), risk)
         with self._site.unbatched():
@@ -147,7 +148,7 @@ class Workspace:
         echo: bool = False,
     ) -> Captured:
         """Runs a command, without a shell, and logs how it went. A failure is returned as `refutes`, not raised."""
-        from attest.model.collect_load import split_command
+        from attest.model.contract.load_collectors import split_command
 
         return gathering.run(
             self._site,
@@ -199,8 +200,8 @@ class Workspace:
         A chunk is its text, or a dict of text, ref, revision, path, scope, valid_at and expires_at. The result has
         the `verdict` and `citations`, and is true only if the verdict is.
         """
-        from attest.workspace.citing import cite
-        from attest.workspace.judging import Inquiry
+        from attest.workspace.citations.cite import cite
+        from attest.workspace.verdicts.verify import Inquiry
 
         return cite(
             self._site, answer, chunks, claims, Inquiry(None, contract, None, gate, scope, run, signer, receipt)
@@ -208,7 +209,7 @@ class Workspace:
 
     def import_items(self, files: Paths) -> list[str]:
         """Logs the items that `--out` wrote elsewhere, all or none, and returns their ids."""
-        from attest.workspace.transfer import import_items
+        from attest.workspace.capture.item_files import import_items
 
         return [each.id for each in import_items(self._site, _several(files))]
 
@@ -245,7 +246,7 @@ class Workspace:
         tsa: str | None = None,
     ) -> "Verdict":
         """Judges what is logged. The verdict is true only if its status is SUCCESS_VERIFIED."""
-        from attest.workspace.judging import Inquiry, verify
+        from attest.workspace.verdicts.verify import Inquiry, verify
 
         return verify(
             self._site, Inquiry(subject, contract, trust, gate, scope, run, signer, receipt, snapshots, dry_run, tsa)
@@ -270,15 +271,15 @@ class Workspace:
         echo: bool = False,
     ) -> "Verdict":
         """Runs the contract's collectors, then verifies."""
-        from attest.workspace.checking import Manner, check
-        from attest.workspace.judging import Inquiry
+        from attest.workspace.verdicts.check import Manner, check
+        from attest.workspace.verdicts.verify import Inquiry
 
         inquiry = Inquiry(subject, contract, trust, gate, scope, run, signer, receipt, snapshots, tsa=tsa)
         return check(self._site, inquiry, Manner(isolated, sandbox, only_missing, _terminal() if echo else None))
 
     def export_trust(self) -> str:
         """The trust file that a recipient needs, as YAML. It holds no private key."""
-        from attest.workspace.principals import exported_trust
+        from attest.workspace.setup.keys_and_trust import exported_trust
 
         return to_yaml(exported_trust(self._site))
 
@@ -288,6 +289,6 @@ def _several(paths: Paths) -> Sequence[Spec]:
 
 
 def _terminal() -> "tuple[Sink, Sink]":
-    from attest.collect.process import sink_to
+    from attest.collect.command.process import sink_to
 
     return sink_to(sys.stdout), sink_to(sys.stderr)

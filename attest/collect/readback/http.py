@@ -5,14 +5,14 @@ import zlib
 from contextlib import suppress
 from typing import Any
 
-from attest.collect import jsonfacts
+from attest.collect import json_facts as jsonfacts
 from attest.collect.observation import Attachment, Context, Observation
-from attest.collect.readback import web
+from attest.collect.readback import http_client as web
 from attest.collect.readback.polling import Answer, credential, poll
 from attest.collect.redact import Redactor
-from attest.model.predicates import Origin
-from attest.model.readbacks import HttpMethod, is_credential_header, split_url
-from attest.model.terms import MASK
+from attest.model.collectors.readbacks import HttpMethod, is_credential_header, split_url
+from attest.model.statements.predicates import Origin
+from attest.model.vocabulary import MASK
 
 MAX_TEXT_BYTES = 4096
 _USUAL_HEADERS = ("content-type", "etag", "last-modified")

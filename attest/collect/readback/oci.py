@@ -8,11 +8,11 @@ import msgspec
 from msgspec import Struct
 
 from attest.collect.observation import Attachment, Context, Observation
-from attest.collect.readback import web
+from attest.collect.readback import http_client as web
 from attest.collect.readback.polling import Answer, credential, poll
 from attest.errors import AttestError
-from attest.model.predicates import Origin
-from attest.model.readbacks import OciMethod, split_url
+from attest.model.collectors.readbacks import OciMethod, split_url
+from attest.model.statements.predicates import Origin
 
 MAX_MANIFEST_BYTES = 4 << 20
 # Without the index types, a registry answers with one platform's manifest, which has another digest.

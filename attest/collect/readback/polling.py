@@ -9,16 +9,16 @@ from typing import Any
 
 from msgspec import Struct
 
+from attest.collect.command.process import catching_signals, interruption
 from attest.collect.observation import Attachment, Context, Observation
-from attest.collect.process import catching_signals, interruption
 from attest.collect.redact import Redactor
 from attest.errors import AttestError
-from attest.model.condition import unmet, variables_of
-from attest.model.predicates import CaptureMethod, Origin
-from attest.model.readbacks import ReadBack, is_credential_header
-from attest.model.subject import SHA256, Subject
-from attest.model.terms import MASK
+from attest.model.collectors.readbacks import ReadBack, is_credential_header
+from attest.model.contract.cel import unmet, variables_of
+from attest.model.statements.predicates import CaptureMethod, Origin
+from attest.model.statements.subject import SHA256, Subject
 from attest.model.times import format_duration, format_instant
+from attest.model.vocabulary import MASK
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5.0
 _NOTICE_EVERY_SECONDS = 15.0

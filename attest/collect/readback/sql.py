@@ -12,14 +12,14 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from attest.collect import jsonfacts
+from attest.collect import json_facts as jsonfacts
 from attest.collect.observation import Context, Observation
 from attest.collect.readback.polling import Answer, credential, missing_extra, poll
 from attest.errors import AttestError
-from attest.model.foreign.loose import MAX_DEPTH
-from attest.model.predicates import Origin
-from attest.model.query import ONLY_READS, numbered, with_strict_names
-from attest.model.readbacks import SqlMethod
+from attest.model.collectors.readbacks import SqlMethod
+from attest.model.collectors.sql_tokens import ONLY_READS, numbered, with_strict_names
+from attest.model.statements.predicates import Origin
+from attest.model.third_party.json_access import MAX_DEPTH
 from attest.wire import strictjson
 
 MAX_ROWS = 10_000

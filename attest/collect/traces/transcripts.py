@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from attest.collect.traces.calls import Seen, Trace, by_exit_code, instant, number, total
-from attest.model.foreign.loose import dig, list_at, text_at
-from attest.model.trajectory import CallOutcome
+from attest.collect.traces.tool_call import Seen, Trace, by_exit_code, instant, number, total
+from attest.model.statements.trajectory import CallOutcome
+from attest.model.third_party.json_access import dig, list_at, text_at
 
 _CLAUDE_LINES = ("user", "assistant", "system", "summary", "attachment", "file-history-snapshot")
 _CLAUDE_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")

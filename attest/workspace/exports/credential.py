@@ -6,12 +6,12 @@ from typing import Any
 from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature
 
 from attest.keys.private import SigningKey
-from attest.model.predicates import Evidence, time_of
+from attest.model.statements.predicates import Evidence, time_of
 from attest.model.times import format_instant
-from attest.model.trust import TrustedLog
+from attest.model.trust.types import TrustedLog
 from attest.verify.integrity import VerifiedEntry
 from attest.wire import strictjson
-from attest.workspace.ledger import decision_of
+from attest.workspace.ledger.listing import decision_of
 
 _CONTEXTS = ["https://www.w3.org/ns/credentials/v2", "https://www.w3.org/ns/credentials/undefined-terms/v2"]
 

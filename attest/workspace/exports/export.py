@@ -11,18 +11,19 @@ from attest.errors import AttestError, suggest
 from attest.files import write_durably
 from attest.keys.private import SigningKey
 from attest.log import rules
-from attest.model.predicates import Decision, Evidence
-from attest.model.subject import key_ref, short
-from attest.model.terms import Status
+from attest.model.statements.predicates import Decision, Evidence
+from attest.model.statements.subject import key_ref, short
+from attest.model.vocabulary import Status
 from attest.subjects.resolve import Spec
 from attest.verify.integrity import VerifiedEntry
 from attest.verify.standing import Standing
 from attest.wire import b64, p256
-from attest.workspace import publishing
-from attest.workspace.exports import credential, predicates, prov, sigstore
-from attest.workspace.judging import judge_now
-from attest.workspace.ledger import decision_of
-from attest.workspace.site import Site
+from attest.workspace.context.context import Site
+from attest.workspace.exports import credential, prov, sigstore
+from attest.workspace.exports import intoto as predicates
+from attest.workspace.ledger.listing import decision_of
+from attest.workspace.transparency import publish as publishing
+from attest.workspace.verdicts.verify import judge_now
 
 FORMATS = ("sigstore", "dsse", "test-result", "vsa", "prov", "vc")
 

@@ -4,13 +4,13 @@ from collections import defaultdict
 from typing import Any
 
 from attest.log.reader import Reader
-from attest.model.predicates import Decision, Evidence, time_of
-from attest.model.subject import Subject
-from attest.model.summary import summarise
+from attest.model.statements.predicates import Decision, Evidence, time_of
+from attest.model.statements.subject import Subject
+from attest.model.statements.summary import summarise
 from attest.model.times import format_instant
-from attest.model.trust import Trust
+from attest.model.trust.types import Trust
 from attest.verify.integrity import VerifiedEntry
-from attest.workspace.ledger import signer_name
+from attest.workspace.ledger.listing import signer_name
 
 
 class _Graph:

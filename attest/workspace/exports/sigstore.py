@@ -4,8 +4,8 @@ import hashlib
 from typing import Any
 
 from attest.log.reader import Reader
-from attest.model.receipt import LoggedEntry
-from attest.model.trust import TrustedLog
+from attest.model.results.receipt import LoggedEntry
+from attest.model.trust.types import TrustedLog
 from attest.verify.integrity import open_signed
 from attest.wire import b64
 

@@ -1,0 +1,153 @@
+"""run, record, outcome and import."""
+
+import json
+from typing import Any
+
+import click
+
+from attest.cli import fast_path as frequent
+from attest.cli import options, output
+from attest.cli.fast_path import announce
+from attest.model.statements.predicates import Origin
+from attest.model.vocabulary import OutcomeState, plural
+from attest.workspace.capture import commands as gathering
+from attest.workspace.capture.signer import Request
+from attest.workspace.context.context import Site
+
+
+@click.command("run", context_settings={"allow_interspersed_args": False})
+@click.option("--report", metavar="GLOB", multiple=True, help="A report that it writes; - is its output. Repeatable.")
+@click.option("--output", "outputs", metavar="GLOB", multiple=True, help="A file that it builds. Repeatable.")
+@click.option("--output-digest", metavar="FILE", multiple=True, help="A file where it writes an image's digest.")
+@click.option("--json-facts", is_flag=True, help="Take the JSON that it prints as facts.json.")
+@options.fail_on
+@click.option("--timeout", metavar="DURATION", help="End it after this long, such as 90s or 10m, and refute.")
+@click.option("--expect-exit", metavar="N", type=click.IntRange(0, 255), help="The status that supports. [default: 0]")
+@options.capturing("harness")
+@click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="-- COMMAND...")
+def run_command(**given: Any) -> int:
+    """Run a command and log how it went, pass or fail.
+
+    Exits with the command's own status: 124 after a timeout, 128+N after signal N, 126 or 127 if it cannot
+    start, and 2 if it exits 0 but a declared report or output cannot be read. A command that the contract
+    names runs with the contract's environment, report and outputs. To gate on the result, use `check`.
+
+    \b
+    Example:
+      attest run --report report.xml -- pytest --junitxml=report.xml
+    """
+    return frequent.run(**given)
+
+
+@click.command("record")
+@click.option("--type", "type_", metavar="TYPE", required=True, help="The type of evidence, such as approval.")
+@click.option(
+    "--fact",
+    "facts",
+    metavar="KEY=VALUE",
+    multiple=True,
+    callback=options.pairs,
+    help="A fact. A value that is JSON is read as JSON, any other as text. Repeatable.",
+)
+@click.option("--refutes", is_flag=True, help="The facts speak against the claim.")
+@click.option("--ref", metavar="TEXT", help="Where the original can be found, such as a ticket's URL.")
+@click.option("--revision", metavar="TEXT", help="Which revision of that original.")
+@click.option("--observed-at", metavar="TIME", help="When the facts were seen. [default: now]")
+@click.option("--valid-at", metavar="TIME", help="When they start to hold.")
+@click.option("--expires-at", metavar="TIME", help="When they stop holding.")
+@options.capturing("agent")
+def record_command(
+    type_: str,
+    facts: dict[str, str],
+    refutes: bool,
+    ref: str | None,
+    revision: str | None,
+    as_json: bool,
+    **asked: Any,
+) -> None:
+    """Log typed facts, such as an approval.
+
+    attest did not observe them, so they count one level below the signer's role.
+
+    \b
+    Example:
+      attest record --type approval --fact ticket=OPS-142 --claim approved --as security
+    """
+    times = {name: asked.pop(name) for name in ("observed_at", "valid_at", "expires_at")}
+    request = Request(**asked)
+    captured = gathering.record(
+        site_for(request),
+        request,
+        type=type_,
+        facts={key: _fact(value) for key, value in facts.items()},
+        refutes=refutes,
+        source=Origin("record", ref, revision),
+        times=times,
+    )
+    announce(captured, request, as_json)
+
+
+@click.command("outcome")
+@click.argument("state", type=click.Choice(["done", "failed", "blocked"]))
+@click.option("--reason", metavar="TEXT", help="Why, for whoever reads the verdict.")
+@options.several(
+    options.subject, options.scope, options.run, options.signer("agent"), options.contract, options.out, options.as_json
+)
+def outcome_command(state: OutcomeState, reason: str | None, as_json: bool, **asked: Any) -> None:
+    """Log the actor's own word: done, failed or blocked.
+
+    `failed` and `blocked` count until the same signer logs another outcome. `done` proves nothing.
+
+    \b
+    Example:
+      attest outcome blocked --reason "the staging database is down"
+    """
+    from attest.workspace.capture.lifecycle import outcome
+
+    request = Request(**asked)
+    entry_id = outcome(site_for(request), request, state, reason)
+    if as_json:
+        output.say_json(
+            {"id": entry_id, "state": state, "polarity": None if state == "done" else "refutes", "facts": {}}
+        )
+    else:
+        output.say(entry_id)
+
+
+@click.command("import")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@options.several(options.trust, options.as_json)
+def import_command(files: tuple[str, ...], trust: str | None, as_json: bool) -> None:
+    """Log the items that --out wrote on another machine.
+
+    All of them or none. Every signer must be trusted here. Importing a file again changes nothing.
+
+    \b
+    Example:
+      attest import evidence/*.json
+    """
+    from attest.workspace.capture.item_files import import_items
+
+    items = import_items(options.open_site(), files, trust)
+    new, bad = sum(each.new for each in items), sum(each.polarity == "refutes" for each in items)
+    output.notice(f"imported {plural(new, 'item')}; {len(items) - new} already logged; {bad} in all refuting")
+    if as_json:
+        output.say_json({"imported": new, "items": items})
+    for each in () if as_json else items:
+        output.say(each.id)
+
+
+def site_for(request: Request) -> Site:
+    return options.open_site(needs_workspace=request.out is None)
+
+
+def _fact(text: str) -> object:
+    """JSON, unless reading it so would lose something: `1.10` and a 30-digit id stay text."""
+    try:
+        value = json.loads(text)
+        exact = json.dumps(value, allow_nan=False) == text
+    except (ValueError, RecursionError):
+        return text
+    if isinstance(value, int | float):
+        return value if exact and not (isinstance(value, int) and abs(value) >= 2**63) else text
+    return value

@@ -1,0 +1,264 @@
+"""key and trust."""
+
+import shlex
+from typing import Any
+
+import click
+from msgspec import structs
+
+from attest.cli import options, output
+from attest.model.statements.subject import short
+from attest.model.trust.file import to_dict, to_yaml
+from attest.model.trust.types import Permission
+from attest.model.vocabulary import ROLES, Role, plural
+from attest.workspace.capture import lifecycle as changes
+from attest.workspace.context.context import Site
+from attest.workspace.setup import keys_and_trust as principals
+from attest.workspace.setup.keys_and_trust import KeyInfo, Rights
+
+_may = click.option(
+    "--may",
+    multiple=True,
+    type=click.Choice(["verify", "admin"]),
+    help="Let it log verdicts, or revoke and clear. Repeatable.",
+)
+
+
+@click.group("key")
+def key_command() -> None:
+    """Make, list and revoke signing keys.
+
+    \b
+    Example:
+      attest key generate security --role independent
+    """
+
+
+@key_command.command("generate")
+@click.argument("name")
+@click.option("--role", type=click.Choice(ROLES), help="Also trust it in this workspace, with this role.")
+@_may
+@click.option("--rotate", is_flag=True, help="Replace NAME's key. The old one stays trusted until it is revoked.")
+@click.option(
+    "--passphrase", "protected", is_flag=True, help="Encrypt it, under ATTEST_PASSPHRASE or one that you type."
+)
+@options.as_json
+def key_generate_command(name: str, role: Role | None, may: list[Permission], as_json: bool, **how: Any) -> None:
+    """Make a P-256 key for a principal.
+
+    It goes to the key directory as NAME.key, with NAME.pub beside it for others to trust.
+
+    \b
+    Example:
+      attest key generate security --role independent
+    """
+    site = options.open_site(needs_workspace=False)
+    _announce_key(site, principals.generate_key(site, name, Rights(role, may), **how), as_json)
+
+
+@key_command.command("import")
+@click.argument("name")
+@click.option("--uri", metavar="URI", required=True, help="hsm:ID?label=TOKEN, awskms:…, gcpkms:… or azurekms:…")
+@click.option("--key", "key_file", metavar="FILE", help="Its public half, as PEM. An HSM is asked for it.")
+@click.option("--role", type=click.Choice(ROLES), help="Also trust it in this workspace, with this role.")
+@_may
+@click.option("--rotate", is_flag=True, help="Replace NAME's key.")
+@options.as_json
+def key_import_command(name: str, role: Role | None, may: list[Permission], as_json: bool, **how: Any) -> None:
+    """Sign as NAME with a P-256 key that an HSM or a cloud's KMS holds.
+
+    Only its URI is stored. An HSM needs PYKCS11LIB, and its PIN in ATTEST_PASSPHRASE or typed.
+
+    \b
+    Example:
+      attest key import release --uri 'hsm:2?label=releases' --role independent
+    """
+    site = options.open_site(needs_workspace=False)
+    _announce_key(site, principals.import_key(site, name, Rights(role, may), **how), as_json)
+
+
+def _announce_key(site: Site, key: KeyInfo, as_json: bool) -> None:
+    name = key.name
+    public_file = str(site.keyring.path(name).with_suffix(".pub"))
+    if as_json:
+        output.say_json({**structs.asdict(key), "public_key_file": public_file})
+        return
+    output.say(f"key        {key.id}")
+    output.say(f"public     {public_file}")
+    if key.role is None:
+        output.say(f"next       attest trust add {name} --role ROLE --key {shlex.quote(public_file)}")
+    else:
+        output.say(f"trusted    as {name}, role {key.role}")
+
+
+@key_command.command("list")
+@options.as_json
+def key_list_command(as_json: bool) -> None:
+    """List the keys that are trusted here, or held here.
+
+    \b
+    Example:
+      attest key list
+    """
+    keys = principals.list_keys(options.open_site(needs_workspace=False))
+    if as_json:
+        output.say_json({"keys": keys})
+        return
+    rows = [
+        (
+            each.name,
+            short(each.id),
+            each.role or "-",
+            ", ".join(each.may) or "-",
+            "here" if each.private else f"keyless: {each.identity}" if each.identity else "elsewhere",
+            "revoked" if each.revoked else "trusted" if each.role else "not trusted",
+        )
+        for each in keys
+    ]
+    output.table(("NAME", "KEY", "ROLE", "MAY", "PRIVATE KEY", "STATE"), rows)
+
+
+@key_command.command("revoke")
+@click.argument("which", metavar="NAME|KEY_ID|IDENTITY")
+@click.option("--reason", metavar="TEXT", required=True, help="Why, for auditors.")
+@options.several(options.clear, options.signer("harness"), options.as_json)
+def key_revoke_command(which: str, as_json: bool, **how: Any) -> None:
+    """Withdraw all the good news that a key or an identity ever signed.
+
+    Its holder or an admin may. Its bad news goes on counting, unless an admin adds --clear. It cannot be
+    undone.
+
+    \b
+    Example:
+      attest key revoke harness --as admin --reason "leaked in a build log"
+    """
+    entry_id, key_id = changes.revoke_key(options.open_site(), which, **how)
+    output.notice(
+        f"revoked {short(key_id)}. `attest replay --all --known-now` lists the verdicts that rested on it; "
+        "send recipients a new `attest trust export`, and revoke it in each other workspace that trusts it"
+    )
+    if as_json:
+        output.say_json({"id": entry_id, "key": key_id})
+    else:
+        output.say(entry_id)
+
+
+@click.group("trust")
+def trust_command() -> None:
+    """Add to the workspace's trust, or export it.
+
+    \b
+    Example:
+      attest trust export > ../trust.yaml
+    """
+
+
+@trust_command.command("add")
+@click.argument("name")
+@click.option("--role", type=click.Choice(ROLES), required=True, help="How much its word weighs.")
+@click.option(
+    "--key", "key_file", metavar="FILE", help="Its public key, as PEM. [default: this machine's key of that name]"
+)
+@options.several(options.identity, _may, options.as_json)
+def trust_add_command(
+    name: str, role: Role, may: list[Permission], key_file: str | None, as_json: bool, **who: Any
+) -> None:
+    """Trust a principal's public key, or its Sigstore identity, in this workspace.
+
+    An attestation's key may be ECDSA, Ed25519 or RSA. An identity and its issuer match exactly.
+
+    \b
+    Example:
+      attest trust add ci --role independent --key ci.pub
+    """
+    from attest.workspace.receipts import countersign as countersigning
+
+    site = options.open_site()
+    identity = countersigning.identity(who["identity"], who["issuer"], who["sigstore_root"], site.cwd)
+    key = principals.trust_signer(site, name, Rights(role, may), key_file=key_file, identity=identity)
+    if as_json:
+        output.say_json(key)
+    else:
+        output.say(
+            f"trusted {key.identity or short(key.id)} as {name}, role {key.role}"
+            + (", but it is revoked" * key.revoked)
+        )
+
+
+@trust_command.command("witness")
+@click.argument("vkey")
+@click.option("--url", metavar="URL", help="Where this log asks it to cosign.")
+@click.option("--quorum", metavar="N", type=click.IntRange(0), help="How many must cosign. [default: all]")
+@options.as_json
+def trust_witness_command(vkey: str, url: str | None, quorum: int | None, as_json: bool) -> None:
+    """Have a witness cosign this log's checkpoints.
+
+    From here on, verdicts and receipts need the quorum, and `trust export` demands it of recipients.
+
+    \b
+    Example:
+      attest trust witness witness.example.com+1a2b3c4d+BOx4 --url https://witness.example.com
+    """
+    trust = principals.trust_witness(options.open_site(), vkey, url, quorum)
+    if as_json:
+        output.say_json({"witnesses": len(trust.witnesses), "quorum": trust.quorum})
+    else:
+        output.say(f"{trust.quorum} of {plural(len(trust.witnesses), 'witness', 'witnesses')} must cosign")
+
+
+@trust_command.command("tsa")
+@click.argument("file")
+@options.as_json
+def trust_tsa_command(file: str, as_json: bool) -> None:
+    """Trust a timestamp authority's root certificate.
+
+    Under the exported trust, --max-age then needs a receipt that it has stamped.
+
+    \b
+    Example:
+      attest trust tsa tsa-root.pem
+    """
+    count = len(principals.trust_authority(options.open_site(), file).timestamp_authorities)
+    if as_json:
+        output.say_json({"timestamp_authorities": count})
+    else:
+        output.say(f"trusting {plural(count, 'certificate')} for timestamps")
+
+
+@trust_command.command("recipient")
+@click.argument("recipient")
+@options.as_json
+def trust_recipient_command(recipient: str, as_json: bool) -> None:
+    """Encrypt new snapshots to an age recipient.
+
+    A reader then sets ATTEST_AGE_IDENTITY. What verdicts are computed from stays plain.
+
+    \b
+    Example:
+      attest trust recipient age1…
+    """
+    count = len(principals.trust_recipient(options.open_site(), recipient).snapshot_recipients)
+    if as_json:
+        output.say_json({"snapshot_recipients": count})
+    else:
+        output.say(f"new snapshots are encrypted to {plural(count, 'recipient')}")
+
+
+@trust_command.command("export")
+@click.option("--no-log", is_flag=True, help="Principals only, for jobs that judge on logs of their own.")
+@options.as_json
+def trust_export_command(no_log: bool, as_json: bool) -> None:
+    """Print the trust file that a recipient needs.
+
+    It holds this log's and the principals' public keys, and the keys that were revoked. Hand it over by a
+    route that the recipient trusts, not beside each receipt.
+
+    \b
+    Example:
+      attest trust export > ../trust.yaml
+    """
+    trust = principals.exported_trust(options.open_site(), with_log=not no_log)
+    if as_json:
+        output.say_json(to_dict(trust))
+    else:
+        click.echo(to_yaml(trust).encode(), nl=False)

@@ -1,0 +1,92 @@
+"""receipt verify and receipt sign."""
+
+from typing import Any
+
+import click
+
+from attest.cli import fast_path as frequent
+from attest.cli import options, output
+
+
+@click.group("receipt")
+def receipt_command() -> None:
+    """Verify a receipt that someone sent you, or countersign one.
+
+    \b
+    Example:
+      attest receipt verify receipt.json --trust trust.yaml --subject git:HEAD --contract attest.yaml
+    """
+
+
+@receipt_command.command("verify")
+@click.argument("file")
+@options.single("--trust", metavar="FILE", required=True, help="Your trust file, or git:REV:PATH.")
+@options.single(
+    "--subject", metavar="SUBJECT", help="What you ask about: a file, directory, git:REV, digest or name:TEXT."
+)
+@options.single("--contract", metavar="FILE", help="Your contract, or sha256:HEX to pin the enclosed one.")
+@options.several(options.gate, options.scope, options.single("--run", metavar="ID", help="The run that you ask about."))
+@options.single("--max-age", metavar="DURATION", help="Do not pass a seal that is older, such as 24h.")
+@options.single("--log", metavar="DIR|URL", help="Also ask this copy of the log what came after the seal.")
+@options.single("--tsa-root", metavar="FILE", help="Trust this timestamp authority's root certificate.")
+@options.several(options.identity, options.origin)
+@click.option("--as-issued", is_flag=True, help="Accept the sender's question for whatever you do not state.")
+@options.several(options.as_format, options.as_json)
+def receipt_verify_command(file: str, as_json: bool, as_format: str | None, **asked: Any) -> int:
+    """Recompute a receipt's verdict, offline, for your own question.
+
+    It needs no workspace, keys or network. Exit 0 takes --subject and --contract, or --as-issued. A receipt
+    that was altered, or lacks an entry, is exit 6. With --identity and --issuer, it must be countersigned.
+
+    \b
+    Example:
+      attest receipt verify receipt.json --trust trust.yaml --subject git:HEAD --contract attest.yaml
+    """
+    options.check_one_format(as_json, as_format)
+    return frequent.verify_receipt(file=file, as_json=as_json, as_format=as_format, **asked)
+
+
+@receipt_command.command("page")
+@click.argument("file", default="verify-receipt.html")
+@options.as_json
+def receipt_page_command(file: str, as_json: bool) -> None:
+    """Write a page on which a recipient checks a receipt, with nothing installed.
+
+    It checks integrity in the browser, offline, and shows the issuer's verdict without recomputing it.
+
+    \b
+    Example:
+      attest receipt page ../public/verify.html
+    """
+    from attest.cli.commands.report import write_page
+    from attest.report import html
+
+    write_page(options.open_site(needs_workspace=False), file, html.receipt_page(), as_json)
+
+
+@receipt_command.command("sign")
+@click.argument("file")
+@options.single(
+    "--sigstore-config", "config", metavar="FILE", help="A client trust config. [default: the public service]"
+)
+@options.single(
+    "--token-env", metavar="VARIABLE", help="The variable that holds an OIDC token. [default: the CI job's]"
+)
+@options.as_json
+def receipt_sign_command(file: str, as_json: bool, **how: Any) -> None:
+    """Countersign a receipt with Sigstore, as this CI job.
+
+    Unless you name other services, this puts the job's identity and a hash into Sigstore's public log, for good.
+    It says who handed the receipt on, and nothing about its verdict.
+
+    \b
+    Example:
+      attest receipt sign receipt.json
+    """
+    from attest.workspace.receipts.countersign import sign_receipt
+
+    signer = sign_receipt(file, **how)
+    if as_json:
+        output.say_json({"identity": signer.identity, "issuer": signer.issuer})
+    else:
+        output.say(f"countersigned; check it with --identity {signer.identity} --issuer {signer.issuer}")

@@ -1,0 +1,72 @@
+"""Every command, as click parses it."""
+
+from collections.abc import Sequence
+from importlib import import_module
+
+import click
+
+from attest.errors import AttestError, suggest
+from attest.version import __version__
+
+# Section -> module -> commands. A module is imported only when one of its commands runs.
+_SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
+    "Start": {"init": ("init", "demo")},
+    "Capture evidence": {"capture": ("run", "record", "outcome", "import"), "collect": ("collect",)},
+    "Judge": {"check": ("check", "verify", "contract"), "receipt": ("receipt",)},
+    "Agents": {"agents": ("start", "hook", "mcp"), "evaluate": ("eval", "compare")},
+    "Cited answers": {"citations": ("claims", "revise")},
+    "Look": {"browse": ("list", "show", "history", "replay"), "report": ("report",)},
+    "Change": {"revoke": ("revoke", "supersede", "bind", "erase")},
+    "Operate": {"keys": ("key", "trust"), "log": ("log", "export", "witness"), "serve": ("serve", "token")},
+}
+MODULES = {name: module for section in _SECTIONS.values() for module, names in section.items() for name in names}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in MODULES:
+            raise AttestError("bad-usage", f"there is no command '{cmd_name}'", suggest(cmd_name, MODULES))
+        found: click.Command = getattr(import_module(f"attest.cli.commands.{MODULES[cmd_name]}"), f"{cmd_name}_command")
+        return found
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in _SECTIONS.items():
+            names = [name for names in section.values() for name in names]
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{name:9}", self.get_command(ctx, name).get_short_help_str(70)) for name in names]
+                )
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, message="attest %(version)s")
+def attest() -> None:
+    """Turn "done" into signed evidence, and a verdict that a stranger can recompute offline.
+
+    \b
+    Exit status: 0 SUCCESS_VERIFIED, 1 FAILED, 2 bad usage or input, 3 SUCCESS_UNVERIFIED,
+    4 INCONCLUSIVE, 5 BLOCKED, 6 integrity broken.
+
+    \b
+    Example:
+      attest init && attest check
+    """
+
+
+def invoke(arguments: Sequence[str]) -> int:
+    try:
+        with attest.make_context("attest", list(arguments)) as context:
+            return attest.invoke(context) or 0
+    except click.exceptions.Exit as leaving:
+        return leaving.exit_code
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return AttestError.exit_code
+    except click.UsageError as error:
+        hint = f"see `{error.ctx.command_path if error.ctx else 'attest'} --help`"
+        raise AttestError("bad-usage", " ".join(error.format_message().split()), hint) from None
+    except click.Abort:
+        raise KeyboardInterrupt from None

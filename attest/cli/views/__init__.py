@@ -1,0 +1,1 @@
+"""Verdicts and entries as terminal text."""

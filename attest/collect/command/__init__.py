@@ -1,0 +1,1 @@
+"""Runs a command, in the working tree, a clean copy or a sandbox."""

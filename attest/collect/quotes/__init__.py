@@ -1,0 +1,1 @@
+"""Finds a quote in a text, Markdown, HTML or PDF document."""

@@ -1,0 +1,1 @@
+"""Test and scan reports, with one reader for each format."""

@@ -1,1 +1,0 @@
-"""Readers of documents, and the search for a quote in them."""

@@ -1,0 +1,1 @@
+"""Other parties' attestations, SBOMs and VEX documents."""

@@ -1,0 +1,20 @@
+"""An OpenVEX document on disk."""
+
+from datetime import datetime
+from typing import Any
+
+from attest.collect.observation import Context, Observation
+from attest.collect.supply_chain.unsigned import collect_document
+from attest.model.collectors.parameters import VexMethod
+from attest.model.third_party import vex
+from attest.model.third_party.json_access import plain_json, time_at
+
+
+def collect_vex(method: VexMethod, context: Context) -> Observation:
+    def read(data: bytes) -> tuple[dict[str, Any], list[str], datetime | None]:
+        document = plain_json(data)
+        facts = vex.facts_of(document, method.product)
+        time = time_at(document, "last_updated") or time_at(document, "timestamp")
+        return facts, vex.problems(facts, method.fail_on), time
+
+    return collect_document(method, context, "VEX document", "OpenVEX", read)

@@ -1,0 +1,1 @@
+"""Files and differences in the working tree."""

@@ -1,0 +1,53 @@
+"""What differs between a base commit and the working tree, untracked files included."""
+
+from attest.collect.observation import Attachment, Context, Observation
+from attest.errors import AttestError
+from attest.model.collectors.parameters import DiffMethod
+from attest.model.statements.predicates import Origin
+from attest.model.statements.subject import GIT_TREE, Subject
+from attest.subjects.git import Repository
+
+_PLAIN = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
+
+
+def collect_diff(method: DiffMethod, context: Context) -> Observation:
+    repository = context.tree.repository
+    if repository is None:
+        raise AttestError("bad-usage", f"a diff needs git, and {context.tree.top} is no repository", "run `git init`")
+    base = _base_commit(repository, method.base)
+    with context.tree.staged() as staging:
+        now = staging.refresh()
+        then = base or staging.git("hash-object", "-t", "tree", "--stdin").decode().strip()
+        changed = staging.changed(then, now)
+        counts = [line.split(b"\t")[:2] for line in staging.git(*_PLAIN, "--numstat", then, now).splitlines()]
+        patch = staging.git(*_PLAIN, "--patch", then, now).decode(errors="replace")
+    if not changed:
+        context.notify(f"nothing differs from {method.base}; for work that is committed, name an earlier --base")
+    return Observation(
+        method=method.captured(),
+        names=method.names,
+        subjects=[context.subject or Subject(context.tree.name, {GIT_TREE: now})],
+        refutes=False,
+        # Paths are not redacted: conditions guard them, and a variable could otherwise hide one.
+        facts={
+            "base": base,
+            "changed_files": changed,
+            "count": len(changed),
+            "insertions": sum(int(added) for added, _ in counts if added.isdigit()),
+            "deletions": sum(int(removed) for _, removed in counts if removed.isdigit()),
+        },
+        source=Origin("git", method.base, base, locator=f"git diff {then} {now}"),
+        attachments=[Attachment("diff", context.redactor.text(patch).encode(), "text/x-diff")],
+    )
+
+
+def _base_commit(repository: Repository, base: str) -> str | None:
+    """Where this work left `base`, so that later commits there do not count as changes here."""
+    head = repository.head()
+    if base == "HEAD":
+        return head
+    commit = repository.resolve(base, "commit")
+    fork = repository.attempt("merge-base", commit, head or commit).stdout.decode().strip()
+    if not fork:
+        raise AttestError("bad-revision", f"'{base}' and HEAD have no common ancestor here", repository.fetch_hint())
+    return fork

@@ -1,0 +1,1 @@
+"""Each collector's parameters, as evidence records them."""

@@ -1,0 +1,1 @@
+"""`attest.yaml`: as written, as loaded, and the loaders between."""

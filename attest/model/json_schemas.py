@@ -1,0 +1,46 @@
+"""The JSON Schemas in `schemas/`. Write them again with `make schemas`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from attest.model.contract.syntax import ContractFile
+from attest.model.results import item_file as items
+from attest.model.results.receipt import MEDIA_TYPE, Receipt
+from attest.model.results.verdict import Verdict
+from attest.model.statements.statement import PREDICATES, Statement
+from attest.model.trust.file import TrustFile
+
+
+def generate() -> dict[str, str]:
+    """Each schema's text, by file name."""
+    schemas = {
+        "contract": _schema(ContractFile),
+        "trust": _schema(TrustFile),
+        "receipt": _schema(Receipt, mediaType=MEDIA_TYPE),
+        "items": _schema(items.ItemFile, mediaType=items.MEDIA_TYPE),
+        "verdict": _schema(Verdict),
+    }
+    statement: Any = Statement
+    for uri, predicate in PREDICATES.items():
+        schemas[f"statement-{predicate.kind}"] = _schema(statement[predicate], predicateType=uri)
+    return {f"{name}.v1.schema.json": json.dumps(each, indent=2) + "\n" for name, each in schemas.items()}
+
+
+def _schema(model: Any, **constants: str) -> dict[str, Any]:
+    schema = msgspec.json.schema(model)
+    if constants:
+        schema["properties"] = {name: {"const": value} for name, value in constants.items()}
+    for definition in schema["$defs"].values():
+        # Python 3.13 dedents docstrings and earlier versions do not.
+        if "description" in definition:
+            definition["description"] = " ".join(definition["description"].split())
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+
+
+if __name__ == "__main__":
+    for file_name, content in generate().items():
+        Path(sys.argv[1], file_name).write_text(content, encoding="utf-8")

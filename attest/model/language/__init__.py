@@ -1,0 +1,1 @@
+"""Sentences and quantities, in English and Chinese."""

@@ -1,0 +1,181 @@
+"""The answer to a question: integrity and claims, kept apart."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from attest.errors import AttestError
+from attest.model.statements.predicates import CitedEvidence, DecidedClaim
+from attest.model.statements.question import Question
+from attest.model.statements.subject import Subject
+from attest.model.vocabulary import ClaimKind, OutcomeState, Polarity, Reason, Source, State, Status
+
+# Raised whenever the same entries, question, trust and time could give another verdict.
+RULES_VERSION = 1
+
+
+class Problem(Struct, frozen=True):
+    code: str
+    message: str
+
+    @classmethod
+    def of(cls, error: AttestError) -> "Problem":
+        return cls(error.code, error.message)
+
+
+class Integrity(Struct, frozen=True):
+    ok: bool
+    problems: list[Problem]
+
+
+class LogPosition(Struct, frozen=True):
+    """The verdict covers the first `size` entries of the log `origin`."""
+
+    origin: str
+    size: int
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    """How one item of evidence was weighed. `polarity` is the one in effect, after conditions and bindings.
+    `error` marks a condition that could not be evaluated, and `by` the entry that changed the item's state."""
+
+    id: str
+    polarity: Polarity
+    source: Source | None
+    state: State
+    reason: Reason | None
+    signer: str | None
+    summary: str
+    detail: str | None = None
+    error: bool = False
+    by: str | None = None
+
+    @property
+    def supports(self) -> bool:
+        return self.state == "admitted" and self.polarity == "supports"
+
+    @property
+    def refutes(self) -> bool:
+        return self.state == "admitted" and self.polarity == "refutes"
+
+
+class Score(Struct, frozen=True):
+    """A judge's logged score. `detail` says why it does not count, if it does not."""
+
+    id: str
+    score: float
+    reason: str
+    model: str
+    signer: str | None
+    counts: bool
+    detail: str | None
+
+
+class RequirementResult(Struct, frozen=True, kw_only=True):
+    """`position` is the requirement's place in its claim. `attempt` is above 1 when a retry cancelled failures.
+    `rule` marks a rule of conduct, whose name is its `type`. Under a judge, `unscored` says why no score counts,
+    and `basis` is the digest of what it is to score."""
+
+    type: str
+    position: int
+    optional: bool
+    subject: Subject | None
+    status: Status
+    expected: str
+    supporters: int
+    threshold: int
+    attempt: int
+    evidence: list[Finding]
+    rule: bool = False
+    scores: list[Score] = []
+    unscored: str | None = None
+    basis: str | None = None
+
+
+class ClaimResult(Struct, frozen=True, kw_only=True):
+    id: str
+    status: Status
+    missing: list[str]
+    evidence: list[Finding]
+    kind: ClaimKind
+    says: str | None
+    requires: list[str]
+    requirements: list[RequirementResult]
+    notes: list[str]
+    offsets: tuple[int, int] | None = None
+    covers: str | None = None
+
+    def decided(self) -> DecidedClaim:
+        cited = [CitedEvidence(e.id, e.polarity, e.source, e.state, e.reason) for e in self.evidence]
+        return DecidedClaim(self.id, self.status, cited)
+
+
+class OutcomeResult(Struct, frozen=True, kw_only=True):
+    id: str
+    state: OutcomeState
+    reason: str | None
+    signer: str | None
+    counts: bool
+    detail: str | None
+
+
+class Issued(Struct, frozen=True):
+    """What a receipt's sender decided. It is shown, and has no part in the result."""
+
+    id: str
+    status: Status
+    signer: str | None
+    question: Question
+
+
+class Later(Struct, frozen=True):
+    """An entry that bears on a receipt's subject, and was logged after its seal."""
+
+    id: str
+    summary: str
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    """True only when the status is SUCCESS_VERIFIED.
+
+    `id` is that of the logged verdict, if there is one. `unplaced` lists refutations that fit no claim.
+    `gate` is the one that was asked, or that the run's risk picked.
+    `notes` says why the status is lower than the claims alone would give. For a receipt, `later` is set if a copy
+    of the log was asked, and `timestamp` if a trusted authority vouches for one.
+    """
+
+    id: str | None = None
+    status: Status
+    integrity: Integrity
+    subject: Subject | None = None
+    log: LogPosition | None = None
+    claims: list[ClaimResult] = []
+    outcomes: list[OutcomeResult] = []
+    unplaced: list[Finding] = []
+    notes: list[str] = []
+    question: Question | None = None
+    gate: str | None = None
+    time: datetime | None = None
+    issued: Issued | None = None
+    not_checked: list[str] = []
+    later: list[Later] | None = None
+    timestamp: datetime | None = None
+    countersigner: str | None = None
+
+    @classmethod
+    def broken(cls, error: AttestError, subject: Subject | None = None) -> "Verdict":
+        integrity = Integrity(False, [Problem.of(error)])
+        return cls(status=Status.INTEGRITY_BROKEN, integrity=integrity, subject=subject)
+
+    @property
+    def exit_code(self) -> int:
+        return self.status.exit_code
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `--json` prints."""
+        return dict(msgspec.to_builtins(self))
+
+    def __bool__(self) -> bool:
+        return self.status is Status.SUCCESS_VERIFIED

@@ -1,0 +1,258 @@
+"""The predicates of attest's statements. Nothing derived (status, integrity) is stored in evidence."""
+
+from datetime import datetime
+from typing import Annotated, Any, ClassVar, Literal
+
+from msgspec import Meta, Struct
+
+from attest.model.statements.question import Question
+from attest.model.statements.subject import SOURCE, Subject, is_ref
+from attest.model.times import Instant
+from attest.model.vocabulary import ContentDigest, Count, Hex256, OutcomeState, Polarity, Reason, Source, State, Status
+
+# The name of the snapshot that holds another party's attestation as it arrived.
+ORIGINAL = "original"
+
+
+class Signed(Struct, frozen=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
+    """Unknown fields are refused: one that a later version adds might be bad news."""
+
+
+class Predicate(Signed, frozen=True):
+    kind: ClassVar[str]
+    nonce: Annotated[str, Meta(min_length=16, max_length=128)]
+    signer: Hex256
+
+
+class Snapshot(Signed, frozen=True):
+    name: str
+    digest: ContentDigest
+    size: Count
+    media_type: str
+
+
+class Origin(Signed, frozen=True):
+    """Where to find the original again."""
+
+    system: str
+    ref: str | None = None
+    revision: str | None = None
+    locator: str | None = None
+    content_digest: ContentDigest | None = None
+
+    @property
+    def revision_refs(self) -> list[str]:
+        """The subjects under which a later revision of this source is announced."""
+        labels = [self.content_digest, f"{self.ref}@{self.revision}" if self.ref and self.revision else None]
+        return [Subject.labelled(SOURCE, label).ref for label in labels if label]
+
+
+class CaptureMethod(Signed, frozen=True):
+    name: str
+    parameters: dict[str, Any]
+
+
+class Provenance(Signed, frozen=True):
+    """`observed` is false for typed facts and for files that were already on disk."""
+
+    collected_by: str
+    capture_method: CaptureMethod
+    observed: bool
+    tool_version: str
+    built_from: str | None = None
+    issuer: str | None = None
+    issued_at: Instant | None = None
+
+    def __post_init__(self) -> None:
+        if not all(is_ref(ref) for ref in (self.built_from, self.issuer) if ref is not None):
+            raise ValueError("builtFrom and issuer are written as algorithm:hex")
+
+
+class Evidence(Predicate, frozen=True):
+    """A fact, and the claims that it supports or refutes. With no claims it is a candidate."""
+
+    kind = "evidence"
+    type: str
+    provides: list[str]
+    polarity: Polarity
+    claims: list[str]
+    facts: dict[str, Any]
+    snapshots: list[Snapshot]
+    source: Origin
+    provenance: Provenance
+    scope: dict[str, str]
+    observed_at: Instant
+    valid_at: Instant | None = None
+    expires_at: Instant | None = None
+
+    @property
+    def wraps_attestation(self) -> bool:
+        return "attestation" in (self.type, *self.provides) or self.provenance.issuer is not None
+
+
+class Outcome(Predicate, frozen=True):
+    """The actor's own word on its work."""
+
+    kind = "outcome"
+    state: OutcomeState
+    scope: dict[str, str]
+    observed_at: Instant
+    reason: str | None = None
+
+
+class Input(Signed, frozen=True):
+    path: str
+    sha256: Hex256
+
+
+class Run(Predicate, frozen=True):
+    """The start of a run. `tree` is the ref of its first tree, and `contract` the digest of the one that it pins."""
+
+    kind = "run"
+    task: str
+    actor: str
+    tree: str
+    inputs: list[Input]
+    scope: dict[str, str]
+    snapshots: list[Snapshot]
+    observed_at: Instant
+    actor_version: str | None = None
+    risk: str | None = None
+    contract: ContentDigest | None = None
+
+
+class Listed(Signed, frozen=True):
+    """`offsets` count characters of the answer, read as a contract is."""
+
+    id: str
+    says: str
+    offsets: tuple[Count, Count] | None = None
+
+
+class ClaimList(Predicate, frozen=True):
+    """The claims that an answer makes. `text` is the answer's digest, and its snapshot's."""
+
+    kind = "claims"
+    text: ContentDigest
+    claims: list[Listed]
+    observed_at: Instant
+    scope: dict[str, str] = {}
+
+
+class Evaluation(Predicate, frozen=True):
+    """A judge's score of how well some evidence supports a claim. `basis` is a digest of the two."""
+
+    kind = "evaluation"
+    claim: str
+    basis: Hex256
+    evidence: list[Hex256]
+    score: Annotated[float, Meta(ge=0, le=1)]
+    reason: str
+    model: str
+    prompt_digest: ContentDigest
+    observed_at: Instant
+    scope: dict[str, str] = {}
+
+
+class Lifecycle(Predicate, frozen=True):
+    """`revoke` and `supersede` withdraw good news, and with `clear` lift bad news too. `revise` says that a
+    source changed. `bind` ties the entry `target` to `claims` about the statement's subject."""
+
+    kind = "lifecycle"
+    action: Literal["revoke", "supersede", "revise", "bind", "erase"]
+    observed_at: Instant
+    reason: str | None = None
+    clear: bool = False
+    replacement: str | None = None
+    target: Hex256 | None = None
+    claims: tuple[str, ...] = ()
+    polarity: Polarity | None = None
+    erases: tuple[ContentDigest, ...] = ()
+
+    def __post_init__(self) -> None:
+        binds = self.action == "bind"
+        if any(bool(part) != binds for part in (self.target, self.claims, self.polarity)):
+            raise ValueError("a binding, and nothing else, has target, claims and polarity")
+        if bool(self.erases) != (self.action == "erase"):
+            raise ValueError("an erasure, and nothing else, names the snapshots that it erases")
+        if self.clear and not (self.withdraws and self.reason and self.reason.strip()):
+            raise ValueError("only a revoke or supersede can clear, and it needs a reason")
+
+    @property
+    def withdraws(self) -> bool:
+        return self.action in ("revoke", "supersede")
+
+
+class Seal(Predicate, frozen=True):
+    """The log's word on which entries about `roots` stand before `index`."""
+
+    kind = "seal"
+    origin: str
+    index: Count
+    time: Instant
+    roots: list[str]
+    count: Count
+    hash: Hex256
+
+
+class CitedEvidence(Signed, frozen=True):
+    id: Hex256
+    polarity: Polarity
+    source: Source | None
+    state: State
+    reason: Reason | None
+
+
+class DecidedClaim(Signed, frozen=True):
+    id: str
+    status: Status
+    evidence: list[CitedEvidence]
+
+
+class Decision(Predicate, frozen=True):
+    """A logged verdict: who decided what, on which seal, question, trust and rules version."""
+
+    kind = "verdict"
+    seal: Hex256
+    time: Instant
+    question: Question
+    trust: ContentDigest
+    rules: Count
+    status: Status
+    claims: list[DecidedClaim]
+
+
+AnyPredicate = Evidence | Outcome | Run | ClaimList | Evaluation | Lifecycle | Seal | Decision
+
+
+def time_of(predicate: AnyPredicate) -> datetime:
+    return predicate.time if isinstance(predicate, Seal | Decision) else predicate.observed_at
+
+
+def is_observed_failure(predicate: AnyPredicate) -> bool:
+    """It happened, whether or not what surrounds it can be logged."""
+    return isinstance(predicate, Evidence) and predicate.polarity == "refutes" and predicate.provenance.observed
+
+
+def originals_of(predicate: AnyPredicate) -> list[str]:
+    """The digests of the snapshots that judging reads."""
+    if isinstance(predicate, ClaimList):
+        return [predicate.text]
+    if not (isinstance(predicate, Evidence) and predicate.wraps_attestation):
+        return []
+    return [each.digest for each in predicate.snapshots if each.name == ORIGINAL]
+
+
+def snapshots_of(predicate: AnyPredicate) -> list[str]:
+    if isinstance(predicate, Decision):
+        return [predicate.question.contract, predicate.trust]
+    return (
+        [each.digest for each in predicate.snapshots]
+        if isinstance(predicate, Evidence | Run)
+        else originals_of(predicate)
+    )
+
+
+def needed_of(predicate: AnyPredicate) -> list[str]:
+    """The snapshots without which a verdict cannot be made or replayed."""
+    return snapshots_of(predicate) if isinstance(predicate, Decision | Run) else originals_of(predicate)

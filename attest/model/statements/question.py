@@ -1,0 +1,34 @@
+"""What a verdict answers."""
+
+from msgspec import Struct
+
+from attest.model.statements.subject import RUN, Subject
+from attest.model.vocabulary import ContentDigest
+
+RUN_KEY = "run_id"
+COMMIT_KEY = "commit_sha"
+ENVIRONMENT_KEY = "environment"
+TOOL_VERSION_KEY = "tool_version"
+
+
+class Question(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
+    """`scope` is what the asker stated. `binding` holds the present values of the contract's binding keys,
+    and `commit_tree` the tree of the present commit, where `commit_sha` is one of them. `digests` are the
+    subject's under other algorithms, where an attestation uses one and the asker has the file."""
+
+    subject: Subject
+    contract: ContentDigest
+    gate: str | None
+    scope: dict[str, str]
+    binding: dict[str, str]
+    commit_tree: str | None
+    digests: dict[str, str] = {}
+
+    @property
+    def run(self) -> Subject | None:
+        return Subject.labelled(RUN, self.scope[RUN_KEY]) if RUN_KEY in self.scope else None
+
+    @property
+    def roots(self) -> list[Subject]:
+        run = self.run
+        return [self.subject] if run is None or run.ref == self.subject.ref else [self.subject, run]

@@ -1,0 +1,1 @@
+"""Whom a verifier trusts, and the file that says so."""

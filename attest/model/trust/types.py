@@ -1,0 +1,143 @@
+"""Whom a verifier trusts: logs, witnesses, principals, and keys that it no longer does."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+from msgspec import Struct, structs
+
+from attest.errors import AttestError
+from attest.model.statements.subject import identity_ref, key_ref
+from attest.model.vocabulary import Role
+from attest.wire import note
+from attest.wire.anykey import AnyKey
+from attest.wire.note import NoteKey
+from attest.wire.p256 import PublicKey
+
+Permission = Literal["verify", "admin"]
+
+# A principal's name is also the name of its key file.
+PRINCIPAL_NAME = r"\w[\w.@+-]{0,99}"
+PRINCIPAL_NAME_RULE = "use letters, digits and . _ @ + - and start with a letter or digit"
+
+
+class TrustedLog(Struct, frozen=True):
+    origin: str
+    checkpoint_key: NoteKey
+    seal_key: PublicKey
+
+    def same_as(self, other: "TrustedLog") -> bool:
+        return (self.checkpoint_key, self.seal_key.id) == (other.checkpoint_key, other.seal_key.id)
+
+
+class Identity(Struct, frozen=True):
+    """A Sigstore identity. `roots` are the trusted roots, as JSON, that may vouch for it and for no other."""
+
+    identity: str
+    issuer: str
+    roots: tuple[str, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(f"{self.issuer}\n{self.identity}".encode()).hexdigest()
+
+    def check(self) -> None:
+        if not all(each.strip() and each.isprintable() for each in (self.identity, self.issuer)):
+            raise AttestError("bad-usage", "an identity needs both its name and its issuer", "give each in full")
+        if "*" in self.identity:
+            raise AttestError("bad-usage", "identities match exactly, so * is no wildcard", "add each one in full")
+
+
+class Principal(Struct, frozen=True):
+    """Only a P-256 key can sign entries. Other keys, and identities, sign attestations."""
+
+    name: str
+    role: Role
+    may: frozenset[Permission]
+    keys: Mapping[str, PublicKey | AnyKey]
+    identities: Mapping[str, Identity] = {}
+
+    @property
+    def refs(self) -> dict[str, str]:
+        """The subject of a revocation, by the id of each key and identity."""
+        return {each: key_ref(each) for each in self.keys} | {each: identity_ref(each) for each in self.identities}
+
+
+class Trust(Struct, frozen=True):
+    """`witnesses` gives each one's URL, where that is known. `timestamp_authorities` are certificates in base64."""
+
+    logs: Mapping[str, TrustedLog] = {}
+    principals: Mapping[str, Principal] = {}
+    revoked: frozenset[str] = frozenset()
+    witnesses: Mapping[NoteKey, str | None] = {}
+    quorum: int = 0
+    timestamp_authorities: tuple[str, ...] = ()
+    snapshot_recipients: tuple[str, ...] = ()
+
+    def owner(self, key_id: str) -> Principal | None:
+        """Of a key or an identity."""
+        return next(
+            (each for each in self.principals.values() if key_id in each.keys or key_id in each.identities), None
+        )
+
+    def with_log(self, log: TrustedLog) -> "Trust":
+        if not self.logs.get(log.origin, log).same_as(log):
+            raise AttestError(
+                "bad-trust", f"the log {log.origin} is listed with two sets of keys", "keep the right one"
+            )
+        return structs.replace(self, logs={**self.logs, log.origin: log})
+
+    def with_principal(self, new: Principal) -> "Trust":
+        """Adds a principal, or more keys to one that has the same role and rights."""
+        for key_id in new.refs:
+            owner = self.owner(key_id)
+            if owner is not None and owner.name != new.name:
+                raise AttestError(
+                    "bad-trust",
+                    f"one key belongs to both '{owner.name}' and '{new.name}'",
+                    "give each principal a key of its own, or one signer could count twice",
+                )
+        old = self.principals.get(new.name, new)
+        if (old.role, old.may) != (new.role, new.may):
+            rights = f", may {' and '.join(sorted(old.may))}" if old.may else ""
+            raise AttestError(
+                "bad-trust",
+                f"'{new.name}' is already trusted otherwise: role {old.role}{rights}",
+                "use the same role and rights, or change them in the trust file, such as .attest/trust.yaml",
+            )
+        identities = dict(old.identities)
+        for key_id, each in new.identities.items():
+            roots = dict.fromkeys((*identities.get(key_id, each).roots, *each.roots))
+            identities[key_id] = structs.replace(each, roots=tuple(roots))
+        merged = structs.replace(new, keys={**old.keys, **new.keys}, identities=identities)
+        return structs.replace(self, principals={**self.principals, new.name: merged})
+
+    def with_revoked(self, key_ids: Iterable[str]) -> "Trust":
+        return structs.replace(self, revoked=self.revoked | frozenset(key_ids))
+
+    def with_authorities(self, certificates: Iterable[str]) -> "Trust":
+        known = dict.fromkeys((*self.timestamp_authorities, *certificates))
+        return structs.replace(self, timestamp_authorities=tuple(known))
+
+    def with_recipient(self, recipient: str) -> "Trust":
+        if not re.fullmatch("age1[02-9ac-hj-np-z]{58}", recipient):
+            raise AttestError("bad-key", "that is no age recipient", "give the public age1… that age-keygen printed")
+        return structs.replace(self, snapshot_recipients=tuple(dict.fromkeys((*self.snapshot_recipients, recipient))))
+
+    def with_witness(self, vkey: str, url: str | None) -> "Trust":
+        """Raises ValueError."""
+        key = NoteKey.parse(vkey)
+        if key.kind != note.COSIGNATURE:
+            raise ValueError("this is not a witness's cosignature key")
+        # A cosignature does not cover the witness's name, so one key under two names would count twice.
+        if any(key.raw == other.raw and key != other for other in self.witnesses):
+            raise ValueError("two witnesses share one key")
+        if url is not None and not re.fullmatch(r"https?://\S+", url):
+            raise ValueError("a witness's URL starts with http:// or https://")
+        return structs.replace(self, witnesses={**self.witnesses, key: url or self.witnesses.get(key)})
+
+
+def check_principal_name(name: str) -> None:
+    if not re.fullmatch(PRINCIPAL_NAME, name):
+        raise AttestError("bad-name", f"'{name}' cannot name a principal", PRINCIPAL_NAME_RULE)

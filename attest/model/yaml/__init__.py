@@ -1,0 +1,1 @@
+"""Strict YAML, with a line number for each error."""

@@ -1,0 +1,1 @@
+"""Records an agent's tool calls, from hooks or from Python."""

@@ -1,0 +1,1 @@
+"""Ties an answer's sentences to their sources."""

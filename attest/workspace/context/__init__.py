@@ -1,0 +1,1 @@
+"""Finds and opens a workspace's contract, trust, keys and log."""

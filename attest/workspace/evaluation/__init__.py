@@ -1,0 +1,1 @@
+"""Grades and compares many runs."""

@@ -1,0 +1,1 @@
+"""Lists and explains logged entries. It writes nothing."""

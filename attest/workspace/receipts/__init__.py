@@ -1,0 +1,1 @@
+"""Writes, countersigns and verifies receipts."""

@@ -1,0 +1,97 @@
+"""Verifies a receipt, with no workspace or keys, and no network unless a log's URL is given."""
+
+import re
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from msgspec import structs
+
+from attest.errors import AttestError, IntegrityError
+from attest.files import read_file, shown
+from attest.model.contract.types import Contract
+from attest.model.results.receipt import MAX_BYTES, load_receipt
+from attest.model.results.verdict import Verdict
+from attest.model.times import parse_duration
+from attest.model.trust.file import certificates_in
+from attest.subjects.resolve import Spec, further_digests, read_text, resolve_subject
+from attest.verify.judge import foreign_algorithms
+from attest.verify.receipt import Ask, judge_receipt, open_receipt
+from attest.workspace.context.config_files import read_contract, read_trust
+from attest.workspace.context.scope import explicit_scope
+
+
+def verify_receipt(
+    receipt: Spec | bytes,
+    trust: Spec,
+    *,
+    subject: Spec | None = None,
+    contract: Spec | None = None,
+    gate: str | None = None,
+    scope: Mapping[str, str] | None = None,
+    run: str | None = None,
+    max_age: str | timedelta | None = None,
+    origin: str | None = None,
+    as_issued: bool = False,
+    log: Spec | None = None,
+    tsa_root: Spec | None = None,
+    identity: str | None = None,
+    issuer: str | None = None,
+    sigstore_root: Spec | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Verdict:
+    """Checks a receipt (a path, or its bytes) under your own trust file, and judges it for your own question.
+
+    The verdict is true only if it is SUCCESS_VERIFIED, which needs `subject` and `contract`, or `as_issued`.
+    A receipt that does not hold gives INTEGRITY_BROKEN. Input that cannot be read raises AttestError.
+    """
+    cwd = Path.cwd()
+    if isinstance(receipt, bytes):
+        loaded = load_receipt(receipt, "the receipt")
+    else:
+        loaded = load_receipt(read_file(cwd / receipt, "receipt", MAX_BYTES), shown(cwd / receipt))
+    ask = Ask(
+        subject=None if subject is None else resolve_subject(subject, cwd),
+        contract=None if contract is None else _contract_or_digest(contract, cwd),
+        gate=gate,
+        scope=explicit_scope(scope, run),
+        as_issued=as_issued,
+        max_age=None if max_age is None else parse_duration(max_age),
+    )
+    trusted, countersigner, since = read_trust(trust, cwd), None, None
+    if tsa_root is not None:
+        trusted = trusted.with_authorities(_authorities(tsa_root, cwd))
+    if (identity, issuer, sigstore_root) != (None, None, None):
+        from attest.workspace.receipts import countersign as countersigning
+
+        countersigner = countersigning.identity(identity, issuer, sigstore_root, cwd)
+    try:
+        opened = open_receipt(loaded, trusted, origin, countersigner)
+        if log is not None:
+            from attest.workspace.transparency.publish import logged_since
+
+            since = logged_since(
+                log if isinstance(log, str) else Path(log), opened, loaded.checkpoint, trusted, progress
+            )
+    except IntegrityError as error:
+        return Verdict.broken(error, ask.subject)
+    del loaded  # judging a large one needs the room
+    ask = structs.replace(ask, digests=further_digests(subject, cwd, foreign_algorithms(opened.entries)))
+    verdict = judge_receipt(opened, trusted, ask, now=datetime.now(UTC), since=since)
+    return structs.replace(verdict, countersigner=identity)
+
+
+def _authorities(spec: Spec, cwd: Path) -> list[str]:
+    text, name = read_text(spec, cwd, "certificate", 1 << 20)
+    try:
+        return certificates_in(text)
+    except ValueError as error:
+        raise AttestError("bad-key", f"{name}: {error}", "pass the authority's root certificate") from None
+
+
+def _contract_or_digest(spec: Spec, cwd: Path) -> Contract | str:
+    if isinstance(spec, str) and re.fullmatch("(sha256:)?[0-9a-fA-F]{64}", spec):
+        return "sha256:" + spec.removeprefix("sha256:").lower()
+    if isinstance(spec, str) and spec.startswith("sha256:"):
+        raise AttestError("bad-usage", f"'{spec}' is not a whole digest", "`attest contract check` prints it")
+    return read_contract(spec, cwd)

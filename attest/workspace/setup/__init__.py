@@ -1,0 +1,1 @@
+"""Creates a workspace, and manages its keys and trust."""

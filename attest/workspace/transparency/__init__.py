@@ -1,0 +1,1 @@
+"""Publishes, audits and witnesses a log."""

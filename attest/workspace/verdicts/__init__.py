@@ -1,0 +1,1 @@
+"""Makes, explains and replays verdicts."""
