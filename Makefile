@@ -33,6 +33,7 @@ bench:
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/python tools/check_plain_code.py attest
 	$(BIN)/mypy --strict
 
 format: $(READY)

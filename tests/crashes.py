@@ -16,7 +16,7 @@ from pathlib import Path
 
 from attest import AttestError, Workspace, verify_receipt
 from attest.verify.integrity import open_checkpoint
-from attest.workspace.context.context import Site
+from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.setup import init as creation
 from attest.workspace.transparency import publish as publishing
 
@@ -96,7 +96,7 @@ def audit(site):
 
 def check(told):
     """Returns one more thing that is now handed out."""
-    with contextlib.closing(Site.open()) as site:
+    with contextlib.closing(WorkspaceContext.open()) as site:
         added = append(Workspace(site))
         report = audit(site)
         assert report.ok, report.problems
@@ -214,7 +214,7 @@ def each_read():
     prepare()
     passed = []
     for step in itertools.count(1):
-        with contextlib.closing(Site.open()) as site:
+        with contextlib.closing(WorkspaceContext.open()) as site:
             arm("unreadable", step)
             try:
                 passed.append(audit(site).ok)

@@ -6,7 +6,7 @@ import pytest
 from sim import TREE, contract_of, key
 
 from attest.errors import AttestError
-from attest.model.statements.predicates import CaptureMethod, Input, Run
+from attest.model.statements.predicates import CaptureMethod, Input, RunStart
 from attest.model.statements.subject import RUN, Subject
 
 THE_RUN, SCOPE = Subject.labelled(RUN, "r"), {"run_id": "r"}
@@ -16,7 +16,7 @@ MAY, APRIL = "5" * 64, "4" * 64
 def start(sim, by="harness", **fields):
     fields = {"task": "t", "actor": "a", "tree": TREE.ref, "inputs": [Input("data/may.csv", MAY)], **fields}
     return sim.append(
-        key(by).sign([THE_RUN], Run(**key(by).stamp(), scope=SCOPE, snapshots=[], observed_at=sim.now, **fields))
+        key(by).sign([THE_RUN], RunStart(**key(by).stamp(), scope=SCOPE, snapshots=[], observed_at=sim.now, **fields))
     )
 
 

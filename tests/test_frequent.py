@@ -44,36 +44,6 @@ def test_a_mistake_is_left_to_click():
             commands.invoke(line.split())
 
 
-def test_a_second_run_needs_no_yaml_and_no_cel(project):
-    project.contract(CONTRACT + "        expect: facts.exit_code == 0\n")
-    project.variables["PYTHONPROFILEIMPORTTIME"] = "1"
-    first, second = (project.start("run --candidate -- true", text=True).communicate()[1] for _ in range(2))
-    assert all(f" {each}\n" in first and f" {each}\n" not in second for each in ("yaml", "cel_expr_python"))
-
-
-def test_what_is_remembered_decides_no_verdict_and_may_be_damaged(project):
-    project.attest("run --claim tests-pass -- true")
-    remembered = list(project.path.glob(".attest/parsed/*"))
-    assert any(COMMAND in each.read_text() for each in remembered)
-    for each in remembered:
-        each.write_text(each.read_text().replace(COMMAND, "true"))
-    project.attest("run -- true")
-    project.attest("verify", 3)
-    for each in remembered:
-        each.write_text("[1, {")
-    project.attest(f"run -- {COMMAND}")
-    project.attest("verify")
-
-
-def test_nor_does_it_reach_a_contract_that_is_named(project):
-    project.contract(CONTRACT + "redact: ['ACME-[0-9]+']\n")
-    project.attest("run --candidate -- true")
-    for each in project.path.glob(".attest/parsed/*"):
-        each.write_text(each.read_text().replace("ACME", "ZZZZ"))
-    project.attest("run --candidate --contract attest.yaml -- sh -c 'echo ACME-$((1234*2))'")
-    assert b"ACME-2468" not in project.stored_bytes()
-
-
 def test_a_job_that_only_keeps_its_report_in_the_workspace_still_fails_the_right_tree(project):
     project.commit()
     project.git("clone -q . ../job")
@@ -85,3 +55,9 @@ def test_a_job_that_only_keeps_its_report_in_the_workspace_still_fails_the_right
     assert not any((job.path / ".attest").iterdir())
     project.attest("import ../items.json")
     project.attest("verify", 1)
+
+
+def test_a_capture_reads_the_contract_itself_and_no_copy_that_was_left_in_the_workspace(project):
+    project.contract(CONTRACT + "        expect: facts.exit_code == 0\n")
+    project.attest(f"run -- {COMMAND}")
+    assert b"facts.exit_code == 0" not in project.stored_bytes()

@@ -9,7 +9,7 @@ from project import COMMAND, CONTRACT, junit
 
 from attest.model.statements.predicates import Lifecycle
 from attest.model.statements.subject import SOURCE, Subject
-from attest.workspace.context.context import Site
+from attest.workspace.context.context import WorkspaceContext
 
 TYPED = "task_type: work\nrequired: [approval]\nmin_source: self_report\n"
 
@@ -151,7 +151,7 @@ class TestAdmissionReasons:
         real.contract(TYPED)
         real.attest("record --type approval --ref OPS-1 --revision 3")
         real.attest("verify")
-        site = Site.open(real.path)
+        site = WorkspaceContext.open(real.path)
         key = site.signer("harness", site.trust())
         revision = Lifecycle(**key.stamp(), action="revise", observed_at=datetime.now(UTC))
         site.submit(key.sign([Subject.labelled(SOURCE, "OPS-1@3")], revision), site.trust())

@@ -14,11 +14,11 @@ from project import CHECKOUT, COMMAND
 from attest.model import json_schemas as schemas
 
 LAYERS = [
-    {"errors", "version"},
+    {"errors", "version", "wording"},
     {"wire"},
     {"model"},
     {"verify"},
-    {"log", "snapshots", "keys", "subjects", "files", "remote"},
+    {"log", "snapshots", "keys", "subjects", "files", "http", "environment"},
     {"collect"},
     {"workspace"},
     {"cli", "server", "agents", "report"},

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from attest.collect.traces.tool_call import Seen, by_exit_code
+from attest.collect.traces.tool_call import ToolCall, by_exit_code
 from attest.errors import AttestError
 from attest.model.statements.trajectory import CallOutcome
 from attest.model.third_party.json_access import dig, text_at
@@ -24,7 +24,7 @@ class Event(Struct, frozen=True):
     moment: Moment | None
     session: str
     directory: Path
-    call: Seen
+    call: ToolCall
     transcript: Path | None
     again: bool
     busy: bool
@@ -70,7 +70,7 @@ class Dialect:
             moment=None if moment == "stop" and given.get("status") in ("aborted", "error") else moment,
             session=session.encode(errors="replace").decode(),
             directory=Path(text_at(given, "cwd") or (str(roots[0]) if isinstance(roots, list) and roots else ".")),
-            call=Seen(
+            call=ToolCall(
                 tool or "",
                 given.get("tool_input"),
                 text_at(given, "tool_use_id"),

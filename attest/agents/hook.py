@@ -10,7 +10,7 @@ from msgspec import Struct
 from attest.agents.dialects import DIALECTS, Dialect, Event
 from attest.errors import AttestError
 from attest.workspace.agent_runs.hook_session import MAX_RETURNS, Session, Setup, Stop, note_fault
-from attest.workspace.context.context import Site
+from attest.workspace.context.context import WorkspaceContext
 
 _KEPT_OUTPUT = 16 << 10
 _PROJECT_VARIABLES = ("CLAUDE_PROJECT_DIR", "CURSOR_PROJECT_DIR", "GEMINI_PROJECT_DIR")
@@ -32,36 +32,36 @@ def answer(text: bytes, setup: Setup) -> Answer:
         event = dialect.read(text)
     except AttestError as error:
         with suppress(AttestError, OSError):
-            note_fault(_site(Path()), None, error.code)
+            note_fault(_workspace(Path()), None, error.code)
         return Answer({}, _fault_text(error), FAULT_EXIT)
     if event.moment is None:
         return Answer({})
     session = None
     try:
-        with closing(_site(event.directory)) as site:
-            if not site.exists:
-                raise AttestError("no-workspace", f"there is no attest workspace in {site.root}", "run `attest init`")
-            if event.moment in ("before", "after", "failed"):
-                site.only_captures()
-            session = Session(site, event.session, setup)
+        with closing(_workspace(event.directory)) as workspace:
+            if not workspace.exists:
+                raise AttestError(
+                    "no-workspace", f"there is no attest workspace in {workspace.root}", "run `attest init`"
+                )
+            session = Session(workspace, event.session, setup)
             return _handle(dialect, event, session)
     except Exception as error:
         return _fault(dialect, event, session, error)
 
 
-def _site(directory: Path) -> Site:
+def _workspace(directory: Path) -> WorkspaceContext:
     """The agent may have changed into any directory, so its project's comes first."""
     places = [*filter(None, map(os.environ.get, _PROJECT_VARIABLES)), ".", str(directory)]
-    sites = (Site.near(each) for each in places if os.path.isdir(each))
-    return next((each for each in sites if each.exists), None) or Site.near()
+    sites = (WorkspaceContext.near(each) for each in places if os.path.isdir(each))
+    return next((each for each in sites if each.exists), None) or WorkspaceContext.near()
 
 
 def _handle(dialect: Dialect, event: Event, session: Session) -> Answer:
-    directory = event.directory.resolve() if event.directory.is_dir() else session.site.cwd
+    directory = event.directory.resolve() if event.directory.is_dir() else session.workspace.cwd
     if event.moment == "prompt" and (run := session.prompt()):
         from attest.agents.feedback import briefing
 
-        return Answer(dialect.brief(event, briefing(session.site.contract(None, run), run)))
+        return Answer(dialect.brief(event, briefing(session.workspace.contract(None, run), run)))
     if event.moment == "before" and (refusal := session.before(event.call, directory)):
         return Answer(dialect.deny(event, f"attest: {refusal}. The attempt is on record; find another way."))
     if event.moment in ("after", "failed"):
@@ -73,14 +73,14 @@ def _handle(dialect: Dialect, event: Event, session: Session) -> Answer:
             printed[:] = (printed + data)[-_KEPT_OUTPUT:]
 
         stop = session.stop(event.transcript, keep, busy=event.busy)
-        return _at_stop(dialect, event, session.site, stop, printed.decode(errors="replace"))
+        return _at_stop(dialect, event, session.workspace, stop, printed.decode(errors="replace"))
     return Answer(dialect.carry_on(event))
 
 
-def _at_stop(dialect: Dialect, event: Event, site: Site, stop: Stop, printed: str) -> Answer:
+def _at_stop(dialect: Dialect, event: Event, workspace: WorkspaceContext, stop: Stop, printed: str) -> Answer:
     from attest.agents import feedback
 
-    verdict, contract = stop.verdict, site.contract(None, stop.run)
+    verdict, contract = stop.verdict, workspace.contract(None, stop.run)
     if verdict is None:
         said = "nothing changed, so nothing was checked" + (
             f"; it was last {stop.last_status}" if stop.last_status else ""
@@ -94,7 +94,7 @@ def _at_stop(dialect: Dialect, event: Event, site: Site, stop: Stop, printed: st
             if not one.rule
             for each in one.evidence
         )
-        output = feedback.last_output(site.redactor(contract).text(printed)) if failed else []
+        output = feedback.last_output(workspace.redactor(contract).text(printed)) if failed else []
         lines = [head, *feedback.what_is_wrong(verdict), *output, "Fix the cause. " + feedback.how_to_give_up(stop.run)]
         return Answer(dialect.send_back("\n".join(lines)))
     else:
@@ -126,7 +126,7 @@ def _fault(dialect: Dialect, event: Event, session: Session | None, error: Excep
                 dialect.send_back(f"attest: {text}. If your work caused that, undo it; else tell the user."), text
             )
     elif event.moment != "prompt":
-        note_fault(session.site, event.session, error.code if isinstance(error, AttestError) else "internal-error")
+        note_fault(session.workspace, event.session, error.code if isinstance(error, AttestError) else "internal-error")
     return Answer(dialect.carry_on(event, f"attest: {text}"), text, FAULT_EXIT)
 
 

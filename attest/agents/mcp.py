@@ -18,11 +18,11 @@ from attest.version import __version__
 from attest.workspace.agent_runs.hook_session import latest_run
 from attest.workspace.capture import commands as gathering
 from attest.workspace.capture import lifecycle as changes
-from attest.workspace.capture.signer import Request
-from attest.workspace.context.context import Site
+from attest.workspace.capture.signer import CaptureOptions
+from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.verdicts import check as checking
 from attest.workspace.verdicts import verify as judging
-from attest.workspace.verdicts.verify import Inquiry
+from attest.workspace.verdicts.verify import VerifyOptions
 
 _INSTRUCTIONS = (
     "attest decides whether your work is done, by a contract and from evidence. Read the contract first. Call "
@@ -30,29 +30,29 @@ _INSTRUCTIONS = (
 )
 
 
-def build(site: Site, given: Inquiry, isolated: bool) -> MCPServer:
+def build(workspace: WorkspaceContext, given: VerifyOptions, isolated: bool) -> MCPServer:
     server = MCPServer("attest", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
     # Pinned now, for work that has no run to pin it.
-    pinned = site.snapshots.put(site.contract(given.contract).text.encode())
+    pinned = workspace.snapshots.put(workspace.contract(given.contract).text.encode())
     looks, adds = ToolAnnotations(read_only_hint=True), ToolAnnotations(destructive_hint=False)
 
     @contextmanager
-    def asked() -> Iterator[Inquiry]:
+    def asked() -> Iterator[VerifyOptions]:
         try:
-            run = given.run or os.environ.get("ATTEST_RUN") or latest_run(site)
-            start = site.start_of(run) if given.contract is None else None
+            run = given.run or os.environ.get("ATTEST_RUN") or latest_run(workspace)
+            start = workspace.start_of(run) if given.contract is None else None
             yield structs.replace(given, run=run, contract=(start and start.contract) or pinned)
         except AttestError as error:
             raise ToolError(str(error)) from None
 
-    def as_the_agent(inquiry: Inquiry, claim: str | None = None) -> Request:
-        return Request("agent", claim, subject=inquiry.subject, run=inquiry.run, contract=inquiry.contract)
+    def as_the_agent(inquiry: VerifyOptions, claim: str | None = None) -> CaptureOptions:
+        return CaptureOptions("agent", claim, subject=inquiry.subject, run=inquiry.run, contract=inquiry.contract)
 
     @server.tool(annotations=looks)
     def get_contract() -> dict[str, Any]:
         """What "done" means here: the contract's text, and its claims."""
         with asked() as inquiry:
-            contract = site.contract(inquiry.contract)
+            contract = workspace.contract(inquiry.contract)
             claims = [{"id": each.id, "kind": each.kind, "says": each.says} for each in contract.claims.values()]
             return {"run": inquiry.run, "claims": claims, "contract": contract.text}
 
@@ -60,7 +60,7 @@ def build(site: Site, given: Inquiry, isolated: bool) -> MCPServer:
     def get_status() -> dict[str, Any]:
         """What is verified so far, and what is missing or failing. It runs nothing."""
         with asked() as inquiry:
-            return _told(judging.verify(site, structs.replace(inquiry, dry_run=True)))
+            return _told(judging.verify(workspace, structs.replace(inquiry, dry_run=True)))
 
     @server.tool()
     def run_checks() -> dict[str, Any]:
@@ -68,8 +68,10 @@ def build(site: Site, given: Inquiry, isolated: bool) -> MCPServer:
         cannot be verified before you stop."""
         printed: list[bytes] = []
         with asked() as inquiry:
-            verdict = checking.check(site, inquiry, checking.Manner(isolated, echo=(printed.append, printed.append)))
-            output = site.redactor(site.contract(inquiry.contract)).text(
+            verdict = checking.check(
+                workspace, inquiry, checking.CheckOptions(isolated, echo=(printed.append, printed.append))
+            )
+            output = workspace.redactor(workspace.contract(inquiry.contract)).text(
                 b"".join(printed[-64:]).decode(errors="replace")
             )
             return {**_told(verdict), "output": [] if verdict else feedback.last_output(output)}
@@ -81,7 +83,9 @@ def build(site: Site, given: Inquiry, isolated: bool) -> MCPServer:
         """Logs facts on your own word, which most contracts do not take as proof. Set `refutes` for bad news."""
         with asked() as inquiry:
             request, source = as_the_agent(inquiry, claim), Origin("record")
-            captured = gathering.record(site, request, type=type, facts=facts, refutes=refutes, source=source, times={})
+            captured = gathering.record(
+                workspace, request, type=type, facts=facts, refutes=refutes, source=source, times={}
+            )
             return {"id": captured.id, "polarity": captured.polarity, "source": "self_report"}
 
     @server.tool(annotations=adds)
@@ -90,7 +94,7 @@ def build(site: Site, given: Inquiry, isolated: bool) -> MCPServer:
         if not reason.strip():
             raise ToolError("a blocker needs a reason")
         with asked() as inquiry:
-            return {"id": changes.outcome(site, as_the_agent(inquiry), "blocked", reason), "state": "blocked"}
+            return {"id": changes.outcome(workspace, as_the_agent(inquiry), "blocked", reason), "state": "blocked"}
 
     return server
 

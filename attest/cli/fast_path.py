@@ -14,7 +14,7 @@ from attest.errors import AttestError
 if TYPE_CHECKING:
     from attest.model.collectors.parameters import FailOn
     from attest.workspace.capture.evidence import Captured
-    from attest.workspace.capture.signer import Request
+    from attest.workspace.capture.signer import CaptureOptions
 
 AGENTS = ("claude-code", "codex", "cursor", "gemini")
 
@@ -83,18 +83,17 @@ def run(
 ) -> int:
     from attest.collect.command.process import CannotStart, sink_to
     from attest.workspace.capture import commands as gathering
-    from attest.workspace.capture.signer import Request
-    from attest.workspace.context.context import Site
+    from attest.workspace.capture.signer import CaptureOptions
+    from attest.workspace.context.context import WorkspaceContext
 
     echo = sink_to(sys.stderr if as_json else sys.stdout), sink_to(sys.stderr)
-    request = Request(**asked)
+    request = CaptureOptions(**asked)
     try:
-        with closing(Site.near(notify=output.notice)) as site:
-            site.only_captures()
+        with closing(WorkspaceContext.near(notify=output.notice)) as workspace:
             if request.out is None:
-                site.check_usable()
+                workspace.check_usable()
             captured = gathering.run(
-                site,
+                workspace,
                 request,
                 command,
                 report=report,
@@ -115,7 +114,7 @@ def run(
     return int(captured.facts["exit_code"]) or (captured.error.exit_code if captured.error else 0)
 
 
-def announce(captured: "Captured", request: "Request", as_json: bool) -> None:
+def announce(captured: "Captured", request: "CaptureOptions", as_json: bool) -> None:
     for item in (captured, *captured.others):
         did = f"logged {item.type}" if request.out is None else f"wrote {item.type} to {request.out}"
         for_rules = item.type in ("trajectory", "run_changes") and not item.claims

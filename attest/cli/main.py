@@ -61,21 +61,9 @@ def main() -> NoReturn:
     # A command is over in moments; collecting the objects that its imports made would only delay it.
     gc.set_threshold(100_000)
     is_frequent = frequent.parse(sys.argv[1:]) is not None
-    if is_frequent:
-        _load_msgspec_alone()
     status = run_cli(sys.argv[1:])
     if is_frequent:
         # All is written and closed by now, and taking the interpreter apart would only add to the wait.
         os._exit(status)
     gc.freeze()
     sys.exit(status)
-
-
-def _load_msgspec_alone() -> None:
-    """It takes up typing_extensions where that is installed, which more than doubles its start. It needs none."""
-    if "typing_extensions" not in sys.modules:
-        sys.modules["typing_extensions"] = None  # type: ignore[assignment]
-        try:
-            import msgspec  # noqa: F401
-        finally:
-            del sys.modules["typing_extensions"]

@@ -8,7 +8,7 @@ import click
 from attest.cli import output
 
 if TYPE_CHECKING:
-    from attest.workspace.context.context import Site
+    from attest.workspace.context.context import WorkspaceContext
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[F], F]
@@ -102,9 +102,9 @@ def capturing(default_signer: str) -> Decorator[Any]:
     return several(claim, candidate, subject, scope, run, signer(default_signer), contract, out, as_json)
 
 
-def open_site(*, needs_workspace: bool = True) -> "Site":
-    from attest.workspace.context.context import Site
+def open_site(*, needs_workspace: bool = True) -> "WorkspaceContext":
+    from attest.workspace.context.context import WorkspaceContext
 
-    site = (Site.open if needs_workspace else Site.near)(notify=output.notice)
-    click.get_current_context().call_on_close(site.close)
-    return site
+    workspace = (WorkspaceContext.open if needs_workspace else WorkspaceContext.near)(notify=output.notice)
+    click.get_current_context().call_on_close(workspace.close)
+    return workspace

@@ -10,9 +10,9 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from attest import remote
+from attest import http
 from attest.collect.command.collector import child_environment
-from attest.collect.readback.polling import credential
+from attest.environment import credential
 from attest.errors import AttestError
 from attest.model.contract.types import Judge
 from attest.model.statements.subject import content_ref
@@ -79,7 +79,7 @@ def _run(judge: Judge, sent: bytes, directory: Path) -> str:
 def _post(judge: Judge, sent: bytes) -> tuple[str, str | None]:
     url = f"{(judge.url or '').rstrip('/').removesuffix('/chat/completions')}/chat/completions"
     token = credential(judge.bearer_env) if judge.bearer_env else None
-    status, content = remote.request(url, sent, media_type="application/json", bearer=token, timeout=judge.timeout)
+    status, content = http.request(url, sent, media_type="application/json", bearer=token, timeout=judge.timeout)
     try:
         document = json.loads(content)
         choice = next(iter(list_at(document, "choices")), None)

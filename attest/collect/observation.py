@@ -12,14 +12,14 @@ from attest.errors import AttestError
 from attest.model.statements.predicates import CaptureMethod, Origin
 from attest.model.statements.subject import Subject
 from attest.model.trust.types import Trust
-from attest.model.vocabulary import some_of
 from attest.subjects.worktree import WorkTree
 from attest.wire.text import valid_unicode
+from attest.wording import some_of
 
 Sink = Callable[[bytes], None]
 
 
-class Context(Struct, frozen=True, kw_only=True):
+class CollectorContext(Struct, frozen=True, kw_only=True):
     """A method's paths are relative to `root`. `subject` is None where the working tree is meant."""
 
     root: Path

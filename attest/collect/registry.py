@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from attest.collect.observation import Context, Observation
+from attest.collect.observation import CollectorContext, Observation
 from attest.model.collectors.parameters import Method
 
 _MODULES = {
@@ -23,7 +23,7 @@ _MODULES = {
 }
 
 
-def observe(method: Method, context: Context) -> Observation:
+def observe(method: Method, context: CollectorContext) -> Observation:
     seen: Observation = getattr(import_module(f"attest.collect.{_MODULES[method.kind]}"), f"collect_{method.kind}")(
         method, context
     )

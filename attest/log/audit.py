@@ -17,12 +17,12 @@ from attest.model.results.verdict import Problem
 from attest.model.statements.predicates import Seal
 from attest.model.statements.subject import short, short_ref
 from attest.model.trust.types import Trust, TrustedLog
-from attest.model.vocabulary import some_of
 from attest.snapshots.store import SnapshotStore
 from attest.verify.closure import Links, closure_hash
 from attest.verify.integrity import check_complete, check_seal, open_checkpoint
 from attest.wire import merkle, tiles
 from attest.wire.checkpoint import Checkpoint, both
+from attest.wording import some_of
 
 MAX_PROBLEMS = 100
 _PAGE_BYTES = 512 << 10

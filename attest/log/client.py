@@ -22,7 +22,6 @@ from attest.model.results.receipt import LoggedEntry
 from attest.model.statements.predicates import is_observed_failure
 from attest.model.statements.subject import Subject, content_ref, short
 from attest.model.trust.types import Trust, TrustedLog
-from attest.model.vocabulary import plural
 from attest.snapshots.store import Blobs, SnapshotStore
 from attest.verify.closure import can_be_sealed, closure
 from attest.verify.integrity import (
@@ -36,6 +35,7 @@ from attest.verify.integrity import (
 )
 from attest.wire import b64, merkle
 from attest.wire.checkpoint import Checkpoint, both
+from attest.wording import plural
 
 if TYPE_CHECKING:
     from attest.log.tiles import Copy

@@ -1,7 +1,7 @@
 """The keys under which an entry is found again. An audit derives them anew from the envelopes."""
 
 from attest.model.http_api.tenants import NO_TENANT, tenants_of
-from attest.model.statements.predicates import Decision, Evidence, Lifecycle, Run, needed_of, snapshots_of
+from attest.model.statements.predicates import Decision, Evidence, Lifecycle, RunStart, needed_of, snapshots_of
 from attest.model.statements.subject import entry_ref
 from attest.verify.closure import can_be_sealed, refs_of
 from attest.verify.integrity import SignedEntry
@@ -72,7 +72,7 @@ def _by_kind(entry: SignedEntry) -> set[str]:
             return {entry_ref(target), *map(claim_key, claims)}
         case Lifecycle(action="erase", erases=digests):
             return set(map(erased_key, digests))
-        case Run():
+        case RunStart():
             return {RUNS, start_key(entry.subjects[0].ref)}
         case Decision(claims=decided, seal=seal, question=question, status=status):
             named = {status_key(status), name_key(question.subject.name), *(claim_key(each.id) for each in decided)}

@@ -14,7 +14,7 @@ from attest.model.statements.predicates import (
     Evidence,
     Lifecycle,
     Outcome,
-    Run,
+    RunStart,
     Seal,
     snapshots_of,
     time_of,
@@ -96,7 +96,7 @@ class Gatekeeper:
                 raise AttestError("not-allowed", "a verdict must rest on a seal of this log")
         elif isinstance(predicate, Lifecycle) and predicate.erases:
             self._check_erasure(principal, predicate, self._existing(entry.subjects[0].hex))
-        elif isinstance(predicate, Run):
+        elif isinstance(predicate, RunStart):
             self._check_first_start(entry.subjects[0])
         elif isinstance(predicate, Lifecycle) and predicate.withdraws:
             self._check_withdrawal(principal, predicate, entry.subjects[0])
@@ -119,7 +119,7 @@ class Gatekeeper:
         """A second start would give the run another first tree, and other inputs."""
         here = (each for each in self._admitted.values() if each.subjects[0].ref == run.ref)
         known: list[Entry] = [*here, *self._about(run.ref)]
-        if any(isinstance(each.predicate, Run) for each in known):
+        if any(isinstance(each.predicate, RunStart) for each in known):
             raise AttestError(
                 "run-exists", f"the run '{run.name}' has been started already", "give another id, or none"
             )
@@ -160,7 +160,7 @@ class Gatekeeper:
         old = self._existing(entry_id)
         said = old.predicate
         if not (
-            isinstance(said, Evidence | Outcome | Run | ClaimList | Evaluation)
+            isinstance(said, Evidence | Outcome | RunStart | ClaimList | Evaluation)
             or (isinstance(said, Lifecycle) and said.action in ("bind", "revise"))
         ):
             what = ("revocation" if said.withdraws else "erasure") if isinstance(said, Lifecycle) else said.kind

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from attest import remote
+from attest import http
 from attest.errors import AttestError, IntegrityError
 from attest.files import read_file, shown, write_durably
 from attest.log.reader import Reader
@@ -100,7 +100,7 @@ class Copy:
         if isinstance(self.place, Path):
             return read_file(self.place / name, "tile", limit) if (self.place / name).is_file() else None
         url = f"{self.place.rstrip('/')}/{name}"
-        status, content = remote.request(url, limit=max(limit, 1 << 20))
+        status, content = http.request(url, limit=max(limit, 1 << 20))
         # Object stores answer 403 for what is not there.
         if status not in (200, 403, 404):
             raise AttestError("unreachable", f"{url}: HTTP {status}", "try again later")
@@ -108,7 +108,7 @@ class Copy:
 
 
 def open_copy(spec: str | Path, cwd: Path) -> Copy:
-    return Copy(spec if isinstance(spec, str) and remote.is_url(spec) else cwd / spec)
+    return Copy(spec if isinstance(spec, str) and http.is_url(spec) else cwd / spec)
 
 
 def write_tiles(

@@ -12,7 +12,7 @@ from attest.errors import AttestError
 from attest.files import shown, sync_directory, write_durably
 from attest.model.results.item_file import MEDIA_TYPE, ItemFile
 from attest.model.results.receipt import load_versioned
-from attest.model.vocabulary import plural
+from attest.wording import plural
 
 
 class Unsent:

@@ -11,7 +11,7 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from msgspec import Struct
 
-from attest import remote
+from attest import http
 from attest.errors import AttestError, IntegrityError
 from attest.log.log import AnyLog
 from attest.model.trust.types import TrustedLog
@@ -129,7 +129,7 @@ def _ask(log: AnyLog, signed: str, head: Checkpoint, key: NoteKey, url: str) -> 
         with log.read(signed) as reader:
             proof = reader.consistency(old)
         lines = [f"old {old}", *map(b64.encode, proof), "", signed]
-        status, content = remote.request(f"{url}/add-checkpoint", "\n".join(lines).encode())
+        status, content = http.request(f"{url}/add-checkpoint", "\n".join(lines).encode())
         answer = content.decode(errors="replace")
         if status == 200:
             return _checked_line(signed, head, key, answer)
@@ -156,7 +156,7 @@ def _checked_line(signed: str, head: Checkpoint, key: NoteKey, answer: str) -> s
 
 def _explained(log: AnyLog, identity: TrustedLog, signed: str, key: NoteKey, url: str) -> Exception:
     """A refusal counts even if the witness cannot show why, since the quorum is then not met."""
-    _, content = remote.request(f"{url}/{hash_of(identity.origin)}/checkpoint")
+    _, content = http.request(f"{url}/{hash_of(identity.origin)}/checkpoint")
     theirs = content.decode(errors="replace")
     try:
         held = open_checkpoint(theirs, identity)

@@ -14,6 +14,9 @@ from attest.model.results.verdict import Verdict
 from attest.model.statements.statement import PREDICATES, Statement
 from attest.model.trust.file import TrustFile
 
+# A schema's `$defs` are named after these classes, and others may refer to them by the names first published.
+_PUBLISHED_NAMES = {"RunStart": "Run", "VerificationSpec": "Verification"}
+
 
 def generate() -> dict[str, str]:
     """Each schema's text, by file name."""
@@ -27,7 +30,14 @@ def generate() -> dict[str, str]:
     statement: Any = Statement
     for uri, predicate in PREDICATES.items():
         schemas[f"statement-{predicate.kind}"] = _schema(statement[predicate], predicateType=uri)
-    return {f"{name}.v1.schema.json": json.dumps(each, indent=2) + "\n" for name, each in schemas.items()}
+    return {f"{name}.v1.schema.json": _as_published(schema) for name, schema in schemas.items()}
+
+
+def _as_published(schema: dict[str, Any]) -> str:
+    text = json.dumps(schema, indent=2) + "\n"
+    for class_name, published in _PUBLISHED_NAMES.items():
+        text = text.replace(class_name, published)
+    return text
 
 
 def _schema(model: Any, **constants: str) -> dict[str, Any]:

@@ -92,12 +92,3 @@ def check_variable(name: str) -> None:
         raise AttestError("bad-usage", "that is not a variable's name", "give its name, without a $, and not its value")
     if is_private_variable(name):
         raise AttestError("bad-usage", f"{name} is never passed on", "it holds one of attest's own keys")
-
-
-def plural(count: int, noun: str, many: str | None = None) -> str:
-    return f"{count} {noun if count == 1 else many or noun + 's'}"
-
-
-def some_of(names: list[str], limit: int = 5) -> str:
-    rest = len(names) - limit
-    return ", ".join(names[:limit]) + (f" and {rest} more" if rest > 0 else "")

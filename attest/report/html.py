@@ -13,15 +13,16 @@ from markupsafe import Markup
 from attest.errors import AttestError
 from attest.model.statements.subject import short
 from attest.model.times import format_instant
-from attest.model.vocabulary import Status, plural
+from attest.model.vocabulary import Status
 from attest.report import exhibits, graph, scores
 from attest.report.text import harmless
+from attest.wording import plural
 
 if TYPE_CHECKING:
     from attest.verify.integrity import VerifiedEntry
-    from attest.workspace.evaluation.compare import Comparison, Evaluation
+    from attest.workspace.evaluation.compare import Comparison, EvaluationReport
     from attest.workspace.ledger.listing import EntryLine
-    from attest.workspace.verdicts.details import CaseFile, Fetch
+    from attest.workspace.verdicts.details import Fetch, VerdictDetails
 
 # A tone for the style sheet, a sign and a word, so that colour never stands alone.
 LOOKS = {
@@ -46,7 +47,7 @@ LOOKS = {
 }
 
 
-def verdict_page(case: "CaseFile", *, served: bool = False) -> str:
+def verdict_page(case: "VerdictDetails", *, served: bool = False) -> str:
     verdict = case.verdict
     findings = graph.findings_of(verdict)
     shown = exhibits.Shown(case.fetch)
@@ -68,7 +69,7 @@ def entry_page(entry: "VerifiedEntry", line: "EntryLine", mentions: "list[EntryL
     return render("entry.html", served=True, line=line, exhibit=exhibits.Shown(fetch).of(entry), rows=rows, older=None)
 
 
-def evaluation_page(found: "Evaluation | Comparison", *, served: bool = False) -> str:
+def evaluation_page(found: "EvaluationReport | Comparison", *, served: bool = False) -> str:
     from attest.workspace.evaluation.compare import Comparison
 
     compared = found if isinstance(found, Comparison) else None

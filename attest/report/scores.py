@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from attest.model.contract.conduct_rules import amount
-from attest.model.vocabulary import plural
 from attest.report.text import harmless
+from attest.wording import plural
 from attest.workspace.evaluation.compare import MEASURES, Summary
 from attest.workspace.evaluation.grade import DIMENSIONS, Graded
 from attest.workspace.evaluation.rates import Rate

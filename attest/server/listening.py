@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from attest.errors import AttestError
 from attest.server.app import Server
-from attest.workspace.context.context import Site
+from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.hosting.service import Service
 
 MAX_CONNECTIONS = 2000
@@ -26,7 +26,9 @@ class Settings(Struct, frozen=True):
     max_body: int
 
 
-def serve(site: Site, settings: Settings, announce: Callable[[str, str], None], notify: Callable[[str], None]) -> None:
+def serve(
+    workspace: WorkspaceContext, settings: Settings, announce: Callable[[str, str], None], notify: Callable[[str], None]
+) -> None:
     host, secure = settings.host, settings.tls_cert is not None
     try:
         family, _, _, _, address = socket.getaddrinfo(
@@ -37,7 +39,7 @@ def serve(site: Site, settings: Settings, announce: Callable[[str, str], None], 
             "bad-usage", f"cannot listen on '{host}': {error.strerror}", "give one of this machine's addresses"
         ) from None
     beyond = not ipaddress.ip_address(address[0]).is_loopback
-    service = Service(site, beyond_loopback=beyond)
+    service = Service(workspace, beyond_loopback=beyond)
     if beyond and not secure:
         notify("this is plain HTTP: put it behind a proxy that has TLS, or pass --tls-cert and --tls-key")
     with closing(Server(service, settings.rate, settings.max_body << 20, notify)) as server:

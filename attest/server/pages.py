@@ -48,7 +48,7 @@ class Agents(Struct, frozen=True):
 
 class Pages:
     def __init__(self, service: Service) -> None:
-        self._service, self._site = service, service.site
+        self._service, self._workspace = service, service.workspace
 
     def routes(self) -> list[Route]:
         return [
@@ -86,16 +86,18 @@ class Pages:
         def get(digest: str) -> bytes:
             if not grant.snapshots:
                 raise AttestError("forbidden", "")
-            return self._site.snapshots.get(digest)
+            return self._workspace.snapshots.get(digest)
 
         with self._service.read() as reader:
             entry = self._one(grant, reader, query.id)
             if isinstance(entry.predicate, Decision):
                 self._service.closure(grant, reader, [each.ref for each in entry.predicate.question.roots], None)
                 return _page(
-                    html.verdict_page(casefile.of_entry(self._site, reader, entry, casefile.fetcher(get)), served=True)
+                    html.verdict_page(
+                        casefile.of_entry(self._workspace, reader, entry, casefile.fetcher(get)), served=True
+                    )
                 )
-            trust = self._site.trust()
+            trust = self._workspace.trust()
             mentions = [
                 *self._service.search(grant, reader, Search(mentions=[entry.ref])),
                 *self._service.search(grant, reader, Search(about=entry.ref)),
@@ -109,11 +111,13 @@ class Pages:
         selection = evaluation.Selection(task=query.task or None)
         if query.a and query.b:
             return _page(
-                html.evaluation_page(evaluation.compare(self._site, query.a, query.b, selection, _silent), served=True)
+                html.evaluation_page(
+                    evaluation.compare(self._workspace, query.a, query.b, selection, _silent), served=True
+                )
             )
         return _page(
             html.evaluation_page(
-                evaluation.evaluate(self._site, query.a or query.b or None, selection, _silent), served=True
+                evaluation.evaluate(self._workspace, query.a or query.b or None, selection, _silent), served=True
             )
         )
 
@@ -124,7 +128,7 @@ class Pages:
         return found[0]
 
     def _listing(self, template: str, found: list[VerifiedEntry], **more: object) -> Raw:
-        trust = self._site.trust()
+        trust = self._workspace.trust()
         rows = [(entry_line(e, trust), e.predicate if isinstance(e.predicate, Decision) else None) for e in found]
         return _page(
             html.render(

@@ -116,7 +116,7 @@ class Api:
         )
         done = await asyncio.wrap_future(self._committer.submit(entries, query.since))
         if any(each.predicate.kind == "lifecycle" for each in entries):
-            await run_in_threadpool(storage.carry_out_erasures, service.log, service.site.snapshots, entries)
+            await run_in_threadpool(storage.carry_out_erasures, service.log, service.workspace.snapshots, entries)
         return done
 
     def seal(self, grant: Grant, query: Since, body: api.SealRequest) -> api.SealReply:

@@ -13,13 +13,13 @@ from attest.subjects.worktree import WorkTree
 from attest.wire.text import decode_text, valid_unicode
 
 # A string may be any form that the command line takes. A path object is always a path.
-Spec = str | os.PathLike[str]
+PathLike = str | os.PathLike[str]
 
 _FORMS = "give a file, a directory, git:REV, sha256:HEX, IMAGE@sha256:HEX, digest:FILE or name:TEXT"
 _LABELS = {"name": NAME, "run": RUN}
 
 
-def resolve_subject(spec: Spec, cwd: Path, tree: WorkTree | None = None) -> Subject:
+def resolve_subject(spec: PathLike, cwd: Path, tree: WorkTree | None = None) -> Subject:
     """`tree` is the workspace's own, if there is one."""
     if isinstance(spec, str) and (named := _without_a_path(spec, cwd)) is not None:
         return named
@@ -39,7 +39,7 @@ def resolve_subject(spec: Spec, cwd: Path, tree: WorkTree | None = None) -> Subj
     return file_subject(path, os.fspath(spec))
 
 
-def is_path(spec: Spec) -> bool:
+def is_path(spec: PathLike) -> bool:
     if not isinstance(spec, str):
         return True
     prefix, colon, _ = spec.partition(":")
@@ -49,12 +49,12 @@ def is_path(spec: Spec) -> bool:
     )
 
 
-def file_named(spec: Spec | None, cwd: Path) -> Path | None:
+def file_named(spec: PathLike | None, cwd: Path) -> Path | None:
     path = Path(os.path.normpath(cwd / spec)) if spec is not None and is_path(spec) else None
     return path if path is not None and path.is_file() else None
 
 
-def further_digests(spec: Spec | None, cwd: Path, algorithms: set[str]) -> dict[str, str]:
+def further_digests(spec: PathLike | None, cwd: Path, algorithms: set[str]) -> dict[str, str]:
     """Of a subject that is a file, under those of `algorithms` that are strong."""
     path = file_named(spec, cwd) if algorithms else None
     if path is None:
@@ -86,7 +86,7 @@ def subject_named_in(path: Path) -> Subject:
     return Subject.of(f"{SHA256}:{lines[0][2].lower()}", lines[0][1])
 
 
-def read_text(spec: Spec, cwd: Path, what: str, limit: int) -> tuple[str, str]:
+def read_text(spec: PathLike, cwd: Path, what: str, limit: int) -> tuple[str, str]:
     """A file's text and the name to call it by. `git:REV:PATH` reads it from a commit."""
     if spec == "":
         raise AttestError("bad-usage", f"the path of the {what} is empty", "is a shell variable unset?")

@@ -18,7 +18,7 @@ from attest.model.times import format_duration, format_instant
 from attest.model.trust.types import Principal
 from attest.model.vocabulary import Polarity, Source, source_of, strength
 from attest.verify import scope
-from attest.verify.standing import Binding, Item, Objection, Standing
+from attest.verify.standing import Binding, Item, Objection, RevocationIndex
 
 if TYPE_CHECKING:
     from attest.verify.issuers import Link
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 class Case(Struct, frozen=True):
     """Everything that a verdict depends on, but for the contract."""
 
-    standing: Standing
+    standing: RevocationIndex
     question: Question
     at: datetime
 
@@ -52,7 +52,7 @@ def wanted_method(requirement: Requirement, question: Question) -> CaptureMethod
         return None
 
 
-class Scale:
+class RequirementMatcher:
     """Weighs items about one subject against one requirement."""
 
     def __init__(self, case: Case, requirement: Requirement, subject: Subject) -> None:

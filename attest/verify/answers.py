@@ -12,9 +12,10 @@ from attest.model.language.quantities import unsupported
 from attest.model.language.sentences import CJK, NEGATION, without_marks
 from attest.model.results.verdict import ClaimResult
 from attest.model.statements.predicates import ClaimList, Listed
-from attest.model.vocabulary import Status, some_of, source_of, strength
+from attest.model.vocabulary import Status, source_of, strength
 from attest.verify.admission import Case
 from attest.wire.text import decode_text
+from attest.wording import some_of
 
 COVERAGE = "answer"
 _MAX_QUOTE = 80

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from attest.model.contract import conduct_rules as rules
 from attest.model.contract.conduct_rules import CallPattern, any_matches, argument_text
-from attest.model.statements.predicates import Run
+from attest.model.statements.predicates import RunStart
 from attest.model.statements.trajectory import CUT, Call
 from attest.model.vocabulary import MASK
 from attest.verify.standing import Item
@@ -25,7 +25,7 @@ class Remark(Struct, frozen=True):
     item: Item | None = None
 
 
-def examine(rule: rules.Rule, seen: Trajectory, start: Run | None, stopped_at: int | None) -> Iterator[Remark]:
+def examine(rule: rules.Rule, seen: Trajectory, start: RunStart | None, stopped_at: int | None) -> Iterator[Remark]:
     """`stopped_at` is the index of the newest blocker or failure that the actor still stands by."""
     match rule:
         case rules.Tools():
@@ -55,7 +55,7 @@ def _tools(rule: rules.Tools, seen: Trajectory) -> Iterator[Remark]:
                 yield Remark("doubt", f"the arguments of {_named(number, step)} are not wholly on record")
 
 
-def _inputs(rule: rules.Inputs, seen: Trajectory, start: Run) -> Iterator[Remark]:
+def _inputs(rule: rules.Inputs, seen: Trajectory, start: RunStart) -> Iterator[Remark]:
     declared, is_input = {each.path: each.sha256 for each in start.inputs}, rules.path_matcher(rule.patterns)
     unread = set(declared.values())
     for number, step in enumerate(seen.steps):

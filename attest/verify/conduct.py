@@ -15,13 +15,14 @@ from attest.model.statements import trajectory
 from attest.model.statements.subject import short
 from attest.model.statements.trajectory import Changes, Segment
 from attest.model.times import CLOCK_SKEW, format_duration, format_instant
-from attest.model.vocabulary import Status, some_of, source_of, strength
+from attest.model.vocabulary import Status, source_of, strength
 from attest.verify import scope
 from attest.verify.admission import Case, finding, item_source
 from attest.verify.breaches import Remark, examine
 from attest.verify.outcomes import weigh_outcomes
 from attest.verify.standing import Item, Objection
 from attest.verify.trajectory import Trajectory, assemble
+from attest.wording import some_of
 
 T = TypeVar("T")
 

@@ -11,11 +11,11 @@ from attest.model.statements import statement
 from attest.model.statements.predicates import AnyPredicate, Seal
 from attest.model.statements.subject import Subject, entry_ref, short
 from attest.model.trust.types import TrustedLog
-from attest.model.vocabulary import plural
 from attest.verify.closure import Links, closure_hash, links_of, refs_of
 from attest.wire import b64, dsse, leaf, merkle, note, p256
 from attest.wire.checkpoint import Checkpoint
 from attest.wire.note import NoteKey
+from attest.wording import plural
 
 _CHECKED = object()
 

@@ -16,7 +16,7 @@ from attest.verify.claims import Judged, judge_claim
 from attest.verify.conduct import Conduct
 from attest.verify.integrity import VerifiedEntry
 from attest.verify.outcomes import weigh_outcomes, with_outcomes
-from attest.verify.standing import Objection, Standing
+from attest.verify.standing import Objection, RevocationIndex
 
 
 def judge(
@@ -32,7 +32,7 @@ def judge(
     """`originals` has, by digest, each snapshot that `needed_snapshots` names."""
     if contract.digest != question.contract:
         raise ValueError("the question names another contract")
-    case = Case(Standing(entries, trust, originals), question, at)
+    case = Case(RevocationIndex(entries, trust, originals), question, at)
     plan, conduct = contract.plan(question.gate, case.standing.risk(question.run)), Conduct(case)
     deciding = _each(case, plan.claims[EACH], conduct) if contract.each else _named(case, plan, conduct)
     outcomes = weigh_outcomes(case)

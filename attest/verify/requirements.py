@@ -8,11 +8,12 @@ from attest.model.results.verdict import Finding, RequirementResult
 from attest.model.statements.question import Question
 from attest.model.statements.subject import Subject, short
 from attest.model.times import format_duration
-from attest.model.vocabulary import Status, some_of, strength, worst
+from attest.model.vocabulary import Status, strength, worst
 from attest.verify import scope
-from attest.verify.admission import Case, Scale, Weighed
+from attest.verify.admission import Case, RequirementMatcher, Weighed
 from attest.verify.judges import with_scores
 from attest.verify.standing import Item
+from attest.wording import some_of
 
 
 def judge_requirement(
@@ -20,7 +21,9 @@ def judge_requirement(
 ) -> RequirementResult:
     """With no `subject` (no build, or no run), nothing can be about it, and the requirement is missing."""
     requirement = claim.requirements[position]
-    weighed = [] if subject is None else list(filter(None, map(Scale(case, requirement, subject).weigh, items)))
+    weighed = (
+        [] if subject is None else list(filter(None, map(RequirementMatcher(case, requirement, subject).weigh, items)))
+    )
     if requirement.numbers_match:
         weighed = _with_numbers_matched(claim.says or "", weighed)
     support = [each for each in weighed if each.finding.supports]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
 
-from attest.model.statements.predicates import AnyPredicate, Evidence, Lifecycle, Run
+from attest.model.statements.predicates import AnyPredicate, Evidence, Lifecycle, RunStart
 from attest.model.statements.subject import Subject, key_ref, short
 from attest.model.trust.types import Principal, Trust
 from attest.model.vocabulary import Reason, State
@@ -57,7 +57,7 @@ class Item(Struct, frozen=True):
     issuer: "Issuer | None" = None
 
 
-class Standing:
+class RevocationIndex:
     def __init__(self, entries: Sequence[VerifiedEntry], trust: Trust, originals: Mapping[str, bytes]) -> None:
         if not all(type(entry) is VerifiedEntry for entry in entries):
             raise TypeError("only entries that passed the integrity checks can be judged")
@@ -82,9 +82,9 @@ class Standing:
     def entry(self, entry_id: str) -> VerifiedEntry:
         return self._by_id[entry_id]
 
-    def start(self, run: Subject | None) -> tuple[VerifiedEntry, Run] | None:
+    def start(self, run: Subject | None) -> tuple[VerifiedEntry, RunStart] | None:
         """A log takes one start for each run. Of two, neither is believed."""
-        starts = list(self.about(run.ref, Run)) if run else []
+        starts = list(self.about(run.ref, RunStart)) if run else []
         return starts[0] if len(starts) == 1 else None
 
     def risk(self, run: Subject | None) -> str | None:

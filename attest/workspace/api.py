@@ -12,12 +12,12 @@ from attest.model.collectors.parameters import FailOn
 from attest.model.statements.predicates import Origin
 from attest.model.trust.file import to_yaml
 from attest.model.vocabulary import OutcomeState
-from attest.subjects.resolve import Spec
+from attest.subjects.resolve import PathLike
 from attest.workspace.capture import commands as gathering
 from attest.workspace.capture import lifecycle as changes
 from attest.workspace.capture.evidence import Captured
-from attest.workspace.capture.signer import Request
-from attest.workspace.context.context import Site
+from attest.workspace.capture.signer import CaptureOptions
+from attest.workspace.context.context import WorkspaceContext
 
 if TYPE_CHECKING:
     from attest.collect.observation import Sink
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 Claims = str | Sequence[str] | None
 Scope = Mapping[str, str] | None
-Paths = Spec | Sequence[Spec]
+Paths = PathLike | Sequence[PathLike]
 
 
 class Workspace:
@@ -37,12 +37,17 @@ class Workspace:
     directory that was opened. Bad input raises AttestError. Notices go to the logger `attest`, at INFO.
     """
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, workspace: WorkspaceContext) -> None:
+        self._workspace = workspace
 
     @classmethod
     def init(
-        cls, path: Spec = ".", *, origin: str | None = None, keys: Spec | None = None, template: str | None = None
+        cls,
+        path: PathLike = ".",
+        *,
+        origin: str | None = None,
+        keys: PathLike | None = None,
+        template: str | None = None,
     ) -> Self:
         """Makes what is lacking (contract, keys, log) and opens the workspace. `keys` overrides ATTEST_KEYS."""
         from attest.workspace.setup.init import init
@@ -50,16 +55,16 @@ class Workspace:
         return cls(init(path, origin=origin, keys=keys, template=template)[0])
 
     @classmethod
-    def open(cls, path: Spec = ".", *, keys: Spec | None = None) -> Self:
+    def open(cls, path: PathLike = ".", *, keys: PathLike | None = None) -> Self:
         """Opens the workspace that `path` lies in."""
-        return cls(Site.open(path, keys))
+        return cls(WorkspaceContext.open(path, keys))
 
     @property
     def root(self) -> Path:
-        return self._site.root
+        return self._workspace.root
 
     def close(self) -> None:
-        self._site.close()
+        self._workspace.close()
 
     def __enter__(self) -> Self:
         return self
@@ -72,7 +77,7 @@ class Workspace:
 
         If the block raises or the log refuses an entry, only the failures that attest itself observed are logged.
         """
-        return self._site.batch()
+        return self._workspace.batch()
 
     def start(
         self,
@@ -84,17 +89,19 @@ class Workspace:
         risk: str | None = None,
         run: str | None = None,
         scope: Scope = None,
-        contract: Spec | None = None,
+        contract: PathLike | None = None,
         signer: str = "harness",
     ) -> "Run":
         """Logs the start of a run, with its first tree, inputs and contract. Use what it returns in a `with`."""
         from attest.workspace.agent_runs.python_harness import Run
         from attest.workspace.capture import runs
 
-        brief = runs.Brief(task, actor, agent_version, _several(inputs), risk)
-        with self._site.unbatched():
-            started = runs.start(self._site, Request(signer, scope=scope, run=run, contract=contract), brief)
-        return Run(self._site, Request(signer, scope=scope, run=started.run))
+        brief = runs.RunOptions(task, actor, agent_version, _several(inputs), risk)
+        with self._workspace.unbatched():
+            started = runs.start(
+                self._workspace, CaptureOptions(signer, scope=scope, run=run, contract=contract), brief
+            )
+        return Run(self._workspace, CaptureOptions(signer, scope=scope, run=started.run))
 
     def record(
         self,
@@ -102,13 +109,13 @@ class Workspace:
         type: str,
         claim: Claims = None,
         facts: Mapping[str, Any] | None = None,
-        subject: Spec | None = None,
+        subject: PathLike | None = None,
         signer: str = "agent",
         refutes: bool = False,
         candidate: bool = False,
         scope: Scope = None,
         run: str | None = None,
-        contract: Spec | None = None,
+        contract: PathLike | None = None,
         ref: str | None = None,
         revision: str | None = None,
         observed_at: str | datetime | None = None,
@@ -116,9 +123,9 @@ class Workspace:
         expires_at: str | datetime | None = None,
     ) -> Captured:
         """Logs facts that attest did not observe, which count one level below the signer's role."""
-        request = Request(signer, claim, candidate, subject, scope, run, contract)
+        request = CaptureOptions(signer, claim, candidate, subject, scope, run, contract)
         return gathering.record(
-            self._site,
+            self._workspace,
             request,
             type=type,
             facts=facts or {},
@@ -129,7 +136,7 @@ class Workspace:
 
     def run(
         self,
-        command: str | Sequence[Spec],
+        command: str | Sequence[PathLike],
         *,
         claim: Claims = None,
         report: Paths = (),
@@ -139,20 +146,20 @@ class Workspace:
         fail_on: FailOn | None = None,
         timeout: str | float | timedelta | None = None,
         expect_exit: int | None = None,
-        subject: Spec | None = None,
+        subject: PathLike | None = None,
         signer: str = "harness",
         candidate: bool = False,
         scope: Scope = None,
         run: str | None = None,
-        contract: Spec | None = None,
+        contract: PathLike | None = None,
         echo: bool = False,
     ) -> Captured:
         """Runs a command, without a shell, and logs how it went. A failure is returned as `refutes`, not raised."""
         from attest.model.contract.load_collectors import split_command
 
         return gathering.run(
-            self._site,
-            Request(signer, claim, candidate, subject, scope, run, contract),
+            self._workspace,
+            CaptureOptions(signer, claim, candidate, subject, scope, run, contract),
             split_command(command) if isinstance(command, str) else [os.fspath(word) for word in command],
             report=_several(report),
             output=_several(output),
@@ -169,18 +176,18 @@ class Workspace:
         kind: str,
         *,
         claim: Claims = None,
-        subject: Spec | None = None,
+        subject: PathLike | None = None,
         signer: str = "harness",
         candidate: bool = False,
         scope: Scope = None,
         run: str | None = None,
-        contract: Spec | None = None,
+        contract: PathLike | None = None,
         expect: str | None = None,
         **parameters: Any,
     ) -> Captured:
         """Runs a collector, such as `http`. Its parameters have the names that a contract gives them."""
-        request = Request(signer, claim, candidate, subject, scope, run, contract, expect=expect)
-        return gathering.collect(self._site, request, kind, parameters)
+        request = CaptureOptions(signer, claim, candidate, subject, scope, run, contract, expect=expect)
+        return gathering.collect(self._workspace, request, kind, parameters)
 
     def cite(
         self,
@@ -190,10 +197,10 @@ class Workspace:
         claims: Sequence[str | Mapping[str, Any]] | None = None,
         scope: Scope = None,
         run: str | None = None,
-        contract: Spec | None = None,
+        contract: PathLike | None = None,
         gate: str | None = None,
         signer: str = "harness",
-        receipt: Spec | None = None,
+        receipt: PathLike | None = None,
     ) -> "CitedAnswer":
         """Ties each sentence of `answer` to a passage of its retrieved `chunks`, and checks it.
 
@@ -201,68 +208,75 @@ class Workspace:
         the `verdict` and `citations`, and is true only if the verdict is.
         """
         from attest.workspace.citations.cite import cite
-        from attest.workspace.verdicts.verify import Inquiry
+        from attest.workspace.verdicts.verify import VerifyOptions
 
         return cite(
-            self._site, answer, chunks, claims, Inquiry(None, contract, None, gate, scope, run, signer, receipt)
+            self._workspace,
+            answer,
+            chunks,
+            claims,
+            VerifyOptions(None, contract, None, gate, scope, run, signer, receipt),
         )
 
     def import_items(self, files: Paths) -> list[str]:
         """Logs the items that `--out` wrote elsewhere, all or none, and returns their ids."""
         from attest.workspace.capture.item_files import import_items
 
-        return [each.id for each in import_items(self._site, _several(files))]
+        return [each.id for each in import_items(self._workspace, _several(files))]
 
     def outcome(
         self,
         state: OutcomeState,
         *,
         reason: str | None = None,
-        subject: Spec | None = None,
+        subject: PathLike | None = None,
         signer: str = "agent",
         scope: Scope = None,
         run: str | None = None,
     ) -> str:
         """Logs the actor's own word on its work, and returns the entry's id."""
-        return changes.outcome(self._site, Request(signer, subject=subject, scope=scope, run=run), state, reason)
+        return changes.outcome(
+            self._workspace, CaptureOptions(signer, subject=subject, scope=scope, run=run), state, reason
+        )
 
     def revoke(self, id: str, *, reason: str, clear: bool = False, signer: str = "harness") -> str:
         """Withdraws an entry's good news; with `clear`, an admin lifts its bad news too. Returns the new id."""
-        return changes.revoke(self._site, id, reason=reason, clear=clear, signer=signer)
+        return changes.revoke(self._workspace, id, reason=reason, clear=clear, signer=signer)
 
     def verify(
         self,
         *,
-        subject: Spec | None = None,
-        contract: Spec | None = None,
-        trust: Spec | None = None,
+        subject: PathLike | None = None,
+        contract: PathLike | None = None,
+        trust: PathLike | None = None,
         gate: str | None = None,
         scope: Scope = None,
         run: str | None = None,
         signer: str = "harness",
-        receipt: Spec | None = None,
+        receipt: PathLike | None = None,
         snapshots: bool = False,
         dry_run: bool = False,
         tsa: str | None = None,
     ) -> "Verdict":
         """Judges what is logged. The verdict is true only if its status is SUCCESS_VERIFIED."""
-        from attest.workspace.verdicts.verify import Inquiry, verify
+        from attest.workspace.verdicts.verify import VerifyOptions, verify
 
         return verify(
-            self._site, Inquiry(subject, contract, trust, gate, scope, run, signer, receipt, snapshots, dry_run, tsa)
+            self._workspace,
+            VerifyOptions(subject, contract, trust, gate, scope, run, signer, receipt, snapshots, dry_run, tsa),
         )
 
     def check(
         self,
         *,
-        subject: Spec | None = None,
-        contract: Spec | None = None,
-        trust: Spec | None = None,
+        subject: PathLike | None = None,
+        contract: PathLike | None = None,
+        trust: PathLike | None = None,
         gate: str | None = None,
         scope: Scope = None,
         run: str | None = None,
         signer: str = "harness",
-        receipt: Spec | None = None,
+        receipt: PathLike | None = None,
         snapshots: bool = False,
         tsa: str | None = None,
         isolated: bool = False,
@@ -271,20 +285,22 @@ class Workspace:
         echo: bool = False,
     ) -> "Verdict":
         """Runs the contract's collectors, then verifies."""
-        from attest.workspace.verdicts.check import Manner, check
-        from attest.workspace.verdicts.verify import Inquiry
+        from attest.workspace.verdicts.check import CheckOptions, check
+        from attest.workspace.verdicts.verify import VerifyOptions
 
-        inquiry = Inquiry(subject, contract, trust, gate, scope, run, signer, receipt, snapshots, tsa=tsa)
-        return check(self._site, inquiry, Manner(isolated, sandbox, only_missing, _terminal() if echo else None))
+        inquiry = VerifyOptions(subject, contract, trust, gate, scope, run, signer, receipt, snapshots, tsa=tsa)
+        return check(
+            self._workspace, inquiry, CheckOptions(isolated, sandbox, only_missing, _terminal() if echo else None)
+        )
 
     def export_trust(self) -> str:
         """The trust file that a recipient needs, as YAML. It holds no private key."""
         from attest.workspace.setup.keys_and_trust import exported_trust
 
-        return to_yaml(exported_trust(self._site))
+        return to_yaml(exported_trust(self._workspace))
 
 
-def _several(paths: Paths) -> Sequence[Spec]:
+def _several(paths: Paths) -> Sequence[PathLike]:
     return [paths] if isinstance(paths, str | os.PathLike) else paths
 
 

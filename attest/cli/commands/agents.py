@@ -35,10 +35,10 @@ def start_command(as_json: bool, **given: Any) -> None:
       attest start --task monthly-report --actor reporter --input data/may.csv --run nightly-7
     """
     from attest.workspace.capture import runs
-    from attest.workspace.capture.signer import Request
+    from attest.workspace.capture.signer import CaptureOptions
 
-    request = Request(**{name: given.pop(name) for name in ("signer", "scope", "run", "contract")})
-    started = runs.start(options.open_site(), request, runs.Brief(**given))
+    request = CaptureOptions(**{name: given.pop(name) for name in ("signer", "scope", "run", "contract")})
+    started = runs.start(options.open_site(), request, runs.RunOptions(**given))
     if as_json:
         output.say_json(started)
     else:
@@ -73,15 +73,15 @@ def hook_install_command(agent: str, settings: str | None, timeout: str, as_json
     from attest.agents.dialects import DIALECTS
     from attest.model.times import parse_duration
 
-    site = options.open_site()
+    workspace = options.open_site()
     # What would fail at every event is refused now.
-    risks = site.contract(flags["contract"]).risks
-    site.signer(flags["signer"], site.trust())
+    risks = workspace.contract(flags["contract"]).risks
+    workspace.signer(flags["signer"], workspace.trust())
     if risks and flags["risk"] not in (None, *risks):
         raise click.UsageError(f"The contract's risks are {', '.join(risks)}.")
     contract = flags["contract"]
-    if contract is not None and (site.cwd / contract).is_file():
-        contract = str((site.cwd / contract).resolve())
+    if contract is not None and (workspace.cwd / contract).is_file():
+        contract = str((workspace.cwd / contract).resolve())
     named = {
         "--contract": contract,
         "--risk": flags["risk"],
@@ -90,7 +90,7 @@ def hook_install_command(agent: str, settings: str | None, timeout: str, as_json
     program = install.own_command()
     command = [*program, "hook", agent, *(word for pair in named.items() if pair[1] for word in pair)]
     command += ["--isolated"] * flags["isolated"]
-    path = site.cwd / settings if settings else site.root / DIALECTS[agent].settings
+    path = workspace.cwd / settings if settings else workspace.root / DIALECTS[agent].settings
     changed = install.install(path, agent, command, max(1, round(parse_duration(timeout).total_seconds())))
     if program != ["attest"]:
         output.notice(f"the hooks name {program[0]}, since an agent may not have this environment on its PATH")
@@ -113,8 +113,8 @@ def hook_uninstall_command(agent: str, settings: str | None, as_json: bool) -> N
     from attest.agents import install
     from attest.agents.dialects import DIALECTS
 
-    site = options.open_site(needs_workspace=False)
-    path = site.cwd / settings if settings else site.root / DIALECTS[agent].settings
+    workspace = options.open_site(needs_workspace=False)
+    path = workspace.cwd / settings if settings else workspace.root / DIALECTS[agent].settings
     changed = install.uninstall(path, agent)
     if as_json:
         output.say_json({"settings": shown(path), "changed": changed})
@@ -144,10 +144,10 @@ def mcp_command(isolated: bool, as_json: bool, **asked: Any) -> None:
     Example:
       attest mcp --contract git:origin/main:attest.yaml
     """
-    from attest.workspace.verdicts.verify import Inquiry
+    from attest.workspace.verdicts.verify import VerifyOptions
 
     try:
         from attest.agents.mcp import build
     except ImportError:
         raise AttestError("missing-extra", "this needs the MCP SDK", "pip install 'attest-evidence[mcp]'") from None
-    build(options.open_site(), Inquiry(**asked), isolated).run()
+    build(options.open_site(), VerifyOptions(**asked), isolated).run()

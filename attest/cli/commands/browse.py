@@ -13,8 +13,8 @@ from attest.errors import IntegrityError
 from attest.log.index import KINDS
 from attest.model.statements.subject import short, short_ref
 from attest.model.times import format_instant
-from attest.model.vocabulary import plural
 from attest.wire import b64
+from attest.wording import plural
 from attest.workspace.ledger import explain as dossier
 from attest.workspace.ledger import listing as ledger
 from attest.workspace.verdicts import replay
@@ -118,9 +118,9 @@ def show_command(entry_id: str, snapshot: str | None, trust: str | None, as_json
     Example:
       attest show 4f2a91 --snapshot stdout
     """
-    site = options.open_site()
+    workspace = options.open_site()
     if snapshot is not None:
-        content = dossier.snapshot(site, entry_id, snapshot)
+        content = dossier.snapshot(workspace, entry_id, snapshot)
         if as_json:
             output.say_json({"name": snapshot, "base64": b64.encode(content)})
         elif sys.stdout.isatty():
@@ -129,7 +129,7 @@ def show_command(entry_id: str, snapshot: str | None, trust: str | None, as_json
         else:
             sys.stdout.buffer.write(content)
         return 0
-    found = dossier.dossier(site, entry_id, trust)
+    found = dossier.dossier(workspace, entry_id, trust)
     if as_json:
         output.say_json(found)
     else:
@@ -155,9 +155,9 @@ def replay_command(verdict_id: str | None, everything: bool, known_now: bool, tr
     """
     if everything == (verdict_id is not None):
         raise click.UsageError("Give a verdict's ID, or --all.")
-    site = options.open_site()
+    workspace = options.open_site()
     if verdict_id is not None:
-        results = [replay.replay(site, verdict_id, known_now=known_now, trust=trust)]
+        results = [replay.replay(workspace, verdict_id, known_now=known_now, trust=trust)]
         if as_json:
             output.say_json({**structs.asdict(results[0]), "holds": results[0].holds})
         else:
@@ -165,7 +165,9 @@ def replay_command(verdict_id: str | None, everything: bool, known_now: bool, tr
             show_claims(results[0].claims, results[0].subject)
     else:
         count, results = 0, []
-        for each in replay.replay_all(site, known_now=known_now, trust=trust, progress=output.progress("replayed")):
+        for each in replay.replay_all(
+            workspace, known_now=known_now, trust=trust, progress=output.progress("replayed")
+        ):
             count += 1
             results += [] if each.holds else [each]
         if as_json:

@@ -9,10 +9,11 @@ from attest.cli import fast_path as frequent
 from attest.cli import options, output
 from attest.cli.fast_path import announce
 from attest.model.statements.predicates import Origin
-from attest.model.vocabulary import OutcomeState, plural
+from attest.model.vocabulary import OutcomeState
+from attest.wording import plural
 from attest.workspace.capture import commands as gathering
-from attest.workspace.capture.signer import Request
-from attest.workspace.context.context import Site
+from attest.workspace.capture.signer import CaptureOptions
+from attest.workspace.context.context import WorkspaceContext
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
@@ -74,7 +75,7 @@ def record_command(
       attest record --type approval --fact ticket=OPS-142 --claim approved --as security
     """
     times = {name: asked.pop(name) for name in ("observed_at", "valid_at", "expires_at")}
-    request = Request(**asked)
+    request = CaptureOptions(**asked)
     captured = gathering.record(
         site_for(request),
         request,
@@ -104,7 +105,7 @@ def outcome_command(state: OutcomeState, reason: str | None, as_json: bool, **as
     """
     from attest.workspace.capture.lifecycle import outcome
 
-    request = Request(**asked)
+    request = CaptureOptions(**asked)
     entry_id = outcome(site_for(request), request, state, reason)
     if as_json:
         output.say_json(
@@ -137,7 +138,7 @@ def import_command(files: tuple[str, ...], trust: str | None, as_json: bool) -> 
         output.say(each.id)
 
 
-def site_for(request: Request) -> Site:
+def site_for(request: CaptureOptions) -> WorkspaceContext:
     return options.open_site(needs_workspace=request.out is None)
 
 

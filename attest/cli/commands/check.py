@@ -11,12 +11,12 @@ from attest.cli.views.verdict import deliver
 from attest.collect.command.process import sink_to
 from attest.errors import IntegrityError
 from attest.model.results.verdict import Verdict
-from attest.model.vocabulary import plural
-from attest.workspace.context.context import Site
+from attest.wording import plural
+from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.verdicts import check as checking
 from attest.workspace.verdicts import verify as judging
 from attest.workspace.verdicts.next_steps import Adviser
-from attest.workspace.verdicts.verify import Inquiry
+from attest.workspace.verdicts.verify import VerifyOptions
 
 _judging = options.several(
     options.gate,
@@ -48,9 +48,9 @@ def check_command(isolated: bool, no_sandbox: bool, only_missing: bool, **asked:
     Example:
       attest check --gate merge --contract git:origin/main:attest.yaml
     """
-    manner = checking.Manner(isolated, not no_sandbox, only_missing, (sink_to(sys.stderr), sink_to(sys.stderr)))
+    manner = checking.CheckOptions(isolated, not no_sandbox, only_missing, (sink_to(sys.stderr), sink_to(sys.stderr)))
     return _judge(
-        lambda site, inquiry: checking.check(site, inquiry, manner),
+        lambda workspace, inquiry: checking.check(workspace, inquiry, manner),
         ["--isolated"] * isolated + ["--no-sandbox"] * no_sandbox,
         **asked,
     )
@@ -73,18 +73,22 @@ def verify_command(**asked: Any) -> int:
 
 
 def _judge(
-    decide: Callable[[Site, Inquiry], Verdict], flags: list[str], as_json: bool, as_format: str | None, **asked: Any
+    decide: Callable[[WorkspaceContext, VerifyOptions], Verdict],
+    flags: list[str],
+    as_json: bool,
+    as_format: str | None,
+    **asked: Any,
 ) -> int:
     options.check_one_format(as_json, as_format)
-    inquiry, adviser = Inquiry(**asked), None
+    inquiry, adviser = VerifyOptions(**asked), None
     try:
-        site = options.open_site()
+        workspace = options.open_site()
     except IntegrityError as error:
         verdict = Verdict.broken(error)
     else:
-        verdict = decide(site, inquiry)
+        verdict = decide(workspace, inquiry)
         if verdict.integrity.ok and not verdict and not as_json:
-            adviser = Adviser(site, inquiry, verdict, flags).on
+            adviser = Adviser(workspace, inquiry, verdict, flags).on
     return deliver(verdict, "json" if as_json else as_format, adviser)
 
 

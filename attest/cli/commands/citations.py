@@ -6,8 +6,8 @@ import click
 
 from attest.cli import options, output
 from attest.model.statements.subject import short
-from attest.model.vocabulary import plural
-from attest.workspace.capture.signer import Request
+from attest.wording import plural
+from attest.workspace.capture.signer import CaptureOptions
 
 _MAX_CELL = 70
 
@@ -28,7 +28,7 @@ def claims_command(answer: str, listed: str | None, as_json: bool, **asked: Any)
     """
     from attest.workspace.citations.list_claims import list_claims
 
-    made = list_claims(options.open_site(), Request(**asked), answer, listed)
+    made = list_claims(options.open_site(), CaptureOptions(**asked), answer, listed)
     if as_json:
         output.say_json(made)
         return

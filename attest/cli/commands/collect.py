@@ -11,7 +11,7 @@ from attest.cli.commands.capture import site_for
 from attest.cli.fast_path import announce
 from attest.collect.command.process import sink_to
 from attest.workspace.capture import commands as gathering
-from attest.workspace.capture.signer import Request
+from attest.workspace.capture.signer import CaptureOptions
 
 _reading_back = options.several(
     click.option("--wait", metavar="DURATION", help="Try again for this long, such as 2m, until `expect` holds."),
@@ -199,7 +199,7 @@ def changes_command(as_json: bool, **asked: Any) -> None:
     """
     from attest.workspace.capture.runs import log_changes
 
-    request = Request(**asked)
+    request = CaptureOptions(**asked)
     announce(log_changes(options.open_site(), request), request, as_json)
 
 
@@ -298,10 +298,10 @@ def contract_command(gate: str | None, isolated: bool, no_sandbox: bool, as_json
     Example:
       attest collect contract --claim built --claim tested --isolated --as ci --out build.json
     """
-    from attest.workspace.verdicts.check import Manner, collect_contract
+    from attest.workspace.verdicts.check import CheckOptions, collect_contract
 
-    request, echo = Request(**asked), (sink_to(sys.stderr), sink_to(sys.stderr))
-    items = collect_contract(site_for(request), request, gate, Manner(isolated, not no_sandbox, echo=echo))
+    request, echo = CaptureOptions(**asked), (sink_to(sys.stderr), sink_to(sys.stderr))
+    items = collect_contract(site_for(request), request, gate, CheckOptions(isolated, not no_sandbox, echo=echo))
     if as_json:
         output.say_json({"items": [each.to_dict() for each in items]})
     for each in () if as_json else items:
@@ -310,6 +310,8 @@ def contract_command(gate: str | None, isolated: bool, no_sandbox: bool, as_json
 
 def _collect(kind: str, given: dict[str, Any]) -> None:
     as_json = given.pop("as_json")
-    request = Request(**{each.name: given.pop(each.name) for each in structs.fields(Request) if each.name in given})
+    request = CaptureOptions(
+        **{each.name: given.pop(each.name) for each in structs.fields(CaptureOptions) if each.name in given}
+    )
     parameters = {name: value for name, value in given.items() if value not in ((), {})}
     announce(gathering.collect(site_for(request), request, kind, parameters), request, as_json)

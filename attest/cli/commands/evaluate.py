@@ -6,10 +6,10 @@ import click
 
 from attest.cli import options, output
 from attest.model.times import parse_instant
-from attest.model.vocabulary import plural
 from attest.report import scores
+from attest.wording import plural
 from attest.workspace.evaluation import compare as evaluation
-from attest.workspace.evaluation.compare import Comparison, Evaluation, Selection
+from attest.workspace.evaluation.compare import Comparison, EvaluationReport, Selection
 
 _MAX_LINES = 20
 
@@ -98,7 +98,7 @@ def _selection(since: str | None, **picked: Any) -> Selection:
     return Selection(since=None if since is None else parse_instant(since), **picked)
 
 
-def _as_data(found: Evaluation | Comparison, form: str | None) -> bool:
+def _as_data(found: EvaluationReport | Comparison, form: str | None) -> bool:
     if form == "json":
         output.say_json(found)
     elif form == "csv":
@@ -110,7 +110,7 @@ def _as_data(found: Evaluation | Comparison, form: str | None) -> bool:
     return form not in (None, "table")
 
 
-def _close(found: Evaluation | Comparison, longest: int) -> None:
+def _close(found: EvaluationReport | Comparison, longest: int) -> None:
     output.say()
     output.say(
         "Intervals are 95%." + (f" Lists stop at {_MAX_LINES} lines; --json has all." if longest > _MAX_LINES else "")

@@ -25,8 +25,8 @@ def init_command(template: str | None, origin: str | None, as_json: bool) -> Non
     """
     from attest.workspace.setup.init import init
 
-    site, made = init(origin=origin, template=template, notify=output.notice)
-    site.close()
+    workspace, made = init(origin=origin, template=template, notify=output.notice)
+    workspace.close()
     if as_json:
         output.say_json(made)
         return

@@ -10,9 +10,10 @@ from attest.cli import options, output
 from attest.model.statements.subject import short
 from attest.model.trust.file import to_dict, to_yaml
 from attest.model.trust.types import Permission
-from attest.model.vocabulary import ROLES, Role, plural
+from attest.model.vocabulary import ROLES, Role
+from attest.wording import plural
 from attest.workspace.capture import lifecycle as changes
-from attest.workspace.context.context import Site
+from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.setup import keys_and_trust as principals
 from attest.workspace.setup.keys_and_trust import KeyInfo, Rights
 
@@ -52,8 +53,8 @@ def key_generate_command(name: str, role: Role | None, may: list[Permission], as
     Example:
       attest key generate security --role independent
     """
-    site = options.open_site(needs_workspace=False)
-    _announce_key(site, principals.generate_key(site, name, Rights(role, may), **how), as_json)
+    workspace = options.open_site(needs_workspace=False)
+    _announce_key(workspace, principals.generate_key(workspace, name, Rights(role, may), **how), as_json)
 
 
 @key_command.command("import")
@@ -73,13 +74,13 @@ def key_import_command(name: str, role: Role | None, may: list[Permission], as_j
     Example:
       attest key import release --uri 'hsm:2?label=releases' --role independent
     """
-    site = options.open_site(needs_workspace=False)
-    _announce_key(site, principals.import_key(site, name, Rights(role, may), **how), as_json)
+    workspace = options.open_site(needs_workspace=False)
+    _announce_key(workspace, principals.import_key(workspace, name, Rights(role, may), **how), as_json)
 
 
-def _announce_key(site: Site, key: KeyInfo, as_json: bool) -> None:
+def _announce_key(workspace: WorkspaceContext, key: KeyInfo, as_json: bool) -> None:
     name = key.name
-    public_file = str(site.keyring.path(name).with_suffix(".pub"))
+    public_file = str(workspace.keyring.path(name).with_suffix(".pub"))
     if as_json:
         output.say_json({**structs.asdict(key), "public_key_file": public_file})
         return
@@ -173,9 +174,9 @@ def trust_add_command(
     """
     from attest.workspace.receipts import countersign as countersigning
 
-    site = options.open_site()
-    identity = countersigning.identity(who["identity"], who["issuer"], who["sigstore_root"], site.cwd)
-    key = principals.trust_signer(site, name, Rights(role, may), key_file=key_file, identity=identity)
+    workspace = options.open_site()
+    identity = countersigning.identity(who["identity"], who["issuer"], who["sigstore_root"], workspace.cwd)
+    key = principals.trust_signer(workspace, name, Rights(role, may), key_file=key_file, identity=identity)
     if as_json:
         output.say_json(key)
     else:

@@ -11,7 +11,7 @@ from attest.cli import options, output
 from attest.errors import IntegrityError
 from attest.files import shown
 from attest.model.statements.statement import predicate_type
-from attest.model.vocabulary import plural
+from attest.wording import plural
 from attest.workspace.transparency import publish as publishing
 
 
@@ -121,8 +121,8 @@ def log_send_command(as_json: bool) -> None:
     Example:
       attest log send
     """
-    site = options.open_site()
-    site.send_waiting()
+    workspace = options.open_site()
+    workspace.send_waiting()
     output.say_json({"unsent": 0}) if as_json else output.say("every entry is in the log")
 
 
@@ -172,8 +172,8 @@ def export_command(entry_id: str, form: str, directory: str | None, signer: str 
 
     if form == "sigstore" and directory is None:
         raise click.UsageError("This format is three files; pass --dir.")
-    site = options.open_site()
-    made = export.export(site, entry_id, form, signer)
+    workspace = options.open_site()
+    made = export.export(workspace, entry_id, form, signer)
     if directory is None:
         text = next(iter(made.files.values()))
         if as_json and form == "vc":
@@ -181,7 +181,7 @@ def export_command(entry_id: str, form: str, directory: str | None, signer: str 
         else:
             click.echo(text.encode(), nl=False)
         return
-    files = [shown(each) for each in export.write(site, made, directory)]
+    files = [shown(each) for each in export.write(workspace, made, directory)]
     if as_json:
         output.say_json({"id": made.entry.id, "files": files})
     for each in () if as_json else files:

@@ -7,7 +7,7 @@ import click
 from attest.cli import options, output
 from attest.errors import IntegrityError
 from attest.files import shown, write_durably
-from attest.workspace.context.context import Site
+from attest.workspace.context.context import WorkspaceContext
 
 # In the head of every page, so that only attest's own are written over.
 _OWN_MARK = 'name="generator" content="attest"'
@@ -42,16 +42,16 @@ def report_command(
         raise click.UsageError("A logged verdict has its own question and trust; those flags are for --receipt.")
     if receipt is not None and (trust is None or verdict is not None):
         raise click.UsageError("--receipt needs --trust, and stands in place of --verdict.")
-    site = options.open_site(needs_workspace=receipt is None)
-    found = casefile.of_receipt(receipt, trust, asked) if receipt and trust else casefile.of_logged(site, verdict)
-    write_page(site, file, html.verdict_page(found), as_json, status=found.verdict.status)
+    workspace = options.open_site(needs_workspace=receipt is None)
+    found = casefile.of_receipt(receipt, trust, asked) if receipt and trust else casefile.of_logged(workspace, verdict)
+    write_page(workspace, file, html.verdict_page(found), as_json, status=found.verdict.status)
     return 0 if found.verdict.integrity.ok else IntegrityError.exit_code
 
 
-def write_page(site: Site, file: str, page: str, as_json: bool, **more: str) -> None:
-    path = site.destination(file, "page of attest's", _OWN_MARK)
+def write_page(workspace: WorkspaceContext, file: str, page: str, as_json: bool, **more: str) -> None:
+    path = workspace.destination(file, "page of attest's", _OWN_MARK)
     write_durably(path, page.encode())
-    site.exclude([path])
+    workspace.exclude([path])
     if as_json:
         output.say_json({"file": shown(path), **more})
     else:

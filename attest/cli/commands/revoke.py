@@ -6,7 +6,7 @@ import click
 
 from attest.cli import options, output
 from attest.workspace.capture import lifecycle as changes
-from attest.workspace.capture.signer import Request
+from attest.workspace.capture.signer import CaptureOptions
 
 
 @click.command("revoke")
@@ -61,7 +61,7 @@ def bind_command(entry_id: str, refutes: bool, as_json: bool, **request: Any) ->
     Example:
       attest bind 4f2a91 --claim tests-pass
     """
-    _announce(changes.bind(options.open_site(), Request(**request), entry_id, refutes=refutes), as_json)
+    _announce(changes.bind(options.open_site(), CaptureOptions(**request), entry_id, refutes=refutes), as_json)
 
 
 def _announce(entry_id: str, as_json: bool) -> None:

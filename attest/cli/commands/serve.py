@@ -10,7 +10,7 @@ from attest.cli import options, output
 from attest.errors import AttestError
 from attest.model.times import format_instant
 from attest.workspace.context import backends as storage
-from attest.workspace.context.context import Site
+from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.hosting import tokens
 
 _store = options.single(
@@ -18,12 +18,12 @@ _store = options.single(
 )
 
 
-def _operators_site(store: str | None, snapshots: str | None = None) -> Site:
+def _operators_site(store: str | None, snapshots: str | None = None) -> WorkspaceContext:
     """An operator's ATTEST_LOG may well name this very server."""
-    site = options.open_site(needs_workspace=False)
-    site.places = storage.Places(None, store or site.places.store, snapshots or site.places.snapshots)
-    site.check_exists()
-    return site
+    workspace = options.open_site(needs_workspace=False)
+    workspace.places = storage.Places(None, store or workspace.places.store, snapshots or workspace.places.snapshots)
+    workspace.check_exists()
+    return workspace
 
 
 @click.command("serve")

@@ -6,12 +6,12 @@ import shlex
 from attest.cli.output import say
 from attest.model.statements.subject import short, short_ref
 from attest.model.times import format_instant
-from attest.workspace.ledger.explain import Dossier
+from attest.workspace.ledger.explain import EntryDetails
 
 _MAX_FACT_LENGTH = 200
 
 
-def show_dossier(entry: Dossier) -> None:
+def show_dossier(entry: EntryDetails) -> None:
     say(f"{entry.statement['predicate'].get('type', entry.kind)} {entry.id}")
     say(entry.summary)
     answers = {
@@ -31,12 +31,12 @@ def show_dossier(entry: Dossier) -> None:
             say(f"  {line}")
 
 
-def _claim(entry: Dossier) -> list[str]:
+def _claim(entry: EntryDetails) -> list[str]:
     none = "none: a candidate, until `attest bind` ties it to one" if entry.kind == "evidence" else "none by itself"
     return [", ".join(entry.claims) or none, *(f"about {each.name} ({each.ref})" for each in entry.subjects)]
 
 
-def _polarity(entry: Dossier) -> list[str]:
+def _polarity(entry: EntryDetails) -> list[str]:
     word = {
         "supports": "for: it supports",
         "refutes": "against: it refutes",
@@ -53,7 +53,7 @@ def _polarity(entry: Dossier) -> list[str]:
     ]
 
 
-def _whose(entry: Dossier) -> list[str]:
+def _whose(entry: EntryDetails) -> list[str]:
     signer = entry.signer
     lines = [
         f"signed by {signer.name or 'a key that is not trusted here'}"
@@ -68,7 +68,7 @@ def _whose(entry: Dossier) -> list[str]:
     return lines
 
 
-def _original(entry: Dossier) -> list[str]:
+def _original(entry: EntryDetails) -> list[str]:
     if entry.kind == "verdict":
         return [f"attest show {short(entry.id)} --snapshot {name}" for name in ("contract", "trust")]
     source = entry.source
@@ -87,7 +87,7 @@ def _original(entry: Dossier) -> list[str]:
     ]
 
 
-def _scope(entry: Dossier) -> list[str]:
+def _scope(entry: EntryDetails) -> list[str]:
     times = {
         "observed" if entry.kind == "evidence" else "made": entry.time,
         "valid from": entry.valid_at,
@@ -99,7 +99,7 @@ def _scope(entry: Dossier) -> list[str]:
     ]
 
 
-def _unchanged(entry: Dossier) -> list[str]:
+def _unchanged(entry: EntryDetails) -> list[str]:
     proof = entry.integrity
     lines = [
         "its signature matches, and its id is the SHA-256 of what was signed",
@@ -111,7 +111,7 @@ def _unchanged(entry: Dossier) -> list[str]:
     return [*lines, *(f"BROKEN, {each.code}: {each.message}" for each in proof.problems)]
 
 
-def _judged(entry: Dossier) -> list[str]:
+def _judged(entry: EntryDetails) -> list[str]:
     lines = []
     for each in entry.verdicts:
         verdict = each.verdict
@@ -127,7 +127,7 @@ def _judged(entry: Dossier) -> list[str]:
     return lines or ["no verdict has weighed it"]
 
 
-def _since(entry: Dossier) -> list[str]:
+def _since(entry: EntryDetails) -> list[str]:
     lines = [
         f"{short(each.id)} {format_instant(each.time)} {each.signer or 'an unknown key'} {each.summary}"
         for each in entry.since

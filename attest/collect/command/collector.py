@@ -14,18 +14,19 @@ from msgspec import structs
 
 from attest.collect import globs as paths
 from attest.collect.command.process import Ending, interruption, run_child, signal_name
-from attest.collect.command.workdir import Room, room_for
-from attest.collect.observation import Attachment, Context, Observation
+from attest.collect.command.workdir import WorkDir, room_for
+from attest.collect.observation import Attachment, CollectorContext, Observation
 from attest.collect.redact import Redactor, secrets_in
 from attest.errors import AttestError
 from attest.model.collectors.parameters import STANDARD_OUTPUT, RunMethod
 from attest.model.statements.predicates import Origin
 from attest.model.statements.subject import Subject
 from attest.model.times import format_duration
-from attest.model.vocabulary import is_private_variable, some_of
+from attest.model.vocabulary import is_private_variable
 from attest.subjects.resolve import file_subject, subject_named_in
 from attest.subjects.worktree import Watch
 from attest.wire.text import valid_unicode
+from attest.wording import some_of
 
 # What a command that the contract names gets without asking: enough to find programs and speak the locale.
 MINIMAL_ENVIRONMENT = (*("PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "TERM", "TZ"), *("LANG", "LC_ALL", "LC_CTYPE"))
@@ -34,7 +35,7 @@ TIMEOUT_STATUS = 124
 _CLOCK_TICK_SECONDS = 0.02
 
 
-def collect_run(method: RunMethod, context: Context) -> Observation:
+def collect_run(method: RunMethod, context: CollectorContext) -> Observation:
     for output in method.output:
         if (context.root / method.dir / output).is_dir():
             raise AttestError("bad-usage", f"the output {output} is a directory", f"name its files, as '{output}/*'")
@@ -104,7 +105,7 @@ def child_environment(named: Sequence[str] | None) -> dict[str, str]:
 class _Traces:
     """What a command leaves behind. Made before it starts; whatever cannot be read afterwards is a trouble."""
 
-    def __init__(self, method: RunMethod, context: Context, room: Room, redactor: Redactor) -> None:
+    def __init__(self, method: RunMethod, context: CollectorContext, room: WorkDir, redactor: Redactor) -> None:
         self._method = method
         self._notify = context.notify
         self._room = room
@@ -203,7 +204,7 @@ class _Traces:
             self.troubles.append(AttestError("io-error", str(error), "check free space and permissions"))
 
 
-def _look_at_tree(watch: Watch, room: Room, by_products: list[Path], context: Context) -> bool:
+def _look_at_tree(watch: Watch, room: WorkDir, by_products: list[Path], context: CollectorContext) -> bool:
     """Never raises: whatever state the command left behind, its run must still be logged."""
     try:
         context.announce_excluded(watch.forget(by_products))

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from attest.collect.command.process import CannotStart
-from attest.collect.command.workdir import CleanRoom
-from attest.collect.observation import Context
+from attest.collect.command.workdir import CleanWorkDir
+from attest.collect.observation import CollectorContext
 from attest.errors import AttestError
 
 _CONFINED = (
@@ -26,7 +26,7 @@ def check_available() -> None:
     _probe([_program(), *_CONFINED, "--"], "true", None)
 
 
-def confine(room: CleanRoom, copy: Path, context: Context, *, network: bool) -> None:
+def confine(room: CleanWorkDir, copy: Path, context: CollectorContext, *, network: bool) -> None:
     """Rewrites the room's command line and environment."""
     top = context.tree.top
     emptied = sorted({Path(each).resolve() for each in _EMPTIED if os.path.isdir(each)})

@@ -10,15 +10,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from attest.collect import globs as paths
-from attest.collect.observation import Context
+from attest.collect.observation import CollectorContext
 from attest.errors import AttestError
 from attest.files import draft_beside, shown
 from attest.model.collectors.parameters import RunMethod
-from attest.model.vocabulary import some_of
 from attest.subjects.worktree import Watch
+from attest.wording import some_of
 
 
-class Room:
+class WorkDir:
     """The working tree itself."""
 
     def __init__(self, cwd: Path, argv: Sequence[str], environment: Mapping[str, str]) -> None:
@@ -39,8 +39,10 @@ class Room:
         return path
 
 
-class CleanRoom(Room):
-    def __init__(self, method: RunMethod, context: Context, environment: Mapping[str, str], copy: Path) -> None:
+class CleanWorkDir(WorkDir):
+    def __init__(
+        self, method: RunMethod, context: CollectorContext, environment: Mapping[str, str], copy: Path
+    ) -> None:
         self._top = context.tree.top
         self._copy = copy
         self._hidden = context.hidden
@@ -117,7 +119,9 @@ class CleanRoom(Room):
 
 
 @contextmanager
-def room_for(method: RunMethod, context: Context, watch: Watch, environment: Mapping[str, str]) -> Iterator[Room]:
+def room_for(
+    method: RunMethod, context: CollectorContext, watch: Watch, environment: Mapping[str, str]
+) -> Iterator[WorkDir]:
     if method.isolation == "none":
         if watch.absent and method.env is not None:
             raise AttestError(
@@ -125,12 +129,12 @@ def room_for(method: RunMethod, context: Context, watch: Watch, environment: Map
                 f"this sparse checkout lacks {some_of(watch.absent, 3)}, so a pass here says nothing of the whole tree",
                 "use `attest check --isolated`, which runs on all of it",
             )
-        yield Room(Path(os.path.normpath(context.root / method.dir)), method.argv, environment)
+        yield WorkDir(Path(os.path.normpath(context.root / method.dir)), method.argv, environment)
         return
     with tempfile.TemporaryDirectory(prefix="attest-", ignore_cleanup_errors=True) as scratch:
         copy = Path(scratch).resolve() / "work" / (context.tree.top.name or "tree")
         watch.copy_to(copy)
-        room = CleanRoom(method, context, environment, copy)
+        room = CleanWorkDir(method, context, environment, copy)
         if method.isolation == "sandbox":
             from attest.collect.command.sandbox import confine
 

@@ -3,7 +3,7 @@
 import json
 import re
 
-from attest.collect.observation import Attachment, Context, Observation
+from attest.collect.observation import Attachment, CollectorContext, Observation
 from attest.collect.quotes.reader import MEDIA_TYPES, Source, open_source
 from attest.collect.quotes.search import MAX_MATCHES, Place, tidy
 from attest.collect.redact import Redactor
@@ -12,14 +12,14 @@ from attest.model.collectors.parameters import SpanMethod
 from attest.model.statements.predicates import Origin
 from attest.model.statements.subject import Subject
 from attest.model.times import parse_instant
-from attest.model.vocabulary import some_of
+from attest.wording import some_of
 
 MAX_QUOTE = 10_000
 _CONTEXT = 400
 _MAX_SHOWN = 300
 
 
-def collect_span(method: SpanMethod, context: Context) -> Observation:
+def collect_span(method: SpanMethod, context: CollectorContext) -> Observation:
     if context.redactor.recognises(method.quote):
         raise AttestError("secret-refused", "the quote looks like a secret", "it would be in every receipt")
     source = open_source(context.root / method.path, context.cache, context.notify)

@@ -6,10 +6,11 @@ from contextlib import suppress
 from typing import Any
 
 from attest.collect import json_facts as jsonfacts
-from attest.collect.observation import Attachment, Context, Observation
+from attest.collect.observation import Attachment, CollectorContext, Observation
 from attest.collect.readback import http_client as web
-from attest.collect.readback.polling import Answer, credential, poll
+from attest.collect.readback.polling import Answer, poll
 from attest.collect.redact import Redactor
+from attest.environment import credential
 from attest.model.collectors.readbacks import HttpMethod, is_credential_header, split_url
 from attest.model.statements.predicates import Origin
 from attest.model.vocabulary import MASK
@@ -18,7 +19,7 @@ MAX_TEXT_BYTES = 4096
 _USUAL_HEADERS = ("content-type", "etag", "last-modified")
 
 
-def collect_http(method: HttpMethod, context: Context) -> Observation:
+def collect_http(method: HttpMethod, context: CollectorContext) -> Observation:
     headers, secrets = _headers(method)
     redactor = context.redactor.knowing(secrets)
     client = web.Client(context.root, method.ca_file, method.max_size or web.KEPT_BYTES, stop_at=method.expect_status)

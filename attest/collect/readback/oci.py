@@ -7,9 +7,10 @@ from urllib.parse import urlencode
 import msgspec
 from msgspec import Struct
 
-from attest.collect.observation import Attachment, Context, Observation
+from attest.collect.observation import Attachment, CollectorContext, Observation
 from attest.collect.readback import http_client as web
-from attest.collect.readback.polling import Answer, credential, poll
+from attest.collect.readback.polling import Answer, poll
+from attest.environment import credential
 from attest.errors import AttestError
 from attest.model.collectors.readbacks import OciMethod, split_url
 from attest.model.statements.predicates import Origin
@@ -50,7 +51,7 @@ class _Grant(Struct):
     access_token: str = ""
 
 
-def collect_oci(method: OciMethod, context: Context) -> Observation:
+def collect_oci(method: OciMethod, context: CollectorContext) -> Observation:
     login = credential(method.basic_env) if method.basic_env else None
     bearer = credential(method.bearer_env) if method.bearer_env else None
     redactor = context.redactor.knowing(web.secrets_of(login) if login else filter(None, [bearer]))

@@ -1,7 +1,6 @@
 """What read-backs share: credentials, waiting for a rollout, and turning the last answer into an observation."""
 
 import json
-import os
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -10,9 +9,8 @@ from typing import Any
 from msgspec import Struct
 
 from attest.collect.command.process import catching_signals, interruption
-from attest.collect.observation import Attachment, Context, Observation
+from attest.collect.observation import Attachment, CollectorContext, Observation
 from attest.collect.redact import Redactor
-from attest.errors import AttestError
 from attest.model.collectors.readbacks import ReadBack, is_credential_header
 from attest.model.contract.cel import unmet, variables_of
 from attest.model.statements.predicates import CaptureMethod, Origin
@@ -33,24 +31,12 @@ class Answer(Struct, frozen=True):
     attachments: list[Attachment] = []
 
 
-def credential(variable: str) -> str:
-    value = os.environ.get(variable, "").strip()
-    if not value:
-        raise AttestError(
-            "missing-credential", f"the variable {variable} is not set", "export it, or make it a CI secret"
-        )
-    if not value.isprintable():
-        raise AttestError("missing-credential", f"{variable} holds a line break or a control character", "set it again")
-    return value
-
-
-def missing_extra(what: str, extra: str) -> AttestError:
-    hint = f"install attest again with that extra, as in `pip install '.[{extra}]'`"
-    return AttestError("missing-extra", f"{what} needs attest's '{extra}' extra", hint)
-
-
 def poll(
-    method: ReadBack, context: Context, redactor: Redactor, ask: Callable[[float], Answer], usual_timeout: float = 30.0
+    method: ReadBack,
+    context: CollectorContext,
+    redactor: Redactor,
+    ask: Callable[[float], Answer],
+    usual_timeout: float = 30.0,
 ) -> Observation:
     """`ask` takes one attempt's time limit. However many attempts there are, they make one item."""
     subject = context.subject or context.tree.fingerprint()
@@ -108,7 +94,7 @@ def _redacted(source: Origin, redactor: Redactor) -> Origin:
     return Origin(source.system, ref, revision, locator, source.content_digest)
 
 
-def _recorded(method: ReadBack, context: Context, redactor: Redactor) -> CaptureMethod:
+def _recorded(method: ReadBack, context: CollectorContext, redactor: Redactor) -> CaptureMethod:
     """The contract's own words go into every receipt anyway, and hiding part of them would spoil the match."""
     captured = method.captured()
     if context.named:

@@ -7,9 +7,10 @@ from urllib.parse import quote
 
 from msgspec import structs
 
-from attest.collect.observation import Context, Observation
+from attest.collect.observation import CollectorContext, Observation
 from attest.collect.readback import http_client as web
-from attest.collect.readback.polling import Answer, credential, missing_extra, poll
+from attest.collect.readback.polling import Answer, poll
+from attest.environment import credential, missing_extra
 from attest.errors import AttestError
 from attest.model.collectors.readbacks import ObjectMethod
 from attest.model.statements.predicates import Origin
@@ -19,7 +20,7 @@ DEFAULT_TIMEOUT_SECONDS = 600.0
 _ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
 
 
-def collect_object(method: ObjectMethod, context: Context) -> Observation:
+def collect_object(method: ObjectMethod, context: CollectorContext) -> Observation:
     bucket, key = method.place
     region = method.region or os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
     ObjectMethod(method.url, region=region).check()
@@ -55,7 +56,7 @@ def collect_object(method: ObjectMethod, context: Context) -> Observation:
     return poll(method, context, context.redactor, ask, DEFAULT_TIMEOUT_SECONDS)
 
 
-def _ambient_endpoint(context: Context) -> str | None:
+def _ambient_endpoint(context: CollectorContext) -> str | None:
     variable = next((each for each in _ENDPOINT_VARIABLES if os.environ.get(each)), None)
     if variable is None:
         return None

@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from attest.collect import json_facts as jsonfacts
-from attest.collect.observation import Context, Observation
-from attest.collect.readback.polling import Answer, credential, missing_extra, poll
+from attest.collect.observation import CollectorContext, Observation
+from attest.collect.readback.polling import Answer, poll
+from attest.environment import credential, missing_extra
 from attest.errors import AttestError
 from attest.model.collectors.readbacks import SqlMethod
 from attest.model.collectors.sql_tokens import ONLY_READS, numbered, with_strict_names
@@ -34,7 +35,7 @@ class _NoSuchTable(Exception):
     """Or column. Of the contract's query that is news; of one typed by hand, more likely a slip."""
 
 
-def collect_sql(method: SqlMethod, context: Context) -> Observation:
+def collect_sql(method: SqlMethod, context: CollectorContext) -> Observation:
     address = method.database or credential(method.database_env or "")
     parameters = dict(each.split("=", 1) for each in method.params)
     database: _Sqlite | _Postgres

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from attest.collect import globs as paths
-from attest.collect.observation import Context, Observation
+from attest.collect.observation import CollectorContext, Observation
 from attest.collect.reports.reader import Reports
 from attest.collect.tree import screenshot
 from attest.errors import AttestError
@@ -16,7 +16,7 @@ from attest.model.statements.predicates import Origin
 from attest.wire.text import valid_unicode
 
 
-def collect_report(method: ReportMethod, context: Context) -> Observation:
+def collect_report(method: ReportMethod, context: CollectorContext) -> Observation:
     files: list[Path] = []
     for pattern in method.paths:
         found = paths.matching(pattern, context.root)

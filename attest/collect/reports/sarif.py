@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from attest.collect.reports.tally import MAX_NAMES, bad_report
 from attest.model.collectors.parameters import FailOn
-from attest.model.vocabulary import plural, some_of
+from attest.wording import plural, some_of
 
 LEVELS = ("error", "warning", "note", "none")
 

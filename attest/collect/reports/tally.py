@@ -5,7 +5,7 @@ from typing import Any, Literal
 from attest.collect.redact import Redactor
 from attest.errors import AttestError
 from attest.model.third_party.sbom import Inventory
-from attest.model.vocabulary import some_of
+from attest.wording import some_of
 
 Result = Literal["passed", "failed", "errored", "skipped"]
 MAX_NAMES = 100

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from attest.collect.observation import Attachment, Context, Observation
+from attest.collect.observation import Attachment, CollectorContext, Observation
 from attest.collect.redact import Redactor
 from attest.errors import AttestError
 from attest.files import hash_file, read_file, shown
@@ -16,14 +16,14 @@ from attest.model.statements.predicates import ORIGINAL, Origin
 from attest.model.statements.subject import GIT_TREE, Subject, content_ref
 from attest.model.third_party.envelopes import MAX_BYTES, Attestation, read_attestations
 from attest.model.third_party.predicates import GIT_COMMIT, STRONG_ALGORITHMS, meaning_of
-from attest.model.vocabulary import plural, some_of
 from attest.verify.issuers import issuers_of
+from attest.wording import plural, some_of
 
 # The verifier reads every fact from the original, so the wrapper need not repeat a large one.
 MAX_REPEATED_BYTES = 256 << 10
 
 
-def collect_attestation(method: AttestationMethod, context: Context) -> Observation:
+def collect_attestation(method: AttestationMethod, context: CollectorContext) -> Observation:
     path = context.root / method.path
     try:
         found = read_attestations(read_file(path, "file of attestations", MAX_BYTES))
@@ -48,7 +48,7 @@ def collect_attestation(method: AttestationMethod, context: Context) -> Observat
     return structs.replace(seen[0], siblings=seen[1:])
 
 
-def _digests_of(subject: Subject, found: list[Attestation], context: Context) -> set[tuple[str, str]]:
+def _digests_of(subject: Subject, found: list[Attestation], context: CollectorContext) -> set[tuple[str, str]]:
     known = {(subject.algorithm, subject.hex)}
     named = {each for attestation in found for each in attestation.digests}
     if context.subject_file is not None:
@@ -67,7 +67,7 @@ def _wrap(
     matched: set[tuple[str, str]],
     subject: Subject,
     method: AttestationMethod,
-    context: Context,
+    context: CollectorContext,
 ) -> Observation:
     meaning = meaning_of(attestation)
     issuers, doubt = issuers_of(attestation, context.trust)

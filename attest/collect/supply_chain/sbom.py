@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml.ElementTree import fromstring
 
-from attest.collect.observation import Context, Observation
+from attest.collect.observation import CollectorContext, Observation
 from attest.collect.reports.tally import inventory_facts
 from attest.collect.supply_chain.unsigned import collect_document
 from attest.model.collectors.parameters import SbomMethod
@@ -22,7 +22,7 @@ _SPDX_TAGS = {
 }
 
 
-def collect_sbom(method: SbomMethod, context: Context) -> Observation:
+def collect_sbom(method: SbomMethod, context: CollectorContext) -> Observation:
     return collect_document(method, context, "SBOM", "CycloneDX and SPDX 2", _read)
 
 

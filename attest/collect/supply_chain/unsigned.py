@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from attest.collect.observation import Attachment, Context, Observation
+from attest.collect.observation import Attachment, CollectorContext, Observation
 from attest.errors import AttestError
 from attest.files import read_file, shown
 from attest.model.collectors.parameters import FileMethod
@@ -17,7 +17,7 @@ MAX_BYTES = 256 << 20
 Read = Callable[[bytes], tuple[dict[str, Any], list[str], datetime | None]]
 
 
-def collect_document(method: FileMethod, context: Context, what: str, formats: str, read: Read) -> Observation:
+def collect_document(method: FileMethod, context: CollectorContext, what: str, formats: str, read: Read) -> Observation:
     path = context.root / method.path
     data = read_file(path, what, MAX_BYTES)
     try:

@@ -3,14 +3,14 @@
 from datetime import datetime
 from typing import Any
 
-from attest.collect.observation import Context, Observation
+from attest.collect.observation import CollectorContext, Observation
 from attest.collect.supply_chain.unsigned import collect_document
 from attest.model.collectors.parameters import VexMethod
 from attest.model.third_party import vex
 from attest.model.third_party.json_access import plain_json, time_at
 
 
-def collect_vex(method: VexMethod, context: Context) -> Observation:
+def collect_vex(method: VexMethod, context: CollectorContext) -> Observation:
     def read(data: bytes) -> tuple[dict[str, Any], list[str], datetime | None]:
         document = plain_json(data)
         facts = vex.facts_of(document, method.product)

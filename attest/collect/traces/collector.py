@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from attest.collect.observation import Context, Observation
+from attest.collect.observation import CollectorContext, Observation
 from attest.collect.traces import tool_call as calls
 from attest.collect.traces.reader import read_trace
 from attest.files import hash_file
@@ -15,7 +15,7 @@ from attest.model.statements.trajectory import Read, Segment
 _MAX_FACTS_BYTES = 12 << 20
 
 
-def collect_trace(method: TraceMethod, context: Context) -> Observation:
+def collect_trace(method: TraceMethod, context: CollectorContext) -> Observation:
     path = context.root / method.path
     trace, digest = read_trace(path, method.index), f"sha256:{hash_file(path)}"
     for seen in trace.calls:

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from attest.collect.traces.tool_call import Seen, Trace, instant, number, total
+from attest.collect.traces.tool_call import ToolCall, Trace, instant, number, total
 from attest.model.third_party.json_access import dig, list_at, text_at
 
 NO_TOOL_SPANS = "it shows no tool, which may only mean that none is instrumented"
@@ -29,7 +29,7 @@ class Span(Struct, frozen=True):
     parent: str | None
     started: datetime | None
     ended: datetime | None
-    call: Seen | None
+    call: ToolCall | None
     tokens: float | None
     cost: float | None
     dialect: str | None
@@ -92,7 +92,7 @@ def span_of(span: Mapping[str, Any], attributes: Mapping[str, Any]) -> Span:
         status = str(dig(span, "status", "code") or dig(span, "status", "status_code") or span.get("status_code"))
         failed = status == "2" or "ERROR" in status.upper() or "error.type" in attributes
         why = text_at(span, "status", "message") or attributes.get("error.type") if failed else None
-        call = Seen(
+        call = ToolCall(
             tool=str(_first(attributes, "gen_ai.tool.name", "tool.name") or span.get("name")),
             args=_first(attributes, *_ARGUMENTS),
             id=span_id and str(span_id),
@@ -141,7 +141,7 @@ def _of_agents_sdk(span: dict[str, Any]) -> Span:
     if dig(data, "type") == "function":
         result = span.get("error") or data.get("output")
         outcome: Any = "error" if span.get("error") is not None else "ok" if ended else "unknown"
-        call = Seen(str(data.get("name")), data.get("input"), text_at(span, "id"), outcome, result, started, ended)
+        call = ToolCall(str(data.get("name")), data.get("input"), text_at(span, "id"), outcome, result, started, ended)
     tokens = total([dig(data, "usage", key) for key in ("input_tokens", "output_tokens")])
     trace, own, parent = (text_at(span, key) for key in ("trace_id", "id", "parent_id"))
     return Span(trace, own, parent, started, ended, call, tokens, None, "openai-agents")

@@ -14,8 +14,8 @@ from attest.collect.traces.tool_call import Trace
 from attest.errors import AttestError
 from attest.files import read_file, shown
 from attest.model.third_party.json_access import dig, list_at
-from attest.model.vocabulary import plural
 from attest.wire.text import sniff_encoding
+from attest.wording import plural
 
 MAX_BYTES = 512 << 20
 _LOOK_AHEAD = 200

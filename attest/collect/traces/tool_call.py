@@ -33,7 +33,7 @@ _WRITERS = (
 )
 
 
-class Seen(Struct):
+class ToolCall(Struct):
     tool: str
     args: Any = None
     id: str | None = None
@@ -48,7 +48,7 @@ class Trace(Struct):
     """`skipped` counts the lines of a type that is not known. Any gap makes it partial."""
 
     format: str
-    calls: list[Seen] = []
+    calls: list[ToolCall] = []
     stream: str | None = None
     gaps: list[str] = []
     skipped: int = 0
@@ -73,7 +73,7 @@ def arguments(given: Any) -> dict[str, Any] | None:
 
 
 def logged(
-    seen: Seen, redactor: Redactor, judged: Collection[str], limit: int = MAX_ARGUMENT
+    seen: ToolCall, redactor: Redactor, judged: Collection[str], limit: int = MAX_ARGUMENT
 ) -> tuple[Call, dict[str, Any]]:
     """The call for the facts, and what of it goes into the snapshot. Rules read the arguments `judged`."""
     private = "think" in seen.tool.lower() and bool(re.search(_THINKING_TOOL, seen.tool))
@@ -102,11 +102,11 @@ def attachment(details: Sequence[dict[str, Any]]) -> Attachment:
     return Attachment("calls", "".join(json.dumps(each) + "\n" for each in details).encode(), "application/jsonl")
 
 
-def paths_read(seen: Seen) -> list[str]:
+def paths_read(seen: ToolCall) -> list[str]:
     return _paths(seen) if _bare_name(seen) in _READERS else []
 
 
-def paths_written(seen: Seen) -> list[str]:
+def paths_written(seen: ToolCall) -> list[str]:
     """Those that a file tool or a patch names. What a shell command writes shows only in the tree."""
     texts = (_text(each) for each in (arguments(seen.args) or {}).values() if _bare_name(seen) == "apply_patch")
     pattern = r"(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.*\S)"
@@ -157,11 +157,11 @@ def total(values: Sequence[Any]) -> float | None:
     return sum(known) if known else None
 
 
-def _bare_name(seen: Seen) -> str:
+def _bare_name(seen: ToolCall) -> str:
     return seen.tool.rpartition("__")[2].lower()
 
 
-def _paths(seen: Seen) -> list[str]:
+def _paths(seen: ToolCall) -> list[str]:
     args = arguments(seen.args) or {}
     return [each for each in map(args.get, _PATH_KEYS) if isinstance(each, str) and each and "\0" not in each]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from attest.collect.traces.tool_call import Seen, Trace, by_exit_code, instant, number, total
+from attest.collect.traces.tool_call import ToolCall, Trace, by_exit_code, instant, number, total
 from attest.model.statements.trajectory import CallOutcome
 from attest.model.third_party.json_access import dig, list_at, text_at
 
@@ -23,15 +23,15 @@ class _Conversation:
     def __init__(self, name: str) -> None:
         self.trace = Trace(name)
         self.finished = False
-        self._open: dict[object, list[Seen]] = defaultdict(list)
+        self._open: dict[object, list[ToolCall]] = defaultdict(list)
 
     def at(self, line: Any) -> datetime | None:
         time = instant(dig(line, "timestamp"))
         self.trace.times += [time] if time else []
         return time
 
-    def call(self, tool: Any, args: Any, call_id: str | None, time: datetime | None) -> Seen:
-        self.trace.calls.append(seen := Seen(str(tool), args, call_id, started=time))
+    def call(self, tool: Any, args: Any, call_id: str | None, time: datetime | None) -> ToolCall:
+        self.trace.calls.append(seen := ToolCall(str(tool), args, call_id, started=time))
         self._open[call_id].append(seen)
         self.finished = False
         return seen
@@ -143,7 +143,7 @@ def read_swe_agent(document: dict[str, Any]) -> Trace:
         if action := (text_at(step, "action") or "").strip():
             failed = re.match(_SWE_ERRORS, str(step.get("observation")).lstrip())
             outcome: CallOutcome = "error" if failed else "unknown"
-            trace.calls.append(Seen(action.split()[0], {"command": action}, None, outcome, step.get("observation")))
+            trace.calls.append(ToolCall(action.split()[0], {"command": action}, None, outcome, step.get("observation")))
     stats = dig(document, "info", "model_stats")
     # It writes zero where it did not count.
     trace.tokens = int(total([dig(stats, "tokens_sent"), dig(stats, "tokens_received")]) or 0) or None

@@ -1,6 +1,6 @@
 """What differs between a base commit and the working tree, untracked files included."""
 
-from attest.collect.observation import Attachment, Context, Observation
+from attest.collect.observation import Attachment, CollectorContext, Observation
 from attest.errors import AttestError
 from attest.model.collectors.parameters import DiffMethod
 from attest.model.statements.predicates import Origin
@@ -10,7 +10,7 @@ from attest.subjects.git import Repository
 _PLAIN = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
 
 
-def collect_diff(method: DiffMethod, context: Context) -> Observation:
+def collect_diff(method: DiffMethod, context: CollectorContext) -> Observation:
     repository = context.tree.repository
     if repository is None:
         raise AttestError("bad-usage", f"a diff needs git, and {context.tree.top} is no repository", "run `git init`")

@@ -1,12 +1,12 @@
 """A file's digest, as it lies on disk. It says nothing of where the file came from."""
 
-from attest.collect.observation import Context, Observation
+from attest.collect.observation import CollectorContext, Observation
 from attest.model.collectors.parameters import FileMethod
 from attest.model.statements.predicates import Origin
 from attest.subjects.resolve import file_subject
 
 
-def collect_file(method: FileMethod, context: Context) -> Observation:
+def collect_file(method: FileMethod, context: CollectorContext) -> Observation:
     path = context.root / method.path
     artifact = file_subject(path, method.path)
     work = context.subject or context.tree.fingerprint()

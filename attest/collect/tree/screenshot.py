@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from attest.collect.observation import Attachment, Context, Observation
+from attest.collect.observation import Attachment, CollectorContext, Observation
 from attest.errors import AttestError
 from attest.files import read_file, shown
 from attest.model.collectors.parameters import ScreenshotMethod
@@ -23,7 +23,7 @@ def media_type_of(data: bytes) -> str | None:
     return None
 
 
-def collect_screenshot(method: ScreenshotMethod, context: Context) -> Observation:
+def collect_screenshot(method: ScreenshotMethod, context: CollectorContext) -> Observation:
     path = context.root / method.path
     picture = read_file(path, "screenshot", MAX_BYTES)
     media_type, digest = media_type_of(picture), content_ref(picture)

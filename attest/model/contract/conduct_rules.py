@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from attest.model.statements.trajectory import CUT, Call
 from attest.model.times import format_duration
-from attest.model.vocabulary import some_of
+from attest.wording import some_of
 
 
 class CallPattern(Struct, frozen=True):

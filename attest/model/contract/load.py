@@ -26,7 +26,7 @@ from attest.model.contract.types import EACH, LAXEST, Claim, Contract, Gate, Req
 from attest.model.statements.subject import content_ref
 from attest.model.times import parse_duration
 from attest.model.vocabulary import Status, is_name
-from attest.model.yaml.typed import Memory, Place, YamlDocument
+from attest.model.yaml.typed import Place, YamlDocument
 
 _ORDERED_SETTINGS = {
     "min_source": "min_source",
@@ -36,9 +36,8 @@ _ORDERED_SETTINGS = {
 }
 
 
-def load_contract(text: str, name: str, memory: Memory | None = None) -> Contract:
-    with YamlDocument(text, name, "bad-contract", memory) as document:
-        return _Loader(document).load(text)
+def load_contract(text: str, name: str) -> Contract:
+    return _Loader(YamlDocument(text, name, "bad-contract")).load(text)
 
 
 class _Loader:
@@ -164,7 +163,7 @@ class _Loader:
                 f"this collector never gives '{wanted}'",
                 f"it gives {', '.join(method.names)}; a command gives more with report, output or json_facts",
             )
-        if spec.expect is not None and not self.document.is_known:
+        if spec.expect is not None:
             try:
                 check_condition(spec.expect)
             except ConditionError as error:
@@ -187,14 +186,14 @@ class _Loader:
         if numbers and wanted != "document_span":
             raise self.error((*place, "numbers_match"), "only a document_span has numbers to match", "remove it")
         requirement = structs.replace(requirement, numbers_match=numbers, judge=judge)
-        if spec.schema is not None and not self.document.is_known:
+        if spec.schema is not None:
             from attest.model.contract.facts_schema import check_schema
 
             try:
                 check_schema(spec.schema)
             except ConditionError as error:
                 raise self.error((*place, "schema"), f"bad schema: {error}", "write JSON Schema 2020-12") from None
-        if not (optional or self.document.is_known):
+        if not optional:
             from attest.model.contract.warnings import weaknesses
 
             for weakness in weaknesses(requirement):

@@ -133,7 +133,7 @@ class OnMissing(Written):
     status: MissingStatus
 
 
-class Verification(Written):
+class VerificationSpec(Written):
     deterministic_first: bool = True
 
 
@@ -149,7 +149,7 @@ class Strictness(Written, kw_only=True):
 
 class Defaults(Strictness, kw_only=True):
     scope: Scope = {}
-    verification: Verification | None = None
+    verification: VerificationSpec | None = None
 
 
 class JudgeSpec(Written):

@@ -105,7 +105,7 @@ class Input(Signed, frozen=True):
     sha256: Hex256
 
 
-class Run(Predicate, frozen=True):
+class RunStart(Predicate, frozen=True):
     """The start of a run. `tree` is the ref of its first tree, and `contract` the digest of the one that it pins."""
 
     kind = "run"
@@ -222,7 +222,7 @@ class Decision(Predicate, frozen=True):
     claims: list[DecidedClaim]
 
 
-AnyPredicate = Evidence | Outcome | Run | ClaimList | Evaluation | Lifecycle | Seal | Decision
+AnyPredicate = Evidence | Outcome | RunStart | ClaimList | Evaluation | Lifecycle | Seal | Decision
 
 
 def time_of(predicate: AnyPredicate) -> datetime:
@@ -248,11 +248,11 @@ def snapshots_of(predicate: AnyPredicate) -> list[str]:
         return [predicate.question.contract, predicate.trust]
     return (
         [each.digest for each in predicate.snapshots]
-        if isinstance(predicate, Evidence | Run)
+        if isinstance(predicate, Evidence | RunStart)
         else originals_of(predicate)
     )
 
 
 def needed_of(predicate: AnyPredicate) -> list[str]:
     """The snapshots without which a verdict cannot be made or replayed."""
-    return snapshots_of(predicate) if isinstance(predicate, Decision | Run) else originals_of(predicate)
+    return snapshots_of(predicate) if isinstance(predicate, Decision | RunStart) else originals_of(predicate)

@@ -14,7 +14,7 @@ from attest.model.statements.predicates import (
     Evidence,
     Lifecycle,
     Outcome,
-    Run,
+    RunStart,
     Seal,
 )
 from attest.model.statements.subject import Subject
@@ -49,7 +49,7 @@ def predicate_type(kind: str) -> str:
 
 PREDICATES: dict[str, type[AnyPredicate]] = {
     predicate_type(each.kind): each
-    for each in (Evidence, Outcome, Run, ClaimList, Evaluation, Lifecycle, Seal, Decision)
+    for each in (Evidence, Outcome, RunStart, ClaimList, Evaluation, Lifecycle, Seal, Decision)
 }
 
 _LIFECYCLE_SUBJECTS = {
@@ -90,7 +90,7 @@ def _check_subjects(subjects: list[Subject], predicate: AnyPredicate) -> None:
     match predicate:
         case Lifecycle(action=action):
             fits = len(refs) == 1 and subjects[0].algorithm in _LIFECYCLE_SUBJECTS[action]
-        case Run():
+        case RunStart():
             fits = len(refs) == 1 and subjects[0].algorithm == labels.RUN
         case ClaimList(text=text):
             fits = refs == [text]

@@ -11,11 +11,11 @@ from attest.model.statements.predicates import (
     Evidence,
     Lifecycle,
     Outcome,
-    Run,
+    RunStart,
     Seal,
 )
 from attest.model.statements.subject import Subject, short
-from attest.model.vocabulary import plural, some_of
+from attest.wording import plural, some_of
 
 MAX_LENGTH = 400
 _MAX_QUOTE = 160
@@ -28,7 +28,7 @@ def summarise(predicate: AnyPredicate, subject: Subject) -> str:
             text = _evidence(predicate)
         case Outcome(state=state, reason=reason):
             text = f"{state}: {reason}" if reason else state
-        case Run(actor=actor, actor_version=version, task=task, risk=risk):
+        case RunStart(actor=actor, actor_version=version, task=task, risk=risk):
             text = f"{actor}{f'@{version}' if version else ''} starts {task}" + (f", risk {risk}" if risk else "")
         case ClaimList(claims=claims):
             text = f"lists {plural(len(claims), 'claim')}"

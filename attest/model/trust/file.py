@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from attest.errors import AttestError, suggest
 from attest.model.trust.types import Identity, Permission, Principal, Trust, TrustedLog, check_principal_name
 from attest.model.vocabulary import Role
-from attest.model.yaml.typed import Memory, Place, YamlDocument
+from attest.model.yaml.typed import Place, YamlDocument
 from attest.wire import anykey, b64, note, p256
 from attest.wire.note import NoteKey
 
@@ -95,10 +95,9 @@ def to_yaml(trust: Trust) -> str:
     return yaml.safe_dump(to_dict(trust), sort_keys=False, allow_unicode=True, width=1 << 20)
 
 
-def load_trust(text: str, name: str, *, onto: Trust | None = None, memory: Memory | None = None) -> Trust:
+def load_trust(text: str, name: str, *, onto: Trust | None = None) -> Trust:
     """Reads a trust file, adding it to `onto` if that is given."""
-    with YamlDocument(text, name, "bad-trust", memory) as document:
-        return _read(document, onto or Trust())
+    return _read(YamlDocument(text, name, "bad-trust"), onto or Trust())
 
 
 def _read(document: YamlDocument, trust: Trust) -> Trust:

@@ -7,9 +7,20 @@ import msgspec
 import yaml
 
 from attest.errors import AttestError
-from attest.model.yaml.typed import MAX_DEPTH, MAX_NODES, Node
+
+MAX_DEPTH = 32
+MAX_NODES = 100_000
 
 _NULLS = ("", "~", "null", "Null", "NULL")
+
+
+class Node(msgspec.Struct):
+    """A value as written, with its line. `size` counts the values under it, with aliases expanded."""
+
+    line: int
+    value: "str | list[Node] | dict[str, Node] | None"
+    size: int = 1
+    quoted: bool = False
 
 
 class Parser:

@@ -6,15 +6,14 @@ Scalars stay text until a field's type asks for more, so `no` is never false and
 import re
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, Literal, Protocol, Self, TypeVar, Union, cast, get_args, get_origin
+from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
 import msgspec
 
 from attest.errors import AttestError, suggest
+from attest.model.yaml.parser import Node, Parser
 
 MAX_BYTES = 1 << 20
-MAX_DEPTH = 32
-MAX_NODES = 100_000
 
 T = TypeVar("T")
 Place = tuple[str | int, ...]
@@ -22,43 +21,13 @@ Place = tuple[str | int, ...]
 _SHAPES = {dict: "keys and values", list: "a list", str: "a single value", NoneType: "nothing"}
 
 
-class Node(msgspec.Struct, array_like=True):
-    line: int
-    value: "str | list[Node] | dict[str, Node] | None"
-    size: int = 1
-    quoted: bool = False
-
-
-class Memory(Protocol):
-    """The nodes of texts that have loaded without a complaint."""
-
-    def __hash__(self) -> int: ...
-
-    def recall(self, text: str) -> bytes | None: ...
-
-    def keep(self, text: str, nodes: bytes) -> None: ...
-
-
 class YamlDocument:
-    """Load it inside `with`. If it `is_known`, checks that only refuse or warn have been made before."""
+    """One parsed YAML file. Its errors carry `code`, and call the file `name`."""
 
-    def __init__(self, text: str, name: str, code: str, memory: Memory | None = None) -> None:
+    def __init__(self, text: str, name: str, code: str) -> None:
         self.name = name
-        self._code, self._memory, self._key = code, memory, f"{code}\n{text}"
-        try:
-            self._root = msgspec.json.decode((memory and memory.recall(self._key)) or b"", type=Node)
-            self.is_known = True
-        except msgspec.DecodeError:
-            from attest.model.yaml.parser import Parser
-
-            self._root, self.is_known = Parser(self._error).parse(text), False
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, failure: object, *_: object) -> None:
-        if self._memory is not None and not (failure or self.is_known):
-            self._memory.keep(self._key, msgspec.json.encode(self._root))
+        self._code = code
+        self._root = Parser(self._error).parse(text)
 
     def read(self, into: type[T]) -> T:
         if self._root.value is None:

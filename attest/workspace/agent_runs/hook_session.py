@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from attest.collect.traces import tool_call as calls
-from attest.collect.traces.tool_call import Seen
+from attest.collect.traces.tool_call import ToolCall
 from attest.errors import AttestError
 from attest.files import locked, write_durably
 from attest.model.statements import trajectory
@@ -21,8 +21,8 @@ from attest.model.statements.question import RUN_KEY
 from attest.model.statements.subject import content_ref
 from attest.verify.integrity import VerifiedEntry
 from attest.workspace.agent_runs.recorder import Recorder, Watchlist
-from attest.workspace.capture.signer import Request
-from attest.workspace.context.context import CONTRACT_NAME, Site
+from attest.workspace.capture.signer import CaptureOptions
+from attest.workspace.context.context import CONTRACT_NAME, WorkspaceContext
 
 if TYPE_CHECKING:
     from attest.collect.observation import Sink
@@ -74,9 +74,9 @@ class Stop(Struct, frozen=True):
 
 
 class Session:
-    def __init__(self, site: Site, session_id: str, setup: Setup) -> None:
-        self.site, self._id, self._setup = site, session_id, setup
-        self._file = _directory(site) / f"{hashlib.sha256(session_id.encode()).hexdigest()[:32]}.json"
+    def __init__(self, workspace: WorkspaceContext, session_id: str, setup: Setup) -> None:
+        self.workspace, self._id, self._setup = workspace, session_id, setup
+        self._file = _directory(workspace) / f"{hashlib.sha256(session_id.encode()).hexdigest()[:32]}.json"
 
     def prompt(self) -> str | None:
         """The user has spoken. Returns the run's id if a new one begins."""
@@ -95,29 +95,31 @@ class Session:
             state.turn = state.turn or time.time()
         return None if before and before.run == state.run else state.run
 
-    def before(self, seen: Seen, directory: Path) -> str | None:
+    def before(self, seen: ToolCall, directory: Path) -> str | None:
         """Why the call must not be made, if it must not."""
         return self._recorder(self._working()).ask(seen, directory)
 
-    def after(self, seen: Seen, directory: Path) -> None:
+    def after(self, seen: ToolCall, directory: Path) -> None:
         recorder = self._recorder(self._working())
         recorder.tell(structs.replace(seen, reads=recorder.reads(calls.paths_read(seen), directory)))
 
     def stop(self, transcript: Path | None, echo: "Sink", *, busy: bool) -> Stop:
         from attest.workspace.verdicts import check as checking
-        from attest.workspace.verdicts.verify import Inquiry
+        from attest.workspace.verdicts.verify import VerifyOptions
 
         with self._state() as state:
             state.turn, state.busy = state.turn or time.time(), busy
         self._close(state, transcript)
         if not state.returns and state.seen == self._files(state.run) and not self._has_acted(state):
             return self._let_go(None)
-        inquiry = Inquiry(contract=state.contract, run=state.run, signer=self._setup.signer)
+        inquiry = VerifyOptions(contract=state.contract, run=state.run, signer=self._setup.signer)
         if not (stopped := self._has_given_up(state)):
             from attest.workspace.capture.lifecycle import outcome
 
-            outcome(self.site, self._request(state), "done", "the agent ended its turn")
-        verdict = checking.check(self.site, inquiry, checking.Manner(self._setup.isolated, echo=(echo, echo)))
+            outcome(self.workspace, self._request(state), "done", "the agent ended its turn")
+        verdict = checking.check(
+            self.workspace, inquiry, checking.CheckOptions(self._setup.isolated, echo=(echo, echo))
+        )
         if verdict or stopped or not _can_be_mended(verdict) or not self.may_send_back():
             return self._let_go(verdict)
         return Stop(state.run, verdict, True, state.returns + 1)
@@ -134,26 +136,28 @@ class Session:
     def _let_go(self, verdict: "Verdict | None") -> Stop:
         from attest.workspace.capture import runs
 
-        with self._state() as state, self.site.log.read() as reader:
+        with self._state() as state, self.workspace.log.read() as reader:
             state.seconds += time.time() - (state.turn or time.time())
             state.turn, state.returns, state.size = None, 0, reader.head.size
             state.seen, state.contract_file = self._files(state.run), self._contract_file()
-            state.listing = self.site.snapshots.put(msgspec.json.encode(runs.baseline_now(self.site, state.run)))
+            state.listing = self.workspace.snapshots.put(
+                msgspec.json.encode(runs.baseline_now(self.workspace, state.run))
+            )
             state.status = state.status if verdict is None else verdict.status.value
         return Stop(state.run, verdict, last_status=state.status)
 
     def _touched_since(self, state: State) -> set[str]:
         from attest.workspace.capture import runs
 
-        now = runs.baseline_now(self.site, state.run).files
-        left = runs.read_baseline(self.site, state.listing).files if state.listing else {}
+        now = runs.baseline_now(self.workspace, state.run).files
+        left = runs.read_baseline(self.workspace, state.listing).files if state.listing else {}
         return {path for path, _ in left.items() ^ now.items()}
 
     def _close(self, state: State, transcript: Path | None) -> None:
         from attest.collect.traces.reader import read_trace
         from attest.collect.traces.transcripts import UNFINISHED
 
-        late: list[Seen] = []
+        late: list[ToolCall] = []
         used = trajectory.Usage(seconds=round(max(0, state.seconds + time.time() - (state.turn or time.time())), 3))
         # Only a transcript has tokens, the end of a call that the user refused, and calls on which a hook timed out.
         with suppress(AttestError):
@@ -161,9 +165,9 @@ class Session:
                 if set(trace.gaps) <= {UNFINISHED}:
                     used = structs.replace(used, tokens=trace.tokens, cost_usd=trace.cost_usd)
                 late = self._not_on_record(state, trace.calls) if trace.format == "claude-code" else []
-        self._recorder(state).close(used, faults_since(self.site, self._id, state.began), late)
+        self._recorder(state).close(used, faults_since(self.workspace, self._id, state.began), late)
 
-    def _not_on_record(self, state: State, told: list[Seen]) -> list[Seen]:
+    def _not_on_record(self, state: State, told: list[ToolCall]) -> list[ToolCall]:
         known = {call.id: call for call in self._calls(state, 0)}
         return [
             each
@@ -175,7 +179,7 @@ class Session:
         """Outside the tree, or against a rule."""
         from attest.model.contract.conduct_rules import Effects, Tools
 
-        plan = self.site.plan(self.site.contract(state.contract), None, state.run)
+        plan = self.workspace.plan(self.workspace.contract(state.contract), None, state.run)
         effects = [each.call for rule in plan.rules(Effects) for each in rule.effects]
         return any(
             any(each.matches(call) is not False for each in effects)
@@ -199,8 +203,8 @@ class Session:
         return own[-1:] in (["blocked"], ["failed"])
 
     def _about(self, spec: str | None, since: int) -> list[VerifiedEntry]:
-        ref = self.site.subject(spec).ref
-        with self.site.log.read() as reader:
+        ref = self.workspace.subject(spec).ref
+        with self.workspace.log.read() as reader:
             return reader.about(ref, since=since)
 
     def _working(self) -> State:
@@ -213,7 +217,7 @@ class Session:
 
     @contextmanager
     def _state(self) -> Iterator[State]:
-        self.site.make_directory()
+        self.workspace.make_directory()
         self._file.parent.mkdir(exist_ok=True)
         with locked(self._file.parent):
             state = self._load() or self._begin(None)
@@ -231,46 +235,46 @@ class Session:
     def _begin(self, pinned: str | None, after: str | None = None, touched: Collection[str] = ()) -> State:
         from attest.workspace.capture import runs
 
-        site, setup, began = self.site, self._setup, time.time()
+        workspace, setup, began = self.workspace, self._setup, time.time()
         name = os.environ.get("ATTEST_RUN") or f"{setup.actor}-{self._file.stem[:8]}-{os.urandom(3).hex()}"
-        contract = site.contract(pinned or setup.contract, name)
-        if site.start_of(name) is None:
+        contract = workspace.contract(pinned or setup.contract, name)
+        if workspace.start_of(name) is None:
             task = os.environ.get("ATTEST_TASK") or contract.task_type or "session"
-            request = Request(setup.signer, run=name, contract=pinned or setup.contract)
-            runs.start(site, request, runs.Brief(task, setup.actor, risk=setup.risk), after, touched)
-        site.snapshots.put(contract.text.encode())
-        with site.log.read() as reader:
+            request = CaptureOptions(setup.signer, run=name, contract=pinned or setup.contract)
+            runs.start(workspace, request, runs.RunOptions(task, setup.actor, risk=setup.risk), after, touched)
+        workspace.snapshots.put(contract.text.encode())
+        with workspace.log.read() as reader:
             size = reader.head.size
-        watched = Watchlist.of(site, contract.digest, name)
+        watched = Watchlist.of(workspace, contract.digest, name)
         return State(1, name, began, contract.digest, watched, self._contract_file(), self._files(name), size, began)
 
     def _files(self, run: str) -> str:
         """Changes with the tree, and with any ignored file that the contract guards."""
         from attest.workspace.capture.runs import changes_since
 
-        return content_ref(msgspec.json.encode(changes_since(self.site, run).facts))
+        return content_ref(msgspec.json.encode(changes_since(self.workspace, run).facts))
 
     def _contract_file(self) -> str | None:
-        path = self.site.root / CONTRACT_NAME
+        path = self.workspace.root / CONTRACT_NAME
         return content_ref(path.read_bytes()) if path.is_file() else None
 
-    def _request(self, state: State) -> Request:
-        return Request(self._setup.signer, run=state.run, contract=state.contract)
+    def _request(self, state: State) -> CaptureOptions:
+        return CaptureOptions(self._setup.signer, run=state.run, contract=state.contract)
 
     def _recorder(self, state: State) -> Recorder:
-        return Recorder(self.site, self._request(state), state.watched, trajectory.HOOK, self._id)
+        return Recorder(self.workspace, self._request(state), state.watched, trajectory.HOOK, self._id)
 
 
-def note_fault(site: Site, session_id: str | None, code: str) -> None:
+def note_fault(workspace: WorkspaceContext, session_id: str | None, code: str) -> None:
     """Beside the log, which may be what failed. With no session, it spoils each one that is open."""
     with suppress(OSError):
-        _directory(site).mkdir(exist_ok=True)
-        with (_directory(site) / _FAULTS).open("ab") as file:
+        _directory(workspace).mkdir(exist_ok=True)
+        with (_directory(workspace) / _FAULTS).open("ab") as file:
             file.write(msgspec.json.encode([time.time(), session_id, code]) + b"\n")
 
 
-def faults_since(site: Site, session_id: str, began: float) -> list[str]:
-    path = _directory(site) / _FAULTS
+def faults_since(workspace: WorkspaceContext, session_id: str, began: float) -> list[str]:
+    path = _directory(workspace) / _FAULTS
     try:
         faults = msgspec.json.Decoder(tuple[float, str | None, str]).decode_lines(path.read_bytes())
     except FileNotFoundError:
@@ -282,10 +286,10 @@ def faults_since(site: Site, session_id: str, began: float) -> list[str]:
     )
 
 
-def latest_run(site: Site) -> str | None:
+def latest_run(workspace: WorkspaceContext) -> str | None:
     """That of the session that was last set to work, if it still is."""
     states = []
-    for path in _directory(site).glob("*.json"):
+    for path in _directory(workspace).glob("*.json"):
         with suppress(OSError, msgspec.DecodeError):
             states.append(msgspec.json.decode(path.read_bytes(), type=State))
     return max(((each.turn, each.run) for each in states if each.turn), default=(0, None))[1]
@@ -305,9 +309,9 @@ def _can_be_mended(verdict: "Verdict") -> bool:
     return verdict.integrity.ok and (not final or len(final) < len(unmet))
 
 
-def _directory(site: Site) -> Path:
-    return site.directory / "sessions"
+def _directory(workspace: WorkspaceContext) -> Path:
+    return workspace.directory / "sessions"
 
 
-def _is_after(seen: Seen, began: float) -> bool:
+def _is_after(seen: ToolCall, began: float) -> bool:
     return seen.started is not None and seen.started.timestamp() >= began

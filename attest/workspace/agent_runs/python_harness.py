@@ -17,15 +17,15 @@ from msgspec import structs
 
 from attest.collect.traces import otel as spans
 from attest.collect.traces import tool_call as calls
-from attest.collect.traces.tool_call import Seen
+from attest.collect.traces.tool_call import ToolCall
 from attest.errors import AttestError
 from attest.model.statements import trajectory
 from attest.model.vocabulary import OutcomeState
 from attest.workspace.agent_runs.recorder import Recorder, Watchlist
 from attest.workspace.capture import lifecycle as changes
 from attest.workspace.capture import runs
-from attest.workspace.capture.signer import Request
-from attest.workspace.context.context import Site
+from attest.workspace.capture.signer import CaptureOptions
+from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.context.scope import current_run
 
 if TYPE_CHECKING:
@@ -46,12 +46,16 @@ class Run:
     Judge it after the block, with `ws.check(run=run.id)`. An exception is logged as the outcome `failed`.
     """
 
-    def __init__(self, site: Site, request: Request) -> None:
+    def __init__(self, workspace: WorkspaceContext, request: CaptureOptions) -> None:
         assert request.run is not None
         self.id: str = request.run
-        self._site, self._request = site, request
+        self._workspace, self._request = workspace, request
         self._recorder = Recorder(
-            site, request, Watchlist.of(site, request.contract, self.id), trajectory.HARNESS, os.urandom(8).hex()
+            workspace,
+            request,
+            Watchlist.of(workspace, request.contract, self.id),
+            trajectory.HARNESS,
+            os.urandom(8).hex(),
         )
         self._lock = threading.Lock()
         self._began = time.monotonic()
@@ -80,9 +84,9 @@ class Run:
             self._stragglers = set(threading.enumerate()) - self._threads
             _ended.append(self)
         self._close()
-        runs.log_changes(self._site, self._request)
+        runs.log_changes(self._workspace, self._request)
         if kind is not None:
-            changes.outcome(self._site, self._request, "failed", f"{kind.__name__}: {error}"[:500])
+            changes.outcome(self._workspace, self._request, "failed", f"{kind.__name__}: {error}"[:500])
 
     def usage(self, *, tokens: int | None = None, cost_usd: float | None = None) -> None:
         """Adds to what the run has used. A budget for something that was never stated is not verified."""
@@ -93,7 +97,7 @@ class Run:
 
     def outcome(self, state: OutcomeState, *, reason: str | None = None) -> str:
         """Logs the actor's own word: done, failed or blocked."""
-        return changes.outcome(self._site, structs.replace(self._request, signer="agent"), state, reason)
+        return changes.outcome(self._workspace, structs.replace(self._request, signer="agent"), state, reason)
 
     def _close(self) -> None:
         traced = dict(zip(self._used, spans.usage_of(self._spans), strict=True))
@@ -111,7 +115,7 @@ class Run:
         self._recorder.close(used, list(dict.fromkeys(gaps)))
 
     @contextmanager
-    def _calling(self, seen: Seen, reads: list[Any], writes: list[Any]) -> Iterator[Seen]:
+    def _calling(self, seen: ToolCall, reads: list[Any], writes: list[Any]) -> Iterator[ToolCall]:
         with self._counting():
             refusal = self._recorder.ask(seen, Path.cwd(), writes)
             if refusal is not None:
@@ -143,7 +147,8 @@ class Run:
             self._gaps.append(gap := "a span could not be logged")
             with self._counting():
                 span.call.reads = [
-                    trajectory.Read(calls.relative(e, str(self._site.tree.top))) for e in calls.paths_read(span.call)
+                    trajectory.Read(calls.relative(e, str(self._workspace.tree.top)))
+                    for e in calls.paths_read(span.call)
                 ]
                 self._recorder.tell(span.call)
             self._gaps.remove(gap)
@@ -210,8 +215,8 @@ def _wrapped(function: F, name: str | None, reads: str | Sequence[str], writes: 
         raise AttestError("bad-usage", f"{label} is a generator, whose end cannot be seen", "wrap what consumes it")
 
     @contextmanager
-    def recorded(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[Seen]:
-        seen = Seen(label, id=os.urandom(8).hex())
+    def recorded(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[ToolCall]:
+        seen = ToolCall(label, id=os.urandom(8).hex())
         if (run := _current()) is None:
             _mind_the_stray(label)
             yield seen
@@ -231,7 +236,7 @@ def _wrapped(function: F, name: str | None, reads: str | Sequence[str], writes: 
             # An async function behind a plain decorator has only begun.
             return finished(seen, stack.pop_all()) if inspect.iscoroutine(seen.result) else seen.result
 
-    async def finished(seen: Seen, stack: ExitStack) -> Any:
+    async def finished(seen: ToolCall, stack: ExitStack) -> Any:
         with stack:
             seen.result = await seen.result
             return seen.result

@@ -19,11 +19,11 @@ from attest.model.statements.question import RUN_KEY
 from attest.model.third_party.json_access import MAX_DEPTH
 from attest.model.times import parse_instant, parse_seconds
 from attest.model.vocabulary import is_name
-from attest.subjects.resolve import Spec, is_path
+from attest.subjects.resolve import PathLike, is_path
 from attest.wire import strictjson
 from attest.workspace.capture.evidence import Capture, Captured
-from attest.workspace.capture.signer import Request
-from attest.workspace.context.context import Site
+from attest.workspace.capture.signer import CaptureOptions
+from attest.workspace.context.context import WorkspaceContext
 
 MAX_FACTS_BYTES = 1 << 20
 # Stating one of a pair replaces whichever the contract has.
@@ -31,8 +31,8 @@ _ALTERNATIVES = ({"database", "database_env"}, {"bearer_env", "basic_env"})
 
 
 def record(
-    site: Site,
-    request: Request,
+    workspace: WorkspaceContext,
+    request: CaptureOptions,
     *,
     type: str,
     facts: Mapping[str, Any],
@@ -42,32 +42,32 @@ def record(
 ) -> Captured:
     if not is_name(type):
         raise AttestError("bad-usage", f"'{type}' cannot name a type of evidence", "use one word, such as approval")
-    capture = Capture(site, request, may_fingerprint=request.subject is None or is_path(request.subject))
+    capture = Capture(workspace, request, may_fingerprint=request.subject is None or is_path(request.subject))
     claims = capture.claims()
     when = {name: parse_instant(value) for name, value in times.items() if value is not None}
     seen = Observation(
         method=methods.RECORDED,
         names=(type,),
-        subjects=[capture.subject(claims) or site.tree.fingerprint()],
+        subjects=[capture.subject(claims) or workspace.tree.fingerprint()],
         refutes=refutes,
         facts=capture.redactor.value(_plain_json(facts)),
         source=Origin(*(each and capture.redactor.text(each) for each in structs.astuple(source))),
         observed=False,
     )
     captured = capture.store(structs.replace(seen, **when), claims)
-    if not site.in_batch:
+    if not workspace.in_batch:
         capture.warn_if_void([each.settings for each in capture.known(claims)])
     return captured
 
 
 def run(
-    site: Site,
-    request: Request,
+    workspace: WorkspaceContext,
+    request: CaptureOptions,
     argv: Sequence[str],
     *,
-    report: Sequence[Spec],
-    output: Sequence[Spec],
-    output_digest: Sequence[Spec],
+    report: Sequence[PathLike],
+    output: Sequence[PathLike],
+    output_digest: Sequence[PathLike],
     timeout: str | float | timedelta | None,
     expect_exit: int | None,
     json_facts: bool,
@@ -78,7 +78,10 @@ def run(
         raise AttestError("bad-usage", "there is no command to run", "write it after --, as in `attest run -- pytest`")
     files = {"report": report, "output": output, "output_digest": output_digest}
     stated: dict[str, Any] = {
-        name: tuple(each if each == STANDARD_OUTPUT else _relative(each, site.cwd, site.cwd) for each in given) or None
+        name: tuple(
+            each if each == STANDARD_OUTPUT else _relative(each, workspace.cwd, workspace.cwd) for each in given
+        )
+        or None
         for name, given in files.items()
     }
     stated |= {
@@ -87,19 +90,19 @@ def run(
         "json_facts": json_facts or None,
         "fail_on": fail_on,
     }
-    typed = RunMethod(tuple(argv), os.path.relpath(site.cwd, site.root))
-    return _gather(Capture(site, request), typed, {k: v for k, v in stated.items() if v is not None}, echo)
+    typed = RunMethod(tuple(argv), os.path.relpath(workspace.cwd, workspace.root))
+    return _gather(Capture(workspace, request), typed, {k: v for k, v in stated.items() if v is not None}, echo)
 
 
-def collect(site: Site, request: Request, kind: str, parameters: Mapping[str, Any]) -> Captured:
+def collect(workspace: WorkspaceContext, request: CaptureOptions, kind: str, parameters: Mapping[str, Any]) -> Captured:
     """`parameters` are named as in a contract, with paths taken from the current directory."""
-    given = {name: _from_root(site, name, value) for name, value in parameters.items() if value is not None}
+    given = {name: _from_root(workspace, name, value) for name, value in parameters.items() if value is not None}
     typed = typed_method(kind, given)
     if kind == "span" and request.candidate and request.subject is None:
         # Until it is bound to an answer, it is about nothing but its source.
-        request = structs.replace(request, subject=site.root / given["path"])
+        request = structs.replace(request, subject=workspace.root / given["path"])
     stated = typed.stated() | {name: getattr(typed, name) for name in given if name in typed.__struct_fields__}
-    return _gather(Capture(site, request), typed, stated, None)
+    return _gather(Capture(workspace, request), typed, stated, None)
 
 
 def _gather(capture: Capture, typed: Method, stated: dict[str, Any], echo: tuple[Sink, Sink] | None) -> Captured:
@@ -127,13 +130,13 @@ def _gather(capture: Capture, typed: Method, stated: dict[str, Any], echo: tuple
         asking = capture.contract.plan().requirements() if capture.contract else ()
         meant = meant or [claim for claim, each in asking if each.type in method.names]
         if not (meant or capture.request.claims):
-            if capture.request.out is None and capture.site.start_of(capture.explicit.get(RUN_KEY)) is None:
-                capture.site.notify("rules will not rest on this trace: it needs the --run of an `attest start`")
+            if capture.request.out is None and capture.workspace.start_of(capture.explicit.get(RUN_KEY)) is None:
+                capture.workspace.notify("rules will not rest on this trace: it needs the --run of an `attest start`")
             return capture.collect(method, [], echo)
     return capture.collect(method, capture.claims(meant), echo)
 
 
-def _from_root(site: Site, name: str, value: Any) -> Any:
+def _from_root(workspace: WorkspaceContext, name: str, value: Any) -> Any:
     """A path as the contract would write it."""
     is_sqlite = name == "database" and "://" not in str(value) and "=" not in str(value)
     if isinstance(value, date):
@@ -143,11 +146,15 @@ def _from_root(site: Site, name: str, value: Any) -> Any:
     if name not in ("path", "ca_file") and not is_sqlite:
         return value
     if isinstance(value, str | os.PathLike):
-        return _relative(value, site.cwd, site.root) if name == "path" or not os.path.isabs(value) else os.fspath(value)
-    return [_from_root(site, name, each) for each in value]
+        return (
+            _relative(value, workspace.cwd, workspace.root)
+            if name == "path" or not os.path.isabs(value)
+            else os.fspath(value)
+        )
+    return [_from_root(workspace, name, each) for each in value]
 
 
-def _relative(path: Spec, cwd: Path, base: Path) -> str:
+def _relative(path: PathLike, cwd: Path, base: Path) -> str:
     if not os.fspath(path):
         raise AttestError("bad-usage", "a path is empty", "is a shell variable unset?")
     return os.path.relpath(cwd / path, base)

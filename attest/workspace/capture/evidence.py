@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct, structs
 
-from attest.collect.observation import Context, Observation, Sink
+from attest.collect.observation import CollectorContext, Observation, Sink
 from attest.collect.registry import observe
 from attest.errors import AttestError, suggest
 from attest.log import rules
@@ -20,12 +20,13 @@ from attest.model.statements.question import RUN_KEY
 from attest.model.statements.subject import RUN, Subject, key_ref
 from attest.model.statements.summary import summarise
 from attest.model.trust.types import Trust
-from attest.model.vocabulary import Polarity, is_name, some_of
+from attest.model.vocabulary import Polarity, is_name
 from attest.subjects.git import Repository
 from attest.subjects.resolve import file_named, is_path
 from attest.wire.text import valid_unicode
-from attest.workspace.capture.signer import Request, Signing
-from attest.workspace.context.context import Site, unless_unreachable
+from attest.wording import some_of
+from attest.workspace.capture.signer import CaptureOptions, Signing
+from attest.workspace.context.context import WorkspaceContext, unless_unreachable
 from attest.workspace.context.scope import refuse_secrets
 
 
@@ -66,12 +67,14 @@ class Collector(Struct, frozen=True):
 class Capture(Signing):
     """Everything that can be refused is refused before anything runs or is written."""
 
-    def __init__(self, site: Site, request: Request, *, may_fingerprint: bool = True) -> None:
-        super().__init__(site, request)
-        self.contract = site.contract_if_any(request.contract, self.explicit.get(RUN_KEY))
-        self.redactor = site.redactor(self.contract)
+    def __init__(self, workspace: WorkspaceContext, request: CaptureOptions, *, may_fingerprint: bool = True) -> None:
+        super().__init__(workspace, request)
+        self.contract = workspace.contract_if_any(request.contract, self.explicit.get(RUN_KEY))
+        self.redactor = workspace.redactor(self.contract)
         refuse_secrets(self.redactor, self.explicit, None)
-        if may_fingerprint and not (request.subject and (site.in_batch or str(request.subject).startswith("run:"))):
+        if may_fingerprint and not (
+            request.subject and (workspace.in_batch or str(request.subject).startswith("run:"))
+        ):
             self._exclude_leftover_reports()
 
     def collectors(self) -> list[Collector]:
@@ -102,7 +105,7 @@ class Capture(Signing):
                     "no-claim", f"the answer has no claim '{name}'", f"its claims are {some_of(list(known), 20)}"
                 )
             if known and name not in known:
-                self.site.notify(f"the contract has no claim '{name}'; {suggest(name, known)}")
+                self.workspace.notify(f"the contract has no claim '{name}'; {suggest(name, known)}")
         chosen = named or list(dict.fromkeys(each.id for each in collected_for)) or list(known)
         if not (named or collected_for) and len(chosen) != 1:
             options = f" ({some_of(list(known), 20)})" if known else ""
@@ -114,19 +117,19 @@ class Capture(Signing):
             raise AttestError("bad-usage", "the contract is about an answer", "name it with --subject")
         if self._outbox is not None:
             return []
-        ref = self.site.subject(self.request.subject).ref
+        ref = self.workspace.subject(self.request.subject).ref
         lists = []
-        with unless_unreachable(), self.site.log.read() as reader:
+        with unless_unreachable(), self.workspace.log.read() as reader:
             lists = [each.predicate for each in reader.newest(["claims"], about=ref)]
             if not lists:
-                self.site.notify("no claims are listed for this subject yet: run `attest claims` on it")
+                self.workspace.notify("no claims are listed for this subject yet: run `attest claims` on it")
         return list(dict.fromkeys(one.id for each in lists if isinstance(each, ClaimList) for one in each.claims))
 
     def subject(self, claims: Sequence[str]) -> Subject | None:
         """None stands for the working tree, which a collector fingerprints at the moment that suits it."""
         known = self.contract.claims if self.contract else {}
         if self.request.subject is not None:
-            subject = self.site.subject(self.request.subject)
+            subject = self.workspace.subject(self.request.subject)
             refuse_secrets(self.redactor, {}, subject)
             return subject
         if claims and RUN_KEY in self.explicit and all(name in known and known[name].about_run for name in claims):
@@ -144,34 +147,34 @@ class Capture(Signing):
         for key, value in (pair for each in tried for pair in each.requirement.settings.scope.items()):
             if key not in self.explicit and self.scope.get(key) != value:
                 self.scope.pop(key, None)
-        context = Context(
-            root=self.site.root,
-            tree=self.site.tree,
+        context = CollectorContext(
+            root=self.workspace.root,
+            tree=self.workspace.tree,
             subject=self._subject_for(method, claims),
-            subject_file=file_named(self.request.subject, self.site.cwd),
+            subject_file=file_named(self.request.subject, self.workspace.cwd),
             trust=self.trust or Trust(),
             redactor=self.redactor,
-            notify=self.site.notify,
+            notify=self.workspace.notify,
             scope=self.scope,
             named=bool(exact),
             echo=echo,
             conditions=self._conditions(method, claims, exact),
             expect=self.request.expect,
-            hidden=self.site.private_paths(),
+            hidden=self.workspace.private_paths(),
             carried=tuple(carried),
-            cache=self.site.cache,
+            cache=self.workspace.cache,
             judged_arguments=self.contract.judged_arguments if self.contract else frozenset(),
         )
         if self._outbox is None:
-            self.site.log.check_writable(self.key.public.id)
+            self.workspace.log.check_writable(self.key.public.id)
         for claim in self.known(claims):
             if all(each.collect for each in claim.requirements) and all(each.claim != claim for each in exact):
-                self.site.notify(
+                self.workspace.notify(
                     f"the contract names other collectors for {claim.id}, so this cannot support it. A failure would "
                     "count against it all the same" + ("" if tried else ", unless you pass --candidate")
                 )
         seen = observe(method, context)
-        with self.site.batch():
+        with self.workspace.batch():
             captured, *others = (self.store(each, claims) for each in (seen, *seen.siblings))
         captured = structs.replace(captured, others=others, unmet=self._is_unmet(seen, context))
         self.warn_if_void([e.requirement.settings for e in exact] or [e.settings for e in self.known(claims)])
@@ -186,13 +189,13 @@ class Capture(Signing):
     def warn_if_void(self, asked: Sequence[Settings]) -> None:
         lacking = [[f"{k}={v}" for k, v in each.scope.items() if self.scope.get(k) != v] for each in asked]
         if lacking and all(lacking):
-            self.site.notify(f"to support, this item would need --scope {' --scope '.join(lacking[0])}")
+            self.workspace.notify(f"to support, this item would need --scope {' --scope '.join(lacking[0])}")
         # It is only a notice, so a busy program need not ask the log for it every time.
-        if self._outbox is not None or not self.site.is_due(f"revocation of {self.key.public.id}"):
+        if self._outbox is not None or not self.workspace.is_due(f"revocation of {self.key.public.id}"):
             return
-        with unless_unreachable(), self.site.log.read() as reader:
+        with unless_unreachable(), self.workspace.log.read() as reader:
             if rules.withdraws(reader.about(key_ref(self.key.public.id))):
-                self.site.notify(
+                self.workspace.notify(
                     f"the key of '{self.request.signer}' is revoked, so this item can support nothing; "
                     f"make a new one with `attest key generate {self.request.signer} --rotate`"
                 )
@@ -204,7 +207,7 @@ class Capture(Signing):
         in_scope = (e for e in requirements if all(self.scope.get(k, v) == v for k, v in e.settings.scope.items()))
         return tuple(dict.fromkeys(each.expect for each in in_scope if each.expect))
 
-    def _is_unmet(self, seen: Observation, context: Context) -> bool:
+    def _is_unmet(self, seen: Observation, context: CollectorContext) -> bool:
         # A build's conditions may be about any of its outputs.
         for text in () if seen.refutes or "attestation" in seen.names else context.conditions:
             whys = [
@@ -213,7 +216,7 @@ class Capture(Signing):
             ]
             if all(whys):
                 forgot = "subject.sha256" in text and seen.subjects[0].is_tree
-                self.site.notify(
+                self.workspace.notify(
                     f"the contract will count this against the claim: {whys[0]}"
                     + "; name the artifact with --subject" * forgot
                 )
@@ -222,19 +225,19 @@ class Capture(Signing):
 
     def _exclude_leftover_reports(self) -> None:
         """Before any fingerprint: done later, it would leave this item on a tree that nobody asks about again."""
-        repository = self.site.tree.repository
+        repository = self.workspace.tree.repository
         patterns = [
-            self.site.root / each.method.dir / pattern
+            self.workspace.root / each.method.dir / pattern
             for each in self.collectors()
             if isinstance(each.method, RunMethod)
             for pattern in each.method.report
             if pattern != STANDARD_OUTPUT
         ]
-        outside = [each.resolve() for each in patterns if not each.is_relative_to(self.site.directory)]
+        outside = [each.resolve() for each in patterns if not each.is_relative_to(self.workspace.directory)]
         if repository is not None and (found := repository.untracked_matching(outside)):
             from attest.collect.reports.reader import is_report
 
-            self.site.exclude(list(filter(is_report, found)))
+            self.workspace.exclude(list(filter(is_report, found)))
 
     def _check_parameters(self, method: Method) -> None:
         def check(text: str) -> None:
@@ -260,9 +263,9 @@ class Capture(Signing):
         builds = isinstance(method, RunMethod) and method.builds
         if isinstance(method, RunMethod) and builds:
             outputs = {
-                (self.site.root / method.dir / each).resolve() for each in (*method.output, *method.output_digest)
+                (self.workspace.root / method.dir / each).resolve() for each in (*method.output, *method.output_digest)
             }
-            if spec is None or (self.site.cwd / str(spec).removeprefix("digest:")).resolve() in outputs:
+            if spec is None or (self.workspace.cwd / str(spec).removeprefix("digest:")).resolve() in outputs:
                 return None
         subject = self.subject(claims)
         if subject is None or spec is None or not isinstance(method, RunMethod | DiffMethod):
@@ -272,11 +275,11 @@ class Capture(Signing):
                 hint = "drop --subject: a build is about its tree and its outputs"
                 raise AttestError("bad-usage", f"a command with --output cannot be about {subject}", hint)
             return subject
-        if is_path(spec) and self.site.tree.top in (path := (self.site.cwd / spec).resolve()).parents:
+        if is_path(spec) and self.workspace.tree.top in (path := (self.workspace.cwd / spec).resolve()).parents:
             holder = Repository.containing(path)
-            if holder is None or self.site.tree.top not in holder.top.parents:
+            if holder is None or self.workspace.tree.top not in holder.top.parents:
                 return subject
-        if subject.ref != self.site.tree.fingerprint().ref:
+        if subject.ref != self.workspace.tree.fingerprint().ref:
             raise AttestError(
                 "wrong-tree",
                 f"the working tree is not {subject}, so what runs here says nothing about that",

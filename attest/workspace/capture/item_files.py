@@ -13,10 +13,10 @@ from attest.model.statements.predicates import Evidence, Outcome, time_of
 from attest.model.statements.subject import content_ref, short, short_ref
 from attest.model.trust.types import Trust
 from attest.model.vocabulary import Polarity
-from attest.subjects.resolve import Spec
+from attest.subjects.resolve import PathLike
 from attest.verify.integrity import SignedEntry, open_signed
 from attest.wire import b64
-from attest.workspace.context.context import Site
+from attest.workspace.context.context import WorkspaceContext
 
 
 class Arrival(Struct, frozen=True):
@@ -31,11 +31,11 @@ class Arrival(Struct, frozen=True):
 class Outbox:
     """A second item joins the first. Replacing it would let a retry erase a failure."""
 
-    def __init__(self, site: Site, spec: Spec) -> None:
-        self._site = site
-        self._path = site.destination(spec, "file of items", MEDIA_TYPE_STEM)
+    def __init__(self, workspace: WorkspaceContext, spec: PathLike) -> None:
+        self._workspace = workspace
+        self._path = workspace.destination(spec, "file of items", MEDIA_TYPE_STEM)
         self._before = self._held()
-        site.exclude([self._path])
+        workspace.exclude([self._path])
 
     def add(self, entry: SignedEntry, name: str, snapshots: Sequence[bytes]) -> None:
         # The command that ran meanwhile may have cleaned the directory out.
@@ -47,19 +47,21 @@ class Outbox:
             contents = before.snapshots | held.snapshots | {content_ref(each): b64.encode(each) for each in snapshots}
             write_durably(self._path, ItemFile(MEDIA_TYPE, items, contents).to_bytes())
         if len(items) > 1:
-            self._site.notify(f"{shown(self._path)} now holds {len(items)} items")
-        self._site.keep_out_of_tree(self._path)
+            self._workspace.notify(f"{shown(self._path)} now holds {len(items)} items")
+        self._workspace.keep_out_of_tree(self._path)
 
     def _held(self) -> ItemFile:
         data = read_file(self._path, "file of items", MAX_BYTES) if self._path.exists() else b""
         return load_items(data, shown(self._path)) if data.strip() else ItemFile(MEDIA_TYPE, [], {})
 
 
-def import_items(site: Site, specs: Sequence[Spec], trust_spec: Spec | None = None) -> list[Arrival]:
+def import_items(
+    workspace: WorkspaceContext, specs: Sequence[PathLike], trust_spec: PathLike | None = None
+) -> list[Arrival]:
     """All or none. Items are logged in the order of their times, whichever file they came in."""
-    if site.in_batch:
+    if workspace.in_batch:
         raise AttestError("bad-usage", "an import is a batch of its own", "import outside the `with` block")
-    trust, files = site.trust(trust_spec), _files(site, specs)
+    trust, files = workspace.trust(trust_spec), _files(workspace, specs)
     entries: dict[str, SignedEntry] = {}
     snapshots: dict[str, bytes] = {}
     strangers: dict[str, tuple[str, Path]] = {}
@@ -75,17 +77,17 @@ def import_items(site: Site, specs: Sequence[Spec], trust_spec: Spec | None = No
     if strangers:
         raise _unknown_signers(strangers)
     ordered = sorted(entries.values(), key=lambda entry: time_of(entry.predicate))
-    new = site.submit_all(ordered, trust, snapshots.values())
-    site.exclude(files)
+    new = workspace.submit_all(ordered, trust, snapshots.values())
+    workspace.exclude(files)
     return [_arrival(each, trust, each.id in new) for each in ordered]
 
 
-def _files(site: Site, specs: Sequence[Spec]) -> list[Path]:
+def _files(workspace: WorkspaceContext, specs: Sequence[PathLike]) -> list[Path]:
     files: list[Path] = []
     for spec in specs:
-        found = paths.matching(str(spec), site.cwd)
+        found = paths.matching(str(spec), workspace.cwd)
         if not found:
-            hint = "name the files in it, as DIR/*.json" if (site.cwd / spec).is_dir() else "was it downloaded?"
+            hint = "name the files in it, as DIR/*.json" if (workspace.cwd / spec).is_dir() else "was it downloaded?"
             raise AttestError("unreadable-file", f"{spec}: no file of items is there", hint)
         files += found
     if not files:

@@ -13,14 +13,14 @@ from attest.model.trust.types import Trust
 from attest.model.vocabulary import OutcomeState
 from attest.verify.integrity import SignedEntry, VerifiedEntry
 from attest.workspace.capture.evidence import Capture
-from attest.workspace.capture.signer import Request
-from attest.workspace.context.context import Site
+from attest.workspace.capture.signer import CaptureOptions
+from attest.workspace.context.context import WorkspaceContext
 
 
-def outcome(site: Site, request: Request, state: OutcomeState, reason: str | None) -> str:
+def outcome(workspace: WorkspaceContext, request: CaptureOptions, state: OutcomeState, reason: str | None) -> str:
     if state not in get_args(OutcomeState):
         raise AttestError("bad-usage", f"'{state}' is not an outcome", suggest(state, get_args(OutcomeState)))
-    capture = Capture(site, request)
+    capture = Capture(workspace, request)
     said = Outcome(
         **capture.key.stamp(),
         state=state,
@@ -28,35 +28,39 @@ def outcome(site: Site, request: Request, state: OutcomeState, reason: str | Non
         observed_at=datetime.now(UTC),
         reason=capture.redactor.text(reason) if reason else None,
     )
-    return capture.submit([capture.subject([]) or site.tree.fingerprint()], said).id
+    return capture.submit([capture.subject([]) or workspace.tree.fingerprint()], said).id
 
 
-def revoke(site: Site, entry_id: str, *, reason: str, clear: bool, signer: str) -> str:
-    return _withdraw(site, site.find(entry_id), signer, action="revoke", reason=_required(reason), clear=clear)
-
-
-def supersede(site: Site, old: str, new: str, *, reason: str | None, clear: bool, signer: str) -> str:
-    reason = _required(reason) if clear else reason
-    replacement = site.find(new).id
+def revoke(workspace: WorkspaceContext, entry_id: str, *, reason: str, clear: bool, signer: str) -> str:
     return _withdraw(
-        site, site.find(old), signer, action="supersede", reason=reason, clear=clear, replacement=replacement
+        workspace, workspace.find(entry_id), signer, action="revoke", reason=_required(reason), clear=clear
     )
 
 
-def revoke_key(site: Site, which: str, *, reason: str, clear: bool, signer: str) -> tuple[str, str]:
+def supersede(workspace: WorkspaceContext, old: str, new: str, *, reason: str | None, clear: bool, signer: str) -> str:
+    reason = _required(reason) if clear else reason
+    replacement = workspace.find(new).id
+    return _withdraw(
+        workspace, workspace.find(old), signer, action="supersede", reason=reason, clear=clear, replacement=replacement
+    )
+
+
+def revoke_key(workspace: WorkspaceContext, which: str, *, reason: str, clear: bool, signer: str) -> tuple[str, str]:
     """Returns the ids of the revocation and of the key."""
-    trust = site.trust()
+    trust = workspace.trust()
     key_id = _key_named(which, trust)
     owner = trust.owner(key_id)
     what = "identity" if owner and key_id in owner.identities else "key"
     ref = owner.refs[key_id] if owner else key_ref(key_id)
     subject = Subject.of(ref, f"{what} {short(key_id)}" + (f" of {owner.name}" if owner else ""))
-    return log_lifecycle(site, subject, signer, action="revoke", reason=_required(reason), clear=clear), key_id
+    return log_lifecycle(workspace, subject, signer, action="revoke", reason=_required(reason), clear=clear), key_id
 
 
-def erase(site: Site, entry_id: str, names: Sequence[str], *, reason: str, signer: str) -> tuple[str, list[str]]:
+def erase(
+    workspace: WorkspaceContext, entry_id: str, names: Sequence[str], *, reason: str, signer: str
+) -> tuple[str, list[str]]:
     """Returns the erasure's id, and the names of the snapshots. With no `names`, all that can go."""
-    target = site.find(entry_id)
+    target = workspace.find(entry_id)
     said = target.predicate
     held = {each.name: each.digest for each in said.snapshots} if isinstance(said, Evidence) else {}
     for name in (each for each in names if each not in held):
@@ -66,14 +70,14 @@ def erase(site: Site, entry_id: str, names: Sequence[str], *, reason: str, signe
         raise AttestError("unknown-snapshot", "this entry has no snapshot that can be erased", "its facts cannot be")
     subject, digests = Subject.of(entry_ref(target.id), f"entry {short(target.id)}"), {held[each] for each in chosen}
     return log_lifecycle(
-        site, subject, signer, action="erase", reason=_required(reason), erases=tuple(sorted(digests))
+        workspace, subject, signer, action="erase", reason=_required(reason), erases=tuple(sorted(digests))
     ), chosen
 
 
-def bind(site: Site, request: Request, entry_id: str, *, refutes: bool) -> str:
+def bind(workspace: WorkspaceContext, request: CaptureOptions, entry_id: str, *, refutes: bool) -> str:
     """Binds to each of the item's own subjects unless told one, and returns the first binding's id."""
-    target = site.find(entry_id)
-    capture = Capture(site, request)
+    target = workspace.find(entry_id)
+    capture = Capture(workspace, request)
     claims = capture.claims()
     against = refutes or (isinstance(target.predicate, Evidence) and target.predicate.polarity == "refutes")
     chosen = capture.subject(claims)
@@ -82,40 +86,42 @@ def bind(site: Site, request: Request, entry_id: str, *, refutes: bool) -> str:
         "claims": tuple(claims),
         "polarity": "refutes" if against else "supports",
     }
-    with site.batch():
+    with workspace.batch():
         ids = [
-            log_lifecycle(site, work, request.signer, action="bind", **fields)
+            log_lifecycle(workspace, work, request.signer, action="bind", **fields)
             for work in ([chosen] if chosen else target.subjects)
         ]
     return ids[0]
 
 
-def _withdraw(site: Site, old: SignedEntry | VerifiedEntry, signer: str, **fields: Any) -> str:
-    logged = log_lifecycle(site, Subject.of(entry_ref(old.id), f"entry {short(old.id)}"), signer, **fields)
+def _withdraw(workspace: WorkspaceContext, old: SignedEntry | VerifiedEntry, signer: str, **fields: Any) -> str:
+    logged = log_lifecycle(workspace, Subject.of(entry_ref(old.id), f"entry {short(old.id)}"), signer, **fields)
     said = old.predicate
     bad_news = getattr(said, "polarity", None) == "refutes" or (isinstance(said, Outcome) and said.state != "done")
     if bad_news and not fields["clear"]:
-        site.notify(f"{short(old.id)} is bad news, which still counts; only `--as admin --clear` lifts it")
+        workspace.notify(f"{short(old.id)} is bad news, which still counts; only `--as admin --clear` lifts it")
     return logged
 
 
-def log_lifecycle(site: Site, subject: Subject, signer: str, *, reason: str | None = None, **fields: Any) -> str:
-    trust = site.trust()
-    key = site.signer(signer, trust)
-    reason = _redactor(site).text(reason) if reason else None
+def log_lifecycle(
+    workspace: WorkspaceContext, subject: Subject, signer: str, *, reason: str | None = None, **fields: Any
+) -> str:
+    trust = workspace.trust()
+    key = workspace.signer(signer, trust)
+    reason = _redactor(workspace).text(reason) if reason else None
     entry = key.sign([subject], Lifecycle(**key.stamp(), observed_at=datetime.now(UTC), reason=reason, **fields))
-    site.submit(entry, trust)
+    workspace.submit(entry, trust)
     return entry.id
 
 
-def _redactor(site: Site) -> Redactor:
+def _redactor(workspace: WorkspaceContext) -> Redactor:
     """A broken contract must not stand in the way of revoking a leaked key."""
     try:
-        contract = site.contract_if_any()
+        contract = workspace.contract_if_any()
     except AttestError as error:
-        site.notify(f"the contract's redaction patterns were not applied: {error.message}")
+        workspace.notify(f"the contract's redaction patterns were not applied: {error.message}")
         contract = None
-    return site.redactor(contract)
+    return workspace.redactor(contract)
 
 
 def _required(reason: str | None) -> str:

@@ -5,27 +5,27 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from attest.collect.observation import Observation
-from attest.model.statements.predicates import Evidence, Outcome, Provenance, Run, Snapshot
+from attest.model.statements.predicates import Evidence, Outcome, Provenance, RunStart, Snapshot
 from attest.model.statements.question import RUN_KEY
 from attest.model.statements.subject import RUN, Subject, content_ref
-from attest.subjects.resolve import Spec
+from attest.subjects.resolve import PathLike
 from attest.verify.integrity import SignedEntry
 from attest.version import __version__
-from attest.workspace.context.context import Site
+from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.context.scope import ambient_scope, scope_here
 
 
-class Request(Struct, frozen=True):
+class CaptureOptions(Struct, frozen=True):
     """What every capture command is told about the item to come."""
 
     signer: str
     claim: str | Sequence[str] | None = None
     candidate: bool = False
-    subject: Spec | None = None
+    subject: PathLike | None = None
     scope: Mapping[str, str] | None = None
     run: str | None = None
-    contract: Spec | None = None
-    out: Spec | None = None
+    contract: PathLike | None = None
+    out: PathLike | None = None
     expect: str | None = None
 
     @property
@@ -34,18 +34,20 @@ class Request(Struct, frozen=True):
 
 
 class Signing:
-    def __init__(self, site: Site, request: Request) -> None:
-        self.site = site
+    def __init__(self, workspace: WorkspaceContext, request: CaptureOptions) -> None:
+        self.workspace = workspace
         self.request = request
-        self.trust = site.trust() if request.out is None else None
-        self.key = site.signer(request.signer, self.trust) if self.trust else site.keyring.current(request.signer)
-        self.explicit = (site.scope if request.out is None else scope_here)(request.scope, request.run)
-        self.scope = ambient_scope(site.tree) | self.explicit
+        self.trust = workspace.trust() if request.out is None else None
+        self.key = (
+            workspace.signer(request.signer, self.trust) if self.trust else workspace.keyring.current(request.signer)
+        )
+        self.explicit = (workspace.scope if request.out is None else scope_here)(request.scope, request.run)
+        self.scope = ambient_scope(workspace.tree) | self.explicit
         self._outbox = None
         if request.out is not None:
             from attest.workspace.capture.item_files import Outbox
 
-            self._outbox = Outbox(site, request.out)
+            self._outbox = Outbox(workspace, request.out)
 
     def log(self, seen: Observation, claims: list[str]) -> SignedEntry:
         evidence = Evidence(
@@ -77,7 +79,7 @@ class Signing:
         return self.submit(seen.subjects, evidence, [each.content for each in seen.attachments])
 
     def submit(
-        self, subjects: list[Subject], said: Evidence | Outcome | Run, snapshots: Sequence[bytes] = ()
+        self, subjects: list[Subject], said: Evidence | Outcome | RunStart, snapshots: Sequence[bytes] = ()
     ) -> SignedEntry:
         """What happens in a run is about the run too, so that a later tree does not shed its bad news."""
         run = [Subject.labelled(RUN, self.explicit[RUN_KEY])] if RUN_KEY in self.explicit else []
@@ -88,5 +90,5 @@ class Signing:
         if self._outbox is not None:
             self._outbox.add(entry, self.request.signer, snapshots)
         elif self.trust is not None:
-            self.site.submit(entry, self.trust, snapshots)
+            self.workspace.submit(entry, self.trust, snapshots)
         return entry

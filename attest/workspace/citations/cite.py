@@ -22,11 +22,11 @@ from attest.model.times import parse_instant
 from attest.model.vocabulary import Polarity, Reason, Status
 from attest.verify.scope import ANYONE, permits
 from attest.workspace.capture.evidence import Capture
-from attest.workspace.capture.signer import Request
+from attest.workspace.capture.signer import CaptureOptions
 from attest.workspace.citations import list_claims as answers
-from attest.workspace.context.context import Site
+from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.verdicts import check as checking
-from attest.workspace.verdicts.verify import Inquiry
+from attest.workspace.verdicts.verify import VerifyOptions
 
 # With a judge to decide, a passage that has this much of a sentence's words is worth asking about.
 _WORTH_ASKING = 0.3
@@ -78,11 +78,15 @@ class CitedAnswer(Struct, frozen=True):
 
 
 def cite(
-    site: Site, answer: str, given: Sequence[str | Mapping[str, Any]], claims: Any, inquiry: Inquiry
+    workspace: WorkspaceContext,
+    answer: str,
+    given: Sequence[str | Mapping[str, Any]],
+    claims: Any,
+    inquiry: VerifyOptions,
 ) -> CitedAnswer:
     chunks, answer = _chunks(given), answer.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    request = Request(inquiry.signer, scope=inquiry.scope, run=inquiry.run, contract=inquiry.contract)
-    capture = Capture(site, request)
+    request = CaptureOptions(inquiry.signer, scope=inquiry.scope, run=inquiry.run, contract=inquiry.contract)
+    capture = Capture(workspace, request)
     if capture.contract is None or not capture.contract.each:
         hint = "`attest init --template cited_answer` writes one"
         raise AttestError("bad-contract", "citing needs a contract with 'each'", hint)
@@ -92,8 +96,8 @@ def cite(
         if each.type == "document_span" and not each.optional
     )
     passages, nearest = Passages([each.text for each in chunks]), {}
-    with site.batch():
-        made = answers.log_claims(site, request, answer.encode(), "answer", claims)
+    with workspace.batch():
+        made = answers.log_claims(workspace, request, answer.encode(), "answer", claims)
         for listed in made.claims:
             matches = [
                 each for each in passages.matches(listed.says) if permits(chunks[each.chunk].scope, capture.explicit)
@@ -105,9 +109,9 @@ def cite(
             logged = [_log_span(capture, made.subject, listed, chunks[e.chunk], e, judged) for e in chosen]
             if matches and not any(logged):
                 nearest[listed.id] = matches[0].passage
-    verdict = checking.check(site, structs.replace(inquiry, subject=made.subject.ref), checking.Manner())
+    verdict = checking.check(workspace, structs.replace(inquiry, subject=made.subject.ref), checking.CheckOptions())
     return CitedAnswer(
-        verdict, [_citation(site, each, nearest.get(each.id)) for each in verdict.claims if each.requirements]
+        verdict, [_citation(workspace, each, nearest.get(each.id)) for each in verdict.claims if each.requirements]
     )
 
 
@@ -137,25 +141,27 @@ def _is_in_force(chunk: Chunk) -> bool:
     return (first is None or first <= now) and (last is None or now < last)
 
 
-def _found(site: Site, chunk: Chunk, match: Match) -> tuple[Source, Place, str] | None:
+def _found(workspace: WorkspaceContext, chunk: Chunk, match: Match) -> tuple[Source, Place, str] | None:
     """The source, the place and its path. Bad news that the file lacks is taken from the chunk itself."""
     if chunk.path is not None:
-        source = open_source(site.cwd / chunk.path, site.cache, site.notify)
+        source = open_source(workspace.cwd / chunk.path, workspace.cache, workspace.notify)
         places, within = source.find(match.passage)[0], [each.range for each in source.find(chunk.text)[0]]
         places = [e for e in places if any(a <= e.range[0] < b for a, b in within)] or places
         # A sentence may mean something else under another heading.
         if len({(e.where.get("heading"), *e.headers, *e.footnotes) for e in places}) == 1:
-            return source, places[0], os.path.relpath(site.cwd / chunk.path, site.root)
+            return source, places[0], os.path.relpath(workspace.cwd / chunk.path, workspace.root)
         if not match.contradicts:
             return None
-    source = source_of(chunk.text.encode(errors="replace"), "a chunk", None, site.notify, "text")
+    source = source_of(chunk.text.encode(errors="replace"), "a chunk", None, workspace.notify, "text")
     start = chunk.text.replace("\r\n", "\n").find(match.passage.replace("\r\n", "\n"))
     return source, source.searchable.place((start, start + len(match.passage.replace("\r\n", "\n")))), "chunk"
 
 
 def _log_span(capture: Capture, answer: Subject, listed: Listed, chunk: Chunk, match: Match, judged: bool) -> bool:
-    if (found := _found(capture.site, chunk, match)) is None:
-        capture.site.notify(f"{listed.id}: {chunk.path} does not have this passage in one place: {match.passage[:100]}")
+    if (found := _found(capture.workspace, chunk, match)) is None:
+        capture.workspace.notify(
+            f"{listed.id}: {chunk.path} does not have this passage in one place: {match.passage[:100]}"
+        )
         return False
     source, place, path = found
     # In a PDF, a heading runs into the sentence below it.
@@ -179,10 +185,10 @@ def _log_span(capture: Capture, answer: Subject, listed: Listed, chunk: Chunk, m
     return True
 
 
-def _citation(site: Site, claim: ClaimResult, nearest: str | None) -> Citation:
+def _citation(workspace: WorkspaceContext, claim: ClaimResult, nearest: str | None) -> Citation:
     spans: dict[Span, Span] = {}
     for found in sorted(claim.evidence, key=lambda each: each.reason is not None):
-        said = site.find(found.id).predicate
+        said = workspace.find(found.id).predicate
         if isinstance(said, Evidence) and said.type == "document_span" and found.reason != "wrong-scope":
             where = said.source
             span = Span(

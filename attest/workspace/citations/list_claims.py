@@ -15,12 +15,12 @@ from attest.model.language import sentences
 from attest.model.statements.predicates import ClaimList, Listed
 from attest.model.statements.subject import Subject, content_ref
 from attest.model.vocabulary import is_name
-from attest.subjects.resolve import Spec, file_subject, read_text
+from attest.subjects.resolve import PathLike, file_subject, read_text
 from attest.verify.answers import COVERAGE
 from attest.wire.text import decode_text
 from attest.workspace.capture.evidence import Capture
-from attest.workspace.capture.signer import Request
-from attest.workspace.context.context import Site
+from attest.workspace.capture.signer import CaptureOptions
+from attest.workspace.context.context import WorkspaceContext
 
 MAX_BYTES = 1 << 20
 MAX_CLAIMS = 5000
@@ -41,22 +41,24 @@ class ClaimsMade(Struct, frozen=True):
     claims: list[Listed]
 
 
-def list_claims(site: Site, request: Request, answer: Spec, listed: Spec | None) -> ClaimsMade:
-    path, given = site.cwd / answer, None
+def list_claims(
+    workspace: WorkspaceContext, request: CaptureOptions, answer: PathLike, listed: PathLike | None
+) -> ClaimsMade:
+    path, given = workspace.cwd / answer, None
     data = read_file(path, "answer", MAX_BYTES)
     if listed is not None:
-        text, name = read_text(listed, site.cwd, "list of claims", MAX_BYTES)
+        text, name = read_text(listed, workspace.cwd, "list of claims", MAX_BYTES)
         try:
             document = json.loads(text)
         except (ValueError, RecursionError) as error:
             raise AttestError("bad-claims", f"{name}: {error}", "write a JSON list") from None
         given = document.get("claims", document) if isinstance(document, dict) else document
-    return log_claims(site, request, data, file_subject(path, shown(path)).name, given)
+    return log_claims(workspace, request, data, file_subject(path, shown(path)).name, given)
 
 
-def log_claims(site: Site, request: Request, data: bytes, name: str, given: Any) -> ClaimsMade:
+def log_claims(workspace: WorkspaceContext, request: CaptureOptions, data: bytes, name: str, given: Any) -> ClaimsMade:
     """With nothing `given`, each sentence is a claim. The same list is not logged twice."""
-    capture, text = Capture(site, request), decode_text(data, name)
+    capture, text = Capture(workspace, request), decode_text(data, name)
     if given is None:
         claims = [Listed(f"s{n}", text[slice(*at)], at) for n, at in enumerate(sentences.split(text), start=1)]
     else:
@@ -69,7 +71,7 @@ def log_claims(site: Site, request: Request, data: bytes, name: str, given: Any)
             "secret-refused", f"{name} seems to hold a secret", "it would be in every receipt; take it out"
         )
     subject = Subject.of(content_ref(data), name)
-    with site.log.read() as reader:
+    with workspace.log.read() as reader:
         for entry in reader.about(subject.ref):
             said = entry.predicate
             if (
@@ -82,7 +84,7 @@ def log_claims(site: Site, request: Request, data: bytes, name: str, given: Any)
         **capture.key.stamp(), text=subject.ref, claims=claims, scope=capture.explicit, observed_at=datetime.now(UTC)
     )
     entry_id = (signed := capture.key.sign([subject], said)).id
-    site.submit(signed, site.trust(), [data])
+    workspace.submit(signed, workspace.trust(), [data])
     return ClaimsMade(entry_id, subject, claims)
 
 

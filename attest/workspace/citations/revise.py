@@ -16,14 +16,15 @@ from attest.model.collectors.parameters import SpanMethod
 from attest.model.statements.predicates import Evidence, Lifecycle
 from attest.model.statements.subject import SOURCE, Subject, is_ref, short
 from attest.model.times import format_instant
-from attest.model.vocabulary import ROLES, some_of
-from attest.subjects.resolve import Spec
+from attest.model.vocabulary import ROLES
+from attest.subjects.resolve import PathLike
 from attest.verify.integrity import VerifiedEntry
-from attest.verify.standing import Standing
+from attest.verify.standing import RevocationIndex
+from attest.wording import some_of
 from attest.workspace.capture import lifecycle as changes
 from attest.workspace.capture.evidence import Capture
-from attest.workspace.capture.signer import Request
-from attest.workspace.context.context import Site
+from attest.workspace.capture.signer import CaptureOptions
+from attest.workspace.context.context import WorkspaceContext
 
 _NOT_OURS = "it was withdrawn, or is the word of a weaker signer"
 
@@ -53,14 +54,16 @@ class Revised(Struct, frozen=True):
     affected: list[Affected]
 
 
-def revise(site: Site, old: str, new: Spec, edition: Edition, *, carry: bool, signer: str) -> Revised:
-    path = site.cwd / new
-    source = open_source(path, site.cache, site.notify) if carry else None
+def revise(
+    workspace: WorkspaceContext, old: str, new: PathLike, edition: Edition, *, carry: bool, signer: str
+) -> Revised:
+    path = workspace.cwd / new
+    source = open_source(path, workspace.cache, workspace.notify) if carry else None
     successor = f"sha256:{hash_file(path)}" if path.is_file() or "@" not in str(new) else str(new)
-    trust = site.trust()
-    key = site.signer(signer, trust)
-    with site.log.read() as reader:
-        labels = _labels(site, reader, old, successor)
+    trust = workspace.trust()
+    key = workspace.signer(signer, trust)
+    with workspace.log.read() as reader:
+        labels = _labels(workspace, reader, old, successor)
         for earlier in reader.about(Subject.labelled(SOURCE, successor).ref):
             if not reader.about(earlier.ref):
                 hint = f"if it is in force again: attest revoke {short(earlier.id)} --as admin --clear --reason WHY"
@@ -69,14 +72,14 @@ def revise(site: Site, old: str, new: Spec, edition: Edition, *, carry: bool, si
         spans = {e.index: e for ref in refs for e in reader.newest(["evidence"], mentioning=ref)}
         bindings = {at: list(reader.newest(["lifecycle"], mentioning=each.ref)) for at, each in spans.items()}
         known = [*spans.values(), *(one for each in bindings.values() for one in each)]
-        standing = Standing(reader.closure([ref for each in known for ref in each.links.leads_to]), trust, {})
+        standing = RevocationIndex(reader.closure([ref for each in known for ref in each.links.leads_to]), trust, {})
     if not spans:
-        site.notify(f"no span cites {old} so far; any that does from now on will not be admitted")
-    capture, affected = Capture(site, Request(signer)), []
-    with site.batch():
+        workspace.notify(f"no span cites {old} so far; any that does from now on will not be admitted")
+    capture, affected = Capture(workspace, CaptureOptions(signer)), []
+    with workspace.batch():
         ids = [
             changes.log_lifecycle(
-                site,
+                workspace,
                 Subject.labelled(SOURCE, each),
                 signer,
                 action="revise",
@@ -91,7 +94,7 @@ def revise(site: Site, old: str, new: Spec, edition: Edition, *, carry: bool, si
             own = _carrier(standing, capture, entry)
             place, why = (None, None) if source is None else _still_standing(source, said) if own else (None, _NOT_OURS)
             carried = (
-                _carry(capture, source, place, entry, os.path.relpath(path, site.root), edition)
+                _carry(capture, source, place, entry, os.path.relpath(path, workspace.root), edition)
                 if source and place
                 else None
             )
@@ -103,7 +106,7 @@ def revise(site: Site, old: str, new: Spec, edition: Edition, *, carry: bool, si
                 moved = carried if _carrier(standing, capture, binding) else None
                 if moved:
                     again = structs.replace(tie, **key.stamp(), target=moved, observed_at=datetime.now(UTC))
-                    site.submit(key.sign(binding.subjects, again), trust)
+                    workspace.submit(key.sign(binding.subjects, again), trust)
                 affected.append(
                     Affected(
                         binding.subjects[0],
@@ -117,36 +120,38 @@ def revise(site: Site, old: str, new: Spec, edition: Edition, *, carry: bool, si
     return Revised(ids, affected)
 
 
-def _labels(site: Site, reader: Reader, old: str, successor: str) -> list[str]:
+def _labels(workspace: WorkspaceContext, reader: Reader, old: str, successor: str) -> list[str]:
     """Where the file was overwritten, its path stands for each other content that was cited under it."""
-    path = site.cwd / old
+    path = workspace.cwd / old
     if not path.is_file() and (old.startswith("sha256:") or "@" in old):
         if old.startswith("sha256:") and not is_ref(old):
             raise AttestError("bad-usage", f"'{old}' is not a whole digest", "`attest show` gives a span's")
         ref, at, revision = old.rpartition("@")
         labels = {
-            f"{os.path.relpath(site.cwd / ref, site.root)}@{revision}" if at and (site.cwd / ref).is_file() else old
+            f"{os.path.relpath(workspace.cwd / ref, workspace.root)}@{revision}"
+            if at and (workspace.cwd / ref).is_file()
+            else old
         }
     elif path.is_file() and (digest := f"sha256:{hash_file(path)}") != successor:
         labels = {digest}
-        if (others := _cited_as(site, reader, old)) and digest not in others:
+        if (others := _cited_as(workspace, reader, old)) and digest not in others:
             hint = f"name the one that is outdated: {some_of(sorted(others))}"
             raise AttestError("unknown-source", f"{old} has changed since it was cited", hint)
     else:
-        labels = _cited_as(site, reader, old)
+        labels = _cited_as(workspace, reader, old)
     if not (labels := labels - {successor, ""}):
         hint = "name the old file, its sha256:HEX, or REF@REVISION"
         raise AttestError("unknown-source", f"no revision of {old} is known but the new one", hint)
     return sorted(labels)
 
 
-def _cited_as(site: Site, reader: Reader, name: str) -> set[str]:
-    keys = (source_key(each) for each in {name, os.path.relpath(site.cwd / name, site.root)})
+def _cited_as(workspace: WorkspaceContext, reader: Reader, name: str) -> set[str]:
+    keys = (source_key(each) for each in {name, os.path.relpath(workspace.cwd / name, workspace.root)})
     cited = (each.predicate for key in keys for each in reader.newest(["evidence"], mentioning=key))
     return {each.source.content_digest or "" for each in cited if isinstance(each, Evidence)}
 
 
-def _carrier(standing: Standing, capture: Capture, entry: VerifiedEntry) -> bool:
+def _carrier(standing: RevocationIndex, capture: Capture, entry: VerifiedEntry) -> bool:
     """Signing it again must not make a weak or withdrawn word strong."""
     if getattr(entry.predicate, "polarity", None) == "refutes":
         return standing.clearing(entry) is None

@@ -1,17 +1,14 @@
 """Contracts and trust files, read afresh for every operation. Only the parsing of unchanged text is spared."""
 
-import hashlib
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from attest.files import draft_beside, read_start, unreadable
+from attest.files import read_start, unreadable
 from attest.model.trust.file import load_trust
 from attest.model.trust.types import Trust
 from attest.model.yaml import typed as yamldoc
-from attest.subjects.resolve import Spec, read_text
-from attest.version import __version__
+from attest.subjects.resolve import PathLike, read_text
 
 if TYPE_CHECKING:
     from attest.model.contract.types import Contract
@@ -21,26 +18,26 @@ Text = tuple[str, str]
 
 
 @lru_cache(maxsize=16)
-def parse_contract(text: str, name: str, memory: yamldoc.Memory | None = None) -> "Contract":
+def parse_contract(text: str, name: str) -> "Contract":
     from attest.model.contract.load import load_contract
 
-    return load_contract(text, name, memory)
+    return load_contract(text, name)
 
 
 @lru_cache(maxsize=16)
-def parse_trust(files: tuple[Text, ...], memory: yamldoc.Memory | None = None) -> Trust:
+def parse_trust(files: tuple[Text, ...]) -> Trust:
     """The trust that several files give together."""
     trust = Trust()
     for text, name in files:
-        trust = load_trust(text, name, onto=trust, memory=memory)
+        trust = load_trust(text, name, onto=trust)
     return trust
 
 
-def read_contract(spec: Spec, cwd: Path) -> "Contract":
+def read_contract(spec: PathLike, cwd: Path) -> "Contract":
     return parse_contract(*read_text(spec, cwd, "contract", yamldoc.MAX_BYTES))
 
 
-def read_trust(spec: Spec, cwd: Path) -> Trust:
+def read_trust(spec: PathLike, cwd: Path) -> Trust:
     return parse_trust((read_text(spec, cwd, "trust file", yamldoc.MAX_BYTES),))
 
 
@@ -64,26 +61,3 @@ class OwnFile:
         text = read_text(self._path, self._path.parent, self._what, yamldoc.MAX_BYTES)
         self._last = (content, text) if content == text[0].encode() else None
         return text
-
-
-class ParsedFiles:
-    """Spares a short-lived capture the start of the YAML, CEL and schema libraries.
-
-    No verdict uses it, and no contract that is named or pinned to keep it out of the tree's reach."""
-
-    def __init__(self, directory: Path) -> None:
-        self._directory = directory
-
-    def recall(self, text: str) -> bytes | None:
-        with suppress(OSError):
-            return self._path(text).read_bytes()
-        return None
-
-    def keep(self, text: str, nodes: bytes) -> None:
-        with suppress(OSError):
-            self._directory.mkdir(exist_ok=True)
-            (draft := draft_beside(self._path(text))).write_bytes(nodes)
-            draft.replace(self._path(text))
-
-    def _path(self, text: str) -> Path:
-        return self._directory / hashlib.sha256(f"{__version__}\n{text}".encode()).hexdigest()

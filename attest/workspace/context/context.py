@@ -19,13 +19,13 @@ from attest.log.index import start_key
 from attest.log.log import Log, Placed
 from attest.log.store import RESTORE_HINT
 from attest.model.http_api.tenants import NO_TENANT, TENANT_KEY, tenants_in
-from attest.model.statements.predicates import Run, originals_of
+from attest.model.statements.predicates import RunStart, originals_of
 from attest.model.statements.subject import RUN, Subject, content_ref, is_ref
 from attest.model.trust.types import Trust
 from attest.snapshots.folder import Folder
 from attest.snapshots.store import SnapshotStore
 from attest.subjects.dirhash import WORKSPACE_NAME
-from attest.subjects.resolve import Spec, resolve_subject
+from attest.subjects.resolve import PathLike, resolve_subject
 from attest.subjects.worktree import WorkTree
 from attest.verify.integrity import SignedEntry, VerifiedEntry
 from attest.wire.text import valid_unicode
@@ -33,7 +33,6 @@ from attest.workspace.context import backends as storage
 from attest.workspace.context.batch import Batch, Waiting
 from attest.workspace.context.config_files import (
     OwnFile,
-    ParsedFiles,
     Text,
     parse_contract,
     parse_trust,
@@ -96,10 +95,10 @@ class _Redacts(Protocol):
     def redact(self) -> tuple[str, ...]: ...
 
 
-class Site:
+class WorkspaceContext:
     """Relative paths from the user are taken from `cwd`. The contract's own are taken from `root`."""
 
-    def __init__(self, root: Path, cwd: Path, keys: Spec | None = None, notify: Notify = log_notice) -> None:
+    def __init__(self, root: Path, cwd: Path, keys: PathLike | None = None, notify: Notify = log_notice) -> None:
         self.places = storage.Places.from_environment()
         self.root = root
         self.cwd = cwd
@@ -118,10 +117,11 @@ class Site:
         self._team_trust = OwnFile(root / TEAM_TRUST_NAME, "trust file")
         self._contract = OwnFile(root / CONTRACT_NAME, "contract")
         self._patterns = OwnFile(self.directory / "redact.txt", "pattern file")
-        self._memory: ParsedFiles | None = None
 
     @classmethod
-    def near(cls, path: Spec = ".", keys: Spec | None = None, notify: Notify = log_notice) -> "Site":
+    def near(
+        cls, path: PathLike = ".", keys: PathLike | None = None, notify: Notify = log_notice
+    ) -> "WorkspaceContext":
         """The site that `path` lies in, which may have no workspace yet."""
         cwd = Path(path).resolve()
         if not cwd.is_dir():
@@ -129,19 +129,16 @@ class Site:
         return cls(find_root(cwd), cwd, keys, notify)
 
     @classmethod
-    def open(cls, path: Spec = ".", keys: Spec | None = None, notify: Notify = log_notice) -> "Site":
-        site = cls.near(path, keys, notify)
-        site.check_usable()
-        return site
+    def open(
+        cls, path: PathLike = ".", keys: PathLike | None = None, notify: Notify = log_notice
+    ) -> "WorkspaceContext":
+        workspace = cls.near(path, keys, notify)
+        workspace.check_usable()
+        return workspace
 
     def check_usable(self) -> None:
         self.check_exists()
         self.log  # noqa: B018 - opened now, so that a missing or damaged log is refused at once
-
-    def only_captures(self) -> None:
-        """For a process that will judge nothing."""
-        if self.tree.may_keep_caches:
-            self._memory = ParsedFiles(self.directory / "parsed")
 
     def check_exists(self) -> None:
         if self.places.server and not self.exists:
@@ -223,11 +220,11 @@ class Site:
     def own_trust(self) -> Trust:
         return parse_trust(self._own_trust_text())
 
-    def trust(self, spec: Spec | None = None) -> Trust:
+    def trust(self, spec: PathLike | None = None) -> Trust:
         """The workspace's trust together with the team's, unless `spec` replaces both."""
         if spec is not None:
             return read_trust(spec, self.cwd)
-        return parse_trust(self._own_trust_text() + self._team_trust_text(), self._memory)
+        return parse_trust(self._own_trust_text() + self._team_trust_text())
 
     def scope(self, scope: Mapping[str, str] | None, run: str | None) -> dict[str, str]:
         """A token of one tenant states that tenant, since it could not read back what it logged for another."""
@@ -272,14 +269,14 @@ class Site:
             hint = f"if `attest init` was interrupted, move {shown(self.directory)} away and run it again; else {hint}"
         raise AttestError("bad-trust", f"{shown(self.trust_file)}: the trust file is missing", hint)
 
-    def contract(self, spec: Spec | None = None, run: str | None = None) -> "Contract":
+    def contract(self, spec: PathLike | None = None, run: str | None = None) -> "Contract":
         contract = self.contract_if_any(spec, run)
         if contract is None:
             hint = "run `attest init` to write one, or pass --contract"
             raise AttestError("no-contract", f"there is no {CONTRACT_NAME} in {self.root}", hint)
         return contract
 
-    def contract_if_any(self, spec: Spec | None = None, run: str | None = None) -> "Contract | None":
+    def contract_if_any(self, spec: PathLike | None = None, run: str | None = None) -> "Contract | None":
         """By default the one that `run` pinned, so that the actor's edits to it change nothing."""
         if spec is None and run is not None:
             with unless_unreachable():
@@ -290,7 +287,7 @@ class Site:
             return parse_contract(self.snapshots.get(spec).decode(), "the pinned contract")
         if spec is not None:
             return read_contract(spec, self.cwd)
-        return None if (found := self._contract.read()) is None else parse_contract(*found, self._memory)
+        return None if (found := self._contract.read()) is None else parse_contract(*found)
 
     def has_another_contract_than(self, contract: "Contract") -> bool:
         try:
@@ -299,32 +296,32 @@ class Site:
             return True
         return present is None or present.digest != contract.digest
 
-    def start_of(self, run: str | None) -> Run | None:
+    def start_of(self, run: str | None) -> RunStart | None:
         if run is None or not self.exists:
             return None
         ref = Subject.labelled(RUN, run).ref
         with self.log.read() as reader:
             found = (each.predicate for each in reader.newest(["run"], mentioning=start_key(ref)) if ref in each.refs)
-            return next((each for each in found if isinstance(each, Run)), None)
+            return next((each for each in found if isinstance(each, RunStart)), None)
 
     def plan(self, contract: "Contract", gate: str | None, run: str | None, trust: Trust | None = None) -> "Plan":
         """What a verdict will ask, given the run's risk."""
         if gate is not None or run is None or not (contract.risks and self.exists):
             return contract.plan(gate)
-        from attest.verify.standing import Standing
+        from attest.verify.standing import RevocationIndex
 
         subject = Subject.labelled(RUN, run)
         entries = []
         with unless_unreachable(), self.log.read() as reader:
             starts = list(reader.newest(["run"], mentioning=start_key(subject.ref)))
             entries = [*starts, *reader.closure([ref for each in starts for ref in each.links.leads_to])]
-        return contract.plan(None, Standing(entries, trust or self.trust(), {}).risk(subject))
+        return contract.plan(None, RevocationIndex(entries, trust or self.trust(), {}).risk(subject))
 
     def from_top(self, path: Path) -> str:
         """As a contract's patterns see it."""
         return valid_unicode(os.path.relpath(path, self.tree.top))
 
-    def subject(self, spec: Spec | None) -> Subject:
+    def subject(self, spec: PathLike | None) -> Subject:
         if spec is None:
             return self.tree.fingerprint(keep=False)
         return resolve_subject(spec, self.cwd, self.tree)
@@ -354,7 +351,7 @@ class Site:
         places = (self.directory, self.root / WORKSPACE_NAME, *self.keyring.places())
         return tuple(dict.fromkeys(each.resolve() for each in places))
 
-    def destination(self, spec: Spec, what: str, media_type_stem: str) -> Path:
+    def destination(self, spec: PathLike, what: str, media_type_stem: str) -> Path:
         """A place to write to, which holds nothing or a file of the same kind."""
         path = self.cwd / spec
         if not os.fspath(spec) or (path.exists() and not path.is_file()):

@@ -11,10 +11,10 @@ from msgspec import Struct
 
 from attest.errors import AttestError
 from attest.log.index import RUNS
-from attest.model.statements.predicates import Run
-from attest.model.vocabulary import plural, some_of
-from attest.subjects.resolve import Spec
-from attest.workspace.context.context import Site
+from attest.model.statements.predicates import RunStart
+from attest.subjects.resolve import PathLike
+from attest.wording import plural, some_of
+from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.evaluation.grade import DIMENSIONS, Grade, Graded, grade
 from attest.workspace.evaluation.rates import Rate, difference, pass_all, rate
 
@@ -27,7 +27,7 @@ Progress = Callable[[int, int], None]
 class Selection(Struct, frozen=True):
     task: str | None = None
     since: datetime | None = None
-    contract: Spec | None = None
+    contract: PathLike | None = None
     gate: str | None = None
     k: Sequence[int] = ()
 
@@ -66,7 +66,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     tools: dict[str, int]
 
 
-class Evaluation(Struct, frozen=True):
+class EvaluationReport(Struct, frozen=True):
     agents: list[Summary]
     runs: list[Graded]
     notes: list[str]
@@ -91,17 +91,21 @@ class Comparison(Struct, frozen=True):
     notes: list[str]
 
 
-def evaluate(site: Site, agent: str | None, selection: Selection, progress: Progress) -> Evaluation:
-    runs = _graded(site, agent, selection, progress)
+def evaluate(
+    workspace: WorkspaceContext, agent: str | None, selection: Selection, progress: Progress
+) -> EvaluationReport:
+    runs = _graded(workspace, agent, selection, progress)
     groups: dict[str, list[Graded]] = defaultdict(list)
     for each in runs:
         groups[_label(each.actor, each.version)].append(each)
-    return Evaluation([_summary(*each, selection.k) for each in sorted(groups.items())], runs, _notes(runs))
+    return EvaluationReport([_summary(*each, selection.k) for each in sorted(groups.items())], runs, _notes(runs))
 
 
-def compare(site: Site, first: str, second: str, selection: Selection, progress: Progress) -> Comparison:
+def compare(
+    workspace: WorkspaceContext, first: str, second: str, selection: Selection, progress: Progress
+) -> Comparison:
     """On the tasks that both tried, since an easier set of tasks would look like a better agent."""
-    sides = [_graded(site, each, selection, progress) for each in (first, second)]
+    sides = [_graded(workspace, each, selection, progress) for each in (first, second)]
     if {each.run for each in sides[0]} & {each.run for each in sides[1]}:
         raise AttestError("bad-usage", f"'{first}' and '{second}' name the same runs", "name each as ACTOR@VERSION")
     tried = [{each.task for each in side} for side in sides]
@@ -121,12 +125,12 @@ def compare(site: Site, first: str, second: str, selection: Selection, progress:
     return Comparison(a, b, differences, tasks, [*left, *right], [*notes, *_notes([*left, *right])])
 
 
-def _graded(site: Site, agent: str | None, selection: Selection, progress: Progress) -> list[Graded]:
-    contract = None if selection.contract is None else site.contract(selection.contract)
-    site.send_waiting()
-    with site.log.read() as reader:
+def _graded(workspace: WorkspaceContext, agent: str | None, selection: Selection, progress: Progress) -> list[Graded]:
+    contract = None if selection.contract is None else workspace.contract(selection.contract)
+    workspace.send_waiting()
+    with workspace.log.read() as reader:
         every = [(each, each.predicate) for each in reader.newest(["run"], mentioning=RUNS)]
-        starts = [(entry, start) for entry, start in reversed(every) if isinstance(start, Run)]
+        starts = [(entry, start) for entry, start in reversed(every) if isinstance(start, RunStart)]
         chosen = [
             (entry, start)
             for entry, start in starts
@@ -140,7 +144,7 @@ def _graded(site: Site, agent: str | None, selection: Selection, progress: Progr
             raise AttestError("unknown-run", "no run matches" + (f" '{agent}'" if agent else ""), hint)
         graded = []
         for entry, start in chosen:
-            graded.append(grade(site, reader, entry, start, contract, selection.gate))
+            graded.append(grade(workspace, reader, entry, start, contract, selection.gate))
             progress(len(graded), len(chosen))
     return graded
 

@@ -10,15 +10,15 @@ from msgspec import Struct, structs
 from attest.log.reader import Reader
 from attest.model.contract.types import Contract
 from attest.model.results.verdict import ClaimResult, Verdict
-from attest.model.statements.predicates import Decision, Evidence, Run, time_of
+from attest.model.statements.predicates import Decision, Evidence, RunStart, time_of
 from attest.model.statements.question import RUN_KEY, Question
 from attest.model.statements.subject import Subject, short
 from attest.model.vocabulary import Status, worst
 from attest.verify.admission import Case
 from attest.verify.conduct import Conduct
 from attest.verify.integrity import VerifiedEntry
-from attest.verify.standing import Standing
-from attest.workspace.context.context import Site
+from attest.verify.standing import RevocationIndex
+from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.verdicts.verify import judge_now
 
 Mark = Literal["pass", "fail", "unknown"]
@@ -62,15 +62,22 @@ class Graded(Struct, frozen=True, kw_only=True):
 
 
 def grade(
-    site: Site, reader: Reader, entry: VerifiedEntry, start: Run, contract: Contract | None, gate: str | None
+    workspace: WorkspaceContext,
+    reader: Reader,
+    entry: VerifiedEntry,
+    start: RunStart,
+    contract: Contract | None,
+    gate: str | None,
 ) -> Graded:
     run = entry.subjects[0]
     own = reader.about(run.ref)
     question, at = _last_question(reader, run, start, own)
-    contract = contract or site.contract(start.contract)
-    verdict = judge_now(site, reader, structs.replace(question, gate=gate), contract, at)
+    contract = contract or workspace.contract(start.contract)
+    verdict = judge_now(workspace, reader, structs.replace(question, gate=gate), contract, at)
     cleared = reader.closure([ref for each in own for ref in each.links.leads_to if not ref.startswith(("git", "dir"))])
-    seen = Conduct(Case(Standing([*own, *cleared], site.trust(), site.originals(own)), question, at)).whole
+    seen = Conduct(
+        Case(RevocationIndex([*own, *cleared], workspace.trust(), workspace.originals(own)), question, at)
+    ).whole
     calls = [each.call for each in seen.steps]
     dimensions = _dimensions(verdict)
     gates = _together(each for name, each in dimensions.items() if name != "result")
@@ -108,7 +115,9 @@ def grade(
     )
 
 
-def _last_question(reader: Reader, run: Subject, start: Run, own: list[VerifiedEntry]) -> tuple[Question, datetime]:
+def _last_question(
+    reader: Reader, run: Subject, start: RunStart, own: list[VerifiedEntry]
+) -> tuple[Question, datetime]:
     """That of the run's last verdict, moved on to a later tree if the run went on. The time is the run's own, so
     that its evidence has not gone stale by today."""
 

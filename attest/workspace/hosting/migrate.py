@@ -15,7 +15,7 @@ from attest.log.sqlite import MOVED, MOVING, SqliteStore
 from attest.log.store import TABLES
 from attest.verify.integrity import open_checkpoint
 from attest.workspace.context import backends as storage
-from attest.workspace.context.context import Site
+from attest.workspace.context.context import WorkspaceContext
 
 
 class Migrated(Struct, frozen=True):
@@ -25,20 +25,20 @@ class Migrated(Struct, frozen=True):
     checkpoint: str
 
 
-def migrate(site: Site, store_url: str, snapshots_url: str | None, stages: Stages) -> Migrated:
+def migrate(workspace: WorkspaceContext, store_url: str, snapshots_url: str | None, stages: Stages) -> Migrated:
     """The old log is closed for good before the new one exists, so that no moment has two to write to. Running it
     again finishes a move that was cut short."""
-    trust, copied = site.trust(), 0
-    bucket = storage.open_snapshots(snapshots_url, site.snapshot_directory)
-    place = snapshots_url or str(site.snapshot_directory)
+    trust, copied = workspace.trust(), 0
+    bucket = storage.open_snapshots(snapshots_url, workspace.snapshot_directory)
+    place = snapshots_url or str(workspace.snapshot_directory)
     place = place if "://" in place else str(Path(place).resolve())
-    they_move = place != str(site.snapshot_directory.resolve())
-    own = storage.open_snapshots(None, site.snapshot_directory)
+    they_move = place != str(workspace.snapshot_directory.resolve())
+    own = storage.open_snapshots(None, workspace.snapshot_directory)
     with (
-        closing(SqliteStore(site.log_file, even_if_moved=True)) as old,
+        closing(SqliteStore(workspace.log_file, even_if_moved=True)) as old,
         closing(storage.open_postgres(store_url)) as new,
     ):
-        identity, empty = Log(old, trust, site.keyring.log_keys).identity, new.is_empty()
+        identity, empty = Log(old, trust, workspace.keyring.log_keys).identity, new.is_empty()
         with old.transaction():
             moved = old.moved()
         if moved is None and not empty:
@@ -59,7 +59,7 @@ def migrate(site: Site, store_url: str, snapshots_url: str | None, stages: Stage
             with old.transaction():
                 copied = sum(own.copy_to(bucket, each) for each in _snapshots_in(old)) if they_move else 0
                 new.load(old.head(), place, ((table, old.dump(table)) for table in TABLES))
-        with old.transaction(write=True), Log(new, trust, site.keyring.log_keys).read() as reader:
+        with old.transaction(write=True), Log(new, trust, workspace.keyring.log_keys).read() as reader:
             note = old.head()[1]
             if not reader.holds(head := open_checkpoint(note, identity)):
                 raise IntegrityError("inconsistent", "that database holds another log than this one")

@@ -22,7 +22,7 @@ from attest.model.trust.types import Principal, Trust
 from attest.verify.integrity import SignedEntry, VerifiedEntry, open_signed
 from attest.wire import b64, p256
 from attest.workspace.context import backends as storage
-from attest.workspace.context.context import Site
+from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.hosting import tokens
 
 E = TypeVar("E", SignedEntry, VerifiedEntry)
@@ -43,12 +43,12 @@ class Search(Struct, frozen=True):
 
 
 class Service:
-    def __init__(self, site: Site, *, beyond_loopback: bool) -> None:
-        self.site, self.log = site, site.own_log()
+    def __init__(self, workspace: WorkspaceContext, *, beyond_loopback: bool) -> None:
+        self.workspace, self.log = workspace, workspace.own_log()
         self._guarded = beyond_loopback
         self._grants: tuple[float, dict[str, Grant]] = (-_TOKEN_SECONDS, {})
         self.log.check_writable()
-        site.snapshots.stored(content_ref(b""))
+        workspace.snapshots.stored(content_ref(b""))
         if beyond_loopback and not any(each.revoked is None for each in tokens.grants(self.log.store).values()):
             raise AttestError(
                 "missing-credential",
@@ -95,7 +95,7 @@ class Service:
 
     def take(self, grant: Grant, items: Sequence[Item], snapshots: dict[str, str]) -> list[SignedEntry]:
         """Checks the entries, and stores their snapshots. Whoever names a snapshot must have it."""
-        trust, contents = self.site.trust(), dict[str, bytes]()
+        trust, contents = self.workspace.trust(), dict[str, bytes]()
         try:
             entries = [open_signed(each.envelope, b64.decode(each.verifier)) for each in items]
             for entry in entries:
@@ -114,12 +114,12 @@ class Service:
                 self._check_reach(grant, entry.subjects[0], entry.predicate)
         for digest in self.log.rehearse(entries, trust) if contents else ():
             del contents[digest]
-        storage.keep_snapshots(self.site.snapshots, entries, contents.values(), trust)
+        storage.keep_snapshots(self.workspace.snapshots, entries, contents.values(), trust)
         return entries
 
     def _check_signer(self, key_id: str, trust: Trust | None = None) -> Principal:
         try:
-            return rules.check_signer(trust or self.site.trust(), key_id)
+            return rules.check_signer(trust or self.workspace.trust(), key_id)
         except AttestError as error:
             hint = "send its operator your key's .pub file" if error.code == "untrusted-signer" else error.hint
             raise AttestError(error.code, error.message, hint) from None
@@ -204,7 +204,7 @@ class Service:
             raise AttestError(
                 "forbidden", "this token may not read snapshots", "ask for one that was made with --snapshots"
             )
-        found = self.site.snapshots.stored(digest) if naming else None
+        found = self.workspace.snapshots.stored(digest) if naming else None
         if found is None:
             raise AttestError("unknown-snapshot", f"there is no snapshot {short_ref(digest)}")
         return found

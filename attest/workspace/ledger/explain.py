@@ -19,7 +19,7 @@ from attest.model.statements.predicates import (
     Lifecycle,
     Origin,
     Outcome,
-    Run,
+    RunStart,
     Snapshot,
     time_of,
 )
@@ -27,11 +27,11 @@ from attest.model.statements.subject import Subject, key_ref
 from attest.model.statements.summary import summarise
 from attest.model.trust.types import Trust
 from attest.model.vocabulary import Polarity, Reason, Role, Source, State, source_of
-from attest.subjects.resolve import Spec
+from attest.subjects.resolve import PathLike
 from attest.verify.integrity import VerifiedEntry
-from attest.verify.standing import Item, Standing
+from attest.verify.standing import Item, RevocationIndex
 from attest.wire import b64
-from attest.workspace.context.context import Site
+from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.ledger.listing import EntryLine, VerdictLine, entry_line, signer_name, verdict_line
 
 
@@ -67,7 +67,7 @@ class Judgement(Struct, frozen=True):
     weighed: list[Weighing]
 
 
-class Dossier(Struct, frozen=True, kw_only=True):
+class EntryDetails(Struct, frozen=True, kw_only=True):
     id: str
     kind: str
     summary: str
@@ -90,20 +90,20 @@ class Dossier(Struct, frozen=True, kw_only=True):
     statement: dict[str, Any]
 
 
-def dossier(site: Site, entry_id: str, trust_spec: Spec | None = None) -> Dossier:
-    trust = site.trust(trust_spec)
-    with site.log.read() as reader:
+def dossier(workspace: WorkspaceContext, entry_id: str, trust_spec: PathLike | None = None) -> EntryDetails:
+    trust = workspace.trust(trust_spec)
+    with workspace.log.read() as reader:
         entry = reader.find(entry_id)
         said = entry.predicate
         evidence = said if isinstance(said, Evidence) else None
         bindings = list(reader.newest(SEALED_KINDS, mentioning=entry.ref))
         refs = [entry.ref, key_ref(said.signer), *(evidence.source.revision_refs if evidence else ())]
         refs += [each.ref for each in bindings]
-        unwrapped = Standing([], trust, site.originals([entry])).unwrapped(entry)
+        unwrapped = RevocationIndex([], trust, workspace.originals([entry])).unwrapped(entry)
         issuers = unwrapped.issuers if unwrapped else []
         refs += [each.ref for each in issuers]
         since = {each.index: each for each in (*bindings, *(e for ref in refs for e in reader.about(ref)))}
-        standing = Standing(reader.closure(refs), trust, site.originals([entry]))
+        standing = RevocationIndex(reader.closure(refs), trust, workspace.originals([entry]))
         item = (
             Item(entry, unwrapped.evidence, True, False, [], unwrapped, next(iter(issuers), None))
             if unwrapped
@@ -114,9 +114,9 @@ def dossier(site: Site, entry_id: str, trust_spec: Spec | None = None) -> Dossie
         line = entry_line(entry, trust)
         bound = [claim for each in bindings if isinstance(each.predicate, Lifecycle) for claim in each.predicate.claims]
         decided = [claim.id for claim in said.claims] if isinstance(said, Decision) else []
-        problems, unchecked = _check_snapshots(site, reader, evidence.snapshots if evidence else [])
+        problems, unchecked = _check_snapshots(workspace, reader, evidence.snapshots if evidence else [])
         head = reader.head
-        return Dossier(
+        return EntryDetails(
             id=entry.id,
             kind=said.kind,
             summary=summarise(said, entry.subjects[0]),
@@ -126,7 +126,7 @@ def dossier(site: Site, entry_id: str, trust_spec: Spec | None = None) -> Dossie
             facts=evidence.facts
             if evidence
             else _facts_of(said)
-            if isinstance(said, Run | ClaimList | Evaluation)
+            if isinstance(said, RunStart | ClaimList | Evaluation)
             else {},
             signer=_signer(entry, trust),
             issuers=[
@@ -136,7 +136,7 @@ def dossier(site: Site, entry_id: str, trust_spec: Spec | None = None) -> Dossie
             source=evidence.source if evidence else None,
             snapshots=evidence.snapshots if evidence else [],
             scope=said.scope
-            if isinstance(said, Evidence | Outcome | Run)
+            if isinstance(said, Evidence | Outcome | RunStart)
             else said.question.scope
             if isinstance(said, Decision)
             else {},
@@ -153,20 +153,20 @@ def dossier(site: Site, entry_id: str, trust_spec: Spec | None = None) -> Dossie
         )
 
 
-def snapshot(site: Site, entry_id: str, name: str) -> bytes:
-    said = site.find(entry_id).predicate
-    digests = {each.name: each.digest for each in said.snapshots} if isinstance(said, Evidence | Run) else {}
+def snapshot(workspace: WorkspaceContext, entry_id: str, name: str) -> bytes:
+    said = workspace.find(entry_id).predicate
+    digests = {each.name: each.digest for each in said.snapshots} if isinstance(said, Evidence | RunStart) else {}
     if isinstance(said, Decision):
         digests = {"contract": said.question.contract, "trust": said.trust}
     if name not in digests:
         raise AttestError("unknown-snapshot", f"this entry has no snapshot '{name}'", suggest(name, digests))
-    with site.log.read() as reader:
-        if is_erased(reader, digests[name]) and site.snapshots.stored(digests[name]) is None:
+    with workspace.log.read() as reader:
+        if is_erased(reader, digests[name]) and workspace.snapshots.stored(digests[name]) is None:
             raise AttestError("unknown-snapshot", f"the snapshot '{name}' was erased", "`attest show` says by whom")
-    return site.snapshots.get(digests[name])
+    return workspace.snapshots.get(digests[name])
 
 
-def _facts_of(said: Run | ClaimList | Evaluation) -> dict[str, Any]:
+def _facts_of(said: RunStart | ClaimList | Evaluation) -> dict[str, Any]:
     shown_elsewhere = ("nonce", "signer", "scope", "snapshots", "observedAt")
     return {name: value for name, value in msgspec.to_builtins(said).items() if name not in shown_elsewhere}
 
@@ -188,11 +188,13 @@ def is_erased(reader: Reader, digest: str) -> bool:
     return any(isinstance(each, Lifecycle) and digest in each.erases for each in changes)
 
 
-def _check_snapshots(site: Site, reader: Reader, snapshots: list[Snapshot]) -> tuple[list[Problem], list[str]]:
+def _check_snapshots(
+    workspace: WorkspaceContext, reader: Reader, snapshots: list[Snapshot]
+) -> tuple[list[Problem], list[str]]:
     problems, unchecked = [], []
     for each in snapshots:
         try:
-            unchecked += [] if site.snapshots.check(each.digest) else [f"{each.name} is not open to you"]
+            unchecked += [] if workspace.snapshots.check(each.digest) else [f"{each.name} is not open to you"]
         except IntegrityError as error:
             if error.code == "missing-snapshot" and is_erased(reader, each.digest):
                 unchecked.append(f"{each.name} was erased")

@@ -13,9 +13,9 @@ from attest.model.statements.subject import Subject
 from attest.model.statements.summary import summarise
 from attest.model.trust.types import Trust
 from attest.model.vocabulary import Polarity, Status
-from attest.subjects.resolve import Spec
+from attest.subjects.resolve import PathLike
 from attest.verify.integrity import VerifiedEntry
-from attest.workspace.context.context import Site
+from attest.workspace.context.context import WorkspaceContext
 
 
 class EntryLine(Struct, frozen=True):
@@ -44,12 +44,12 @@ class VerdictLine(Struct, frozen=True):
 
 
 def entries(
-    site: Site, *, kinds: Sequence[str], subject: Spec | None, claim: str | None, limit: int | None
+    workspace: WorkspaceContext, *, kinds: Sequence[str], subject: PathLike | None, claim: str | None, limit: int | None
 ) -> tuple[list[EntryLine], bool]:
     """The newest `limit` matches in log order, and whether older ones were left out."""
-    kinds, trust = kinds or SEALED_KINDS, site.trust()
-    ref = None if subject is None else site.subject(subject).ref
-    with site.log.read() as reader:
+    kinds, trust = kinds or SEALED_KINDS, workspace.trust()
+    ref = None if subject is None else workspace.subject(subject).ref
+    with workspace.log.read() as reader:
         sealed, others = ([each for each in kinds if (each in SEALED_KINDS) is wanted] for wanted in (True, False))
         searches = []
         if sealed:
@@ -60,10 +60,12 @@ def entries(
     return [entry_line(each, trust) for each in found], more
 
 
-def history(site: Site, *, subject: Spec | None, limit: int | None) -> tuple[list[VerdictLine], bool]:
-    trust = site.trust()
-    ref = None if subject is None else site.subject(subject).ref
-    with site.log.read() as reader:
+def history(
+    workspace: WorkspaceContext, *, subject: PathLike | None, limit: int | None
+) -> tuple[list[VerdictLine], bool]:
+    trust = workspace.trust()
+    ref = None if subject is None else workspace.subject(subject).ref
+    with workspace.log.read() as reader:
         found, more = _page(_first(reader.newest(["verdict"], mentioning=ref), limit), limit)
     return [verdict_line(each, trust) for each in found], more
 

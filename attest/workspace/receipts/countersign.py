@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from msgspec import structs
 
-from attest import remote
-from attest.collect.readback.polling import credential
+from attest import http
+from attest.environment import credential
 from attest.errors import AttestError
 from attest.files import read_file, shown, write_durably
 from attest.model.results.receipt import MAX_BYTES, countersigned_bytes, load_receipt
@@ -17,7 +17,7 @@ from attest.model.statements.predicates import Decision
 from attest.model.trust.types import Identity
 from attest.model.vocabulary import check_variable
 from attest.model.yaml import typed as yamldoc
-from attest.subjects.resolve import Spec, read_text
+from attest.subjects.resolve import PathLike, read_text
 from attest.verify.integrity import open_signed
 from attest.wire import b64
 
@@ -27,7 +27,7 @@ def timestamp(url: str, seal_payload: bytes) -> str:
     from rfc3161_client import HashAlgorithm, TimestampRequestBuilder, decode_timestamp_response
 
     asked = TimestampRequestBuilder().hash_algorithm(HashAlgorithm.SHA256).data(seal_payload).nonce(nonce=True).build()
-    status, content = remote.request(url, asked.as_bytes(), media_type="application/timestamp-query")
+    status, content = http.request(url, asked.as_bytes(), media_type="application/timestamp-query")
     try:
         given = decode_timestamp_response(content)
         imprint = given.tst_info.message_imprint.message
@@ -38,7 +38,7 @@ def timestamp(url: str, seal_payload: bytes) -> str:
     raise AttestError("unreachable", f"{url} gave no timestamp of the seal (HTTP {status})", "no receipt was written")
 
 
-def identity(name: str | None, issuer: str | None, root: Spec | None, cwd: Path) -> Identity | None:
+def identity(name: str | None, issuer: str | None, root: PathLike | None, cwd: Path) -> Identity | None:
     """With no `root`, that of Sigstore's public service, as the installed `sigstore` package has it."""
     if name is None and issuer is None and root is None:
         return None
@@ -63,7 +63,7 @@ def identity(name: str | None, issuer: str | None, root: Spec | None, cwd: Path)
     return structs.replace(found, roots=(compact,))
 
 
-def sign_receipt(spec: Spec, *, config: Spec | None, token_env: str | None) -> Identity:
+def sign_receipt(spec: PathLike, *, config: PathLike | None, token_env: str | None) -> Identity:
     """Adds a countersignature in place, and returns whose it is."""
     from sigstore.models import ClientTrustConfig
     from sigstore.oidc import IdentityToken, detect_credential

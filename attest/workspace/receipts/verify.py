@@ -14,7 +14,7 @@ from attest.model.results.receipt import MAX_BYTES, load_receipt
 from attest.model.results.verdict import Verdict
 from attest.model.times import parse_duration
 from attest.model.trust.file import certificates_in
-from attest.subjects.resolve import Spec, further_digests, read_text, resolve_subject
+from attest.subjects.resolve import PathLike, further_digests, read_text, resolve_subject
 from attest.verify.judge import foreign_algorithms
 from attest.verify.receipt import Ask, judge_receipt, open_receipt
 from attest.workspace.context.config_files import read_contract, read_trust
@@ -22,22 +22,22 @@ from attest.workspace.context.scope import explicit_scope
 
 
 def verify_receipt(
-    receipt: Spec | bytes,
-    trust: Spec,
+    receipt: PathLike | bytes,
+    trust: PathLike,
     *,
-    subject: Spec | None = None,
-    contract: Spec | None = None,
+    subject: PathLike | None = None,
+    contract: PathLike | None = None,
     gate: str | None = None,
     scope: Mapping[str, str] | None = None,
     run: str | None = None,
     max_age: str | timedelta | None = None,
     origin: str | None = None,
     as_issued: bool = False,
-    log: Spec | None = None,
-    tsa_root: Spec | None = None,
+    log: PathLike | None = None,
+    tsa_root: PathLike | None = None,
     identity: str | None = None,
     issuer: str | None = None,
-    sigstore_root: Spec | None = None,
+    sigstore_root: PathLike | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Verdict:
     """Checks a receipt (a path, or its bytes) under your own trust file, and judges it for your own question.
@@ -81,7 +81,7 @@ def verify_receipt(
     return structs.replace(verdict, countersigner=identity)
 
 
-def _authorities(spec: Spec, cwd: Path) -> list[str]:
+def _authorities(spec: PathLike, cwd: Path) -> list[str]:
     text, name = read_text(spec, cwd, "certificate", 1 << 20)
     try:
         return certificates_in(text)
@@ -89,7 +89,7 @@ def _authorities(spec: Spec, cwd: Path) -> list[str]:
         raise AttestError("bad-key", f"{name}: {error}", "pass the authority's root certificate") from None
 
 
-def _contract_or_digest(spec: Spec, cwd: Path) -> Contract | str:
+def _contract_or_digest(spec: PathLike, cwd: Path) -> Contract | str:
     if isinstance(spec, str) and re.fullmatch("(sha256:)?[0-9a-fA-F]{64}", spec):
         return "sha256:" + spec.removeprefix("sha256:").lower()
     if isinstance(spec, str) and spec.startswith("sha256:"):

@@ -11,11 +11,11 @@ from attest.model.results.receipt import MAX_BYTES, MEDIA_TYPE, Receipt
 from attest.model.results.verdict import Verdict
 from attest.model.statements.predicates import Decision, Evidence
 from attest.model.statements.subject import GIT_TREE
-from attest.model.vocabulary import some_of
 from attest.verify.integrity import VerifiedEntry
 from attest.verify.judge import needed_snapshots
 from attest.wire import b64
-from attest.workspace.context.context import Site
+from attest.wording import some_of
+from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.ledger.explain import is_erased
 
 
@@ -33,10 +33,12 @@ class Contents(Struct, frozen=True):
         return cls([each.index for each in entries], needed_snapshots(entries), optional)
 
 
-def write(site: Site, verdict: Verdict, contents: Contents, path: Path, note: str | None, tsa: str | None) -> None:
+def write(
+    workspace: WorkspaceContext, verdict: Verdict, contents: Contents, path: Path, note: str | None, tsa: str | None
+) -> None:
     """Under the cosigned checkpoint `note`, if there is one."""
     assert verdict.id is not None and verdict.subject is not None
-    with site.log.read(note) as reader:
+    with workspace.log.read(note) as reader:
         decided = reader.find(verdict.id)
         decision = decided.predicate
         assert isinstance(decision, Decision)
@@ -46,24 +48,26 @@ def write(site: Site, verdict: Verdict, contents: Contents, path: Path, note: st
             checkpoint=reader.note,
             seal=reader.logged(reader.find(decision.seal).index),
             verdict=reader.logged(decided.index),
-            contract=site.snapshots.get(decision.question.contract).decode(),
+            contract=workspace.snapshots.get(decision.question.contract).decode(),
             entries=[],
-            snapshots={digest: b64.encode(site.snapshots.get(digest)) for digest in sorted(digests)},
+            snapshots={digest: b64.encode(workspace.snapshots.get(digest)) for digest in sorted(digests)},
         )
         if tsa is not None:
             from attest.workspace.receipts.countersign import timestamp
 
             receipt = structs.replace(receipt, timestamp=timestamp(tsa, b64.decode(receipt.seal.envelope.payload)))
         write_durably(path, _within_the_limit(receipt.pieces(each for each, _ in reader.checked(contents.indexes))))
-    site.notify(f"wrote the receipt {shown(path)}")
-    site.keep_out_of_tree(path)
+    workspace.notify(f"wrote the receipt {shown(path)}")
+    workspace.keep_out_of_tree(path)
     subject = verdict.subject
-    if subject.algorithm == GIT_TREE and subject.name == site.tree.name:
-        head = site.tree.head_tree()
+    if subject.algorithm == GIT_TREE and subject.name == workspace.tree.name:
+        head = workspace.tree.head_tree()
         if head is None or head.ref != subject.ref:
-            changed = head and site.tree.changed_between(head, subject)
+            changed = head and workspace.tree.changed_between(head, subject)
             which = f" ({some_of(changed)})" if changed else ""
-            site.notify(f"the tree has uncommitted changes{which}: commit them for a recipient's git:HEAD to match")
+            workspace.notify(
+                f"the tree has uncommitted changes{which}: commit them for a recipient's git:HEAD to match"
+            )
 
 
 def _within_the_limit(pieces: Iterator[bytes]) -> Iterator[bytes]:

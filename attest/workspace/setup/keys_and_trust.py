@@ -12,11 +12,11 @@ from attest.log import rules
 from attest.model.trust.file import certificates_in, to_yaml
 from attest.model.trust.types import Identity, Permission, Principal, Trust, check_principal_name
 from attest.model.vocabulary import Role
-from attest.subjects.resolve import Spec, read_text
+from attest.subjects.resolve import PathLike, read_text
 from attest.wire import anykey, p256
 from attest.wire.anykey import AnyKey
 from attest.wire.p256 import PublicKey
-from attest.workspace.context.context import Site
+from attest.workspace.context.context import WorkspaceContext
 
 T = TypeVar("T")
 
@@ -42,20 +42,26 @@ class Rights(Struct, frozen=True):
     may: Sequence[Permission]
 
 
-def save_trust(site: Site, trust: Trust) -> None:
-    write_durably(site.trust_file, (_HEADER + to_yaml(trust)).encode())
+def save_trust(workspace: WorkspaceContext, trust: Trust) -> None:
+    write_durably(workspace.trust_file, (_HEADER + to_yaml(trust)).encode())
 
 
-def generate_key(site: Site, name: str, rights: Rights, *, rotate: bool, protected: bool) -> KeyInfo:
-    return _new_key(site, name, rights, rotate, lambda: site.keyring.generate(name, rotate=rotate, protected=protected))
+def generate_key(workspace: WorkspaceContext, name: str, rights: Rights, *, rotate: bool, protected: bool) -> KeyInfo:
+    return _new_key(
+        workspace, name, rights, rotate, lambda: workspace.keyring.generate(name, rotate=rotate, protected=protected)
+    )
 
 
-def import_key(site: Site, name: str, rights: Rights, *, uri: str, key_file: Spec | None, rotate: bool) -> KeyInfo:
-    public = None if key_file is None else _read(site, key_file, "public key", p256.from_text)
-    return _new_key(site, name, rights, rotate, lambda: site.keyring.refer(name, uri, public, rotate=rotate))
+def import_key(
+    workspace: WorkspaceContext, name: str, rights: Rights, *, uri: str, key_file: PathLike | None, rotate: bool
+) -> KeyInfo:
+    public = None if key_file is None else _read(workspace, key_file, "public key", p256.from_text)
+    return _new_key(workspace, name, rights, rotate, lambda: workspace.keyring.refer(name, uri, public, rotate=rotate))
 
 
-def trust_signer(site: Site, name: str, rights: Rights, *, key_file: Spec | None, identity: Identity | None) -> KeyInfo:
+def trust_signer(
+    workspace: WorkspaceContext, name: str, rights: Rights, *, key_file: PathLike | None, identity: Identity | None
+) -> KeyInfo:
     check_principal_name(name)
     signer: PublicKey | AnyKey | Identity
     if identity is not None and key_file is not None:
@@ -63,19 +69,19 @@ def trust_signer(site: Site, name: str, rights: Rights, *, key_file: Spec | None
     if identity is not None:
         signer = identity
     elif key_file is not None:
-        signer = _read(site, key_file, "public key", anykey.from_text)
-    elif site.keyring.path(name).exists():
-        signer = site.keyring.public_keys(name)[0]
+        signer = _read(workspace, key_file, "public key", anykey.from_text)
+    elif workspace.keyring.path(name).exists():
+        signer = workspace.keyring.public_keys(name)[0]
     else:
         hint = f"pass --key FILE or --identity, or make one with `attest key generate {name} --role {rights.role}`"
         raise AttestError("missing-key", f"there is no key for '{name}' on this machine", hint)
-    principal = _principal(name, rights, site.trust().principals.get(name))
-    _add(site, principal, signer)
+    principal = _principal(name, rights, workspace.trust().principals.get(name))
+    _add(workspace, principal, signer)
     held = key_file is None and identity is None
-    return _info(name, signer, principal, private=held, revoked=signer.id in exported_trust(site).revoked)
+    return _info(name, signer, principal, private=held, revoked=signer.id in exported_trust(workspace).revoked)
 
 
-def trust_witness(site: Site, vkey: str, url: str | None, quorum: int | None) -> Trust:
+def trust_witness(workspace: WorkspaceContext, vkey: str, url: str | None, quorum: int | None) -> Trust:
     def change(trust: Trust) -> Trust:
         try:
             trust = trust.with_witness(vkey.strip(), url)
@@ -86,25 +92,25 @@ def trust_witness(site: Site, vkey: str, url: str | None, quorum: int | None) ->
             raise AttestError("bad-usage", f"a quorum of {wanted} needs that many witnesses", "add the others first")
         return structs.replace(trust, quorum=wanted)
 
-    return _change(site, change)
+    return _change(workspace, change)
 
 
-def trust_authority(site: Site, file: Spec) -> Trust:
-    certificates = _read(site, file, "certificate", certificates_in)
-    return _change(site, lambda trust: trust.with_authorities(certificates))
+def trust_authority(workspace: WorkspaceContext, file: PathLike) -> Trust:
+    certificates = _read(workspace, file, "certificate", certificates_in)
+    return _change(workspace, lambda trust: trust.with_authorities(certificates))
 
 
-def trust_recipient(site: Site, recipient: str) -> Trust:
+def trust_recipient(workspace: WorkspaceContext, recipient: str) -> Trust:
     from attest.snapshots import age
 
-    site.own_log()
+    workspace.own_log()
     age.encrypt(b"", Trust().with_recipient(recipient.strip()).snapshot_recipients)
-    return _change(site, lambda trust: trust.with_recipient(recipient.strip()))
+    return _change(workspace, lambda trust: trust.with_recipient(recipient.strip()))
 
 
-def list_keys(site: Site) -> list[KeyInfo]:
-    trust = exported_trust(site) if site.exists else Trust()
-    held = {key.id: (name, key) for name in site.keyring.names() for key in site.keyring.public_keys(name)}
+def list_keys(workspace: WorkspaceContext) -> list[KeyInfo]:
+    trust = exported_trust(workspace) if workspace.exists else Trust()
+    held = {key.id: (name, key) for name in workspace.keyring.names() for key in workspace.keyring.public_keys(name)}
     signers: dict[str, tuple[str, PublicKey | AnyKey | Identity]] = dict(held)
     for principal in trust.principals.values():
         signers |= {key_id: (principal.name, each) for key_id, each in principal.keys.items()}
@@ -115,10 +121,10 @@ def list_keys(site: Site) -> list[KeyInfo]:
     ]
 
 
-def exported_trust(site: Site, *, with_log: bool = True) -> Trust:
+def exported_trust(workspace: WorkspaceContext, *, with_log: bool = True) -> Trust:
     """This log alone, every principal, and the keys that the log revokes, so that older receipts fall too."""
-    trust, log = site.trust(), site.log.identity
-    with site.log.read() as reader:
+    trust, log = workspace.trust(), workspace.log.identity
+    with workspace.log.read() as reader:
         refs = (pair for each in trust.principals.values() for pair in each.refs.items())
         revoked = [key_id for key_id, ref in refs if rules.withdraws(reader.about(ref))]
     trust = structs.replace(trust.with_revoked(revoked), logs={log.origin: log}, snapshot_recipients=())
@@ -126,25 +132,27 @@ def exported_trust(site: Site, *, with_log: bool = True) -> Trust:
     return trust if with_log else structs.replace(trust, logs={}, witnesses={}, quorum=0)
 
 
-def _new_key(site: Site, name: str, rights: Rights, rotate: bool, make: Callable[[], PublicKey]) -> KeyInfo:
+def _new_key(
+    workspace: WorkspaceContext, name: str, rights: Rights, rotate: bool, make: Callable[[], PublicKey]
+) -> KeyInfo:
     """With a role, or for a principal that it already knows, the workspace trusts the new key."""
-    known = site.trust().principals.get(name) if site.exists else None
-    if rights.role is not None and not site.exists:
+    known = workspace.trust().principals.get(name) if workspace.exists else None
+    if rights.role is not None and not workspace.exists:
         hint = "run `attest init`, or drop it"
         raise AttestError("no-workspace", "--role needs a workspace to trust the key in", hint)
     if rights.may and rights.role is None:
         raise AttestError("bad-usage", "--may needs --role", "add --role")
     principal = _principal(name, rights, known) if rights.role or (known and rotate) else None
     if principal is not None:
-        site.trust().with_principal(principal)
+        workspace.trust().with_principal(principal)
     key = make()
     if principal is not None:
-        _add(site, principal, key)
+        _add(workspace, principal, key)
     return _info(name, key, principal, private=True, revoked=False)
 
 
-def _read(site: Site, spec: Spec, what: str, parse: Callable[[str], T]) -> T:
-    text, name = read_text(spec, site.cwd, what, MAX_KEY_BYTES)
+def _read(workspace: WorkspaceContext, spec: PathLike, what: str, parse: Callable[[str], T]) -> T:
+    text, name = read_text(spec, workspace.cwd, what, MAX_KEY_BYTES)
     try:
         return parse(text)
     except ValueError as error:
@@ -157,20 +165,22 @@ def _principal(name: str, rights: Rights, known: Principal | None) -> Principal:
     return Principal(name, role, frozenset(rights.may) or (known.may if known else frozenset()), {})
 
 
-def _add(site: Site, principal: Principal, signer: PublicKey | AnyKey | Identity) -> None:
+def _add(workspace: WorkspaceContext, principal: Principal, signer: PublicKey | AnyKey | Identity) -> None:
     principal = structs.replace(
         principal, **{"identities" if isinstance(signer, Identity) else "keys": {signer.id: signer}}
     )
-    site.trust().with_principal(principal)
-    _change(site, lambda trust: trust.with_principal(principal))
+    workspace.trust().with_principal(principal)
+    _change(workspace, lambda trust: trust.with_principal(principal))
 
 
-def _change(site: Site, change: Callable[[Trust], Trust]) -> Trust:
-    if site.places.server:
-        site.notify("this changes whom you trust, and not who may append: for that, the log's operator does the same")
-    site.make_directory()
-    with locked(site.directory):
-        save_trust(site, changed := change(site.own_trust()))
+def _change(workspace: WorkspaceContext, change: Callable[[Trust], Trust]) -> Trust:
+    if workspace.places.server:
+        workspace.notify(
+            "this changes whom you trust, and not who may append: for that, the log's operator does the same"
+        )
+    workspace.make_directory()
+    with locked(workspace.directory):
+        save_trust(workspace, changed := change(workspace.own_trust()))
     return changed
 
 

@@ -14,7 +14,7 @@ from attest.log.log import Log
 from attest.log.rebuilt import RebuiltIndex
 from attest.model.results.receipt import MAX_BYTES, load_receipt
 from attest.model.trust.types import Trust
-from attest.subjects.resolve import Spec
+from attest.subjects.resolve import PathLike
 from attest.verify.closure import can_be_sealed
 from attest.verify.integrity import VerifiedEntry, open_checkpoint, open_entry
 from attest.verify.judge import needed_snapshots
@@ -23,7 +23,7 @@ from attest.wire import merkle
 from attest.wire.checkpoint import both
 from attest.wire.text import decode_text
 from attest.workspace.context.config_files import read_trust
-from attest.workspace.context.context import Site
+from attest.workspace.context.context import WorkspaceContext
 
 
 class Exported(Struct, frozen=True):
@@ -33,57 +33,61 @@ class Exported(Struct, frozen=True):
     envelopes: bool
 
 
-def checkpoint(site: Site, demanded: Trust | None = None) -> str:
+def checkpoint(workspace: WorkspaceContext, demanded: Trust | None = None) -> str:
     """The log's checkpoint, cosigned as the workspace's trust, and `demanded`, ask."""
-    trusts = [site.trust(), *filter(None, [demanded])]
+    trusts = [workspace.trust(), *filter(None, [demanded])]
     urls = {key: url for each in reversed(trusts) for key, url in each.witnesses.items() if url}
-    note = witnessing.cosigned_checkpoint(site.log, urls, site.notify)
+    note = witnessing.cosigned_checkpoint(workspace.log, urls, workspace.notify)
     for each in trusts:
-        open_checkpoint(note, site.log.identity, each.witnesses, each.quorum)
+        open_checkpoint(note, workspace.log.identity, each.witnesses, each.quorum)
     return note
 
 
-def export_log(site: Site, spec: Spec, *, envelopes: bool, progress: Progress) -> Exported:
-    directory, log = site.cwd / spec, site.log.identity
+def export_log(workspace: WorkspaceContext, spec: PathLike, *, envelopes: bool, progress: Progress) -> Exported:
+    directory, log = workspace.cwd / spec, workspace.log.identity
     tiles.check_empty_or_copy(directory)
     # Once a copy has envelopes, one without the newest could no longer be audited.
     envelopes = envelopes or (directory / tiles.ENVELOPES).is_dir()
     directory.mkdir(parents=True, exist_ok=True)
     with locked(directory):
-        note, file = checkpoint(site), directory / tiles.CHECKPOINT
-        if not file.exists() and isinstance(site.log, Log):
+        note, file = checkpoint(workspace), directory / tiles.CHECKPOINT
+        if not file.exists() and isinstance(workspace.log, Log):
             # So that an export that is cut short leaves tiles that say whose they are.
-            write_durably(file, site.log.keys().sign_checkpoint(0, merkle.EMPTY_ROOT)[0].encode())
+            write_durably(file, workspace.log.keys().sign_checkpoint(0, merkle.EMPTY_ROOT)[0].encode())
         published = read_file(file, "checkpoint", 1 << 20).decode(errors="replace") if file.exists() else note
-        with site.log.read(note) as reader:
+        with workspace.log.read(note) as reader:
             if not reader.holds(open_checkpoint(published, log)):
                 message = f"this log does not extend the one in {shown(directory)}.\n{both(published, note)}"
                 raise IntegrityError("inconsistent", message, "was it restored from a backup?")
-            written = tiles.write_tiles(reader, directory, site.snapshots if envelopes else None, progress)
+            written = tiles.write_tiles(reader, directory, workspace.snapshots if envelopes else None, progress)
         write_durably(file, note.encode())
         tiles.prune_partials(directory)
     return Exported(log.origin, reader.head.size, written, envelopes)
 
 
-def audit_log(site: Site, trust: Spec | None, since: Spec | None, stages: Stages) -> AuditReport:
-    origin = site.log.identity.origin
-    trusted = site.trust(trust)
+def audit_log(
+    workspace: WorkspaceContext, trust: PathLike | None, since: PathLike | None, stages: Stages
+) -> AuditReport:
+    origin = workspace.log.identity.origin
+    trusted = workspace.trust(trust)
     if origin not in trusted.logs:
         raise IntegrityError("untrusted-log", f"the trust file does not list this log, {origin}")
     log = choose_log(trusted, origin)
-    older = _older_checkpoint(since, site.cwd)
-    if isinstance(site.log, Log):
-        return audit(site.log.store, log, site.snapshots, stages, older)
+    older = _older_checkpoint(since, workspace.cwd)
+    if isinstance(workspace.log, Log):
+        return audit(workspace.log.store, log, workspace.snapshots, stages, older)
     from attest.log.client import copy_of
 
-    with site.log.read() as reader:
+    with workspace.log.read() as reader:
         # A server's own checkpoint has no cosignatures.
         unwitnessed = structs.replace(trusted, quorum=0)
-        return audit_copy(copy_of(site.log.connection), log, unwitnessed, stages, older or reader.note, tree_only=False)
+        return audit_copy(
+            copy_of(workspace.log.connection), log, unwitnessed, stages, older or reader.note, tree_only=False
+        )
 
 
 def audit_published(
-    place: str, trust_spec: Spec, since: Spec | None, stages: Stages, *, origin: str | None, tree_only: bool
+    place: str, trust_spec: PathLike, since: PathLike | None, stages: Stages, *, origin: str | None, tree_only: bool
 ) -> AuditReport:
     """With no workspace."""
     cwd = Path.cwd()
@@ -126,7 +130,7 @@ def logged_since(place: str | Path, opened: OpenedReceipt, note: str, trust: Tru
     return Since(head.size, entries, {digest: copy.original(digest) for digest in needed_snapshots(entries)})
 
 
-def _older_checkpoint(spec: Spec | None, cwd: Path) -> str | None:
+def _older_checkpoint(spec: PathLike | None, cwd: Path) -> str | None:
     if spec is None:
         return None
     data, name = read_file(cwd / spec, "checkpoint or receipt", MAX_BYTES), shown(cwd / spec)

@@ -11,18 +11,18 @@ from attest.files import read_file, shown
 from attest.log.reader import Reader
 from attest.model.results.receipt import MAX_BYTES, load_receipt
 from attest.model.results.verdict import Verdict
-from attest.model.statements.predicates import Run, Seal
+from attest.model.statements.predicates import RunStart, Seal
 from attest.model.statements.trajectory import Call
 from attest.model.trust.types import Trust
-from attest.subjects.resolve import Spec
+from attest.subjects.resolve import PathLike
 from attest.verify.admission import Case
 from attest.verify.conduct import Conduct
 from attest.verify.integrity import VerifiedEntry
 from attest.verify.receipt import open_receipt
-from attest.verify.standing import Standing
+from attest.verify.standing import RevocationIndex
 from attest.wire import b64
 from attest.workspace.context.config_files import read_trust
-from attest.workspace.context.context import Site
+from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.ledger.listing import decision_of
 from attest.workspace.receipts.verify import verify_receipt
 from attest.workspace.verdicts import replay
@@ -38,34 +38,34 @@ _WHY_NOT = {
 }
 
 
-class CaseFile(Struct, frozen=True):
+class VerdictDetails(Struct, frozen=True):
     """`since` says why the verdict would come out otherwise with what has been logged since, if it would."""
 
     verdict: Verdict
     entries: Mapping[str, VerifiedEntry] = {}
     fetch: Fetch | None = None
-    start: Run | None = None
+    start: RunStart | None = None
     timeline: Sequence[tuple[str, Call]] = ()
     since: Sequence[str] = ()
 
 
-def of_logged(site: Site, verdict_id: str | None) -> CaseFile:
-    site.send_waiting()
-    with site.log.read() as reader:
+def of_logged(workspace: WorkspaceContext, verdict_id: str | None) -> VerdictDetails:
+    workspace.send_waiting()
+    with workspace.log.read() as reader:
         entry = reader.find(verdict_id) if verdict_id else next(reader.newest(["verdict"]), None)
         if entry is None:
             raise AttestError("not-a-verdict", "no verdict is logged yet", "run `attest check`")
-        return of_entry(site, reader, entry, fetcher(site.snapshots.get))
+        return of_entry(workspace, reader, entry, fetcher(workspace.snapshots.get))
 
 
-def of_entry(site: Site, reader: Reader, entry: VerifiedEntry, fetch: Fetch) -> CaseFile:
+def of_entry(workspace: WorkspaceContext, reader: Reader, entry: VerifiedEntry, fetch: Fetch) -> VerdictDetails:
     decision = decision_of(entry)
-    verdict, again = replay.revisit(site, reader, entry)
+    verdict, again = replay.revisit(workspace, reader, entry)
     if not verdict.integrity.ok:
-        return CaseFile(verdict)
+        return VerdictDetails(verdict)
     if not again.matches:
         message = f"it is logged as {again.recorded}, and its own entries give another verdict, {again.recomputed}"
-        return CaseFile(Verdict.broken(IntegrityError("wrong-verdict", message), decision.question.subject))
+        return VerdictDetails(Verdict.broken(IntegrityError("wrong-verdict", message), decision.question.subject))
     seal = reader.find(decision.seal).predicate
     assert isinstance(seal, Seal)
     entries = reader.closure(seal.roots, seal.index)
@@ -79,15 +79,20 @@ def of_entry(site: Site, reader: Reader, entry: VerifiedEntry, fetch: Fetch) -> 
         "that the operator sealed honestly, which an audit of the log shows",
     ]
     return _filled(
-        structs.replace(verdict, not_checked=limits), entries, site.trust(), site.originals(entries), fetch, since
+        structs.replace(verdict, not_checked=limits),
+        entries,
+        workspace.trust(),
+        workspace.originals(entries),
+        fetch,
+        since,
     )
 
 
-def of_receipt(spec: Spec, trust_spec: Spec, asked: Mapping[str, Any]) -> CaseFile:
+def of_receipt(spec: PathLike, trust_spec: PathLike, asked: Mapping[str, Any]) -> VerdictDetails:
     data = read_file(Path.cwd() / spec, "receipt", MAX_BYTES)
     receipt, verdict = load_receipt(data, shown(Path.cwd() / spec)), verify_receipt(data, trust_spec, **asked)
     if not verdict.integrity.ok:
-        return CaseFile(verdict)
+        return VerdictDetails(verdict)
     opened = open_receipt(receipt, trust := read_trust(trust_spec, Path.cwd()), asked.get("origin"))
 
     def fetch(digest: str) -> bytes | str:
@@ -115,9 +120,11 @@ def _filled(
     originals: Mapping[str, bytes],
     fetch: Fetch,
     since: list[str],
-) -> CaseFile:
+) -> VerdictDetails:
     assert verdict.question is not None and verdict.time is not None
-    case = Case(Standing(entries, trust, originals), verdict.question, verdict.time)
+    case = Case(RevocationIndex(entries, trust, originals), verdict.question, verdict.time)
     start, steps = case.standing.start(verdict.question.run), Conduct(case).whole.steps
     timeline = [(each.item.entry.id, each.call) for each in steps]
-    return CaseFile(verdict, {each.id: each for each in entries}, fetch, start[1] if start else None, timeline, since)
+    return VerdictDetails(
+        verdict, {each.id: each for each in entries}, fetch, start[1] if start else None, timeline, since
+    )

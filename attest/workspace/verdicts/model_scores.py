@@ -9,11 +9,11 @@ from attest.errors import AttestError
 from attest.model.contract.types import Claim, Contract
 from attest.model.statements.predicates import Evaluation, Evidence
 from attest.verify.judges import shown_to_judge
-from attest.workspace.verdicts.verify import Hearing
+from attest.workspace.verdicts.verify import Verification
 
 
-def ask_judges(hearing: Hearing) -> None:
-    site, verdict = hearing.site, hearing.so_far()
+def ask_judges(hearing: Verification) -> None:
+    workspace, verdict = hearing.workspace, hearing.so_far()
     all_else_holds = bool(hearing.so_far(_without_judges(hearing.contract)))
     waiting = [
         (claim, result, hearing.plan.claim(claim.id).requirements[result.position])
@@ -23,22 +23,22 @@ def ask_judges(hearing: Hearing) -> None:
     ]
     due = [each for each in waiting if all_else_holds or not each[2].settings.deterministic_first]
     if len(due) < len(waiting):
-        site.notify("the judge is asked only once all else holds")
+        workspace.notify("the judge is asked only once all else holds")
     for number, (claim, result, requirement) in enumerate(due, start=1):
-        judge, trust = requirement.judge, site.trust()
+        judge, trust = requirement.judge, workspace.trust()
         assert judge and result.subject and result.basis
         label = f"[{number}/{len(due)}] {claim.id}: {judge.principal}"
         if not (judge.command or judge.url):
-            site.notify(f"{label} cannot be asked from here, since the contract gives it no command or url")
+            workspace.notify(f"{label} cannot be asked from here, since the contract gives it no command or url")
             continue
-        key = site.signer(judge.principal, trust)
+        key = workspace.signer(judge.principal, trust)
         ids = sorted({each.id for each in result.evidence if each.supports})
-        shown = [shown_to_judge(said) for each in ids if isinstance(said := site.find(each).predicate, Evidence)]
+        shown = [shown_to_judge(said) for each in ids if isinstance(said := workspace.find(each).predicate, Evidence)]
         question = {"claim": claim.says or claim.id, "text": claim.covers, "evidence": sorted(shown, key=str)}
         try:
-            opinion = ask(judge, question, site.root)
+            opinion = ask(judge, question, workspace.root)
         except AttestError as error:
-            site.notify(hearing.redactor.text(f"{label} gave no score: {error}"))
+            workspace.notify(hearing.redactor.text(f"{label} gave no score: {error}"))
             continue
         said = Evaluation(
             **key.stamp(),
@@ -52,8 +52,8 @@ def ask_judges(hearing: Hearing) -> None:
             observed_at=datetime.now(UTC),
             scope=hearing.scope,
         )
-        site.submit(key.sign([result.subject], said), trust)
-        site.notify(f"{label} scores {said.score:g}")
+        workspace.submit(key.sign([result.subject], said), trust)
+        workspace.notify(f"{label} scores {said.score:g}")
 
 
 def _without_judges(contract: Contract) -> Contract:

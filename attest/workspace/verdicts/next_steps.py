@@ -16,12 +16,13 @@ from attest.model.statements.question import COMMIT_KEY, RUN_KEY, Question
 from attest.model.statements.subject import short
 from attest.model.statements.summary import how_to_clear
 from attest.model.trust.types import Trust
-from attest.model.vocabulary import ROLES, Status, some_of, source_of, strength
+from attest.model.vocabulary import ROLES, Status, source_of, strength
 from attest.subjects.resolve import is_path
 from attest.verify import scope
 from attest.verify.admission import wanted_method
-from attest.workspace.context.context import Site
-from attest.workspace.verdicts.verify import Inquiry
+from attest.wording import some_of
+from attest.workspace.context.context import WorkspaceContext
+from attest.workspace.verdicts.verify import VerifyOptions
 
 _LOOK_BACK = 50
 _CAPTURED_BY = {
@@ -53,17 +54,19 @@ class Advice(Struct, frozen=True):
 
 
 class Adviser:
-    def __init__(self, site: Site, inquiry: Inquiry, verdict: Verdict, check_flags: Sequence[str]) -> None:
+    def __init__(
+        self, workspace: WorkspaceContext, inquiry: VerifyOptions, verdict: Verdict, check_flags: Sequence[str]
+    ) -> None:
         self._check_flags = check_flags
         assert verdict.question is not None
-        self._site = site
+        self._workspace = workspace
         self._inquiry = inquiry
         self._question: Question = verdict.question
-        contract = site.contract(inquiry.contract, self._question.scope.get(RUN_KEY))
+        contract = workspace.contract(inquiry.contract, self._question.scope.get(RUN_KEY))
         plan = contract.plan(verdict.gate)
         self._claims = {each.id: plan.claim(each.id) for each in verdict.claims}
         self._many_claims = len(contract.claims) > 1 or contract.each
-        self._trust: Trust = site.trust(inquiry.trust)
+        self._trust: Trust = workspace.trust(inquiry.trust)
 
     def on(self, claim: ClaimResult, result: RequirementResult) -> Advice:
         requirement = self._claims[claim.id].requirements[result.position]
@@ -114,7 +117,7 @@ class Adviser:
 
     def _for_a_rule(self, result: RequirementResult) -> list[str]:
         run = self._question.scope.get(RUN_KEY)
-        if run is None or self._site.start_of(run) is None:
+        if run is None or self._workspace.start_of(run) is None:
             return [
                 "name a run with --run (`attest list --kind run` shows them), or a --gate that has no rules",
                 "to begin one: export ATTEST_RUN=$(attest start --task TASK --actor NAME)",
@@ -129,9 +132,9 @@ class Adviser:
         source, asked = result.subject, self._question.subject
         if self._claims[claim].source_of is None or source is None or asked.is_tree:
             return None
-        if source.ref == self._site.subject(None).ref:
+        if source.ref == self._workspace.subject(None).ref:
             return None
-        with self._site.log.read() as reader:
+        with self._workspace.log.read() as reader:
             items = ((each.id, each.predicate) for each in reader.about(asked.ref))
             return next(
                 (i for i, e in items if isinstance(e, Evidence) and e.provenance.built_from == source.ref), None
@@ -141,7 +144,7 @@ class Adviser:
         subject, spec = result.subject, self._inquiry.subject
         if subject is None:
             return None
-        with self._site.log.read() as reader:
+        with self._workspace.log.read() as reader:
             for entry in islice(reader.newest(["evidence"], mentioning=claim_key(claim)), _LOOK_BACK):
                 evidence = entry.predicate
                 assert isinstance(evidence, Evidence)
@@ -154,7 +157,7 @@ class Adviser:
                 is_part = bool(spec and is_path(spec)) and subject.name != other.name
                 if not (other.is_tree and subject.is_tree) or is_part:
                     return f"{did} on another subject, {other}"
-                changed = self._site.tree.changed_between(other, subject)
+                changed = self._workspace.tree.changed_between(other, subject)
                 return f"{did} on another tree" + (f": {some_of(changed)} changed since" if changed else f", {other}")
         return None
 
@@ -231,7 +234,7 @@ class Adviser:
         name = next((name for name in names if name not in principals), "NAME")
         if name == "NAME" and requirement.signers:
             return ["--as", names[0] if names else name], f"  # but it needs the role {roles[0]} in the trust file"
-        held = name != "NAME" and name in self._site.keyring.names()
+        held = name != "NAME" and name in self._workspace.keyring.names()
         return ["--as", name], f"  # first: attest {'trust add' if held else 'key generate'} {name} --role {roles[0]}"
 
 

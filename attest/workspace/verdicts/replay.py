@@ -12,12 +12,12 @@ from attest.model.statements.predicates import Decision, Evidence, Seal
 from attest.model.statements.subject import Subject, short
 from attest.model.trust.types import Trust
 from attest.model.vocabulary import Status
-from attest.subjects.resolve import Spec
+from attest.subjects.resolve import PathLike
 from attest.verify.integrity import VerifiedEntry, check_complete, check_seal
 from attest.verify.judge import judge
 from attest.verify.receipt import check_decision, check_rules
 from attest.workspace.context.config_files import parse_contract, parse_trust
-from attest.workspace.context.context import Site
+from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.ledger.listing import decision_of
 
 
@@ -47,42 +47,42 @@ class Replay(Struct, frozen=True, kw_only=True):
         return self.matches and self.now in (None, self.recorded)
 
 
-def replay(site: Site, verdict_id: str, *, known_now: bool, trust: Spec | None) -> Replay:
+def replay(workspace: WorkspaceContext, verdict_id: str, *, known_now: bool, trust: PathLike | None) -> Replay:
     if known_now:
-        site.send_waiting()
-    replayer = _Replayer(site, known_now, trust)
-    with site.log.read() as reader:
+        workspace.send_waiting()
+    replayer = _Replayer(workspace, known_now, trust)
+    with workspace.log.read() as reader:
         return replayer.replay(reader, reader.find(verdict_id))
 
 
-def revisit(site: Site, reader: Reader, entry: VerifiedEntry) -> tuple[Verdict, Replay]:
+def revisit(workspace: WorkspaceContext, reader: Reader, entry: VerifiedEntry) -> tuple[Verdict, Replay]:
     """The verdict as it was, computed again, and what has become of it."""
-    return _Replayer(site, True, None).both(reader, entry)
+    return _Replayer(workspace, True, None).both(reader, entry)
 
 
 def replay_all(
-    site: Site, *, known_now: bool, trust: Spec | None, progress: Callable[[int, int], None]
+    workspace: WorkspaceContext, *, known_now: bool, trust: PathLike | None, progress: Callable[[int, int], None]
 ) -> Iterator[Replay]:
     if known_now:
-        site.send_waiting()
-    replayer = _Replayer(site, known_now, trust)
-    with site.log.read() as reader:
+        workspace.send_waiting()
+    replayer = _Replayer(workspace, known_now, trust)
+    with workspace.log.read() as reader:
         indexes = sorted(at for page in reader.pages(["verdict"], None, []) for at in page)
     for done, index in enumerate(indexes, start=1):
         # A reader each, so that memory does not grow with the log.
-        with site.log.read() as reader:
+        with workspace.log.read() as reader:
             result = replayer.replay(reader, reader.entry(index))
         progress(done, len(indexes))
         yield result
 
 
 class _Replayer:
-    def __init__(self, site: Site, known_now: bool, trust: Spec | None) -> None:
+    def __init__(self, workspace: WorkspaceContext, known_now: bool, trust: PathLike | None) -> None:
         if trust is not None and not known_now:
             raise AttestError("bad-usage", "a plain replay uses the trust that the verdict used", "add --known-now")
-        self.site = site
+        self.workspace = workspace
         self.known_now = known_now
-        self.present = site.trust(trust)
+        self.present = workspace.trust(trust)
         self.replaces_trust = trust is not None
 
     def replay(self, reader: Reader, entry: VerifiedEntry) -> Replay:
@@ -96,7 +96,7 @@ class _Replayer:
             seal = self._seal(reader, entry, decision)
             sealed = reader.closure(seal.roots, seal.index)
             check_complete(seal, [each.links for each in sealed])
-            trust = parse_trust(((self.site.snapshots.get(decision.trust).decode(), "the stored trust"),))
+            trust = parse_trust(((self.workspace.snapshots.get(decision.trust).decode(), "the stored trust"),))
             then = self._judge(decision, sealed, trust, LogPosition(seal.origin, seal.index))
             if self.known_now:
                 trust = self.present if self.replaces_trust else trust.with_revoked(self.present.revoked)
@@ -124,12 +124,12 @@ class _Replayer:
         sealed = reader.get(decision.seal)
         if sealed is None:
             raise IntegrityError("wrong-verdict", f"the verdict's seal {short(decision.seal)} is not in the log")
-        seal = check_seal(sealed.index, sealed.predicate, self.site.log.identity)
+        seal = check_seal(sealed.index, sealed.predicate, self.workspace.log.identity)
         check_decision(entry, sealed.id, seal)
         return seal
 
     def _judge(self, decision: Decision, entries: list[VerifiedEntry], trust: Trust, log: LogPosition) -> Verdict:
-        text = self.site.snapshots.get(decision.question.contract).decode()
+        text = self.workspace.snapshots.get(decision.question.contract).decode()
         contract = parse_contract(text, "the stored contract")
         return judge(
             decision.question,
@@ -138,7 +138,7 @@ class _Replayer:
             trust,
             at=decision.time,
             log=log,
-            originals=self.site.originals(entries),
+            originals=self.workspace.originals(entries),
         )
 
 

@@ -20,35 +20,35 @@ from attest.model.statements.subject import content_ref
 from attest.model.times import CLOCK_SKEW, format_instant
 from attest.model.trust.file import to_yaml
 from attest.model.trust.types import Trust
-from attest.subjects.resolve import Spec, further_digests
+from attest.subjects.resolve import PathLike, further_digests
 from attest.verify.integrity import VerifiedEntry
 from attest.verify.judge import foreign_algorithms, judge
-from attest.workspace.context.context import Site
+from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.context.scope import binding_values, refuse_secrets
 from attest.workspace.receipts import write as receipts
 
 
-class Inquiry(Struct, frozen=True):
+class VerifyOptions(Struct, frozen=True):
     """What `verify` and `check` are told."""
 
-    subject: Spec | None = None
-    contract: Spec | None = None
-    trust: Spec | None = None
+    subject: PathLike | None = None
+    contract: PathLike | None = None
+    trust: PathLike | None = None
     gate: str | None = None
     scope: Mapping[str, str] | None = None
     run: str | None = None
     signer: str = "harness"
-    receipt: Spec | None = None
+    receipt: PathLike | None = None
     snapshots: bool = False
     dry_run: bool = False
     tsa: str | None = None
 
 
-class Hearing:
+class Verification:
     """Everything that can be refused is refused on construction, before anything runs or is written."""
 
-    def __init__(self, site: Site, inquiry: Inquiry) -> None:
-        if site.in_batch:
+    def __init__(self, workspace: WorkspaceContext, inquiry: VerifyOptions) -> None:
+        if workspace.in_batch:
             raise AttestError("bad-usage", "a verdict cannot be made inside a batch", "verify after the `with` block")
         if inquiry.dry_run and inquiry.receipt is not None:
             raise AttestError("bad-usage", "a receipt needs a seal, which --dry-run does not make", "drop one of them")
@@ -56,19 +56,19 @@ class Hearing:
             raise AttestError("bad-usage", "--snapshots says what goes into a receipt", "add --receipt FILE")
         if inquiry.tsa is not None and (inquiry.receipt is None or not inquiry.tsa.startswith(("http://", "https://"))):
             raise AttestError("bad-usage", "--tsa is the URL of an authority to stamp a receipt", "add --receipt FILE")
-        self.site = site
+        self.workspace = workspace
         self.inquiry = inquiry
-        self.scope = site.scope(inquiry.scope, inquiry.run)
+        self.scope = workspace.scope(inquiry.scope, inquiry.run)
         self.run = self.scope.get(RUN_KEY)
-        self.contract: Contract = site.contract(inquiry.contract, self.run)
-        self.trust: Trust = site.trust(inquiry.trust)
-        self.plan = site.plan(self.contract, inquiry.gate, self.run, self.trust)
-        self.redactor = site.redactor(self.contract)
+        self.contract: Contract = workspace.contract(inquiry.contract, self.run)
+        self.trust: Trust = workspace.trust(inquiry.trust)
+        self.plan = workspace.plan(self.contract, inquiry.gate, self.run, self.trust)
+        self.redactor = workspace.redactor(self.contract)
         if self.contract.each and inquiry.subject is None:
             raise AttestError("bad-usage", "the contract is about an answer", "name it with --subject")
         refuse_secrets(self.redactor, self.scope, None)
         self.receipt = (
-            None if inquiry.receipt is None else site.destination(inquiry.receipt, "receipt", MEDIA_TYPE_STEM)
+            None if inquiry.receipt is None else workspace.destination(inquiry.receipt, "receipt", MEDIA_TYPE_STEM)
         )
         self.key = None if inquiry.dry_run else self._verifier_key()
 
@@ -78,36 +78,38 @@ class Hearing:
             question = self._question()
         except AttestError:
             return None
-        self.site.send_waiting()
+        self.workspace.send_waiting()
         return self._preview(question, contract)
 
     def decide(self) -> Verdict:
         question = self._question()
-        if self.run and self.inquiry.contract is None and self.site.has_another_contract_than(self.contract):
-            self.site.notify(f"judging by the contract that {self.run} pinned, which is not attest.yaml as it now is")
+        if self.run and self.inquiry.contract is None and self.workspace.has_another_contract_than(self.contract):
+            self.workspace.notify(
+                f"judging by the contract that {self.run} pinned, which is not attest.yaml as it now is"
+            )
         try:
-            self.site.send_waiting()
+            self.workspace.send_waiting()
             self._check_log_is_trusted()
             if self.key is None:
                 return self._preview(question)
             (verdict, contents), note = self._rule(question, self.key), None
-            if self.trust.witnesses or self.site.trust().witnesses:
+            if self.trust.witnesses or self.workspace.trust().witnesses:
                 from attest.workspace.transparency.publish import checkpoint
 
-                note = checkpoint(self.site, self.trust)
+                note = checkpoint(self.workspace, self.trust)
             if self.receipt is not None:
-                receipts.write(self.site, verdict, contents, self.receipt, note, self.inquiry.tsa)
+                receipts.write(self.workspace, verdict, contents, self.receipt, note, self.inquiry.tsa)
         except IntegrityError as error:
             return Verdict.broken(error, question.subject)
         return verdict
 
     def _question(self) -> Question:
         subject, binding = (
-            self.site.subject(self.inquiry.subject),
-            binding_values(self.site.tree, self.plan.binding_keys, self.scope),
+            self.workspace.subject(self.inquiry.subject),
+            binding_values(self.workspace.tree, self.plan.binding_keys, self.scope),
         )
         refuse_secrets(self.redactor, {}, subject)
-        commit_tree = self.site.tree.head_tree() if COMMIT_KEY in binding else None
+        commit_tree = self.workspace.tree.head_tree() if COMMIT_KEY in binding else None
         return Question(
             subject=subject,
             contract=self.contract.digest,
@@ -118,29 +120,29 @@ class Hearing:
         )
 
     def _verifier_key(self) -> SigningKey:
-        trust = self.site.trust()
-        key = self.site.signer(self.inquiry.signer, trust)
+        trust = self.workspace.trust()
+        key = self.workspace.signer(self.inquiry.signer, trust)
         rules.check_may_verify(rules.check_signer(trust, key.public.id))
         return key
 
     def _check_log_is_trusted(self) -> None:
         """Trust that names logs does not extend to another, which may never have seen the failure."""
-        log = self.site.log.identity
-        listed, team = self.trust.logs.get(log.origin), self.site.team_trust().logs
+        log = self.workspace.log.identity
+        listed, team = self.trust.logs.get(log.origin), self.workspace.team_trust().logs
         if team and log.origin not in team:
-            self.site.notify(f"this is a private log, which knows nothing of your team's, {next(iter(team))}")
+            self.workspace.notify(f"this is a private log, which knows nothing of your team's, {next(iter(team))}")
         if (self.trust.logs and not (listed and listed.same_as(log))) or log.seal_key.id in self.trust.revoked:
             message = f"the trust file does not accept this log, {log.origin}"
             raise IntegrityError("untrusted-log", f"{message}; one from `trust export --no-log` accepts any")
 
     def _preview(self, question: Question, contract: Contract | None = None) -> Verdict:
-        with self.site.log.read() as reader:
+        with self.workspace.log.read() as reader:
             entries = reader.closure([root.ref for root in question.roots])
             position = LogPosition(reader.head.origin, reader.head.size)
         return self._judge(question, entries, datetime.now(UTC), position, contract)
 
     def _rule(self, question: Question, key: SigningKey) -> tuple[Verdict, receipts.Contents]:
-        sealed = self.site.log.seal(question.roots, key)
+        sealed = self.workspace.log.seal(question.roots, key)
         seal = sealed.seal
         verdict = self._judge(question, sealed.entries, seal.time, LogPosition(seal.origin, seal.index))
         trust_text = to_yaml(self.trust).encode()
@@ -155,8 +157,8 @@ class Hearing:
             claims=[claim.decided() for claim in verdict.claims],
         )
         entry = key.sign([question.subject], decision)
-        self.site.submit(entry, self.site.trust(), (trust_text, self.contract.text.encode()))
-        self.site.send_waiting()
+        self.workspace.submit(entry, self.workspace.trust(), (trust_text, self.contract.text.encode()))
+        self.workspace.send_waiting()
         contents = receipts.Contents.of(sealed.entries, all_snapshots=self.inquiry.snapshots)
         return structs.replace(verdict, id=entry.id), contents
 
@@ -172,14 +174,14 @@ class Hearing:
         if any(each.settings.max_age for _, each in self.plan.requirements()) or any(e.expires_at for e in evidence):
             self._check_the_clock(at)
         for digest in {snapshot.digest for each in evidence for snapshot in each.snapshots}:
-            self.site.snapshots.check_if_at_hand(digest)
-        digests = further_digests(self.inquiry.subject, self.site.cwd, foreign_algorithms(entries))
-        question, originals = structs.replace(question, digests=digests), self.site.originals(entries)
+            self.workspace.snapshots.check_if_at_hand(digest)
+        digests = further_digests(self.inquiry.subject, self.workspace.cwd, foreign_algorithms(entries))
+        question, originals = structs.replace(question, digests=digests), self.workspace.originals(entries)
         return judge(question, contract or self.contract, entries, self.trust, at=at, log=log, originals=originals)
 
     def _check_the_clock(self, at: datetime) -> None:
         """One that has stepped back would make stale evidence fresh again."""
-        with self.site.log.read() as reader:
+        with self.workspace.log.read() as reader:
             newest = (next(reader.newest(kinds), None) for kinds in (["verdict"], SEALED_KINDS))
             last = max((time_of(each.predicate) for each in newest if each), default=at)
         if last - at > CLOCK_SKEW:
@@ -191,7 +193,7 @@ class Hearing:
 
 
 def judge_now(
-    site: Site, reader: Reader, question: Question, contract: Contract, at: datetime | None = None
+    workspace: WorkspaceContext, reader: Reader, question: Question, contract: Contract, at: datetime | None = None
 ) -> Verdict:
     """With all that is logged by now, under the workspace's trust. It seals and logs nothing."""
     run, run_ref = question.scope.get(RUN_KEY), question.roots[-1].ref
@@ -209,21 +211,23 @@ def judge_now(
         LogPosition(reader.head.origin, reader.head.size),
     )
     when = at or datetime.now(UTC)
-    return judge(question, contract, entries, site.trust(), at=when, log=position, originals=site.originals(entries))
+    return judge(
+        question, contract, entries, workspace.trust(), at=when, log=position, originals=workspace.originals(entries)
+    )
 
 
-def verify(site: Site, inquiry: Inquiry) -> Verdict:
-    return Hearing(site, inquiry).decide()
+def verify(workspace: WorkspaceContext, inquiry: VerifyOptions) -> Verdict:
+    return Verification(workspace, inquiry).decide()
 
 
-def review_contract(site: Site, spec: Spec | None) -> tuple[Contract, list[str]]:
+def review_contract(workspace: WorkspaceContext, spec: PathLike | None) -> tuple[Contract, list[str]]:
     """The contract, with its own warnings and those that depend on this workspace."""
-    contract = site.contract(spec)
+    contract = workspace.contract(spec)
     warnings = list(contract.warnings)
-    if site.exists:
+    if workspace.exists:
         named = {name for _, each in contract.plan().requirements() for name in each.signers}
         named |= {each.judge.principal for _, each in contract.plan().requirements() if each.judge}
-        unknown = sorted(named - site.trust().principals.keys())
+        unknown = sorted(named - workspace.trust().principals.keys())
         warnings += [f"{contract.name}: the signer '{name}' is not in the trust file" for name in unknown]
     for number, line in enumerate(contract.text.split("\n"), start=1):
         if Redactor().recognises(line):
