@@ -14,13 +14,13 @@ test: $(READY)
 	$(BIN)/python -m pytest -q -n auto --dist loadfile
 
 faults: $(READY)
-	ALL_FAULTS=1 $(BIN)/python -m pytest -q -n auto tests/test_faults.py
+	ALL_FAULTS=1 $(BIN)/python -m pytest -q -n auto tests/slow/test_faults.py
 
 FUZZ_SECONDS ?= 60
 fuzz: $(READY)
 	$(BIN)/python -m pip install $(QUIETLY) atheris
 	for target in $(or $(ONLY),note envelope receipt trust contract report trace); do \
-		$(BIN)/python tests/fuzzing.py $$target .tools/fuzz -max_total_time=$(FUZZ_SECONDS) || exit; done
+		$(BIN)/python tests/support/fuzzing.py $$target .tools/fuzz -max_total_time=$(FUZZ_SECONDS) || exit; done
 
 # attest and its peers each get an environment of their own, as a user would install them.
 bench:
@@ -28,7 +28,7 @@ bench:
 	$(PYTHON) -m venv .tools/peers
 	.tools/bench/bin/pip install $(QUIETLY) '.[server,postgres]' pytest
 	.tools/peers/bin/pip install $(QUIETLY) 'in-toto==3.1.*' 'obsigna==0.16.*'
-	cd tests && ../.tools/bench/bin/python -m bench --peers ../.tools/peers/bin $(ONLY)
+	PYTHONPATH=tests/support .tools/bench/bin/python -m benchmarks --peers .tools/peers/bin $(ONLY)
 
 lint: $(READY)
 	$(BIN)/ruff check .

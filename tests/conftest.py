@@ -6,12 +6,10 @@ from pathlib import Path
 import pytest
 import services
 from browser import Browser
-from project import Project
+from project import SHARED, Project
 from services import S3_LOGIN, Postgres, Web
 from sim import Sim
 from team import Team
-
-SHARED = Path(__file__).parents[2] / "shared"
 
 
 @pytest.fixture(autouse=True)

@@ -3,8 +3,9 @@
 import sys
 from statistics import median
 
-from bench.measuring import watched
 from project import CONTRACT
+
+from benchmarks.measuring import watched
 
 LINEAR, ROUNDS = 12, 5
 RULES = "  behaved:\n    rules: {tools: {deny: [rm]}, budget: {calls: 20000}, recovery: true}\n"

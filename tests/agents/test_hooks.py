@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
+from hooked_agent import Agent
 from project import CONTRACT
 
 from attest.agents.dialects import DIALECTS
@@ -19,35 +20,6 @@ RULES = """  behaved:
       paths: {must_not_change: [tests.sh, attest.yaml]}
       effects: [{call: open_ticket, read_back: get_ticket}]
 """
-
-
-class Agent:
-    def __init__(self, project, name="claude-code"):
-        self.project, self.name, self.calls = project, name, 0
-        self.events = {moment: event for event, moment in DIALECTS[name].events().items()}
-
-    def send(self, moment, code=0, **fields):
-        own = {"conversation_id" if self.name == "cursor" else "session_id": "s1", "user_email": "who@example.invalid"}
-        event = {"hook_event_name": self.events.get(moment, moment), "cwd": str(self.project.path), **own, **fields}
-        given = answer(json.dumps(event).encode(), Setup(self.name))
-        assert given.exit_code == code and "unexpected" not in str(given), given
-        return given.reply
-
-    def call(self, tool, args, ending="after", **reply):
-        self.calls += 1
-        fields = {"tool_name": tool, "tool_input": args}
-        fields |= {} if self.name == "gemini" else {"tool_use_id": f"t{self.calls}"}
-        refusal = self.send("before", **fields)
-        if not refusal and ending:
-            self.send(ending, **fields, **reply or {"tool_response": "Exit code: 0"})
-        return refusal
-
-    def edit(self, text="VERSION = 2\n"):
-        assert not self.call("Write", {"file_path": str(self.project.path / "app.py"), "content": text})
-        self.project.write("app.py", text)
-
-    def run(self):
-        return self.project.json("eval")["runs"][-1]
 
 
 @pytest.fixture

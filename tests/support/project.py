@@ -15,7 +15,8 @@ from unittest.mock import patch
 
 from attest.cli.main import run_cli
 
-CHECKOUT = Path(__file__).parents[1]
+CHECKOUT = Path(__file__).parents[2]
+SHARED = CHECKOUT.parent / "shared"
 COMMAND = "sh tests.sh"
 CONTRACT = f"""
 claims:

@@ -5,11 +5,11 @@ import shutil
 import subprocess
 import time
 
-from bench.measuring import in_turns, timed
 from project import COMMAND, CONTRACT
 from services import program
 
 from attest import Workspace
+from benchmarks.measuring import in_turns, timed
 
 ROUNDS = 151
 RULES = "  behaved:\n    rules: {tools: {deny: [WebFetch]}, paths: {must_not_change: [tests/]}}\n"

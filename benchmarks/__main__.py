@@ -6,8 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import large_inputs, large_log, processes, rates
-from bench.measuring import Bench
+from benchmarks import large_inputs, large_log, processes, rates
+from benchmarks.measuring import Bench
 
 GROUPS = {"processes": processes, "rates": rates, "log": large_log, "inputs": large_inputs}
 

@@ -4,9 +4,9 @@ import asyncio
 import os
 import sys
 
+from hooked_agent import Agent
 from mcp import Client, StdioServerParameters
 from project import CONTRACT
-from test_hooks import Agent
 
 
 def talk(project, conversation):

@@ -11,7 +11,7 @@ PHONE = {"viewport": {"width": 360, "height": 740}}
 
 class Browser(subprocess.Popen):
     def __init__(self):
-        driver = CHECKOUT / "tests/programs/browser.cjs"
+        driver = CHECKOUT / "tests/support/programs/browser.cjs"
         command = [program("node"), driver, node_modules(), json.dumps(chromium_options())]
         super().__init__(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 

@@ -8,8 +8,8 @@ import sys
 import sysconfig
 
 import pytest
+from command_tree import commands
 from project import CHECKOUT, Project
-from test_start import commands
 
 from attest.model.contract.load import load_contract
 

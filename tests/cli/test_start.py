@@ -4,18 +4,10 @@ import shlex
 
 import click
 import pytest
+from command_tree import commands
 from project import Project
 
 from attest.cli.registry import attest
-
-
-def commands(group=attest, path=()):
-    context = click.Context(group)
-    for name in group.list_commands(context):
-        command = group.get_command(context, name)
-        yield " ".join((*path, name)), command
-        if isinstance(command, click.Group):
-            yield from commands(command, (*path, name))
 
 
 @pytest.mark.parametrize("name", dict(commands()))

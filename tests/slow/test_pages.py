@@ -7,8 +7,8 @@ import pdfs
 import pytest
 from browser import PHONE
 from PIL import Image
+from played_runs import RULES, play
 from project import COMMAND, CONTRACT
-from test_eval import RULES, play
 
 import attest
 

@@ -37,7 +37,7 @@ from attest.wire import dsse, note, strictjson
 from attest.wire.checkpoint import Checkpoint
 from attest.wire.text import decode_text
 
-CHECKOUT = Path(__file__).parents[1]
+CHECKOUT = Path(__file__).parents[2]
 CORPUS = CHECKOUT / "keys-example/corpus"
 TRUST = load_trust((CORPUS / "trust/usual.yaml").read_text(), "trust")
 LOG = TRUST.logs["log.example"]

@@ -1,8 +1,7 @@
 import json
 
 import pytest
-from conftest import SHARED
-from project import junit
+from project import SHARED, junit
 
 EXPECTED = SHARED / "samples/junit/expected.json"
 SAMPLES = json.loads(EXPECTED.read_text())["files"] if EXPECTED.exists() else {"absent": {}}

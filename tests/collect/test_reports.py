@@ -5,8 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import SHARED
-from project import junit
+from project import SHARED, junit
 from services import program
 
 REAL_HOME = Path.home()

@@ -6,7 +6,7 @@ import random
 import pytest
 from browser import PHONE
 from project import CHECKOUT, Project
-from test_corpus import PUBLISHED, cases_in
+from published_corpus import PUBLISHED, cases_in
 
 from attest import AttestError, verify_receipt
 from attest.wire import b64

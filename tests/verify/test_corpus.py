@@ -1,18 +1,11 @@
 """The published corpus of receipts, and one made afresh, with sockets disabled."""
 
-import json
-
 import corpus
 import pytest
-from project import CHECKOUT, Project
-
-PUBLISHED = CHECKOUT / "keys-example/corpus"
+from project import Project
+from published_corpus import PUBLISHED, cases_in
 
 pytestmark = pytest.mark.usefixtures("no_network")
-
-
-def cases_in(directory):
-    return json.loads((directory / "cases.json").read_text())["cases"]
 
 
 def result_of(directory, case):

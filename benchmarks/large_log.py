@@ -2,11 +2,11 @@
 
 from statistics import median
 
-from bench.measuring import in_turns, tell, timed, watched
-from bench.rates import obsigna
 from project import COMMAND
 
 from attest import Workspace
+from benchmarks.measuring import in_turns, tell, timed, watched
+from benchmarks.rates import obsigna
 
 SMALL = 1000
 

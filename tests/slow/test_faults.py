@@ -18,14 +18,16 @@ def shim(tmp_path_factory):
     if sys.platform != "linux":
         lacking("faults are injected only on Linux")
     built = tmp_path_factory.mktemp("shim") / "faults.so"
-    subprocess.run([program("cc"), "-shared", "-fPIC", "-o", built, CHECKOUT / "tests/programs/faults.c"], check=True)
+    subprocess.run(
+        [program("cc"), "-shared", "-fPIC", "-o", built, CHECKOUT / "tests/support/programs/faults.c"], check=True
+    )
     return built
 
 
 @pytest.fixture
 def spoiled(project, shim):
     def run(*arguments, code=0):
-        command = [sys.executable, CHECKOUT / "tests/crashes.py", *map(str, arguments)]
+        command = [sys.executable, CHECKOUT / "tests/support/crashes.py", *map(str, arguments)]
         done = subprocess.run(command, cwd=project.path, env=os.environ | {"LD_PRELOAD": shim}, capture_output=True)
         assert done.returncode == code, (done.stdout + done.stderr).decode()
         return json.loads(done.stdout)

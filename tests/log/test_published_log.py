@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from project import CHECKOUT
 from services import lacking, program
 
 import attest
@@ -50,7 +51,7 @@ def test_gos_tlog_proves_every_entry_from_the_tiles(published, tmp_path):
     if not Path("/usr/share/gocode/src/golang.org/x/mod/sumdb/tlog").is_dir():
         lacking("golang.org/x/mod is not installed")
     offline = {"GOPATH": "/usr/share/gocode", "GO111MODULE": "off", "GOPROXY": "off", "CGO_ENABLED": "0"}
-    source, reader = Path(__file__).with_name("programs") / "readtiles.go", tmp_path / "readtiles"
+    source, reader = CHECKOUT / "tests/support/programs/readtiles.go", tmp_path / "readtiles"
     subprocess.run([program("go"), "build", "-o", reader, source], env=os.environ | offline, check=True)
     command = [reader, tmp_path / "public", published.json("trust export")["logs"][0]["checkpoint_key"]]
     for more in (0, 253, 444):

@@ -7,11 +7,11 @@ import time
 from contextlib import nullcontext
 from pathlib import Path
 
-from bench.measuring import in_turns
 from services import Postgres
 from team import Team
 
 from attest import Workspace
+from benchmarks.measuring import in_turns
 
 ROUNDS, CLIENTS = 7, 32
 

@@ -1,4 +1,4 @@
-"""Makes a corpus of receipts, each with the result that its maker expects: `python tests/corpus.py DIRECTORY`."""
+"""Makes a corpus of receipts, each with the result that its maker expects: `python tests/support/corpus.py DIR`."""
 
 import json
 import sys

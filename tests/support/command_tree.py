@@ -1,0 +1,14 @@
+"""Walks the command line's tree of commands."""
+
+import click
+
+from attest.cli.registry import attest
+
+
+def commands(group=attest, path=()):
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        yield " ".join((*path, name)), command
+        if isinstance(command, click.Group):
+            yield from commands(command, (*path, name))
