@@ -1,8 +1,6 @@
 """The JSON Schemas in `schemas/`. Write them again with `make schemas`."""
 
 import json
-import sys
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -49,8 +47,3 @@ def _schema(model: Any, **constants: str) -> dict[str, Any]:
         if "description" in definition:
             definition["description"] = " ".join(definition["description"].split())
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
-
-
-if __name__ == "__main__":
-    for file_name, content in generate().items():
-        Path(sys.argv[1], file_name).write_text(content, encoding="utf-8")

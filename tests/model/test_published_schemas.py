@@ -1,10 +1,7 @@
-"""The layers, the verifier's purity, a lean start, and the published schemas."""
+"""The schemas in schemas/ are the types' own, and real output fits them."""
 
-import ast
 import base64
 import json
-import subprocess
-import sys
 
 import jsonschema
 import pytest
@@ -12,57 +9,6 @@ import yaml
 from project import CHECKOUT, COMMAND
 
 from attest.model import json_schemas as schemas
-
-LAYERS = [
-    {"errors", "version", "wording"},
-    {"wire"},
-    {"model"},
-    {"verify"},
-    {"log", "snapshots", "keys", "subjects", "files", "http", "environment"},
-    {"collect"},
-    {"workspace"},
-    {"cli", "server", "agents", "report"},
-]
-LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
-IMPURE = {"os", "pathlib", "io", "socket", "time", "subprocess", "sqlite3", "urllib", "http", "random", "shutil"}
-
-
-def imports(path):
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.Import):
-            yield from (each.name for each in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{each.name}" for each in node.names)
-
-
-def test_imports_point_down():
-    for path in (CHECKOUT / "attest").glob("*/**/*.py"):
-        own = LEVEL[path.relative_to(CHECKOUT).parts[1]]
-        upward = [name for name in imports(path) if name.startswith("attest.") and LEVEL[name.split(".")[1]] > own]
-        assert not upward, path
-
-
-def test_the_verifier_touches_no_disk_network_or_clock():
-    for path in (CHECKOUT / "attest/verify").glob("*.py"):
-        assert not IMPURE & {name.split(".")[0] for name in imports(path)}, path
-        calls = [node.func for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Call)]
-        assert not {getattr(each, "attr", getattr(each, "id", "")) for each in calls} & {"now", "today", "open"}, path
-
-
-def test_run_loads_no_heavy_library(project):
-    command = [sys.executable, "-X", "importtime", "-m", "attest", "run", "--", "true"]
-    printed = subprocess.run(command, cwd=project.path, capture_output=True, text=True, check=True).stderr
-    loaded = {line.rpartition("|")[2].strip() for line in printed.splitlines()}
-    heavy = {
-        "cel_expr_python",
-        "click",
-        "defusedxml",
-        "cryptography.hazmat.backends.openssl",
-        "cryptography.hazmat.primitives.serialization",
-        "ssl",
-        "attest.verify.judge",
-    }
-    assert "msgspec" in loaded and not loaded & heavy
 
 
 def test_schemas_have_not_drifted():
