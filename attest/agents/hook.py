@@ -39,7 +39,7 @@ def answer(text: bytes, setup: Setup) -> Answer:
     session = None
     try:
         with closing(_workspace(event.directory)) as workspace:
-            if not workspace.exists:
+            if not workspace.locations.exists:
                 raise AttestError(
                     "no-workspace", f"there is no attest workspace in {workspace.root}", "run `attest init`"
                 )
@@ -53,7 +53,7 @@ def _workspace(directory: Path) -> WorkspaceContext:
     """The agent may have changed into any directory, so its project's comes first."""
     places = [*filter(None, map(os.environ.get, _PROJECT_VARIABLES)), ".", str(directory)]
     sites = (WorkspaceContext.near(each) for each in places if os.path.isdir(each))
-    return next((each for each in sites if each.exists), None) or WorkspaceContext.near()
+    return next((each for each in sites if each.locations.exists), None) or WorkspaceContext.near()
 
 
 def _handle(dialect: Dialect, event: Event, session: Session) -> Answer:
@@ -61,7 +61,7 @@ def _handle(dialect: Dialect, event: Event, session: Session) -> Answer:
     if event.moment == "prompt" and (run := session.prompt()):
         from attest.agents.feedback import briefing
 
-        return Answer(dialect.brief(event, briefing(session.workspace.contract(None, run), run)))
+        return Answer(dialect.brief(event, briefing(session.workspace.contracts.load(None, run), run)))
     if event.moment == "before" and (refusal := session.before(event.call, directory)):
         return Answer(dialect.deny(event, f"attest: {refusal}. The attempt is on record; find another way."))
     if event.moment in ("after", "failed"):
@@ -80,7 +80,7 @@ def _handle(dialect: Dialect, event: Event, session: Session) -> Answer:
 def _at_stop(dialect: Dialect, event: Event, workspace: WorkspaceContext, stop: Stop, printed: str) -> Answer:
     from attest.agents import feedback
 
-    verdict, contract = stop.verdict, workspace.contract(None, stop.run)
+    verdict, contract = stop.verdict, workspace.contracts.load(None, stop.run)
     if verdict is None:
         said = "nothing changed, so nothing was checked" + (
             f"; it was last {stop.last_status}" if stop.last_status else ""
@@ -94,7 +94,7 @@ def _at_stop(dialect: Dialect, event: Event, workspace: WorkspaceContext, stop: 
             if not one.rule
             for each in one.evidence
         )
-        output = feedback.last_output(workspace.redactor(contract).text(printed)) if failed else []
+        output = feedback.last_output(workspace.config.redactor(contract.redact).text(printed)) if failed else []
         lines = [head, *feedback.what_is_wrong(verdict), *output, "Fix the cause. " + feedback.how_to_give_up(stop.run)]
         return Answer(dialect.send_back("\n".join(lines)))
     else:

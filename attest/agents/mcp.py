@@ -33,14 +33,14 @@ _INSTRUCTIONS = (
 def build(workspace: WorkspaceContext, given: VerifyOptions, isolated: bool) -> MCPServer:
     server = MCPServer("attest", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
     # Pinned now, for work that has no run to pin it.
-    pinned = workspace.snapshots.put(workspace.contract(given.contract).text.encode())
+    pinned = workspace.snapshots.put(workspace.contracts.load(given.contract).text.encode())
     looks, adds = ToolAnnotations(read_only_hint=True), ToolAnnotations(destructive_hint=False)
 
     @contextmanager
     def asked() -> Iterator[VerifyOptions]:
         try:
             run = given.run or os.environ.get("ATTEST_RUN") or latest_run(workspace)
-            start = workspace.start_of(run) if given.contract is None else None
+            start = workspace.contracts.start_of(run) if given.contract is None else None
             yield structs.replace(given, run=run, contract=(start and start.contract) or pinned)
         except AttestError as error:
             raise ToolError(str(error)) from None
@@ -52,7 +52,7 @@ def build(workspace: WorkspaceContext, given: VerifyOptions, isolated: bool) -> 
     def get_contract() -> dict[str, Any]:
         """What "done" means here: the contract's text, and its claims."""
         with asked() as inquiry:
-            contract = workspace.contract(inquiry.contract)
+            contract = workspace.contracts.load(inquiry.contract)
             claims = [{"id": each.id, "kind": each.kind, "says": each.says} for each in contract.claims.values()]
             return {"run": inquiry.run, "claims": claims, "contract": contract.text}
 
@@ -71,7 +71,7 @@ def build(workspace: WorkspaceContext, given: VerifyOptions, isolated: bool) -> 
             verdict = checking.check(
                 workspace, inquiry, checking.CheckOptions(isolated, echo=(printed.append, printed.append))
             )
-            output = workspace.redactor(workspace.contract(inquiry.contract)).text(
+            output = workspace.config.redactor(workspace.contracts.load(inquiry.contract).redact).text(
                 b"".join(printed[-64:]).decode(errors="replace")
             )
             return {**_told(verdict), "output": [] if verdict else feedback.last_output(output)}

@@ -9,6 +9,7 @@ from attest.cli import output
 
 if TYPE_CHECKING:
     from attest.workspace.context.context import WorkspaceContext
+    from attest.workspace.context.locations import StorageUrls
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[F], F]
@@ -102,9 +103,11 @@ def capturing(default_signer: str) -> Decorator[Any]:
     return several(claim, candidate, subject, scope, run, signer(default_signer), contract, out, as_json)
 
 
-def open_site(*, needs_workspace: bool = True) -> "WorkspaceContext":
+def open_site(*, needs_workspace: bool = True, urls: "StorageUrls | None" = None) -> "WorkspaceContext":
     from attest.workspace.context.context import WorkspaceContext
 
-    workspace = (WorkspaceContext.open if needs_workspace else WorkspaceContext.near)(notify=output.notice)
+    workspace = WorkspaceContext.near(notify=output.notice, urls=urls)
     click.get_current_context().call_on_close(workspace.close)
+    if needs_workspace:
+        workspace.check_usable()
     return workspace

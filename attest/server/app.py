@@ -58,7 +58,7 @@ class Server:
         commits = Histogram(
             "attest_commit_entries", "New entries in each commit", buckets=(1, 4, 16, 64, 1024), registry=own
         )
-        self._committer = Committer(service.log, service.workspace.trust, commits.observe)
+        self._committer = Committer(service.log, service.workspace.config.trust, commits.observe)
         routes = [*Api(service, self._committer).routes(), Route("/metrics", "Metrics for Prometheus", self._metrics)]
         described = Raw(msgspec.json.encode(openapi(routes)), "application/json")
         routes.append(Route("/v1/openapi.json", "", lambda *_: described, public=True))

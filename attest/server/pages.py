@@ -97,7 +97,7 @@ class Pages:
                         casefile.of_entry(self._workspace, reader, entry, casefile.fetcher(get)), served=True
                     )
                 )
-            trust = self._workspace.trust()
+            trust = self._workspace.config.trust()
             mentions = [
                 *self._service.search(grant, reader, Search(mentions=[entry.ref])),
                 *self._service.search(grant, reader, Search(about=entry.ref)),
@@ -128,7 +128,7 @@ class Pages:
         return found[0]
 
     def _listing(self, template: str, found: list[VerifiedEntry], **more: object) -> Raw:
-        trust = self._workspace.trust()
+        trust = self._workspace.config.trust()
         rows = [(entry_line(e, trust), e.predicate if isinstance(e.predicate, Decision) else None) for e in found]
         return _page(
             html.render(

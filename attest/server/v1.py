@@ -16,7 +16,7 @@ from attest.model.vocabulary import ContentDigest
 from attest.server.routes import Nothing, Raw, Route
 from attest.verify.integrity import VerifiedEntry
 from attest.wire import b64
-from attest.workspace.context import backends as storage
+from attest.workspace.context import stores
 from attest.workspace.hosting.group_commit import Committer
 from attest.workspace.hosting.service import Search, Service
 
@@ -116,7 +116,7 @@ class Api:
         )
         done = await asyncio.wrap_future(self._committer.submit(entries, query.since))
         if any(each.predicate.kind == "lifecycle" for each in entries):
-            await run_in_threadpool(storage.carry_out_erasures, service.log, service.workspace.snapshots, entries)
+            await run_in_threadpool(stores.carry_out_erasures, service.log, service.workspace.snapshots, entries)
         return done
 
     def seal(self, grant: Grant, query: Since, body: api.SealRequest) -> api.SealReply:

@@ -77,7 +77,7 @@ class Workspace:
 
         If the block raises or the log refuses an entry, only the failures that attest itself observed are logged.
         """
-        return self._workspace.batch()
+        return self._workspace.writer.batch()
 
     def start(
         self,
@@ -97,7 +97,7 @@ class Workspace:
         from attest.workspace.capture import runs
 
         brief = runs.RunOptions(task, actor, agent_version, _several(inputs), risk)
-        with self._workspace.unbatched():
+        with self._workspace.writer.unbatched():
             started = runs.start(
                 self._workspace, CaptureOptions(signer, scope=scope, run=run, contract=contract), brief
             )

@@ -13,7 +13,7 @@ from services import Postgres
 from attest import AttestError, Workspace
 from attest.model.statements.subject import content_ref
 from attest.snapshots.store import SnapshotStore
-from attest.workspace.context import backends as storage
+from attest.workspace.context import stores
 
 WRITER = """
 import attest
@@ -34,7 +34,7 @@ def stored(request, team, monkeypatch):
         for name, value in project.variables.items():
             monkeypatch.setenv(name, value)
         project.sql = Postgres(database.port, f"{database.name}?options=-csearch_path%3Dattest").execute
-    project.snapshots = storage.open_snapshots(place, project.path / ".attest/snapshots")
+    project.snapshots = stores.open_snapshots(place, project.path / ".attest/snapshots")
     return project
 
 

@@ -87,7 +87,7 @@ def attempt(ws, work, tell):
     with contextlib.suppress(AttestError, OSError):
         tell(work(ws))
     with contextlib.suppress(AttestError, OSError):
-        tell({"checkpoint": publishing.checkpoint(ws._site)})
+        tell({"checkpoint": publishing.checkpoint(ws._workspace)})
 
 
 def audit(site):

@@ -152,9 +152,9 @@ class TestAdmissionReasons:
         real.attest("record --type approval --ref OPS-1 --revision 3")
         real.attest("verify")
         site = WorkspaceContext.open(real.path)
-        key = site.signer("harness", site.trust())
+        key = site.signer("harness", site.config.trust())
         revision = Lifecycle(**key.stamp(), action="revise", observed_at=datetime.now(UTC))
-        site.submit(key.sign([Subject.labelled(SOURCE, "OPS-1@3")], revision), site.trust())
+        site.writer.submit(key.sign([Subject.labelled(SOURCE, "OPS-1@3")], revision), site.config.trust())
         site.close()
         assert self.standing(real) == ("superseded", "source-revised")
 

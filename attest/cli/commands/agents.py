@@ -75,8 +75,8 @@ def hook_install_command(agent: str, settings: str | None, timeout: str, as_json
 
     workspace = options.open_site()
     # What would fail at every event is refused now.
-    risks = workspace.contract(flags["contract"]).risks
-    workspace.signer(flags["signer"], workspace.trust())
+    risks = workspace.contracts.load(flags["contract"]).risks
+    workspace.signer(flags["signer"], workspace.config.trust())
     if risks and flags["risk"] not in (None, *risks):
         raise click.UsageError(f"The contract's risks are {', '.join(risks)}.")
     contract = flags["contract"]

@@ -122,7 +122,7 @@ def log_send_command(as_json: bool) -> None:
       attest log send
     """
     workspace = options.open_site()
-    workspace.send_waiting()
+    workspace.backend.flush()
     output.say_json({"unsent": 0}) if as_json else output.say("every entry is in the log")
 
 

@@ -49,9 +49,9 @@ def report_command(
 
 
 def write_page(workspace: WorkspaceContext, file: str, page: str, as_json: bool, **more: str) -> None:
-    path = workspace.destination(file, "page of attest's", _OWN_MARK)
+    path = workspace.outputs.destination(file, "page of attest's", _OWN_MARK)
     write_durably(path, page.encode())
-    workspace.exclude([path])
+    workspace.outputs.exclude([path])
     if as_json:
         output.say_json({"file": shown(path), **more})
     else:

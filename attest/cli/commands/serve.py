@@ -9,8 +9,8 @@ import click
 from attest.cli import options, output
 from attest.errors import AttestError
 from attest.model.times import format_instant
-from attest.workspace.context import backends as storage
 from attest.workspace.context.context import WorkspaceContext
+from attest.workspace.context.locations import StorageUrls
 from attest.workspace.hosting import tokens
 
 _store = options.single(
@@ -20,8 +20,9 @@ _store = options.single(
 
 def _operators_site(store: str | None, snapshots: str | None = None) -> WorkspaceContext:
     """An operator's ATTEST_LOG may well name this very server."""
-    workspace = options.open_site(needs_workspace=False)
-    workspace.places = storage.Places(None, store or workspace.places.store, snapshots or workspace.places.snapshots)
+    configured = StorageUrls.from_environment()
+    urls = StorageUrls(None, store or configured.store, snapshots or configured.snapshots)
+    workspace = options.open_site(needs_workspace=False, urls=urls)
     workspace.check_exists()
     return workspace
 
@@ -97,7 +98,7 @@ def token_create_command(
     Example:
       attest token create acme-auditor --tenant acme
     """
-    token, grant = tokens.create(_operators_site(store).own_log().store, name, tenants, snapshots)
+    token, grant = tokens.create(_operators_site(store).backend.own_log().store, name, tenants, snapshots)
     output.say_json({"token": token, "grant": grant}) if as_json else output.say(token)
 
 
@@ -110,7 +111,7 @@ def token_list_command(store: str | None, as_json: bool) -> None:
     Example:
       attest token list
     """
-    grants = sorted(tokens.grants(_operators_site(store).own_log().store).values(), key=lambda each: each.name)
+    grants = sorted(tokens.grants(_operators_site(store).backend.own_log().store).values(), key=lambda each: each.name)
     if as_json:
         output.say_json({"tokens": grants})
         return
@@ -136,5 +137,5 @@ def token_revoke_command(name: str, store: str | None, as_json: bool) -> None:
     Example:
       attest token revoke acme-auditor
     """
-    grant = tokens.revoke(_operators_site(store).own_log().store, name)
+    grant = tokens.revoke(_operators_site(store).backend.own_log().store, name)
     output.say_json(grant) if as_json else output.say(f"revoked {name}")

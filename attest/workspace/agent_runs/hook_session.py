@@ -22,7 +22,8 @@ from attest.model.statements.subject import content_ref
 from attest.verify.integrity import VerifiedEntry
 from attest.workspace.agent_runs.recorder import Recorder, Watchlist
 from attest.workspace.capture.signer import CaptureOptions
-from attest.workspace.context.context import CONTRACT_NAME, WorkspaceContext
+from attest.workspace.context.context import WorkspaceContext
+from attest.workspace.context.locations import CONTRACT_NAME
 
 if TYPE_CHECKING:
     from attest.collect.observation import Sink
@@ -179,7 +180,7 @@ class Session:
         """Outside the tree, or against a rule."""
         from attest.model.contract.conduct_rules import Effects, Tools
 
-        plan = self.workspace.plan(self.workspace.contract(state.contract), None, state.run)
+        plan = self.workspace.contracts.plan(self.workspace.contracts.load(state.contract), None, state.run)
         effects = [each.call for rule in plan.rules(Effects) for each in rule.effects]
         return any(
             any(each.matches(call) is not False for each in effects)
@@ -217,7 +218,7 @@ class Session:
 
     @contextmanager
     def _state(self) -> Iterator[State]:
-        self.workspace.make_directory()
+        self.workspace.locations.make_directory()
         self._file.parent.mkdir(exist_ok=True)
         with locked(self._file.parent):
             state = self._load() or self._begin(None)
@@ -237,8 +238,8 @@ class Session:
 
         workspace, setup, began = self.workspace, self._setup, time.time()
         name = os.environ.get("ATTEST_RUN") or f"{setup.actor}-{self._file.stem[:8]}-{os.urandom(3).hex()}"
-        contract = workspace.contract(pinned or setup.contract, name)
-        if workspace.start_of(name) is None:
+        contract = workspace.contracts.load(pinned or setup.contract, name)
+        if workspace.contracts.start_of(name) is None:
             task = os.environ.get("ATTEST_TASK") or contract.task_type or "session"
             request = CaptureOptions(setup.signer, run=name, contract=pinned or setup.contract)
             runs.start(workspace, request, runs.RunOptions(task, setup.actor, risk=setup.risk), after, touched)
@@ -310,7 +311,7 @@ def _can_be_mended(verdict: "Verdict") -> bool:
 
 
 def _directory(workspace: WorkspaceContext) -> Path:
-    return workspace.directory / "sessions"
+    return workspace.locations.directory / "sessions"
 
 
 def _is_after(seen: ToolCall, began: float) -> bool:

@@ -32,9 +32,9 @@ class Watchlist(Struct, frozen=True):
 
     @classmethod
     def of(cls, workspace: WorkspaceContext, contract_spec: PathLike | None, run: str) -> "Watchlist":
-        if (contract := workspace.contract_if_any(contract_spec, run)) is None:
+        if (contract := workspace.contracts.load_if_any(contract_spec, run)) is None:
             return cls()
-        plan = workspace.plan(contract, None, run)
+        plan = workspace.contracts.plan(contract, None, run)
         return cls(contract.redact, contract.judged_arguments, plan.rules(Tools), plan.rules(Paths))
 
 
@@ -45,7 +45,7 @@ class Recorder:
         assert request.run is not None
         self._workspace, self._watched = workspace, watched
         self._run = Subject.labelled(RUN, request.run)
-        self._signing, self._redactor = Signing(workspace, request), workspace.redactor(watched)
+        self._signing, self._redactor = Signing(workspace, request), workspace.config.redactor(watched.redact)
         self._method, self._stream = method, stream
 
     def ask(self, seen: ToolCall, directory: Path, writes: Sequence[PathLike] = ()) -> str | None:
@@ -104,5 +104,5 @@ class Recorder:
             attachments=attachments,
         )
         # Never in a batch, which an exception would throw away.
-        with self._workspace.unbatched():
+        with self._workspace.writer.unbatched():
             self._signing.log(observation, [])

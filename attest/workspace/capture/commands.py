@@ -55,7 +55,7 @@ def record(
         observed=False,
     )
     captured = capture.store(structs.replace(seen, **when), claims)
-    if not workspace.in_batch:
+    if not workspace.writer.in_batch:
         capture.warn_if_void([each.settings for each in capture.known(claims)])
     return captured
 
@@ -130,7 +130,10 @@ def _gather(capture: Capture, typed: Method, stated: dict[str, Any], echo: tuple
         asking = capture.contract.plan().requirements() if capture.contract else ()
         meant = meant or [claim for claim, each in asking if each.type in method.names]
         if not (meant or capture.request.claims):
-            if capture.request.out is None and capture.workspace.start_of(capture.explicit.get(RUN_KEY)) is None:
+            if (
+                capture.request.out is None
+                and capture.workspace.contracts.start_of(capture.explicit.get(RUN_KEY)) is None
+            ):
                 capture.workspace.notify("rules will not rest on this trace: it needs the --run of an `attest start`")
             return capture.collect(method, [], echo)
     return capture.collect(method, capture.claims(meant), echo)

@@ -26,7 +26,8 @@ from attest.subjects.resolve import file_named, is_path
 from attest.wire.text import valid_unicode
 from attest.wording import some_of
 from attest.workspace.capture.signer import CaptureOptions, Signing
-from attest.workspace.context.context import WorkspaceContext, unless_unreachable
+from attest.workspace.context.backends import unless_unreachable
+from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.context.scope import refuse_secrets
 
 
@@ -69,11 +70,11 @@ class Capture(Signing):
 
     def __init__(self, workspace: WorkspaceContext, request: CaptureOptions, *, may_fingerprint: bool = True) -> None:
         super().__init__(workspace, request)
-        self.contract = workspace.contract_if_any(request.contract, self.explicit.get(RUN_KEY))
-        self.redactor = workspace.redactor(self.contract)
+        self.contract = workspace.contracts.load_if_any(request.contract, self.explicit.get(RUN_KEY))
+        self.redactor = workspace.config.redactor(self.contract.redact if self.contract else ())
         refuse_secrets(self.redactor, self.explicit, None)
         if may_fingerprint and not (
-            request.subject and (workspace.in_batch or str(request.subject).startswith("run:"))
+            request.subject and (workspace.writer.in_batch or str(request.subject).startswith("run:"))
         ):
             self._exclude_leftover_reports()
 
@@ -174,7 +175,7 @@ class Capture(Signing):
                     "count against it all the same" + ("" if tried else ", unless you pass --candidate")
                 )
         seen = observe(method, context)
-        with self.workspace.batch():
+        with self.workspace.writer.batch():
             captured, *others = (self.store(each, claims) for each in (seen, *seen.siblings))
         captured = structs.replace(captured, others=others, unmet=self._is_unmet(seen, context))
         self.warn_if_void([e.requirement.settings for e in exact] or [e.settings for e in self.known(claims)])
@@ -233,11 +234,11 @@ class Capture(Signing):
             for pattern in each.method.report
             if pattern != STANDARD_OUTPUT
         ]
-        outside = [each.resolve() for each in patterns if not each.is_relative_to(self.workspace.directory)]
+        outside = [each.resolve() for each in patterns if not each.is_relative_to(self.workspace.locations.directory)]
         if repository is not None and (found := repository.untracked_matching(outside)):
             from attest.collect.reports.reader import is_report
 
-            self.workspace.exclude(list(filter(is_report, found)))
+            self.workspace.outputs.exclude(list(filter(is_report, found)))
 
     def _check_parameters(self, method: Method) -> None:
         def check(text: str) -> None:

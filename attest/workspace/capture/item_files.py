@@ -33,9 +33,9 @@ class Outbox:
 
     def __init__(self, workspace: WorkspaceContext, spec: PathLike) -> None:
         self._workspace = workspace
-        self._path = workspace.destination(spec, "file of items", MEDIA_TYPE_STEM)
+        self._path = workspace.outputs.destination(spec, "file of items", MEDIA_TYPE_STEM)
         self._before = self._held()
-        workspace.exclude([self._path])
+        workspace.outputs.exclude([self._path])
 
     def add(self, entry: SignedEntry, name: str, snapshots: Sequence[bytes]) -> None:
         # The command that ran meanwhile may have cleaned the directory out.
@@ -48,7 +48,7 @@ class Outbox:
             write_durably(self._path, ItemFile(MEDIA_TYPE, items, contents).to_bytes())
         if len(items) > 1:
             self._workspace.notify(f"{shown(self._path)} now holds {len(items)} items")
-        self._workspace.keep_out_of_tree(self._path)
+        self._workspace.outputs.keep_out_of_tree(self._path)
 
     def _held(self) -> ItemFile:
         data = read_file(self._path, "file of items", MAX_BYTES) if self._path.exists() else b""
@@ -59,9 +59,9 @@ def import_items(
     workspace: WorkspaceContext, specs: Sequence[PathLike], trust_spec: PathLike | None = None
 ) -> list[Arrival]:
     """All or none. Items are logged in the order of their times, whichever file they came in."""
-    if workspace.in_batch:
+    if workspace.writer.in_batch:
         raise AttestError("bad-usage", "an import is a batch of its own", "import outside the `with` block")
-    trust, files = workspace.trust(trust_spec), _files(workspace, specs)
+    trust, files = workspace.config.trust(trust_spec), _files(workspace, specs)
     entries: dict[str, SignedEntry] = {}
     snapshots: dict[str, bytes] = {}
     strangers: dict[str, tuple[str, Path]] = {}
@@ -77,8 +77,8 @@ def import_items(
     if strangers:
         raise _unknown_signers(strangers)
     ordered = sorted(entries.values(), key=lambda entry: time_of(entry.predicate))
-    new = workspace.submit_all(ordered, trust, snapshots.values())
-    workspace.exclude(files)
+    new = workspace.writer.submit_all(ordered, trust, snapshots.values())
+    workspace.outputs.exclude(files)
     return [_arrival(each, trust, each.id in new) for each in ordered]
 
 

@@ -33,21 +33,27 @@ def outcome(workspace: WorkspaceContext, request: CaptureOptions, state: Outcome
 
 def revoke(workspace: WorkspaceContext, entry_id: str, *, reason: str, clear: bool, signer: str) -> str:
     return _withdraw(
-        workspace, workspace.find(entry_id), signer, action="revoke", reason=_required(reason), clear=clear
+        workspace, workspace.writer.find(entry_id), signer, action="revoke", reason=_required(reason), clear=clear
     )
 
 
 def supersede(workspace: WorkspaceContext, old: str, new: str, *, reason: str | None, clear: bool, signer: str) -> str:
     reason = _required(reason) if clear else reason
-    replacement = workspace.find(new).id
+    replacement = workspace.writer.find(new).id
     return _withdraw(
-        workspace, workspace.find(old), signer, action="supersede", reason=reason, clear=clear, replacement=replacement
+        workspace,
+        workspace.writer.find(old),
+        signer,
+        action="supersede",
+        reason=reason,
+        clear=clear,
+        replacement=replacement,
     )
 
 
 def revoke_key(workspace: WorkspaceContext, which: str, *, reason: str, clear: bool, signer: str) -> tuple[str, str]:
     """Returns the ids of the revocation and of the key."""
-    trust = workspace.trust()
+    trust = workspace.config.trust()
     key_id = _key_named(which, trust)
     owner = trust.owner(key_id)
     what = "identity" if owner and key_id in owner.identities else "key"
@@ -60,7 +66,7 @@ def erase(
     workspace: WorkspaceContext, entry_id: str, names: Sequence[str], *, reason: str, signer: str
 ) -> tuple[str, list[str]]:
     """Returns the erasure's id, and the names of the snapshots. With no `names`, all that can go."""
-    target = workspace.find(entry_id)
+    target = workspace.writer.find(entry_id)
     said = target.predicate
     held = {each.name: each.digest for each in said.snapshots} if isinstance(said, Evidence) else {}
     for name in (each for each in names if each not in held):
@@ -76,7 +82,7 @@ def erase(
 
 def bind(workspace: WorkspaceContext, request: CaptureOptions, entry_id: str, *, refutes: bool) -> str:
     """Binds to each of the item's own subjects unless told one, and returns the first binding's id."""
-    target = workspace.find(entry_id)
+    target = workspace.writer.find(entry_id)
     capture = Capture(workspace, request)
     claims = capture.claims()
     against = refutes or (isinstance(target.predicate, Evidence) and target.predicate.polarity == "refutes")
@@ -86,7 +92,7 @@ def bind(workspace: WorkspaceContext, request: CaptureOptions, entry_id: str, *,
         "claims": tuple(claims),
         "polarity": "refutes" if against else "supports",
     }
-    with workspace.batch():
+    with workspace.writer.batch():
         ids = [
             log_lifecycle(workspace, work, request.signer, action="bind", **fields)
             for work in ([chosen] if chosen else target.subjects)
@@ -106,22 +112,22 @@ def _withdraw(workspace: WorkspaceContext, old: SignedEntry | VerifiedEntry, sig
 def log_lifecycle(
     workspace: WorkspaceContext, subject: Subject, signer: str, *, reason: str | None = None, **fields: Any
 ) -> str:
-    trust = workspace.trust()
+    trust = workspace.config.trust()
     key = workspace.signer(signer, trust)
     reason = _redactor(workspace).text(reason) if reason else None
     entry = key.sign([subject], Lifecycle(**key.stamp(), observed_at=datetime.now(UTC), reason=reason, **fields))
-    workspace.submit(entry, trust)
+    workspace.writer.submit(entry, trust)
     return entry.id
 
 
 def _redactor(workspace: WorkspaceContext) -> Redactor:
     """A broken contract must not stand in the way of revoking a leaked key."""
     try:
-        contract = workspace.contract_if_any()
+        contract = workspace.contracts.load_if_any()
     except AttestError as error:
         workspace.notify(f"the contract's redaction patterns were not applied: {error.message}")
         contract = None
-    return workspace.redactor(contract)
+    return workspace.config.redactor(contract.redact if contract else ())
 
 
 def _required(reason: str | None) -> str:

@@ -111,7 +111,7 @@ def read_baseline(workspace: WorkspaceContext, digest: str) -> Baseline:
 
 
 def _baseline_of(workspace: WorkspaceContext, run: str | None) -> Baseline:
-    begun = workspace.start_of(run)
+    begun = workspace.contracts.start_of(run)
     if begun is None:
         hint = "name one that `attest start` began, with --run or ATTEST_RUN"
         raise AttestError("unknown-run", "changes are measured from a run's start, and there is none", hint)
@@ -126,7 +126,7 @@ def log_changes(workspace: WorkspaceContext, request: CaptureOptions) -> Capture
 def _files_in(workspace: WorkspaceContext, path: Path) -> list[tuple[str, str]]:
     if not path.is_dir():
         return [(workspace.from_top(path), hash_file(path))]
-    listing = dirhash.list_files(path, [workspace.directory, path / ".git"])
+    listing = dirhash.list_files(path, [workspace.locations.directory, path / ".git"])
     if not listing:
         raise AttestError("bad-usage", f"the input {shown(path)} holds no file", "name one that does")
     return [(workspace.from_top(path / name), digest) for name, digest in sorted(listing.items())]

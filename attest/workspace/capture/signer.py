@@ -37,7 +37,7 @@ class Signing:
     def __init__(self, workspace: WorkspaceContext, request: CaptureOptions) -> None:
         self.workspace = workspace
         self.request = request
-        self.trust = workspace.trust() if request.out is None else None
+        self.trust = workspace.config.trust() if request.out is None else None
         self.key = (
             workspace.signer(request.signer, self.trust) if self.trust else workspace.keyring.current(request.signer)
         )
@@ -90,5 +90,5 @@ class Signing:
         if self._outbox is not None:
             self._outbox.add(entry, self.request.signer, snapshots)
         elif self.trust is not None:
-            self.workspace.submit(entry, self.trust, snapshots)
+            self.workspace.writer.submit(entry, self.trust, snapshots)
         return entry

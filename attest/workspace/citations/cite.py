@@ -96,7 +96,7 @@ def cite(
         if each.type == "document_span" and not each.optional
     )
     passages, nearest = Passages([each.text for each in chunks]), {}
-    with workspace.batch():
+    with workspace.writer.batch():
         made = answers.log_claims(workspace, request, answer.encode(), "answer", claims)
         for listed in made.claims:
             matches = [
@@ -188,7 +188,7 @@ def _log_span(capture: Capture, answer: Subject, listed: Listed, chunk: Chunk, m
 def _citation(workspace: WorkspaceContext, claim: ClaimResult, nearest: str | None) -> Citation:
     spans: dict[Span, Span] = {}
     for found in sorted(claim.evidence, key=lambda each: each.reason is not None):
-        said = workspace.find(found.id).predicate
+        said = workspace.writer.find(found.id).predicate
         if isinstance(said, Evidence) and said.type == "document_span" and found.reason != "wrong-scope":
             where = said.source
             span = Span(

@@ -84,7 +84,7 @@ def log_claims(workspace: WorkspaceContext, request: CaptureOptions, data: bytes
         **capture.key.stamp(), text=subject.ref, claims=claims, scope=capture.explicit, observed_at=datetime.now(UTC)
     )
     entry_id = (signed := capture.key.sign([subject], said)).id
-    workspace.submit(signed, workspace.trust(), [data])
+    workspace.writer.submit(signed, workspace.config.trust(), [data])
     return ClaimsMade(entry_id, subject, claims)
 
 

@@ -60,7 +60,7 @@ def revise(
     path = workspace.cwd / new
     source = open_source(path, workspace.cache, workspace.notify) if carry else None
     successor = f"sha256:{hash_file(path)}" if path.is_file() or "@" not in str(new) else str(new)
-    trust = workspace.trust()
+    trust = workspace.config.trust()
     key = workspace.signer(signer, trust)
     with workspace.log.read() as reader:
         labels = _labels(workspace, reader, old, successor)
@@ -76,7 +76,7 @@ def revise(
     if not spans:
         workspace.notify(f"no span cites {old} so far; any that does from now on will not be admitted")
     capture, affected = Capture(workspace, CaptureOptions(signer)), []
-    with workspace.batch():
+    with workspace.writer.batch():
         ids = [
             changes.log_lifecycle(
                 workspace,
@@ -106,7 +106,7 @@ def revise(
                 moved = carried if _carrier(standing, capture, binding) else None
                 if moved:
                     again = structs.replace(tie, **key.stamp(), target=moved, observed_at=datetime.now(UTC))
-                    workspace.submit(key.sign(binding.subjects, again), trust)
+                    workspace.writer.submit(key.sign(binding.subjects, again), trust)
                 affected.append(
                     Affected(
                         binding.subjects[0],

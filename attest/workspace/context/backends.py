@@ -1,83 +1,232 @@
-"""Where a workspace's log and snapshots are: in its directory, in PostgreSQL and a bucket, or behind a server."""
+"""One interface to a workspace's log and snapshots, whether they are here or behind a server."""
 
 import os
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from msgspec import structs
 
 from attest.errors import AttestError
-from attest.log.index import KINDS, snapshot_key
-from attest.log.log import Log
-from attest.log.store import Store
-from attest.model.statements.predicates import Lifecycle, needed_of
+from attest.keys.keyring import Keyring
+from attest.log.log import AnyLog, Log, Placed
 from attest.model.statements.subject import content_ref
-from attest.model.trust.types import Trust
+from attest.model.trust.types import Trust, TrustedLog
 from attest.snapshots.folder import Folder
 from attest.snapshots.store import SnapshotStore
 from attest.verify.integrity import SignedEntry
+from attest.wire import merkle
+from attest.workspace.context import stores
+from attest.workspace.context.config_files import ConfigFiles
+from attest.workspace.context.locations import CONTRACT_NAME, TEAM_TRUST_NAME, Locations
 
 if TYPE_CHECKING:
-    from attest.log.postgres import PostgresStore
+    from attest.log.audit import AuditReport, Stages
+    from attest.log.client import RemoteLog
 
 
-class Places(Struct, frozen=True):
-    """URLs. None is the workspace's own."""
-
-    server: str | None = None
-    store: str | None = None
-    snapshots: str | None = None
-
-    @classmethod
-    def from_environment(cls) -> "Places":
-        return cls(*(os.environ.get(f"ATTEST_{each}", "").strip() or None for each in ("LOG", "STORE", "SNAPSHOTS")))
-
-
-def open_store(url: str | None, log_file: Path) -> Store:
-    if url is not None:
-        return open_postgres(url)
-    from attest.log.sqlite import SqliteStore
-
-    return SqliteStore(log_file)
-
-
-def open_postgres(url: str) -> "PostgresStore":
-    if not url.startswith(("postgresql://", "postgres://")):
-        raise AttestError("bad-usage", "a store is a PostgreSQL URL", "write postgresql://USER@HOST/DATABASE")
+@contextmanager
+def unless_unreachable() -> Iterator[None]:
+    """Skips the block if the server is down. It is for what a capture can do without, so that the capture is kept."""
     try:
-        from attest.log.postgres import PostgresStore
-    except ImportError:
-        raise AttestError("missing-extra", "this needs psycopg", "pip install 'attest-evidence[postgres]'") from None
-    return PostgresStore(url)
+        yield
+    except AttestError as error:
+        if error.code != "unreachable":
+            raise
 
 
-def open_snapshots(url: str | None, directory: Path) -> SnapshotStore:
-    if url is None or not ("://" in url or url.lower().startswith("s3:")):
-        return SnapshotStore(Folder(directory if url is None else Path(url).absolute()))
-    if not url.startswith("s3://"):
-        raise AttestError("bad-usage", "snapshots go into a directory or a bucket", "write s3://BUCKET/PREFIX")
-    try:
-        from attest.snapshots.bucket import Bucket
-    except ImportError:
-        raise AttestError("missing-extra", "this needs obstore", "pip install 'attest-evidence[s3]'") from None
-    return SnapshotStore(Bucket(url))
+def access_token() -> str | None:
+    """Returns the token for the log's server, from ATTEST_TOKEN."""
+    return os.environ.get("ATTEST_TOKEN", "").strip() or None
 
 
-def keep_snapshots(
-    store: SnapshotStore, entries: Sequence[SignedEntry], contents: Iterable[bytes], trust: Trust
-) -> None:
-    """Before the entries, so that none ever names one that is not there. What judging reads is never encrypted."""
-    needed = {digest for each in entries for digest in needed_of(each.predicate)} if trust.snapshot_recipients else ()
-    for content in contents:
-        store.put(content, () if needed and content_ref(content) in needed else trust.snapshot_recipients)
+def no_log_to_expect() -> AttestError:
+    """Returns the error for a server whose log no trust file names."""
+    hint = f"save its operator's `attest trust export` as {TEAM_TRUST_NAME}, beside {CONTRACT_NAME}"
+    return AttestError("bad-trust", "ATTEST_LOG is set, and no trust file says which log to expect", hint)
 
 
-def carry_out_erasures(log: Log, store: SnapshotStore, entries: Iterable[SignedEntry]) -> None:
-    """After the entries, so that nothing is gone without a record. One that is sent again spares what came since."""
-    for entry in entries:
-        for digest in entry.predicate.erases if isinstance(entry.predicate, Lifecycle) else ():
-            with log.read() as reader:
-                last = reader.page(KINDS, None, [snapshot_key(digest)], reader.head.size, 1)
-                if last < [reader.find(entry.id).index]:
-                    store.erase(digest)
+class Backend(ABC):
+    """A log and its snapshots. Both are opened on first use."""
+
+    @property
+    @abstractmethod
+    def log(self) -> AnyLog:
+        """The log, for reading and sealing."""
+
+    @property
+    @abstractmethod
+    def snapshots(self) -> SnapshotStore:
+        """The contents that the log's entries name by digest."""
+
+    @abstractmethod
+    def own_log(self) -> Log:
+        """Returns the log with its store and keys, for its operator. Raises `bad-usage` if it is a server's."""
+
+    @abstractmethod
+    def append(self, entries: Sequence[SignedEntry], snapshots: Sequence[bytes], trust: Trust) -> dict[str, Placed]:
+        """Logs all the entries or none, with their snapshots. One that must wait for a server is not in the result."""
+
+    @abstractmethod
+    def store_early(self, entry: SignedEntry, snapshots: Sequence[bytes], trust: Trust) -> Sequence[bytes]:
+        """Stores what it can of a batched entry's snapshots, to save memory. Returns those that must wait with it."""
+
+    @abstractmethod
+    def screen(self, entries: Sequence[SignedEntry], snapshots: Iterable[bytes], trust: Trust) -> list[bytes]:
+        """Refuses imported entries before any snapshot is stored. Returns the snapshots that were not erased."""
+
+    @abstractmethod
+    def flush(self) -> None:
+        """Sends the entries that wait for a server, and raises if any remain. They might overturn a verdict."""
+
+    @abstractmethod
+    def empty_checkpoint(self) -> str | None:
+        """Returns a signed checkpoint of this log at size 0, or None if its keys are not here."""
+
+    @abstractmethod
+    def audit(self, log: TrustedLog, trust: Trust, stages: "Stages", since: str | None) -> "AuditReport":
+        """Checks the whole log against its keys in `log`, and that it extends the checkpoint `since`."""
+
+    def close(self) -> None:
+        """Closes the log, if it was opened."""
+        if "log" in vars(self):
+            self.log.close()
+
+
+class LocalBackend(Backend):
+    """A log that this process writes itself, in SQLite or PostgreSQL."""
+
+    def __init__(self, locations: Locations, config: ConfigFiles, keyring: Keyring) -> None:
+        self._locations = locations
+        self._config = config
+        self._keyring = keyring
+
+    @cached_property
+    def log(self) -> Log:
+        """The log in the database that ATTEST_STORE names, or else in the workspace's file."""
+        trust = self._config.trust()
+        store = stores.open_store(self._locations.urls.store, self._locations.log_file)
+        return Log(store, trust, self._keyring.log_keys)
+
+    @cached_property
+    def snapshots(self) -> SnapshotStore:
+        """The snapshots where ATTEST_SNAPSHOTS says, else where the database says, else in the workspace."""
+        urls = self._locations.urls
+        place = urls.snapshots
+        if place is None and urls.store:
+            with self.log.store.transaction():
+                place = self.log.store.snapshots_place()
+        if place is not None and "://" not in place and not os.path.isdir(place):
+            raise AttestError("missing-log", f"the log's snapshots are not in {place}", "set ATTEST_SNAPSHOTS")
+        return stores.open_snapshots(place, self._locations.snapshot_directory)
+
+    def own_log(self) -> Log:
+        """Returns the log, which is this workspace's own."""
+        return self.log
+
+    def append(self, entries: Sequence[SignedEntry], snapshots: Sequence[bytes], trust: Trust) -> dict[str, Placed]:
+        """Stores the snapshots, logs the entries, and then deletes what they erase."""
+        log = self.log  # Opened first, so that a missing log leaves no snapshot behind.
+        stores.keep_snapshots(self.snapshots, entries, snapshots, trust)
+        placed = log.append(entries, trust)
+        stores.carry_out_erasures(log, self.snapshots, entries)
+        return placed
+
+    def store_early(self, entry: SignedEntry, snapshots: Sequence[bytes], trust: Trust) -> Sequence[bytes]:
+        """Stores all of the entry's snapshots now."""
+        stores.keep_snapshots(self.snapshots, [entry], snapshots, trust)
+        return ()
+
+    def screen(self, entries: Sequence[SignedEntry], snapshots: Iterable[bytes], trust: Trust) -> list[bytes]:
+        """Tries the log's rules on the entries, without logging them."""
+        erased = self.log.rehearse(entries, trust)
+        return [content for content in snapshots if content_ref(content) not in erased]
+
+    def flush(self) -> None:
+        """Raises if entries still wait from a time when this workspace used a server."""
+        if (self._locations.directory / "unsent").exists():
+            from attest.log.unsent import Unsent
+
+            Unsent(self._locations.directory).check_none()
+
+    def empty_checkpoint(self) -> str:
+        """Signs the checkpoint of the empty tree with the log's key."""
+        note, _ = self.log.keys().sign_checkpoint(0, merkle.EMPTY_ROOT)
+        return note
+
+    def audit(self, log: TrustedLog, trust: Trust, stages: "Stages", since: str | None) -> "AuditReport":
+        """Audits the database itself, with its index and snapshots."""
+        from attest.log.audit import audit
+
+        return audit(self.log.store, log, self.snapshots, stages, since)
+
+
+class ServerBackend(Backend):
+    """A log behind the server at `url`. Entries that cannot be sent wait in the workspace."""
+
+    def __init__(self, url: str, locations: Locations, config: ConfigFiles, notify: Callable[[str], None]) -> None:
+        self._url = url
+        self._locations = locations
+        self._config = config
+        self._notify = notify
+
+    @cached_property
+    def log(self) -> "RemoteLog":
+        """The client of the server, which checks every answer against the trust files."""
+        from attest.log.client import RemoteLog
+        from attest.log.connection import Connection
+
+        if not self._config.trust().logs:
+            raise no_log_to_expect()
+        self._locations.make_directory()
+        connection = Connection(self._url, access_token())
+        return RemoteLog(connection, self._locations.directory, self._config.trust, self._notify)
+
+    @cached_property
+    def snapshots(self) -> SnapshotStore:
+        """The server's snapshots, and those that hooks keep here."""
+        from attest.log.client import RemoteSnapshots
+
+        return RemoteSnapshots(Folder(self._locations.directory / "kept"), self.log.connection)
+
+    def own_log(self) -> Log:
+        """Always raises, since the log's store and keys are on the server."""
+        raise AttestError("bad-usage", "this is for the log's operator", "run it where the log is, without ATTEST_LOG")
+
+    def append(self, entries: Sequence[SignedEntry], snapshots: Sequence[bytes], trust: Trust) -> dict[str, Placed]:
+        """Sends the entries with their snapshots. The server judges them by its own trust file."""
+        return self.log.append(entries, snapshots)
+
+    def store_early(self, entry: SignedEntry, snapshots: Sequence[bytes], trust: Trust) -> Sequence[bytes]:
+        """Stores none, since a server takes a snapshot only together with an entry that names it."""
+        return snapshots
+
+    def screen(self, entries: Sequence[SignedEntry], snapshots: Iterable[bytes], trust: Trust) -> list[bytes]:
+        """Returns every snapshot, since the server screens a batch itself before it stores any."""
+        return list(snapshots)
+
+    def flush(self) -> None:
+        """Sends what waits. A server that is down is an error here only if something does wait."""
+        try:
+            self.log.send_waiting()
+        except AttestError as error:
+            if error.code != "unreachable":
+                raise
+            self.log.unsent.check_none(error.message)
+
+    def empty_checkpoint(self) -> None:
+        """Returns None, since only the server can sign a checkpoint."""
+        return None
+
+    def audit(self, log: TrustedLog, trust: Trust, stages: "Stages", since: str | None) -> "AuditReport":
+        """Audits the tiles and envelopes that the server publishes."""
+        from attest.log.audit import audit_copy
+        from attest.log.client import copy_of
+
+        # A server's own checkpoint has no cosignatures.
+        unwitnessed = structs.replace(trust, quorum=0)
+        with self.log.read() as reader:
+            copy = copy_of(self.log.connection)
+            return audit_copy(copy, log, unwitnessed, stages, since or reader.note, tree_only=False)

@@ -1,63 +1,140 @@
-"""Contracts and trust files, read afresh for every operation. Only the parsing of unchanged text is spared."""
+"""The files that configure a workspace: trust, contract and redaction patterns.
 
+They are read afresh for every operation. Only the parsing of unchanged text is spared, and only within one process:
+a cache on disk could be edited, and would then decide what is signed.
+"""
+
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from attest.files import read_start, unreadable
+from attest.collect.redact import Redactor
+from attest.errors import AttestError
+from attest.files import read_start, shown, unreadable
+from attest.log.store import RESTORE_HINT
 from attest.model.trust.file import load_trust
 from attest.model.trust.types import Trust
-from attest.model.yaml import typed as yamldoc
+from attest.model.yaml.typed import MAX_BYTES
 from attest.subjects.resolve import PathLike, read_text
+from attest.workspace.context.locations import Locations
+from attest.workspace.context.redaction import current_redactor
 
 if TYPE_CHECKING:
     from attest.model.contract.types import Contract
 
-# A file's text, and the name to call it by.
-Text = tuple[str, str]
+
+class NamedText(NamedTuple):
+    """A file's text, and the name that messages call it by."""
+
+    text: str
+    name: str
 
 
 @lru_cache(maxsize=16)
 def parse_contract(text: str, name: str) -> "Contract":
+    """Loads a contract from its text. Raises `bad-contract`."""
     from attest.model.contract.load import load_contract
 
     return load_contract(text, name)
 
 
 @lru_cache(maxsize=16)
-def parse_trust(files: tuple[Text, ...]) -> Trust:
-    """The trust that several files give together."""
+def parse_trust(*files: NamedText) -> Trust:
+    """Returns the trust that these files give together. Raises `bad-trust`."""
     trust = Trust()
-    for text, name in files:
-        trust = load_trust(text, name, onto=trust)
+    for file in files:
+        trust = load_trust(file.text, file.name, onto=trust)
     return trust
 
 
 def read_contract(spec: PathLike, cwd: Path) -> "Contract":
-    return parse_contract(*read_text(spec, cwd, "contract", yamldoc.MAX_BYTES))
+    """Loads the contract that the user named, by a path or as `git:REV:PATH`."""
+    return parse_contract(*read_text(spec, cwd, "contract", MAX_BYTES))
 
 
 def read_trust(spec: PathLike, cwd: Path) -> Trust:
-    return parse_trust((read_text(spec, cwd, "trust file", yamldoc.MAX_BYTES),))
+    """Loads the trust file that the user named, by a path or as `git:REV:PATH`."""
+    return parse_trust(NamedText(*read_text(spec, cwd, "trust file", MAX_BYTES)))
 
 
-class OwnFile:
-    """One that the workspace looks at for every capture."""
+class ConfigFiles:
+    """One workspace's own files. A trust file that the user names in their place is taken from `cwd`."""
+
+    def __init__(self, locations: Locations, cwd: Path) -> None:
+        self._locations = locations
+        self._cwd = cwd
+        self._own_trust = _OftenReadFile(locations.trust_file, "trust file")
+        self._team_trust = _OftenReadFile(locations.team_trust_file, "trust file")
+        self._contract = _OftenReadFile(locations.contract_file, "contract")
+        self._patterns = _OftenReadFile(locations.directory / "redact.txt", "pattern file")
+
+    def trust(self, spec: PathLike | None = None) -> Trust:
+        """Returns the workspace's trust together with the team's, unless the file `spec` replaces both."""
+        if spec is not None:
+            return read_trust(spec, self._cwd)
+        return parse_trust(*self._own_trust_files(), *self._team_trust_files())
+
+    def own_trust(self) -> Trust:
+        """Returns what `.attest/trust.yaml` alone says, which is the part that `attest trust` may change."""
+        return parse_trust(*self._own_trust_files())
+
+    def team_trust(self) -> Trust:
+        """Returns what `attest.trust.yaml` alone says. Without that file, it trusts nobody."""
+        return parse_trust(*self._team_trust_files())
+
+    def contract(self) -> "Contract | None":
+        """Returns `attest.yaml` as it is now, or None if there is no such file."""
+        file = self._contract.read()
+        return None if file is None else parse_contract(file.text, file.name)
+
+    def redactor(self, contract_patterns: Sequence[str] = ()) -> Redactor:
+        """Returns a redactor for a contract's patterns, the workspace's own, and the secrets in the environment."""
+        return current_redactor(tuple(contract_patterns), self._patterns.read())
+
+    def _team_trust_files(self) -> list[NamedText]:
+        file = self._team_trust.read()
+        # `attest trust export > attest.trust.yaml` finds the file already there, and empty.
+        return [file] if file and file.text else []
+
+    def _own_trust_files(self) -> list[NamedText]:
+        file = self._own_trust.read()
+        if file is not None:
+            return [file]
+        locations = self._locations
+        if locations.urls.log_is_elsewhere:
+            return []
+        hint = RESTORE_HINT
+        # `init` makes this directory last.
+        if not locations.snapshot_directory.exists():
+            directory = shown(locations.directory)
+            hint = f"if `attest init` was interrupted, move {directory} away and run it again; else {hint}"
+        raise AttestError("bad-trust", f"{shown(locations.trust_file)}: the trust file is missing", hint)
+
+
+class _OftenReadFile:
+    """A file that every capture reads. While its bytes are unchanged, they are not decoded again."""
 
     def __init__(self, path: Path, what: str) -> None:
-        self._path, self._what = path, what
-        self._last: tuple[bytes, Text] | None = None
+        self._path = path
+        self._what = what
+        self._last_read: tuple[bytes, NamedText] | None = None
 
-    def read(self) -> Text | None:
-        """None if there is no such file."""
+    def read(self) -> NamedText | None:
+        """Returns the file's text, or None if there is no such file."""
         try:
-            if (last := self._last) and read_start(self._path, len(last[0]) + 1) == last[0]:
-                return last[1]
-            content = read_start(self._path, yamldoc.MAX_BYTES)
+            if self._last_read is not None:
+                old_content, old_file = self._last_read
+                # One byte more shows whether the file has grown.
+                if read_start(self._path, len(old_content) + 1) == old_content:
+                    return old_file
+            content = read_start(self._path, MAX_BYTES)
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:
             raise unreadable(self._path, self._what, error) from None
-        text = read_text(self._path, self._path.parent, self._what, yamldoc.MAX_BYTES)
-        self._last = (content, text) if content == text[0].encode() else None
-        return text
+        file = NamedText(*read_text(self._path, self._path.parent, self._what, MAX_BYTES))
+        # The file may have changed between the two reads, so the pair is kept only if they agree.
+        if content == file.text.encode():
+            self._last_read = (content, file)
+        return file

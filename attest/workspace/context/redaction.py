@@ -4,31 +4,39 @@ import os
 
 from attest.collect.redact import Redactor, secrets_in
 from attest.errors import AttestError
-from attest.workspace.context.config_files import Text
 
+# The last redactor, and what it was made from. Making one costs more than the rest of a small capture.
 _last: tuple[object, Redactor] | None = None
 
 
-def redactor_here(patterns: tuple[str, ...], pattern_file: Text | None) -> Redactor:
+def current_redactor(contract_patterns: tuple[str, ...], pattern_file: tuple[str, str] | None) -> Redactor:
+    """Returns a redactor for these patterns and the present environment. `pattern_file` is its text and its name."""
     global _last
     # Comparing the bytes under os.environ is fifty times as fast as reading it through.
     environment = getattr(os.environ, "_data", os.environ)
-    if (last := _last) is None or last[0] != (patterns, pattern_file, environment):
-        key = patterns, pattern_file, dict(environment)
-        own = _patterns_in(*pattern_file) if pattern_file else []
-        last = _last = key, Redactor([*patterns, *own], secrets_in(os.environ))
-    return last[1]
+    if _last is not None:
+        inputs, redactor = _last
+        if inputs == (contract_patterns, pattern_file, environment):
+            return redactor
+    inputs = (contract_patterns, pattern_file, dict(environment))
+    own_patterns = _patterns_in(*pattern_file) if pattern_file else []
+    redactor = Redactor([*contract_patterns, *own_patterns], secrets_in(os.environ))
+    _last = (inputs, redactor)
+    return redactor
 
 
 def _patterns_in(text: str, name: str) -> list[str]:
+    """Returns the regular expressions in a pattern file, which has one on each line, and comments."""
     from attest.model.contract.load import check_pattern
 
     patterns = []
     for number, line in enumerate(text.split("\n"), start=1):
-        if line.strip() and not line.startswith("#"):
-            try:
-                check_pattern(line.strip())
-            except AttestError as error:
-                raise AttestError(error.code, f"{name}:{number}: {error.message}", error.hint) from None
-            patterns.append(line.strip())
+        pattern = line.strip()
+        if not pattern or line.startswith("#"):
+            continue
+        try:
+            check_pattern(pattern)
+        except AttestError as error:
+            raise AttestError(error.code, f"{name}:{number}: {error.message}", error.hint) from None
+        patterns.append(pattern)
     return patterns

@@ -126,8 +126,8 @@ def compare(
 
 
 def _graded(workspace: WorkspaceContext, agent: str | None, selection: Selection, progress: Progress) -> list[Graded]:
-    contract = None if selection.contract is None else workspace.contract(selection.contract)
-    workspace.send_waiting()
+    contract = None if selection.contract is None else workspace.contracts.load(selection.contract)
+    workspace.backend.flush()
     with workspace.log.read() as reader:
         every = [(each, each.predicate) for each in reader.newest(["run"], mentioning=RUNS)]
         starts = [(entry, start) for entry, start in reversed(every) if isinstance(start, RunStart)]

@@ -72,11 +72,11 @@ def grade(
     run = entry.subjects[0]
     own = reader.about(run.ref)
     question, at = _last_question(reader, run, start, own)
-    contract = contract or workspace.contract(start.contract)
+    contract = contract or workspace.contracts.load(start.contract)
     verdict = judge_now(workspace, reader, structs.replace(question, gate=gate), contract, at)
     cleared = reader.closure([ref for each in own for ref in each.links.leads_to if not ref.startswith(("git", "dir"))])
     seen = Conduct(
-        Case(RevocationIndex([*own, *cleared], workspace.trust(), workspace.originals(own)), question, at)
+        Case(RevocationIndex([*own, *cleared], workspace.config.trust(), workspace.originals(own)), question, at)
     ).whole
     calls = [each.call for each in seen.steps]
     dimensions = _dimensions(verdict)

@@ -38,7 +38,7 @@ class Export(Struct, frozen=True):
 def export(workspace: WorkspaceContext, entry_id: str, form: str, signer: str | None) -> Export:
     if form not in FORMATS:
         raise AttestError("bad-usage", f"there is no format '{form}'", suggest(form, FORMATS))
-    workspace.send_waiting()
+    workspace.backend.flush()
     with workspace.log.read(None if form in ("dsse", "prov") else publishing.checkpoint(workspace)) as reader:
         entry = reader.find(entry_id)
         logged = reader.logged(entry.index)
@@ -52,7 +52,7 @@ def export(workspace: WorkspaceContext, entry_id: str, form: str, signer: str | 
         if form == "dsse":
             return Export(entry, {"envelope.json": _json(logged.envelope), "key.pub": own_key})
         if form == "prov":
-            return Export(entry, {"prov.json": _json(prov.document(entry, reader, workspace.trust()))})
+            return Export(entry, {"prov.json": _json(prov.document(entry, reader, workspace.config.trust()))})
         cited = [each for each in map(reader.get, _cited(entry)) if each is not None]
     if form != "test-result":
         decision_of(entry)
@@ -76,7 +76,7 @@ def write(workspace: WorkspaceContext, exported: Export, spec: PathLike) -> list
     for name, text in exported.files.items():
         write_durably(directory / name, text.encode())
     written = [directory / name for name in exported.files]
-    workspace.exclude(written)
+    workspace.outputs.exclude(written)
     return written
 
 
@@ -87,7 +87,7 @@ def _cited(entry: VerifiedEntry) -> list[str]:
 
 def _signer(workspace: WorkspaceContext, entry: VerifiedEntry, name: str | None) -> SigningKey:
     """By default whoever signed the entry, so that an agent's word does not come out as the harness's."""
-    trust = workspace.trust()
+    trust = workspace.config.trust()
     owner = trust.owner(entry.predicate.signer)
     if name is None and owner is None:
         raise AttestError(
@@ -105,10 +105,14 @@ def _refuse_if_void(workspace: WorkspaceContext, entry: VerifiedEntry) -> None:
     said, why = entry.predicate, None
     with workspace.log.read() as reader:
         if isinstance(said, Decision) and said.status is Status.SUCCESS_VERIFIED:
-            status = judge_now(workspace, reader, said.question, workspace.contract(said.question.contract)).status
+            status = judge_now(
+                workspace, reader, said.question, workspace.contracts.load(said.question.contract)
+            ).status
             why = None if status is said.status else f"it would now be {status}, under this workspace's trust"
         elif isinstance(said, Evidence) and said.polarity == "supports":
-            objection = RevocationIndex(reader.closure(entry.links.leads_to), workspace.trust(), {}).distrust(entry)
+            objection = RevocationIndex(reader.closure(entry.links.leads_to), workspace.config.trust(), {}).distrust(
+                entry
+            )
             why = objection.detail if objection else None
     if why is not None:
         raise AttestError("not-allowed", f"{short(entry.id)} no longer holds: {why}", "verify again, and export that")

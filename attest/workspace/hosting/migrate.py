@@ -14,7 +14,7 @@ from attest.log.log import Log
 from attest.log.sqlite import MOVED, MOVING, SqliteStore
 from attest.log.store import TABLES
 from attest.verify.integrity import open_checkpoint
-from attest.workspace.context import backends as storage
+from attest.workspace.context import stores
 from attest.workspace.context.context import WorkspaceContext
 
 
@@ -28,15 +28,15 @@ class Migrated(Struct, frozen=True):
 def migrate(workspace: WorkspaceContext, store_url: str, snapshots_url: str | None, stages: Stages) -> Migrated:
     """The old log is closed for good before the new one exists, so that no moment has two to write to. Running it
     again finishes a move that was cut short."""
-    trust, copied = workspace.trust(), 0
-    bucket = storage.open_snapshots(snapshots_url, workspace.snapshot_directory)
-    place = snapshots_url or str(workspace.snapshot_directory)
+    trust, copied = workspace.config.trust(), 0
+    bucket = stores.open_snapshots(snapshots_url, workspace.locations.snapshot_directory)
+    place = snapshots_url or str(workspace.locations.snapshot_directory)
     place = place if "://" in place else str(Path(place).resolve())
-    they_move = place != str(workspace.snapshot_directory.resolve())
-    own = storage.open_snapshots(None, workspace.snapshot_directory)
+    they_move = place != str(workspace.locations.snapshot_directory.resolve())
+    own = stores.open_snapshots(None, workspace.locations.snapshot_directory)
     with (
-        closing(SqliteStore(workspace.log_file, even_if_moved=True)) as old,
-        closing(storage.open_postgres(store_url)) as new,
+        closing(SqliteStore(workspace.locations.log_file, even_if_moved=True)) as old,
+        closing(stores.open_postgres(store_url)) as new,
     ):
         identity, empty = Log(old, trust, workspace.keyring.log_keys).identity, new.is_empty()
         with old.transaction():

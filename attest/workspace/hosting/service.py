@@ -21,7 +21,7 @@ from attest.model.statements.subject import ENTRY, Subject, content_ref, short, 
 from attest.model.trust.types import Principal, Trust
 from attest.verify.integrity import SignedEntry, VerifiedEntry, open_signed
 from attest.wire import b64, p256
-from attest.workspace.context import backends as storage
+from attest.workspace.context import stores
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.hosting import tokens
 
@@ -44,7 +44,7 @@ class Search(Struct, frozen=True):
 
 class Service:
     def __init__(self, workspace: WorkspaceContext, *, beyond_loopback: bool) -> None:
-        self.workspace, self.log = workspace, workspace.own_log()
+        self.workspace, self.log = workspace, workspace.backend.own_log()
         self._guarded = beyond_loopback
         self._grants: tuple[float, dict[str, Grant]] = (-_TOKEN_SECONDS, {})
         self.log.check_writable()
@@ -95,7 +95,7 @@ class Service:
 
     def take(self, grant: Grant, items: Sequence[Item], snapshots: dict[str, str]) -> list[SignedEntry]:
         """Checks the entries, and stores their snapshots. Whoever names a snapshot must have it."""
-        trust, contents = self.workspace.trust(), dict[str, bytes]()
+        trust, contents = self.workspace.config.trust(), dict[str, bytes]()
         try:
             entries = [open_signed(each.envelope, b64.decode(each.verifier)) for each in items]
             for entry in entries:
@@ -114,12 +114,12 @@ class Service:
                 self._check_reach(grant, entry.subjects[0], entry.predicate)
         for digest in self.log.rehearse(entries, trust) if contents else ():
             del contents[digest]
-        storage.keep_snapshots(self.workspace.snapshots, entries, contents.values(), trust)
+        stores.keep_snapshots(self.workspace.snapshots, entries, contents.values(), trust)
         return entries
 
     def _check_signer(self, key_id: str, trust: Trust | None = None) -> Principal:
         try:
-            return rules.check_signer(trust or self.workspace.trust(), key_id)
+            return rules.check_signer(trust or self.workspace.config.trust(), key_id)
         except AttestError as error:
             hint = "send its operator your key's .pub file" if error.code == "untrusted-signer" else error.hint
             raise AttestError(error.code, error.message, hint) from None

@@ -91,7 +91,7 @@ class EntryDetails(Struct, frozen=True, kw_only=True):
 
 
 def dossier(workspace: WorkspaceContext, entry_id: str, trust_spec: PathLike | None = None) -> EntryDetails:
-    trust = workspace.trust(trust_spec)
+    trust = workspace.config.trust(trust_spec)
     with workspace.log.read() as reader:
         entry = reader.find(entry_id)
         said = entry.predicate
@@ -154,7 +154,7 @@ def dossier(workspace: WorkspaceContext, entry_id: str, trust_spec: PathLike | N
 
 
 def snapshot(workspace: WorkspaceContext, entry_id: str, name: str) -> bytes:
-    said = workspace.find(entry_id).predicate
+    said = workspace.writer.find(entry_id).predicate
     digests = {each.name: each.digest for each in said.snapshots} if isinstance(said, Evidence | RunStart) else {}
     if isinstance(said, Decision):
         digests = {"contract": said.question.contract, "trust": said.trust}

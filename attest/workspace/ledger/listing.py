@@ -47,7 +47,7 @@ def entries(
     workspace: WorkspaceContext, *, kinds: Sequence[str], subject: PathLike | None, claim: str | None, limit: int | None
 ) -> tuple[list[EntryLine], bool]:
     """The newest `limit` matches in log order, and whether older ones were left out."""
-    kinds, trust = kinds or SEALED_KINDS, workspace.trust()
+    kinds, trust = kinds or SEALED_KINDS, workspace.config.trust()
     ref = None if subject is None else workspace.subject(subject).ref
     with workspace.log.read() as reader:
         sealed, others = ([each for each in kinds if (each in SEALED_KINDS) is wanted] for wanted in (True, False))
@@ -63,7 +63,7 @@ def entries(
 def history(
     workspace: WorkspaceContext, *, subject: PathLike | None, limit: int | None
 ) -> tuple[list[VerdictLine], bool]:
-    trust = workspace.trust()
+    trust = workspace.config.trust()
     ref = None if subject is None else workspace.subject(subject).ref
     with workspace.log.read() as reader:
         found, more = _page(_first(reader.newest(["verdict"], mentioning=ref), limit), limit)

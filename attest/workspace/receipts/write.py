@@ -58,7 +58,7 @@ def write(
             receipt = structs.replace(receipt, timestamp=timestamp(tsa, b64.decode(receipt.seal.envelope.payload)))
         write_durably(path, _within_the_limit(receipt.pieces(each for each, _ in reader.checked(contents.indexes))))
     workspace.notify(f"wrote the receipt {shown(path)}")
-    workspace.keep_out_of_tree(path)
+    workspace.outputs.keep_out_of_tree(path)
     subject = verdict.subject
     if subject.algorithm == GIT_TREE and subject.name == workspace.tree.name:
         head = workspace.tree.head_tree()

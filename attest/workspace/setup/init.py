@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from attest.errors import AttestError, suggest
 from attest.files import is_draft, locked, shown, write_durably
-from attest.keys.keyring import Keyring
 from attest.keys.variables import LOG_KEYS
 from attest.log.sqlite import SqliteStore
 from attest.log.store import RESTORE_HINT
@@ -18,7 +17,8 @@ from attest.model.vocabulary import Role
 from attest.subjects.dirhash import WORKSPACE_NAME
 from attest.subjects.resolve import PathLike
 from attest.wire import merkle
-from attest.workspace.context.context import CONTRACT_NAME, Notify, WorkspaceContext, find_root, log_notice
+from attest.workspace.context.context import Notify, WorkspaceContext, log_notice
+from attest.workspace.context.locations import CONTRACT_NAME, find_root
 from attest.workspace.setup import detect_tests as detection
 from attest.workspace.setup import templates
 from attest.workspace.setup.keys_and_trust import save_trust
@@ -66,32 +66,31 @@ def init(
     notify: Notify = log_notice,
 ) -> tuple[WorkspaceContext, Created]:
     root = Path(path).resolve()
-    workspace = WorkspaceContext(root, root, keys, notify)
-    workspace.keyring = Keyring(workspace.keyring.directory, workspace.tree.top)
+    workspace = WorkspaceContext(root, root, keys, notify, creating=True)
     workspace.keyring.check_location()
     # A host name, because Sigstore clients take the origin from a URL's host. It is never contacted.
     if origin is not None and not re.fullmatch(_HOST_NAME, origin):
         raise AttestError("bad-usage", f"'{origin}' cannot name a log", "use a host name, such as log.example.com")
     if template not in (None, *templates.NAMES):
         raise AttestError("bad-usage", f"there is no template '{template}'", suggest(template or "", templates.NAMES))
-    if not workspace.exists and (above := find_root(root)) != root and (above / WORKSPACE_NAME).exists():
+    if not workspace.locations.exists and (above := find_root(root)) != root and (above / WORKSPACE_NAME).exists():
         notify(f"there is a workspace in {above} already; this makes a second one, with a log of its own")
-    has_contract = workspace.contract_if_any() is not None
-    team = workspace.team_trust()
-    if workspace.places.store and not workspace.exists:
+    has_contract = workspace.contracts.load_if_any() is not None
+    team = workspace.config.team_trust()
+    if workspace.locations.urls.store and not workspace.locations.exists:
         raise AttestError(
             "bad-usage", "a log begins in a workspace", "unset ATTEST_STORE, and then `attest log migrate` it"
         )
-    for name in PRINCIPALS if workspace.places.server else ():
+    for name in PRINCIPALS if workspace.locations.urls.server else ():
         if name != "admin" and team.owner(workspace.keyring.current_or_new(name).id) is None:
             public = workspace.keyring.path(name).with_suffix(".pub")
             notify(f"the log does not trust your {name} yet: send its operator {public}")
-    if workspace.is_a_members:
+    if workspace.locations.uses_remote_log:
         workspace.check_exists()
-    created = not (workspace.exists or workspace.places.server) and _create(workspace, origin, team)
-    if not created and workspace.directory.is_dir():
+    created = not (workspace.locations.exists or workspace.locations.urls.server) and _create(workspace, origin, team)
+    if not created and workspace.locations.directory.is_dir():
         # Another `init` may be half done, which looks like damage until it lets go.
-        with locked(workspace.directory):
+        with locked(workspace.locations.directory):
             pass
     with workspace.log.read() as reader:
         actual = reader.head.origin
@@ -115,7 +114,7 @@ def init(
     return workspace, Created(
         created=created,
         origin=actual,
-        workspace=workspace.places.server or shown(workspace.directory),
+        workspace=workspace.locations.urls.server or shown(workspace.locations.directory),
         keys=str(workspace.keyring.directory),
         contract=shown(root / CONTRACT_NAME),
         contract_written=not has_contract,
@@ -129,12 +128,12 @@ def _create(workspace: WorkspaceContext, origin: str | None, team: Trust) -> boo
     if LOG_KEYS in os.environ:
         # An empty log under an old log's keys would be a fork that has never seen its failures.
         raise AttestError(
-            "missing-log", f"{LOG_KEYS} is set, but {shown(workspace.directory)} holds no log", RESTORE_HINT
+            "missing-log", f"{LOG_KEYS} is set, but {shown(workspace.locations.directory)} holds no log", RESTORE_HINT
         )
-    directory = workspace.directory
+    directory = workspace.locations.directory
     directory.mkdir(parents=True, exist_ok=True)
     with locked(directory):
-        if workspace.exists:
+        if workspace.locations.exists:
             return False
         # The workspace ignores all that is in it, which must not take the user's own files out of the tree.
         if any(each.name not in _OWN_FILES and not is_draft(each.name) for each in directory.iterdir()):
@@ -150,7 +149,9 @@ def _create(workspace: WorkspaceContext, origin: str | None, team: Trust) -> boo
                 trust = trust.with_principal(principal)
         log_keys = workspace.keyring.generate_log_keys(origin or f"attest-{os.urandom(6).hex()}.internal")
         write_durably(directory / ".gitignore", b"*\n")
-        SqliteStore.create(workspace.log_file, log_keys.origin, log_keys.sign_checkpoint(0, merkle.EMPTY_ROOT)[0])
+        SqliteStore.create(
+            workspace.locations.log_file, log_keys.origin, log_keys.sign_checkpoint(0, merkle.EMPTY_ROOT)[0]
+        )
         save_trust(workspace, trust.with_log(log_keys.public))
-        workspace.snapshot_directory.mkdir()
+        workspace.locations.snapshot_directory.mkdir()
     return True

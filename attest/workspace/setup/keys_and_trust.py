@@ -43,7 +43,7 @@ class Rights(Struct, frozen=True):
 
 
 def save_trust(workspace: WorkspaceContext, trust: Trust) -> None:
-    write_durably(workspace.trust_file, (_HEADER + to_yaml(trust)).encode())
+    write_durably(workspace.locations.trust_file, (_HEADER + to_yaml(trust)).encode())
 
 
 def generate_key(workspace: WorkspaceContext, name: str, rights: Rights, *, rotate: bool, protected: bool) -> KeyInfo:
@@ -75,7 +75,7 @@ def trust_signer(
     else:
         hint = f"pass --key FILE or --identity, or make one with `attest key generate {name} --role {rights.role}`"
         raise AttestError("missing-key", f"there is no key for '{name}' on this machine", hint)
-    principal = _principal(name, rights, workspace.trust().principals.get(name))
+    principal = _principal(name, rights, workspace.config.trust().principals.get(name))
     _add(workspace, principal, signer)
     held = key_file is None and identity is None
     return _info(name, signer, principal, private=held, revoked=signer.id in exported_trust(workspace).revoked)
@@ -103,13 +103,13 @@ def trust_authority(workspace: WorkspaceContext, file: PathLike) -> Trust:
 def trust_recipient(workspace: WorkspaceContext, recipient: str) -> Trust:
     from attest.snapshots import age
 
-    workspace.own_log()
+    workspace.backend.own_log()
     age.encrypt(b"", Trust().with_recipient(recipient.strip()).snapshot_recipients)
     return _change(workspace, lambda trust: trust.with_recipient(recipient.strip()))
 
 
 def list_keys(workspace: WorkspaceContext) -> list[KeyInfo]:
-    trust = exported_trust(workspace) if workspace.exists else Trust()
+    trust = exported_trust(workspace) if workspace.locations.exists else Trust()
     held = {key.id: (name, key) for name in workspace.keyring.names() for key in workspace.keyring.public_keys(name)}
     signers: dict[str, tuple[str, PublicKey | AnyKey | Identity]] = dict(held)
     for principal in trust.principals.values():
@@ -123,7 +123,7 @@ def list_keys(workspace: WorkspaceContext) -> list[KeyInfo]:
 
 def exported_trust(workspace: WorkspaceContext, *, with_log: bool = True) -> Trust:
     """This log alone, every principal, and the keys that the log revokes, so that older receipts fall too."""
-    trust, log = workspace.trust(), workspace.log.identity
+    trust, log = workspace.config.trust(), workspace.log.identity
     with workspace.log.read() as reader:
         refs = (pair for each in trust.principals.values() for pair in each.refs.items())
         revoked = [key_id for key_id, ref in refs if rules.withdraws(reader.about(ref))]
@@ -136,15 +136,15 @@ def _new_key(
     workspace: WorkspaceContext, name: str, rights: Rights, rotate: bool, make: Callable[[], PublicKey]
 ) -> KeyInfo:
     """With a role, or for a principal that it already knows, the workspace trusts the new key."""
-    known = workspace.trust().principals.get(name) if workspace.exists else None
-    if rights.role is not None and not workspace.exists:
+    known = workspace.config.trust().principals.get(name) if workspace.locations.exists else None
+    if rights.role is not None and not workspace.locations.exists:
         hint = "run `attest init`, or drop it"
         raise AttestError("no-workspace", "--role needs a workspace to trust the key in", hint)
     if rights.may and rights.role is None:
         raise AttestError("bad-usage", "--may needs --role", "add --role")
     principal = _principal(name, rights, known) if rights.role or (known and rotate) else None
     if principal is not None:
-        workspace.trust().with_principal(principal)
+        workspace.config.trust().with_principal(principal)
     key = make()
     if principal is not None:
         _add(workspace, principal, key)
@@ -169,18 +169,18 @@ def _add(workspace: WorkspaceContext, principal: Principal, signer: PublicKey | 
     principal = structs.replace(
         principal, **{"identities" if isinstance(signer, Identity) else "keys": {signer.id: signer}}
     )
-    workspace.trust().with_principal(principal)
+    workspace.config.trust().with_principal(principal)
     _change(workspace, lambda trust: trust.with_principal(principal))
 
 
 def _change(workspace: WorkspaceContext, change: Callable[[Trust], Trust]) -> Trust:
-    if workspace.places.server:
+    if workspace.locations.urls.server:
         workspace.notify(
             "this changes whom you trust, and not who may append: for that, the log's operator does the same"
         )
-    workspace.make_directory()
-    with locked(workspace.directory):
-        save_trust(workspace, changed := change(workspace.own_trust()))
+    workspace.locations.make_directory()
+    with locked(workspace.locations.directory):
+        save_trust(workspace, changed := change(workspace.config.own_trust()))
     return changed
 
 

@@ -2,15 +2,14 @@
 
 from pathlib import Path
 
-from msgspec import Struct, structs
+from msgspec import Struct
 from msgspec.msgpack import encode
 
 from attest.errors import AttestError, IntegrityError
 from attest.files import locked, read_file, shown, write_durably
 from attest.log import tiles, witnessing
-from attest.log.audit import AuditReport, Progress, Stages, audit, audit_copy
+from attest.log.audit import AuditReport, Progress, Stages, audit_copy
 from attest.log.examining import Examined
-from attest.log.log import Log
 from attest.log.rebuilt import RebuiltIndex
 from attest.model.results.receipt import MAX_BYTES, load_receipt
 from attest.model.trust.types import Trust
@@ -35,7 +34,7 @@ class Exported(Struct, frozen=True):
 
 def checkpoint(workspace: WorkspaceContext, demanded: Trust | None = None) -> str:
     """The log's checkpoint, cosigned as the workspace's trust, and `demanded`, ask."""
-    trusts = [workspace.trust(), *filter(None, [demanded])]
+    trusts = [workspace.config.trust(), *filter(None, [demanded])]
     urls = {key: url for each in reversed(trusts) for key, url in each.witnesses.items() if url}
     note = witnessing.cosigned_checkpoint(workspace.log, urls, workspace.notify)
     for each in trusts:
@@ -51,9 +50,10 @@ def export_log(workspace: WorkspaceContext, spec: PathLike, *, envelopes: bool, 
     directory.mkdir(parents=True, exist_ok=True)
     with locked(directory):
         note, file = checkpoint(workspace), directory / tiles.CHECKPOINT
-        if not file.exists() and isinstance(workspace.log, Log):
+        empty = None if file.exists() else workspace.backend.empty_checkpoint()
+        if empty is not None:
             # So that an export that is cut short leaves tiles that say whose they are.
-            write_durably(file, workspace.log.keys().sign_checkpoint(0, merkle.EMPTY_ROOT)[0].encode())
+            write_durably(file, empty.encode())
         published = read_file(file, "checkpoint", 1 << 20).decode(errors="replace") if file.exists() else note
         with workspace.log.read(note) as reader:
             if not reader.holds(open_checkpoint(published, log)):
@@ -69,21 +69,12 @@ def audit_log(
     workspace: WorkspaceContext, trust: PathLike | None, since: PathLike | None, stages: Stages
 ) -> AuditReport:
     origin = workspace.log.identity.origin
-    trusted = workspace.trust(trust)
+    trusted = workspace.config.trust(trust)
     if origin not in trusted.logs:
         raise IntegrityError("untrusted-log", f"the trust file does not list this log, {origin}")
     log = choose_log(trusted, origin)
     older = _older_checkpoint(since, workspace.cwd)
-    if isinstance(workspace.log, Log):
-        return audit(workspace.log.store, log, workspace.snapshots, stages, older)
-    from attest.log.client import copy_of
-
-    with workspace.log.read() as reader:
-        # A server's own checkpoint has no cosignatures.
-        unwitnessed = structs.replace(trusted, quorum=0)
-        return audit_copy(
-            copy_of(workspace.log.connection), log, unwitnessed, stages, older or reader.note, tree_only=False
-        )
+    return workspace.backend.audit(log, trusted, stages, older)
 
 
 def audit_published(

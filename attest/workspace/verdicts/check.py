@@ -63,7 +63,7 @@ def check(workspace: WorkspaceContext, inquiry: VerifyOptions, manner: CheckOpti
     _refuse_untied(workspace, hearing.plan, inquiry.subject)
     try:
         # First, since a command may wait for a claim of conduct.
-        if hearing.plan.rules(Paths) and workspace.start_of(hearing.run) is not None:
+        if hearing.plan.rules(Paths) and workspace.contracts.start_of(hearing.run) is not None:
             runs.log_changes(workspace, structs.replace(request, subject=None))
         failures = {each.id for each in _take(workspace, steps, request, manner, hearing) if each.polarity == "refutes"}
         if failures and not failures <= _cited(hearing.so_far()):
@@ -97,7 +97,9 @@ def collect_contract(
 ) -> list[Captured]:
     """Without a verdict, for a job that has no log. Named claims are collected without those that they require."""
     request = structs.replace(request, scope=(scope := scope_here(request.scope, request.run)), run=None)
-    plan = workspace.plan(workspace.contract(request.contract, scope.get(RUN_KEY)), gate, scope.get(RUN_KEY))
+    plan = workspace.contracts.plan(
+        workspace.contracts.load(request.contract, scope.get(RUN_KEY)), gate, scope.get(RUN_KEY)
+    )
     for name in request.claims:
         if name not in plan.claims:
             raise AttestError("no-claim", f"there is no claim '{name}' to collect", suggest(name, plan.claims))
@@ -195,7 +197,7 @@ def _holding(workspace: WorkspaceContext, verdict: Verdict, step: _Step, served:
     for claim, position in served:
         results = [each for each in by_claim.get(claim.id, ()) if each.position == position]
         for result in results:
-            said = (workspace.find(each.id).predicate for each in result.evidence if each.supports)
+            said = (workspace.writer.find(each.id).predicate for each in result.evidence if each.supports)
             enough = [
                 each
                 for each in said

@@ -50,7 +50,7 @@ class VerdictDetails(Struct, frozen=True):
 
 
 def of_logged(workspace: WorkspaceContext, verdict_id: str | None) -> VerdictDetails:
-    workspace.send_waiting()
+    workspace.backend.flush()
     with workspace.log.read() as reader:
         entry = reader.find(verdict_id) if verdict_id else next(reader.newest(["verdict"]), None)
         if entry is None:
@@ -81,7 +81,7 @@ def of_entry(workspace: WorkspaceContext, reader: Reader, entry: VerifiedEntry, 
     return _filled(
         structs.replace(verdict, not_checked=limits),
         entries,
-        workspace.trust(),
+        workspace.config.trust(),
         workspace.originals(entries),
         fetch,
         since,

@@ -25,7 +25,7 @@ def ask_judges(hearing: Verification) -> None:
     if len(due) < len(waiting):
         workspace.notify("the judge is asked only once all else holds")
     for number, (claim, result, requirement) in enumerate(due, start=1):
-        judge, trust = requirement.judge, workspace.trust()
+        judge, trust = requirement.judge, workspace.config.trust()
         assert judge and result.subject and result.basis
         label = f"[{number}/{len(due)}] {claim.id}: {judge.principal}"
         if not (judge.command or judge.url):
@@ -33,7 +33,9 @@ def ask_judges(hearing: Verification) -> None:
             continue
         key = workspace.signer(judge.principal, trust)
         ids = sorted({each.id for each in result.evidence if each.supports})
-        shown = [shown_to_judge(said) for each in ids if isinstance(said := workspace.find(each).predicate, Evidence)]
+        shown = [
+            shown_to_judge(said) for each in ids if isinstance(said := workspace.writer.find(each).predicate, Evidence)
+        ]
         question = {"claim": claim.says or claim.id, "text": claim.covers, "evidence": sorted(shown, key=str)}
         try:
             opinion = ask(judge, question, workspace.root)
@@ -52,7 +54,7 @@ def ask_judges(hearing: Verification) -> None:
             observed_at=datetime.now(UTC),
             scope=hearing.scope,
         )
-        workspace.submit(key.sign([result.subject], said), trust)
+        workspace.writer.submit(key.sign([result.subject], said), trust)
         workspace.notify(f"{label} scores {said.score:g}")
 
 

@@ -62,11 +62,11 @@ class Adviser:
         self._workspace = workspace
         self._inquiry = inquiry
         self._question: Question = verdict.question
-        contract = workspace.contract(inquiry.contract, self._question.scope.get(RUN_KEY))
+        contract = workspace.contracts.load(inquiry.contract, self._question.scope.get(RUN_KEY))
         plan = contract.plan(verdict.gate)
         self._claims = {each.id: plan.claim(each.id) for each in verdict.claims}
         self._many_claims = len(contract.claims) > 1 or contract.each
-        self._trust: Trust = workspace.trust(inquiry.trust)
+        self._trust: Trust = workspace.config.trust(inquiry.trust)
 
     def on(self, claim: ClaimResult, result: RequirementResult) -> Advice:
         requirement = self._claims[claim.id].requirements[result.position]
@@ -117,7 +117,7 @@ class Adviser:
 
     def _for_a_rule(self, result: RequirementResult) -> list[str]:
         run = self._question.scope.get(RUN_KEY)
-        if run is None or self._workspace.start_of(run) is None:
+        if run is None or self._workspace.contracts.start_of(run) is None:
             return [
                 "name a run with --run (`attest list --kind run` shows them), or a --gate that has no rules",
                 "to begin one: export ATTEST_RUN=$(attest start --task TASK --actor NAME)",

@@ -16,7 +16,7 @@ from attest.subjects.resolve import PathLike
 from attest.verify.integrity import VerifiedEntry, check_complete, check_seal
 from attest.verify.judge import judge
 from attest.verify.receipt import check_decision, check_rules
-from attest.workspace.context.config_files import parse_contract, parse_trust
+from attest.workspace.context.config_files import NamedText, parse_contract, parse_trust
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.ledger.listing import decision_of
 
@@ -49,7 +49,7 @@ class Replay(Struct, frozen=True, kw_only=True):
 
 def replay(workspace: WorkspaceContext, verdict_id: str, *, known_now: bool, trust: PathLike | None) -> Replay:
     if known_now:
-        workspace.send_waiting()
+        workspace.backend.flush()
     replayer = _Replayer(workspace, known_now, trust)
     with workspace.log.read() as reader:
         return replayer.replay(reader, reader.find(verdict_id))
@@ -64,7 +64,7 @@ def replay_all(
     workspace: WorkspaceContext, *, known_now: bool, trust: PathLike | None, progress: Callable[[int, int], None]
 ) -> Iterator[Replay]:
     if known_now:
-        workspace.send_waiting()
+        workspace.backend.flush()
     replayer = _Replayer(workspace, known_now, trust)
     with workspace.log.read() as reader:
         indexes = sorted(at for page in reader.pages(["verdict"], None, []) for at in page)
@@ -82,7 +82,7 @@ class _Replayer:
             raise AttestError("bad-usage", "a plain replay uses the trust that the verdict used", "add --known-now")
         self.workspace = workspace
         self.known_now = known_now
-        self.present = workspace.trust(trust)
+        self.present = workspace.config.trust(trust)
         self.replaces_trust = trust is not None
 
     def replay(self, reader: Reader, entry: VerifiedEntry) -> Replay:
@@ -96,7 +96,7 @@ class _Replayer:
             seal = self._seal(reader, entry, decision)
             sealed = reader.closure(seal.roots, seal.index)
             check_complete(seal, [each.links for each in sealed])
-            trust = parse_trust(((self.workspace.snapshots.get(decision.trust).decode(), "the stored trust"),))
+            trust = parse_trust(NamedText(self.workspace.snapshots.get(decision.trust).decode(), "the stored trust"))
             then = self._judge(decision, sealed, trust, LogPosition(seal.origin, seal.index))
             if self.known_now:
                 trust = self.present if self.replaces_trust else trust.with_revoked(self.present.revoked)

@@ -48,7 +48,7 @@ class Verification:
     """Everything that can be refused is refused on construction, before anything runs or is written."""
 
     def __init__(self, workspace: WorkspaceContext, inquiry: VerifyOptions) -> None:
-        if workspace.in_batch:
+        if workspace.writer.in_batch:
             raise AttestError("bad-usage", "a verdict cannot be made inside a batch", "verify after the `with` block")
         if inquiry.dry_run and inquiry.receipt is not None:
             raise AttestError("bad-usage", "a receipt needs a seal, which --dry-run does not make", "drop one of them")
@@ -60,15 +60,17 @@ class Verification:
         self.inquiry = inquiry
         self.scope = workspace.scope(inquiry.scope, inquiry.run)
         self.run = self.scope.get(RUN_KEY)
-        self.contract: Contract = workspace.contract(inquiry.contract, self.run)
-        self.trust: Trust = workspace.trust(inquiry.trust)
-        self.plan = workspace.plan(self.contract, inquiry.gate, self.run, self.trust)
-        self.redactor = workspace.redactor(self.contract)
+        self.contract: Contract = workspace.contracts.load(inquiry.contract, self.run)
+        self.trust: Trust = workspace.config.trust(inquiry.trust)
+        self.plan = workspace.contracts.plan(self.contract, inquiry.gate, self.run, self.trust)
+        self.redactor = workspace.config.redactor(self.contract.redact)
         if self.contract.each and inquiry.subject is None:
             raise AttestError("bad-usage", "the contract is about an answer", "name it with --subject")
         refuse_secrets(self.redactor, self.scope, None)
         self.receipt = (
-            None if inquiry.receipt is None else workspace.destination(inquiry.receipt, "receipt", MEDIA_TYPE_STEM)
+            None
+            if inquiry.receipt is None
+            else workspace.outputs.destination(inquiry.receipt, "receipt", MEDIA_TYPE_STEM)
         )
         self.key = None if inquiry.dry_run else self._verifier_key()
 
@@ -78,22 +80,22 @@ class Verification:
             question = self._question()
         except AttestError:
             return None
-        self.workspace.send_waiting()
+        self.workspace.backend.flush()
         return self._preview(question, contract)
 
     def decide(self) -> Verdict:
         question = self._question()
-        if self.run and self.inquiry.contract is None and self.workspace.has_another_contract_than(self.contract):
+        if self.run and self.inquiry.contract is None and self.workspace.contracts.differs_from_file(self.contract):
             self.workspace.notify(
                 f"judging by the contract that {self.run} pinned, which is not attest.yaml as it now is"
             )
         try:
-            self.workspace.send_waiting()
+            self.workspace.backend.flush()
             self._check_log_is_trusted()
             if self.key is None:
                 return self._preview(question)
             (verdict, contents), note = self._rule(question, self.key), None
-            if self.trust.witnesses or self.workspace.trust().witnesses:
+            if self.trust.witnesses or self.workspace.config.trust().witnesses:
                 from attest.workspace.transparency.publish import checkpoint
 
                 note = checkpoint(self.workspace, self.trust)
@@ -120,7 +122,7 @@ class Verification:
         )
 
     def _verifier_key(self) -> SigningKey:
-        trust = self.workspace.trust()
+        trust = self.workspace.config.trust()
         key = self.workspace.signer(self.inquiry.signer, trust)
         rules.check_may_verify(rules.check_signer(trust, key.public.id))
         return key
@@ -128,7 +130,7 @@ class Verification:
     def _check_log_is_trusted(self) -> None:
         """Trust that names logs does not extend to another, which may never have seen the failure."""
         log = self.workspace.log.identity
-        listed, team = self.trust.logs.get(log.origin), self.workspace.team_trust().logs
+        listed, team = self.trust.logs.get(log.origin), self.workspace.config.team_trust().logs
         if team and log.origin not in team:
             self.workspace.notify(f"this is a private log, which knows nothing of your team's, {next(iter(team))}")
         if (self.trust.logs and not (listed and listed.same_as(log))) or log.seal_key.id in self.trust.revoked:
@@ -157,8 +159,8 @@ class Verification:
             claims=[claim.decided() for claim in verdict.claims],
         )
         entry = key.sign([question.subject], decision)
-        self.workspace.submit(entry, self.workspace.trust(), (trust_text, self.contract.text.encode()))
-        self.workspace.send_waiting()
+        self.workspace.writer.submit(entry, self.workspace.config.trust(), (trust_text, self.contract.text.encode()))
+        self.workspace.backend.flush()
         contents = receipts.Contents.of(sealed.entries, all_snapshots=self.inquiry.snapshots)
         return structs.replace(verdict, id=entry.id), contents
 
@@ -212,7 +214,13 @@ def judge_now(
     )
     when = at or datetime.now(UTC)
     return judge(
-        question, contract, entries, workspace.trust(), at=when, log=position, originals=workspace.originals(entries)
+        question,
+        contract,
+        entries,
+        workspace.config.trust(),
+        at=when,
+        log=position,
+        originals=workspace.originals(entries),
     )
 
 
@@ -222,12 +230,12 @@ def verify(workspace: WorkspaceContext, inquiry: VerifyOptions) -> Verdict:
 
 def review_contract(workspace: WorkspaceContext, spec: PathLike | None) -> tuple[Contract, list[str]]:
     """The contract, with its own warnings and those that depend on this workspace."""
-    contract = workspace.contract(spec)
+    contract = workspace.contracts.load(spec)
     warnings = list(contract.warnings)
-    if workspace.exists:
+    if workspace.locations.exists:
         named = {name for _, each in contract.plan().requirements() for name in each.signers}
         named |= {each.judge.principal for _, each in contract.plan().requirements() if each.judge}
-        unknown = sorted(named - workspace.trust().principals.keys())
+        unknown = sorted(named - workspace.config.trust().principals.keys())
         warnings += [f"{contract.name}: the signer '{name}' is not in the trust file" for name in unknown]
     for number, line in enumerate(contract.text.split("\n"), start=1):
         if Redactor().recognises(line):
