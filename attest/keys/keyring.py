@@ -1,6 +1,15 @@
-"""The user's key directory: NAME.key and NAME.pub, with `retired/`, `logs/` and `witnesses/` beside them."""
+"""The user's key directory, which all of their workspaces share.
+
+    NAME.key, NAME.pub                      a principal's current key
+    retired/NAME/ID.key, ID.pub             its keys from before a rotation
+    logs/ORIGIN/checkpoint.key, seal.key    a log's keys
+    witnesses/NAME/witness.key              a witness's key
+
+A principal's `.key` file holds PEM, or else a reference to a key in an HSM or a KMS.
+"""
 
 import os
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,7 +19,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from attest.errors import AttestError, suggest
 from attest.files import read_file, shown, write_durably
 from attest.keys import guarded, variables
-from attest.keys.private import AnyKey, LogKeys, SigningKey, from_pem, to_pem
+from attest.keys.private import LogKeys, PrivateKey, SigningKey, from_pem, to_pem
 from attest.model.statements.subject import short
 from attest.model.trust.types import Trust, TrustedLog, check_principal_name
 from attest.wire import p256
@@ -19,121 +28,153 @@ from attest.wire.text import decode_text
 
 MAX_KEY_BYTES = 1 << 20
 # Starts a NAME.key that says where its key is held, with the URI on the next line.
-HELD_ELSEWHERE = "attest key reference v1\n"
-_RESTORE = "restore the file from a backup, or point ATTEST_KEYS at the directory that holds it"
+REFERENCE_HEADER = "attest key reference v1\n"
+_RESTORE_HINT = "restore the file from a backup, or point ATTEST_KEYS at the directory that holds it"
 
 
 def default_directory() -> Path:
-    moved = os.environ.get("ATTEST_KEYS")
-    return Path(moved).expanduser().absolute() if moved else _usual_directory()
+    """Returns the key directory: ATTEST_KEYS if that is set, or else attest/keys in the user's configuration."""
+    configured = os.environ.get("ATTEST_KEYS")
+    return Path(configured).expanduser().absolute() if configured else _usual_directory()
 
 
 def _usual_directory() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "attest", "keys").absolute()
+    config_home = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
+    return Path(config_home, "attest", "keys").absolute()
 
 
 class Keyring:
+    """Reads and writes the private keys in `directory`, which must lie outside `working_tree`.
+
+    A key in an environment variable takes the place of the one in a file.
+    """
+
     def __init__(self, directory: Path, working_tree: Path | None) -> None:
         self.directory = directory
         self._working_tree = working_tree
 
     def path(self, name: str) -> Path:
+        """Returns where a principal's key file is, or would be. Raises `bad-name`."""
         check_principal_name(name)
         return self.directory / f"{name}.key"
 
     def names(self) -> list[str]:
+        """Lists the principals that have a key file, in order."""
         return sorted(path.stem for path in self.directory.glob("*.key"))
 
     def places(self) -> list[Path]:
-        """Everywhere that a private key may lie."""
+        """Lists every directory and file where a private key may lie, so that a sandbox can hide them."""
         return [self.directory, _usual_directory(), *variables.key_files()]
 
     def current(self, name: str) -> SigningKey:
+        """Loads a principal's current key, from its variable or else its file. Raises `missing-key`."""
         path = self.path(name)
-        if (given := variables.signing_key(name)) is not None:
-            return given
+        from_variable = variables.signing_key(name)
+        if from_variable is not None:
+            return from_variable
         if not path.exists():
-            others = self.names()
-            hint = f"{suggest(name, others)} " if others else "is ATTEST_KEYS right? "
-            raise AttestError(
-                "missing-key",
-                f"there is no key for '{name}' in {shown(self.directory)}",
-                f"{hint}(`attest key generate {name}` makes one; in CI, set {variables.name_for(name)})",
-            )
-        return self._signing_key(path, name)
+            raise self._no_key_error(name)
+        return self._load_signing_key(path, name)
 
     def public_keys(self, name: str) -> list[PublicKey]:
-        """The current key's, then the retired ones'. No passphrase is asked for."""
-        given = variables.signing_key(name)
-        files = [each for each in (self.path(name), *self._retired(name)) if each.exists()]
-        return [*([given.public] if given else []), *(self._public(each, name) for each in files)]
+        """Lists a principal's public keys: the current one, then the retired ones.
+
+        An encrypted key file needs no passphrase for this, while its `.pub` file is there.
+        """
+        from_variable = variables.signing_key(name)
+        keys = [] if from_variable is None else [from_variable.public]
+        for path in (self.path(name), *self._retired_files(name)):
+            if path.exists():
+                keys.append(self._load_public_key(path, name))
+        return keys
 
     def trusted(self, name: str, trust: Trust, notify: Callable[[str], None]) -> SigningKey:
-        """The current key, or a retired one if this workspace has not heard of the rotation."""
-        retired = [] if variables.name_for(name) in os.environ else self._retired(name)
-        if retired and self.path(name).exists() and trust.owner(self._public(self.path(name), name).id) is None:
-            for path in retired:
-                if owner := trust.owner(old := self._public(path, name).id):
-                    notify(
-                        f"signing with a retired key of '{name}', since this workspace does not know the new one. "
-                        f"Trust that with `attest trust add {name} --role {owner.role}`; if the old one leaked, "
-                        f"`attest key revoke {short(old)}` here too"
-                    )
-                    return self._signing_key(path, name)
+        """Loads the key to sign with: the current one, or a retired one if `trust` has not heard of the rotation.
+
+        `notify` is told when a retired key is used.
+        """
+        retired_files = [] if variables.is_set(name) else self._retired_files(name)
+        if not retired_files or not self._current_file_is_untrusted(name, trust):
+            return self.current(name)
+        for path in retired_files:
+            retired_id = self._load_public_key(path, name).id
+            owner = trust.owner(retired_id)
+            if owner is not None:
+                notify(
+                    f"signing with a retired key of '{name}', since this workspace does not know the new one. "
+                    f"Trust that with `attest trust add {name} --role {owner.role}`; if the old one leaked, "
+                    f"`attest key revoke {short(retired_id)}` here too"
+                )
+                return self._load_signing_key(path, name)
         return self.current(name)
 
     def generate(self, name: str, *, rotate: bool = False, protected: bool = False) -> PublicKey:
+        """Makes and stores a principal's key, under a passphrase if `protected`.
+
+        An existing key is retired if `rotate` is set. Otherwise this raises `key-exists`.
+        """
         self._check_vacant(name, rotate)
         private = ec.generate_private_key(ec.SECP256R1())
-        content = to_pem(private, guarded.passphrase(name, new=True) if protected else None)
-        return self._install(name, content, PublicKey(private.public_key()), rotate)
+        passphrase = guarded.ask_passphrase(name, confirm=True) if protected else None
+        return self._install(name, to_pem(private, passphrase), PublicKey(private.public_key()), rotate)
 
     def refer(self, name: str, uri: str, public: PublicKey | None, *, rotate: bool) -> PublicKey:
+        """Stores a reference to a key in an HSM or a KMS as a principal's key, once that has signed a probe."""
         self._check_vacant(name, rotate)
         key = guarded.signer_at(uri, public or guarded.public_key_at(uri, name), name)
-        return self._install(name, f"{HELD_ELSEWHERE}{uri}\n".encode(), key.public, rotate)
+        return self._install(name, f"{REFERENCE_HEADER}{uri}\n".encode(), key.public, rotate)
 
     def current_or_new(self, name: str) -> PublicKey:
-        try:
-            is_there = variables.name_for(name) in os.environ or self.path(name).exists()
-            return self.public_keys(name)[0] if is_there else self.generate(name)
-        except AttestError as error:
-            if error.code != "key-exists":
-                raise
-            return self.public_keys(name)[0]
+        """Returns a principal's current public key, and makes a key first if there is none."""
+        if not variables.is_set(name) and not self.path(name).exists():
+            try:
+                return self.generate(name)
+            except AttestError as error:
+                # Another process may have made it in the meantime.
+                if error.code != "key-exists":
+                    raise
+        return self.public_keys(name)[0]
 
     def log_keys(self, log: TrustedLog) -> LogKeys:
-        directory, given = self._log_directory(log.origin), variables.log_keys(log.origin)
-        keys = given or LogKeys(
+        """Loads a log's keys, from ATTEST_LOG_KEYS or else its files. Raises `bad-key` for the wrong keys."""
+        directory = self._log_directory(log.origin)
+        from_variable = variables.log_keys(log.origin)
+        keys = from_variable or LogKeys(
             log.origin,
-            self._ed25519(directory / "checkpoint.key", "log"),
-            self._signing_key(directory / "seal.key", "log"),
+            checkpoint=self._load_ed25519_key(directory / "checkpoint.key", "log"),
+            seal=self._load_signing_key(directory / "seal.key", "log"),
         )
         if not keys.public.same_as(log):
-            place = variables.LOG_KEYS if given else shown(directory)
-            raise AttestError("bad-key", f"the keys in {place} are another log's", _RESTORE)
+            place = variables.LOG_KEYS if from_variable else shown(directory)
+            raise AttestError("bad-key", f"the keys in {place} are another log's", _RESTORE_HINT)
         return keys
 
     def generate_log_keys(self, origin: str) -> LogKeys:
-        checkpoint, seal = Ed25519PrivateKey.generate(), ec.generate_private_key(ec.SECP256R1())
+        """Makes and stores the keys of a new log. Raises `key-exists` if that origin has had keys."""
+        checkpoint_key = Ed25519PrivateKey.generate()
+        seal_key = ec.generate_private_key(ec.SECP256R1())
+        directory = self._log_directory(origin)
         try:
-            self._write(self._log_directory(origin) / "checkpoint.key", to_pem(checkpoint), replace=False)
-            self._write(self._log_directory(origin) / "seal.key", to_pem(seal), replace=False)
+            self._write_private(directory / "checkpoint.key", to_pem(checkpoint_key), replace=False)
+            self._write_private(directory / "seal.key", to_pem(seal_key), replace=False)
         except FileExistsError:
             # Two logs under one origin and key would be a fork.
             raise AttestError("key-exists", f"a log named {origin} was made before", "choose another origin") from None
-        return LogKeys(origin, checkpoint, SigningKey.of(seal))
+        return LogKeys(origin, checkpoint_key, SigningKey.of(seal_key))
 
     def witness_directory(self, name: str) -> Path:
+        """Returns the directory that holds a witness's key."""
         return self.directory / "witnesses" / name.replace("/", "_")
 
     def witness_key(self, name: str) -> Ed25519PrivateKey:
+        """Loads a witness's key, and makes it first if there is none."""
         path = self.witness_directory(name) / "witness.key"
         if not path.exists():
-            self._write(path, to_pem(Ed25519PrivateKey.generate()), replace=False)
-        return self._ed25519(path, name)
+            self._write_private(path, to_pem(Ed25519PrivateKey.generate()), replace=False)
+        return self._load_ed25519_key(path, name)
 
     def check_location(self) -> None:
+        """Raises `unsafe-keys` if the key directory is inside the working tree, where a commit could publish it."""
         if self._working_tree and self.directory.resolve().is_relative_to(self._working_tree):
             raise AttestError(
                 "unsafe-keys",
@@ -144,77 +185,99 @@ class Keyring:
     def _log_directory(self, origin: str) -> Path:
         return self.directory / "logs" / origin.replace("/", "_")
 
-    def _retired(self, name: str) -> list[Path]:
-        directory = self.directory / "retired" / self.path(name).stem
+    def _retired_files(self, name: str) -> list[Path]:
+        check_principal_name(name)
+        directory = self.directory / "retired" / name
         return sorted(directory.glob("*.key")) if directory.is_dir() else []
+
+    def _current_file_is_untrusted(self, name: str, trust: Trust) -> bool:
+        path = self.path(name)
+        return path.exists() and trust.owner(self._load_public_key(path, name).id) is None
 
     def _check_vacant(self, name: str, rotate: bool) -> None:
         if self.path(name).exists() and not rotate:
-            raise self._exists(name)
+            raise self._key_exists_error(name)
 
-    def _exists(self, name: str) -> AttestError:
+    def _key_exists_error(self, name: str) -> AttestError:
         hint = f"trust it here with `attest trust add {name} --role ROLE`, or replace it with --rotate"
         return AttestError("key-exists", f"{shown(self.path(name))} exists already", hint)
 
+    def _no_key_error(self, name: str) -> AttestError:
+        other_names = self.names()
+        guess = suggest(name, other_names) if other_names else "is ATTEST_KEYS right?"
+        return AttestError(
+            "missing-key",
+            f"there is no key for '{name}' in {shown(self.directory)}",
+            f"{guess} (`attest key generate {name}` makes one; in CI, set {variables.name_for(name)})",
+        )
+
     def _install(self, name: str, content: bytes, public: PublicKey, rotate: bool) -> PublicKey:
+        """Writes a principal's `.key` and `.pub` files. With `rotate`, the old ones are saved in `retired/` first."""
         path = self.path(name)
         if rotate and path.exists():
-            old = self._public(path, name)
-            retired = self.directory / "retired" / name / f"{short(old.id)}.key"
-            self._write(retired, path.read_bytes(), replace=True)
-            write_durably(retired.with_suffix(".pub"), old.pem.encode())
+            old_public = self._load_public_key(path, name)
+            retired_path = self.directory / "retired" / name / f"{short(old_public.id)}.key"
+            self._write_private(retired_path, path.read_bytes(), replace=True)
+            write_durably(retired_path.with_suffix(".pub"), old_public.pem.encode())
         try:
-            self._write(path, content, replace=rotate)
+            self._write_private(path, content, replace=rotate)
         except FileExistsError:
-            raise self._exists(name) from None
+            raise self._key_exists_error(name) from None
         write_durably(path.with_suffix(".pub"), public.pem.encode())
         return public
 
-    def _public(self, path: Path, name: str) -> PublicKey:
-        text, beside = self._text(path), path.with_suffix(".pub")
-        if not (text.startswith(HELD_ELSEWHERE) or ("ENCRYPTED" in text and beside.exists())):
-            return self._signing_key(path, name).public
-        try:
-            return p256.from_text(decode_text(read_file(beside, "public key", MAX_KEY_BYTES), shown(beside)))
-        except ValueError as error:
-            raise AttestError("bad-key", f"{shown(beside)}: {error}", _RESTORE) from None
+    def _load_public_key(self, path: Path, name: str) -> PublicKey:
+        """Derives the public half from a key file, or reads the `.pub` file where that spares a passphrase or a PIN."""
+        text = self._read_key_file(path)
+        public_path = path.with_suffix(".pub")
+        if text.startswith(REFERENCE_HEADER) or ("ENCRYPTED" in text and public_path.exists()):
+            return _read_public_file(public_path)
+        return self._load_signing_key(path, name).public
 
-    def _signing_key(self, path: Path, name: str) -> SigningKey:
-        text = self._text(path)
-        if text.startswith(HELD_ELSEWHERE):
-            return guarded.signer_at(text.removeprefix(HELD_ELSEWHERE).strip(), self._public(path, name), name)
-        key = self._private(path, text, name)
+    def _load_signing_key(self, path: Path, name: str) -> SigningKey:
+        text = self._read_key_file(path)
+        if text.startswith(REFERENCE_HEADER):
+            uri = text.removeprefix(REFERENCE_HEADER).strip()
+            return guarded.signer_at(uri, self._load_public_key(path, name), name)
+        key = _parse_private_file(path, text, name)
         if isinstance(key, Ed25519PrivateKey):
-            raise AttestError("bad-key", f"{shown(path)}: this is not an ECDSA P-256 key", _RESTORE)
+            raise AttestError("bad-key", f"{shown(path)}: this is not an ECDSA P-256 key", _RESTORE_HINT)
         return SigningKey.of(key)
 
-    def _ed25519(self, path: Path, name: str) -> Ed25519PrivateKey:
-        key = self._private(path, self._text(path), name)
+    def _load_ed25519_key(self, path: Path, name: str) -> Ed25519PrivateKey:
+        key = _parse_private_file(path, self._read_key_file(path), name)
         if not isinstance(key, Ed25519PrivateKey):
-            raise AttestError("bad-key", f"{shown(path)}: this is not an Ed25519 key", _RESTORE)
+            raise AttestError("bad-key", f"{shown(path)}: this is not an Ed25519 key", _RESTORE_HINT)
         return key
 
-    def _text(self, path: Path) -> str:
+    def _read_key_file(self, path: Path) -> str:
         self.check_location()
         if not path.exists():
-            raise AttestError("missing-key", f"{shown(path)}: the key is missing", _RESTORE)
+            raise AttestError("missing-key", f"{shown(path)}: the key is missing", _RESTORE_HINT)
         return decode_text(read_file(path, "key", MAX_KEY_BYTES), shown(path))
 
-    def _private(self, path: Path, text: str, name: str) -> AnyKey:
-        try:
-            key = from_pem(text, lambda: guarded.passphrase(name))
-        except ValueError as error:
-            hint = "check the passphrase" if "ENCRYPTED" in text else _RESTORE
-            raise AttestError("bad-key", f"{shown(path)}: {error}", hint) from None
-        if path.stat().st_mode & 0o077:
-            import shlex
-
-            fix = f"chmod 600 {shlex.quote(str(path))}"
-            raise AttestError("unsafe-keys", f"{shown(path)}: other users can read this private key", fix)
-        return key
-
-    def _write(self, path: Path, content: bytes, *, replace: bool) -> None:
+    def _write_private(self, path: Path, content: bytes, *, replace: bool) -> None:
         self.check_location()
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_durably(path, content, mode=0o600, replace=replace)
+
+
+def _read_public_file(path: Path) -> PublicKey:
+    try:
+        return p256.from_text(decode_text(read_file(path, "public key", MAX_KEY_BYTES), shown(path)))
+    except ValueError as error:
+        raise AttestError("bad-key", f"{shown(path)}: {error}", _RESTORE_HINT) from None
+
+
+def _parse_private_file(path: Path, text: str, name: str) -> PrivateKey:
+    """Parses the `text` of the key file at `path`, and refuses a file that other users have any access to."""
+    try:
+        key = from_pem(text, lambda: guarded.ask_passphrase(name))
+    except ValueError as error:
+        hint = "check the passphrase" if "ENCRYPTED" in text else _RESTORE_HINT
+        raise AttestError("bad-key", f"{shown(path)}: {error}", hint) from None
+    if path.stat().st_mode & 0o077:
+        hint = f"chmod 600 {shlex.quote(str(path))}"
+        raise AttestError("unsafe-keys", f"{shown(path)}: other users can read this private key", hint)
+    return key

@@ -5,8 +5,10 @@ from collections.abc import Callable
 from typing import TypedDict
 
 from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from msgspec import Struct
 
 from attest.errors import AttestError, IntegrityError
@@ -19,46 +21,55 @@ from attest.wire import b64, dsse, note
 from attest.wire.checkpoint import Checkpoint
 from attest.wire.p256 import SCHEME, PublicKey
 
-AnyKey = ec.EllipticCurvePrivateKey | Ed25519PrivateKey
+PrivateKey = ec.EllipticCurvePrivateKey | Ed25519PrivateKey
 
-# PKCS #8 up to the secret, as `to_pem` writes it. Recognising it spares each command the general loader's import.
-_P256_PREFIX = bytes.fromhex("308187020100301306072a8648ce3d020106082a8648ce3d030107046d306b0201010420")
-_ED25519_PREFIX = bytes.fromhex("302e020100300506032b657004220420")
+# What `cryptography` raises for a key that it cannot load. TypeError is for a passphrase too many or too few.
+_LOAD_ERRORS = (ValueError, TypeError, UnsupportedAlgorithm)
 
 
 class Stamp(TypedDict):
+    """The fields that every predicate starts with: a random nonce, and the id of the key that will sign it."""
+
     nonce: str
     signer: str
 
 
 class SigningKey:
-    """`sign_bytes` gives an ECDSA signature in DER, wherever the private half is held."""
+    """A P-256 key that signs statements, wherever its private half is held.
 
-    def __init__(self, public: PublicKey, sign_bytes: Callable[[bytes], bytes], *, is_here: bool = False) -> None:
+    `sign_bytes` returns an ECDSA signature in DER. `in_memory` says that this process holds the private half.
+    """
+
+    def __init__(self, public: PublicKey, sign_bytes: Callable[[bytes], bytes], *, in_memory: bool = False) -> None:
         self.public = public
         self.sign_bytes = sign_bytes
-        self._is_here = is_here
+        self._in_memory = in_memory
 
     @classmethod
     def of(cls, private: ec.EllipticCurvePrivateKey) -> "SigningKey":
-        return cls(PublicKey(private.public_key()), lambda message: private.sign(message, SCHEME), is_here=True)
+        """Wraps a private key that this process holds."""
+        return cls(PublicKey(private.public_key()), lambda message: private.sign(message, SCHEME), in_memory=True)
 
     @classmethod
     def generate(cls) -> "SigningKey":
+        """Makes a new key, and stores it nowhere."""
         return cls.of(ec.generate_private_key(ec.SECP256R1()))
 
     def stamp(self) -> Stamp:
-        """The fields that every predicate starts with."""
+        """Returns a new nonce and this key's id, for a predicate that it is about to sign."""
         return Stamp(nonce=os.urandom(16).hex(), signer=self.public.id)
 
     def sign(self, subjects: list[Subject], predicate: AnyPredicate) -> SignedEntry:
+        """Signs a statement, and reads it back as a verifier would. Raises `bad-statement`.
+
+        An entry that no verifier can read would spoil its subject for good, once it is logged.
+        """
         try:
             payload = statement.encode(subjects, predicate)
             signature = self.sign_bytes(dsse.pae(statement.PAYLOAD_TYPE, payload))
-            # Opened as a verifier would open it: an entry that none can read would spoil its subject for good.
-            if self._is_here:
+            if self._in_memory:
                 return read_unverified(payload, signature, self.public)
-            # A signer elsewhere may hold another key than the one that it is known by.
+            # An HSM or a KMS may hold another key than the one that it is known by, so its signature is checked too.
             return open_unwrapped(payload, signature, self.public.spki)
         except (ValueError, IntegrityError) as error:
             raise AttestError(
@@ -67,59 +78,67 @@ class SigningKey:
 
 
 class LogKeys(Struct, frozen=True):
+    """A log's two private keys: one signs its checkpoints, and the other its seals."""
+
     origin: str
     checkpoint: Ed25519PrivateKey
     seal: SigningKey
 
     @classmethod
     def generate(cls, origin: str) -> "LogKeys":
+        """Makes new keys for a log, and stores them nowhere."""
         return cls(origin, Ed25519PrivateKey.generate(), SigningKey.generate())
 
     @property
     def public(self) -> TrustedLog:
+        """The public halves, as a trust file lists them."""
         return TrustedLog(self.origin, note.public_key(self.origin, self.checkpoint), self.seal.public)
 
     def sign_checkpoint(self, size: int, root: bytes) -> tuple[str, Checkpoint]:
+        """Signs the state of the tree. Returns the signed note, and the checkpoint that is its text."""
         head = Checkpoint(self.origin, size, root)
         return note.sign(head.text, self.origin, self.checkpoint), head
 
 
-def to_pem(key: AnyKey, passphrase: str | None = None) -> bytes:
-    from cryptography.hazmat.primitives import serialization
-
-    encryption = (
-        serialization.BestAvailableEncryption(passphrase.encode()) if passphrase else serialization.NoEncryption()
-    )
-    return key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption)
+def to_pem(key: PrivateKey, passphrase: str | None = None) -> bytes:
+    """Writes a private key as PKCS #8 in PEM, encrypted if there is a `passphrase`."""
+    encryption = serialization.BestAvailableEncryption(passphrase.encode()) if passphrase else NoEncryption()
+    return key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, encryption)
 
 
-def from_pem(text: str, passphrase: Callable[[], str]) -> AnyKey:
-    """Raises ValueError, which never quotes the key."""
+def from_pem(text: str, ask_passphrase: Callable[[], str]) -> PrivateKey:
+    """Reads a P-256 or Ed25519 private key, and calls `ask_passphrase` only if it is encrypted.
+
+    Raises ValueError, which never quotes the key.
+    """
     if "PUBLIC KEY" in text:
         raise ValueError("this is a public key, and signing needs a private one")
-    return _own_layout(text) or _any_layout(text, passphrase().encode() if "ENCRYPTED" in text else None)
-
-
-def _own_layout(text: str) -> AnyKey | None:
+    key = _load_ignoring_markers(text)
+    if key is not None:
+        return key
+    passphrase = ask_passphrase().encode() if "ENCRYPTED" in text else None
     try:
-        der = b64.decode("".join(text.strip().split("\n")[1:-1]))
-        if der.startswith(_ED25519_PREFIX):
-            return Ed25519PrivateKey.from_private_bytes(der.removeprefix(_ED25519_PREFIX))
-        if der.startswith(_P256_PREFIX):
-            key = ec.derive_private_key(int.from_bytes(der.removeprefix(_P256_PREFIX)[:32]), ec.SECP256R1())
-            return key if der.endswith(PublicKey(key.public_key()).spki[-65:]) else None
-    except ValueError:
-        pass
-    return None
-
-
-def _any_layout(text: str, passphrase: bytes | None) -> AnyKey:
-    from cryptography.hazmat.primitives.serialization import load_pem_private_key
-
-    try:
-        key = load_pem_private_key(text.encode(), passphrase)
-    except (ValueError, TypeError, UnsupportedAlgorithm):
+        loaded = serialization.load_pem_private_key(text.encode(), passphrase)
+    except _LOAD_ERRORS:
         raise ValueError("the passphrase does not open it" if passphrase else "this is not a PEM private key") from None
+    return _require_supported(loaded)
+
+
+def _load_ignoring_markers(text: str) -> PrivateKey | None:
+    """Loads an unencrypted key as `to_pem` writes it, whatever its first and last line say. Else returns None.
+
+    Such a file opens even if a copy has damaged or relabelled its BEGIN or END line, and stored keys must keep opening.
+    """
+    body_lines = text.strip().split("\n")[1:-1]
+    try:
+        der = b64.decode("".join(body_lines))
+        key = _require_supported(serialization.load_der_private_key(der, password=None))
+    except _LOAD_ERRORS:
+        return None
+    return key if key.private_bytes(Encoding.DER, PrivateFormat.PKCS8, NoEncryption()) == der else None
+
+
+def _require_supported(key: object) -> PrivateKey:
     if isinstance(key, Ed25519PrivateKey):
         return key
     if isinstance(key, ec.EllipticCurvePrivateKey) and isinstance(key.curve, ec.SECP256R1):

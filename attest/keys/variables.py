@@ -10,46 +10,68 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from attest.errors import AttestError
 from attest.files import read_file
-from attest.keys.guarded import passphrase
-from attest.keys.private import AnyKey, LogKeys, SigningKey, from_pem
+from attest.keys.guarded import ask_passphrase
+from attest.keys.private import LogKeys, PrivateKey, SigningKey, from_pem
 from attest.wire import b64
 
 LOG_KEYS = "ATTEST_LOG_KEYS"
-_PREFIX = "ATTEST_KEY_"
-_PEM = r"-----BEGIN ([A-Z0-9 ]*KEY)-----(.*?)-----END \1-----"
+_PRINCIPAL_PREFIX = "ATTEST_KEY_"
+_PEM_BLOCK = r"-----BEGIN ([A-Z0-9 ]*KEY)-----(.*?)-----END \1-----"
 
 
 def name_for(principal: str) -> str:
-    return _PREFIX + re.sub(r"\W", "_", principal.upper())
+    """Returns the name of the variable that may hold a principal's key, such as ATTEST_KEY_HARNESS."""
+    return _PRINCIPAL_PREFIX + re.sub(r"\W", "_", principal.upper())
+
+
+def is_set(principal: str) -> bool:
+    """Returns True if the principal's variable is set, even to nothing. It then takes the place of the key file."""
+    return name_for(principal) in os.environ
 
 
 def signing_key(principal: str) -> SigningKey | None:
-    variable = name_for(principal)
-    if variable not in os.environ:
+    """Reads a principal's key from its variable. Returns None if that is unset, and raises if it is unusable."""
+    if not is_set(principal):
         return None
-    match _keys_in(variable, principal):
-        case [key] if not isinstance(key, Ed25519PrivateKey):
-            return SigningKey.of(key)
-    raise AttestError("bad-key", f"{variable} does not hold one P-256 private key", f"set it to {principal}.key's text")
+    variable = name_for(principal)
+    keys = _keys_in(variable, principal)
+    if len(keys) != 1 or isinstance(keys[0], Ed25519PrivateKey):
+        hint = f"set it to {principal}.key's text"
+        raise AttestError("bad-key", f"{variable} does not hold one P-256 private key", hint)
+    return SigningKey.of(keys[0])
 
 
 def log_keys(origin: str) -> LogKeys | None:
+    """Reads a log's two keys, in either order, from ATTEST_LOG_KEYS. Returns None if that is unset."""
     if LOG_KEYS not in os.environ:
         return None
-    match sorted(_keys_in(LOG_KEYS, "log"), key=lambda key: isinstance(key, Ed25519PrivateKey)):
-        case [seal, Ed25519PrivateKey() as checkpoint] if not isinstance(seal, Ed25519PrivateKey):
-            return LogKeys(origin, checkpoint, SigningKey.of(seal))
-    hint = "set it to the text of checkpoint.key and seal.key, one after the other"
-    raise AttestError("bad-key", f"{LOG_KEYS} does not hold a log's two keys", hint)
+    keys = _keys_in(LOG_KEYS, "log")
+    checkpoint_keys = [key for key in keys if isinstance(key, Ed25519PrivateKey)]
+    seal_keys = [key for key in keys if not isinstance(key, Ed25519PrivateKey)]
+    if len(checkpoint_keys) != 1 or len(seal_keys) != 1:
+        hint = "set it to the text of checkpoint.key and seal.key, one after the other"
+        raise AttestError("bad-key", f"{LOG_KEYS} does not hold a log's two keys", hint)
+    return LogKeys(origin, checkpoint_keys[0], SigningKey.of(seal_keys[0]))
 
 
 def key_files() -> list[Path]:
-    values = (value for name, value in os.environ.items() if name.startswith((_PREFIX, LOG_KEYS)))
-    return [Path(each) for each in values if os.path.isfile(each)]
+    """Lists the files that key variables point to."""
+    values = [value for variable, value in os.environ.items() if variable.startswith((_PRINCIPAL_PREFIX, LOG_KEYS))]
+    return [Path(value) for value in values if os.path.isfile(value)]
 
 
-def _keys_in(variable: str, name: str) -> list[AnyKey]:
-    """PEM however a secret store mangled its lines, that in base64, or the path of a file of it."""
+def _keys_in(variable: str, key_name: str) -> list[PrivateKey]:
+    keys = []
+    for label, body in re.findall(_PEM_BLOCK, _pem_text(variable), re.DOTALL):
+        try:
+            keys.append(from_pem(_mend_lines(label, body), lambda: ask_passphrase(key_name)))
+        except ValueError as error:
+            raise AttestError("bad-key", f"{variable}: {error}", "set it to the text of the .key file") from None
+    return keys
+
+
+def _pem_text(variable: str) -> str:
+    """Returns the PEM in a variable, which may hold it as it is, in base64, or as the path of a file of either."""
     text = os.environ[variable].strip()
     if not text:
         raise AttestError("missing-key", f"{variable} is empty", "is the secret available to this job?")
@@ -57,15 +79,10 @@ def _keys_in(variable: str, name: str) -> list[AnyKey]:
         text = read_file(Path(text), "key", 1 << 20).decode(errors="replace")
     with suppress(ValueError):
         text = b64.decode("".join(text.split())).decode()
-    keys = []
-    for label, body in re.findall(_PEM, text, re.DOTALL):
-        lines = textwrap.wrap(re.sub(r"\\[nr]|\s", "", body), 64)
-        try:
-            keys.append(
-                from_pem(
-                    "\n".join([f"-----BEGIN {label}-----", *lines, f"-----END {label}-----"]), lambda: passphrase(name)
-                )
-            )
-        except ValueError as error:
-            raise AttestError("bad-key", f"{variable}: {error}", "set it to the text of the .key file") from None
-    return keys
+    return text
+
+
+def _mend_lines(label: str, body: str) -> str:
+    """Rebuilds a PEM block whose line breaks a secret store has dropped, escaped or turned into spaces."""
+    lines = textwrap.wrap(re.sub(r"\\[nr]|\s", "", body), 64)
+    return "\n".join([f"-----BEGIN {label}-----", *lines, f"-----END {label}-----"])

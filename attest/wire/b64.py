@@ -1,24 +1,29 @@
-"""Base64 with one spelling per value."""
+"""Base64 with one spelling for each value."""
 
-import binascii
+import base64
 
-_URL_SAFE = str.maketrans("-_", "+/")
+_URL_SAFE_TO_STANDARD = str.maketrans("-_", "+/")
 
 
 def encode(data: bytes) -> str:
-    return binascii.b2a_base64(data, newline=False).decode("ascii")
+    """Returns `data` in padded standard base64, on one line."""
+    return base64.b64encode(data).decode("ascii")
 
 
 def decode(text: str) -> bytes:
-    """Padded standard base64 only. Raises ValueError."""
-    data = binascii.a2b_base64(text)
+    """Decodes exactly what `encode` writes. Raises ValueError for anything else, such as spaces or stray bits."""
+    data = base64.b64decode(text)
     if encode(data) != text:
         raise ValueError("not canonical base64")
     return data
 
 
 def decode_either_alphabet(text: str) -> bytes:
-    """DSSE lets writers choose the alphabet, and some leave the padding out."""
+    """Decodes standard or URL-safe base64, padded or not. Raises ValueError.
+
+    DSSE lets writers choose the alphabet, and some leave the padding out.
+    """
     if "-" in text or "_" in text:
-        text = text.translate(_URL_SAFE)
-    return decode(text + "=" * (-len(text) % 4))
+        text = text.translate(_URL_SAFE_TO_STANDARD)
+    missing_padding = -len(text) % 4
+    return decode(text + "=" * missing_padding)

@@ -1,60 +1,49 @@
-"""ECDSA P-256 public keys: the one kind that signs entries."""
+"""ECDSA P-256 public keys: the one kind that signs entries.
+
+A key's id is the SHA-256 of its SubjectPublicKeyInfo (SPKI) in DER. One key has several valid SPKIs: its point may
+be compressed, and its curve spelled out. Only one is accepted, with the curve named and the point uncompressed, since
+a revoked key could otherwise come back under another id.
+"""
 
 import hashlib
 from functools import lru_cache
 
-from cryptography.exceptions import InvalidSignature
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat, load_der_public_key
 
 from attest.wire import b64
 
-# SubjectPublicKeyInfo up to an uncompressed point. One encoding per key means one id per key.
-_SPKI_PREFIX = bytes.fromhex("3059301306072a8648ce3d020106082a8648ce3d03010703420004")
+SCHEME = ec.ECDSA(hashes.SHA256())
 
-
-def _scheme() -> ec.ECDSA:
-    """ECDSA's constructor loads the library's ciphers and RSA, a tenth of a hook's time, for an option not used here.
-
-    A subclass states the same two public settings without it. A release that refuses one gets the constructor."""
-    try:
-
-        class WithSha256(ec.ECDSA):
-            algorithm = hashes.SHA256()
-            deterministic_signing = False
-
-            def __init__(self) -> None:
-                pass
-
-        trial, scheme = ec.generate_private_key(ec.SECP256R1()), WithSha256()
-        trial.public_key().verify(trial.sign(b"", scheme), b"", scheme)
-    except Exception:
-        return ec.ECDSA(hashes.SHA256())
-    return scheme
-
-
-SCHEME = _scheme()
+_SPKI_SIZE = 91
+_NOT_P256 = "not an ECDSA P-256 public key"
 
 
 class PublicKey:
+    """A P-256 public key, with its one accepted encoding in `spki` and the SHA-256 of that, in hex, in `id`."""
+
     __slots__ = ("_key", "id", "spki")
 
     def __init__(self, key: ec.EllipticCurvePublicKey) -> None:
-        point = key.public_numbers()
-        self._key = key
-        self.spki = _SPKI_PREFIX + point.x.to_bytes(32) + point.y.to_bytes(32)
+        # Built anew from its coordinates, because a loaded key may remember the encoding that it came in.
+        self._key = key.public_numbers().public_key()
+        self.spki = self._key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
         self.id = hashlib.sha256(self.spki).hexdigest()
 
     @property
     def text(self) -> str:
+        """The SPKI in base64, as trust files and receipts hold it."""
         return b64.encode(self.spki)
 
     @property
     def pem(self) -> str:
-        text = self.text
-        return f"-----BEGIN PUBLIC KEY-----\n{text[:64]}\n{text[64:]}\n-----END PUBLIC KEY-----\n"
+        """The SPKI in PEM, as a `.pub` file holds it."""
+        return self._key.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode("ascii")
 
     def signed(self, message: bytes, der_signature: bytes) -> bool:
+        """Returns True if this key signed `message`. As ECDSA allows, the signature's s may be low or high."""
         try:
             self._key.verify(der_signature, message, SCHEME)
         except InvalidSignature:
@@ -64,18 +53,28 @@ class PublicKey:
 
 @lru_cache(maxsize=1024)
 def from_spki(spki: bytes) -> PublicKey:
-    """Raises ValueError."""
-    if len(spki) != len(_SPKI_PREFIX) + 64 or not spki.startswith(_SPKI_PREFIX):
-        raise ValueError("not an ECDSA P-256 public key")
-    return PublicKey(ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), spki[-65:]))
+    """Reads a P-256 key from its one accepted SPKI. Raises ValueError for any other key or encoding."""
+    if len(spki) != _SPKI_SIZE:
+        raise ValueError(_NOT_P256)
+    try:
+        loaded = load_der_public_key(spki)
+    except (ValueError, UnsupportedAlgorithm):
+        raise ValueError(_NOT_P256) from None
+    if not isinstance(loaded, ec.EllipticCurvePublicKey) or not isinstance(loaded.curve, ec.SECP256R1):
+        raise ValueError(_NOT_P256)
+    key = PublicKey(loaded)
+    if key.spki != spki:
+        raise ValueError(_NOT_P256)
+    return key
 
 
 def from_text(text: str) -> PublicKey:
-    """A key as PEM, or as the base64 between PEM's two markers. Raises ValueError."""
+    """Reads a P-256 key from PEM, or from the base64 between PEM's two markers. Raises ValueError."""
     if "PRIVATE KEY" in text:
         raise ValueError("this is a private key, and only the public half belongs here")
+    # A PEM loader would not do: it needs the markers, and hides which SPKI the text held.
     body = text.replace("-----BEGIN PUBLIC KEY-----", "").replace("-----END PUBLIC KEY-----", "")
     try:
         return from_spki(b64.decode("".join(body.split())))
     except ValueError:
-        raise ValueError("not an ECDSA P-256 public key") from None
+        raise ValueError(_NOT_P256) from None
