@@ -1,4 +1,4 @@
-"""Another system's JSON, as facts."""
+"""Reads another system's JSON as facts that a condition can test."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ MAX_BYTES = 1 << 20
 
 
 def json_facts(data: bytes) -> Any:
-    """Raises ValueError."""
+    """Parses one JSON value. Raises ValueError if it is malformed, nested too deeply, or larger than MAX_BYTES."""
     if len(data) > MAX_BYTES:
         raise ValueError(f"it is over {MAX_BYTES >> 20} MiB")
     return plain_json(data)

@@ -16,11 +16,15 @@ from attest.subjects.worktree import WorkTree
 from attest.wire.text import valid_unicode
 from attest.wording import some_of
 
+# Receives a command's output as it is printed.
 Sink = Callable[[bytes], None]
 
 
 class CollectorContext(Struct, frozen=True, kw_only=True):
-    """A method's paths are relative to `root`. `subject` is None where the working tree is meant."""
+    """Everything that a collector may use besides its own parameters.
+
+    Paths in the parameters are relative to `root`. `subject` is None where the working tree is meant.
+    """
 
     root: Path
     tree: WorkTree
@@ -32,6 +36,7 @@ class CollectorContext(Struct, frozen=True, kw_only=True):
     scope: Mapping[str, str]
     # Whether the contract names this very collector.
     named: bool
+    # Where a command's standard output and standard error are copied to.
     echo: tuple[Sink, Sink] | None
     # What a read-back waits for. Only `expect`, which the caller adds, decides its polarity.
     conditions: tuple[str, ...]
@@ -44,27 +49,32 @@ class CollectorContext(Struct, frozen=True, kw_only=True):
     judged_arguments: frozenset[str]
 
     def exclude(self, files: Sequence[Path]) -> None:
-        self.announce_excluded(self.tree.exclude(files))
-
-    def announce_excluded(self, paths: Sequence[str]) -> None:
-        announce_excluded(paths, self.notify)
+        """Keeps untracked files out of the tree's fingerprint, and tells the user so."""
+        announce_excluded(self.tree.exclude(files), self.notify)
 
 
 def announce_excluded(paths: Sequence[str], notify: Callable[[str], None]) -> None:
+    """Tells the user which paths were added to git's exclude file, if any were."""
     if paths:
-        names = some_of([valid_unicode(each) for each in paths])
+        names = some_of([valid_unicode(path) for path in paths])
         notify(f"added {names} to .git/info/exclude, so that the tree stays as it is")
 
 
 class Attachment(Struct, frozen=True):
+    """Content that is stored as a snapshot beside the evidence, such as a command's output."""
+
     name: str
     content: bytes
     media_type: str
 
 
 class Observation(Struct, frozen=True, kw_only=True):
-    """Already redacted. `names` is the type, then what else it provides. `trouble` is an input that could not
-    be read, which the caller reports once the observation is logged."""
+    """What a collector found, already redacted and ready to be signed.
+
+    `names` is the evidence's type, then what else it provides. `observed` is false for facts that attest only read
+    from a file or was told. `trouble` is an input that could not be read, which the caller reports once the
+    observation is logged.
+    """
 
     method: CaptureMethod
     names: tuple[str, ...]
@@ -79,6 +89,8 @@ class Observation(Struct, frozen=True, kw_only=True):
     valid_at: datetime | None = None
     expires_at: datetime | None = None
     trouble: AttestError | None = None
+    # Whether a signal, such as Ctrl-C, cut the collection short. The caller should log it and then stop.
+    interrupted: bool = False
     issuer: str | None = None
     issued_at: datetime | None = None
     # Further items from the same file.

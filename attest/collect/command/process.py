@@ -1,12 +1,13 @@
-"""Runs one child to its end, whatever that is, and keeps a bounded copy of what it printed."""
+"""Runs one child process until it exits, times out or is interrupted, and keeps a bounded copy of what it printed."""
 
+import math
 import os
 import selectors
 import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TextIO
@@ -17,20 +18,26 @@ from attest.collect.observation import Sink
 from attest.errors import AttestError
 
 KEPT_BYTES = 1 << 20  # of the start of each stream, and again of its end
+# How long a child that ran out of time has between SIGTERM and SIGKILL.
 KILL_AFTER_SECONDS = 2.0
-# A server that the command left running holds the pipes open for ever.
+# How long output is read after the child exits. A server that it left running holds the pipes open for ever.
 DRAIN_SECONDS = 0.5
 _TICK_SECONDS = 0.05
 INTERRUPTED = "interrupted by "
+# What a shell returns for a program that it cannot find, and for one that it cannot execute.
+NOT_FOUND_STATUS = 127
+NOT_EXECUTABLE_STATUS = 126
 
 
 class CannotStart(AttestError):
-    """Nothing ran, so there is nothing to log. `shell_status` is what a shell would have returned."""
+    """A command could not be started, so there is nothing to log. `shell_status` is what a shell would return."""
 
-    shell_status = 127
+    shell_status = NOT_FOUND_STATUS
 
 
 def sink_to(stream: TextIO) -> Sink:
+    """Returns a sink that writes to a text stream at once. The bytes pass unchanged if the stream can take bytes."""
+
     def write(data: bytes) -> None:
         if hasattr(stream, "buffer"):
             stream.flush()
@@ -42,7 +49,9 @@ def sink_to(stream: TextIO) -> Sink:
     return write
 
 
-class Excerpt:
+class OutputExcerpt:
+    """Keeps the start and the end of one output stream, and passes all of it on to `echo` and `spool`."""
+
     def __init__(self, echo: Sink | None, spool: IO[bytes] | None = None) -> None:
         self._echo = echo
         self._spool = spool
@@ -51,12 +60,13 @@ class Excerpt:
         self.size = 0
 
     def add(self, data: bytes) -> None:
+        """Takes the next piece of the stream."""
         self.size += len(data)
         if self._spool is not None:
             self._spool.write(data)
-        room = KEPT_BYTES - len(self._head)
-        self._head += data[:room]
-        self._tail += data[room:]
+        free_in_head = KEPT_BYTES - len(self._head)
+        self._head += data[:free_in_head]
+        self._tail += data[free_in_head:]
         del self._tail[:-KEPT_BYTES]
         if self._echo is not None:
             try:
@@ -65,60 +75,79 @@ class Excerpt:
                 self._echo = None  # whoever was reading has gone; the evidence is still wanted
 
     def text(self) -> str:
-        head, tail = bytes(self._head), bytes(self._tail)
+        """Returns what was kept, with a line that counts the bytes left out of the middle, if any were."""
+        head = bytes(self._head)
+        tail = bytes(self._tail)
         if self.size > len(head) + len(tail):
             # Whole lines only: half a secret would not be recognised as one.
-            head, tail = head[: head.rfind(b"\n") + 1], tail.partition(b"\n")[2]
+            head = head[: head.rfind(b"\n") + 1]
+            _, _, tail = tail.partition(b"\n")
             head += b"[%d bytes left out]\n" % (self.size - len(head) - len(tail))
         return (head + tail).decode(errors="replace")
 
 
-class Ending(Struct, frozen=True):
-    """`returncode` is negative for death by a signal. `interrupted` is a signal that attest itself got."""
+class ChildResult(Struct, frozen=True):
+    """How a child ended, and what it printed.
+
+    `returncode` is negative for death by a signal. `interrupted_by` is the first signal that attest itself got.
+    """
 
     returncode: int
     timed_out: bool
-    interrupted: int | None
+    interrupted_by: int | None
     seconds: float
-    stdout: Excerpt
-    stderr: Excerpt
+    stdout: OutputExcerpt
+    stderr: OutputExcerpt
+
+    @property
+    def killed_by(self) -> int | None:
+        """The signal that ended the child, or None if it exited by itself."""
+        return -self.returncode if self.returncode < 0 else None
 
 
 def run_child(
     argv: Sequence[str],
     cwd: Path,
-    env: Mapping[str, str],
+    environment: Mapping[str, str],
     *,
     timeout: float | None,
     keep_stdin: bool,
     echo: tuple[Sink, Sink] | None,
     spool: IO[bytes] | None = None,
-) -> Ending:
-    """`spool` gets all of the standard output."""
+) -> ChildResult:
+    """Runs a command to its end. Raises CannotStart if it never ran.
+
+    `echo` gets its standard output and standard error as they come, and `spool` all of its standard output.
+    """
     # A session of its own lets a timeout end the whole process tree, but costs the child the terminal.
     own_session = timeout is not None
-    received: list[int] = []
-    stdout, stderr = Excerpt(echo and echo[0], spool), Excerpt(echo and echo[1])
+    received_signals: list[int] = []
+    echo_stdout, echo_stderr = echo or (None, None)
+    stdout = OutputExcerpt(echo_stdout, spool)
+    stderr = OutputExcerpt(echo_stderr)
     started = time.monotonic()
-    with catching_signals(received), _start(argv, cwd, env, own_session, keep_stdin) as child:
-
-        def send(number: int) -> None:
-            with suppress(ProcessLookupError, PermissionError):
-                (os.killpg if own_session else os.kill)(child.pid, number)
-
+    deadline = started + timeout if timeout else math.inf
+    with catching_signals(received_signals), _start(argv, cwd, environment, own_session, keep_stdin) as child:
+        supervisor = _Supervisor(child, own_session, deadline, received_signals)
         try:
-            timed_out = _follow(child, (stdout, stderr), started + timeout if timeout else None, received, send)
-            if timed_out:
-                send(signal.SIGKILL)  # for whatever the child started and did not take with it
+            supervisor.follow(stdout, stderr)
+            if supervisor.timed_out:
+                supervisor.send(signal.SIGKILL)  # for whatever the child started and did not take with it
         finally:
             if child.poll() is None:
-                send(signal.SIGKILL)
-    interrupted = received[0] if received else None
-    return Ending(child.returncode, timed_out, interrupted, time.monotonic() - started, stdout, stderr)
+                supervisor.send(signal.SIGKILL)
+    return ChildResult(
+        returncode=child.returncode,
+        timed_out=supervisor.timed_out,
+        interrupted_by=received_signals[0] if received_signals else None,
+        seconds=time.monotonic() - started,
+        stdout=stdout,
+        stderr=stderr,
+    )
 
 
 def _start(
-    argv: Sequence[str], cwd: Path, env: Mapping[str, str], own_session: bool, keep_stdin: bool
+    argv: Sequence[str], cwd: Path, environment: Mapping[str, str], own_session: bool, keep_stdin: bool
 ) -> "subprocess.Popen[bytes]":
     if not cwd.is_dir():
         raise CannotStart("cannot-start", f"the directory {cwd} does not exist", "check 'dir' in the contract")
@@ -126,82 +155,126 @@ def _start(
         return subprocess.Popen(
             argv,
             cwd=cwd,
-            env=env,
+            env=environment,
             stdin=None if keep_stdin else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=own_session,
         )
     except (OSError, ValueError) as error:
-        missing = isinstance(error, FileNotFoundError)
-        hint = "install it, or activate the environment that has it" if missing else "is it executable?"
-        if missing and "/" in argv[0]:
-            hint = "make it, or correct its path"
-        if " " in argv[0]:
-            hint = "give the program and its arguments as separate words"
-        cause = "not found" if missing else getattr(error, "strerror", None) or str(error)
-        refusal = CannotStart("cannot-start", f"cannot start '{argv[0]}': {cause}; nothing was logged", hint)
-        refusal.shell_status = 127 if missing else 126
-        raise refusal from None
+        raise _cannot_start(argv[0], error) from None
 
 
-def _follow(
-    child: "subprocess.Popen[bytes]",
-    excerpts: Sequence[Excerpt],
-    deadline: float | None,
-    received: list[int],
-    send: Callable[[int], None],
-) -> bool:
-    """Copies output until the child has ended. Returns whether it ran out of time."""
-    timed_out, forwarded = False, 0
-    kill_at = stop_at = float("inf")
-    with selectors.DefaultSelector() as selector:
-        for pipe, excerpt in zip((child.stdout, child.stderr), excerpts, strict=True):
-            assert pipe is not None
-            selector.register(pipe, selectors.EVENT_READ, excerpt)
-        while True:
-            if selector.get_map():
-                for key, _ in selector.select(_TICK_SECONDS):
-                    if data := os.read(key.fd, 1 << 16):
-                        key.data.add(data)
-                    else:
-                        selector.unregister(key.fileobj)
+def _cannot_start(program: str, error: OSError | ValueError) -> CannotStart:
+    is_missing = isinstance(error, FileNotFoundError)
+    if " " in program:
+        hint = "give the program and its arguments as separate words"
+    elif not is_missing:
+        hint = "is it executable?"
+    elif "/" in program:
+        hint = "make it, or correct its path"
+    else:
+        hint = "install it, or activate the environment that has it"
+
+    if is_missing:
+        cause = "not found"
+    elif isinstance(error, OSError) and error.strerror:
+        cause = error.strerror
+    else:
+        cause = str(error)
+    failure = CannotStart("cannot-start", f"cannot start '{program}': {cause}; nothing was logged", hint)
+    failure.shell_status = NOT_FOUND_STATUS if is_missing else NOT_EXECUTABLE_STATUS
+    return failure
+
+
+class _Supervisor:
+    """Copies a child's output, ends it at its deadline, and passes on the signals that attest gets."""
+
+    def __init__(
+        self, child: "subprocess.Popen[bytes]", own_session: bool, deadline: float, received_signals: list[int]
+    ) -> None:
+        self._child = child
+        self._own_session = own_session
+        self._deadline = deadline
+        self._received_signals = received_signals
+        self._signals_handled = 0
+        self._kill_at = math.inf
+        self.timed_out = False
+
+    def follow(self, stdout: OutputExcerpt, stderr: OutputExcerpt) -> None:
+        """Returns once the child has ended, and its pipes are closed or have had DRAIN_SECONDS more."""
+        assert self._child.stdout is not None and self._child.stderr is not None
+        drain_until = math.inf
+        with selectors.DefaultSelector() as open_pipes:
+            open_pipes.register(self._child.stdout, selectors.EVENT_READ, stdout)
+            open_pipes.register(self._child.stderr, selectors.EVENT_READ, stderr)
+            while True:
+                self._wait_one_tick(open_pipes)
+                now = time.monotonic()
+                if self._child.poll() is None:
+                    self._signal_if_due(now)
+                elif not open_pipes.get_map() or now > drain_until:
+                    return
+                else:
+                    drain_until = min(drain_until, now + DRAIN_SECONDS)
+
+    def send(self, signal_number: int) -> None:
+        """Signals the child, or its whole process group if it has its own."""
+        kill = os.killpg if self._own_session else os.kill
+        with suppress(ProcessLookupError, PermissionError):
+            kill(self._child.pid, signal_number)
+
+    def _wait_one_tick(self, open_pipes: selectors.BaseSelector) -> None:
+        """Waits briefly for output and copies it. With no pipe left open, waits for the child to exit."""
+        if not open_pipes.get_map():
+            with suppress(subprocess.TimeoutExpired):
+                self._child.wait(_TICK_SECONDS)
+            return
+        for pipe, _ in open_pipes.select(_TICK_SECONDS):
+            excerpt: OutputExcerpt = pipe.data
+            data = os.read(pipe.fd, 1 << 16)
+            if data:
+                excerpt.add(data)
             else:
-                with suppress(subprocess.TimeoutExpired):
-                    child.wait(_TICK_SECONDS)
-            now = time.monotonic()
-            if child.poll() is not None:
-                if not selector.get_map() or now > stop_at:
-                    return timed_out
-                stop_at = min(stop_at, now + DRAIN_SECONDS)
-            elif now > kill_at:
-                send(signal.SIGKILL)
-            elif deadline is not None and now > deadline and not timed_out:
-                timed_out, kill_at = True, now + KILL_AFTER_SECONDS
-                send(signal.SIGTERM)
-            elif len(received) > forwarded:
-                # The first signal is passed on, for the child to tidy up. A second one ends it.
-                send(signal.SIGKILL if forwarded else received[0])
-                forwarded = len(received)
+                open_pipes.unregister(pipe.fileobj)
+
+    def _signal_if_due(self, now: float) -> None:
+        if now > self._kill_at:
+            self.send(signal.SIGKILL)
+        elif now > self._deadline and not self.timed_out:
+            self.timed_out = True
+            self._kill_at = now + KILL_AFTER_SECONDS
+            self.send(signal.SIGTERM)
+        elif len(self._received_signals) > self._signals_handled:
+            # The first signal is passed on, for the child to tidy up. A second one ends it.
+            self.send(signal.SIGKILL if self._signals_handled else self._received_signals[0])
+            self._signals_handled = len(self._received_signals)
 
 
 @contextmanager
 def catching_signals(received: list[int]) -> Iterator[None]:
-    """An interrupted run is bad news too, so attest outlives the signal to log it."""
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    on_main = threading.current_thread() is threading.main_thread()
-    watched = [each for each in numbers if on_main and signal.getsignal(each) not in (signal.SIG_IGN, None)]
-    before = {each: signal.signal(each, lambda number, _: received.append(number)) for each in watched}
+    """Appends each SIGINT, SIGTERM and SIGHUP to `received`, in place of acting on it.
+
+    An interrupted run is bad news too, so attest must outlive the signal to log it. A signal that is being ignored
+    stays ignored. Only the main thread can set handlers, so in another this does nothing.
+    """
+    earlier_handlers = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) not in (signal.SIG_IGN, None):
+                earlier_handlers[number] = signal.signal(number, lambda caught, _frame: received.append(caught))
     try:
         yield
     finally:
-        for number, handler in before.items():
+        for number, handler in earlier_handlers.items():
             signal.signal(number, handler)
 
 
 def interruption(number: int) -> str:
+    """Words an interruption as evidence records it, such as "interrupted by SIGINT"."""
     return INTERRUPTED + signal_name(number)
 
 
 def signal_name(number: int) -> str:
+    """Returns a name such as "SIGKILL", or "signal 40" for a signal that has none."""
     return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"

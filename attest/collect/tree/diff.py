@@ -1,4 +1,4 @@
-"""What differs between a base commit and the working tree, untracked files included."""
+"""Observes what differs between a base commit and the working tree, untracked files included."""
 
 from attest.collect.observation import Attachment, CollectorContext, Observation
 from attest.errors import AttestError
@@ -7,42 +7,53 @@ from attest.model.statements.predicates import Origin
 from attest.model.statements.subject import GIT_TREE, Subject
 from attest.subjects.git import Repository
 
-_PLAIN = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
+# These flags keep the user's git settings from changing or hiding a difference.
+_PLAIN_DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
 
 
 def collect_diff(method: DiffMethod, context: CollectorContext) -> Observation:
+    """Lists the changed files and counts their lines. The redacted patch is attached."""
     repository = context.tree.repository
     if repository is None:
         raise AttestError("bad-usage", f"a diff needs git, and {context.tree.top} is no repository", "run `git init`")
     base = _base_commit(repository, method.base)
     with context.tree.staged() as staging:
-        now = staging.refresh()
-        then = base or staging.git("hash-object", "-t", "tree", "--stdin").decode().strip()
-        changed = staging.changed(then, now)
-        counts = [line.split(b"\t")[:2] for line in staging.git(*_PLAIN, "--numstat", then, now).splitlines()]
-        patch = staging.git(*_PLAIN, "--patch", then, now).decode(errors="replace")
+        after = staging.refresh()
+        # A repository with no commit is compared with the empty tree.
+        before = base or staging.git("hash-object", "-t", "tree", "--stdin").decode().strip()
+        changed = staging.changed(before, after)
+        insertions, deletions = _count_lines(staging.git(*_PLAIN_DIFF, "--numstat", before, after))
+        patch = staging.git(*_PLAIN_DIFF, "--patch", before, after).decode(errors="replace")
     if not changed:
         context.notify(f"nothing differs from {method.base}; for work that is committed, name an earlier --base")
     return Observation(
         method=method.captured(),
         names=method.names,
-        subjects=[context.subject or Subject(context.tree.name, {GIT_TREE: now})],
+        subjects=[context.subject or Subject(context.tree.name, {GIT_TREE: after})],
         refutes=False,
         # Paths are not redacted: conditions guard them, and a variable could otherwise hide one.
         facts={
             "base": base,
             "changed_files": changed,
             "count": len(changed),
-            "insertions": sum(int(added) for added, _ in counts if added.isdigit()),
-            "deletions": sum(int(removed) for _, removed in counts if removed.isdigit()),
+            "insertions": insertions,
+            "deletions": deletions,
         },
-        source=Origin("git", method.base, base, locator=f"git diff {then} {now}"),
+        source=Origin("git", method.base, base, locator=f"git diff {before} {after}"),
         attachments=[Attachment("diff", context.redactor.text(patch).encode(), "text/x-diff")],
     )
 
 
+def _count_lines(numstat: bytes) -> tuple[int, int]:
+    """Returns the totals of added and removed lines. Git writes `-` for a binary file, which counts as none."""
+    counts = [line.split(b"\t")[:2] for line in numstat.splitlines()]
+    insertions = sum(int(added) for added, _ in counts if added.isdigit())
+    deletions = sum(int(removed) for _, removed in counts if removed.isdigit())
+    return insertions, deletions
+
+
 def _base_commit(repository: Repository, base: str) -> str | None:
-    """Where this work left `base`, so that later commits there do not count as changes here."""
+    """Returns the commit at which HEAD branched from `base`, so that later commits there do not count as changes."""
     head = repository.head()
     if base == "HEAD":
         return head

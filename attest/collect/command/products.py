@@ -1,0 +1,139 @@
+"""Reads what a command leaves behind: its reports, the JSON that it printed, and the artifacts that it built."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from attest.collect import globs
+from attest.collect.command.workdir import WorkDir
+from attest.collect.observation import Attachment, CollectorContext
+from attest.collect.redact import Redactor
+from attest.errors import AttestError
+from attest.model.collectors.parameters import STANDARD_OUTPUT, RunMethod
+from attest.model.statements.subject import Subject
+from attest.subjects.resolve import file_subject, subject_named_in
+from attest.wire.text import valid_unicode
+from attest.wording import some_of
+
+# File times come from a coarser clock than ours.
+_CLOCK_TICK_SECONDS = 0.02
+
+
+class CommandProducts:
+    """Gathers what one command wrote. Make it before the command starts, so that it can tell new files from old.
+
+    A file that is missing or cannot be read goes into `errors` and is not raised, since the run must still be logged.
+    """
+
+    def __init__(self, method: RunMethod, context: CollectorContext, workdir: WorkDir, redactor: Redactor) -> None:
+        self._method = method
+        self._notify = context.notify
+        self._workdir = workdir
+        self._redactor = redactor
+        self._earlier_files = globs.EarlierFiles((*method.report, *method.output, *method.output_digest), workdir.cwd)
+        self._started = time.time() - _CLOCK_TICK_SECONDS
+        # The types of evidence that the reports provide, and the bad news in them.
+        self.names: tuple[str, ...] = ()
+        self.problems: list[str] = []
+        self.facts: dict[str, Any] = {}
+        self.errors: list[AttestError] = []
+        self.attachments: list[Attachment] = []
+        self.outputs: list[Subject] = []
+        # Files that are there only for attest to read, and are to stay out of the tree.
+        self.by_products: list[Path] = []
+
+    def gather(self, stdout: Path | None) -> None:
+        """Reads everything that the method names. `stdout` holds all of the standard output, if that is needed."""
+        if self._method.report:
+            self._read_reports(stdout)
+        if self._method.json_facts and stdout:
+            self._read_json(stdout)
+        if self._method.builds:
+            self._read_outputs()
+
+    def _read_reports(self, stdout: Path | None) -> None:
+        from attest.collect.reports.collector import screenshot_loader
+        from attest.collect.reports.reader import Reports
+
+        reports = Reports(self._redactor, self._method.fail_on, screenshot_loader(self._workdir.cwd, self._is_new))
+        if stdout and STANDARD_OUTPUT in self._method.report:
+            with self._keeping_errors():
+                reports.read(stdout, "stdout")
+        patterns = [pattern for pattern in self._method.report if pattern != STANDARD_OUTPUT]
+        for path in self._written_files(patterns, "report", may_keep_time=False):
+            with self._keeping_errors():
+                # A new file is a by-product even if it cannot be read. One that was there before is only if it can,
+                # because otherwise it may be source, which must stay in the tree.
+                if not self._earlier_files.existed(path):
+                    self.by_products.append(path)
+                reports.read(path, self._relative_name(path))
+                self.by_products.append(path)
+        self.names = reports.names
+        self.problems = reports.problems()
+        self.facts |= reports.facts()
+        self.attachments += reports.attachments
+
+    def _read_json(self, stdout: Path) -> None:
+        from attest.collect.json_facts import MAX_BYTES, json_facts
+
+        try:
+            with stdout.open("rb") as file:
+                self.facts["json"] = self._redactor.value(json_facts(file.read(MAX_BYTES + 1)))
+        except ValueError as error:
+            hint = "have it print one small JSON value, and nothing else, on standard output"
+            self.errors.append(AttestError("bad-facts", f"cannot read the command's output as JSON: {error}", hint))
+
+    def _read_outputs(self) -> None:
+        for path in self._written_files(self._method.output, "output", may_keep_time=True):
+            with self._keeping_errors():
+                self.outputs.append(file_subject(self._workdir.deliver_output(path), self._relative_name(path)))
+        for path in self._written_files(self._method.output_digest, "output", may_keep_time=True):
+            with self._keeping_errors():
+                image = subject_named_in(path)
+                self.outputs.append(Subject(self._redactor.text(image.name), image.digest))
+                self.by_products.append(self._workdir.deliver_output(path))
+        self.facts["outputs"] = {output.name: output.hex for output in self.outputs}
+
+    def _written_files(
+        self, patterns: Sequence[str], kind: Literal["report", "output"], *, may_keep_time: bool
+    ) -> list[Path]:
+        """Returns the matching files that this run wrote. A pattern that has none is an error."""
+        files: list[Path] = []
+        for pattern in patterns:
+            written, stale = self._earlier_files.written_and_stale(pattern, may_keep_time=may_keep_time)
+            readable = [path for path in written if self._workdir.may_read(path)]
+            files += readable
+            if not written and stale:
+                self._note_missing(kind, pattern, "is left over from before; this run did not write it")
+            elif not written:
+                self._note_missing(kind, pattern, "was not written")
+            elif readable != written:
+                self._note_missing(kind, pattern, "lies outside the clean copy")
+            elif stale:
+                names = some_of([path.name for path in stale])
+                self._notify(f"not counted, since this run did not write them: {names}")
+        return globs.distinct(files)
+
+    def _note_missing(self, kind: Literal["report", "output"], pattern: str, cause: str) -> None:
+        hint = f"have the command write it anew on every run, or correct the {kind}'s path"
+        self.errors.append(AttestError(f"missing-{kind}", f"the {kind} {pattern} {cause}", hint))
+
+    def _is_new(self, path: Path) -> bool:
+        return self._workdir.may_read(path) and path.stat().st_mtime >= self._started
+
+    def _relative_name(self, path: Path) -> str:
+        return valid_unicode(os.path.relpath(path, self._workdir.cwd))
+
+    @contextmanager
+    def _keeping_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except AttestError as error:
+            self.errors.append(error)
+        except MemoryError:
+            self.errors.append(AttestError("too-large", "there is not enough memory for a report", "split it"))
+        except OSError as error:
+            self.errors.append(AttestError("io-error", str(error), "check free space and permissions"))
