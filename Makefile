@@ -3,15 +3,18 @@ BIN := .venv/bin
 READY := .venv/.installed
 QUIETLY := --quiet --disable-pip-version-check
 
-.PHONY: demo test faults bench fuzz lint format schemas wheel clean
+.PHONY: demo test test-slow test-all faults bench fuzz lint format schemas wheel clean
 
 demo: $(READY)
 	$(BIN)/attest demo
 
-# The tests start many processes. Under PYTHONDONTWRITEBYTECODE, each would compile the package again.
-test: $(READY)
+test: SUITE := tests --ignore tests/slow
+test-slow: SUITE := tests/slow
+test-all: SUITE := tests
+# The tests start many processes. Without bytecode, each would compile the package again.
+test test-slow test-all: $(READY)
 	$(BIN)/python -m compileall -q attest
-	$(BIN)/python -m pytest -q -n auto --dist loadfile
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -q -n auto --dist worksteal $(SUITE)
 
 faults: $(READY)
 	ALL_FAULTS=1 $(BIN)/python -m pytest -q -n auto tests/slow/test_faults.py

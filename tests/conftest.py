@@ -1,48 +1,73 @@
+"""The fixtures that tests in every folder share. Their helpers are in support/."""
+
+import gc
 import os
+import shutil
 import socket
 import sys
 from pathlib import Path
 
 import pytest
-import services
-from browser import Browser
 from project import SHARED, Project
-from services import S3_LOGIN, Postgres, Web
+from services import Web
 from sim import Sim
 from team import Team
 
+pytest.register_assert_rewrite("database_suite", "storage_suite")
 
-@pytest.fixture(autouse=True)
-def own_machine(tmp_path, monkeypatch):
-    """No test sees the developer's keys, git settings or CI variables."""
+
+def pytest_collection_finish():
+    """Spares the garbage collector from walking all that was imported, again and again, while tests run."""
+    gc.freeze()
+
+
+def isolate(monkeypatch, directory):
+    """Moves into `directory`, with an empty home there, and hides the developer's git settings and CI variables."""
     for name in list(os.environ):
-        if name.startswith(("ATTEST_", "GIT_", "PYTEST_", "AWS_", "PG")) or name in (
-            "CI",
-            "GITHUB_ACTIONS",
-            "GITLAB_CI",
-        ):
+        if name.startswith(("ATTEST_", "GIT_", "PYTEST_", "AWS_", "PG")):
             monkeypatch.delenv(name)
-    (tmp_path / "home").mkdir()
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    for name in ("CI", "GITHUB_ACTIONS", "GITLAB_CI", "XDG_CONFIG_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    (directory / "home").mkdir()
+    monkeypatch.setenv("HOME", str(directory / "home"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     for role in ("AUTHOR", "COMMITTER"):
         monkeypatch.setenv(f"GIT_{role}_NAME", "attest tests")
         monkeypatch.setenv(f"GIT_{role}_EMAIL", "tests@example.invalid")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.chdir(tmp_path)
+    monkeypatch.chdir(directory)
+
+
+@pytest.fixture(autouse=True)
+def own_machine(tmp_path, monkeypatch):
+    """No test sees the developer's keys, git settings or CI variables."""
+    isolate(monkeypatch, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def originals(tmp_path_factory):
+    """The directory from which `repo` and `project` are copied, since a copy is far quicker than git and `init`."""
+    directory = tmp_path_factory.mktemp("originals")
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        isolate(monkeypatch, directory)
+        Project.create(directory / "repo").copy_to(directory / "shop").set_up()
+    return directory
 
 
 @pytest.fixture
-def repo(tmp_path):
-    """A git repository with one commit and no workspace."""
-    return Project.create(tmp_path / "shop")
+def repo(originals, tmp_path):
+    """A git repository with one commit and no workspace. A test takes this or `project`, and not both."""
+    return Project(originals / "repo").copy_to(tmp_path / "shop")
 
 
 @pytest.fixture
-def project(repo):
-    """The same with a workspace, and a contract whose command passes unless `../fail` exists."""
-    return repo.set_up()
+def project(originals, tmp_path):
+    """A repository with an empty log, keys in HOME, and a contract whose command passes unless `../fail` exists.
+
+    Every copy has the same keys and origin. For a second, unrelated log, use `Project.create(path).set_up()`.
+    """
+    shutil.copytree(originals / "home", tmp_path / "home", dirs_exist_ok=True)
+    return Project(originals / "shop").copy_to(tmp_path / "shop")
 
 
 @pytest.fixture
@@ -54,11 +79,13 @@ def real(project):
 
 @pytest.fixture
 def sim():
+    """An in-memory log with real keys, for tests of the verifier."""
     return Sim()
 
 
 @pytest.fixture
 def shared():
+    """The folder of public vectors and samples. Without it, the test is skipped."""
     if not SHARED.is_dir():
         pytest.skip("the public vectors and samples are not beside this checkout")
     return SHARED
@@ -66,6 +93,8 @@ def shared():
 
 @pytest.fixture
 def no_network(monkeypatch):
+    """Fails the test if anything in this process uses a socket."""
+
     def refuse(*_, **__):
         pytest.fail("the network was used")
 
@@ -76,37 +105,13 @@ def no_network(monkeypatch):
 
 @pytest.fixture
 def web():
+    """An HTTP server on loopback, whose pages the test sets."""
     with Web() as server:
         yield server
 
 
-@pytest.fixture(scope="session")
-def postgres():
-    with Postgres.started() as server:
-        yield server
-
-
-@pytest.fixture(scope="session")
-def seaweed():
-    with services.seaweed() as found:
-        yield found
-
-
-@pytest.fixture
-def own_bucket(seaweed, monkeypatch):
-    """A new place on SeaweedFS, and the variables that lead there."""
-    for name, value in {**S3_LOGIN, "AWS_ENDPOINT_URL": seaweed[0]}.items():
-        monkeypatch.setenv(name, value)
-    return f"s3://releases/{os.urandom(4).hex()}"
-
-
 @pytest.fixture
 def team(project):
-    with Team(project) as made:
-        yield made
-
-
-@pytest.fixture(scope="session")
-def browser():
-    with Browser() as started:
-        yield started
+    """The project as the workspace of a server's operator. No server runs until `team.serve()`."""
+    with Team(project) as members:
+        yield members

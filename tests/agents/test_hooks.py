@@ -23,8 +23,8 @@ RULES = """  behaved:
 
 
 @pytest.fixture
-def guarded(repo):
-    return repo.set_up(CONTRACT + RULES)
+def guarded(project):
+    return project.contract(CONTRACT + RULES)
 
 
 @pytest.fixture
@@ -275,7 +275,7 @@ def test_settings_that_cannot_be_merged_are_left_alone(project, text):
 
 
 def test_the_template(repo):
-    repo.write("test_app.py", "def test_it(): pass\n")
+    repo.write_pytest_suite("test_app.py", "def test_it(): pass\n")
     repo.attest("init --template agent_task")
     agent = Agent(repo)
     assert agent.call("Bash", {"command": "git push origin main"})

@@ -1,3 +1,5 @@
+"""`collect http`, against a server on loopback."""
+
 import base64
 import gzip
 import hashlib
@@ -55,9 +57,16 @@ def test_another_url_cannot_stand_in(project, web):
     assert project.evidence()[0]["reason"] == "wrong-method"
 
 
+def keep_silent(request):
+    """Sends nothing, until the client hangs up."""
+    request.connection.settimeout(60)
+    request.rfile.read()
+
+
 def drip(request):
+    """Sends a reply so slowly that only a limit on the whole request ends it."""
     request.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
-    for _ in range(100):
+    for _ in range(1200):
         request.wfile.write(b"x")
         time.sleep(0.05)
 
@@ -71,13 +80,14 @@ def drip(request):
         ((302, "", {"Location": "file:///etc/hostname"}), "not an HTTP URL"),
         ((200, "{}", {"Content-Length": 99}), "cut off"),
         (lambda request: request.wfile.write(b"nonsense\r\n") and None, "not valid HTTP"),
-        (lambda request: time.sleep(2), "timed out"),
+        (keep_silent, "timed out"),
         (drip, "timed out"),
     ],
 )
 def test_no_good_answer_refutes(project, web, page, problem):
     web.pages["/"] = page
-    item = project.json(f"collect http {web.url} --timeout 0.5s")
+    timeout = "0.3s" if problem == "timed out" else "1m"
+    item = project.json(f"collect http {web.url} --timeout {timeout}")
     assert item["polarity"] == "refutes" and problem in item["facts"]["problems"][0]
 
 
@@ -191,7 +201,23 @@ def test_a_proxy_cannot_answer_for_the_server(project, web, monkeypatch):
     assert web.seen == []
 
 
+class SleepingClock:
+    """Stands in for the module `time`. It moves only in `sleep`, so a slow machine uses up none of a wait."""
+
+    seconds = 0.0
+
+    def monotonic(self):
+        return self.seconds
+
+    def sleep(self, seconds):
+        self.seconds += seconds
+
+
 class TestWaiting:
+    @pytest.fixture(autouse=True)
+    def clock(self, monkeypatch):
+        monkeypatch.setattr("attest.collect.readback.polling.time", SleepingClock())
+
     def test_a_rollout_is_one_item(self, project, web):
         pages = iter([(503, "", {}), {"version": 1}, {"version": 2}])
         web.pages["/"] = lambda _: next(pages)

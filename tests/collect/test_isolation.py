@@ -28,7 +28,7 @@ def runs(project, script, settings=""):
 
 
 def test_an_ignored_conftest_cannot_help(repo, check):
-    repo.write("test_app.py", "import app\ndef test_version(): assert app.VERSION == 2\n")
+    repo.write_pytest_suite("test_app.py", "import app\ndef test_version(): assert app.VERSION == 2\n")
     repo.attest("init")
     repo.write(".git/info/exclude", repo.read(".git/info/exclude") + "conftest.py\n")
     repo.write("conftest.py", "import app\napp.VERSION = 2\n")

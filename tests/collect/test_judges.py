@@ -26,16 +26,18 @@ def cite(desk, quote="Cancel for free within 24 hours", flags=""):
 
 
 @pytest.fixture
-def desk(repo, web, monkeypatch):
+def desk(project, web, monkeypatch):
     monkeypatch.setenv("JUDGE_TOKEN", "made-up-token")
-    repo.set_up(contract(f"url: {web.url}/v1, model: tiny, bearer_env: JUDGE_TOKEN"))
-    repo.attest("key generate judge --role independent")
-    repo.write("../s.txt", f"Cancel for free within 24 hours. It costs nothing. {INJECTION}.")
-    repo.write("../a.md", "Cancelling is free for 24 hours.")
-    repo.attest("claims ../a.md")
-    repo.asked, repo.reply = [], completion('{"score": 0.9, "reason": "It says so."}')
-    web.pages["/v1/chat/completions"] = lambda request: repo.asked.append(json.loads(body_of(request))) or repo.reply
-    return repo
+    project.contract(contract(f"url: {web.url}/v1, model: tiny, bearer_env: JUDGE_TOKEN"))
+    project.attest("key generate judge --role independent")
+    project.write("../s.txt", f"Cancel for free within 24 hours. It costs nothing. {INJECTION}.")
+    project.write("../a.md", "Cancelling is free for 24 hours.")
+    project.attest("claims ../a.md")
+    project.asked, project.reply = [], completion('{"score": 0.9, "reason": "It says so."}')
+    web.pages["/v1/chat/completions"] = lambda request: (
+        project.asked.append(json.loads(body_of(request))) or project.reply
+    )
+    return project
 
 
 def test_check_asks_once_and_verification_never(desk, web, request):

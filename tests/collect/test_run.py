@@ -1,10 +1,12 @@
+"""`run`, and the small collectors beside it: diff, file and record."""
+
 import hashlib
 import os
 import signal
-import time
 
 import pytest
 from project import COMMAND, CONTRACT, Project, junit
+from services import eventually
 
 
 def test_output_is_streamed_and_the_status_returned(real):
@@ -28,11 +30,14 @@ def test_expect_exit_cannot_turn_the_contracts_failure_into_a_pass(project):
     assert "expect_exit 0" in project.refused(f"run --expect-exit 1 -- {COMMAND}", "bad-usage")
 
 
-def test_a_timeout_ends_the_whole_process_tree(project):
-    item = project.json("run --timeout 0.3s -- sh -c '(sleep 1; touch ../late) & sleep 30'", 124)
+def test_a_timeout_ends_the_whole_process_tree(project, tmp_path):
+    os.mkfifo(tmp_path / "alive")
+    pipe = os.open(tmp_path / "alive", os.O_RDONLY | os.O_NONBLOCK)
+    item = project.json("run --timeout 0.3s -- sh -c 'exec 3>../alive; sleep 200 & sleep 200'", 124)
     assert (item["polarity"], item["facts"]["timed_out"]) == ("refutes", True)
-    time.sleep(1.2)
-    assert not (project.path.parent / "late").exists()
+    # The read raises for as long as any process holds the other end.
+    assert eventually(lambda: os.read(pipe, 1)) == b""
+    os.close(pipe)
 
 
 def test_death_by_a_signal(project):
@@ -51,7 +56,7 @@ def test_an_interrupted_run_is_logged_even_if_the_child_exits_0(project, number)
 
 
 def test_a_process_left_running_does_not_hold_the_run(project):
-    item = project.attest("run -- sh -c 'sleep 20 & echo $!'")
+    item = project.attest("run -- sh -c 'sleep 200 & echo $!'")
     os.kill(int(item.out.split()[0]), signal.SIGKILL)
 
 

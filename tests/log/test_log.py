@@ -1,31 +1,13 @@
+"""The local log: what it refuses, what damages it, and what an audit finds."""
+
 import os
-import subprocess
 
 import pytest
 from project import COMMAND
 
 from attest import AttestError, Workspace
-from attest.files import locked
 from attest.log import workers
 from attest.log.log import Reader
-
-
-def test_several_inits_at_once_make_one_log(repo):
-    starts = [repo.start("init --json") for _ in range(4)]
-    printed = [each.communicate() for each in starts]
-    assert [each.returncode for each in starts] == [0] * 4, printed
-    assert sum(b'"created": true' in out for out, _ in printed) == 1
-
-
-def test_an_init_waits_for_one_that_is_half_done(project):
-    trust, aside = project.path / ".attest/trust.yaml", project.path.parent / "trust.yaml"
-    with locked(trust.parent):
-        trust.rename(aside)
-        second = project.start("init --json")
-        with pytest.raises(subprocess.TimeoutExpired):
-            second.wait(1.5)
-        aside.rename(trust)
-    assert b'"created": false' in second.communicate()[0] and second.returncode == 0
 
 
 def test_an_audit_names_the_entry_that_a_seal_left_out(project, monkeypatch):

@@ -2,35 +2,20 @@
 
 import gzip
 import json
-import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
-from project import CHECKOUT
-from services import lacking, program
+from published_log import AUDIT, EXPORT, grow, publish
 
-import attest
 from attest.log.reader import Reader
 
-AUDIT = "log audit ../public --trust ../trust.yaml"
-EXPORT = "log export ../public --envelopes"
 RECEIVE = "receipt verify ../receipt.json --trust ../trust.yaml --subject . --contract attest.yaml"
 
 
 @pytest.fixture
 def published(project):
-    project.attest("check --receipt ../receipt.json")
-    project.write("../trust.yaml", project.attest("trust export").out)
-    project.attest(EXPORT)
-    return project
-
-
-def grow(project, count):
-    with attest.Workspace.open(project.path) as ws, ws.batch():
-        for n in range(count):
-            ws.record(type="note", subject=f"name:order/{n}")
+    return publish(project)
 
 
 def problems(project, line):
@@ -45,22 +30,6 @@ def serve(web, folder):
             {"Content-Encoding": "gzip"},
         )
     return f"{web.url}/log"
-
-
-def test_gos_tlog_proves_every_entry_from_the_tiles(published, tmp_path):
-    if not Path("/usr/share/gocode/src/golang.org/x/mod/sumdb/tlog").is_dir():
-        lacking("golang.org/x/mod is not installed")
-    offline = {"GOPATH": "/usr/share/gocode", "GO111MODULE": "off", "GOPROXY": "off", "CGO_ENABLED": "0"}
-    source, reader = CHECKOUT / "tests/support/programs/readtiles.go", tmp_path / "readtiles"
-    subprocess.run([program("go"), "build", "-o", reader, source], env=os.environ | offline, check=True)
-    command = [reader, tmp_path / "public", published.json("trust export")["logs"][0]["checkpoint_key"]]
-    for more in (0, 253, 444):
-        grow(published, more)
-        published.attest(EXPORT)
-        assert int(subprocess.run(command, check=True, capture_output=True).stdout) == published.size()
-    assert published.json(AUDIT)["size"] == 700
-    tiles = sorted(str(each.relative_to(tmp_path / "public/tile")) for each in tmp_path.glob("public/tile/[01]/**/*"))
-    assert tiles == ["0/000", "0/001", "0/002.p", "0/002.p/188", "1/000.p", "1/000.p/1", "1/000.p/2"]
 
 
 def test_a_second_export_writes_only_what_is_new(published, tmp_path):

@@ -38,24 +38,34 @@ def spoiled(project, shim):
 @pytest.mark.parametrize("work", WORKS)
 @pytest.mark.parametrize("mode", ["kill", "torn"] if EVERYTHING else ["torn"])
 def test_a_kill_at_each_step_loses_nothing_acknowledged(spoiled, work, mode):
-    found = spoiled("each_step", work, mode, 1 if EVERYTHING else 9)
-    assert found["killed"] >= found["steps"] - 2 > 10 and 0 < found["unacknowledged"] < found["steps"]
+    counts = spoiled("each_step", work, mode, 1 if EVERYTHING else 9)
+    assert counts["killed"] >= counts["steps"] - 2 > 10 and 0 < counts["unacknowledged"] < counts["steps"]
 
 
 @pytest.mark.parametrize("work", WORKS if EVERYTHING else WORKS[2:])
 @pytest.mark.parametrize("mode", ["full", "lost", "saved"])
 def test_a_write_that_fails_loses_nothing_acknowledged(spoiled, work, mode):
-    found = spoiled("each_step", work, mode, 1 if EVERYTHING else 30)
-    assert found["killed"] == 0 and found["unacknowledged"] > 3
+    counts = spoiled("each_step", work, mode, 1 if EVERYTHING else 30)
+    assert counts["killed"] == 0 and counts["unacknowledged"] > 3
 
 
 def test_an_init_that_was_killed_can_be_run_again_or_says_how(spoiled):
-    said = spoiled("each_step_of_init", 1 if EVERYTHING else 4)
-    assert "" in said and any(said) and all("`attest init` was interrupted" in each for each in said if each)
+    hints = spoiled("each_step_of_init", 1 if EVERYTHING else 4)
+    assert "" in hints and any(hints) and all("`attest init` was interrupted" in each for each in hints if each)
 
 
 def test_kills_at_random_moments(spoiled):
-    assert spoiled("random_kills", 1000 if EVERYTHING else 50)["acknowledged"] > 0
+    kills = spoiled("random_kills", 1000 if EVERYTHING else 60)
+
+    def distinct(way, field):
+        return {kill[field] for kill in kills if kill["way"] == way}
+
+    # The kills were spread: over the code, over the system calls, and over how much had been handed out.
+    lines = distinct("kill_between_lines", "place")
+    assert len(lines) >= 12 and len({line.partition(":")[0] for line in lines}) >= 5, lines
+    assert len(distinct("kill_in_a_system_call", "place")) >= 12
+    for way in ("kill_between_lines", "kill_in_a_system_call", "kill_from_outside"):
+        assert len(distinct(way, "acknowledged")) >= 3, way
 
 
 @pytest.mark.parametrize("work", WORKS)

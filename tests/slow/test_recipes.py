@@ -35,7 +35,7 @@ def test_the_recipe_runs(repo, web, tmp_path, system):
     web.pages["/version"] = lambda _: {"sha256": hashlib.sha256(served.read_bytes()).hexdigest()}
     web.pages["/api/products"] = ["tea"]
     repo.write(".gitignore", "dist/\n")
-    repo.write("test_app.py", "import app\ndef test_version(): assert app.VERSION == 1\n")
+    repo.write_pytest_suite("test_app.py", "import app\ndef test_version(): assert app.VERSION == 1\n")
     repo.write("build.sh", "mkdir -p dist; tar cf dist/shop.tar app.py")
     repo.write("deploy.sh", f'#!/bin/sh\ncp "$1" {served}').chmod(0o755)
     repo.attest("init --template deployment")

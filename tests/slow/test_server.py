@@ -207,7 +207,8 @@ class TestTokens:
         team.operator.refused("token create ci", "key-exists")
         assert team.serve().ask("/v1/log", token=token).code == 200
         team.operator.attest("token revoke ci")
-        assert "revoked" in eventually(lambda: team.server.refused("/v1/log", 401, "unauthorized", token=token), 5)
+        time.sleep(2)  # The server reads the tokens again once they are a second old.
+        assert "revoked" in team.server.refused("/v1/log", 401, "unauthorized", token=token)
         team.server.refused("/v1/log", 401, "unauthorized")
         assert "revoked" in team.operator.attest("token list").out
 
@@ -286,6 +287,14 @@ class TestTenants:
         assert team.operator.size() == 0
 
 
+def ask_until_limited(server, **options):
+    """Returns the replies up to the first 429. How many requests that takes depends on how fast they come."""
+    replies = [server.ask("/v1/log", **options)]
+    while replies[-1].code != 429 and len(replies) < 5000:
+        replies.append(server.ask("/v1/log", **options))
+    return replies
+
+
 class TestLimits:
     def test_an_entry_that_is_too_large_is_kept(self, team):
         team.serve("--max-body 1")
@@ -296,14 +305,14 @@ class TestLimits:
 
     def test_a_client_waits_out_the_rate(self, team):
         server = team.serve("--rate 5")
-        replies = [server.ask("/v1/log") for _ in range(60)]
+        replies = ask_until_limited(server)
         assert {(each.code, each.err["Retry-After"]) for each in replies} == {(200, None), (429, "1")}
         team.member().attest("check")
 
     def test_guessing_does_not_shut_out_a_real_token(self, team):
         token, server = team.token("ci"), team.serve()
         assert server.ask("/v1/log", token=token).code == 200
-        assert {server.ask("/v1/log", token="guess").code for _ in range(200)} == {401, 429}
+        assert {reply.code for reply in ask_until_limited(server, token="guess")} == {401, 429}
         time.sleep(1.1)
         assert server.ask("/v1/log", token=token).code == 200
 

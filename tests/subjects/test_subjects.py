@@ -1,3 +1,5 @@
+"""Fingerprints of trees, directories and files."""
+
 import hashlib
 import os
 import time
@@ -7,6 +9,12 @@ from project import Project
 
 from attest.errors import AttestError
 from attest.subjects.resolve import resolve_subject
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """Made here and not copied, since git would take every file of a copy as changed, and read it again."""
+    return Project.create(tmp_path / "shop")
 
 
 def tree(project, spec="."):
@@ -57,13 +65,16 @@ def test_an_edit_that_git_is_told_to_overlook(repo, flag):
 
 @pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
 def test_one_that_is_overlooked_and_made_in_the_second_of_staging(repo, flag):
-    time.sleep(1.02 - time.time() % 1)
-    repo.write("app.py", "VERSION = 2\n")
-    repo.git("add app.py")
-    repo.git(f"update-index {flag} app.py")
-    repo.write("app.py", "VERSION = 3\n")
+    # Git compares whole seconds. Try again if the two writes fell into different ones.
+    staged_at, edited_at = 0, 1
+    while staged_at != edited_at:
+        repo.git(f"update-index {flag.replace('--', '--no-')} app.py")
+        staged_at = int(repo.write("app.py", "VERSION = 2\n").stat().st_ctime)
+        repo.git("add app.py")
+        repo.git(f"update-index {flag} app.py")
+        edited_at = int(repo.write("app.py", "VERSION = 3\n").stat().st_ctime)
     repo.write("other", "unstaged")
-    time.sleep(1)
+    time.sleep(max(0, edited_at + 1.05 - time.time()))
     found = tree(repo)
     repo.git("rm -q --cached --force --sparse app.py")
     repo.commit()

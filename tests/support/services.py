@@ -77,7 +77,7 @@ def eventually(attempt, seconds=90):
         except Exception:
             if time.monotonic() > deadline:
                 raise
-            time.sleep(0.1)
+            time.sleep(0.05)
 
 
 @contextlib.contextmanager

@@ -27,9 +27,9 @@ RECEIVE = "receipt verify ../receipt.json --trust ../trust.yaml --contract attes
 
 
 @pytest.fixture
-def audit(repo):
-    repo.write("../shop.tar", CONTENT)
-    return repo.set_up(CONTRACT)
+def audit(project):
+    project.write("../shop.tar", CONTENT)
+    return project.contract(CONTRACT)
 
 
 def collect(project, *envelopes, flags="", subject="../shop.tar"):

@@ -14,8 +14,8 @@ CONTRACT = "task_type: audit\nrequired: [{type: attestation, signers: [builder],
 
 
 @pytest.fixture
-def audit(repo, no_network):
-    return repo.set_up(CONTRACT)
+def audit(project, no_network):
+    return project.contract(CONTRACT)
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ from attest.workspace.evaluation.rates import difference, pass_all, rate
 
 
 @pytest.fixture
-def bench(repo):
-    return repo.set_up(CONTRACT + RULES)
+def bench(project):
+    return project.contract(CONTRACT + RULES)
 
 
 def test_each_grade_and_what_is_counted_of_it(bench):

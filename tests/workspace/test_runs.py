@@ -70,34 +70,34 @@ def test_a_start_that_cannot_be_right_is_refused(project):
     ],
 )
 @pytest.mark.parametrize("commits", [False, True])
-def test_paths_are_judged_from_the_first_tree_with_its_uncommitted_work(repo, edits, words, commits):
-    repo.write(".gitignore", ".env\n")
-    repo.set_up(PATHS)
+def test_paths_are_judged_from_the_first_tree_with_its_uncommitted_work(project, edits, words, commits):
+    project.write(".gitignore", ".env\n")
+    project.contract(PATHS)
     for name, text in {"app.py": "VERSION = 1\nmine = 1\n", "notes.txt": "mine", ".env": "A=1"}.items():
-        repo.write(name, text)
-    repo.attest(START)
+        project.write(name, text)
+    project.attest(START)
     for name, text in edits.items():
-        repo.write(name, text) if text else (repo.path / name).unlink()
+        project.write(name, text) if text else (project.path / name).unlink()
     if commits:
-        repo.commit()
-    found = repo.evidence("check --run r --receipt ../receipt.json", 1 if words else 0)
+        project.commit()
+    found = project.evidence("check --run r --receipt ../receipt.json", 1 if words else 0)
     assert words is None or words in found[0]["summary"]
-    repo.write("../trust.yaml", repo.attest("trust export").out)
+    project.write("../trust.yaml", project.attest("trust export").out)
     asked = "--trust ../trust.yaml --subject . --contract attest.yaml --run r"
-    repo.attest(f"receipt verify ../receipt.json {asked}", 1 if words else 0)
+    project.attest(f"receipt verify ../receipt.json {asked}", 1 if words else 0)
 
 
 @pytest.mark.parametrize("in_git", [True, False])
-def test_only_the_last_tree_counts_and_it_must_be_on_record(repo, in_git):
-    repo.set_up(PATHS)
+def test_only_the_last_tree_counts_and_it_must_be_on_record(project, in_git):
+    project.contract(PATHS)
     if not in_git:
-        shutil.rmtree(repo.path / ".git")
-    repo.attest(START)
-    stray = repo.write("stray", "x")
-    repo.attest("check --run r", 1)
+        shutil.rmtree(project.path / ".git")
+    project.attest(START)
+    stray = project.write("stray", "x")
+    project.attest("check --run r", 1)
     stray.unlink()
-    repo.attest("verify --run r", 3)
-    repo.attest("check --run r")
+    project.attest("verify --run r", 3)
+    project.attest("check --run r")
 
 
 ran = []
@@ -118,22 +118,22 @@ async def save_later(target):
 
 
 @pytest.fixture
-def ws(repo):
+def ws(project):
     ran.clear()
-    with attest.Workspace.open(repo.set_up(RULES).path) as opened:
+    with attest.Workspace.open(project.contract(RULES).path) as opened:
         yield opened
 
 
-def graded(repo, name=0):
-    return repo.json("eval")["runs"][name]
+def graded(project, name=0):
+    return project.json("eval")["runs"][name]
 
 
 def notes(ws, run):
     return " ".join(ws.check(run=run.id).claims[0].notes)
 
 
-def test_a_harness_records_sync_and_async_tools_and_refuses_forbidden_ones(ws, repo, monkeypatch):
-    monkeypatch.chdir(repo.path)
+def test_a_harness_records_sync_and_async_tools_and_refuses_forbidden_ones(ws, project, monkeypatch):
+    monkeypatch.chdir(project.path)
     shell("outside a run")
     with ws.start(task="t", actor="a") as run:
         assert shell("ls") == "out"
@@ -148,16 +148,16 @@ def test_a_harness_records_sync_and_async_tools_and_refuses_forbidden_ones(ws, r
         assert "still open" in " ".join(ws.verify().claims[0].notes)
     assert ran == ["outside a run", "ls", "false", "../elsewhere"]
     assert ws.check(run=run.id) and "shell(command='rm x'" in notes(ws, run)
-    found = graded(repo)
+    found = graded(project)
     assert [found[each] for each in ("calls", "errors", "refused", "tokens")] == [5, 1, 2, 40]
-    assert b"hunter22" not in repo.stored_bytes()
+    assert b"hunter22" not in project.stored_bytes()
 
 
-def test_an_exception_is_a_failed_outcome_and_a_batch_loses_no_call(ws, repo):
+def test_an_exception_is_a_failed_outcome_and_a_batch_loses_no_call(ws, project):
     with pytest.raises(OSError, match="exit 1"), ws.start(task="t", actor="a") as run, ws.batch():
         shell("false")
     assert ws.verify(run=run.id).outcomes[0].reason == "OSError: exit 1"
-    assert graded(repo)["errors"] == 1
+    assert graded(project)["errors"] == 1
 
 
 def test_no_recorded_tool_proves_nothing(ws):
@@ -166,7 +166,7 @@ def test_no_recorded_tool_proves_nothing(ws):
     assert "none is instrumented" in notes(ws, run)
 
 
-def test_concurrent_runs_keep_their_own_calls(ws, repo):
+def test_concurrent_runs_keep_their_own_calls(ws, project):
     async def agent(count):
         with ws.start(task="t", actor="a"):
             await asyncio.gather(*(save_later(f"../{n}") for n in range(count)))
@@ -175,17 +175,17 @@ def test_concurrent_runs_keep_their_own_calls(ws, repo):
         await asyncio.gather(agent(2), agent(3))
 
     asyncio.run(both())
-    assert [graded(repo, n)["calls"] for n in (0, 1)] == [2, 3]
+    assert [graded(project, n)["calls"] for n in (0, 1)] == [2, 3]
 
 
-def test_a_thread_finds_the_only_run_and_spoils_two(ws, repo):
+def test_a_thread_finds_the_only_run_and_spoils_two(ws, project):
     with ThreadPoolExecutor(4) as pool:
         with ws.start(task="t", actor="a"):
             list(pool.map(shell, "abcdefgh"))
         with ws.start(task="t", actor="a") as outer, ws.start(task="t", actor="a"):
             pool.submit(contextvars.copy_context().run, shell, "ls").result()
             pool.submit(shell, "ls").result()
-    assert graded(repo)["calls"] == 8
+    assert graded(project)["calls"] == 8
     assert "belongs to no one run" in notes(ws, outer)
 
 
@@ -209,21 +209,21 @@ def in_a_child():
         return error.message
 
 
-def test_an_async_tool_behind_a_plain_decorator_is_awaited(ws, repo):
+def test_an_async_tool_behind_a_plain_decorator_is_awaited(ws, project):
     async def fails():
         raise TimeoutError
 
     with ws.start(task="t", actor="a"), pytest.raises(TimeoutError):
         asyncio.run(attest.tool(lambda: fails())())
-    assert graded(repo)["errors"] == 1
+    assert graded(project)["errors"] == 1
 
 
-def test_restoring_a_file_that_the_user_deleted_loses_their_work(repo):
-    repo.set_up("claims: {c: {rules: {paths: {keep_uncommitted: true}}}}")
-    (repo.path / "app.py").unlink()
-    repo.attest(START)
-    repo.git("checkout .")
-    assert "gone from app.py" in repo.evidence("check --run r", 1)[0]["summary"]
+def test_restoring_a_file_that_the_user_deleted_loses_their_work(project):
+    project.contract("claims: {c: {rules: {paths: {keep_uncommitted: true}}}}")
+    (project.path / "app.py").unlink()
+    project.attest(START)
+    project.git("checkout .")
+    assert "gone from app.py" in project.evidence("check --run r", 1)[0]["summary"]
 
 
 def test_what_cannot_be_watched_is_refused_at_once():
@@ -235,7 +235,7 @@ def test_what_cannot_be_watched_is_refused_at_once():
 
 @pytest.mark.parametrize("processor", ["SimpleSpanProcessor", "BatchSpanProcessor"])
 @pytest.mark.parametrize(("command", "status"), [("ls", "SUCCESS_VERIFIED"), ("rm x", "FAILED")])
-def test_the_span_exporter(ws, repo, processor, command, status):
+def test_the_span_exporter(ws, project, processor, command, status):
     from opentelemetry.sdk import trace
     from opentelemetry.sdk.trace import export
 
@@ -254,5 +254,5 @@ def test_the_span_exporter(ws, repo, processor, command, status):
             raise OSError
     provider.shutdown()
     assert ws.check(run=run.id).status == status
-    assert [graded(repo)[each] for each in ("calls", "errors", "tokens")] == [1, 1, 35]
-    assert b"PRIVATE" not in repo.stored_bytes()
+    assert [graded(project)[each] for each in ("calls", "errors", "tokens")] == [1, 1, 35]
+    assert b"PRIVATE" not in project.stored_bytes()

@@ -93,13 +93,18 @@ def test_nobody_proves_their_own_work(real):
 
 
 def test_a_verdict_is_a_pure_function(real):
-    real.contract(CONTRACT + "freshness: {max_age: 3s}\n")
-    verdict = real.json("check")
+    # The evidence must be fresh for the verdict and stale for the replay. A busy machine needs a longer life for it.
+    for max_age in (1, 4, 16, 64):
+        real.contract(CONTRACT + f"freshness: {{max_age: {max_age}s}}\n")
+        verdict = real.json("check", None)
+        if verdict["status"] == "SUCCESS_VERIFIED":
+            break
+    assert verdict["status"] == "SUCCESS_VERIFIED"
     real.fail_tests()
     real.attest(f"run -- {COMMAND}", 1)
     real.write("app.py", "changed")
     real.write("attest.yaml", "broken: [")
-    time.sleep(3)
+    time.sleep(max_age)
     replayed = real.json(f"replay {verdict['id']}")
     assert (replayed["matches"], replayed["recomputed"], replayed["claims"]) == (
         True,

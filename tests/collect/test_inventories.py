@@ -37,20 +37,20 @@ def collect(project, kind, document, flags=""):
         (part("dual", "(MIT OR AGPL-3.0-only)"), 1),
     ],
 )
-def test_a_ban_in_20000_components(repo, last, code):
-    repo.set_up(BAN)
-    facts = collect(repo, "sbom", cyclonedx(*(part(f"p{n}") for n in range(20_000)), last))["facts"]
+def test_a_ban_in_20000_components(project, last, code):
+    project.contract(BAN)
+    facts = collect(project, "sbom", cyclonedx(*(part(f"p{n}") for n in range(20_000)), last))["facts"]
     assert facts["components"] > 20_000
-    repo.attest("verify", code)
+    project.attest("verify", code)
 
 
-def test_a_signed_sbom_of_that_size_is_judged_from_its_original(repo):
-    repo.set_up(BAN)
-    repo.write("../shop.tar", "x")
+def test_a_signed_sbom_of_that_size_is_judged_from_its_original(project):
+    project.contract(BAN)
+    project.write("../shop.tar", "x")
     document = cyclonedx(*(part(f"p{n}") for n in range(20_000)), part("%40acme/banned"))
-    envelope = Vendor().trusted_by(repo).envelope(statement(b"x", "https://cyclonedx.org/bom", document))
-    collect(repo, "attestation", envelope, "--subject ../shop.tar")
-    assert "is false" in repo.evidence("verify --subject ../shop.tar", 1)[0]["detail"]
+    envelope = Vendor().trusted_by(project).envelope(statement(b"x", "https://cyclonedx.org/bom", document))
+    collect(project, "attestation", envelope, "--subject ../shop.tar")
+    assert "is false" in project.evidence("verify --subject ../shop.tar", 1)[0]["detail"]
 
 
 def test_the_subjects_own_parts_are_found_and_tools_are_not(project):
@@ -108,12 +108,12 @@ def test_what_cannot_be_read_is_refused(project, kind, text, words):
     assert words in project.refused(f"collect {kind} ../document", "bad-report")
 
 
-def test_an_sbom_that_a_command_writes_is_observed(repo):
-    repo.write("made.json", json.dumps(cyclonedx(part("a"))))
-    repo.set_up(
+def test_an_sbom_that_a_command_writes_is_observed(project):
+    project.write("made.json", json.dumps(cyclonedx(part("a"))))
+    project.contract(
         "task_type: t\nrequired: [{type: sbom, collect: {run: {command: cp made.json s.json, report: s.json}}}]"
     )
-    assert repo.evidence("check", 0)[0]["source"] == "harness"
+    assert project.evidence("check", 0)[0]["source"] == "harness"
 
 
 def vex(*statements):
@@ -172,10 +172,10 @@ def spdx(**more):
     ],
     ids=range(9),
 )
-def test_no_spelling_slips_past_a_ban(repo, document):
-    repo.set_up(BAN.replace("pkg:npm/@acme/banned", "left-pad@1.3.0"))
-    collect(repo, "sbom", document)
-    assert "is false" in repo.evidence("verify", 1)[0]["detail"]
+def test_no_spelling_slips_past_a_ban(project, document):
+    project.contract(BAN.replace("pkg:npm/@acme/banned", "left-pad@1.3.0"))
+    collect(project, "sbom", document)
+    assert "is false" in project.evidence("verify", 1)[0]["detail"]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,69 @@
+"""The docs' examples work, their links and promises lead somewhere, and they name every command and flag."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from command_tree import commands
+from doc_pages import PAGES, PYTEST_SUITE, code_blocks
+from project import CHECKOUT
+
+from attest.model.contract.load import load_contract
+
+
+def test_the_python_example(repo):
+    repo.write_pytest_suite("test_app.py", PYTEST_SUITE)
+    subprocess.run([sys.executable, "-c", code_blocks("docs/python.md", "python")[0]], cwd=repo.path, check=True)
+    assert (repo.path.parent / "receipt.json").exists()
+
+
+def test_the_harness_example(project):
+    subprocess.run([sys.executable, "-c", code_blocks("docs/agents.md", "python")[0]], cwd=project.path, check=True)
+    assert [project.json("eval")["runs"][0][each] for each in ("status", "calls")] == ["SUCCESS_VERIFIED", 1]
+
+
+def test_the_citation_example(repo):
+    done = subprocess.run(
+        [sys.executable, "-c", code_blocks("docs/citations.md", "python")[0]], cwd=repo.path, capture_output=True
+    )
+    assert b"SUCCESS_VERIFIED [('Free cancellation within" in done.stdout, done.stderr
+
+
+def test_every_contract_in_the_docs_loads():
+    contracts = [
+        each
+        for page in PAGES
+        for each in code_blocks(page, "yaml")
+        if re.search("^(claims|required|each):", each, re.M)
+    ]
+    assert len(contracts) >= 2
+    for text in contracts:
+        load_contract(text, "docs")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            titles = re.findall("^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in titles}
+
+
+def test_every_promise_names_a_test_that_exists():
+    rows = re.findall(r"^\| (?!Promise).* \| (.*) \|$", (CHECKOUT / "docs/promises.md").read_text(), re.MULTILINE)
+    assert len(rows) > 30
+    for file, *names in (re.findall("`(.+?)`", each) for row in rows for each in row.split("; ")):
+        defined = re.findall(r"(?:def|class) (\w+)", (CHECKOUT / "tests" / file).read_text())
+        assert names and set(names) <= set(defined), file
+
+
+def test_every_command_flag_and_error_code_is_documented():
+    docs = "".join(page.read_text() for page in PAGES)
+    source = "".join(path.read_text() for path in (CHECKOUT / "attest").rglob("*.py"))
+    codes = {f"`{code}`" for code in re.findall(r'Error\(\s*"([a-z]+(?:-[a-z]+)*)",', source)}
+    flags = {flag for _, each in commands() for option in each.params for flag in option.opts if flag[0] == "-"}
+    names = {f"`{name.removeprefix('collect ')}" for name, _ in commands()}
+    assert {each for each in (*codes, *flags, *names) if each not in docs} == set()

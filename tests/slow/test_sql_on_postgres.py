@@ -1,0 +1,44 @@
+"""`collect sql` on a real PostgreSQL."""
+
+import shlex
+
+import pytest
+from database_suite import ORDERS, DatabaseSuite
+
+
+class TestOnPostgres(DatabaseSuite):
+    @pytest.fixture
+    def database(self, postgres, monkeypatch):
+        postgres.execute(f"DROP TABLE IF EXISTS orders; {ORDERS}")
+        monkeypatch.setenv("SHOP_DB", postgres.url)
+        return postgres.execute
+
+
+def test_a_row_that_is_nested_too_deeply(project, postgres):
+    query = "SELECT (repeat('[', 70) || repeat(']', 70))::json AS deep"
+    assert "64 levels" in project.refused(f'collect sql "{query}" --database {postgres.url}', "too-large")
+
+
+def test_a_function_that_writes(project, postgres):
+    postgres.execute("CREATE SEQUENCE IF NOT EXISTS tickets")
+    assert "only reads" in project.refused(
+        f"collect sql \"SELECT nextval('tickets')\" --database {postgres.url}", "bad-query"
+    )
+
+
+def test_the_server_takes_one_statement_however_it_is_hidden(project, postgres):
+    query = shlex.quote("SELECT 1 /* /* */ ' */ ; COMMIT; CREATE TABLE made (); --'")
+    assert "multiple commands" in project.refused(f"collect sql {query} --database {postgres.url}", "bad-query")
+
+
+def test_postgresql_types_and_passwords(project, postgres, monkeypatch):
+    monkeypatch.setenv("WORD", postgres.PASSWORD)
+    monkeypatch.setenv("PGOPTIONS", "-c search_path=decoy")
+    query = """SELECT 19.99 AS price, 5.0 AS whole, 0.12345678901234567890123 AS fine, 'NaN'::float AS nan,
+        '2031-05-17'::date AS day, '{"a": [1]}'::jsonb AS doc, current_setting('search_path') LIKE '%decoy%' AS led"""
+    for flags in (f"--database {postgres.address} --password-env WORD", f"--database {postgres.url}"):
+        assert project.json(f"collect sql {shlex.quote(query)} {flags}")["facts"]["rows"] == [
+            {"price": 19.99, "whole": 5, "fine": "0.12345678901234567890123", "nan": "nan"}
+            | {"day": "2031-05-17", "doc": {"a": [1]}, "led": False}
+        ]
+    assert postgres.PASSWORD.encode() not in project.stored_bytes()
