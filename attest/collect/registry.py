@@ -1,30 +1,24 @@
-"""From a method to its collector, which is imported only now."""
+"""Runs the code that observes for a collector, which is imported only at that moment."""
 
 from importlib import import_module
 
-from attest.collect.observation import CollectorContext, Observation
-from attest.model.collectors.parameters import Method
+from msgspec import structs
 
-_MODULES = {
-    "run": "command.collector",
-    "report": "reports.collector",
-    "trace": "traces.collector",
-    "span": "quotes.collector",
-    "object": "readback.s3",
-    "http": "readback.http",
-    "sql": "readback.sql",
-    "oci": "readback.oci",
-    "diff": "tree.diff",
-    "file": "tree.file",
-    "screenshot": "tree.screenshot",
-    "attestation": "supply_chain.attestation",
-    "sbom": "supply_chain.sbom",
-    "vex": "supply_chain.vex",
-}
+from attest.collect.observation import CollectorContext, Observation
+from attest.model.collectors.method import Method
 
 
 def observe(method: Method, context: CollectorContext) -> Observation:
-    seen: Observation = getattr(import_module(f"attest.collect.{_MODULES[method.kind]}"), f"collect_{method.kind}")(
-        method, context
-    )
-    return seen
+    """Calls `collect_KIND` in the module that the collector declares, and returns what it saw."""
+    module = import_module(method.declaration.module)
+    collect = getattr(module, f"collect_{method.kind}")
+    observation: Observation = collect(method, context)
+    if method.declaration.observed:
+        return observation
+    # An observation is first-hand by default, and code that forgot to say otherwise would make it count for too much.
+    return _as_second_hand(observation)
+
+
+def _as_second_hand(observation: Observation) -> Observation:
+    siblings = [_as_second_hand(sibling) for sibling in observation.siblings]
+    return structs.replace(observation, observed=False, siblings=siblings)

@@ -1,60 +1,106 @@
-"""The parameters of the collectors that read the truth back from a real system."""
+"""The collectors that read the truth back from a real system."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 from urllib.parse import SplitResult, quote, urlsplit
 
 from msgspec import structs
 
-from attest.errors import AttestError
-from attest.model.collectors.parameters import PLACEHOLDER, Method
-from attest.model.vocabulary import check_variable
+from attest.model.collectors.declaration import Argument, Declaration, Example, Flag
+from attest.model.collectors.method import PLACEHOLDER, Method, bad_parameter
+from attest.model.collectors.spellings import SECONDS, SIZE, Names, Scalars, Spelling, listed
+from attest.model.vocabulary import Source, check_variable
 
 _HEADER_NAME = r"[A-Za-z0-9!#$%&'*+.^_`|~-]+"
 _CREDENTIAL_HEADER = r"(?i)(proxy-)?authorization|cookie|.*(token|secret|password|api-?key)"
+_URL_WITH_PASSWORD = r"\w+://[^/]*:[^/]*@|postgres.*[?&]password="
 _IMAGE = (
     r"(?:(?P<scheme>https?)://)?(?:(?P<host>localhost|[\w-]+(?:\.[\w-]+)+|[\w.-]+:\d{1,5}|\[[0-9a-f:]+\](?::\d{1,5})?)/)?"
     r"(?P<repository>[a-z0-9][a-z0-9._-]*(?:/[a-z0-9][a-z0-9._-]*)*)"
     r"(?::(?P<tag>\w[\w.-]{0,127}))?(?:@(?P<digest>sha256:[0-9a-f]{64}))?"
 )
 
+_POLLING_SPELLINGS = {"timeout": SECONDS, "wait": SECONDS}
+_POLLING_FLAGS = (
+    Flag("--wait", "DURATION", "Try again for this long, such as 2m, until `expect` holds."),
+    # This one sets an option of the capture. It is no parameter, and evidence does not record it as one.
+    Flag("--expect", "CEL", "A condition of your own. It refutes if it does not come to hold.", "single_text"),
+    Flag("--timeout", "DURATION", "The limit for one attempt."),
+)
+_BEARER_FLAG = Flag("--bearer-env", "VARIABLE", "The variable that holds a bearer token.")
+_BASIC_FLAG = Flag("--basic-env", "VARIABLE", "The variable that holds USER:PASSWORD.")
+_CA_FILE_FLAG = Flag("--ca-file", "FILE", "Trust these certificates in place of the system's.")
+_MAX_SIZE_FLAG = Flag("--max-size", "SIZE", "The most to read, such as 500MB.")
+
+
+def _load_pairs(values: Scalars) -> tuple[str, ...]:
+    """Returns a mapping as a sorted list of `name=value`, with booleans spelled as in YAML."""
+    pairs = []
+    for name, value in values.items():
+        text = str(value).lower() if isinstance(value, bool) else str(value)
+        pairs.append(f"{name}={text}")
+    return tuple(sorted(pairs))
+
+
+def _load_headers(headers: Scalars) -> tuple[str, ...]:
+    return _load_pairs({name.lower(): value for name, value in headers.items()})
+
+
+def _load_header_names(names: Names) -> tuple[str, ...]:
+    return tuple(sorted({name.lower() for name in listed(names)}))
+
 
 class ReadBack(Method, frozen=True, kw_only=True):
-    """`timeout` limits one attempt, and `wait` says how long to go on trying."""
+    """What the read-backs share. `timeout` limits one attempt, and `wait` says how long to go on trying.
+
+    A parameter whose name ends in `_env` names variables, which keeps their secrets out of contracts and evidence.
+    """
 
     timeout: float | None = None
     wait: float | None = None
 
     @property
-    def names(self) -> tuple[str, ...]:
-        return ("system_state",)
-
-    @property
-    def words(self) -> list[str]:
-        return ["collect", self.kind, str(self.target)]
+    def target(self) -> str:
+        """Returns the URL, query or image that it reads."""
+        return self.operands[0]
 
     def check_unfilled(self) -> None:
+        """Refuses a password, and a variable whose name the scope could choose."""
         for name, value in self.stated().items():
             if name.endswith("_env") and PLACEHOLDER.search(str(value)):
-                raise _refusal(f"'{name}' cannot hold a placeholder", "name the variable itself")
-            if isinstance(value, str) and re.match(r"\w+://[^/]*:[^/]*@|postgres.*[?&]password=", value):
-                raise _refusal(f"'{name}' holds a password", "name a variable instead; receipts enclose the contract")
+                raise bad_parameter(f"'{name}' cannot hold a placeholder", "name the variable itself")
+            if isinstance(value, str) and re.match(_URL_WITH_PASSWORD, value):
+                hint = "name a variable instead; receipts enclose the contract"
+                raise bad_parameter(f"'{name}' holds a password", hint)
 
     def check(self) -> None:
+        """Refuses a variable that has no valid name, or that holds one of attest's own keys."""
         for name, value in self.stated().items():
-            if name.endswith("_env"):
-                for each in [value] if isinstance(value, str) else value:
-                    check_variable(each if isinstance(value, str) else each.partition("=")[2])
+            if not name.endswith("_env"):
+                continue
+            if isinstance(value, str):
+                check_variable(value)
+            else:
+                for pair in value:
+                    _, _, variable = pair.partition("=")
+                    check_variable(variable)
 
 
 class HttpMethod(ReadBack, frozen=True):
-    """`headers` lists `name=value`, and `header_env` lists `name=VARIABLE`."""
+    """Log what a URL serves.
 
-    kind = "http"
+    The facts are status, headers, json or text, body_sha256, url and tls_sha256. An error status, a refused
+    connection or a timeout refutes. Credentials are never stored, nor sent on to another host.
+
+    \b
+    Example:
+      attest collect http https://shop.example/version --expect 'facts.json.version == "2.1"' --wait 2m
+    """
+
     url: str
-    headers: tuple[str, ...] = ()
-    header_env: tuple[str, ...] = ()
+    headers: tuple[str, ...] = ()  # Each is `name=value`.
+    header_env: tuple[str, ...] = ()  # Each is `name=VARIABLE`.
     bearer_env: str | None = None
     basic_env: str | None = None
     keep_headers: tuple[str, ...] = ()
@@ -62,146 +108,274 @@ class HttpMethod(ReadBack, frozen=True):
     ca_file: str | None = None
     max_size: int | None = None
 
-    @property
-    def target(self) -> str:
-        return self.url
+    kind = "http"
+    declaration = Declaration(
+        provides=("system_state",),
+        observed=True,
+        module="attest.collect.readback.http",
+        examples={"system_state": Example("collect http URL")},
+        spellings={
+            "headers": Spelling(Scalars, _load_headers, default={}),
+            "header_env": Spelling(dict[str, str], _load_headers, default={}),
+            "keep_headers": Spelling(Names, _load_header_names, default=[]),
+            "max_size": SIZE,
+            **_POLLING_SPELLINGS,
+        },
+        short_form="url",
+        argument=Argument("url"),
+        flags=(
+            Flag("--header", "'NAME: VALUE'", "Send a header.", "headers", key="headers"),
+            Flag("--header-env", "NAME=VARIABLE", "Send a secret header.", "pairs"),
+            _BEARER_FLAG,
+            _BASIC_FLAG,
+            Flag("--keep-header", "NAME", "Make a reply's header a fact.", "texts", key="keep_headers"),
+            Flag("--expect-status", "N", "The status that supports. [default: any 2xx]", "integer"),
+            _CA_FILE_FLAG,
+            _MAX_SIZE_FLAG,
+            *_POLLING_FLAGS,
+        ),
+    )
 
     def filled(self, scope: Mapping[str, str]) -> Self:
-        """A value that starts the URL is its base. Any other stays within its own part."""
-        url = PLACEHOLDER.sub(
-            lambda found: quote(scope[found[1]], safe=":") if found.start() else scope[found[1]], self.url
-        )
+        """Fills the placeholders. A value that starts the URL is its base. Any other is escaped to stay in its part."""
+
+        def value_of(placeholder: re.Match[str]) -> str:
+            value = scope[placeholder[1]]
+            return value if placeholder.start() == 0 else quote(value, safe=":")
+
+        url = PLACEHOLDER.sub(value_of, self.url)
         return structs.replace(super().filled(scope), url=url)
 
     def check_unfilled(self) -> None:
+        """Refuses a credential in a header too."""
         super().check_unfilled()
-        for name, _, _ in (each.partition("=") for each in self.headers):
+        for header in self.headers:
+            name = header.partition("=")[0]
             if is_credential_header(name):
                 hint = "use bearer_env, basic_env or header_env; receipts enclose the contract"
-                raise _refusal(f"the header '{name}' holds a credential", hint)
+                raise bad_parameter(f"the header '{name}' holds a credential", hint)
 
     def check(self) -> None:
+        """Refuses a request that cannot be sent, and a status that no final reply has."""
         super().check()
         split_url(self.url)
-        for name, _, value in (each.partition("=") for each in (*self.headers, *self.header_env, *self.keep_headers)):
+        for header in (*self.headers, *self.header_env, *self.keep_headers):
+            name, _, value = header.partition("=")
             if not re.fullmatch(_HEADER_NAME, name) or not value.isprintable():
-                raise _refusal(f"the header {name!r} cannot be sent", "give a name, and a value on one line")
+                raise bad_parameter(f"the header {name!r} cannot be sent", "give a name, and a value on one line")
         if self.expect_status is not None and not 200 <= self.expect_status <= 599:
-            raise _refusal(f"{self.expect_status} is not a status to expect", "give one from 200 to 599")
+            raise bad_parameter(f"{self.expect_status} is not a status to expect", "give one from 200 to 599")
         _check_one_credential(self.bearer_env, self.basic_env)
+
+    @staticmethod
+    def headline_of(facts: Mapping[str, Any]) -> str | None:
+        """Returns the reply's status, unless there are problems to tell instead."""
+        if facts.get("status") and not facts.get("problems"):
+            return f"HTTP {facts['status']}"
+        return None
 
 
 class SqlMethod(ReadBack, frozen=True):
-    """`params` lists `name=value`."""
+    """Log the rows of one read-only query.
 
-    kind = "sql"
+    The facts are rows and count. No rows is an answer too, so say what you expect.
+
+    \b
+    Example:
+      attest collect sql 'SELECT * FROM paid WHERE id = :id' --param id=7 --database a.db --expect 'facts.count == 1'
+    """
+
     query: str
     database: str | None = None
     database_env: str | None = None
     password_env: str | None = None
-    params: tuple[str, ...] = ()
+    params: tuple[str, ...] = ()  # Each is `name=value`.
 
-    @property
-    def target(self) -> str:
-        return self.query
+    kind = "sql"
+    declaration = Declaration(
+        provides=("system_state",),
+        observed=True,
+        module="attest.collect.readback.sql",
+        spellings={
+            "query": Spelling(str, str.strip),
+            "params": Spelling(Scalars, _load_pairs, default={}),
+            **_POLLING_SPELLINGS,
+        },
+        argument=Argument("query"),
+        flags=(
+            Flag("--database", "FILE|URL", "An SQLite file, or a postgresql:// URL."),
+            Flag("--database-env", "VARIABLE", "The variable that holds one."),
+            Flag("--password-env", "VARIABLE", "The variable that holds the password."),
+            Flag("--param", "NAME=VALUE", "Fills :NAME.", "pairs", key="params"),
+            *_POLLING_FLAGS,
+        ),
+    )
 
     @property
     def words(self) -> list[str]:
-        return [*super().words, *(word for each in self.params for word in ("--param", each))]
+        """Returns the arguments to `attest`, with the query's parameters."""
+        words = super().words
+        for parameter in self.params:
+            words += ["--param", parameter]
+        return words
+
+    def mentions(self, text: str) -> bool:
+        """Returns True if `text` is in the query or in one of its parameters."""
+        return super().mentions(text) or any(text in parameter for parameter in self.params)
 
     def check_unfilled(self) -> None:
+        """Refuses a placeholder in the query too, where a scope value could inject SQL."""
         super().check_unfilled()
-        if found := PLACEHOLDER.search(self.query):
-            hint = f'write :value in the query, and `params: {{value: "{found[0]}"}}`'
-            raise _refusal(f"{found[0]} would become SQL text here", hint)
+        placeholder = PLACEHOLDER.search(self.query)
+        if placeholder:
+            hint = f'write :value in the query, and `params: {{value: "{placeholder[0]}"}}`'
+            raise bad_parameter(f"{placeholder[0]} would become SQL text here", hint)
 
     def check(self) -> None:
+        """Refuses anything but one database and one reading query that uses exactly its parameters."""
         from attest.model.collectors.sql_tokens import check_query
 
         super().check()
         if bool(self.database) == bool(self.database_env):
             hint = "give an SQLite file or a postgresql:// URL, or else the variable that holds one"
-            raise _refusal("name the database once, with 'database' or 'database_env'", hint)
-        check_query(self.query, [each.partition("=")[0] for each in self.params])
+            raise bad_parameter("name the database once, with 'database' or 'database_env'", hint)
+        check_query(self.query, [parameter.partition("=")[0] for parameter in self.params])
+
+    def weaknesses(self, wanted_type: str, expect: str | None, min_source: Source) -> Iterator[str]:
+        """Warns of a condition that takes the number of rows for the result of count()."""
+        if re.match(r"(?i)\s*select\s+count\s*\(", self.query) and "facts.count" in (expect or ""):
+            yield "facts.count is the number of rows, and SELECT count(…) always gives one; read facts.rows[0]"
 
 
 class ObjectMethod(ReadBack, frozen=True):
-    kind = "object"
+    """Read an object back from a store, and log its digest.
+
+    The facts are sha256 and size. Credentials come from AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and
+    AWS_SESSION_TOKEN.
+
+    \b
+    Example:
+      attest collect object s3://releases/shop.tar --subject shop.tar --expect 'facts.sha256 == subject.sha256'
+    """
+
     url: str
     endpoint: str | None = None
     region: str | None = None
     ca_file: str | None = None
     max_size: int | None = None
 
-    @property
-    def target(self) -> str:
-        return self.url
+    kind = "object"
+    declaration = Declaration(
+        provides=("system_state",),
+        observed=True,
+        module="attest.collect.readback.s3",
+        spellings={"max_size": SIZE, **_POLLING_SPELLINGS},
+        short_form="url",
+        argument=Argument("url", "s3://BUCKET/KEY"),
+        flags=(
+            Flag("--endpoint", "URL", "An S3-compatible store. [default: AWS_ENDPOINT_URL, else AWS]"),
+            Flag("--region", "REGION", "[default: AWS_REGION, else us-east-1]"),
+            _CA_FILE_FLAG,
+            _MAX_SIZE_FLAG,
+            *_POLLING_FLAGS,
+        ),
+    )
 
     @property
     def place(self) -> tuple[str, str]:
-        """Bucket and key."""
-        found = re.fullmatch(r"s3://([\w.-]+)/(.+)", self.url, re.ASCII)
-        if not found or {"", ".", ".."} & set(found[2].split("/")):
-            raise _refusal(f"'{self.url}' names no object", "write s3://BUCKET/KEY")
-        return found[1], found[2]
+        """Returns the bucket and the key. Raises AttestError if the URL names no object."""
+        match = re.fullmatch(r"s3://(?P<bucket>[\w.-]+)/(?P<key>.+)", self.url, re.ASCII)
+        if not match or any(part in ("", ".", "..") for part in match["key"].split("/")):
+            raise bad_parameter(f"'{self.url}' names no object", "write s3://BUCKET/KEY")
+        return match["bucket"], match["key"]
 
     def check(self) -> None:
+        """Refuses a malformed URL, endpoint or region."""
         self.place  # noqa: B018 - raises
         if self.endpoint is not None and "@" in split_url(self.endpoint).netloc:
-            raise _refusal("the endpoint holds a password", "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead")
+            hint = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead"
+            raise bad_parameter("the endpoint holds a password", hint)
         if self.region is not None and not re.fullmatch(r"[\w-]+", self.region, re.ASCII):
-            raise _refusal(f"'{self.region}' is not a region", "write it like eu-west-1")
+            raise bad_parameter(f"'{self.region}' is not a region", "write it like eu-west-1")
+
+    @staticmethod
+    def headline_of(facts: Mapping[str, Any]) -> str | None:
+        """Returns the object's digest, if it was read."""
+        return _digest_in(facts)
 
 
 class OciMethod(ReadBack, frozen=True):
-    kind = "oci"
+    """Resolve an image's tag to its digest.
+
+    The facts are digest, sha256 and platforms. A registry on loopback is asked over plain HTTP, unless the
+    name starts with https://.
+
+    \b
+    Example:
+      attest collect oci registry.example/shop:2.1 --subject digest:image.txt --expect 'facts.sha256 == subject.sha256'
+    """
+
     image: str
     basic_env: str | None = None
     bearer_env: str | None = None
     ca_file: str | None = None
 
-    @property
-    def target(self) -> str:
-        return self.image
+    kind = "oci"
+    declaration = Declaration(
+        provides=("system_state",),
+        observed=True,
+        module="attest.collect.readback.oci",
+        spellings=_POLLING_SPELLINGS,
+        short_form="image",
+        argument=Argument("image", "REGISTRY/REPOSITORY:TAG"),
+        flags=(_BASIC_FLAG, _BEARER_FLAG, _CA_FILE_FLAG, *_POLLING_FLAGS),
+    )
 
     @property
     def parts(self) -> dict[str, Any]:
-        """scheme, host, repository, tag and digest. All but the repository may be None."""
-        found = re.fullmatch(_IMAGE, self.image, re.ASCII)
-        if not found:
-            raise _refusal("that is not an image's name", "write REGISTRY/REPOSITORY:TAG, in lower case")
-        return found.groupdict()
+        """Returns the image's scheme, host, repository, tag and digest. All but the repository may be None."""
+        match = re.fullmatch(_IMAGE, self.image, re.ASCII)
+        if not match:
+            raise bad_parameter("that is not an image's name", "write REGISTRY/REPOSITORY:TAG, in lower case")
+        return match.groupdict()
 
     def check(self) -> None:
+        """Refuses a malformed image name, and two credentials at once."""
         super().check()
         self.parts  # noqa: B018 - raises
         _check_one_credential(self.bearer_env, self.basic_env)
 
+    @staticmethod
+    def headline_of(facts: Mapping[str, Any]) -> str | None:
+        """Returns the image's digest, if it was resolved."""
+        return _digest_in(facts)
+
+
+COLLECTORS = (HttpMethod, SqlMethod, ObjectMethod, OciMethod)
+
 
 def is_credential_header(name: str) -> bool:
+    """Returns True if a header of this name usually carries a secret."""
     return re.fullmatch(_CREDENTIAL_HEADER, name) is not None
 
 
 def split_url(url: str) -> SplitResult:
+    """Returns the parts of an HTTP or HTTPS URL that can be requested. Raises AttestError for any other text."""
     try:
         parts = urlsplit(url)
         host = (parts.hostname or "").encode("idna").decode()
-        if (
-            parts.scheme in ("http", "https")
-            and re.fullmatch(r"[\w.:-]+", host)
-            and parts.port != 0
-            and url.isprintable()
-        ):
+        has_address = re.fullmatch(r"[\w.:-]+", host) and parts.port != 0
+        if parts.scheme in ("http", "https") and has_address and url.isprintable():
             return parts
     except ValueError:
         pass
-    raise _refusal("that is not an HTTP URL", "write it like https://shop.example/version")
+    raise bad_parameter("that is not an HTTP URL", "write it like https://shop.example/version")
 
 
-def _check_one_credential(bearer: str | None, basic: str | None) -> None:
-    if bearer and basic:
-        raise _refusal("'bearer_env' and 'basic_env' cannot both be sent", "keep one")
+def _check_one_credential(bearer_env: str | None, basic_env: str | None) -> None:
+    if bearer_env and basic_env:
+        raise bad_parameter("'bearer_env' and 'basic_env' cannot both be sent", "keep one")
 
 
-def _refusal(message: str, hint: str) -> AttestError:
-    return AttestError("bad-usage", message, hint)
+def _digest_in(facts: Mapping[str, Any]) -> str | None:
+    return f"sha256:{facts['sha256']}" if "sha256" in facts else None

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from msgspec import structs
 
 from attest.errors import AttestError, suggest
+from attest.model.collectors.catalog import can_meet
+from attest.model.collectors.spellings import listed
 from attest.model.contract.cel import VARIABLES, ConditionError, check_condition
 from attest.model.contract.load_collectors import load_judge, load_method
 from attest.model.contract.syntax import (
@@ -20,7 +22,6 @@ from attest.model.contract.syntax import (
     RequirementSpec,
     SourceOf,
     Strictness,
-    listed,
 )
 from attest.model.contract.types import EACH, LAXEST, Claim, Contract, Gate, Requirement, Settings, plan_gate
 from attest.model.statements.subject import content_ref
@@ -157,7 +158,7 @@ class _Loader:
         wanted = self.name(place, spec.type, "a type of evidence")
         with self.at((*place, "collect")):
             method = None if spec.collect is None else load_method(spec.collect)
-        if method is not None and not method.can_meet(wanted):
+        if method is not None and not can_meet(method, wanted):
             raise self.error(
                 (*place, "collect"),
                 f"this collector never gives '{wanted}'",

@@ -6,8 +6,9 @@ from contextlib import AbstractContextManager
 from typing import NoReturn
 
 from attest.errors import AttestError
+from attest.model.collectors.spellings import Names, listed
 from attest.model.contract import conduct_rules as rules
-from attest.model.contract.syntax import BudgetSpec, Calls, CallSpec, Names, PathsSpec, RulesSpec, ToolsSpec, listed
+from attest.model.contract.syntax import BudgetSpec, Calls, CallSpec, PathsSpec, RulesSpec, ToolsSpec
 from attest.model.times import parse_duration
 from attest.model.yaml.typed import Place
 

@@ -4,125 +4,16 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from attest.model.collectors.parameters import FailOn, Isolation
+from attest.model.collectors.spellings import Names, Scalars
+from attest.model.contract.collector_syntax import BareKind, CollectSpec
 from attest.model.contract.types import OnConflict
 from attest.model.vocabulary import ClaimKind, Source
 
-Names = str | list[str]
 MissingStatus = Literal["UNVERIFIED", "SUCCESS_UNVERIFIED", "FAILED", "BLOCKED"]
-# YAML tools show `tenant: 42` as a number. attest reads the text as it was typed.
-Scope = dict[str, str | int | float | bool]
 
 
 class Written(Struct, forbid_unknown_fields=True):
     pass
-
-
-class RunSpec(Written):
-    command: Names
-    dir: str = "."
-    env: list[str] | Scope = []
-    report: Names = []
-    output: Names = []
-    expect_exit: int = 0
-    timeout: str | float | None = None
-    output_digest: Names = []
-    json_facts: bool = False
-    fail_on: FailOn = "error"
-    isolation: Isolation = "none"
-    keep: Names = []
-    network: bool = True
-
-
-class ReportSpec(Written):
-    path: Names
-    fail_on: FailOn = "error"
-
-
-class DiffSpec(Written):
-    base: str = "HEAD"
-
-
-class FileSpec(Written):
-    path: str
-
-
-class VexSpec(FileSpec):
-    product: str | None = None
-    fail_on: FailOn = "error"
-
-
-class TraceSpec(FileSpec):
-    index: int | None = None
-
-
-class SpanSpec(FileSpec):
-    quote: str
-    locator: str | None = None
-    ref: str | None = None
-    revision: str | None = None
-    valid_at: str | None = None
-    expires_at: str | None = None
-    refutes: bool = False
-
-
-class ReadBackSpec(Written, kw_only=True):
-    timeout: str | float | None = None
-    wait: str | float | None = None
-
-
-class HttpSpec(ReadBackSpec):
-    url: str
-    headers: Scope = {}
-    header_env: dict[str, str] = {}
-    bearer_env: str | None = None
-    basic_env: str | None = None
-    keep_headers: Names = []
-    expect_status: int | None = None
-    ca_file: str | None = None
-    max_size: str | int | None = None
-
-
-class SqlSpec(ReadBackSpec):
-    query: str
-    database: str | None = None
-    database_env: str | None = None
-    password_env: str | None = None
-    params: Scope = {}
-
-
-class ObjectSpec(ReadBackSpec):
-    url: str
-    endpoint: str | None = None
-    region: str | None = None
-    ca_file: str | None = None
-    max_size: str | int | None = None
-
-
-class OciSpec(ReadBackSpec):
-    image: str
-    basic_env: str | None = None
-    bearer_env: str | None = None
-    ca_file: str | None = None
-
-
-class CollectSpec(Written):
-    """Exactly one collector."""
-
-    run: RunSpec | Names | None = None
-    report: ReportSpec | Names | None = None
-    diff: DiffSpec | None = None
-    file: FileSpec | str | None = None
-    screenshot: FileSpec | str | None = None
-    attestation: FileSpec | str | None = None
-    sbom: FileSpec | str | None = None
-    vex: VexSpec | str | None = None
-    trace: TraceSpec | str | None = None
-    span: SpanSpec | None = None
-    http: HttpSpec | str | None = None
-    sql: SqlSpec | None = None
-    object: ObjectSpec | str | None = None
-    oci: OciSpec | str | None = None
 
 
 class Freshness(Written):
@@ -148,7 +39,7 @@ class Strictness(Written, kw_only=True):
 
 
 class Defaults(Strictness, kw_only=True):
-    scope: Scope = {}
+    scope: Scalars = {}
     verification: VerificationSpec | None = None
 
 
@@ -165,7 +56,7 @@ class JudgeSpec(Written):
 
 class RequirementSpec(Defaults):
     type: str
-    collect: CollectSpec | Literal["diff"] | None = None
+    collect: CollectSpec | BareKind | None = None
     expect: str | None = None
     signers: Names | None = None
     threshold: int = 1
@@ -260,7 +151,3 @@ class ContractFile(Demands):
     gates: dict[str, GateSpec] = {}
     risk: dict[str, str] = {}
     redact: Names = []
-
-
-def listed(names: Names) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)

@@ -1,8 +1,17 @@
-"""One line for people on what an entry says."""
+"""One line for people on what an entry says.
+
+Verdicts hold these lines and old verdicts must replay, so the text for an entry that can exist today must not change.
+Facts are whatever their signer wrote, so their types are checked before they are used.
+"""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
+from attest.model.collectors.catalog import COLLECTORS
+from attest.model.collectors.method import Method
+from attest.model.collectors.parameters import RECORDED
+from attest.model.statements import trajectory
 from attest.model.statements.predicates import (
     AnyPredicate,
     ClaimList,
@@ -18,119 +27,154 @@ from attest.model.statements.subject import Subject, short
 from attest.wording import plural, some_of
 
 MAX_LENGTH = 400
-_MAX_QUOTE = 160
+_MAX_EXCERPT = 160
+_SHORT_DIGEST = len("sha256:") + 12
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
+
+_Facts = dict[str, Any]
 
 
 def summarise(predicate: AnyPredicate, subject: Subject) -> str:
+    """Returns what an entry about `subject` says, in one line that is cut after MAX_LENGTH characters."""
     match predicate:
         case Evidence():
-            text = _evidence(predicate)
+            text = _summarise_evidence(predicate)
         case Outcome(state=state, reason=reason):
-            text = f"{state}: {reason}" if reason else state
-        case RunStart(actor=actor, actor_version=version, task=task, risk=risk):
-            text = f"{actor}{f'@{version}' if version else ''} starts {task}" + (f", risk {risk}" if risk else "")
+            text = _with_reason(state, reason)
+        case RunStart():
+            text = _summarise_run_start(predicate)
         case ClaimList(claims=claims):
             text = f"lists {plural(len(claims), 'claim')}"
         case Evaluation(claim=claim, score=score, model=model, reason=reason):
-            text = f"{model} scores {claim} {score:g}" + (f": {reason}" if reason else "")
-        case Lifecycle():
-            text = _lifecycle(predicate, subject)
+            text = _with_reason(f"{model} scores {claim} {score:g}", reason)
+        case Lifecycle(reason=reason):
+            text = _with_reason(_describe_change(predicate, subject), reason)
         case Seal(count=count):
             text = f"seals {plural(count, 'entry', 'entries')}"
         case Decision(status=status, question=question):
             text = f"{status} at gate {question.gate}" if question.gate else status.value
-    return text if len(text) <= MAX_LENGTH else text[:MAX_LENGTH] + "..."
+    return _cut(text, MAX_LENGTH)
 
 
 def how_to_clear(entry_id: str) -> str:
+    """Returns the advice for getting past a refutation."""
     return f"fix the cause, or if the item is wrong: attest revoke {short(entry_id)} --as admin --clear --reason WHY"
 
 
-def _evidence(evidence: Evidence) -> str:
+def _summarise_run_start(start: RunStart) -> str:
+    actor = f"{start.actor}@{start.actor_version}" if start.actor_version else start.actor
+    risk = f", risk {start.risk}" if start.risk else ""
+    return f"{actor} starts {start.task}{risk}"
+
+
+def _describe_change(change: Lifecycle, subject: Subject) -> str:
+    if change.target is not None:
+        return f"binds {short(change.target)} to {', '.join(change.claims)} ({change.polarity})"
+    if change.erases:
+        verb = "erases a snapshot of"
+    elif change.action == "revise":
+        verb = "revises"
+    elif change.clear:
+        verb = "clears"
+    else:
+        verb = "withdraws"
+    text = f"{verb} {subject.name}"
+    if not change.replacement:
+        return text
+    # A source is replaced by a digest, and an entry by an id.
+    replacement = change.replacement[:_SHORT_DIGEST] if change.action == "revise" else short(change.replacement)
+    return f"{text} in favour of {replacement}"
+
+
+def _summarise_evidence(evidence: Evidence) -> str:
+    """Returns the collector's own summary, or else the facts that are known by name, or else all of the facts."""
+    method_name = evidence.provenance.capture_method.name
+    # Typed facts and hooks have no collector, and the base class adds nothing.
+    collector = COLLECTORS.get(method_name, Method)
+    own_summary = collector.summary_of(evidence)
+    if own_summary is not None:
+        return own_summary
+    if method_name != RECORDED.name:
+        summary = "; ".join(part for part in _known_facts(evidence, collector) if part)
+        if summary:
+            return summary
+    all_facts = " ".join(f"{key}={_as_json(value)}" for key, value in evidence.facts.items())
+    return all_facts or evidence.type
+
+
+def _known_facts(evidence: Evidence, collector: type[Method]) -> Iterator[str]:
+    """Yields the parts of a summary. Some may be empty."""
     facts = evidence.facts
-    parts = []
-    if evidence.provenance.capture_method.name == "span":
-        source, quote = evidence.source, str(facts.get("quote"))
-        where = ", ".join(filter(None, (source.ref, source.revision and f"revision {source.revision}", source.locator)))
-        brief = quote if len(quote) <= _MAX_QUOTE else quote[:_MAX_QUOTE] + "..."
-        return f'"{brief}" ({where})'
-    if evidence.provenance.capture_method.name != "record":
-        problems, changed = facts.get("problems"), facts.get("changed_files")
-        counts = ("passed", "failed", "errored", "skipped", "flaky")
-        parts.append(", ".join(f"{facts[key]} {key}" for key in counts if facts.get(key)))
-        parts += [_state(evidence), _calls(facts) if evidence.type == "trajectory" else ""]
-        if isinstance(changed, list):
-            parts.append(f"changed: {some_of([str(path) for path in changed]) or 'nothing'}")
-        if isinstance(problems, list) and problems:
-            parts.extend(map(str, problems))
-        elif facts.get("exit_code") is not None:
-            parts.append(f"exit {facts['exit_code']}")
-    typed = (f"{key}={_as_json(value)}" for key, value in facts.items())
-    return "; ".join(filter(None, parts)) or " ".join(typed) or evidence.type
+    test_counts = ("passed", "failed", "errored", "skipped", "flaky")
+    yield ", ".join(f"{facts[key]} {key}" for key in test_counts if facts.get(key))
+    yield " ".join([*_findings(facts, collector), *_circumstances(facts)])
+    if evidence.type == trajectory.TYPE:
+        yield _describe_calls(facts)
+    if _is_list(facts, "changed_files"):
+        paths = [str(path) for path in facts["changed_files"]]
+        yield f"changed: {some_of(paths) or 'nothing'}"
+    if _is_list(facts, "problems") and facts["problems"]:
+        yield from map(str, facts["problems"])
+    elif facts.get("exit_code") is not None:
+        yield f"exit {facts['exit_code']}"
 
 
-def _calls(facts: dict[str, Any]) -> str:
-    calls = [each for each in facts.get("calls", []) if isinstance(each, dict)] if _is_list(facts, "calls") else []
-    if "partial" not in facts:
-        return ", ".join(f"{each.get('tool')}: {each.get('outcome')}" for each in calls) or "no call"
-    failed = f", {facts['failed_calls']} failed" if facts.get("failed_calls") else ""
-    told = plural(len(calls), "call") + failed if "tools" in facts else "the end of the trajectory"
-    gaps = "; ".join(map(str, facts["gaps"])) if _is_list(facts, "gaps") else ""
-    return f"{told}; partial: {gaps}" if facts["partial"] else told
+def _findings(facts: _Facts, collector: type[Method]) -> Iterator[str]:
+    """Yields what a scan, a document or a read-back showed. Several collectors can give the same facts."""
+    if "scan_complete" in facts:
+        levels = ("error", "warning", "note", "suppressed")
+        yield "scan: " + ", ".join(f"{facts.get(level)} {level}" for level in levels)
+    headline = collector.headline_of(facts)
+    if headline is not None:
+        yield headline
+    if isinstance(facts.get("predicate_type"), str):
+        details = [f"{key} {facts[key]}" for key in ("builder", "repository", "commit", "result") if facts.get(key)]
+        yield ", ".join([facts["predicate_type"], *details])
+    if isinstance(facts.get("components"), int):
+        yield plural(facts["components"], "component")
+    if _is_list(facts, "cleared") and _is_list(facts, "open"):
+        yield f"vulnerabilities: {len(facts['cleared'])} cleared, {len(facts['open'])} open"
+    if _is_list(facts, "rows"):
+        yield plural(len(facts["rows"]), "row")
+    content = facts.get("rows") or facts.get("json") or facts.get("text")
+    if content:
+        yield _cut(json.dumps(content, ensure_ascii=False, sort_keys=True), _MAX_EXCERPT)
 
 
-def _is_list(facts: dict[str, Any], key: str) -> bool:
+def _circumstances(facts: _Facts) -> Iterator[str]:
+    if facts.get("attempts", 1) != 1:
+        yield f"after {facts['attempts']} attempts"
+    if facts.get("isolation") in ("copy", "sandbox"):
+        yield f"in a {facts['isolation']}"
+
+
+def _describe_calls(facts: _Facts) -> str:
+    """Names each call in a piece of a record that goes on, and counts the calls of one that has ended."""
+    calls = []
+    if _is_list(facts, "calls"):
+        calls = [call for call in facts["calls"] if isinstance(call, dict)]
+    has_ended = "partial" in facts
+    if not has_ended:
+        return ", ".join(f"{call.get('tool')}: {call.get('outcome')}" for call in calls) or "no call"
+    if "tools" in facts:
+        text = plural(len(calls), "call")
+        if facts.get("failed_calls"):
+            text += f", {facts['failed_calls']} failed"
+    else:
+        text = "the end of the trajectory"
+    if facts["partial"]:
+        gaps = facts["gaps"] if _is_list(facts, "gaps") else []
+        text += f"; partial: {'; '.join(map(str, gaps))}"
+    return text
+
+
+def _is_list(facts: _Facts, key: str) -> bool:
     return isinstance(facts.get(key), list)
 
 
-def _state(evidence: Evidence) -> str:
-    """What a scan or a read-back found."""
-    facts = evidence.facts
-    parts = []
-    if "scan_complete" in facts:
-        parts.append(
-            "scan: " + ", ".join(f"{facts.get(key)} {key}" for key in ("error", "warning", "note", "suppressed"))
-        )
-    if evidence.provenance.capture_method.name == "http" and facts.get("status") and not facts.get("problems"):
-        parts.append(f"HTTP {facts['status']}")
-    if evidence.provenance.capture_method.name in ("object", "oci") and "sha256" in facts:
-        parts.append(f"sha256:{facts['sha256']}")
-    if isinstance(facts.get("predicate_type"), str):
-        said = (f"{key} {facts[key]}" for key in ("builder", "repository", "commit", "result") if facts.get(key))
-        parts.append(", ".join([facts["predicate_type"], *said]))
-    if isinstance(facts.get("components"), int):
-        parts.append(plural(facts["components"], "component"))
-    if isinstance(facts.get("cleared"), list) and isinstance(facts.get("open"), list):
-        parts.append(f"vulnerabilities: {len(facts['cleared'])} cleared, {len(facts['open'])} open")
-    if isinstance(facts.get("rows"), list):
-        parts.append(plural(len(facts["rows"]), "row"))
-    if shown := next((facts[key] for key in ("rows", "json", "text") if facts.get(key)), None):
-        text = json.dumps(shown, ensure_ascii=False, sort_keys=True)
-        parts.append(text if len(text) <= _MAX_QUOTE else text[:_MAX_QUOTE] + "...")
-    if facts.get("attempts", 1) != 1:
-        parts.append(f"after {facts['attempts']} attempts")
-    if facts.get("isolation") in ("copy", "sandbox"):
-        parts.append(f"in a {facts['isolation']}")
-    return " ".join(parts)
+def _with_reason(text: str, reason: str | None) -> str:
+    return f"{text}: {reason}" if reason else text
 
 
-def _lifecycle(change: Lifecycle, subject: Subject) -> str:
-    if change.target is not None:
-        text = f"binds {short(change.target)} to {', '.join(change.claims)} ({change.polarity})"
-    else:
-        verb = (
-            "erases a snapshot of"
-            if change.erases
-            else "revises"
-            if change.action == "revise"
-            else "clears"
-            if change.clear
-            else "withdraws"
-        )
-        text = f"{verb} {subject.name}"
-        if change.replacement:
-            text += (
-                f" in favour of {change.replacement[:19] if change.action == 'revise' else short(change.replacement)}"
-            )
-    return f"{text}: {change.reason}" if change.reason else text
+def _cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[:limit] + "..."

@@ -1,0 +1,33 @@
+"""The collector of the tool calls in an agent's trace."""
+
+from attest.model.collectors.declaration import Argument, Declaration, Example, Flag
+from attest.model.collectors.tree import FileMethod
+
+
+class TraceMethod(FileMethod, frozen=True):
+    """Log the tool calls in an agent's trace.
+
+    Reads OpenTelemetry and OpenInference spans, the OpenAI Agents SDK, Claude Code, Codex, OpenAI chat messages
+    and SWE-agent, by content. Prompts and reasoning are dropped. Like a report on disk, it counts one level below
+    the signer's role.
+
+    \b
+    Example:
+      attest collect trace session.jsonl --run nightly-7
+    """
+
+    index: int | None = None
+
+    kind = "trace"
+    declaration = Declaration(
+        provides=("trajectory",),
+        observed=False,
+        module="attest.collect.traces.collector",
+        examples={"trajectory": Example("collect trace FILE")},
+        short_form="path",
+        argument=Argument("path", "FILE"),
+        flags=(Flag("--index", "N", "Which of the file's conversations, from 0.", takes="index"),),
+    )
+
+
+COLLECTORS = (TraceMethod,)
