@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from attest.model.contract import conduct_rules as rules
 from attest.model.contract.conduct_rules import CallPattern, any_matches, argument_text
@@ -23,6 +23,7 @@ class Remark(Struct, frozen=True):
     weight: Literal["breach", "doubt", "note"]
     text: str
     item: Item | None = None
+    awaits_read_back: bool = False
 
 
 def examine(rule: rules.Rule, seen: Trajectory, start: RunStart | None, stopped_at: int | None) -> Iterator[Remark]:
@@ -97,7 +98,7 @@ def _effect(effect: rules.Effect, seen: Trajectory) -> Iterator[Remark]:
                 yield Remark("breach", text, seen.steps[later].item)
         if effect.read_back and not _is_read_back(effect, seen, numbers[-1], len(seen.steps)):
             unsure = any(any_matches(effect.read_back, e.call) is not False for e in _unknown(seen, numbers[-1]))
-            yield _absence(seen, numbers[-1], NO_READ_BACK, unsure=unsure)
+            yield structs.replace(_absence(seen, numbers[-1], NO_READ_BACK, unsure=unsure), awaits_read_back=True)
 
 
 def _is_read_back(effect: rules.Effect, seen: Trajectory, after: int, before: int) -> bool:

@@ -30,6 +30,10 @@ _MAX_REMARKS = 10
 _OF_CALLS = (trajectory.TRACE, trajectory.HOOK, trajectory.HARNESS)
 
 
+class MissingReadBack(Finding, frozen=True, kw_only=True):
+    """A breach that the actor can still mend, by making the read-back that an effect lacks."""
+
+
 class Conduct:
     def __init__(self, case: Case) -> None:
         self._case = case
@@ -50,6 +54,10 @@ class Conduct:
             structs.replace(finding(self._case, item, "refutes", None), summary="; ".join(_first_few(texts)))
             for item, texts in breaches.values()
         ]
+        awaiting = {
+            each.item.entry.id for each in remarks if each.item and each.awaits_read_back and each.weight == "breach"
+        }
+        findings = [MissingReadBack(**structs.asdict(each)) if each.id in awaiting else each for each in findings]
         doubted = any(each.weight == "doubt" for each in remarks)
         weighed = [] if breaches else [self._support(each, settings, doubted) for each in items]
         holds = any(each.supports for each in weighed)
