@@ -1,3 +1,5 @@
+"""Runs the command line for `python -m attest`."""
+
 from attest.cli.main import main
 
 main()

@@ -25,11 +25,13 @@ class IntegrityError(AttestError):
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A hint for a name that is not among `choices`."""
+    """Returns a hint for a `word` that is not among `choices`: the closest of them, or else the whole list."""
     import difflib
 
-    by_folded = {choice.casefold(): choice for choice in choices}
-    close = difflib.get_close_matches(word.casefold(), by_folded, n=1)
-    if close:
-        return f"did you mean '{by_folded[close[0]]}'?"
-    return f"choose from: {', '.join(by_folded.values())}" if by_folded else "there are none to choose from"
+    spellings = {choice.casefold(): choice for choice in choices}
+    if not spellings:
+        return "there are none to choose from"
+    closest = difflib.get_close_matches(word.casefold(), spellings, n=1)
+    if closest:
+        return f"did you mean '{spellings[closest[0]]}'?"
+    return f"choose from: {', '.join(spellings.values())}"

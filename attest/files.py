@@ -12,23 +12,25 @@ from attest.errors import AttestError
 
 
 def read_file(path: Path, what: str, limit: int) -> bytes:
+    """Reads a file or a pipe of at most `limit` bytes. Raises `too-large` or `unreadable-file`, calling it `what`."""
     try:
         with path.open("rb") as file:
-            size = os.fstat(file.fileno()).st_size
-            # A pipe has no size, and a file may grow.
-            data = file.read(size + 1) if size <= limit else b""
-            data += file.read(limit - size) if len(data) > size else b""
+            stated_size = os.fstat(file.fileno()).st_size
+            if stated_size > limit:
+                raise too_large(shown(path), what, limit)
+            # One byte more shows whether the size is true: a pipe has none, and a file may grow.
+            data = file.read(stated_size + 1)
+            if len(data) > stated_size:
+                data += file.read(limit - stated_size)
     except OSError as error:
         raise unreadable(path, what, error) from None
-    if max(size, len(data)) > limit:
-        raise AttestError(
-            "too-large", f"{shown(path)}: a {what} may have {limit >> 20} MiB at most", "is it the right file?"
-        )
+    if len(data) > limit:
+        raise too_large(shown(path), what, limit)
     return data
 
 
 def read_start(path: Path | str, size: int) -> bytes:
-    """In three system calls, for small files that are read very often. Raises OSError."""
+    """Reads up to `size` bytes in three system calls, for small files that are read very often. Raises OSError."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         return os.read(descriptor, size)
@@ -37,6 +39,7 @@ def read_start(path: Path | str, size: int) -> bytes:
 
 
 def hash_file(path: Path, algorithm: str = "sha256") -> str:
+    """Returns the digest of a file in hex, without holding it in memory. Raises `unreadable-file`."""
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, algorithm).hexdigest()
@@ -45,6 +48,7 @@ def hash_file(path: Path, algorithm: str = "sha256") -> str:
 
 
 def unreadable(path: Path, what: str, error: OSError) -> AttestError:
+    """Returns the `unreadable-file` error for an OSError. `what` names the thing at `path`, such as "receipt"."""
     return AttestError(
         "unreadable-file",
         f"{shown(path)}: cannot read the {what}: {error.strerror}",
@@ -52,36 +56,51 @@ def unreadable(path: Path, what: str, error: OSError) -> AttestError:
     )
 
 
+def too_large(name: str, what: str, limit: int) -> AttestError:
+    """Returns the `too-large` error for the file called `name`, which has over `limit` bytes."""
+    return AttestError("too-large", f"{name}: a {what} may have {limit >> 20} MiB at most", "is it the right file?")
+
+
 def shown(path: Path) -> str:
-    """The path as its user would type it."""
-    here = Path.cwd()
-    return str(path.relative_to(here) if path.is_relative_to(here) else path)
+    """Returns a path as its user would type it: relative to the current directory, if it lies inside that."""
+    cwd = Path.cwd()
+    return str(path.relative_to(cwd) if path.is_relative_to(cwd) else path)
 
 
 def write_durably(path: Path, data: bytes | Iterable[bytes], *, mode: int = 0o666, replace: bool = True) -> None:
-    """All of `data` is at `path` after a crash, or none. Without `replace`, raises FileExistsError."""
+    """Writes a file atomically and syncs it, so that after a crash all of `data` is at `path`, or none.
+
+    Without `replace`, it raises FileExistsError if `path` exists.
+    """
+    chunks = [data] if isinstance(data, bytes) else data
     draft = draft_beside(path)
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.writelines([data] if isinstance(data, bytes) else data)
+            file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())
-        (os.replace if replace else os.link)(draft, path)
+        if replace:
+            os.replace(draft, path)
+        else:
+            # Unlike a rename, a link fails if the name is taken.
+            os.link(draft, path)
     finally:
         draft.unlink(missing_ok=True)
     sync_directory(path.parent)
 
 
 def draft_beside(path: Path) -> Path:
+    """Returns a random name in the directory of `path`, under which to write a file before it takes that place."""
     return path.with_name(f".draft-{os.urandom(8).hex()}")
 
 
 def is_draft(name: str) -> bool:
-    """Left by a writer that was killed. SQLite adds the endings."""
+    """Returns True for a name from `draft_beside`, or SQLite's file beside one. A killed writer leaves them behind."""
     return re.fullmatch(r"\.draft-[0-9a-f]{16}(-journal|-wal|-shm)?", name) is not None
 
 
 def sync_directory(path: Path) -> None:
+    """Flushes a directory, so that the names that were added to it or removed survive a crash."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -91,6 +110,7 @@ def sync_directory(path: Path) -> None:
 
 @contextmanager
 def locked(directory: Path) -> Iterator[None]:
+    """Holds an exclusive advisory lock on a directory, and waits for it as long as it takes."""
     descriptor = os.open(directory, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)

@@ -1,1 +1,3 @@
+"""The version of attest. The build reads it from here."""
+
 __version__ = "0.1.0"

@@ -1,4 +1,4 @@
-"""Snapshots as files."""
+"""Snapshots as files in a local directory."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -7,10 +7,13 @@ from attest.files import shown, sync_directory, unreadable, write_durably
 
 
 class Folder:
+    """Keeps blobs as files under a directory. Each write and deletion is synced before it returns."""
+
     def __init__(self, directory: Path) -> None:
         self._directory = directory
 
     def read(self, name: str) -> bytes | None:
+        """Returns a file's content, or None if it is absent. Raises `unreadable-file`."""
         try:
             return (self._directory / name).read_bytes()
         except FileNotFoundError:
@@ -19,6 +22,7 @@ class Folder:
             raise unreadable(self._directory / name, "snapshot", error) from None
 
     def write(self, name: str, content: bytes) -> None:
+        """Writes a file atomically, and makes the two directories in its name if they are absent."""
         path = self._directory / name
         for directory in (self._directory, path.parent.parent, path.parent):
             if not directory.is_dir():
@@ -27,9 +31,12 @@ class Folder:
         write_durably(path, content)
 
     def delete(self, name: str) -> None:
+        """Removes a file, if it is there."""
+        path = self._directory / name
         with suppress(FileNotFoundError):
-            (self._directory / name).unlink()
-            sync_directory((self._directory / name).parent)
+            path.unlink()
+            sync_directory(path.parent)
 
     def place(self, name: str) -> str:
+        """Returns the file's path, for a message."""
         return shown(self._directory / name)

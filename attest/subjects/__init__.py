@@ -1,1 +1,7 @@
-"""From what a user names to the digest that identifies it."""
+"""From what a user names to the digest that identifies it.
+
+`resolve` reads each form of `--subject`. A directory goes to `worktree`, which fingerprints it and can watch it while a
+command runs. In a git repository the digest is a tree id, which `staging` works out in a scratch index, by way of the
+git program that `git` runs. Anywhere else it is a `dirhash`. `copying` writes out exactly the files that a fingerprint
+covers, for a run in a clean copy.
+"""

@@ -6,59 +6,86 @@ import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO
+from subprocess import Popen
+from typing import NamedTuple
 
 from attest.errors import AttestError
 from attest.files import hash_file
 from attest.subjects.dirhash import list_files
-from attest.subjects.git import Repository
+from attest.subjects.git import Repository, split_paths
 from attest.subjects.staging import Staging, staged
 
-_LFS_POINTER = rb"version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\nsize \d+\n"
-_LINK, _SUBMODULE, _EXECUTABLE = "120000", "160000", "100755"
-_CHUNK = 1 << 20
+_LINK_MODE = "120000"
+_SUBMODULE_MODE = "160000"
+_EXECUTABLE_MODE = "100755"
+_LFS_POINTER = rb"version https://git-lfs\S+\noid sha256:(?P<digest>[0-9a-f]{64})\nsize \d+\n"
+_LFS_POINTER_LIMIT = 300
+_CHUNK_SIZE = 1 << 20
+
+
+class _TreeEntry(NamedTuple):
+    """A file, a symbolic link or a submodule, as `git ls-tree -r` lists it."""
+
+    mode: str
+    object_id: str
+    name: str
 
 
 def copy_tree(staging: Staging, tree: str, destination: Path) -> None:
-    """Blobs are written as they are. A checkout would run filters, which the judged party can configure."""
+    """Writes the files of a git tree to `destination`. Raises `wrong-tree` if one does not match its id.
+
+    Blobs are written as they are. A checkout would run filters, which the judged party can configure.
+    """
     top = staging.repository.top
-    records = [os.fsdecode(each) for each in staging.git("ls-tree", "-r", "-z", tree).split(b"\0") if each]
+    entries = _list_tree(staging, tree)
     destination.mkdir(parents=True, exist_ok=True)
-    links = {}
-    with staging.repository.start("cat-file", "--batch", env=staging.environment()) as git:
-        assert git.stdin is not None and git.stdout is not None
-        for record in records:
-            fields, _, name = record.partition("\t")
-            mode, _, object_id = fields.split()
-            if {"..", ".git"} & set(name.lower().split("/")):
-                raise _mismatch(name)
-            path = destination / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if mode == _SUBMODULE:
-                _copy_submodule(top / name, path)
+    link_targets = {}
+    with staging.repository.spawn("cat-file", "--batch", env=staging.environment()) as cat_file:
+        for entry in entries:
+            path = _prepare_path(destination, entry.name)
+            if entry.mode == _SUBMODULE_MODE:
+                _copy_submodule(top / entry.name, path)
                 continue
-            git.stdin.write(f"{object_id}\n".encode())
-            git.stdin.flush()
-            if _write_blob(git.stdout, path, "sha1" if len(object_id) == 40 else "sha256") != object_id:
-                raise _mismatch(name)
-            if mode == _LINK:
-                links[path] = path.read_bytes()
+            _copy_blob(cat_file, entry, path)
+            if entry.mode == _LINK_MODE:
+                link_targets[path] = path.read_bytes()
             else:
-                _fill_lfs_pointer(path, top / name)
-                path.chmod(0o755 if mode == _EXECUTABLE else 0o644)
-    # Last, so that no file is ever written through one.
-    for path, target in links.items():
+                _fill_lfs_pointer(path, top / entry.name)
+                path.chmod(0o755 if entry.mode == _EXECUTABLE_MODE else 0o644)
+    # Links are made last, so that no file is ever written through one.
+    for path, target in link_targets.items():
         path.unlink()
         os.symlink(target, path)
 
 
 def copy_listing(directory: Path, listing: Mapping[str, str], destination: Path) -> None:
+    """Copies the files of a dirHash listing to `destination`. Raises `wrong-tree` if one has changed since."""
     destination.mkdir(parents=True, exist_ok=True)
     for name, digest in listing.items():
-        (destination / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(directory / name, destination / name)
-        if hash_file(destination / name) != digest:
+        path = destination / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(directory / name, path)
+        if hash_file(path) != digest:
             raise _mismatch(name)
+
+
+def _list_tree(staging: Staging, tree: str) -> list[_TreeEntry]:
+    entries = []
+    for record in split_paths(staging.git("ls-tree", "-r", "-z", tree)):
+        fields, _, name = record.partition("\t")
+        mode, _, object_id = fields.split()
+        entries.append(_TreeEntry(mode, object_id, name))
+    return entries
+
+
+def _prepare_path(destination: Path, name: str) -> Path:
+    """Makes the directory for a file of the copy. A name that would leave the copy, or enter a `.git`, is refused."""
+    parts = name.lower().split("/")
+    if ".." in parts or ".git" in parts:
+        raise _mismatch(name)
+    path = destination / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
 
 
 def _copy_submodule(source: Path, destination: Path) -> None:
@@ -66,30 +93,47 @@ def _copy_submodule(source: Path, destination: Path) -> None:
         with staged(Repository(source)) as staging:
             copy_tree(staging, staging.refresh(), destination)
     else:
-        copy_listing(source, list_files(source) if source.is_dir() else {}, destination)
+        listing = list_files(source) if source.is_dir() else {}
+        copy_listing(source, listing, destination)
 
 
-def _write_blob(stream: IO[bytes], path: Path, algorithm: str) -> str | None:
-    """Returns the id of what was written."""
-    header = stream.readline().split()
+def _copy_blob(cat_file: Popen[bytes], entry: _TreeEntry, path: Path) -> None:
+    """Asks `git cat-file --batch` for a blob and writes it to `path`. It hashes the blob itself, since git does not."""
+    assert cat_file.stdin is not None and cat_file.stdout is not None
+    cat_file.stdin.write(f"{entry.object_id}\n".encode())
+    cat_file.stdin.flush()
+
+    # The reply is a line `ID TYPE SIZE`, the content, and a line break. Or else it is the line `ID missing`.
+    header = cat_file.stdout.readline().split()
     if len(header) != 3:
-        return None
-    left = int(header[2])
-    digest = hashlib.new(algorithm, b"blob %d\0" % left)
+        raise _mismatch(entry.name)
+    remaining = int(header[-1])
+    algorithm = "sha1" if len(entry.object_id) == 40 else "sha256"
+    digest = hashlib.new(algorithm, b"blob %d\0" % remaining)
     with path.open("wb") as file:
-        while left and (data := stream.read(min(left, _CHUNK))):
-            digest.update(data)
-            left -= file.write(data)
-    stream.read(1)
-    return digest.hexdigest()
+        while remaining:
+            chunk = cat_file.stdout.read(min(remaining, _CHUNK_SIZE))
+            if not chunk:
+                break
+            digest.update(chunk)
+            file.write(chunk)
+            remaining -= len(chunk)
+    cat_file.stdout.read(1)
+    if digest.hexdigest() != entry.object_id:
+        raise _mismatch(entry.name)
 
 
 def _fill_lfs_pointer(path: Path, original: Path) -> None:
-    pointer = re.fullmatch(_LFS_POINTER, path.read_bytes()) if path.stat().st_size < 300 else None
+    """Replaces a Git LFS pointer at `path` by the working tree's file, if that is the content that it points to."""
+    if path.stat().st_size >= _LFS_POINTER_LIMIT:
+        return
+    content = path.read_bytes()
+    pointer = re.fullmatch(_LFS_POINTER, content)
     if pointer and original.is_file():
+        # The copy is hashed, since the original could change between a check and the copying.
         shutil.copyfile(original, path)
-        if hash_file(path) != pointer[1].decode():
-            path.write_bytes(pointer[0])
+        if hash_file(path) != pointer["digest"].decode():
+            path.write_bytes(content)
 
 
 def _mismatch(name: str) -> AttestError:

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from attest.errors import AttestError
-from attest.files import hash_file, read_file, shown
+from attest.files import hash_file, read_file, shown, too_large
 from attest.model.statements.subject import ALGORITHMS, GIT_TREE, NAME, RUN, SHA256, Subject, is_ref
 from attest.subjects.git import Repository
 from attest.subjects.worktree import WorkTree
@@ -15,117 +15,151 @@ from attest.wire.text import decode_text, valid_unicode
 # A string may be any form that the command line takes. A path object is always a path.
 PathLike = str | os.PathLike[str]
 
-_FORMS = "give a file, a directory, git:REV, sha256:HEX, IMAGE@sha256:HEX, digest:FILE or name:TEXT"
+_FORMS_HINT = "give a file, a directory, git:REV, sha256:HEX, IMAGE@sha256:HEX, digest:FILE or name:TEXT"
+# The forms whose text is itself hashed, with the algorithm that each is filed under.
 _LABELS = {"name": NAME, "run": RUN}
+_PREFIXES = (*ALGORITHMS, *_LABELS, "git", "digest")
+
+_MAX_DIGEST_FILE_BYTES = 16 << 20
+_IMAGE_REFERENCE = r"(?P<image>.+)@sha256:(?P<hex>[0-9a-fA-F]{64})"
+_DIGEST_FILE_WORD = r"(?:(?P<image>\S{1,500})@)?(?:sha256:)?(?P<hex>[0-9a-fA-F]{64})"
+_BUILDKIT_DIGEST = r'"containerimage\.digest"\s*:\s*"([^"]*)"'
 
 
 def resolve_subject(spec: PathLike, cwd: Path, tree: WorkTree | None = None) -> Subject:
-    """`tree` is the workspace's own, if there is one."""
-    if isinstance(spec, str) and (named := _without_a_path(spec, cwd)) is not None:
-        return named
+    """Returns the subject that `spec` names, in any form of `--subject`. Raises `bad-subject` or `bad-revision`.
+
+    `tree` is the workspace's own, if there is one.
+    """
+    if spec == "":
+        raise AttestError("bad-subject", "the subject is empty", "is a shell variable unset?")
+    if isinstance(spec, str) and not is_path(spec):
+        return _prefixed_subject(spec, cwd)
     path = cwd / spec
     if path.is_dir():
-        path = path.resolve()
-        holder = WorkTree(path)
-        if (
-            tree
-            and path.is_relative_to(tree.top)
-            and (holder.top == tree.top or not (holder.repository and holder.top.is_relative_to(tree.top)))
-        ):
-            holder = tree
-        return holder.fingerprint_of(path)
+        directory = path.resolve()
+        return _tree_holding(directory, tree).fingerprint_of(directory)
     if not path.exists():
-        raise AttestError("bad-subject", f"the subject '{os.fspath(spec)}' does not exist", _FORMS)
+        raise AttestError("bad-subject", f"the subject '{os.fspath(spec)}' does not exist", _FORMS_HINT)
     return file_subject(path, os.fspath(spec))
 
 
 def is_path(spec: PathLike) -> bool:
+    """Returns True unless `spec` is written in one of the other forms, such as `git:REV`. It looks at no file."""
     if not isinstance(spec, str):
         return True
     prefix, colon, _ = spec.partition(":")
-    return not (
-        colon
-        and (prefix in (*ALGORITHMS, *_LABELS, "git", "digest") or prefix.endswith("@sha256") or "@sha256:" in spec)
-    )
+    if colon and prefix in _PREFIXES:
+        return False
+    return "@sha256:" not in spec
 
 
 def file_named(spec: PathLike | None, cwd: Path) -> Path | None:
-    path = Path(os.path.normpath(cwd / spec)) if spec is not None and is_path(spec) else None
-    return path if path is not None and path.is_file() else None
+    """Returns the path that `spec` names, if that is a regular file."""
+    if spec is None or not is_path(spec):
+        return None
+    path = Path(os.path.normpath(cwd / spec))
+    return path if path.is_file() else None
 
 
 def further_digests(spec: PathLike | None, cwd: Path, algorithms: set[str]) -> dict[str, str]:
-    """Of a subject that is a file, under those of `algorithms` that are strong."""
-    path = file_named(spec, cwd) if algorithms else None
+    """Hashes a subject that is a file under those of `algorithms` that are strong, other than SHA-256.
+
+    Another party's attestation may name the file by such a digest. Any other subject has none.
+    """
+    if not algorithms:
+        return {}
+    path = file_named(spec, cwd)
     if path is None:
         return {}
     from attest.model.third_party.predicates import STRONG_ALGORITHMS
 
-    wanted = algorithms.intersection(STRONG_ALGORITHMS, hashlib.algorithms_available) - {SHA256}
-    return {each: hash_file(path, each) for each in sorted(wanted)}
+    usable = algorithms.intersection(STRONG_ALGORITHMS, hashlib.algorithms_available) - {SHA256}
+    return {algorithm: hash_file(path, algorithm) for algorithm in sorted(usable)}
 
 
 def file_subject(path: Path, name: str) -> Subject:
+    """Hashes the file at `path` into a subject. `name` is the path as the user gave it."""
     if not path.is_file() and path.exists():
         raise AttestError("bad-subject", f"{shown(path)} is not a regular file", "name one file")
-    # Where a file lies on this machine is nobody else's business.
-    name = path.name if os.path.isabs(name) else os.path.normpath(name)
-    return Subject(valid_unicode(name), {SHA256: hash_file(path)})
+    # An absolute path is cut to the file's name, so that evidence does not tell where it lies on this machine.
+    public_name = path.name if os.path.isabs(name) else os.path.normpath(name)
+    return Subject(valid_unicode(public_name), {SHA256: hash_file(path)})
 
 
 def subject_named_in(path: Path) -> Subject:
-    """The image whose digest a builder wrote to a file: bare, after the image's name, or in BuildKit's metadata."""
-    text = decode_text(read_file(path, "digest file", 16 << 20), shown(path)).strip()
+    """Returns the image whose digest a builder wrote to a file. Raises `bad-subject` unless it holds just one.
+
+    The digest may be bare, follow the image's name, or stand in BuildKit's metadata.
+    """
+    text = decode_text(read_file(path, "digest file", _MAX_DIGEST_FILE_BYTES), shown(path)).strip()
     if text.startswith("{"):
-        text = "\n".join(re.findall(r'"containerimage\.digest"\s*:\s*"([^"]*)"', text))
-    found = [re.fullmatch(r"(?:(\S{1,500})@)?(?:sha256:)?([0-9a-fA-F]{64})", line) for line in text.split()]
-    lines = [each for each in found if each]
-    if len(lines) != len(found) or len({each[2].lower() for each in lines}) != 1:
+        text = "\n".join(re.findall(_BUILDKIT_DIGEST, text))
+    words = text.split()
+    matches = [match for word in words if (match := re.fullmatch(_DIGEST_FILE_WORD, word))]
+    digests = {match["hex"].lower() for match in matches}
+    if len(matches) != len(words) or len(digests) != 1:
         hint = "it must hold one digest: sha256:HEX, IMAGE@sha256:HEX, or BuildKit's --metadata-file"
         raise AttestError("bad-subject", f"{shown(path)}: cannot read an image's digest from it", hint)
-    return Subject.of(f"{SHA256}:{lines[0][2].lower()}", lines[0][1])
+    return Subject.of(f"{SHA256}:{digests.pop()}", matches[0]["image"])
 
 
 def read_text(spec: PathLike, cwd: Path, what: str, limit: int) -> tuple[str, str]:
-    """A file's text and the name to call it by. `git:REV:PATH` reads it from a commit."""
+    """Returns a file's text, and the name to call it by in errors. `git:REV:PATH` reads it from a commit."""
     if spec == "":
         raise AttestError("bad-usage", f"the path of the {what} is empty", "is a shell variable unset?")
-    if not (isinstance(spec, str) and spec.startswith("git:")):
+    if isinstance(spec, str) and spec.startswith("git:"):
+        name = spec
+        content = _read_committed(spec, cwd, what, limit)
+    else:
         name = shown(cwd / spec)
-        return decode_text(read_file(cwd / spec, what, limit), name), name
+        content = read_file(cwd / spec, what, limit)
+    return decode_text(content, name), name
+
+
+def _read_committed(spec: str, cwd: Path, what: str, limit: int) -> bytes:
     revision, _, path = spec.removeprefix("git:").partition(":")
     # With no revision, git would read the index, which the judged party can write.
     if not revision or not path:
         raise AttestError("bad-usage", f"'{spec}' names no {what}", "write git:REV:PATH, such as git:main:attest.yaml")
-    repository = _repository(spec, cwd)
+    repository = _require_repository(spec, cwd)
     blob = repository.resolve(f"{revision}:{path}", "blob", cwd)
     if int(repository.git("cat-file", "-s", blob)) > limit:
-        raise AttestError("too-large", f"{spec}: a {what} may have {limit >> 20} MiB at most", "is it the right file?")
-    return decode_text(repository.git("cat-file", "blob", blob), spec), spec
+        raise too_large(spec, what, limit)
+    return repository.git("cat-file", "blob", blob)
 
 
-def _without_a_path(spec: str, cwd: Path) -> Subject | None:
-    if not spec:
-        raise AttestError("bad-subject", "the subject is empty", "is a shell variable unset?")
-    if is_path(spec):
-        return None
+def _tree_holding(directory: Path, workspace_tree: WorkTree | None) -> WorkTree:
+    """Picks the workspace's tree for `directory`, unless it lies outside that, or in a repository nested inside."""
+    nearest = WorkTree(directory)
+    if workspace_tree is None or not directory.is_relative_to(workspace_tree.top):
+        return nearest
+    if nearest.repository is not None and workspace_tree.top in nearest.top.parents:
+        return nearest
+    return workspace_tree
+
+
+def _prefixed_subject(spec: str, cwd: Path) -> Subject:
+    """Reads every form of subject that is not a path."""
     prefix, _, rest = valid_unicode(spec).partition(":")
     if prefix in _LABELS and rest.strip():
         return Subject.labelled(_LABELS[prefix], rest)
     if prefix == "git" and rest:
-        repository = _repository(spec, cwd)
+        repository = _require_repository(spec, cwd)
         return Subject(spec, {GIT_TREE: repository.resolve(rest, "tree", cwd)})
     if prefix == "digest" and rest:
         return subject_named_in(cwd / rest)
-    if image := re.fullmatch(r"(.+)@sha256:([0-9a-fA-F]{64})", spec):
-        return Subject(valid_unicode(image[1]), {SHA256: image[2].lower()})
-    if is_ref(f"{prefix}:{rest.lower()}"):
-        return Subject.of(f"{prefix}:{rest.lower()}")
-    hint = _FORMS if prefix in (*_LABELS, "git") else "give the whole digest, which for sha256 has 64 hex digits"
+    reference = re.fullmatch(_IMAGE_REFERENCE, spec)
+    if reference:
+        return Subject(valid_unicode(reference["image"]), {SHA256: reference["hex"].lower()})
+    ref = f"{prefix}:{rest.lower()}"
+    if is_ref(ref):
+        return Subject.of(ref)
+    hint = _FORMS_HINT if prefix in (*_LABELS, "git") else "give the whole digest, which for sha256 has 64 hex digits"
     raise AttestError("bad-subject", f"cannot read the subject '{spec}'", hint)
 
 
-def _repository(spec: str, cwd: Path) -> Repository:
+def _require_repository(spec: str, cwd: Path) -> Repository:
     repository = Repository.containing(cwd)
     if repository is None:
         raise AttestError(

@@ -1,4 +1,9 @@
-"""The tree that committing everything now would give, worked out without writing to the repository."""
+"""The tree that committing everything now would give, worked out without writing to the repository.
+
+Git does the hashing. It is pointed at a copy of the user's index and at a scratch object store, and runs `add --all`
+and `write-tree` there. Two kinds of edit that a commit would miss are then brought in: those to files that git was told
+not to look at, and those inside a submodule.
+"""
 
 import hashlib
 import os
@@ -7,132 +12,204 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from attest.subjects.dirhash import dir_hash
 from attest.subjects.git import Repository, printable_paths
 
-_GITLINK = b"160000"
+_SUBMODULE_MODE = b"160000"
+_LIST_CHANGED_NAMES = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
+
+# The tags of `git ls-files -v`. A tag is in lower case if the file is marked assume-unchanged.
+_UNMARKED_TAG = b"H"
+_SKIP_WORKTREE_TAGS = (b"S", b"s")
+
+
+class _IndexEntry(NamedTuple):
+    """One record of `git ls-files -v --stage`. `info` is `MODE ID STAGE<tab>PATH`, as `update-index` takes it back."""
+
+    tag: bytes
+    info: bytes
+
+    @property
+    def object_id(self) -> str:
+        _, object_id, _ = self.info.split(b" ", 2)
+        return object_id.decode()
+
+    @property
+    def path(self) -> bytes:
+        _, _, path = self.info.partition(b"\t")
+        return path
+
+
+class _WrittenTree(NamedTuple):
+    """A tree's id, and the bytes of the index that it was written from."""
+
+    id: str
+    index_content: bytes
 
 
 class Staging:
-    """A scratch index and object store. With `keep`, the directory listings (never any content) go to `trees`,
-    so that a later command can say which files differ between two fingerprints."""
+    """A scratch index and object store for one repository. `staged` makes one, and removes it afterwards.
+
+    Git also reads objects from `trees`. With `keep`, it writes the directory listings there, but never any content, so
+    that a later command can say which files differ between two fingerprints.
+
+    `absent` lists the files that are in the tree, but left out of a sparse checkout.
+    """
 
     def __init__(self, repository: Repository, scratch: Path, trees: Path | None, keep: bool) -> None:
         self.repository = repository
-        self.absent: list[str] = []  # in the tree, but left out of a sparse checkout
+        self.absent: list[str] = []
         self._index = scratch / "index"
-        self._blobs = scratch / "objects"
-        self._trees = trees if trees and keep else self._blobs
-        for each in (self._blobs, self._trees):
-            each.mkdir(exist_ok=True)
-        self._stores = [self._blobs, *([trees] if trees and trees.is_dir() else []), repository.objects]
+        self._scratch_store = scratch / "objects"
+        self._tree_store = trees if trees and keep else self._scratch_store
+        self._scratch_store.mkdir(exist_ok=True)
+        self._tree_store.mkdir(exist_ok=True)
+        self._readable_stores = [self._scratch_store]
+        if trees and trees.is_dir():
+            self._readable_stores.append(trees)
+        self._readable_stores.append(repository.objects)
         if repository.index_file.exists():
-            # With its time, by which git tells a file that changed in the second it was staged.
+            # The copy keeps the index's time, by which git tells a file that changed in the second it was staged.
             shutil.copy2(repository.index_file, self._index)
-        self._known: tuple[bytes, str] | None = None
-        self._looks_at_all = False
+        self._last_written: _WrittenTree | None = None
+        self._marks_are_cleared = False
 
     def git(self, *arguments: str, stdin: bytes = b"", write_to: Path | None = None) -> bytes:
+        """Runs git on the scratch index, and returns its output. New objects go to `write_to`, or else to scratch."""
         env = self.environment(write_to)
         return self.repository.git("-c", "core.sparseCheckout=false", *arguments, env=env, stdin=stdin)
 
     def environment(self, write_to: Path | None = None) -> dict[str, str]:
-        return {"GIT_INDEX_FILE": str(self._index), **_object_stores(write_to or self._blobs, self._stores)}
+        """Returns the variables that point git at the scratch index and at the object stores."""
+        own_store = write_to or self._scratch_store
+        other_stores = [_quote_for_git(store) for store in self._readable_stores if store != own_store]
+        return {
+            "GIT_INDEX_FILE": str(self._index),
+            "GIT_OBJECT_DIRECTORY": str(own_store),
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(other_stores),
+        }
 
     def refresh(self) -> str:
-        """Stages everything as it now is, and returns the tree's id."""
+        """Stages every file as it is at this moment, and returns the tree's id."""
         self.git("add", "--all")
-        if self._known is not None and self._known[0] == self._index_content():
-            return self._known[1]
+        if self._last_written is not None and self._last_written.index_content == self._index_content():
+            return self._last_written.id
         listing = self.git("ls-files", "-z", "-v", "--stage")
-        if not self._looks_at_all and self._stop_assuming(listing):
-            return self.refresh()
-        links = b"".join(map(self._submodule_line, _records(listing, _GITLINK)))
-        if links:
-            self.git("update-index", "-z", "--index-info", stdin=links)
+        if not self._marks_are_cleared:
+            self._marks_are_cleared = True
+            if _has_marked_entries(listing):
+                self._clear_marks(listing)
+                return self.refresh()
+
+        submodules = _submodule_entries(listing)
+        if submodules:
+            self._enter_in_index([self._submodule_info(entry) for entry in submodules])
         tree = self._write_tree()
-        # The index says nothing of an edit inside a submodule.
-        self._known = None if links else (self._index_content(), tree)
+        # The index says nothing of an edit inside a submodule, so with one the tree is worked out every time.
+        self._last_written = None if submodules else _WrittenTree(tree, self._index_content())
         return tree
 
     def without(self, paths: Sequence[str]) -> str:
-        """The staged tree less `paths`."""
-        self.git("update-index", "-z", "--force-remove", "--stdin", stdin=b"\0".join(map(os.fsencode, paths)) + b"\0")
+        """Takes `paths` out of the scratch index, and returns the id of the tree that is left."""
+        names = b"\0".join(os.fsencode(path) for path in paths) + b"\0"
+        self.git("update-index", "-z", "--force-remove", "--stdin", stdin=names)
         return self._write_tree()
 
     def subtree(self, tree: str, directory: str) -> str | None:
-        """None if the tree has no such directory."""
-        kind, _, found = (
-            self.git(
-                "cat-file", "--batch-check=%(objecttype) %(objectname)", stdin=os.fsencode(f"{tree}:{directory}\n")
-            )
-            .decode(errors="replace")
-            .strip()
-            .partition(" ")
-        )
-        return found if kind == "tree" else None
+        """Returns the id of a directory inside `tree`, or None if the tree has no such directory."""
+        query = os.fsencode(f"{tree}:{directory}\n")
+        reply = self.git("cat-file", "--batch-check=%(objecttype) %(objectname)", stdin=query)
+        kind, _, object_id = reply.decode(errors="replace").strip().partition(" ")
+        return object_id if kind == "tree" else None
 
     def changed(self, old: str, new: str) -> list[str]:
-        return [] if old == new else printable_paths(self.git(*_NAME_CHANGES, old, new))
+        """Lists the paths that differ between two trees."""
+        if old == new:
+            return []
+        return printable_paths(self.git(*_LIST_CHANGED_NAMES, old, new))
 
     def _write_tree(self) -> str:
-        return self.git("write-tree", write_to=self._trees).decode().strip()
+        return self.git("write-tree", write_to=self._tree_store).decode().strip()
 
     def _index_content(self) -> bytes:
         return self._index.read_bytes() if self._index.exists() else b""
 
-    def _stop_assuming(self, listing: bytes) -> bool:
-        """Git does not look at files marked assume-unchanged or skip-worktree. An edit there is still an edit."""
-        self._looks_at_all = True
-        if (b"\0" + listing).count(b"\0H ") == listing.count(b"\0"):
-            return False
-        marked = {each[2:]: each[:1] in b"Ss" for each in listing.split(b"\0") if each[:1] not in (b"H", b"")}
-        if any(marked.values()) and self._is_sparse():
-            # In a sparse checkout, an absent file is not a deleted one.
-            paths = {record: record.partition(b"\t")[2] for record, is_skipped in marked.items() if is_skipped}
-            absent = [each for each in paths if not os.path.lexists(self.repository.top / os.fsdecode(paths[each]))]
-            self.absent = printable_paths(b"\0".join(paths[each] for each in absent))
-            for each in absent:
-                del marked[each]
+    def _enter_in_index(self, infos: Sequence[bytes]) -> None:
+        self.git("update-index", "-z", "--index-info", stdin=b"".join(info + b"\0" for info in infos))
+
+    def _clear_marks(self, listing: bytes) -> None:
+        """Makes git look at the files marked assume-unchanged or skip-worktree. An edit there is still an edit."""
+        marked = [entry for entry in _entries(listing) if entry.tag != _UNMARKED_TAG]
+        skipped = [entry for entry in marked if entry.tag in _SKIP_WORKTREE_TAGS]
+        if skipped and self._is_sparse():
+            # In a sparse checkout, an absent file is not a deleted one, so it keeps its mark.
+            absent = [entry for entry in skipped if not os.path.lexists(self._file_of(entry))]
+            self.absent = printable_paths(b"\0".join(entry.path for entry in absent))
+            keep_marked = set(absent)
+            marked = [entry for entry in marked if entry not in keep_marked]
         # Entered anew, they lose their marks, and the size and time by which git would take them to be unchanged.
-        self.git("update-index", "-z", "--index-info", stdin=b"".join(each + b"\0" for each in marked))
-        return True
+        self._enter_in_index([entry.info for entry in marked])
 
     def _is_sparse(self) -> bool:
         return self.repository.attempt("config", "--bool", "core.sparseCheckout").stdout.strip() == b"true"
 
-    def _submodule_line(self, record: bytes) -> bytes:
-        """A commit would not record edits inside a submodule. Here they replace its commit by their own digest."""
-        fields, _, name = record.partition(b"\t")
-        recorded = fields.split()[1].decode()
-        path = self.repository.top / os.fsdecode(name)
-        if (path / ".git").exists():
-            inner = Repository(path)
-            with staged(inner) as staging:
-                now = staging.refresh()
-            head = inner.head()
-            recorded = head if head and inner.resolve(head, "tree") == now else now
-        elif path.is_dir() and any(path.iterdir()):
-            recorded = hashlib.sha256(dir_hash(path).encode()).hexdigest()[: len(recorded)]
-        return b"%b %b\t%b\0" % (_GITLINK, recorded.encode(), name)
+    def _file_of(self, entry: _IndexEntry) -> Path:
+        return self.repository.top / os.fsdecode(entry.path)
 
-
-_NAME_CHANGES = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
+    def _submodule_info(self, entry: _IndexEntry) -> bytes:
+        object_id = _submodule_id(self._file_of(entry), entry.object_id)
+        return b"%b %b\t%b" % (_SUBMODULE_MODE, object_id.encode(), entry.path)
 
 
 @contextmanager
 def staged(repository: Repository, trees: Path | None = None, *, keep: bool = False) -> Iterator[Staging]:
+    """Yields a `Staging` in a temporary directory. Nothing is staged in it until `refresh` is called."""
     with tempfile.TemporaryDirectory(prefix="attest-") as scratch:
         yield Staging(repository, Path(scratch), trees, keep)
 
 
-def _object_stores(write_to: Path, read_from: Sequence[Path]) -> dict[str, str]:
-    quoted = (
-        '"{}"'.format(str(each).replace("\\", "\\\\").replace('"', '\\"')) for each in read_from if each != write_to
-    )
-    return {"GIT_OBJECT_DIRECTORY": str(write_to), "GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(quoted)}
+def _submodule_id(path: Path, recorded_commit: str) -> str:
+    """Returns what stands for a submodule in the tree: its commit, or a digest of its files if they were edited.
+
+    A commit would not record edits inside a submodule.
+    """
+    if (path / ".git").exists():
+        submodule = Repository(path)
+        with staged(submodule) as staging:
+            tree = staging.refresh()
+        head = submodule.head()
+        if head and submodule.resolve(head, "tree") == tree:
+            return head
+        return tree
+    if path.is_dir() and any(path.iterdir()):
+        # It holds files, but no repository. The digest is cut to the length of an object id.
+        return hashlib.sha256(dir_hash(path).encode()).hexdigest()[: len(recorded_commit)]
+    return recorded_commit
 
 
-def _records(listing: bytes, mode: bytes) -> list[bytes]:
-    return [each[2:] for each in listing.split(b"\0") if each.startswith(mode, 2)] if b" %b " % mode in listing else []
+def _entries(listing: bytes) -> Iterator[_IndexEntry]:
+    for record in listing.split(b"\0"):
+        if record:
+            tag, _, info = record.partition(b" ")
+            yield _IndexEntry(tag, info)
+
+
+def _has_marked_entries(listing: bytes) -> bool:
+    """Counts the records and the unmarked ones, which is much quicker than to parse a large index."""
+    unmarked_count = (b"\0" + listing).count(b"\0%b " % _UNMARKED_TAG)
+    return unmarked_count != listing.count(b"\0")
+
+
+def _submodule_entries(listing: bytes) -> list[_IndexEntry]:
+    # Most repositories have none, and one search spares parsing their whole index.
+    if b" %b " % _SUBMODULE_MODE not in listing:
+        return []
+    return [entry for entry in _entries(listing) if entry.info.startswith(_SUBMODULE_MODE)]
+
+
+def _quote_for_git(path: Path) -> str:
+    """Quotes a path in C's style, so that a colon in it does not split git's list of stores."""
+    escaped = str(path).replace("\\", "\\\\").replace('"', '\\"')
+    return f'"{escaped}"'

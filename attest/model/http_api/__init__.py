@@ -1,1 +1,5 @@
-"""What a server and its clients exchange."""
+"""What a server and its clients exchange.
+
+`messages` has the body of each request and reply, from which the server's OpenAPI description is made. `tenants` says
+which tenants an entry or a token belongs to. Both sides use them, so that they cannot disagree.
+"""

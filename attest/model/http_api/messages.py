@@ -19,11 +19,11 @@ Size = Annotated[int, Meta(ge=0, le=2**53)]
 
 
 class Message(Struct, frozen=True, rename="camel"):
-    pass
+    """The base of every message. Its fields are written in camel case."""
 
 
 class Grant(Message, frozen=True):
-    """What a token may read. With `tenants` None, every tenant's entries."""
+    """What a token may read: the entries of its `tenants`, or of all if that is null, and perhaps their snapshots."""
 
     name: str
     tenants: list[str] | None
@@ -33,29 +33,35 @@ class Grant(Message, frozen=True):
 
 
 class Head(Message, frozen=True):
-    """`consistency` leads to the checkpoint from the size that the client gave as `since`."""
+    """The log's signed checkpoint. `consistency` proves that it extends the size that the client gave as `since`."""
 
     checkpoint: str
     consistency: list[str]
 
 
 class Welcome(Head, frozen=True):
+    """The log's checkpoint, and what the client's token may read."""
+
     grant: Grant
 
 
 class Batch(Message, frozen=True):
-    """All or none. `snapshots` has, in base64 by digest, each one that the items name."""
+    """Items to append, all or none. `snapshots` has, in base64 by digest, each snapshot that the items name."""
 
     items: Annotated[list[Item], Meta(min_length=1, max_length=MAX_BATCH)]
     snapshots: dict[str, str] = {}
 
 
 class Single(Message, frozen=True):
+    """One item to append. `snapshots` has, in base64 by digest, each snapshot that it names."""
+
     item: Item
     snapshots: dict[str, str] = {}
 
 
 class Inclusion(Message, frozen=True):
+    """Where an item stands in the log, with the proof of it. `new` is false if it was logged before."""
+
     id: str
     index: int
     new: bool
@@ -63,12 +69,17 @@ class Inclusion(Message, frozen=True):
 
 
 class Appended(Head, frozen=True):
+    """The reply to an append: a checkpoint, and each item's place under it."""
+
     entries: list[Inclusion]
 
 
 class SealRequest(Message, frozen=True):
-    """`signature`, by the key `verifier` of one who may verify, is over `sealing_bytes`. The seal will have the
-    `nonce`, which shows that it is no old one."""
+    """Asks the log to seal all that bears on the subjects in `roots`.
+
+    `signature` is over `sealing_bytes`, by the key `verifier` of a principal who may verify. The seal will have the
+    `nonce`, which shows that it is no old one.
+    """
 
     roots: Annotated[list[Subject], Meta(min_length=1, max_length=2)]
     nonce: Annotated[str, Meta(pattern="^[0-9a-f]{32}$", max_length=32)]
@@ -77,19 +88,24 @@ class SealRequest(Message, frozen=True):
 
 
 class SealReply(Head, frozen=True):
+    """A new seal and the entries that it lists, each with its proof under the checkpoint."""
+
     seal: LoggedEntry
     entries: list[LoggedEntry]
 
 
 class Roots(Message, frozen=True):
-    """Refs. `before` leaves out the entries from that index on."""
+    """Asks for the closure of some subjects, by their refs. `before` leaves out the entries from that index on."""
 
     roots: Annotated[list[Annotated[str, Meta(max_length=100)]], Meta(max_length=MAX_ROOTS)]
     before: Size | None = None
 
 
 class Entries(Message, frozen=True):
-    """Their proofs are for the tree of `size`. `next` is the `before` of the following page, if there may be one."""
+    """A page of entries, with proofs for the tree of `size`.
+
+    `next` is the `before` of the following page, if there may be one.
+    """
 
     size: int
     entries: list[LoggedEntry]
@@ -97,28 +113,40 @@ class Entries(Message, frozen=True):
 
 
 class Proof(Message, frozen=True):
+    """The hashes of a Merkle proof, in base64."""
+
     hashes: list[str]
 
 
 class Health(Message, frozen=True):
+    """The reply to a health check."""
+
     ok: bool
 
 
 class Fault(Message, frozen=True):
+    """An error. `code` is stable, and the wording of `message` and `hint` is not."""
+
     code: str
     message: str
     hint: str | None = None
 
 
 class Refusal(Message, frozen=True):
+    """The body of a reply to a request that failed."""
+
     error: Fault
 
 
 def sealing_bytes(origin: str, nonce: str, roots: list[Subject]) -> bytes:
+    """Returns what a client signs to ask the log of `origin` for a seal."""
     lines = ("attest seal request v1", origin, nonce, *(root.ref for root in roots))
-    return "".join(f"{each}\n" for each in lines).encode()
+    return "".join(f"{line}\n" for line in lines).encode()
 
 
 def may_read(grant: Grant, predicate: AnyPredicate) -> bool:
-    tenants = tenants_of(predicate)
-    return grant.tenants is None or tenants is None or not set(grant.tenants).isdisjoint(tenants)
+    """Returns True if a token with this grant may read an entry with this predicate."""
+    entry_tenants = tenants_of(predicate)
+    if grant.tenants is None or entry_tenants is None:
+        return True
+    return any(tenant in grant.tenants for tenant in entry_tenants)

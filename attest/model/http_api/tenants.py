@@ -1,4 +1,4 @@
-"""Whose an entry is, for a server that several tenants share."""
+"""Which tenants an entry or a token belongs to, for a server that several share."""
 
 from attest.model.statements.predicates import AnyPredicate, Decision
 
@@ -8,23 +8,35 @@ NO_TENANT = "-"
 
 
 def tenants_of(predicate: AnyPredicate) -> list[str] | None:
-    """Any one of them may read it. None for seals and lifecycle entries, and for a span that is open to anyone."""
+    """Lists the tenants that may read an entry, or returns None if all may.
+
+    All may read an entry that has no scope, such as a seal or a lifecycle entry. Only a document span can name
+    several tenants, or `*` for all.
+    """
     scope = predicate.question.scope if isinstance(predicate, Decision) else getattr(predicate, "scope", None)
     if scope is None:
         return None
     stated = scope.get(TENANT_KEY, NO_TENANT)
     if getattr(predicate, "type", None) != "document_span":
         return [stated]
-    return None if stated == "*" else [each.strip() for each in stated.split(",")]
+    if stated == "*":
+        return None
+    return [tenant.strip() for tenant in stated.split(",")]
 
 
 def token_suffix(tenants: list[str] | None) -> str:
-    """A token ends in its tenants, so that a client knows them while the server is down. It grants nothing."""
-    return "".join(f".{each.encode().hex()}" for each in tenants or ())
+    """Returns the end of a token, which names its tenants in hex.
+
+    It lets a client know them while the server is down, and grants nothing.
+    """
+    return "".join(f".{tenant.encode().hex()}" for tenant in tenants or ())
 
 
 def tenants_in(token: str) -> list[str] | None:
+    """Reads back what `token_suffix` wrote. Returns None if the token names no tenant, or its end is malformed."""
+    _, *encoded_tenants = token.split(".")
     try:
-        return [bytes.fromhex(each).decode() for each in token.split(".")[1:]] or None
+        tenants = [bytes.fromhex(encoded).decode() for encoded in encoded_tenants]
     except ValueError:
         return None
+    return tenants or None

@@ -1,1 +1,5 @@
-"""Whom a verifier trusts, and the file that says so."""
+"""Whom a verifier trusts, and the file that says so.
+
+`types` holds `Trust`, with the rules that keep one consistent, such as that no key has two owners. `file` reads a trust
+file into one, and writes one out again. docs/formats.md describes the file.
+"""

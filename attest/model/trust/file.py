@@ -2,10 +2,12 @@
 
 import hashlib
 import re
-from collections.abc import Callable
-from typing import Literal, TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
 
 import msgspec
+import yaml
 from msgspec import Struct, structs
 
 from attest.errors import AttestError, suggest
@@ -15,26 +17,32 @@ from attest.model.yaml.typed import Place, YamlDocument
 from attest.wire import anykey, b64, note, p256
 from attest.wire.note import NoteKey
 
-T = TypeVar("T")
+_NEVER_WRAP = 1 << 20
 
 
 class _Written(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
-    pass
+    """The base of a trust file's parts. Unknown keys are refused, and defaults are not written."""
 
 
 class LogFile(_Written):
+    """A trusted log. `checkpoint_key` is a C2SP verifier key, and `seal_key` a P-256 key in base64 or PEM."""
+
     origin: str
     checkpoint_key: str
     seal_key: str
 
 
 class IdentityFile(_Written):
+    """A Sigstore identity. `root` names the one of `sigstore_roots` that may vouch for it."""
+
     identity: str
     issuer: str
     root: str
 
 
 class PrincipalFile(_Written):
+    """A trusted signer, with its role, its rights, and its public keys or Sigstore identities."""
+
     name: str
     role: Role
     may: list[Permission] = []
@@ -43,6 +51,8 @@ class PrincipalFile(_Written):
 
 
 class WitnessFile(_Written):
+    """A witness's cosignature key, and the URL at which a log can ask it to cosign."""
+
     key: str
     url: str | None = None
 
@@ -62,96 +72,155 @@ class TrustFile(Struct, forbid_unknown_fields=True):
 
 
 def to_dict(trust: Trust) -> dict[str, object]:
-    def named(root: str) -> str:
-        return roots.setdefault(root, f"root-{hashlib.sha256(root.encode()).hexdigest()[:12]}")
-
-    roots: dict[str, str] = {}
-    principals = [
-        PrincipalFile(
-            each.name,
-            each.role,
-            sorted(each.may),
-            [key.text for key in each.keys.values()],
-            [IdentityFile(i.identity, i.issuer, named(root)) for i in each.identities.values() for root in i.roots],
-        )
-        for each in trust.principals.values()
-    ]
+    """Returns the content of a trust file as plain values, without the keys that would be empty."""
+    principals = trust.principals.values()
+    identities = [identity for principal in principals for identity in principal.identities.values()]
     written = TrustFile(
         logs=[LogFile(log.origin, log.checkpoint_key.vkey, log.seal_key.text) for log in trust.logs.values()],
-        principals=principals,
+        principals=[_write_principal(principal) for principal in principals],
         revoked=sorted(trust.revoked),
         witnesses=[WitnessFile(key.vkey, url) if url else key.vkey for key, url in trust.witnesses.items()],
         quorum=trust.quorum if trust.witnesses else None,
         timestamp_authorities=list(trust.timestamp_authorities),
         snapshot_recipients=list(trust.snapshot_recipients),
-        sigstore_roots={name: root for root, name in roots.items()},
+        sigstore_roots={_root_name(root): root for identity in identities for root in identity.roots},
     )
+    # A quorum of 0 stays, since an absent one means all the witnesses.
     return {key: value for key, value in msgspec.to_builtins(written).items() if value or value == 0}
 
 
 def to_yaml(trust: Trust) -> str:
-    import yaml
+    """Returns the text of a trust file, which `load_trust` reads back."""
+    return yaml.safe_dump(to_dict(trust), sort_keys=False, allow_unicode=True, width=_NEVER_WRAP)
 
-    return yaml.safe_dump(to_dict(trust), sort_keys=False, allow_unicode=True, width=1 << 20)
+
+def _write_principal(principal: Principal) -> PrincipalFile:
+    identities = [
+        IdentityFile(identity.identity, identity.issuer, _root_name(root))
+        for identity in principal.identities.values()
+        for root in identity.roots
+    ]
+    keys = [key.text for key in principal.keys.values()]
+    return PrincipalFile(principal.name, principal.role, sorted(principal.may), keys, identities)
+
+
+def _root_name(root: str) -> str:
+    return f"root-{hashlib.sha256(root.encode()).hexdigest()[:12]}"
 
 
 def load_trust(text: str, name: str, *, onto: Trust | None = None) -> Trust:
-    """Reads a trust file, adding it to `onto` if that is given."""
-    return _read(YamlDocument(text, name, "bad-trust"), onto or Trust())
+    """Reads a trust file, and adds it to `onto` if that is given. Raises `bad-trust`, with `name` and a line."""
+    return _TrustLoader(YamlDocument(text, name, "bad-trust"), onto or Trust()).load()
 
 
-def _read(document: YamlDocument, trust: Trust) -> Trust:
-    written = document.read(TrustFile)
+class _TrustLoader:
+    """Adds the sections of a trust file to a `Trust`, one by one."""
 
-    def at(place: Place, step: Callable[..., T], *arguments: object) -> T:
+    def __init__(self, document: YamlDocument, trust: Trust) -> None:
+        self._document = document
+        self._written = document.read(TrustFile)
+        self._trust = trust
+
+    def load(self) -> Trust:
+        self._add_logs()
+        self._add_principals()
+        self._add_revoked()
+        self._add_witnesses()
+        self._add_timestamp_authorities()
+        self._add_snapshot_recipients()
+        self._add_quorum()
+        return self._trust
+
+    @contextmanager
+    def _errors_at(self, *place: str | int) -> Iterator[None]:
+        """Reports an error on the line of `place`."""
         try:
-            return step(*arguments)
+            yield
         except ValueError as error:
-            raise document.error(place, str(error), "copy it again from `attest trust export`") from None
+            raise self._document.error(place, str(error), "copy it again from `attest trust export`") from None
         except AttestError as error:
-            raise document.error(place, error.message, error.hint) from None
+            raise self._document.error(place, error.message, error.hint) from None
 
-    for n, log in enumerate(written.logs):
-        checkpoint_key = at(("logs", n, "checkpoint_key"), _checkpoint_key, log)
-        seal_key = at(("logs", n, "seal_key"), p256.from_text, log.seal_key)
-        trust = at(("logs", n), trust.with_log, TrustedLog(log.origin, checkpoint_key, seal_key))
-    for n, each in enumerate(written.principals):
-        at(("principals", n, "name"), check_principal_name, each.name)
-        if not (each.keys or each.identities):
-            raise document.error(("principals", n), f"'{each.name}' has no 'keys' and no 'identities'", "add one")
-        keys = [at(("principals", n, "keys", k), anykey.from_text, key) for k, key in enumerate(each.keys)]
-        principal = Principal(each.name, each.role, frozenset(each.may), {key.id: key for key in keys})
-        trust = at(("principals", n), trust.with_principal, principal)
-        for k, one in enumerate(each.identities):
-            identity = at(("principals", n, "identities", k), _identity, one, written.sigstore_roots)
-            principal = structs.replace(principal, identities={identity.id: identity})
-            trust = at(("principals", n, "identities", k), trust.with_principal, principal)
-    trust = trust.with_revoked(at(("revoked", n), _key_id, each) for n, each in enumerate(written.revoked))
-    for n, witness in enumerate(WitnessFile(e) if isinstance(e, str) else e for e in written.witnesses):
-        trust = at(("witnesses", n), trust.with_witness, witness.key, witness.url)
-    for n, certificate in enumerate(written.timestamp_authorities):
-        trust = trust.with_authorities(at(("timestamp_authorities", n), certificates_in, certificate))
-    for n, recipient in enumerate(written.snapshot_recipients):
-        trust = at(("snapshot_recipients", n), trust.with_recipient, recipient)
-    quorum = len(written.witnesses) if written.quorum is None else written.quorum
-    if quorum > len(trust.witnesses):
-        message = f"a quorum of {quorum} needs that many witnesses"
-        raise document.error(("quorum",), message, "list more, or lower the quorum")
-    return structs.replace(trust, quorum=max(trust.quorum, quorum))
+    def _add_logs(self) -> None:
+        for index, log in enumerate(self._written.logs):
+            with self._errors_at("logs", index, "checkpoint_key"):
+                checkpoint_key = _checkpoint_key(log)
+            with self._errors_at("logs", index, "seal_key"):
+                seal_key = p256.from_text(log.seal_key)
+            with self._errors_at("logs", index):
+                self._trust = self._trust.with_log(TrustedLog(log.origin, checkpoint_key, seal_key))
+
+    def _add_principals(self) -> None:
+        for index, principal in enumerate(self._written.principals):
+            self._add_principal(principal, ("principals", index))
+
+    def _add_principal(self, written: PrincipalFile, place: Place) -> None:
+        with self._errors_at(*place, "name"):
+            check_principal_name(written.name)
+        if not written.keys and not written.identities:
+            raise self._document.error(place, f"'{written.name}' has no 'keys' and no 'identities'", "add one")
+
+        keys = {}
+        for index, key_text in enumerate(written.keys):
+            with self._errors_at(*place, "keys", index):
+                key = anykey.from_text(key_text)
+            keys[key.id] = key
+        principal = Principal(written.name, written.role, frozenset(written.may), keys)
+        with self._errors_at(*place):
+            self._trust = self._trust.with_principal(principal)
+
+        # One at a time, so that a clash is reported on its own line.
+        for index, written_identity in enumerate(written.identities):
+            with self._errors_at(*place, "identities", index):
+                identity = _identity(written_identity, self._written.sigstore_roots)
+                self._trust = self._trust.with_principal(structs.replace(principal, identities={identity.id: identity}))
+
+    def _add_revoked(self) -> None:
+        key_ids = []
+        for index, text in enumerate(self._written.revoked):
+            with self._errors_at("revoked", index):
+                key_ids.append(_key_id(text))
+        self._trust = self._trust.with_revoked(key_ids)
+
+    def _add_witnesses(self) -> None:
+        for index, written in enumerate(self._written.witnesses):
+            witness = WitnessFile(written) if isinstance(written, str) else written
+            with self._errors_at("witnesses", index):
+                self._trust = self._trust.with_witness(witness.key, witness.url)
+
+    def _add_timestamp_authorities(self) -> None:
+        for index, text in enumerate(self._written.timestamp_authorities):
+            with self._errors_at("timestamp_authorities", index):
+                self._trust = self._trust.with_authorities(certificates_in(text))
+
+    def _add_snapshot_recipients(self) -> None:
+        for index, recipient in enumerate(self._written.snapshot_recipients):
+            with self._errors_at("snapshot_recipients", index):
+                self._trust = self._trust.with_recipient(recipient)
+
+    def _add_quorum(self) -> None:
+        """Raises the quorum to this file's, which by default is all the witnesses that it lists. It never falls."""
+        quorum = self._written.quorum
+        if quorum is None:
+            quorum = len(self._written.witnesses)
+        if quorum > len(self._trust.witnesses):
+            message = f"a quorum of {quorum} needs that many witnesses"
+            raise self._document.error(("quorum",), message, "list more, or lower the quorum")
+        self._trust = structs.replace(self._trust, quorum=max(self._trust.quorum, quorum))
 
 
 def certificates_in(text: str) -> list[str]:
-    """Each certificate in base64, from PEM or from that. Raises ValueError."""
+    """Returns each certificate of a PEM text in base64. It also takes one in bare base64. Raises ValueError."""
     from cryptography import x509
 
     bodies = re.findall(r"-----BEGIN CERTIFICATE-----(.*?)-----END", text, re.DOTALL) or [text]
-    found = ["".join(each.split()) for each in bodies]
+    certificates = ["".join(body.split()) for body in bodies]
     try:
-        for each in found:
-            x509.load_der_x509_certificate(b64.decode(each))
+        for certificate in certificates:
+            x509.load_der_x509_certificate(b64.decode(certificate))
     except ValueError:
         raise ValueError("this is not a certificate in PEM") from None
-    return found
+    return certificates
 
 
 def _identity(written: IdentityFile, roots: dict[str, str]) -> Identity:
@@ -170,6 +239,7 @@ def _checkpoint_key(log: LogFile) -> NoteKey:
 
 
 def _key_id(text: str) -> str:
+    """Returns the id of a revoked key, which is written as that id or as the public key."""
     if re.fullmatch("[0-9a-fA-F]{64}", text):
         return text.lower()
     try:

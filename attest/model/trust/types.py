@@ -23,12 +23,15 @@ PRINCIPAL_NAME_RULE = "use letters, digits and . _ @ + - and start with a letter
 
 
 class TrustedLog(Struct, frozen=True):
+    """A log's name, and the public keys that sign its checkpoints and its seals."""
+
     origin: str
     checkpoint_key: NoteKey
     seal_key: PublicKey
 
     def same_as(self, other: "TrustedLog") -> bool:
-        return (self.checkpoint_key, self.seal_key.id) == (other.checkpoint_key, other.seal_key.id)
+        """Returns True if both have the same two keys."""
+        return self.checkpoint_key == other.checkpoint_key and self.seal_key.id == other.seal_key.id
 
 
 class Identity(Struct, frozen=True):
@@ -40,17 +43,22 @@ class Identity(Struct, frozen=True):
 
     @property
     def id(self) -> str:
+        """The SHA-256 of the issuer and the name, in hex. It stands wherever a key's id would."""
         return hashlib.sha256(f"{self.issuer}\n{self.identity}".encode()).hexdigest()
 
     def check(self) -> None:
-        if not all(each.strip() and each.isprintable() for each in (self.identity, self.issuer)):
+        """Raises `bad-usage` unless the name and the issuer are both given, and the name has no wildcard."""
+        if not all(text.strip() and text.isprintable() for text in (self.identity, self.issuer)):
             raise AttestError("bad-usage", "an identity needs both its name and its issuer", "give each in full")
         if "*" in self.identity:
             raise AttestError("bad-usage", "identities match exactly, so * is no wildcard", "add each one in full")
 
 
 class Principal(Struct, frozen=True):
-    """Only a P-256 key can sign entries. Other keys, and identities, sign attestations."""
+    """A trusted signer, with its role, its rights, and its keys and identities by their ids.
+
+    Only a P-256 key can sign entries. Other keys, and identities, sign attestations.
+    """
 
     name: str
     role: Role
@@ -60,12 +68,19 @@ class Principal(Struct, frozen=True):
 
     @property
     def refs(self) -> dict[str, str]:
-        """The subject of a revocation, by the id of each key and identity."""
-        return {each: key_ref(each) for each in self.keys} | {each: identity_ref(each) for each in self.identities}
+        """The ref that a revocation of each key and identity would have as its subject, by id."""
+        key_refs = {key_id: key_ref(key_id) for key_id in self.keys}
+        identity_refs = {identity_id: identity_ref(identity_id) for identity_id in self.identities}
+        return key_refs | identity_refs
 
 
 class Trust(Struct, frozen=True):
-    """`witnesses` gives each one's URL, where that is known. `timestamp_authorities` are certificates in base64."""
+    """All that a verifier trusts. It never changes: each `with_` method returns a copy that holds more.
+
+    `logs` are by origin, and `principals` by name. `revoked` has ids of keys and identities. `witnesses` gives each
+    one's URL, where that is known, and `quorum` of them must cosign. `timestamp_authorities` are certificates in
+    base64.
+    """
 
     logs: Mapping[str, TrustedLog] = {}
     principals: Mapping[str, Principal] = {}
@@ -76,20 +91,26 @@ class Trust(Struct, frozen=True):
     snapshot_recipients: tuple[str, ...] = ()
 
     def owner(self, key_id: str) -> Principal | None:
-        """Of a key or an identity."""
-        return next(
-            (each for each in self.principals.values() if key_id in each.keys or key_id in each.identities), None
-        )
+        """Returns the principal that has the key or the identity with this id, whether or not that is revoked."""
+        for principal in self.principals.values():
+            if key_id in principal.keys or key_id in principal.identities:
+                return principal
+        return None
 
     def with_log(self, log: TrustedLog) -> "Trust":
-        if not self.logs.get(log.origin, log).same_as(log):
+        """Adds a log. Raises `bad-trust` if its origin is listed with other keys."""
+        listed = self.logs.get(log.origin)
+        if listed is not None and not listed.same_as(log):
             raise AttestError(
                 "bad-trust", f"the log {log.origin} is listed with two sets of keys", "keep the right one"
             )
         return structs.replace(self, logs={**self.logs, log.origin: log})
 
     def with_principal(self, new: Principal) -> "Trust":
-        """Adds a principal, or more keys to one that has the same role and rights."""
+        """Adds a principal, or more keys and identities to one that has the same role and rights.
+
+        Raises `bad-trust` if the role or the rights differ, or if a key belongs to another principal.
+        """
         for key_id in new.refs:
             owner = self.owner(key_id)
             if owner is not None and owner.name != new.name:
@@ -107,26 +128,28 @@ class Trust(Struct, frozen=True):
                 "use the same role and rights, or change them in the trust file, such as .attest/trust.yaml",
             )
         identities = dict(old.identities)
-        for key_id, each in new.identities.items():
-            roots = dict.fromkeys((*identities.get(key_id, each).roots, *each.roots))
-            identities[key_id] = structs.replace(each, roots=tuple(roots))
+        for identity_id, identity in new.identities.items():
+            old_roots = identities[identity_id].roots if identity_id in identities else ()
+            identities[identity_id] = structs.replace(identity, roots=_distinct(*old_roots, *identity.roots))
         merged = structs.replace(new, keys={**old.keys, **new.keys}, identities=identities)
         return structs.replace(self, principals={**self.principals, new.name: merged})
 
     def with_revoked(self, key_ids: Iterable[str]) -> "Trust":
+        """Adds the ids of revoked keys or identities."""
         return structs.replace(self, revoked=self.revoked | frozenset(key_ids))
 
     def with_authorities(self, certificates: Iterable[str]) -> "Trust":
-        known = dict.fromkeys((*self.timestamp_authorities, *certificates))
-        return structs.replace(self, timestamp_authorities=tuple(known))
+        """Adds the root certificates of timestamp authorities, in base64."""
+        return structs.replace(self, timestamp_authorities=_distinct(*self.timestamp_authorities, *certificates))
 
     def with_recipient(self, recipient: str) -> "Trust":
+        """Adds an age public key that snapshots are encrypted to. Raises `bad-key`."""
         if not re.fullmatch("age1[02-9ac-hj-np-z]{58}", recipient):
             raise AttestError("bad-key", "that is no age recipient", "give the public age1… that age-keygen printed")
-        return structs.replace(self, snapshot_recipients=tuple(dict.fromkeys((*self.snapshot_recipients, recipient))))
+        return structs.replace(self, snapshot_recipients=_distinct(*self.snapshot_recipients, recipient))
 
     def with_witness(self, vkey: str, url: str | None) -> "Trust":
-        """Raises ValueError."""
+        """Adds a witness by its verifier key. Without a `url`, it keeps any that it had. Raises ValueError."""
         key = NoteKey.parse(vkey)
         if key.kind != note.COSIGNATURE:
             raise ValueError("this is not a witness's cosignature key")
@@ -139,5 +162,11 @@ class Trust(Struct, frozen=True):
 
 
 def check_principal_name(name: str) -> None:
+    """Raises `bad-name` unless `name` can name a principal, and so a file in the key directory."""
     if not re.fullmatch(PRINCIPAL_NAME, name):
         raise AttestError("bad-name", f"'{name}' cannot name a principal", PRINCIPAL_NAME_RULE)
+
+
+def _distinct(*values: str) -> tuple[str, ...]:
+    """Returns the first of each value, in order."""
+    return tuple(dict.fromkeys(values))
