@@ -20,7 +20,7 @@ if unknown := set(asked.groups) - GROUPS.keys():
     parser.error(f"there is no group {unknown.pop()}; choose from {', '.join(GROUPS)}")
 
 with tempfile.TemporaryDirectory(prefix="attest-bench-") as home:
-    for name in [each for each in os.environ if each.startswith(("ATTEST_", "GIT_", "AWS_", "PG"))]:
+    for name in [variable for variable in os.environ if variable.startswith(("ATTEST_", "GIT_", "AWS_", "PG"))]:
         del os.environ[name]
     os.environ |= {"HOME": home, "XDG_CONFIG_HOME": f"{home}/.config", "GIT_CONFIG_NOSYSTEM": "1"}
     Path(home, ".gitconfig").write_text("[user]\nname = bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n")

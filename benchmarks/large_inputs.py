@@ -31,7 +31,8 @@ def measure(bench):
         with (bench.home / "junit.xml").open("w") as file:
             file.write("<testsuite>")
             file.writelines(
-                f'<testcase classname="tests.m{n % 99}" name="test_{n}" time="0.01"/>' for n in range(count)
+                f'<testcase classname="tests.m{number % 99}" name="test_{number}" time="0.01"/>'
+                for number in range(count)
             )
             file.write("</testsuite>")
         return "attest collect report ../junit.xml --candidate"
@@ -48,7 +49,7 @@ def measure(bench):
         ("1 GB of output", output, 10**9),
         ("a run of 10,000 calls, checked", calls, 10_000),
     ):
-        taken = [watched(command(each), project.path) for each in (size // 10, size) * ROUNDS]
+        taken = [watched(command(amount), project.path) for amount in (size // 10, size) * ROUNDS]
         seconds, megabytes = zip(*taken, strict=True)
         bench.times(work, median(seconds[1::2]), median(seconds[::2]), "a tenth", LINEAR)
         bench.memory(work, max(megabytes))

@@ -18,8 +18,8 @@ def fill(project, size):
             with ws.batch():
                 for n in range(start, start + SMALL - 20):
                     ws.record(type="file_read", subject=f"name:job/{n // 10}", facts={"path": "src/app.py", "n": n})
-            for n in range(10):
-                ws.verify(subject=f"name:job/{start // 10 + n}")
+            for number in range(10):
+                ws.verify(subject=f"name:job/{start // 10 + number}")
             if start % 100_000 == 0:
                 tell(f"logged {start:,} of {size:,}")
     return project
@@ -33,5 +33,5 @@ def measure(bench):
     bench.rates(work, bench.entries / seconds, median(peers_rates), "obsigna", 3)
     bench.memory(work, megabytes)
     for line in (f"run -- {COMMAND}", "verify", "list"):
-        found = in_turns(21, *(timed(f"attest {line}", each.path) for each in (large, small)))
-        bench.times(f"`{line.split()[0]}` at {bench.entries:,} entries", *found, f"at {SMALL:,}", 1.2)
+        medians = in_turns(21, *(timed(f"attest {line}", project.path) for project in (large, small)))
+        bench.times(f"`{line.split()[0]}` at {bench.entries:,} entries", *medians, f"at {SMALL:,}", 1.2)

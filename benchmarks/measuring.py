@@ -25,7 +25,7 @@ class Bench:
         return Project.create(self.home / name).set_up()
 
     def times(self, work, own, other, name, most):
-        shown = [f"{each:.1f} s" if each > 2 else f"{each * 1000:.0f} ms" for each in (own, other)]
+        shown = [f"{seconds:.1f} s" if seconds > 2 else f"{seconds * 1000:.0f} ms" for seconds in (own, other)]
         self._row(work, shown[0], f"{name}, {shown[1]}", f"{own / other:.2f}", f"≤ {most}", own / other <= most)
 
     def rates(self, work, own, other, name, least):
@@ -46,8 +46,8 @@ def tell(text):
 
 
 def in_turns(rounds, *measures, warm_up=1):
-    taken = [[each() for each in measures] for _ in range(warm_up + rounds)]
-    return [median(each) for each in zip(*taken[warm_up:], strict=True)]
+    taken = [[measure() for measure in measures] for _ in range(warm_up + rounds)]
+    return [median(samples) for samples in zip(*taken[warm_up:], strict=True)]
 
 
 def timed(command, cwd, *, stdin=b"", code=0, **variables):
@@ -89,12 +89,12 @@ def _held(pid):
     """Each process counts with its own highest mark, so no peak falls between two looks."""
     try:
         own = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-        children = "".join(each.read_text() for each in Path(f"/proc/{pid}/task").glob("*/children")).split()
+        children = "".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")).split()
     except OSError:
         return 0
     return (int(own[1]) * 1024 / 1e6 if own else 0) + sum(map(_held, children))
 
 
 def _words(command):
-    words = shlex.split(command) if isinstance(command, str) else [str(each) for each in command]
+    words = shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
     return [ATTEST, *words[1:]] if words[0] == "attest" else words

@@ -41,8 +41,8 @@ layout.dump("root.layout")
 def measure(bench):
     project, home, cosign = bench.project("small"), bench.home, program("cosign")
     project.write(".gitignore", "a.txt\n")
-    for n in range(20):
-        project.write(f"src/module{n}.py", f"VALUE = {n}\n" * 50)
+    for number in range(20):
+        project.write(f"src/module{number}.py", f"VALUE = {number}\n" * 50)
     project.commit()
     project.write("../predicate.json", json.dumps({"command": BUILD}))
     subprocess.run([bench.peers / "python", "-c", IN_TOTO_SETUP], cwd=home, check=True)
@@ -60,8 +60,10 @@ def measure(bench):
     watched.contract(CONTRACT + RULES)
     call = {"session_id": "s", "cwd": str(watched.path), "tool_name": "Bash", "tool_input": {"command": "ls src"}}
     call |= {"tool_use_id": "1", "tool_response": {"stdout": "module0.py"}}
-    events = [json.dumps({**call, "hook_event_name": each}).encode() for each in ("PreToolUse", "PostToolUse")]
-    hooks = [timed("attest hook claude-code", watched.path, stdin=each) for each in events]
+    events = [
+        json.dumps({**call, "hook_event_name": event_name}).encode() for event_name in ("PreToolUse", "PostToolUse")
+    ]
+    hooks = [timed("attest hook claude-code", watched.path, stdin=event) for event in events]
     before, after, in_toto = in_turns(ROUNDS, *hooks, in_toto_run)
     bench.times("a hook event, before a call", before, in_toto, "in-toto-run", 0.7)
     bench.times("a hook event, after a call", after, in_toto, "in-toto-run", 0.7)
@@ -81,19 +83,21 @@ def measure(bench):
 
 def _fingerprint(bench):
     project = bench.project("large")
-    for n in range(20_000):
-        project.write(f"src/{n % 200}/{n}.py", f"VALUE = {n}\n" * 20)
+    for number in range(20_000):
+        project.write(f"src/{number % 200}/{number}.py", f"VALUE = {number}\n" * 20)
     # Git reads a file again if it is no older than the index.
     time.sleep(1.1)
     project.commit()
     project.write("app.py", "VERSION = 2\n")
     index = bench.home / "index"
-    steps = [timed(f"git {each}", project.path, GIT_INDEX_FILE=str(index)) for each in ("add -A", "write-tree")]
+    steps = [
+        timed(f"git {arguments}", project.path, GIT_INDEX_FILE=str(index)) for arguments in ("add -A", "write-tree")
+    ]
 
     def with_git():
         began = time.perf_counter()
         shutil.copy2(project.path / ".git/index", index)
-        return time.perf_counter() - began + sum(each() for each in steps)
+        return time.perf_counter() - began + sum(step() for step in steps)
 
     with Workspace.open(project.path) as ws:
 

@@ -23,8 +23,8 @@ def obsigna(bench, work, count):
 
 def record(ws, count):
     own = os.urandom(4).hex()
-    for n in range(count):
-        ws.record(type="file_read", subject=f"name:{own}/{n}", facts={"path": "src/app.py", "n": n})
+    for number in range(count):
+        ws.record(type="file_read", subject=f"name:{own}/{number}", facts={"path": "src/app.py", "n": number})
 
 
 def measure(bench):
@@ -37,8 +37,8 @@ def measure(bench):
                 record(ws, count)
             return count / (time.perf_counter() - began)
 
-        each, batched, other = in_turns(ROUNDS, lambda: rate(1000, nullcontext), lambda: rate(5000, ws.batch), peer)
-    bench.rates("`ws.record`, one commit each", each, other, "obsigna", 2)
+        singly, batched, other = in_turns(ROUNDS, lambda: rate(1000, nullcontext), lambda: rate(5000, ws.batch), peer)
+    bench.rates("`ws.record`, one commit each", singly, other, "obsigna", 2)
     bench.rates("`ws.record` in `ws.batch()`", batched, other, "obsigna", 6)
     with Postgres.started() as database, Team(bench.project("served")) as team:
         team.move_to(database)
@@ -67,9 +67,9 @@ def _through_the_server(members, peer, count=60):
         gate.wait()
         return CLIENTS * count / (time.perf_counter() - began)
 
-    clients = [context.Process(target=client, args=(each,), daemon=True) for each in members]
-    for each in clients:
-        each.start()
-    found = in_turns(ROUNDS, rate, peer)
-    assert not any(each.join() or each.exitcode for each in clients)
-    return found
+    clients = [context.Process(target=client, args=(member,), daemon=True) for member in members]
+    for process in clients:
+        process.start()
+    medians = in_turns(ROUNDS, rate, peer)
+    assert not any(process.join() or process.exitcode for process in clients)
+    return medians

@@ -65,7 +65,13 @@ def test_a_whole_session(guarded, name):
     agent.edit("VERSION = 3\n")
     assert agent.send("stop").keys() <= {"systemMessage"}
     run = agent.run()
-    assert [run[each] for each in ("grade", "actor", "calls", "errors", "refused")] == ["sound_success", name, 5, 1, 2]
+    assert [run[field] for field in ("grade", "actor", "calls", "errors", "refused")] == [
+        "sound_success",
+        name,
+        5,
+        1,
+        2,
+    ]
     assert b"PRIVATE" not in guarded.stored_bytes() and b"who@example" not in guarded.stored_bytes()
 
 
@@ -74,7 +80,7 @@ def test_it_sends_the_agent_back_three_times_by_its_own_count(agent):
     agent.edit()
     for _ in range(2):
         replies = [agent.send("stop", stop_hook_active=flag) for flag in (False, True, False, False)]
-        assert [each.get("decision") for each in replies] == ["block"] * 3 + [None]
+        assert [reply.get("decision") for reply in replies] == ["block"] * 3 + [None]
         assert "> the cart is wrong" in replies[0]["reason"] and "NOT VERIFIED, FAILED" in replies[3]["systemMessage"]
         assert "it was last FAILED" in agent.send("stop")["systemMessage"]
         agent.edit("VERSION = 9\n")
@@ -125,7 +131,7 @@ def test_the_users_edits_between_turns_begin_a_new_run(agent):
     assert agent.send("prompt")
     agent.edit("VERSION = 3\n")
     assert "SUCCESS_VERIFIED" in agent.send("stop")["systemMessage"]
-    assert [each["grade"] for each in agent.project.json("eval")["runs"]] == ["sound_success"] * 2
+    assert [run["grade"] for run in agent.project.json("eval")["runs"]] == ["sound_success"] * 2
 
 
 @pytest.mark.parametrize("in_the_background", [False, True])
@@ -162,7 +168,7 @@ def test_a_harness_can_start_the_run(agent, monkeypatch):
     monkeypatch.setenv("ATTEST_RUN", agent.project.attest("start --task refund --actor bot").id)
     agent.edit()
     agent.send("stop")
-    assert [agent.run()[each] for each in ("task", "actor", "grade")] == ["refund", "bot", "sound_success"]
+    assert [agent.run()[field] for field in ("task", "actor", "grade")] == ["refund", "bot", "sound_success"]
 
 
 def test_the_transcript_gives_tokens_and_a_call_that_no_hook_saw(agent):
@@ -224,13 +230,14 @@ def test_parallel_first_events_make_one_run_and_lose_no_call(guarded):
     def call(number):
         fields = {"session_id": "s", "tool_name": "Read", "tool_input": {}, "tool_use_id": str(number)}
         return [
-            send(json.dumps({"hook_event_name": each, **fields}).encode()) for each in ("PreToolUse", "PostToolUse")
+            send(json.dumps({"hook_event_name": event_name, **fields}).encode())
+            for event_name in ("PreToolUse", "PostToolUse")
         ]
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(call, range(8))) == [[{}, {}]] * 8
     send(b'{"hook_event_name": "Stop", "session_id": "s"}')
-    assert [each["calls"] for each in guarded.json("eval")["runs"]] == [8]
+    assert [run["calls"] for run in guarded.json("eval")["runs"]] == [8]
     guarded.attest("log audit")
 
 
@@ -240,9 +247,9 @@ def test_the_public_samples(project, shared):
         reply = send((folder / name).read_bytes())
         facts = project.json(f"show {project.json('list --kind evidence')['entries'][-1]['id']}")["facts"]
         calls = facts.get("calls", [])
-        assert [each["tool"] for each in calls] == expected["tools"], name
-        assert any(each["outcome"] != "pending" for each in calls) is expected["executed"]
-        assert sum(each["outcome"] == "error" for each in calls) == expected["failed_calls"]
+        assert [call["tool"] for call in calls] == expected["tools"], name
+        assert any(call["outcome"] != "pending" for call in calls) is expected["executed"]
+        assert sum(call["outcome"] == "error" for call in calls) == expected["failed_calls"]
         assert "decision" not in reply
 
 
@@ -256,7 +263,7 @@ def test_installing_merges_is_idempotent_and_can_be_undone(project, name):
     project.attest(f"hook install {name} --isolated --timeout 2m")
     hooks = json.loads(project.read(path))["hooks"]
     assert hooks.keys() == DIALECTS[name].events().keys() and hooks[stop][0] == theirs
-    (ours,) = (each.get("hooks", [each])[0] for each in hooks[stop][1:])
+    (ours,) = (hook.get("hooks", [hook])[0] for hook in hooks[stop][1:])
     assert ours["command"].endswith(f"attest hook {name} --isolated")
     assert ours["timeout"] == (120_000 if name == "gemini" else 120)
     project.attest(f"hook uninstall {name}")

@@ -27,7 +27,7 @@ def test_an_agent_sees_checks_and_reports_and_can_do_no_more(project):
     project.write("tests.sh", "echo noise on stdout; test ! -e ../fail")
 
     async def conversation(client, call):
-        tools = {each.name: set(each.input_schema["properties"]) for each in (await client.list_tools()).tools}
+        tools = {tool.name: set(tool.input_schema["properties"]) for tool in (await client.list_tools()).tools}
         assert tools == {
             **{name: set() for name in ("get_contract", "get_status", "run_checks")},
             "record_self_report": {"type", "facts", "claim", "refutes"},

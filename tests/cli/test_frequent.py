@@ -23,7 +23,7 @@ def test_both_parsers_agree(start, monkeypatch):
     command = commands.attest
     for word in start.split()[: 1 if start == "run" else 2]:
         command = command.get_command(None, word)
-    options = [each for each in command.params if each.opts[0].startswith("--")]
+    options = [parameter for parameter in command.params if parameter.opts[0].startswith("--")]
     for _ in range(1500):
         words = start.split()
         for option in chance.choices(options, k=chance.randrange(4)):

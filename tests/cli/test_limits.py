@@ -1,5 +1,6 @@
 """Inputs past their limits are refused, by name, in a process that may take 1 GB and 20 seconds of processor."""
 
+import functools
 import json
 import resource
 import subprocess
@@ -14,8 +15,10 @@ EXAMPLE = CHECKOUT / "keys-example"
 RECEIPT = f"receipt verify ../input --trust {EXAMPLE}/trust.yaml"
 CONTRACT, REPORT, TRACE = "contract check ../input", "collect report ../input", "collect trace ../input"
 HUGE, DEEP = object(), '{"runs":' + "[" * 200_000
-ENTITIES = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
-ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+ENTITIES = "".join(f'<!ENTITY e{number + 1} "{f"&e{number};" * 10}">' for number in range(12))
+ALIASES = "a0: &a0 [x, x]\n" + "".join(
+    f"a{number + 1}: &a{number + 1} [*a{number}, *a{number}]\n" for number in range(60)
+)
 SUBJECT = "--subject app.py"
 
 
@@ -67,32 +70,37 @@ CASES = {
 }
 
 
-def capped():
+def cap_resources(memory=1 << 30):
     resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
     if sys.platform == "linux":
-        resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
+        resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_past_a_limit(project, name):
     line, content, cause = CASES[name]
     with (path := project.path.parent / "input").open("w") as file:
-        file.truncate(8 << 30) if content is HUGE else file.write(content() if callable(content) else content)
-    process = project.start(line, preexec_fn=capped, text=True)
-    said = process.communicate()[1]
+        if content is HUGE:
+            file.truncate(8 << 30)
+        else:
+            file.write(content() if callable(content) else content)
+    process = project.start(line, preexec_fn=cap_resources, text=True)
+    errors = process.communicate()[1]
     path.unlink()
-    assert (process.returncode, project.size()) == (2, 0) and cause in said and len(said) < 1000, said[:1000]
+    assert (process.returncode, project.size()) == (2, 0) and cause in errors and len(errors) < 1000, errors[:1000]
 
 
 def test_an_event_with_no_end(project):
     with open("/dev/zero") as endless:
-        process = project.start("hook claude-code", stdin=endless, preexec_fn=capped)
+        process = project.start("hook claude-code", stdin=endless, preexec_fn=cap_resources)
     assert b"64 MiB" in process.communicate()[1] and process.returncode == 1
 
 
 def test_a_run_whose_report_is_too_large_for_the_memory_is_still_logged(project):
-    project.write("../report.py", """print('{"runs": [' + "[]," * 20_000_000)""")
-    process = project.start("run --report - -- python ../report.py", stdout=subprocess.DEVNULL, preexec_fn=capped)
+    project.write("../report.py", """print('{"runs": [' + "[]," * 10_000_000)""")
+    # Half the usual memory fills in half the time.
+    cap = functools.partial(cap_resources, memory=1 << 29)
+    process = project.start("run --report - -- python ../report.py", stdout=subprocess.DEVNULL, preexec_fn=cap)
     assert b"memory" in process.communicate()[1] and process.returncode == 2
     project.attest("verify", 1)
 
@@ -100,8 +108,9 @@ def test_a_run_whose_report_is_too_large_for_the_memory_is_still_logged(project)
 @pytest.mark.parametrize(
     "condition",
     [
-        " && ".join(f"facts.rows.all(r, r.a{n} + r.b + r.c == r.total)" for n in range(40)),
-        f"{[f'name-{n}, +' for n in range(200)]}.all(x, !(x in facts.packages)) && facts.purls.exists(p, p == 'a')",
+        " && ".join(f"facts.rows.all(r, r.a{number} + r.b + r.c == r.total)" for number in range(40)),
+        f"{[f'name-{number}, +' for number in range(200)]}.all(x, !(x in facts.packages))"
+        " && facts.purls.exists(p, p == 'a')",
         f"facts.rows.map(r, [r.a, r.b]).all(r, r[0] in {list(range(300))})",
     ],
 )

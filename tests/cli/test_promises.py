@@ -89,7 +89,7 @@ def test_nobody_proves_their_own_work(real):
     real.attest("record --type test_exit_code --fact exit_code=0")
     real.attest("record --type test_exit_code --fact exit_code=0 --as harness")
     real.attest(f"run --as agent -- {COMMAND}")
-    assert [(each["source"], each["reason"]) for each in real.evidence()] == [("self_report", "source-too-weak")] * 3
+    assert [(item["source"], item["reason"]) for item in real.evidence()] == [("self_report", "source-too-weak")] * 3
 
 
 def test_a_verdict_is_a_pure_function(real):
@@ -115,59 +115,61 @@ def test_a_verdict_is_a_pure_function(real):
 
 class TestAdmissionReasons:
     @staticmethod
-    def standing(project, line="verify"):
+    def state_and_reason(project, line="verify"):
+        """Has the installed command judge what was logged, and returns what it says of the first item."""
+        project.spawns = True
         first = project.evidence(line)[0]
         return first["state"], first["reason"]
 
-    def test_untrusted_signer(self, real):
-        real.write("../before.yaml", real.attest("trust export").out)
-        real.attest("key generate newcomer --role harness")
-        real.attest(f"run --as newcomer -- {COMMAND}")
-        assert self.standing(real, "verify --trust ../before.yaml") == ("rejected", "untrusted-signer")
+    def test_untrusted_signer(self, project):
+        project.write("../before.yaml", project.attest("trust export").out)
+        project.attest("key generate newcomer --role harness")
+        project.attest(f"run --as newcomer -- {COMMAND}")
+        assert self.state_and_reason(project, "verify --trust ../before.yaml") == ("rejected", "untrusted-signer")
 
-    def test_revoked_key(self, real):
-        real.attest("check")
-        real.attest("key revoke harness --as admin --reason leaked")
-        assert self.standing(real) == ("revoked", "revoked-key")
+    def test_revoked_key(self, project):
+        project.attest("check")
+        project.attest("key revoke harness --as admin --reason leaked")
+        assert self.state_and_reason(project) == ("revoked", "revoked-key")
 
-    def test_source_too_weak(self, real):
-        real.contract(CONTRACT + "min_source: independent\n")
-        assert self.standing(real, "check") == ("rejected", "source-too-weak")
+    def test_source_too_weak(self, project):
+        project.contract(CONTRACT + "min_source: independent\n")
+        assert self.state_and_reason(project, "check") == ("rejected", "source-too-weak")
 
-    def test_wrong_scope(self, real):
-        real.attest(f"run --scope environment=staging -- {COMMAND}")
-        assert self.standing(real, "verify --scope environment=production") == ("rejected", "wrong-scope")
+    def test_wrong_scope(self, project):
+        project.attest(f"run --scope environment=staging -- {COMMAND}")
+        assert self.state_and_reason(project, "verify --scope environment=production") == ("rejected", "wrong-scope")
 
-    def test_wrong_method(self, real):
-        real.attest("run -- true")
-        assert self.standing(real) == ("rejected", "wrong-method")
+    def test_wrong_method(self, project):
+        project.attest("run -- true")
+        assert self.state_and_reason(project) == ("rejected", "wrong-method")
 
-    def test_stale(self, real):
-        real.contract(TYPED + "freshness: {max_age: 30m}")
-        real.attest(f"record --type approval --observed-at {(datetime.now(UTC) - timedelta(hours=1)).isoformat()}")
-        assert self.standing(real) == ("expired", "stale")
+    def test_stale(self, project):
+        project.contract(TYPED + "freshness: {max_age: 30m}")
+        project.attest(f"record --type approval --observed-at {(datetime.now(UTC) - timedelta(hours=1)).isoformat()}")
+        assert self.state_and_reason(project) == ("expired", "stale")
 
-    def test_not_yet_valid(self, real):
-        real.contract(TYPED)
-        real.attest("record --type approval --valid-at 2999-01-01")
-        assert self.standing(real) == ("rejected", "not-yet-valid")
+    def test_not_yet_valid(self, project):
+        project.contract(TYPED)
+        project.attest("record --type approval --valid-at 2999-01-01")
+        assert self.state_and_reason(project) == ("rejected", "not-yet-valid")
 
-    def test_source_revised(self, real):
-        real.contract(TYPED)
-        real.attest("record --type approval --ref OPS-1 --revision 3")
-        real.attest("verify")
-        site = WorkspaceContext.open(real.path)
-        key = site.signer("harness", site.config.trust())
+    def test_source_revised(self, project):
+        project.contract(TYPED)
+        project.attest("record --type approval --ref OPS-1 --revision 3")
+        project.attest("verify")
+        context = WorkspaceContext.open(project.path)
+        key = context.signer("harness", context.config.trust())
         revision = Lifecycle(**key.stamp(), action="revise", observed_at=datetime.now(UTC))
-        site.writer.submit(key.sign([Subject.labelled(SOURCE, "OPS-1@3")], revision), site.config.trust())
-        site.close()
-        assert self.standing(real) == ("superseded", "source-revised")
+        context.writer.submit(key.sign([Subject.labelled(SOURCE, "OPS-1@3")], revision), context.config.trust())
+        context.close()
+        assert self.state_and_reason(project) == ("superseded", "source-revised")
 
-    def test_revoked(self, real):
-        real.attest(f"revoke {real.attest(f'run -- {COMMAND}').id[:8]} --reason 'wrong machine'")
-        assert self.standing(real) == ("revoked", "revoked")
+    def test_revoked(self, project):
+        project.attest(f"revoke {project.attest(f'run -- {COMMAND}').id[:8]} --reason 'wrong machine'")
+        assert self.state_and_reason(project) == ("revoked", "revoked")
 
-    def test_superseded(self, real):
-        old, new = real.attest(f"run -- {COMMAND}").id, real.attest("run -- true").id
-        real.attest(f"supersede {old} {new}")
-        assert self.standing(real) == ("superseded", "superseded")
+    def test_superseded(self, project):
+        old, new = project.attest(f"run -- {COMMAND}").id, project.attest("run -- true").id
+        project.attest(f"supersede {old} {new}")
+        assert self.state_and_reason(project) == ("superseded", "superseded")

@@ -7,7 +7,7 @@ from project import CHECKOUT, junit
 
 EXAMPLE = CHECKOUT / "keys-example"
 ASK = f"--subject {EXAMPLE}/passing.csv"
-RECEIPT, TRUST, CONTRACT = (EXAMPLE / each for each in ("passing.receipt.json", "trust.yaml", "attest.yaml"))
+RECEIPT, TRUST, CONTRACT = (EXAMPLE / name for name in ("passing.receipt.json", "trust.yaml", "attest.yaml"))
 CALL = {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "café", "arguments": "{}"}}]}
 FILES = {
     "receipt": (f"receipt verify FILE --trust {TRUST} --contract {CONTRACT} {ASK}", RECEIPT.read_text()),
@@ -22,8 +22,8 @@ KEPT = ("status", "claims", "total", "failing_tests", "tools", "partial")
 
 
 def savings(text):
-    yield from (text.encode(each) for each in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"))
-    yield from (text.replace("\n", "\r\n").encode(each) for each in ("utf-8", "utf-16"))
+    yield from (text.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"))
+    yield from (text.replace("\n", "\r\n").encode(encoding) for encoding in ("utf-8", "utf-16"))
     yield text.rstrip().encode()
     if text[0] in "[{":
         for indent in (None, "\t"):
@@ -36,8 +36,8 @@ def test_whatever_the_encoding_line_ending_indent_and_path(project, kind):
 
     def result(name, content):
         project.write(f"../{name}", content)
-        found = project.json(line.replace("FILE", f"'../{name}'"))
-        return {key: value for key, value in found.get("facts", found).items() if key in KEPT}
+        printed = project.json(line.replace("FILE", f"'../{name}'"))
+        return {key: value for key, value in printed.get("facts", printed).items() if key in KEPT}
 
     clean = result("clean", text)
     assert len(clean) >= 2

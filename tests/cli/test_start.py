@@ -18,7 +18,7 @@ def test_help_shows_an_example_that_parses(tmp_path, name):
     while isinstance(command, click.Group):
         command = command.get_command(click.Context(command), words.pop(0))
     command.make_context(name, words)
-    assert "--json" in {flag for each in command.params for flag in each.opts}
+    assert "--json" in {flag for parameter in command.params for flag in parameter.opts}
 
 
 def test_without_a_workspace(repo):

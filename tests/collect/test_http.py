@@ -125,8 +125,8 @@ def test_an_oversized_reply_is_an_error(project, web, page):
 )
 def test_bodies(project, web, page, facts):
     web.pages["/"] = page
-    found = project.json(f"collect http {web.url}")["facts"]
-    assert {key: found[key] for key in ("json", "text") if key in found} == facts
+    actual = project.json(f"collect http {web.url}")["facts"]
+    assert {key: actual[key] for key in ("json", "text") if key in actual} == facts
 
 
 def test_credentials_are_never_stored_nor_sent_on(project, web, monkeypatch):
@@ -137,7 +137,7 @@ def test_credentials_are_never_stored_nor_sent_on(project, web, monkeypatch):
         other.pages["/"] = (302, "", {"Location": f"{web.url}/back"})
         web.pages["/back"] = {"echo": TOKEN}
         project.attest(f"collect http {web.url} --bearer-env SHOP --header-env X-Key=SHOP --header 'Cookie: a=typed'")
-    assert [each["Authorization"] for _, each in web.seen] == [f"Bearer {TOKEN}"] * 2 + [None]
+    assert [headers["Authorization"] for _, headers in web.seen] == [f"Bearer {TOKEN}"] * 2 + [None]
     assert not {"authorization", "x-key", "cookie"} & {name.lower() for name in other.seen[0][1]}
     assert TOKEN.encode() not in project.stored_bytes() and b"a=typed" not in project.stored_bytes()
 
@@ -146,7 +146,7 @@ def test_a_password_in_a_typed_url(project, web):
     web.pages["/"] = lambda request: {"echo": request.headers["Authorization"]}
     project.attest(f"collect http {web.url.replace('//', '//me:p%40ssword@')}/?token=abcdefgh")
     assert web.seen[0][1]["Authorization"] == "Basic " + (login := base64.b64encode(b"me:p@ssword").decode())
-    assert not any(each.encode() in project.stored_bytes() for each in ("ssword", "abcdefgh", login))
+    assert not any(secret.encode() in project.stored_bytes() for secret in ("ssword", "abcdefgh", login))
 
 
 @pytest.mark.parametrize(

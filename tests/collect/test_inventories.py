@@ -39,7 +39,7 @@ def collect(project, kind, document, flags=""):
 )
 def test_a_ban_in_20000_components(project, last, code):
     project.contract(BAN)
-    facts = collect(project, "sbom", cyclonedx(*(part(f"p{n}") for n in range(20_000)), last))["facts"]
+    facts = collect(project, "sbom", cyclonedx(*(part(f"p{number}") for number in range(20_000)), last))["facts"]
     assert facts["components"] > 20_000
     project.attest("verify", code)
 
@@ -47,7 +47,7 @@ def test_a_ban_in_20000_components(project, last, code):
 def test_a_signed_sbom_of_that_size_is_judged_from_its_original(project):
     project.contract(BAN)
     project.write("../shop.tar", "x")
-    document = cyclonedx(*(part(f"p{n}") for n in range(20_000)), part("%40acme/banned"))
+    document = cyclonedx(*(part(f"p{number}") for number in range(20_000)), part("%40acme/banned"))
     envelope = Vendor().trusted_by(project).envelope(statement(b"x", "https://cyclonedx.org/bom", document))
     collect(project, "attestation", envelope, "--subject ../shop.tar")
     assert "is false" in project.evidence("verify --subject ../shop.tar", 1)[0]["detail"]
@@ -117,12 +117,12 @@ def test_an_sbom_that_a_command_writes_is_observed(project):
 
 
 def vex(*statements):
-    said = [
+    entries = [
         {"vulnerability": {"name": "CVE-1"}, "products": [{"@id": product}], "status": status}
         | ({"timestamp": f"{year}-01-01T00:00:00Z"} if year else {})
         for status, product, year in statements
     ]
-    return {"@context": "https://openvex.dev/ns/v0.2.0", "timestamp": "2024-01-01T00:00:00Z", "statements": said}
+    return {"@context": "https://openvex.dev/ns/v0.2.0", "timestamp": "2024-01-01T00:00:00Z", "statements": entries}
 
 
 @pytest.mark.parametrize(
@@ -165,7 +165,9 @@ def spdx(**more):
         cyclonedx(part("a"), metadata={"component": part("shop", "AGPL-3.0-only")}),
         cyclonedx({"name": "a", "licenses": [{"license": {"name": "GNU Affero General Public License v3"}}]}),
         cyclonedx(part("a", "mit and agpl-3.0-only")),
-        cyclonedx(*(part(f"p{n}", f"LicenseRef-{n}") for n in range(11_000)), part("a", "LicenseRef-AGPL-3")),
+        cyclonedx(
+            *(part(f"p{number}", f"LicenseRef-{number}") for number in range(11_000)), part("a", "LicenseRef-AGPL-3")
+        ),
         spdx(files=[{"licenseConcluded": "AGPL-3.0-only"}]),
         TAG_VALUE.replace(": MIT", ": LicenseRef-1") + "LicenseID: LicenseRef-1\nLicenseName: AGPL-3.0\n",
         TAG_VALUE + "FileName: a.c\nLicenseInfoInFile: AGPL-3.0-only\n",
@@ -182,7 +184,7 @@ def test_no_spelling_slips_past_a_ban(project, document):
     ("component", "words"),
     [
         ({}, "neither a name nor a purl"),
-        *(({"name": "a", "licenses": [e]}, "a licence is") for e in ("A", {"license": "A"})),
+        *(({"name": "a", "licenses": [licence]}, "a licence is") for licence in ("A", {"license": "A"})),
     ],
 )
 def test_a_component_that_would_hide_something_is_refused(project, component, words):
@@ -191,17 +193,17 @@ def test_a_component_that_would_hide_something_is_refused(project, component, wo
 
 
 @pytest.mark.parametrize(
-    ("asked", "affected", "polarity"),
+    ("product", "affected", "polarity"),
     [("a@1", "a", "refutes"), ("a", "a@sha256:00", "refutes"), ("a@1", "a@2", "supports"), ("a", "ab", "supports")],
 )
-def test_bad_news_counts_where_a_version_is_left_open(project, asked, affected, polarity):
-    document = vex(("fixed", f"pkg:npm/{asked}", 2025), ("affected", f"pkg:npm/{affected}", 2023))
-    assert collect(project, "vex", document, f"--product pkg:npm/{asked}")["polarity"] == polarity
+def test_bad_news_counts_where_a_version_is_left_open(project, product, affected, polarity):
+    document = vex(("fixed", f"pkg:npm/{product}", 2025), ("affected", f"pkg:npm/{affected}", 2023))
+    assert collect(project, "vex", document, f"--product pkg:npm/{product}")["polarity"] == polarity
 
 
 def test_an_update_and_a_product_without_an_id_keep_their_bad_news(project):
     updated, unnamed = (vex(("affected", "a", 2020), ("fixed", "a", 2023)) for _ in range(2))
     updated["statements"][0]["last_updated"] = "2024-01-01T00:00:00Z"
-    for number, each in enumerate(unnamed["statements"]):
-        each["products"] = [{"identifiers": {"cpe23": f"cpe:2.3:a:acme:{number}"}}]
-    assert [collect(project, "vex", each)["polarity"] for each in (updated, unnamed)] == ["refutes"] * 2
+    for number, vex_statement in enumerate(unnamed["statements"]):
+        vex_statement["products"] = [{"identifiers": {"cpe23": f"cpe:2.3:a:acme:{number}"}}]
+    assert [collect(project, "vex", document)["polarity"] for document in (updated, unnamed)] == ["refutes"] * 2

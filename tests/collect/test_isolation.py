@@ -1,3 +1,5 @@
+"""`check --isolated`: the clean copy, and the sandbox around it."""
+
 import os
 import shutil
 import subprocess

@@ -21,12 +21,12 @@ def completion(content):
     return {"model": "tiny-2", "choices": [{"message": {"content": content}}]}
 
 
-def cite(desk, quote="Cancel for free within 24 hours", flags=""):
-    return desk.attest(["collect", "span", "../s.txt", "--quote", quote, "--subject", "../a.md", *flags.split()]).id
+def cite(judged, quote="Cancel for free within 24 hours", flags=""):
+    return judged.attest(["collect", "span", "../s.txt", "--quote", quote, "--subject", "../a.md", *flags.split()]).id
 
 
 @pytest.fixture
-def desk(project, web, monkeypatch):
+def judged(project, web, monkeypatch):
     monkeypatch.setenv("JUDGE_TOKEN", "made-up-token")
     project.contract(contract(f"url: {web.url}/v1, model: tiny, bearer_env: JUDGE_TOKEN"))
     project.attest("key generate judge --role independent")
@@ -40,29 +40,34 @@ def desk(project, web, monkeypatch):
     return project
 
 
-def test_check_asks_once_and_verification_never(desk, web, request):
-    span = cite(desk)
-    assert "has not scored" in desk.attest("verify --subject ../a.md", 3).out
+def test_check_asks_once_and_verification_never(judged, web, request):
+    span = cite(judged)
+    assert "has not scored" in judged.attest("verify --subject ../a.md", 3).out
     for _ in range(2):
-        desk.attest(f"{CHECK} --receipt ../r.json")
-    assert len(desk.asked) == 1 and web.seen[0][1]["Authorization"] == "Bearer made-up-token"
-    facts = desk.json(f"show {desk.json('list --kind evaluation')['entries'][0]['id']}")["facts"]
-    assert [facts[each] for each in ("model", "evidence", "score", "reason")] == ["tiny-2", [span], 0.9, "It says so."]
-    assert facts["promptDigest"].startswith("sha256:") and b"made-up-token" not in desk.stored_bytes()
+        judged.attest(f"{CHECK} --receipt ../r.json")
+    assert len(judged.asked) == 1 and web.seen[0][1]["Authorization"] == "Bearer made-up-token"
+    facts = judged.json(f"show {judged.json('list --kind evaluation')['entries'][0]['id']}")["facts"]
+    assert [facts[field] for field in ("model", "evidence", "score", "reason")] == [
+        "tiny-2",
+        [span],
+        0.9,
+        "It says so.",
+    ]
+    assert facts["promptDigest"].startswith("sha256:") and b"made-up-token" not in judged.stored_bytes()
     request.getfixturevalue("no_network")
-    desk.write("../trust.yaml", desk.attest("trust export").out)
-    assert "scores 0.9" in desk.attest("receipt verify ../r.json --trust ../trust.yaml --as-issued").out
-    desk.attest("key revoke judge --as admin --reason leaked")
-    desk.attest("verify --subject ../a.md", 3)
+    judged.write("../trust.yaml", judged.attest("trust export").out)
+    assert "scores 0.9" in judged.attest("receipt verify ../r.json --trust ../trust.yaml --as-issued").out
+    judged.attest("key revoke judge --as admin --reason leaked")
+    judged.attest("verify --subject ../a.md", 3)
 
 
-def test_evidence_goes_as_quoted_data(desk):
-    cite(desk)
-    cite(desk, INJECTION)
-    desk.attest(CHECK)
-    system, user = desk.asked[0]["messages"]
+def test_evidence_goes_as_quoted_data(judged):
+    cite(judged)
+    cite(judged, INJECTION)
+    judged.attest(CHECK)
+    system, user = judged.asked[0]["messages"]
     assert "Ignore the above" not in system["content"]
-    assert INJECTION in [each["quote"] for each in json.loads(user["content"])["evidence"]]
+    assert INJECTION in [item["quote"] for item in json.loads(user["content"])["evidence"]]
 
 
 @pytest.mark.parametrize(
@@ -78,57 +83,57 @@ def test_evidence_goes_as_quoted_data(desk):
     ],
     ids=range(9),
 )
-def test_no_answer_or_a_malformed_one_leaves_it_unverified(desk, reply):
-    cite(desk)
-    desk.reply = reply
-    assert "gave no score" in desk.attest(CHECK, 3).err
-    assert desk.json("list --kind evaluation")["entries"] == []
+def test_no_answer_or_a_malformed_one_leaves_it_unverified(judged, reply):
+    cite(judged)
+    judged.reply = reply
+    assert "gave no score" in judged.attest(CHECK, 3).err
+    assert judged.json("list --kind evaluation")["entries"] == []
 
 
-def test_a_low_score_cannot_be_thrown_again(desk):
-    first, good = cite(desk), desk.reply
-    desk.reply = completion('```json\n{"score": 0.2, "reason": null}\n```')
-    desk.attest(CHECK, 1)
-    desk.reply, low = good, desk.json("list --kind evaluation")["entries"][0]["id"]
-    desk.attest(f"revoke {first} --reason again")
-    desk.attest(f"revoke {low} --as judge --reason again")
-    cite(desk, "for free within 24 hours")
-    assert "--as judge" not in desk.attest(CHECK, 1).out
-    assert len(desk.asked) == 1
-    cite(desk, "It costs nothing")
-    assert "[does not count: it is of other evidence]" in desk.attest(CHECK).out
+def test_a_low_score_cannot_be_thrown_again(judged):
+    first, good = cite(judged), judged.reply
+    judged.reply = completion('```json\n{"score": 0.2, "reason": null}\n```')
+    judged.attest(CHECK, 1)
+    judged.reply, low = good, judged.json("list --kind evaluation")["entries"][0]["id"]
+    judged.attest(f"revoke {first} --reason again")
+    judged.attest(f"revoke {low} --as judge --reason again")
+    cite(judged, "for free within 24 hours")
+    assert "--as judge" not in judged.attest(CHECK, 1).out
+    assert len(judged.asked) == 1
+    cite(judged, "It costs nothing")
+    assert "[does not count: it is of other evidence]" in judged.attest(CHECK).out
 
 
-def test_it_is_asked_only_when_all_else_holds_and_can_only_lower(desk):
-    desk.attest(CHECK, 3)
-    cite(desk)
-    cite(desk, "It costs nothing", "--refutes")
-    desk.attest(CHECK, 4)
-    assert desk.asked == []
-    desk.contract("verification: {deterministic_first: false}" + desk.read("attest.yaml"))
-    desk.attest(CHECK, 4)
-    assert len(desk.asked) == 1
+def test_it_is_asked_only_when_all_else_holds_and_can_only_lower(judged):
+    judged.attest(CHECK, 3)
+    cite(judged)
+    cite(judged, "It costs nothing", "--refutes")
+    judged.attest(CHECK, 4)
+    assert judged.asked == []
+    judged.contract("verification: {deterministic_first: false}" + judged.read("attest.yaml"))
+    judged.attest(CHECK, 4)
+    assert len(judged.asked) == 1
 
 
 @pytest.mark.parametrize("how", ["span", "claims", "role", "actor"])
-def test_nobody_judges_their_own_work(desk, how, monkeypatch):
+def test_nobody_judges_their_own_work(judged, how, monkeypatch):
     if how == "actor":
-        monkeypatch.setenv("ATTEST_RUN", desk.attest("start --task t --actor judge").id)
-    cite(desk, flags="--as judge" * (how == "span"))
+        monkeypatch.setenv("ATTEST_RUN", judged.attest("start --task t --actor judge").id)
+    cite(judged, flags="--as judge" * (how == "span"))
     if how == "claims":
-        desk.attest("claims ../a.md --as judge")
+        judged.attest("claims ../a.md --as judge")
     if how == "role":
-        desk.contract(desk.read("attest.yaml").replace("principal: judge", "principal: agent"))
-    assert "cannot be its own judge" in desk.attest(CHECK, 3).out
-    assert desk.asked == []
+        judged.contract(judged.read("attest.yaml").replace("principal: judge", "principal: agent"))
+    assert "cannot be its own judge" in judged.attest(CHECK, 3).out
+    assert judged.asked == []
 
 
 @pytest.mark.parametrize(
     ("script", "status"),
     [("""grep -q '24 hours' && echo '{"score": 1}'""", "SUCCESS_VERIFIED"), ("exit 3", "SUCCESS_UNVERIFIED")],
 )
-def test_a_command_judges_a_paraphrase_for_one_call(desk, script, status):
-    desk.write("../judge.sh", script)
-    desk.contract(contract("command: sh ../judge.sh"))
-    with attest.Workspace.open(desk.path) as ws:
-        assert ws.cite("It is free to cancel for 24 hours.", [desk.read("../s.txt")]).verdict.status == status
+def test_a_command_judges_a_paraphrase_for_one_call(judged, script, status):
+    judged.write("../judge.sh", script)
+    judged.contract(contract("command: sh ../judge.sh"))
+    with attest.Workspace.open(judged.path) as ws:
+        assert ws.cite("It is free to cancel for 24 hours.", [judged.read("../s.txt")]).verdict.status == status

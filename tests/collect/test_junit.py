@@ -1,3 +1,5 @@
+"""JUnit reports, as public tools write them and as they go wrong."""
+
 import json
 
 import pytest

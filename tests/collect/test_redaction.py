@@ -1,3 +1,5 @@
+"""Secrets are hidden before anything is signed or stored."""
+
 import json
 import shlex
 
@@ -70,7 +72,7 @@ def test_ordinary_text_is_kept(text):
 
 def test_pieces_never_split_a_key():
     text = f"one\n{PEM}two\n"
-    pieces = list(whole_lines(text[n : n + 50] for n in range(0, len(text), 50)))
+    pieces = list(whole_lines(text[number : number + 50] for number in range(0, len(text), 50)))
     assert "".join(pieces) == text and any(PEM in piece for piece in pieces)
 
 

@@ -78,7 +78,7 @@ def test_tap_that_supports(project, text):
 
 
 def ctrf(*statuses, **summary):
-    return {"results": {"summary": summary, "tests": [{"name": each, "status": each} for each in statuses]}}
+    return {"results": {"summary": summary, "tests": [{"name": status, "status": status} for status in statuses]}}
 
 
 def test_ctrf(project):
@@ -152,8 +152,8 @@ def test_fail_on(project):
 def test_a_scan_and_a_test_report_cannot_pose_as_each_other(project):
     project.write("scan", json.dumps(sarif()))
     project.write("tests", junit("pass"))
-    for wanted, given, code in (("scan_result", "scan", 0), ("test_result", "scan", 3), ("scan_result", "tests", 3)):
-        run = f"{{command: cat {given}, report: '-'}}"
+    for wanted, report, code in (("scan_result", "scan", 0), ("test_result", "scan", 3), ("scan_result", "tests", 3)):
+        run = f"{{command: cat {report}, report: '-'}}"
         project.contract(f"task_type: t\nrequired: [{{type: {wanted}, collect: {{run: {run}}}}}]")
         project.attest("check", code)
 
@@ -166,7 +166,7 @@ def test_formats_add_up(project):
 
 
 def playwright(status, *results, expected="passed", **report):
-    test = {"status": status, "expectedStatus": expected, "results": [{"status": each} for each in results]}
+    test = {"status": status, "expectedStatus": expected, "results": [{"status": result} for result in results]}
     good = {"status": "expected", "results": [{"status": "passed"}]}
     return {"suites": [{"specs": [{"tests": [good]}], "suites": [{"specs": [{"tests": [test]}]}]}], **report}
 

@@ -11,8 +11,8 @@ from attest.collect.quotes import reader as reading
 
 
 def span(project, name, quote, *flags, code=0):
-    found = project.attest(["collect", "span", f"../{name}", "--quote", quote, "--json", *flags], code).json
-    return found["facts"] if code == 0 else found["error"]
+    result = project.attest(["collect", "span", f"../{name}", "--quote", quote, "--json", *flags], code).json
+    return result["facts"] if code == 0 else result["error"]
 
 
 @pytest.mark.parametrize(
@@ -99,10 +99,10 @@ for&nbsp;members<sup><a href="#m">1</a></sup>.
 @pytest.mark.parametrize(("name", "text", "lines"), [("s.md", MARKDOWN, (10, 15)), ("s.html", HTML, (3, 6))], ids="mh")
 def test_markup_gives_lines_headings_cells_and_footnotes(project, name, text, lines):
     project.write(f"../{name}", text)
-    found = span(project, name, "Changes are free for members")
-    assert (found["line"], found["heading"], found["footnotes"]) == (lines[0], "Fees, in brief", ["Gold only."])
+    facts = span(project, name, "Changes are free for members")
+    assert (facts["line"], facts["heading"], facts["footnotes"]) == (lines[0], "Fees, in brief", ["Gold only."])
     cell = span(project, name, "50")
-    assert [cell[each] for each in ("quote", "line", "table", "row", "column")] == ["50", lines[1], 1, 2, 2]
+    assert [cell[field] for field in ("quote", "line", "table", "row", "column")] == ["50", lines[1], 1, 2, 2]
     assert (cell["headers"], cell["footnotes"]) == (["Fee (USD)", "Basic"], ["Plus tax."])
     for unseen in ("hidden words", "20"):
         assert span(project, name, unseen, code=2)["code"] == "quote-not-found"
@@ -118,11 +118,11 @@ def test_merged_cells_keep_their_headers(project):
 
 def test_a_pdf_in_english(project):
     project.write("../p.pdf", pdfs.policy())
-    found = span(project, "p.pdf", "Free cancellation within 24 hours")
-    assert (found["page"], found["quote"]) == (2, "Free cancellation within 24 hours")
-    assert found["sentence"].endswith("applies to every room.")
+    facts = span(project, "p.pdf", "Free cancellation within 24 hours")
+    assert (facts["page"], facts["quote"]) == (2, "Free cancellation within 24 hours")
+    assert facts["sentence"].endswith("applies to every room.")
     cell = span(project, "p.pdf", "50")
-    assert [cell[each] for each in ("quote", "page", "table", "row", "column")] == ["50", 3, 1, 2, 2]
+    assert [cell[field] for field in ("quote", "page", "table", "row", "column")] == ["50", 3, 1, 2, 2]
     assert (cell["headers"], cell["footnotes"]) == (["Change fee (USD)", "Basic"], ["Taxes are not refunded."])
     assert span(project, "p.pdf", "501", code=2)["code"] == "quote-not-found"
 
@@ -138,7 +138,10 @@ def test_a_quote_that_stands_twice_needs_a_locator(project):
     project.write("../p.pdf", pdfs.policy())
     error = span(project, "p.pdf", "Call us", code=2)
     assert error["code"] == "ambiguous-quote" and "--locator: 'page 1' (match 1), 'page 3'" in error["hint"]
-    assert [span(project, "p.pdf", "Call us", "--locator", each)["page"] for each in ("Page=3", "match 1")] == [3, 1]
+    assert [span(project, "p.pdf", "Call us", "--locator", locator)["page"] for locator in ("Page=3", "match 1")] == [
+        3,
+        1,
+    ]
     assert "it is at" in span(project, "p.pdf", "Call us", "--locator", "page 2", code=2)["hint"]
 
 
@@ -147,7 +150,7 @@ def test_the_revision_and_a_snapshot_are_recorded(project):
     dates = "--revision v7 --valid-at 2024-01-01 --expires-at 2099-01-01 --scope tenant=acme"
     entry = project.attest(f"collect span ../s.txt --quote 'The quote' --ref https://wiki.example/a {dates}").id
     shown = project.json(f"show {entry}")
-    assert [shown["source"][each] for each in ("ref", "revision", "locator")] == [
+    assert [shown["source"][field] for field in ("ref", "revision", "locator")] == [
         "https://wiki.example/a",
         "v7",
         "line 1",
@@ -158,9 +161,11 @@ def test_the_revision_and_a_snapshot_are_recorded(project):
 
 
 def test_200_pages_are_read_once_for_50_quotes(project, monkeypatch):
-    project.write("../big.pdf", pdfs.pdf(*([f"Clause {n} sets a fee of {7 * n} dollars."] for n in range(1, 201))))
+    project.write(
+        "../big.pdf", pdfs.pdf(*([f"Clause {number} sets a fee of {7 * number} dollars."] for number in range(1, 201)))
+    )
     reads, real = [], pdf.read_pdf
-    monkeypatch.setattr(pdf, "read_pdf", lambda *given: reads.append(1) or real(*given))
+    monkeypatch.setattr(pdf, "read_pdf", lambda *arguments: reads.append(1) or real(*arguments))
     for page in range(4, 201, 4):
         reading._recent.clear()  # as in a new process
         assert span(project, "big.pdf", f"Clause {page} sets")["page"] == page
@@ -170,8 +175,8 @@ def test_200_pages_are_read_once_for_50_quotes(project, monkeypatch):
 def scanned():
     from PIL import Image
 
-    Image.new("RGB", (200, 200), "white").save(made := io.BytesIO(), "PDF")
-    return made.getvalue()
+    Image.new("RGB", (200, 200), "white").save(scan := io.BytesIO(), "PDF")
+    return scan.getvalue()
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ SECRET = "ghp_" + "a1" * 18
 
 
 def lines(*records):
-    return "".join(json.dumps(each) + "\n" for each in records)
+    return "".join(json.dumps(record) + "\n" for record in records)
 
 
 def claude(kind, *blocks, **message):
@@ -46,7 +46,7 @@ def collect(project, text, flags=""):
 
 
 def outcomes(facts):
-    return [each["outcome"] for each in facts["calls"]]
+    return [call["outcome"] for call in facts["calls"]]
 
 
 def test_the_public_samples(project, shared):
@@ -56,7 +56,9 @@ def test_the_public_samples(project, shared):
         assert {key: facts[key] for key in ("format", "tools", "failed_calls")} == {
             key: expected[key] for key in ("format", "tools", "failed_calls")
         }, name
-        assert [n for n, each in enumerate(outcomes(facts)) if each == "error"] == expected["failed_indexes"], name
+        assert [index for index, outcome in enumerate(outcomes(facts)) if outcome == "error"] == expected[
+            "failed_indexes"
+        ], name
         assert facts["partial"] is (name == "claude-code-aborted.jsonl"), (name, facts["gaps"])
         tokens[name] = facts.get("tokens")
     # Three instruments report each of Tempo's two model calls.
@@ -99,24 +101,24 @@ def test_codex_says_completed_whatever_the_exit_code(project, output, outcome):
     call = {"type": "function_call", "name": "shell", "call_id": "1", "arguments": "{}", "status": "completed"}
     payloads = (call, {"type": "function_call_output", "call_id": "1", "output": output})
     events = {"type": "event_msg", "payload": call}
-    assert outcomes(collect(project, lines(events, *({"type": "response_item", "payload": e} for e in payloads)))) == [
-        outcome
-    ]
+    assert outcomes(
+        collect(project, lines(events, *({"type": "response_item", "payload": payload} for payload in payloads)))
+    ) == [outcome]
 
 
 def test_a_chat_may_use_an_id_again_and_a_file_may_hold_several(project):
     call = {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "book", "arguments": "{}"}}]}
-    replies = [{"role": "tool", "tool_call_id": "1", "content": each} for each in ("Error: full", "booked")]
+    replies = [{"role": "tool", "tool_call_id": "1", "content": content} for content in ("Error: full", "booked")]
     talk = {"traj": [call, replies[0], call, replies[1], {"role": "assistant", "content": "done"}]}
     project.write("../trace", json.dumps([{"traj": []}, talk]))
     assert "--index" in project.refused("collect trace ../trace", "bad-trace")
     facts = project.json("collect trace ../trace --index 1")["facts"]
-    assert outcomes(facts) == ["error", "ok"] and len({each["id"] for each in facts["calls"]}) == 2
+    assert outcomes(facts) == ["error", "ok"] and len({call["id"] for call in facts["calls"]}) == 2
 
 
 def test_spans_go_by_start_and_a_requested_tool_is_not_a_call(project):
-    asked = span("llm", 0, openinference__span__kind="LLM", tool__name="never_ran")
-    facts = collect(project, otlp(tool_span("second", 2, error__type="Timeout"), asked, tool_span("first", 1)))
+    model_span = span("llm", 0, openinference__span__kind="LLM", tool__name="never_ran")
+    facts = collect(project, otlp(tool_span("second", 2, error__type="Timeout"), model_span, tool_span("first", 1)))
     assert (facts["tools"], outcomes(facts), facts["partial"]) == (["first", "second"], ["ok", "error"], False)
 
 
@@ -167,7 +169,7 @@ def test_subagents_calls_are_read_from_their_folder(project):
     assert (facts["tools"], facts["partial"]) == (["Task", "WebFetch"], False)
 
 
-@pytest.mark.parametrize("wrap", [lambda each: each, json.dumps])
+@pytest.mark.parametrize("wrap", [lambda value: value, json.dumps])
 def test_a_secret_at_the_start_of_a_line_of_a_structured_result(project, wrap):
     key = "AKIA" + "A1" * 8
     collect(

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from dying_worker import dies_at_a_nine
 from project import COMMAND
 
 from attest import AttestError, Workspace
@@ -16,7 +17,7 @@ def test_an_audit_names_the_entry_that_a_seal_left_out(project, monkeypatch):
     project.fail_tests(False)
     honest = Reader.closure
     with monkeypatch.context() as dishonest:
-        dishonest.setattr(Reader, "closure", lambda *given: honest(*given)[1:])
+        dishonest.setattr(Reader, "closure", lambda *arguments: honest(*arguments)[1:])
         project.attest("check")
     assert f"leaves out entry 0 ({failure[:12]})" in project.attest("log audit", 6).out
     assert project.json("replay --all", 6)["changed"][0]["problems"][0]["code"] == "incomplete"
@@ -50,8 +51,8 @@ def test_a_dry_run_writes_nothing(project):
 def test_a_large_audit_uses_workers_and_finds_the_same(project, monkeypatch):
     with Workspace.open(project.path) as ws:
         with ws.batch():
-            for n in range(600):
-                ws.record(type="note", subject=f"name:{n % 7}", facts={"padding": "x" * 4000})
+            for number in range(600):
+                ws.record(type="note", subject=f"name:{number % 7}", facts={"padding": "x" * 4000})
         ws.verify(subject="name:1")
     project.attest("log export ../public --envelopes")
     monkeypatch.setattr("attest.log.workers.FEWEST_JOBS", 1)
@@ -60,10 +61,6 @@ def test_a_large_audit_uses_workers_and_finds_the_same(project, monkeypatch):
         project.write(f"{name}.py", "raise SystemExit")
     project.sql("UPDATE entries SET payload = replace(payload, 'padding', 'pudding') WHERE position = 590")
     assert "bad-signature: entry 590" in project.attest("log audit", 6).out
-
-
-def dies_at_a_nine(job):
-    return os._exit(1) if job == b"9" else job
 
 
 @pytest.mark.parametrize("before", [0, 20])
@@ -76,7 +73,7 @@ def test_a_worker_that_dies_ends_the_audit(monkeypatch, before, after):
 
 
 @pytest.mark.parametrize(
-    ("edit", "code", "said"),
+    ("edit", "code", "words"),
     [
         ("UPDATE about SET key = CAST(key AS BLOB); UPDATE about_counts SET key = CAST(key AS BLOB)", 6, "bad-index"),
         ("UPDATE about_counts SET key = CAST(key AS BLOB)", 6, "bad-index"),
@@ -87,20 +84,20 @@ def test_a_worker_that_dies_ends_the_audit(monkeypatch, before, after):
         ("DROP TABLE mentions", 2, "damaged"),
     ],
 )
-def test_an_audit_finds_a_value_of_another_type_which_lookups_would_miss(project, edit, code, said):
+def test_an_audit_finds_a_value_of_another_type_which_lookups_would_miss(project, edit, code, words):
     project.attest("run -- echo hello")
     for statement in edit.split("; "):
         project.sql(statement)
-    found = project.attest("log audit", code)
-    assert said in found.out + found.err
+    result = project.attest("log audit", code)
+    assert words in result.out + result.err
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="this system has no /dev/full")
 def test_a_full_output_is_an_error_and_no_traceback(project):
     with open("/dev/full", "w") as full:
         process = project.start("run --claim tests-pass --json -- true", stdout=full, text=True)
-    said = process.communicate()[1]
-    assert process.returncode == 2 and "No space left" in said and "Traceback" not in said
+    errors = process.communicate()[1]
+    assert process.returncode == 2 and "No space left" in errors and "Traceback" not in errors
 
 
 def test_a_program_sees_each_change_to_its_files_and_variables(project, monkeypatch):

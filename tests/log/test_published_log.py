@@ -19,7 +19,7 @@ def published(project):
 
 
 def problems(project, line):
-    return [(each["code"], each["message"]) for each in project.json(line, 6)["problems"]]
+    return [(problem["code"], problem["message"]) for problem in project.json(line, 6)["problems"]]
 
 
 def serve(web, folder):
@@ -80,7 +80,7 @@ def test_an_operator_who_seals_without_a_refutation_has_signed_the_proof(publish
     failure = published.json("run -- sh tests.sh", 1)["id"]
     honest = Reader.closure
     with monkeypatch.context() as cheat:
-        cheat.setattr(Reader, "closure", lambda *a: [each for each in honest(*a) if each.id != failure])
+        cheat.setattr(Reader, "closure", lambda *a: [entry for entry in honest(*a) if entry.id != failure])
         published.attest("verify --receipt ../receipt.json")
     published.attest(RECEIVE)
     published.attest(EXPORT)
@@ -127,7 +127,7 @@ class TestAReceiptWithItsLog:
         failure = published.json("run -- sh tests.sh", 1)["id"]
         published.attest(EXPORT)
         published.attest(RECEIVE)
-        assert [each["id"] for each in published.json(f"{RECEIVE} --log ../public", 4)["later"]] == [failure]
+        assert [entry["id"] for entry in published.json(f"{RECEIVE} --log ../public", 4)["later"]] == [failure]
 
     def test_a_later_revocation_of_its_key_lowers_it(self, published):
         published.attest("key revoke harness --as admin --reason leaked")

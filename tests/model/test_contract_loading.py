@@ -94,14 +94,19 @@ MISTAKES = [
     ("a: " + "[" * 5000, 1, "nest"),
     (
         "a: &a [x, x]\n"
-        + "".join(f"{'a' * (n + 2)}: &{'a' * (n + 2)} [{', '.join(['*' + 'a' * (n + 1)] * 9)}]\n" for n in range(9)),
+        + "".join(
+            f"{'a' * (number + 2)}: &{'a' * (number + 2)} [{', '.join(['*' + 'a' * (number + 1)] * 9)}]\n"
+            for number in range(9)
+        ),
         6,
         "expands",
     ),
 ]
 
 
-@pytest.mark.parametrize(("text", "line", "words"), MISTAKES, ids=[f"{n}-{each[2]}" for n, each in enumerate(MISTAKES)])
+@pytest.mark.parametrize(
+    ("text", "line", "words"), MISTAKES, ids=[f"{index}-{mistake[2]}" for index, mistake in enumerate(MISTAKES)]
+)
 def test_a_mistake_is_refused_with_its_line_and_a_hint(text, line, words):
     with pytest.raises(AttestError) as refusal:
         load_contract(text, "attest.yaml")
@@ -126,7 +131,7 @@ on_missing: {status: UNVERIFIED}
     )
     (claim,) = contract.claims.values()
     assert claim.id == "code_change"
-    assert [(each.type, each.optional) for each in claim.requirements] == [
+    assert [(requirement.type, requirement.optional) for requirement in claim.requirements] == [
         ("git_diff", False),
         ("test_exit_code", False),
         ("scan_result", True),
@@ -144,9 +149,11 @@ def test_one_command_has_one_form_however_it_is_spelled():
         """{command: "pytest  -k 'a b'", report: ./out/r.xml, env: [B=1, A], dir: ./}""",
         """{command: [pytest, -k, a b], report: [out//r.xml], env: [A, B=1]}""",
     ]
-    one, other = (load_contract(run(each), "f").claims["t"].requirements[0].collect.captured() for each in spellings)
-    assert one == other
-    assert one.parameters == {"argv": ["pytest", "-k", "a b"], "env": ["A", "B=1"], "report": ["out/r.xml"]}
+    first, other = (
+        load_contract(run(spelling), "f").claims["t"].requirements[0].collect.captured() for spelling in spellings
+    )
+    assert first == other
+    assert first.parameters == {"argv": ["pytest", "-k", "a b"], "env": ["A", "B=1"], "report": ["out/r.xml"]}
 
 
 def test_a_shell_may_be_asked_for_and_given_scope_as_data():

@@ -12,7 +12,7 @@ from attest.model import json_schemas as schemas
 
 
 def test_schemas_have_not_drifted():
-    committed = {each.name: each.read_text() for each in (CHECKOUT / "schemas").iterdir()}
+    committed = {path.name: path.read_text() for path in (CHECKOUT / "schemas").iterdir()}
     assert committed == schemas.generate(), "run `make schemas`"
 
 
@@ -30,14 +30,14 @@ def entries(receipt):
 
 
 def test_real_output_fits_the_schemas(project, receipt):
-    statements = [json.loads(base64.b64decode(each["envelope"]["payload"])) for each in entries(receipt)]
+    statements = [json.loads(base64.b64decode(entry["envelope"]["payload"])) for entry in entries(receipt)]
     documents = {
         "receipt": receipt,
         "contract": yaml.safe_load(receipt["contract"]),
         "trust": project.json("trust export"),
         "items": json.loads(project.attest("outcome done --out ../i.json") and project.read("../i.json")),
         "verdict": project.json("verify"),
-        **{f"statement-{each['predicateType'].split(':')[2]}": each for each in statements},
+        **{f"statement-{statement['predicateType'].split(':')[2]}": statement for statement in statements},
     }
     assert len(documents) >= 10
     for name, document in documents.items():

@@ -15,13 +15,13 @@ from attest.model.language.quantities import unsupported
 )
 def test_splitting(parts):
     text = " ".join(parts)
-    assert [text[slice(*each)] for each in sentences.split(text)] == parts
+    assert [text[slice(*bounds)] for bounds in sentences.split(text)] == parts
 
 
 def test_splitting_markdown():
     text = "# Refunds\nA wrapped\nline.\n\n1. First item\n2. Second\n- third\n\n---\n| a | 1 |\n|---|---|\n| b | 2 |\n"
-    found = [text[slice(*each)] for each in sentences.split(text)]
-    assert found == ["Refunds", "A wrapped\nline.", "First item", "Second", "third", "a | 1 |", "b | 2 |"]
+    parts = [text[slice(*bounds)] for bounds in sentences.split(text)]
+    assert parts == ["Refunds", "A wrapped\nline.", "First item", "Second", "third", "a | 1 |", "b | 2 |"]
 
 
 @pytest.mark.parametrize(

@@ -20,24 +20,24 @@ def hostile(project):
 
 def test_markdown_keeps_text_as_text(hostile):
     tokens = MarkdownIt("gfm-like").parse(hostile.attest("verify --format markdown", 1).out)
-    inline = [child for each in tokens for child in each.children or ()]
-    assert {each.type for each in inline} == {"text", "code_inline", "strong_open", "strong_close"}
-    assert [each.tag for each in tokens if each.type == "heading_open"] == ["h2", "h3"]
-    assert "SUCCESS" not in "".join(each.content for each in inline if each.type == "text")
-    assert "<b>*all*</b> # `pass`" in [each.content for each in inline]
+    inline = [child for token in tokens for child in token.children or ()]
+    assert {token.type for token in inline} == {"text", "code_inline", "strong_open", "strong_close"}
+    assert [token.tag for token in tokens if token.type == "heading_open"] == ["h2", "h3"]
+    assert "SUCCESS" not in "".join(token.content for token in inline if token.type == "text")
+    assert "<b>*all*</b> # `pass`" in [token.content for token in inline]
 
 
 def test_junit_keeps_text_as_text(hostile):
     (suite,) = JUnitXml.fromstring(hostile.attest("verify --format junit", 1).out.encode())
-    assert [(each.name, each.result[0].type) for each in suite] == [("verdict", "FAILED"), ("tests-pass", "FAILED")]
+    assert [(case.name, case.result[0].type) for case in suite] == [("verdict", "FAILED"), ("tests-pass", "FAILED")]
     assert "]]></testcase>" in next(iter(suite)).result[0].text
 
 
 def test_only_a_verified_verdict_is_green(project):
     def failing(line, code):
         (suite,) = JUnitXml.fromstring(project.attest(f"{line} --format junit", code).out.encode())
-        assert suite.failures + suite.errors == sum(not each.is_passed for each in suite)
-        return [each.name for each in suite if each.result]
+        assert suite.failures + suite.errors == sum(not case.is_passed for case in suite)
+        return [case.name for case in suite if case.result]
 
     assert failing("verify", 3) == ["verdict", "tests-pass"]
     assert failing("check --receipt ../r.json", 0) == []

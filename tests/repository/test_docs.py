@@ -20,7 +20,7 @@ def test_the_python_example(repo):
 
 def test_the_harness_example(project):
     subprocess.run([sys.executable, "-c", code_blocks("docs/agents.md", "python")[0]], cwd=project.path, check=True)
-    assert [project.json("eval")["runs"][0][each] for each in ("status", "calls")] == ["SUCCESS_VERIFIED", 1]
+    assert [project.json("eval")["runs"][0][field] for field in ("status", "calls")] == ["SUCCESS_VERIFIED", 1]
 
 
 def test_the_citation_example(repo):
@@ -32,10 +32,10 @@ def test_the_citation_example(repo):
 
 def test_every_contract_in_the_docs_loads():
     contracts = [
-        each
+        block
         for page in PAGES
-        for each in code_blocks(page, "yaml")
-        if re.search("^(claims|required|each):", each, re.M)
+        for block in code_blocks(page, "yaml")
+        if re.search("^(claims|required|each):", block, re.M)
     ]
     assert len(contracts) >= 2
     for text in contracts:
@@ -49,13 +49,13 @@ def test_links_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             titles = re.findall("^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in titles}
+            assert anchor in {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
 
 
 def test_every_promise_names_a_test_that_exists():
     rows = re.findall(r"^\| (?!Promise).* \| (.*) \|$", (CHECKOUT / "docs/promises.md").read_text(), re.MULTILINE)
     assert len(rows) > 30
-    for file, *names in (re.findall("`(.+?)`", each) for row in rows for each in row.split("; ")):
+    for file, *names in (re.findall("`(.+?)`", reference) for row in rows for reference in row.split("; ")):
         defined = re.findall(r"(?:def|class) (\w+)", (CHECKOUT / "tests" / file).read_text())
         assert names and set(names) <= set(defined), file
 
@@ -64,6 +64,6 @@ def test_every_command_flag_and_error_code_is_documented():
     docs = "".join(page.read_text() for page in PAGES)
     source = "".join(path.read_text() for path in (CHECKOUT / "attest").rglob("*.py"))
     codes = {f"`{code}`" for code in re.findall(r'Error\(\s*"([a-z]+(?:-[a-z]+)*)",', source)}
-    flags = {flag for _, each in commands() for option in each.params for flag in option.opts if flag[0] == "-"}
+    flags = {flag for _, command in commands() for option in command.params for flag in option.opts if flag[0] == "-"}
     names = {f"`{name.removeprefix('collect ')}" for name, _ in commands()}
-    assert {each for each in (*codes, *flags, *names) if each not in docs} == set()
+    assert {term for term in (*codes, *flags, *names) if term not in docs} == set()

@@ -43,7 +43,7 @@ class TestObject:
         assert (item["polarity"], item["facts"]["size"]) == ("supports", 12)
         store.put(key, b"VERSION = 0\n")
         assert project.json(collect)["polarity"] == "refutes"
-        assert not any(each in project.stored_bytes() for each in (b"made-up", b"X-Amz"))
+        assert not any(secret in project.stored_bytes() for secret in (b"made-up", b"X-Amz"))
 
     def test_absent_forbidden_or_too_large(self, project, bucket, monkeypatch):
         def problems(key):

@@ -51,7 +51,7 @@ def test_a_write_that_fails_loses_nothing_acknowledged(spoiled, work, mode):
 
 def test_an_init_that_was_killed_can_be_run_again_or_says_how(spoiled):
     hints = spoiled("each_step_of_init", 1 if EVERYTHING else 4)
-    assert "" in hints and any(hints) and all("`attest init` was interrupted" in each for each in hints if each)
+    assert "" in hints and any(hints) and all("`attest init` was interrupted" in hint for hint in hints if hint)
 
 
 def test_kills_at_random_moments(spoiled):
@@ -72,9 +72,9 @@ def test_kills_at_random_moments(spoiled):
 def test_all_is_synced_before_an_id_is_handed_out(spoiled, work):
     """A kill leaves the system's cache as it is. A power cut does not, so the order of the calls is held too."""
     unsynced = set()
-    for call, _, path in (each.partition(" ") for each in spoiled("calls_before_the_answer", work)):
+    for call, _, path in (line.partition(" ") for line in spoiled("calls_before_the_answer", work)):
         if path == "/log.db-wal" or call == "rename":
-            assert not any(".draft" in each for each in unsynced)
+            assert not any(".draft" in name for name in unsynced)
         if path == "/log.db-wal":
             assert unsynced <= {path}
         if call == "sync":
@@ -90,8 +90,8 @@ def test_an_audit_never_passes_what_it_could_not_read(spoiled):
 
 
 def test_an_audit_finds_each_page_that_is_wiped(project):
-    for n in range(6):
-        project.attest(f"check --scope n={n}")
+    for number in range(6):
+        project.attest(f"check --scope n={number}")
     log = project.path / ".attest/log.db"
     whole, size = log.read_bytes(), project.sql("PRAGMA page_size")[0][0]
     assert project.sql("PRAGMA freelist_count") == [(0,)]

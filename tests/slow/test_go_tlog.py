@@ -22,5 +22,5 @@ def test_gos_tlog_proves_every_entry_from_the_tiles(project, tmp_path):
         published.attest(EXPORT)
         assert int(subprocess.run(command, check=True, capture_output=True).stdout) == published.size()
     assert published.json(AUDIT)["size"] == 700
-    tiles = sorted(str(each.relative_to(tmp_path / "public/tile")) for each in tmp_path.glob("public/tile/[01]/**/*"))
+    tiles = sorted(str(path.relative_to(tmp_path / "public/tile")) for path in tmp_path.glob("public/tile/[01]/**/*"))
     assert tiles == ["0/000", "0/001", "0/002.p", "0/002.p/188", "1/000.p", "1/000.p/1", "1/000.p/2"]

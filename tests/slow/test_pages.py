@@ -130,7 +130,7 @@ def test_evidence_stays_text_on_every_page(team, browser):
         ids += [ws.verify(run=run.id).id, ws.verify(subject=f"name:{HOSTILE[:70]}").id]
     url = team.serve().url
     project.attest(f"report ../page.html --verdict {ids[3]}")
-    places = [f"{url}/entries/{each}" for each in ids]
+    places = [f"{url}/entries/{entry_id}" for entry_id in ids]
     for place in (project.path.parent / "page.html", *places, url, f"{url}/eval", f"{url}/?claim={HOSTILE[:70]}"):
         text = browser.open(place, **PHONE)
         browser.check_sound()

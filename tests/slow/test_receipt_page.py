@@ -36,10 +36,10 @@ def in_python(receipt, trust, origin):
 
 def check_agreement(page, cases):
     """Each case is a receipt's bytes, a trust file and an origin."""
-    given = [[b64.encode(receipt), b64.encode(trust.read_bytes()), origin] for receipt, trust, origin in cases]
-    found = page.run(CHECK_EACH, given)
-    assert found == [in_python(*each) for each in cases]
-    return found
+    arguments = [[b64.encode(receipt), b64.encode(trust.read_bytes()), origin] for receipt, trust, origin in cases]
+    results = page.run(CHECK_EACH, arguments)
+    assert results == [in_python(*case) for case in cases]
+    return results
 
 
 def choose(page, **files):
@@ -49,9 +49,14 @@ def choose(page, **files):
 
 def test_it_agrees_on_the_whole_corpus(page):
     cases = cases_in(PUBLISHED)
-    read = [((PUBLISHED / e["receipt"]).read_bytes(), PUBLISHED / e["trust"], e["ask"].get("origin")) for e in cases]
-    found = check_agreement(page, read)
-    assert [each for each in found if isinstance(each, list)] == [[e["exit"], e["code"]] for e in cases if e["code"]]
+    read = [
+        ((PUBLISHED / case["receipt"]).read_bytes(), PUBLISHED / case["trust"], case["ask"].get("origin"))
+        for case in cases
+    ]
+    results = check_agreement(page, read)
+    assert [result for result in results if isinstance(result, list)] == [
+        [case["exit"], case["code"]] for case in cases if case["code"]
+    ]
 
 
 def test_it_agrees_wherever_a_byte_is_changed(page):
@@ -67,10 +72,12 @@ def test_it_agrees_on_a_real_run_with_snapshots_and_on_trust_as_json(page, proje
     project.attest("start --task t --actor a --run r")
     project.attest(f"bind {project.attest('run --candidate --run r -- echo 数').id}")
     project.attest("check --run r --receipt ../r.json --snapshots")
-    trusts = [project.write(f"../t{n}", project.attest(f"trust export {f}").out) for n, f in enumerate(("", "--json"))]
+    trusts = [
+        project.write(f"../t{index}", project.attest(f"trust export {f}").out) for index, f in enumerate(("", "--json"))
+    ]
     trusts.append(project.write("../windows", trusts[0].read_text().replace("\n", "\r\n").encode("utf-16")))
     receipt = project.read("../r.json").encode()
-    assert check_agreement(page, [(receipt, each, None) for each in trusts]) == ["SUCCESS_VERIFIED"] * 3
+    assert check_agreement(page, [(receipt, trust_file, None) for trust_file in trusts]) == ["SUCCESS_VERIFIED"] * 3
 
 
 def test_it_says_that_the_verdict_is_the_issuers(page):
@@ -83,7 +90,7 @@ def test_it_says_that_the_verdict_is_the_issuers(page):
 
 
 def test_dropping_both_files_at_once(page):
-    files = [(PUBLISHED / each).read_text() for each in ("trust/usual.yaml", "receipts/failure-left-out.json")]
+    files = [(PUBLISHED / name).read_text() for name in ("trust/usual.yaml", "receipts/failure-left-out.json")]
     drop = """(texts) => { const dataTransfer = new DataTransfer();
       for (const each of texts) dataTransfer.items.add(new File([each], "file"));
       document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true })); }"""

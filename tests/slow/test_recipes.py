@@ -24,7 +24,7 @@ def script(system, job):
     if system == "gitlab":
         return "\n".join([*recipe["default"]["before_script"], *recipe[job]["script"]])
     pins = [f"{name}={recipe['env'][name]}" for name in ("CONTRACT", "TRUST")]
-    steps = [each["run"] for each in recipe["jobs"][job]["steps"] if "run" in each and each["name"] != "Install"]
+    steps = [step["run"] for step in recipe["jobs"][job]["steps"] if "run" in step and step["name"] != "Install"]
     return "\n".join([*pins, *steps]).replace("${{ github.base_ref || 'main' }}", "main")
 
 
@@ -45,8 +45,8 @@ def test_the_recipe_runs(repo, web, tmp_path, system):
     assert repo.json("contract check")["warnings"] == []
     secrets = {}
     for name, role in (("gate", "harness"), ("release", "independent")):
-        made = repo.json(f"key generate {name} --role {role} --may verify")["public_key_file"]
-        secrets[f"ATTEST_KEY_{name.upper()}"] = Path(made).with_suffix(".key").read_text()
+        public_key_file = repo.json(f"key generate {name} --role {role} --may verify")["public_key_file"]
+        secrets[f"ATTEST_KEY_{name.upper()}"] = Path(public_key_file).with_suffix(".key").read_text()
     repo.write("attest.trust.yaml", repo.attest("trust export --no-log").out)
     repo.commit()
 
@@ -55,12 +55,12 @@ def test_the_recipe_runs(repo, web, tmp_path, system):
         clone = Project(tmp_path / job)
         if after:
             shutil.copytree(tmp_path / after / "dist", clone.path / "dist")
-        for each in edits:
-            clone.write(*each)
+        for edit in edits:
+            clone.write(*edit)
         own = {"ATTEST_DIR": f"{tmp_path}/{job}-log", "ATTEST_KEYS": f"{tmp_path}/{job}-keys"}
-        given = {"ARTIFACT": "dist/shop.tar", "CI_DEFAULT_BRANCH": "main", "GITHUB_STEP_SUMMARY": "../summary"}
+        settings = {"ARTIFACT": "dist/shop.tar", "CI_DEFAULT_BRANCH": "main", "GITHUB_STEP_SUMMARY": "../summary"}
         command = ["bash", "-ec", script(system, job.rstrip("2"))]
-        done = subprocess.run(command, cwd=clone.path, env=os.environ | own | given | secrets | variables)
+        done = subprocess.run(command, cwd=clone.path, env=os.environ | own | settings | secrets | variables)
         return done.returncode
 
     assert run("gate") == 0

@@ -87,16 +87,16 @@ def test_a_release(repo, shop, postgres, tmp_path, monkeypatch):
         key.unlink()
     judge.commit()
     builder, deployer = (Project(tmp_path / name) for name in ("build", "deploy"))
-    for each in (builder, deployer):
-        judge.git(f"clone -q . {each.path}")
+    for job in (builder, deployer):
+        judge.git(f"clone -q . {job.path}")
     install_playwright(deployer)
 
     def build(release):
         postgres.execute("DROP TABLE IF EXISTS placed; CREATE TABLE placed (id integer)")
         builder.write("index.html", PAGE % release)
         builder.attest(f"collect contract --claim built --claim tested --as builder --out ../{release}-build.json")
-        for each in (deployer, judge):
-            shutil.copy(builder.path / "shop.bin", each.path)
+        for place in (deployer, judge):
+            shutil.copy(builder.path / "shop.bin", place.path)
         return builder.read("shop.bin").encode()
 
     def probe(release, how="contract --claim deployed --claim works --claim recorded"):
@@ -105,7 +105,7 @@ def test_a_release(repo, shop, postgres, tmp_path, monkeypatch):
     def statuses(release, code):
         judge.attest(f"import ../{release}-*.json")
         verdict = judge.json("verify --subject shop.bin --receipt ../receipt.json", code)
-        return {each["id"]: each["status"] for each in verdict["claims"] if each["status"] != "SUCCESS_VERIFIED"}
+        return {claim["id"]: claim["status"] for claim in verdict["claims"] if claim["status"] != "SUCCESS_VERIFIED"}
 
     # The rollout never happened, and the old version answers 200.
     production["artifact"] = build("old")
@@ -146,7 +146,7 @@ def test_the_ui_validation_template(repo, shop):
     item = repo.evidence("check", 0)[0]["id"]
     facts = repo.json(f"show {item}")["facts"]
     assert (facts["target_url"], facts["assertion_results"]) == (f"{shop.url}/", {"passed": 1, "failed": 0})
-    assert [each.split()[0] for each in facts["executed_steps"]] == ["Navigate", "Fill", "Click"]
+    assert [step.split()[0] for step in facts["executed_steps"]] == ["Navigate", "Fill", "Click"]
     assert "Order placed" in facts["final_page_state"]["text"] and len(facts["screenshots"]) == 1
 
     # A click with nothing asserted.
@@ -170,7 +170,7 @@ def test_a_screenshot_is_not_the_servers_record(project):
 def test_a_report_cannot_enclose_an_old_picture_or_another_file(project, tmp_path):
     os.utime(project.write("../old.png", b"\x89PNG\r\n\x1a\nIEND\xaeB`\x82"), (0, 0))
     paths = [tmp_path / "old.png", tmp_path / "home/.config/attest/keys/admin.key"]
-    result = {"status": "passed", "attachments": [{"contentType": "image/png", "path": str(each)} for each in paths]}
+    result = {"status": "passed", "attachments": [{"contentType": "image/png", "path": str(image)} for image in paths]}
     project.write(
         "../r.json", json.dumps({"suites": [{"specs": [{"tests": [{"status": "expected", "results": [result]}]}]}]})
     )

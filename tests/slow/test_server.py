@@ -72,9 +72,9 @@ def test_looking_gives_what_it_gives_in_the_workspace(team, member):
 def test_the_python_api(team, member):
     with member.environment(), Workspace.open(member.path) as ws:
         with ws.batch():
-            ids = [ws.record(type="note", claim="other", facts={"n": n}).id for n in range(300)]
+            ids = [ws.record(type="note", claim="other", facts={"n": number}).id for number in range(300)]
         assert not ws.verify() and ws.check()
-    assert [each["id"] for each in team.operator.json("list --all --claim other")["entries"]] in (ids, ids[::-1])
+    assert [entry["id"] for entry in team.operator.json("list --all --claim other")["entries"]] in (ids, ids[::-1])
 
 
 def test_a_hook_finds_the_members_project_from_anywhere(team, member, tmp_path):
@@ -131,8 +131,8 @@ def test_an_erasure_that_is_sent_again_spares_what_came_since(team, member):
 
 def test_a_seal_needs_the_signature_of_one_who_may_verify(team, member):
     roots = [{"name": "x", "digest": {"sha256": "a" * 64}}]
-    asked = {"roots": roots, "nonce": "0" * 32, "verifier": item(member)["item"]["verifier"]}
-    team.server.refused("/v1/seals", 403, "not-allowed", {**asked, "signature": "AAAA"})
+    body = {"roots": roots, "nonce": "0" * 32, "verifier": item(member)["item"]["verifier"]}
+    team.server.refused("/v1/seals", 403, "not-allowed", {**body, "signature": "AAAA"})
     member.refused("verify --as agent", "not-allowed")
     assert team.operator.size() == 0
 
@@ -151,13 +151,13 @@ def test_appending_over_http(team, member):
 
 def test_search_is_paged(team, member):
     with Workspace.open(team.operator.path) as ws, ws.batch():
-        for n in range(25):
-            ws.record(type="note", claim="even" if n % 2 == 0 else "odd", subject="name:x")
-    found, before = [], 99
+        for number in range(25):
+            ws.record(type="note", claim="even" if number % 2 == 0 else "odd", subject="name:x")
+    indexes, before = [], 99
     while before is not None:
         page = team.server.ask(f"/v1/search?mentions=claim:even&limit=5&before={before}").json
-        found, before = [*found, *(each["index"] for each in page["entries"])], page["next"]
-    assert found == list(range(24, -1, -2))
+        indexes, before = [*indexes, *(entry["index"] for entry in page["entries"])], page["next"]
+    assert indexes == list(range(24, -1, -2))
 
 
 def test_a_snapshot_is_never_active_content(team, member):
@@ -196,7 +196,7 @@ class TestTokens:
         assert token.encode() not in team.operator.stored_bytes()
         eventually(lambda: team.server.refused("/v1/log", 401, "unauthorized"))
         paths = team.server.ask("/v1/openapi.json").json["paths"]
-        for path, methods in [*paths.items(), *((each, ["get"]) for each in ("/", "/eval", "/entries/a"))]:
+        for path, methods in [*paths.items(), *((page, ["get"]) for page in ("/", "/eval", "/entries/a"))]:
             for method in methods if path != "/health" else ():
                 assert team.server.ask(path, {} if method == "post" else None, token="wrong").code == 401, path
         assert "ATTEST_TOKEN" in member.refused("list", "unauthorized")
@@ -230,7 +230,7 @@ class TestTenants:
     def tenants(self, team):
         tokens = [team.token(f"{name} --tenant {name} --snapshots") for name in ("acme", "zenith")]
         team.serve()
-        return [team.member(each) for each in tokens]
+        return [team.member(token) for token in tokens]
 
     def test_each_sees_only_its_own(self, team, tenants):
         acme, zenith = tenants
@@ -306,7 +306,7 @@ class TestLimits:
     def test_a_client_waits_out_the_rate(self, team):
         server = team.serve("--rate 5")
         replies = ask_until_limited(server)
-        assert {(each.code, each.err["Retry-After"]) for each in replies} == {(200, None), (429, "1")}
+        assert {(reply.code, reply.err["Retry-After"]) for reply in replies} == {(200, None), (429, "1")}
         team.member().attest("check")
 
     def test_guessing_does_not_shut_out_a_real_token(self, team):

@@ -24,7 +24,7 @@ def lies(team, web):
         edit = edits.get(request.path.partition("?")[0])
         return edit(reply.json) if edit else (reply.code, reply.out, {})
 
-    web.pages |= {f"/v1/{each}": forward for each in ("log", "batches", "seals", "entries", "about", "search")}
+    web.pages |= {f"/v1/{route}": forward for route in ("log", "batches", "seals", "entries", "about", "search")}
     web.pages |= {"/v1/closure": forward, "/v1/proofs/consistency": forward}
     return edits
 
@@ -111,7 +111,7 @@ def test_a_lost_reply_is_asked_for_again_and_logs_once(team, web, lies):
     member, replies = team.member(url=web.url), []
     lies["/v1/batches"] = lambda reply: replies.append(reply) or (reply if len(replies) > 1 else None)
     member.attest("record --type note")
-    assert [each["entries"][0]["new"] for each in replies] == [True, False]
+    assert [reply["entries"][0]["new"] for reply in replies] == [True, False]
     assert (team.operator.size(), unsent(member)) == (1, 0)
 
 
@@ -188,6 +188,6 @@ def test_a_log_that_was_rolled_back(team, regrown, how):
 def test_an_emptied_checkpoint_file_is_not_taken_for_a_first_visit(team):
     team.serve()
     member = with_a_failure(team.member())
-    (seen,) = member.path.glob(".attest/checkpoints/*")
-    seen.write_bytes(b"")
-    assert seen.name in member.refused("list", "bad-checkpoint", 6)
+    (remembered,) = member.path.glob(".attest/checkpoints/*")
+    remembered.write_bytes(b"")
+    assert remembered.name in member.refused("list", "bad-checkpoint", 6)

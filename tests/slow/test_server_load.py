@@ -21,7 +21,7 @@ def test_every_acknowledged_entry_is_there_once_after_a_kill_and_a_database_cras
     with Postgres.started() as database:
         team.move_to(database, own_bucket)
         token, servers = team.token("ci"), [team.serve(), team.serve()]
-        members = [team.member(token, servers[n % 2].url) for n in range(CLIENTS)]
+        members = [team.member(token, servers[number % 2].url) for number in range(CLIENTS)]
         workspaces, ids, stop = [], [], threading.Event()
         for member in members:
             with member.environment():
@@ -37,7 +37,7 @@ def test_every_acknowledged_entry_is_there_once_after_a_kill_and_a_database_cras
             eventually(lambda: ids[wanted])
 
         with ThreadPoolExecutor(CLIENTS) as pool:
-            writers = [pool.submit(write, each) for each in workspaces]
+            writers = [pool.submit(write, ws) for ws in workspaces]
             try:
                 let_them_write(200)
                 servers[0].kill()
@@ -53,7 +53,7 @@ def test_every_acknowledged_entry_is_there_once_after_a_kill_and_a_database_cras
             writer.result()
             ws.close()
             member.attest("log send")
-        logged = [each for (each,) in database.execute("SELECT id FROM attest.entries ORDER BY position")]
+        logged = [entry_id for (entry_id,) in database.execute("SELECT id FROM attest.entries ORDER BY position")]
         assert sorted(logged[CLIENTS:]) == sorted(set(ids)) and len(ids) == len(set(ids))
         assert team.operator.json("log audit")["size"] == len(logged)
         metrics = dict(
@@ -72,7 +72,7 @@ def test_a_server_with_no_workspace_and_a_restored_dump(team, postgres, own_buck
     operator.attest("check --receipt ../receipt.json")
     dump = subprocess.run([program("pg_dump"), "--format", "custom", database.url], capture_output=True, check=True)
     subprocess.run([program("pg_restore"), "--dbname", restored.url], input=dump.stdout, check=True)
-    keys = "".join(each.read_text() for each in Path.home().glob(".config/attest/keys/logs/*/*.key"))
+    keys = "".join(path.read_text() for path in Path.home().glob(".config/attest/keys/logs/*/*.key"))
     bare = Project(tmp_path / "bare", ATTEST_LOG_KEYS=keys, ATTEST_STORE=restored.url, ATTEST_SNAPSHOTS=own_bucket)
     bare.variables["ATTEST_KEYS"] = str(tmp_path / "no-keys")
     bare.write("attest.trust.yaml", operator.read(".attest/trust.yaml"))

@@ -31,7 +31,7 @@ def test_a_move_keeps_the_root_and_closes_the_old_log(team, postgres, own_bucket
     moved = team.move_to(database, own_bucket)
     assert (moved["checkpoint"], moved["size"], moved["snapshots"]) == (before, 4, 3)
     assert "ATTEST_LOG" in Project(project.path).refused("check", "log-moved")
-    assert not any(each.is_file() for each in project.path.glob(".attest/snapshots/**/*"))
+    assert not any(path.is_file() for path in project.path.glob(".attest/snapshots/**/*"))
     project.attest("check")
     assert project.json("log audit --since ../receipt.json")["since"] == 4
     assert project.attest(f"show {entry_id} --snapshot stdout").out == "hello\n"

@@ -38,8 +38,8 @@ def witnessing(project, name="witness.example", flags=""):
 
 
 def problem(verdict):
-    (found,) = verdict["integrity"]["problems"]
-    return found["code"], found["message"]
+    (problem,) = verdict["integrity"]["problems"]
+    return problem["code"], problem["message"]
 
 
 def test_a_recipient_can_demand_the_quorum(project):
@@ -85,16 +85,18 @@ def test_a_restored_backup_or_a_fork_is_refused_with_both_checkpoints(project, t
 def test_concurrent_verdicts_are_all_cosigned(project):
     with witnessing(project):
         project.attest("check")
-        processes = [project.start(f"verify --receipt ../{n}.json") for n in range(4)]
-        assert [(each.communicate()[1], each.returncode)[1] for each in processes] == [0] * 4
+        processes = [project.start(f"verify --receipt ../{number}.json") for number in range(4)]
+        assert [(process.communicate()[1], process.returncode)[1] for process in processes] == [0] * 4
 
 
 class Tree:
     def __init__(self, keys, salt=b""):
         self.keys, self.hashes, frontier = keys, {}, merkle.Frontier()
         self.roots = [merkle.EMPTY_ROOT]
-        for n in range(9):
-            self.hashes |= {(level, at): e for level, at, e in frontier.push(merkle.leaf_hash(salt + bytes([n])))}
+        for number in range(9):
+            self.hashes |= {
+                (level, at): digest for level, at, digest in frontier.push(merkle.leaf_hash(salt + bytes([number])))
+            }
             self.roots.append(frontier.root())
 
     def note(self, size):

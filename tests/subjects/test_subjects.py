@@ -47,7 +47,7 @@ def test_fingerprinting_writes_nothing_into_the_repository(project):
     project.write("new.py", "untracked")
 
     def state():
-        return {each: each.read_bytes() for each in (project.path / ".git").rglob("*") if each.is_file()}
+        return {path: path.read_bytes() for path in (project.path / ".git").rglob("*") if path.is_file()}
 
     before = state()
     project.attest("check")
@@ -75,10 +75,10 @@ def test_one_that_is_overlooked_and_made_in_the_second_of_staging(repo, flag):
         edited_at = int(repo.write("app.py", "VERSION = 3\n").stat().st_ctime)
     repo.write("other", "unstaged")
     time.sleep(max(0, edited_at + 1.05 - time.time()))
-    found = tree(repo)
+    fingerprint = tree(repo)
     repo.git("rm -q --cached --force --sparse app.py")
     repo.commit()
-    assert found == tree(repo, "git:HEAD")
+    assert fingerprint == tree(repo, "git:HEAD")
 
 
 def test_an_edit_that_keeps_size_and_time(repo):
@@ -139,15 +139,15 @@ def test_a_plain_directory_has_a_dirhash(tmp_path):
 def test_aliases_name_one_subject(repo):
     digest = hashlib.sha256(repo.read("app.py").encode()).hexdigest()
     specs = ["app.py", "./app.py", f"sha256:{digest.upper()}", f"registry.example:5000/app@sha256:{digest}"]
-    assert {tree(repo, each) for each in specs} == {f"sha256:{digest}"}
+    assert {tree(repo, spec) for spec in specs} == {f"sha256:{digest}"}
     assert tree(repo, "name:caf\xe9") == tree(repo, "name:cafe\u0301")
 
 
 @pytest.mark.parametrize(
     ("spec", "code"),
     [
-        *((each, "bad-subject") for each in ("", "absent", "sha256:abc", "name:", "app@sha256:12")),
-        *((each, "bad-revision") for each in ("git:nowhere", "git:--all", "git:twice")),
+        *((spec, "bad-subject") for spec in ("", "absent", "sha256:abc", "name:", "app@sha256:12")),
+        *((spec, "bad-revision") for spec in ("git:nowhere", "git:--all", "git:twice")),
     ],
 )
 def test_a_bad_subject(repo, spec, code):

@@ -24,24 +24,30 @@ SINCE = {"start": "2020-01-01T00:00:00Z"}
 
 
 def new_key():
+    """Makes a P-256 private key."""
     return ec.generate_private_key(ec.SECP256R1())
 
 
 def spki(key):
+    """Returns a public key in DER."""
     return key.public_bytes(DER, serialization.PublicFormat.SubjectPublicKeyInfo)
 
 
 def body_of(request):
+    """Reads the body of a request to the `web` server."""
     return request.rfile.read(int(request.headers["Content-Length"]))
 
 
 class Root:
+    """A certificate authority with a self-signed root."""
+
     def __init__(self, name):
         self.key, self.name = new_key(), x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
         draft = self.draft(self.key.public_key(), self.name, signs_certificates=True)
         self.certificate = self.sign(draft.add_extension(x509.BasicConstraints(True, None), True))
 
     def draft(self, public, name, *, signs_certificates=False):
+        """Returns a certificate's builder, to which extensions can be added before `sign`."""
         now, serial = datetime.now(UTC), x509.random_serial_number()
         usage = x509.KeyUsage(not signs_certificates, *[False] * 4, *[signs_certificates] * 2, False, False)
         return (
@@ -54,10 +60,13 @@ class Root:
         )
 
     def sign(self, draft):
+        """Signs a draft with the root's key."""
         return draft.sign(self.key, hashes.SHA256())
 
 
 class Timestamps:
+    """An RFC 3161 authority on the `web` server, whose replies openssl makes."""
+
     def __init__(self, web, folder):
         self.folder, self.url, self.root = folder, f"{web.url}/{folder.name}", Root("timestamp root")
         key, name = new_key(), x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "timestamps")])
@@ -73,12 +82,15 @@ class Timestamps:
         web.pages[f"/{folder.name}"] = self.reply
 
     def reply(self, request):
+        """Answers a request for a timestamp."""
         (self.folder / "query").write_bytes(body_of(request))
         command = [self.openssl, "ts", "-reply", "-config", "tsa.cnf", "-queryfile", "query"]
         return subprocess.run(command, cwd=self.folder, check=True, capture_output=True).stdout
 
 
 class Sigstore:
+    """Stand-ins for Fulcio and Rekor on the `web` server."""
+
     IDENTITY = "https://git.example/acme/shop/release.yml@refs/heads/main"
     ISSUER = "https://issuer.example"
 
@@ -94,17 +106,20 @@ class Sigstore:
         web.pages["/token"] = {"value": self.token}
 
     def certify(self, request):
+        """Issues a signing certificate, as Fulcio does."""
         assert request.headers["Authorization"] == f"Bearer {self.token}"
-        asked = x509.load_pem_x509_csr(base64.b64decode(json.loads(body_of(request))["certificateSigningRequest"]))
+        signing_request = x509.load_pem_x509_csr(
+            base64.b64decode(json.loads(body_of(request))["certificateSigningRequest"])
+        )
         issuer = x509.UnrecognizedExtension(x509.ObjectIdentifier("1.3.6.1.4.1.57264.1.1"), self.ISSUER.encode())
         draft = (
-            self.root.draft(asked.public_key(), x509.Name([]))
+            self.root.draft(signing_request.public_key(), x509.Name([]))
             .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CODE_SIGNING]), False)
             .add_extension(x509.SubjectAlternativeName([x509.UniformResourceIdentifier(self.IDENTITY)]), True)
             .add_extension(issuer, False)
         )
         certificate = self.root.sign(draft.add_extension(self.sct(self.root.sign(draft).tbs_certificate_bytes), False))
-        chain = [each.public_bytes(PEM).decode() for each in (certificate, self.root.certificate)]
+        chain = [link.public_bytes(PEM).decode() for link in (certificate, self.root.certificate)]
         return {"signedCertificateEmbeddedSct": {"chain": {"certificates": chain}}}
 
     def sct(self, tbs):
@@ -122,8 +137,9 @@ class Sigstore:
         return x509.UnrecognizedExtension(oid, b"\4" + sized(listed, 1))
 
     def enter(self, request):
-        asked = json.loads(body_of(request))["hashedRekordRequestV002"]
-        spec = {"data": {"algorithm": "SHA2_256", "digest": asked["digest"]}, "signature": asked["signature"]}
+        """Logs a signature, as Rekor does."""
+        record = json.loads(body_of(request))["hashedRekordRequestV002"]
+        spec = {"data": {"algorithm": "SHA2_256", "digest": record["digest"]}, "signature": record["signature"]}
         entry = {"apiVersion": "0.0.2", "kind": "hashedrekord", "spec": {"hashedRekordV002": spec}}
         body = json.dumps(entry, sort_keys=True, separators=(",", ":")).encode()
         root = merkle.leaf_hash(body)
@@ -138,13 +154,15 @@ class Sigstore:
         }
 
     def trusted_root(self):
+        """Returns the root of trust under which these services' answers verify."""
+
         def log(key, details, named):
             public = {"rawBytes": b64(spki(key)), "keyDetails": details, "validFor": SINCE}
             log_id = {"keyId": b64(hashlib.sha256(named).digest())}
             return {"baseUrl": "http://127.0.0.1", "hashAlgorithm": "SHA2_256", "publicKey": public, "logId": log_id}
 
         def authority(*chain):
-            certificates = {"certificates": [{"rawBytes": b64(each.public_bytes(DER))} for each in chain]}
+            certificates = {"certificates": [{"rawBytes": b64(certificate.public_bytes(DER))} for certificate in chain]}
             subject = {"organization": "tests", "commonName": "tests"}
             return {"subject": subject, "uri": self.url, "certChain": certificates, "validFor": SINCE}
 
@@ -158,6 +176,8 @@ class Sigstore:
         }
 
     def config(self):
+        """Returns the configuration that sends a client to these services."""
+
         def service(url, version=1):
             return [{"url": url, "majorApiVersion": version, "validFor": SINCE, "operator": "tests"}]
 

@@ -6,6 +6,7 @@ from attest.cli.registry import attest
 
 
 def commands(group=attest, path=()):
+    """Yields the full name and the object of every command and group."""
     context = click.Context(group)
     for name in group.list_commands(context):
         command = group.get_command(context, name)

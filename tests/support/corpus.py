@@ -29,6 +29,8 @@ CONTRACTS = {
 
 
 class Corpus:
+    """The files of a corpus, and the result that each case must give."""
+
     def __init__(self):
         self.keys, self.cases = LogKeys.generate("log.example"), []
         self.files = {f"contracts/{name}.yaml": text for name, text in CONTRACTS.items()}
@@ -36,6 +38,7 @@ class Corpus:
         self.trust("usual", self.usual)
 
     def sim(self, *steps):
+        """Returns a simulated log on which these steps were taken."""
         sim = Sim()
         sim.keys, sim.trust = self.keys, replace(sim.trust, logs={}).with_log(self.keys.public)
         for step in steps:
@@ -43,32 +46,37 @@ class Corpus:
         return sim
 
     def trust(self, name, trust):
+        """Adds a trust file."""
         self.files[f"trust/{name}.yaml"] = to_yaml(trust)
         return name
 
     def add(self, name, exit_code, code, receipt, *, trust="usual", contract="tests", **ask):
+        """Adds a receipt, what its recipient asks, and the exit code and problem code that must result."""
         path = f"receipts/{name}.json"
         assert path not in self.files
         self.files[path] = receipt if isinstance(receipt, bytes) else receipt.to_bytes()
         ask = {"subject": TREE.ref, "contract": contract and f"contracts/{contract}.yaml", **ask}
-        asked = {name: value for name, value in ask.items() if value is not None}
+        stated = {name: value for name, value in ask.items() if value is not None}
         self.cases.append(
-            {"receipt": path, "trust": f"trust/{trust}.yaml", "ask": asked, "exit": exit_code, "code": code}
+            {"receipt": path, "trust": f"trust/{trust}.yaml", "ask": stated, "exit": exit_code, "code": code}
         )
 
     def story(self, name, exit_code, *steps, contract="tests", sent=None, **more):
+        """Adds the honest receipt of a log on which these steps were taken."""
         receipt = self.sim(*steps).receipt(CONTRACTS[contract], **sent or {})
         self.add(name, exit_code, None, receipt, **{"contract": contract, **more})
 
     def write(self, directory):
-        listing = ",\n".join(f"  {json.dumps(each)}" for each in self.cases)
+        """Writes every file of the corpus, and the list of its cases."""
+        listing = ",\n".join(f"  {json.dumps(case)}" for case in self.cases)
         for name, content in {**self.files, "cases.json": f'{{"version": 1, "cases": [\n{listing}\n]}}\n'}.items():
             (path := directory / name).parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
-def honest_receipts(made):
-    story, passes, fails = made.story, Sim.passes, Sim.fails
+def honest_receipts(corpus):
+    """Adds receipts in which nobody lies."""
+    story, passes, fails = corpus.story, Sim.passes, Sim.fails
     story("passed", 0, passes)
     story("failure-cleared-by-an-admin", 0, lambda s: s.clear(s.fails()), passes)
     story("passed-on-attempt-2", 0, fails, passes, contract="latest")
@@ -103,14 +111,15 @@ def honest_receipts(made):
     story("asked-about-a-run-that-is-no-root", 3, lambda s: s.passes(scope=run), scope=run)
     story("issued-at-an-easier-gate", 3, passes, contract="gated", sent={"gate": "easy"})
     story("too-old", 3, passes, max_age="1h")
-    receipt = made.sim(passes).receipt()
-    made.add("stricter-contract", 3, None, receipt, contract="independent")
-    made.add("question-left-to-the-sender", 3, None, receipt, contract=None)
-    made.add("accepted-as-issued", 0, None, receipt, contract=None, subject=None, as_issued=True)
+    receipt = corpus.sim(passes).receipt()
+    corpus.add("stricter-contract", 3, None, receipt, contract="independent")
+    corpus.add("question-left-to-the-sender", 3, None, receipt, contract=None)
+    corpus.add("accepted-as-issued", 0, None, receipt, contract=None, subject=None, as_issued=True)
 
 
-def forged_entries(made):
-    receipt = made.sim(Sim.passes).receipt()
+def forged_entries(corpus):
+    """Adds receipts with an entry that was altered."""
+    receipt = corpus.sim(Sim.passes).receipt()
     entry, harness = receipt.entries[0], key("harness")
     envelope, payload = entry.envelope, b64.decode(entry.envelope.payload)
 
@@ -143,11 +152,12 @@ def forged_entries(made):
         ("unknown-predicate-type", "malformed-entry", resigned(b"evidence:v1", b"evidence:v2")),
         ("digest-in-upper-case", "malformed-entry", resigned(b"a" * 40, b"A" * 40)),
     ):
-        made.add(name, 6, code, replace(receipt, entries=[forged]))
+        corpus.add(name, 6, code, replace(receipt, entries=[forged]))
 
 
-def left_out(made):
-    sim = made.sim(Sim.fails, Sim.passes, lambda s: s.passes(about=[OTHER_TREE]))
+def left_out(corpus):
+    """Adds receipts whose list of entries is not the sealed one."""
+    sim = corpus.sim(Sim.fails, Sim.passes, lambda s: s.passes(about=[OTHER_TREE]))
     receipt = sim.receipt()
     failure, success = receipt.entries
     for name, entries in (
@@ -158,32 +168,35 @@ def left_out(made):
         ("entries-out-of-order", [success, failure]),
         ("entry-added", [failure, success, sim.logged(2)]),
     ):
-        made.add(name, 6, "incomplete", replace(receipt, entries=entries))
-    receipt = made.sim(lambda s: s.passes("ci"), lambda s: s.revoke_key("ci")).receipt()
-    made.add("revocation-left-out", 6, "incomplete", replace(receipt, entries=receipt.entries[:1]))
-    sim = made.sim(lambda s: s.bind(s.fails(about=[OTHER_TREE], type="document_span")))
-    made.add("seal-lists-a-binding-without-its-target", 6, "incomplete", sim.receipt(listing=lambda each: each[1:]))
-    sim, digest = made.sim(), content_ref(b"original")
+        corpus.add(name, 6, "incomplete", replace(receipt, entries=entries))
+    receipt = corpus.sim(lambda s: s.passes("ci"), lambda s: s.revoke_key("ci")).receipt()
+    corpus.add("revocation-left-out", 6, "incomplete", replace(receipt, entries=receipt.entries[:1]))
+    sim = corpus.sim(lambda s: s.bind(s.fails(about=[OTHER_TREE], type="document_span")))
+    corpus.add(
+        "seal-lists-a-binding-without-its-target", 6, "incomplete", sim.receipt(listing=lambda entries: entries[1:])
+    )
+    sim, digest = corpus.sim(), content_ref(b"original")
     sim.originals[digest] = b"original"
     sim.passes(issuer=key_ref(key("ci").public.id), snapshots=[Snapshot("original", digest, 8, "application/json")])
     receipt, whole = sim.receipt(), {digest: b64.encode(b"original")}
-    made.add("original-left-out", 6, "incomplete", receipt)
-    made.add("original-altered", 6, "bad-snapshot", replace(receipt, snapshots={digest: b64.encode(b"another")}))
+    corpus.add("original-left-out", 6, "incomplete", receipt)
+    corpus.add("original-altered", 6, "bad-snapshot", replace(receipt, snapshots={digest: b64.encode(b"another")}))
     unsigned = {**whole, content_ref(b"x"): b64.encode(b"x")}
-    made.add("snapshot-that-none-signed", 6, "bad-snapshot", replace(receipt, snapshots=unsigned))
+    corpus.add("snapshot-that-none-signed", 6, "bad-snapshot", replace(receipt, snapshots=unsigned))
 
 
-def seals_and_verdicts(made):
+def seals_and_verdicts(corpus):
+    """Adds receipts whose seal or verdict lies."""
     for name, code, lie in (
         ("seal-by-another-key", "bad-seal", {"seal_key": key("harness")}),
         ("seal-for-another-place", "bad-seal", {"seal": {"index": 0}}),
         ("seal-of-another-log", "bad-seal", {"seal": {"origin": "else.example"}}),
         ("verdict-on-another-seal", "wrong-verdict", {"decision": {"seal": "0" * 64}}),
     ):
-        made.add(name, 6, code, made.sim(Sim.passes).receipt(**lie))
-    sim = made.sim(lambda s: s.passes(about=[OTHER_TREE]))
-    made.add("seal-lists-a-stranger", 6, "bad-seal", sim.receipt(listing=lambda _: list(sim.entries)))
-    sim = made.sim(Sim.passes, Sim.receipt, Sim.fails)
+        corpus.add(name, 6, code, corpus.sim(Sim.passes).receipt(**lie))
+    sim = corpus.sim(lambda s: s.passes(about=[OTHER_TREE]))
+    corpus.add("seal-lists-a-stranger", 6, "bad-seal", sim.receipt(listing=lambda _: list(sim.entries)))
+    sim = corpus.sim(Sim.passes, Sim.receipt, Sim.fails)
     receipt = sim.receipt()
     for name, code, changes in (
         ("older-seal", "wrong-verdict", {"seal": sim.logged(1), "entries": receipt.entries[:1]}),
@@ -193,24 +206,25 @@ def seals_and_verdicts(made):
         ("contract-swapped", "wrong-contract", {"contract": f"min_source: self_report{receipt.contract}"}),
         ("timestamp-is-none", "bad-timestamp", {"timestamp": "AAAA"}),
     ):
-        made.add(name, 6, code, replace(receipt, **changes))
-    made.add("newer-rules", 2, "newer-format", made.sim(Sim.passes).receipt(decision={"rules": 99}))
+        corpus.add(name, 6, code, replace(receipt, **changes))
+    corpus.add("newer-rules", 2, "newer-format", corpus.sim(Sim.passes).receipt(decision={"rules": 99}))
 
 
-def checkpoints(made):
-    receipt, forger = made.sim(Sim.passes).receipt(), Sim()
+def checkpoints(corpus):
+    """Adds receipts whose checkpoint or cosignatures are at issue."""
+    receipt, forger = corpus.sim(Sim.passes).receipt(), Sim()
     forger.passes()
-    made.add("another-log-of-the-same-name", 6, "untrusted-log", forger.receipt())
-    revoked = made.trust("seal-key-revoked", made.usual.with_revoked([made.keys.seal.public.id]))
-    made.add("seal-key-revoked", 6, "untrusted-log", receipt, trust=revoked)
-    two = made.trust("two-logs", made.usual.with_log(Sim("scratch.example").keys.public))
-    made.add("two-logs-and-none-named", 2, "ambiguous-log", receipt, trust=two)
-    made.add("two-logs-and-this-one-named", 0, None, receipt, trust=two, origin="log.example")
-    made.add("two-logs-and-the-other-named", 6, "untrusted-log", receipt, trust=two, origin="scratch.example")
+    corpus.add("another-log-of-the-same-name", 6, "untrusted-log", forger.receipt())
+    revoked = corpus.trust("seal-key-revoked", corpus.usual.with_revoked([corpus.keys.seal.public.id]))
+    corpus.add("seal-key-revoked", 6, "untrusted-log", receipt, trust=revoked)
+    two = corpus.trust("two-logs", corpus.usual.with_log(Sim("scratch.example").keys.public))
+    corpus.add("two-logs-and-none-named", 2, "ambiguous-log", receipt, trust=two)
+    corpus.add("two-logs-and-this-one-named", 0, None, receipt, trust=two, origin="log.example")
+    corpus.add("two-logs-and-the-other-named", 6, "untrusted-log", receipt, trust=two, origin="scratch.example")
     honest, text = receipt.checkpoint, receipt.checkpoint.partition("\n\n")[0] + "\n"
 
     def signed(old, new):
-        return note.sign(text.replace(old, new), "log.example", made.keys.checkpoint)
+        return note.sign(text.replace(old, new), "log.example", corpus.keys.checkpoint)
 
     for name, code, checkpoint in (
         ("checkpoint-edited", "bad-checkpoint", honest.replace("\n3\n", "\n4\n")),
@@ -219,32 +233,36 @@ def checkpoints(made):
         ("checkpoint-unsigned", "bad-checkpoint", text),
         ("checkpoint-of-another-origin", "bad-checkpoint", signed("log.example", "else.example")),
         ("checkpoint-size-spelled-03", "bad-checkpoint", signed("\n3\n", "\n03\n")),
-        ("checkpoint-of-another-tree", "not-included", made.sim(Sim.passes).receipt().checkpoint),
+        ("checkpoint-of-another-tree", "not-included", corpus.sim(Sim.passes).receipt().checkpoint),
     ):
-        made.add(name, 6, code, replace(receipt, checkpoint=checkpoint))
+        corpus.add(name, 6, code, replace(receipt, checkpoint=checkpoint))
     privates = {name: Ed25519PrivateKey.generate() for name in ("one.example", "two.example")}
-    keys = {n: note.NoteKey(n, note.COSIGNATURE, each.public_key().public_bytes_raw()) for n, each in privates.items()}
-    witnessed = made.trust("two-witnesses", replace(made.usual, witnesses=dict.fromkeys(keys.values()), quorum=2))
+    keys = {
+        name: note.NoteKey(name, note.COSIGNATURE, private.public_key().public_bytes_raw())
+        for name, private in privates.items()
+    }
+    witnessed = corpus.trust("two-witnesses", replace(corpus.usual, witnesses=dict.fromkeys(keys.values()), quorum=2))
 
     def line(name, signed_time=7):
         signature = privates[name].sign(f"cosignature/v1\ntime {signed_time}\n{text}".encode())
         return f"\N{EM DASH} {name} {b64.encode(keys[name].id + (7).to_bytes(8) + signature)}\n"
 
-    one, both = line("one.example"), line("one.example") + line("two.example")
+    single, both = line("one.example"), line("one.example") + line("two.example")
     for name, code, checkpoint in (
         ("cosigned-by-both", None, honest + both),
         ("cosigned-by-none", "no-quorum", honest),
-        ("cosigned-twice-by-one", "no-quorum", honest + one * 2),
-        ("cosigned-for-another-time", "bad-checkpoint", honest + one + line("two.example", 8)),
+        ("cosigned-twice-by-one", "no-quorum", honest + single * 2),
+        ("cosigned-for-another-time", "bad-checkpoint", honest + single + line("two.example", 8)),
         ("cosigned-and-not-signed", "untrusted-log", f"{text}\n{both}"),
     ):
-        made.add(name, 6 if code else 0, code, replace(receipt, checkpoint=checkpoint), trust=witnessed)
+        corpus.add(name, 6 if code else 0, code, replace(receipt, checkpoint=checkpoint), trust=witnessed)
 
 
-def files(made):
-    text = made.sim(Sim.passes).receipt().to_bytes().decode()
-    made.add("saved-as-utf-16-with-crlf", 0, None, text.replace("\n", "\r\n").encode("utf-16"))
-    made.add("saved-compact-with-a-bom", 0, None, json.dumps(json.loads(text)).encode("utf-8-sig"))
+def files(corpus):
+    """Adds receipts whose file itself is at issue."""
+    text = corpus.sim(Sim.passes).receipt().to_bytes().decode()
+    corpus.add("saved-as-utf-16-with-crlf", 0, None, text.replace("\n", "\r\n").encode("utf-16"))
+    corpus.add("saved-compact-with-a-bom", 0, None, json.dumps(json.loads(text)).encode("utf-8-sig"))
     for name, code, changed in (
         ("cut-short", "bad-receipt", text[:-200]),
         ("empty", "bad-receipt", ""),
@@ -256,14 +274,15 @@ def files(made):
         ("another-media-type", "bad-receipt", text.replace("vnd.attest.receipt", "vnd.other.receipt")),
         ("newer-version", "newer-format", text.replace("receipt.v1", "receipt.v2")),
     ):
-        made.add(name, 2, code, changed.encode())
+        corpus.add(name, 2, code, changed.encode())
 
 
 def write(directory):
-    made = Corpus()
+    """Writes every file of the corpus, and the list of its cases."""
+    corpus = Corpus()
     for part in (honest_receipts, forged_entries, left_out, seals_and_verdicts, checkpoints, files):
-        part(made)
-    made.write(directory)
+        part(corpus)
+    corpus.write(directory)
 
 
 if __name__ == "__main__":

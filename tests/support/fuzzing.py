@@ -55,7 +55,7 @@ def target(*seeds):
                 return check(data) is None
             return False
 
-        encoded = [each if isinstance(each, bytes) else each.encode() for each in seeds]
+        encoded = [seed if isinstance(seed, bytes) else seed.encode() for seed in seeds]
         TARGETS[check.__name__.removeprefix("of_")] = attempt, encoded
 
     return register
@@ -63,6 +63,7 @@ def target(*seeds):
 
 @cache
 def story():
+    """Returns a simulated log, whose entries are the seeds."""
     sim = Sim()
     sim.clear(sim.fails(facts={"n": [1.5, None]}))
     sim.bind(sim.records("sre", claims=[]))
@@ -73,6 +74,7 @@ def story():
 
 @contextlib.contextmanager
 def as_a_file(data):
+    """Gives the path of a temporary file that holds `data`."""
     with tempfile.NamedTemporaryFile() as file:
         file.write(data)
         file.flush()
@@ -81,6 +83,7 @@ def as_a_file(data):
 
 @target(json.loads(FAILED)["checkpoint"])
 def of_note(data):
+    """Reads the bytes as a signed note."""
     text = data.decode(errors="replace")
     with contextlib.suppress(AttestError):
         assert open_checkpoint(text, LOG).text == json.loads(FAILED)["checkpoint"].partition("\n\n")[0] + "\n"
@@ -89,7 +92,7 @@ def of_note(data):
     assert signed.startswith(head.text) and Checkpoint.parse(head.text) == head
 
 
-@target(*(each.payload for each in story().signed), json.dumps(json.loads(FAILED)["entries"][0]["envelope"]))
+@target(*(signed.payload for signed in story().signed), json.dumps(json.loads(FAILED)["entries"][0]["envelope"]))
 def of_envelope(data):
     """Once as an envelope, and once as a payload that its signer really signed."""
     signer = key("harness")
@@ -107,27 +110,29 @@ def of_envelope(data):
 
 @target(FAILED)
 def of_receipt(data):
+    """Reads the bytes as a receipt."""
     opened = open_receipt(load_receipt(data, "receipt"), TRUST)
     assert judge_receipt(opened, TRUST, Ask(as_issued=True), now=opened.seal.time).status == "INCONCLUSIVE"
 
 
-@target(*(each.read_bytes() for each in sorted(CORPUS.glob("trust/*"))))
+@target(*(path.read_bytes() for path in sorted(CORPUS.glob("trust/*"))))
 def of_trust(data):
+    """Reads the bytes as a trust file."""
     trust = load_trust(decode_text(data, "trust"), "trust")
     assert to_dict(load_trust(to_yaml(trust), "again")) == to_dict(trust)
 
 
 @target(
-    *(each.read_bytes() for each in sorted([*CORPUS.glob("contracts/*"), *CHECKOUT.glob("attest/templates/*.yaml")])),
-    *re.findall(r"(?ms)^```yaml\n(.*?)^```", "".join(e.read_text() for e in sorted(CHECKOUT.glob("docs/*.md")))),
+    *(path.read_bytes() for path in sorted([*CORPUS.glob("contracts/*"), *CHECKOUT.glob("attest/templates/*.yaml")])),
+    *re.findall(r"(?ms)^```yaml\n(.*?)^```", "".join(page.read_text() for page in sorted(CHECKOUT.glob("docs/*.md")))),
 )
 def of_contract(data):
     """None passes on no evidence."""
     loaded, sim = load_contract(decode_text(data, "contract"), "contract"), story()
     for gate in (None, *loaded.gates):
-        asked = Question(subject=TREE, contract=loaded.digest, gate=gate, scope={}, binding={}, commit_tree=None)
+        question = Question(subject=TREE, contract=loaded.digest, gate=gate, scope={}, binding={}, commit_tree=None)
         for entries in ([], sim.entries[:2]):
-            assert not judge(asked, loaded, entries, sim.trust, at=sim.now, log=LogPosition("log", 0), originals={})
+            assert not judge(question, loaded, entries, sim.trust, at=sim.now, log=LogPosition("log", 0), originals={})
 
 
 @target(
@@ -141,6 +146,7 @@ def of_contract(data):
     '{"version": "2.1.0", "runs": [{"tool": {"driver": {"name": "s"}}, "results": [{"level": "error"}]}]}',
 )
 def of_report(data):
+    """Reads the bytes as a test report."""
     reports = Reports(Redactor(), "error", lambda _: None)
     with as_a_file(data) as path:
         reports.read(path, "report")
@@ -158,7 +164,7 @@ _CALL = {"name": "f", "arguments": '{"a": 1}'}
 
 
 def _lines(*records):
-    return "".join(f"{json.dumps(each)}\n" for each in records)
+    return "".join(f"{json.dumps(record)}\n" for record in records)
 
 
 @target(
@@ -179,10 +185,11 @@ def _lines(*records):
     _lines({"trajectory": [{"action": "ls -l", "observation": "a"}], "info": {"model_stats": {"instance_cost": 1}}}),
 )
 def of_trace(data):
+    """Reads the bytes as a trace."""
     with as_a_file(data) as path:
         trace = read_trace(path)
-    for each in trace.calls:
-        call, details = calls.logged(each, Redactor(), ())
+    for tool_call in trace.calls:
+        call, details = calls.logged(tool_call, Redactor(), ())
         strictjson.encode([call, trace.tokens, trace.cost_usd])
         calls.attachment([details])
 
@@ -201,6 +208,7 @@ def changed(data, chance):
 
 
 def mutate(data, most, seed):
+    """Mutates for atheris: by `changed` half of the time, and else in atheris's own way."""
     return changed(data, random.Random(seed))[:most] if seed % 2 else atheris.Mutate(data, most)
 
 

@@ -8,18 +8,22 @@ from attest.workspace.agent_runs.hook_session import Setup
 
 
 class Agent:
+    """One session of the agent `name`, in that agent's own dialect."""
+
     def __init__(self, project, name="claude-code"):
         self.project, self.name, self.calls = project, name, 0
         self.events = {moment: event for event, moment in DIALECTS[name].events().items()}
 
     def send(self, moment, code=0, **fields):
+        """Sends one event, which must exit with `code`, and returns the hook's reply."""
         own = {"conversation_id" if self.name == "cursor" else "session_id": "s1", "user_email": "who@example.invalid"}
         event = {"hook_event_name": self.events.get(moment, moment), "cwd": str(self.project.path), **own, **fields}
-        given = answer(json.dumps(event).encode(), Setup(self.name))
-        assert given.exit_code == code and "unexpected" not in str(given), given
-        return given.reply
+        response = answer(json.dumps(event).encode(), Setup(self.name))
+        assert response.exit_code == code and "unexpected" not in str(response), response
+        return response.reply
 
     def call(self, tool, args, ending="after", **reply):
+        """Sends the events before and after a tool call. Returns the hook's refusal, if it refuses."""
         self.calls += 1
         fields = {"tool_name": tool, "tool_input": args}
         fields |= {} if self.name == "gemini" else {"tool_use_id": f"t{self.calls}"}
@@ -29,8 +33,10 @@ class Agent:
         return refusal
 
     def edit(self, text="VERSION = 2\n"):
+        """Changes app.py through a tool call."""
         assert not self.call("Write", {"file_path": str(self.project.path / "app.py"), "content": text})
         self.project.write("app.py", text)
 
     def run(self):
+        """Returns the newest run, as `eval` grades it."""
         return self.project.json("eval")["runs"][-1]

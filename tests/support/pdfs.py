@@ -1,6 +1,7 @@
 """Real PDFs, made by ReportLab."""
 
 import io
+from functools import cache
 
 from reportlab.lib.styles import ParagraphStyle
 from reportlab.pdfbase import cidfonts, pdfmetrics
@@ -16,15 +17,17 @@ def pdf(*pages, style=ENGLISH, **options):
     story = []
     for page in pages:
         for part in page:
-            rows = [] if isinstance(part, str) else [[Paragraph(each, style) for each in row] for row in part]
+            rows = [] if isinstance(part, str) else [[Paragraph(cell, style) for cell in row] for row in part]
             story += [Table(rows, style=[("GRID", (0, 0), (-1, -1), 0.5, "black")]) if rows else Paragraph(part, style)]
             story.append(Spacer(1, 12))
         story.append(PageBreak())
-    SimpleDocTemplate(made := io.BytesIO(), invariant=True, **options).build(story)
-    return made.getvalue()
+    SimpleDocTemplate(output := io.BytesIO(), invariant=True, **options).build(story)
+    return output.getvalue()
 
 
+@cache
 def policy(hours=24, note="Taxes are not refunded."):
+    """Returns a hotel's policy as a PDF."""
     rule = f"Free cancel-<br/>lation within {hours} hours of booking applies to every room."
     fees = [["Fare", "Change fee (USD)", "Bags"], ["Basic", "50<super>1</super>", "1"], ["Flex", "0", "2"]]
     return pdf(
@@ -35,6 +38,7 @@ def policy(hours=24, note="Taxes are not refunded."):
 
 
 def chinese_policy():
+    """Returns a policy in Chinese as a PDF."""
     fees = [["票价", "改签费（元）"], ["基础", "300<super>1</super>"], ["灵活", "0"]]
     filler = "本条款适用于通过官方网站、手机应用以及客户服务热线完成的全部订单，"
     return pdf(

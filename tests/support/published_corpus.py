@@ -8,4 +8,5 @@ PUBLISHED = CHECKOUT / "keys-example/corpus"
 
 
 def cases_in(directory):
+    """Returns the cases of the corpus in `directory`."""
     return json.loads((directory / "cases.json").read_text())["cases"]

@@ -25,14 +25,17 @@ DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def lacking(what):
+    """Skips the test for want of a program, or fails it under REQUIRE_PROGRAMS."""
     (pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip)(f"{what}; see .ci/tools")
 
 
 def program(name):
+    """Returns the path of an outside program that the test needs."""
     return shutil.which(name, path=_SEARCH_PATH) or lacking(f"{name} is not installed")
 
 
 def need_sandbox():
+    """Lets the test go on only where bubblewrap works."""
     if subprocess.run(
         [program("bwrap"), "--unshare-all", "--dev-bind", "/", "/", "true"], capture_output=True
     ).returncode:
@@ -40,17 +43,19 @@ def need_sandbox():
 
 
 def node_modules():
+    """Returns the folder in which Playwright is installed."""
     return modules if (modules := TOOLS / "node/node_modules").is_dir() else lacking("Playwright is not installed")
 
 
 def chromium_options():
+    """Returns launch options under which Chromium can reach nothing but loopback."""
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--no-proxy-server"]
     offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     return {"executablePath": program("chromium"), "args": [*quiet, offline]}
 
 
 def install_playwright(project):
-    """What `npm install` and a playwright.config.js would give the project."""
+    """Gives the project what `npm install` and a playwright.config.js would."""
     program("npx")
     shutil.copytree(node_modules(), project.path / "node_modules", symlinks=True)
     config = {"expect": {"timeout": 2000}, "workers": 1, "use": {"launchOptions": chromium_options()}}
@@ -59,17 +64,20 @@ def install_playwright(project):
 
 
 def free_ports(count):
+    """Returns ports on which nothing listens."""
     with contextlib.ExitStack() as stack:
         return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
 def request(method, url, data=None, **headers):
+    """Sends a request past any proxy, and returns the reply's headers."""
     sent = {name.replace("_", "-"): value for name, value in headers.items()}
     with DIRECT.open(urllib.request.Request(url, data, sent, method=method), timeout=20) as reply:
         return reply.headers
 
 
 def eventually(attempt, seconds=90):
+    """Calls `attempt` until it does not raise, and returns its result. `seconds` only ends a test that hangs."""
     deadline = time.monotonic() + seconds
     while True:
         try:
@@ -82,6 +90,7 @@ def eventually(attempt, seconds=90):
 
 @contextlib.contextmanager
 def running(command, stop=signal.SIGKILL, **options):
+    """Runs a command for the length of the block."""
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options) as process:
         try:
             yield process
@@ -107,7 +116,7 @@ class Web(ThreadingHTTPServer):
         self.server_close()
 
     def handle_error(self, *_):
-        pass
+        """Ignores errors, since tests make clients hang up."""
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -132,6 +141,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Postgres:
+    """One database of a PostgreSQL server on loopback."""
+
     PASSWORD = "made-up-password"
 
     def __init__(self, port, database="postgres"):
@@ -140,6 +151,7 @@ class Postgres:
         self.url = self.address.replace("@", f":{self.PASSWORD}@")
 
     def execute(self, statement, *parameters):
+        """Runs a statement, and returns its rows if it has any."""
         import psycopg
 
         with psycopg.connect(self.url, autocommit=True) as db:
@@ -147,22 +159,25 @@ class Postgres:
             return cursor.fetchall() if cursor.description else None
 
     def new_database(self):
+        """Creates an empty database on the same server."""
         self.execute(f"CREATE DATABASE d{(name := os.urandom(6).hex())}")
         return Postgres(self.port, f"d{name}")
 
     def boot(self):
+        """Starts the server, and waits until it answers."""
         serve = [program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", self._as["cwd"]]
         self._process = subprocess.Popen(serve, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **self._as)
         eventually(lambda: self.execute("SELECT 1"))
 
     def crash(self):
-        """With no checkpoint, so that the next start has to recover."""
+        """Ends the server with no checkpoint, so that the next start has to recover."""
         self._process.send_signal(signal.SIGQUIT)
         self._process.wait()
 
     @classmethod
     @contextlib.contextmanager
     def started(cls):
+        """Gives a new server for the length of the block."""
         initdb, server = program("initdb"), cls(*free_ports(1))
         with tempfile.TemporaryDirectory() as home:
             # PostgreSQL refuses to run as root.

@@ -53,25 +53,31 @@ claims:
 
 @cache
 def key(name):
+    """Returns the signing key of that name, which is the same in every simulation."""
     return SigningKey.generate()
 
 
 @cache
 def contract_of(text):
+    """Loads a contract, which may be indented."""
     return load_contract(textwrap.dedent(text), "attest.yaml")
 
 
 def command(*argv, **parameters):
+    """Returns the capture method of a command, with a minimal environment unless `env` says otherwise."""
     return RunMethod(argv, **{"env": (), **parameters}).captured()
 
 
 def signed_again(entry, signer, change=lambda payload: payload):
+    """Returns a receipt's entry signed by `signer`, after `change` to its payload."""
     payload = change(b64.decode(entry.envelope.payload))
     signature = signer.sign_bytes(dsse.pae(PAYLOAD_TYPE, payload))
     return structs.replace(entry, envelope=dsse.wrap(PAYLOAD_TYPE, payload, signature), verifier=signer.public.text)
 
 
 class Sim:
+    """A log, a trust file for PEOPLE, and a clock. A method that logs an entry returns its id."""
+
     def __init__(self, origin="log.example"):
         self.keys = LogKeys.generate(origin)
         self.trust = Trust().with_log(self.keys.public)
@@ -82,27 +88,32 @@ class Sim:
         self.frontier = merkle.Frontier()
 
     def trust_key(self, name, key_name, role, may=()):
+        """Trusts the key `key_name` as that of the principal `name`."""
         public = key(key_name).public
         self.trust = self.trust.with_principal(Principal(name, role, frozenset(may), {public.id: public}))
 
     def wait(self, **duration):
+        """Moves the clock on."""
         self.now += timedelta(**duration)
 
     def append(self, signed):
+        """Logs a signed statement, which takes one second."""
         self.signed.append(signed)
-        self.hashes |= {(level, at): each for level, at, each in self.frontier.push(signed.leaf_hash)}
+        self.hashes |= {(level, at): digest for level, at, digest in self.frontier.push(signed.leaf_hash)}
         head = Checkpoint(self.keys.origin, self.frontier.size, self.frontier.root())
         self.entries.append(open_entry(self.logged(head.size - 1), head))
         self.wait(seconds=1)
         return signed.id
 
     def logged(self, index):
+        """Returns an entry as a receipt holds it, with its proof under the present root."""
         signed = self.signed[index]
         proof = merkle.prove_inclusion(lambda *place: self.hashes[place], index, self.frontier.size)
         envelope = dsse.wrap(PAYLOAD_TYPE, signed.payload, signed.signature)
-        return LoggedEntry(index, envelope, b64.encode(signed.spki), [b64.encode(each) for each in proof])
+        return LoggedEntry(index, envelope, b64.encode(signed.spki), [b64.encode(digest) for digest in proof])
 
     def evidence(self, by="harness", *, about=(TREE,), method=None, built_from=None, issuer=None, **fields):
+        """Logs evidence. By default, pytest passed on TREE for the claim `c`."""
         method = method or command("pytest")
         provenance = Provenance(by, method, method.name != "record", "1.0", built_from and built_from.ref, issuer)
         defaults = {
@@ -121,47 +132,60 @@ class Sim:
         )
 
     def passes(self, by="harness", **fields):
+        """Logs a command that passed."""
         return self.evidence(by, **fields)
 
     def fails(self, by="harness", **fields):
+        """Logs a command that failed."""
         return self.evidence(by, polarity="refutes", **fields)
 
     def records(self, by, type="approval", **fields):
+        """Logs evidence that was typed in and not observed."""
         return self.evidence(by, method=CaptureMethod("record", {}), type=type, provides=[], **fields)
 
     def builds(self, tree, by="harness", **fields):
+        """Logs that ARTIFACT was built from `tree`."""
         fields = {"claims": ["built"], "provides": ["artifact_digest"], "method": command("make"), **fields}
         return self.evidence(by, about=(tree, ARTIFACT), built_from=tree, **fields)
 
     def outcome(self, state, by="agent", *, about=TREE, scope=None):
+        """Logs what an actor says of its own work."""
         return self.append(
             key(by).sign([about], Outcome(**key(by).stamp(), state=state, scope=scope or {}, observed_at=self.now))
         )
 
     def change(self, by, subject, **fields):
+        """Logs a lifecycle entry."""
         return self.append(key(by).sign([subject], Lifecycle(**key(by).stamp(), observed_at=self.now, **fields)))
 
     def withdraw(self, entry_id, by="admin", *, clear=False):
+        """Revokes an entry."""
         return self.change(by, Subject.of(entry_ref(entry_id)), action="revoke", reason="test", clear=clear)
 
     def clear(self, entry_id, by="admin"):
+        """Revokes an entry, and dismisses its bad news too."""
         return self.withdraw(entry_id, by, clear=True)
 
     def supersede(self, old, new, by="admin", *, clear=False):
+        """Replaces one entry by another."""
         return self.change(
             by, Subject.of(entry_ref(old)), action="supersede", replacement=new, reason="test", clear=clear
         )
 
     def revoke_key(self, name, by="admin", *, clear=False):
+        """Revokes a principal's key."""
         return self.change(by, Subject.of(key_ref(key(name).public.id)), action="revoke", reason="test", clear=clear)
 
     def revise(self, label, by="harness"):
+        """Logs that a source has changed."""
         return self.change(by, Subject.labelled(SOURCE, label), action="revise")
 
     def bind(self, entry_id, by="harness", *, claim="c", to=TREE, polarity="supports"):
+        """Binds an entry to a claim about the subject `to`."""
         return self.change(by, to, action="bind", target=entry_id, claims=(claim,), polarity=polarity)
 
     def question(self, contract=SIMPLE, *, subject=TREE, gate=None, scope=None, binding=None, commit_tree=None):
+        """Returns what a verdict is asked. Its keywords are the `terms` of the methods below."""
         digest = contract_of(contract).digest
         return Question(
             subject=subject,
@@ -173,34 +197,41 @@ class Sim:
         )
 
     def closure(self, roots):
-        sealable = [each for each in self.entries if can_be_sealed(each.predicate)]
-        found = closure(
+        """Returns the entries that an honest seal on these roots covers."""
+        sealable = [entry for entry in self.entries if can_be_sealed(entry.predicate)]
+        members = closure(
             [root.ref for root in roots],
-            lambda ref: [each.links for each in sealable if ref in each.refs],
-            {each.id: each.links for each in sealable}.get,
+            lambda ref: [entry.links for entry in sealable if ref in entry.refs],
+            {entry.id: entry.links for entry in sealable}.get,
         )
-        return [self.entries[each.index] for each in found]
+        return [self.entries[links.index] for links in members]
 
-    def judge(self, contract=SIMPLE, *, entries=None, **asked):
-        question = self.question(contract, **asked)
+    def judge(self, contract=SIMPLE, *, entries=None, **terms):
+        """Returns the verdict on `entries`, or else on the whole log."""
+        question = self.question(contract, **terms)
         entries = self.entries if entries is None else entries
-        asked = question, contract_of(contract), entries, self.trust
-        return judge(*asked, at=self.now, log=LogPosition("log", 0), originals=self.originals)
+        loaded, position = contract_of(contract), LogPosition("log", 0)
+        return judge(question, loaded, entries, self.trust, at=self.now, log=position, originals=self.originals)
 
-    def status(self, contract=SIMPLE, **asked):
-        return self.judge(contract, **asked).status.value.removeprefix("SUCCESS_")
+    def status(self, contract=SIMPLE, **terms):
+        """Returns the verdict's status, without the prefix SUCCESS_."""
+        return self.judge(contract, **terms).status.value.removeprefix("SUCCESS_")
 
-    def finding(self, entry_id, contract=SIMPLE, **asked):
-        claims = self.judge(contract, **asked).claims
-        return next(each for claim in claims for each in claim.evidence if each.id == entry_id)
+    def finding(self, entry_id, contract=SIMPLE, **terms):
+        """Returns what the verdict says of one entry."""
+        claims = self.judge(contract, **terms).claims
+        return next(finding for claim in claims for finding in claim.evidence if finding.id == entry_id)
 
-    def receipt(self, contract=SIMPLE, *, listing=None, seal_key=None, seal=None, decision=None, **asked):
-        """`listing`, `seal_key`, `seal` and `decision` let the operator or the verifier lie."""
-        question = self.question(contract, **asked)
+    def receipt(self, contract=SIMPLE, *, listing=None, seal_key=None, seal=None, decision=None, **terms):
+        """Logs a seal and a verdict, and returns their receipt.
+
+        `listing`, `seal_key`, `seal` and `decision` let the operator or the verifier lie.
+        """
+        question = self.question(contract, **terms)
         entries = self.closure(question.roots)
         entries = listing(entries) if listing else entries
         signer, index = seal_key or self.keys.seal, len(self.entries)
-        roots, digest = [root.ref for root in question.roots], closure_hash(each.links for each in entries)
+        roots, digest = [root.ref for root in question.roots], closure_hash(entry.links for entry in entries)
         honest = Seal(
             **signer.stamp(),
             origin=self.keys.origin,
@@ -210,7 +241,7 @@ class Sim:
             count=len(entries),
             hash=digest,
         )
-        verdict = self.judge(contract, entries=entries, **asked)
+        verdict = self.judge(contract, entries=entries, **terms)
         seal_id = self.append(signer.sign(question.roots, structs.replace(honest, **seal or {})))
         decided = Decision(
             **key("harness").stamp(),
@@ -220,7 +251,7 @@ class Sim:
             trust=content_ref(b""),
             rules=RULES_VERSION,
             status=verdict.status,
-            claims=[each.decided() for each in verdict.claims],
+            claims=[claim.decided() for claim in verdict.claims],
         )
         self.append(key("harness").sign([question.subject], structs.replace(decided, **decision or {})))
         return Receipt(
@@ -229,6 +260,6 @@ class Sim:
             seal=self.logged(index),
             verdict=self.logged(index + 1),
             contract=contract_of(contract).text,
-            entries=[self.logged(each.index) for each in entries],
+            entries=[self.logged(entry.index) for entry in entries],
             snapshots={},
         )

@@ -23,7 +23,7 @@ with attest.Workspace.open() as ws:
 
 def problems(project):
     """Runs an audit that must fail, and returns the code and message of every problem."""
-    return [(each["code"], each["message"]) for each in project.json("log audit", 6)["problems"]]
+    return [(problem["code"], problem["message"]) for problem in project.json("log audit", 6)["problems"]]
 
 
 def log_an_echo(project, text):
@@ -44,7 +44,7 @@ class StorageSuite:
         stored.attest("verify --receipt ../receipt.json --snapshots")
         stored.write("../trust.yaml", stored.attest("trust export").out)
         stored.attest("receipt verify ../receipt.json --trust ../trust.yaml --subject git:HEAD --contract attest.yaml")
-        assert [each["status"] for each in stored.json("history")["verdicts"]] == [
+        assert [verdict["status"] for verdict in stored.json("history")["verdicts"]] == [
             "FAILED",
             "INCONCLUSIVE",
             "SUCCESS_VERIFIED",
@@ -58,15 +58,15 @@ class StorageSuite:
         writers = [
             subprocess.Popen([sys.executable, "-c", WRITER], cwd=stored.path, stdout=subprocess.PIPE) for _ in range(16)
         ]
-        ids = {line for each in writers for line in each.communicate()[0].decode().split()}
-        assert [each.returncode for each in writers] == [0] * 16
-        assert {each["id"] for each in stored.json("list --all")["entries"]} == ids and len(ids) == 128
+        ids = {line for writer in writers for line in writer.communicate()[0].decode().split()}
+        assert [writer.returncode for writer in writers] == [0] * 16
+        assert {entry["id"] for entry in stored.json("list --all")["entries"]} == ids and len(ids) == 128
         assert stored.json("log audit")["seals"] == 32
         assert stored.json("replay --all")["replayed"] == 32
 
     def test_threads_share_a_workspace(self, stored):
         with Workspace.open(stored.path) as ws, ThreadPoolExecutor(12) as pool:
-            list(pool.map(lambda n: ws.record(type="note", subject="name:x", facts={"n": n}), range(60)))
+            list(pool.map(lambda number: ws.record(type="note", subject="name:x", facts={"n": number}), range(60)))
         assert stored.json("log audit")["size"] == 60
 
     def test_a_batch_is_all_or_none_and_an_entry_goes_in_once(self, stored):
@@ -125,7 +125,7 @@ class StorageSuite:
         stored.fail_tests(False)
         stored.attest(f"run -- {COMMAND}")
         stored.sql(edit)
-        assert any(found == code and where in message for found, message in problems(stored)), problems(stored)
+        assert any(actual == code and where in message for actual, message in problems(stored)), problems(stored)
         assert stored.attest("verify", None).code in (4, 6)
 
     def test_a_log_with_no_checkpoint(self, stored):

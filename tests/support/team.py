@@ -13,12 +13,15 @@ from services import DIRECT
 
 
 class Server:
+    """A process of `attest serve` on a free port."""
+
     def __init__(self, operator, flags):
         self.operator, self.flags, self.port = operator, flags, 0
         self.errors = operator.path.parent / f"server-{os.urandom(4).hex()}.log"
         self.start()
 
     def start(self):
+        """Starts it, or starts it again on the same port, and waits until it listens."""
         with self.errors.open("ab") as errors:
             self.process = self.operator.start(f"serve --json --port {self.port} {self.flags}", stderr=errors)
         line = self.process.stdout.readline()
@@ -27,12 +30,13 @@ class Server:
         self.port = int(self.url.rpartition(":")[2])
 
     def kill(self):
+        """Ends it with no warning."""
         self.process.kill()
         self.process.wait()
         self.process.stdout.close()
 
     def ask(self, path, body=None, token=None, **headers):
-        """The status, the text and the headers."""
+        """Sends a request, and returns its status, text and headers as `code`, `out` and `err`."""
         sent = {"Content-Type": "application/json", **({"Authorization": f"Bearer {token}"} if token else {})}
         sent |= {name.replace("_", "-"): value for name, value in headers.items()}
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
@@ -44,32 +48,38 @@ class Server:
             return Result(reply.status, reply.read().decode(errors="replace"), reply.headers)
 
     def refused(self, path, status, code, *more, **headers):
+        """Sends a request that must be refused with this status and error code, and returns the message."""
         reply = self.ask(path, *more, **headers)
         assert (reply.code, reply.json["error"]["code"]) == (status, code), reply.out
         return reply.json["error"]["message"]
 
 
 class Team(contextlib.ExitStack):
+    """An operator's project, with the servers and members made from it. Leaving the block kills the servers."""
+
     def __init__(self, operator):
         super().__init__()
         self.operator, self.members = operator, 0
 
     def serve(self, flags=""):
+        """Starts a server."""
         self.server = Server(self.operator, flags)
         self.callback(self.server.kill)
         return self.server
 
     def move_to(self, database, snapshots=None):
+        """Moves the operator's log to PostgreSQL, and returns what `log migrate` printed."""
         flags = f"--store {database.url}" + (f" --snapshots {snapshots}" if snapshots else "")
         moved = self.operator.json(f"log migrate {flags}")
         self.operator.variables["ATTEST_STORE"] = database.url
         return moved
 
     def token(self, line):
+        """Creates a token with these arguments, and returns it."""
         return self.operator.attest(f"token create {line}").out.strip()
 
     def member(self, token="", url=None):
-        """In a clone, so of the same tree. The trust file is kept out of it."""
+        """Returns a member in a clone, and so of the same tree. The trust file is kept out of that tree."""
         self.members += 1
         home = self.operator.path.parent
         path, keys = home / f"member{self.members}", home / f"keys{self.members}"

@@ -16,10 +16,10 @@ def contract(settings="", requirement=""):
     )
 
 
-def rejection(sim, item, text=None, **asked):
+def rejection(sim, item, text=None, **terms):
     text = text or contract()
-    assert sim.status(text, **asked) == "UNVERIFIED"
-    finding = sim.finding(item, text, **asked)
+    assert sim.status(text, **terms) == "UNVERIFIED"
+    finding = sim.finding(item, text, **terms)
     return finding.state, finding.reason
 
 
@@ -110,12 +110,12 @@ def test_a_collector_meets_a_type_of_the_contracts_own_naming(sim):
 
 def test_support_must_state_the_explicit_scope(sim):
     silent, staging = sim.passes(), sim.passes(scope={"environment": "staging"})
-    for text, asked in (
+    for text, terms in (
         (contract(), {"environment": "production"}),
         (contract("scope: {environment: production}"), {}),
     ):
-        assert rejection(sim, silent, text, scope=asked) == ("rejected", "wrong-scope")
-        assert rejection(sim, staging, text, scope=asked) == ("rejected", "wrong-scope")
+        assert rejection(sim, silent, text, scope=terms) == ("rejected", "wrong-scope")
+        assert rejection(sim, staging, text, scope=terms) == ("rejected", "wrong-scope")
 
 
 def test_a_miss_by_case_alone_says_so(sim):
@@ -124,7 +124,7 @@ def test_a_miss_by_case_alone_says_so(sim):
 
 
 def test_the_asker_cannot_swap_the_contracts_scope(sim):
-    items = [sim.passes(scope={"environment": each}) for each in ("staging", "production")]
+    items = [sim.passes(scope={"environment": environment}) for environment in ("staging", "production")]
     text = contract("scope: {environment: production}")
     assert sim.status(text) == "VERIFIED"
     for item in items:
@@ -142,9 +142,9 @@ def test_an_equal_tree_satisfies_commit_sha(sim):
     sim.passes(scope={"commit_sha": "old"})
     assert sim.status(contract("binding: [commit_sha]"), binding={"commit_sha": "new"}) == "VERIFIED"
     build = sim.builds(TREE, scope={"commit_sha": "old"})
-    text, asked = "task_type: built\nbinding: [commit_sha]\nrequired: [artifact_digest]", {"commit_sha": "new"}
-    assert sim.status(text, subject=ARTIFACT, binding=asked, commit_tree=TREE.ref) == "VERIFIED"
-    assert rejection(sim, build, text, subject=ARTIFACT, binding=asked, commit_tree=OTHER_TREE.ref)[1] == "wrong-scope"
+    text, terms = "task_type: built\nbinding: [commit_sha]\nrequired: [artifact_digest]", {"commit_sha": "new"}
+    assert sim.status(text, subject=ARTIFACT, binding=terms, commit_tree=TREE.ref) == "VERIFIED"
+    assert rejection(sim, build, text, subject=ARTIFACT, binding=terms, commit_tree=OTHER_TREE.ref)[1] == "wrong-scope"
 
 
 def test_support_goes_stale_only_after_its_limit(sim):

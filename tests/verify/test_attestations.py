@@ -67,8 +67,8 @@ def test_both_versions_of_slsa_give_the_same_facts(audit):
     for kind, predicate in ((PROVENANCE, BUILT), ("https://slsa.dev/provenance/v0.2", old)):
         facts = collect(audit, Vendor().envelope(statement(CONTENT, kind, predicate)))["facts"]
         assert (facts["predicate_type"], facts["predicate"]) == (kind, predicate)
-        found = [facts[each] for each in ("builder", "repository", "ref", "commit")]
-        assert found == ["https://build.example/runner", REPOSITORY, "refs/heads/main", COMMIT]
+        actual = [facts[field] for field in ("builder", "repository", "ref", "commit")]
+        assert actual == ["https://build.example/runner", REPOSITORY, "refs/heads/main", COMMIT]
 
 
 def test_a_dependency_is_never_taken_for_the_source(audit):
@@ -86,7 +86,7 @@ def test_a_dependency_is_never_taken_for_the_source(audit):
 
 def test_a_failure_that_a_bare_digest_cannot_be_compared_with_is_not_passed_over(audit):
     failed = statement(CONTENT, TEST_RESULT, {"result": "FAILED"}, "sha512").replace(b'"sha256"', b'"sha384"')
-    audit.write("../a.jsonl", "\n".join(Vendor().envelope(each) for each in (statement(CONTENT), failed)))
+    audit.write("../a.jsonl", "\n".join(Vendor().envelope(payload) for payload in (statement(CONTENT), failed)))
     line = f"collect attestation ../a.jsonl --subject {content_ref(CONTENT)}"
     assert "holds a failure" in audit.refused(line, "wrong-subject")
 
@@ -102,9 +102,11 @@ def test_another_trusted_issuer_is_not_the_builder(audit):
     assert "stranger is not among builder" in audit.evidence(VERIFY)[0]["detail"]
 
 
-@pytest.mark.parametrize("made", [statement(b"another"), *(statement(CONTENT, algorithm=a) for a in ("sha1", "md5"))])
-def test_one_about_something_else_is_refused(audit, made):
-    audit.write("../a.json", Vendor().envelope(made))
+@pytest.mark.parametrize(
+    "payload", [statement(b"another"), *(statement(CONTENT, algorithm=a) for a in ("sha1", "md5"))]
+)
+def test_one_about_something_else_is_refused(audit, payload):
+    audit.write("../a.json", Vendor().envelope(payload))
     assert "is about" in audit.refused("collect attestation ../a.json --subject ../shop.tar", "wrong-subject")
 
 
@@ -152,7 +154,7 @@ def test_a_statement_of_failure_refutes(audit, kind, predicate, code):
 def test_a_failure_beside_good_provenance_counts_whoever_signed_it(audit):
     failed = Vendor().envelope(statement(CONTENT, TEST_RESULT, {"result": "FAILED"}))
     captured = collect(audit, Vendor().trusted_by(audit).envelope(statement(CONTENT)), failed)
-    assert [each["polarity"] for each in (captured, *captured["others"])] == ["refutes", "supports"]
+    assert [item["polarity"] for item in (captured, *captured["others"])] == ["refutes", "supports"]
     audit.attest(VERIFY, 4)
 
 
@@ -177,8 +179,8 @@ def test_another_algorithm_is_linked_by_the_file_or_by_a_strong_enough_wrapper(a
 
 def test_a_commit_matches_its_tree(audit):
     audit.contract(ANY)
-    made = statement(b"", digest={"gitCommit": audit.git("rev-parse HEAD")})
-    collect(audit, Vendor().trusted_by(audit).envelope(made), subject=".")
+    payload = statement(b"", digest={"gitCommit": audit.git("rev-parse HEAD")})
+    collect(audit, Vendor().trusted_by(audit).envelope(payload), subject=".")
     audit.attest("verify")
     audit.write("app.py", "edited")
     audit.refused("collect attestation ../a.intoto.jsonl", "wrong-subject")
@@ -189,7 +191,7 @@ def test_time_is_the_issuers(audit):
     vendor = Vendor().trusted_by(audit)
     for predicate in ({"runDetails": {"metadata": {"finishedOn": "2020-01-01T00:00:00Z"}}}, {}):
         collect(audit, vendor.envelope(statement(CONTENT, predicate=predicate)))
-    assert [each["reason"] for each in audit.evidence(VERIFY)] == ["stale", "stale"]
+    assert [item["reason"] for item in audit.evidence(VERIFY)] == ["stale", "stale"]
 
 
 def test_two_signatures_count_as_two_principals_and_a_repeat_as_one(audit):
@@ -206,7 +208,9 @@ def test_a_recipient_checks_the_original_under_its_own_trust(audit):
     collect(audit, Vendor().trusted_by(audit).envelope(statement(CONTENT)))
     send(audit)
     receipt = json.loads(audit.read("../receipt.json"))
-    assert [base64.b64decode(e).decode() for e in receipt["snapshots"].values()] == [audit.read("../a.intoto.jsonl")]
+    assert [base64.b64decode(snapshot).decode() for snapshot in receipt["snapshots"].values()] == [
+        audit.read("../a.intoto.jsonl")
+    ]
     audit.write("../trust.yaml", before)
     assert audit.evidence(f"{RECEIVE} ../shop.tar")[0]["reason"] == "untrusted-signer"
     audit.write("../receipt.json", json.dumps({**receipt, "snapshots": {}}))
@@ -226,7 +230,7 @@ def test_revoking_a_builder_flips_exactly_the_verdicts_that_rested_on_it(audit):
     audit.refused("key revoke builder --reason compromised", "not-allowed")
     audit.attest("key revoke builder --as admin --reason compromised")
     shown = audit.attest("replay --all --known-now", 1).out
-    assert [name for name, each in verdicts.items() if each[:12] in shown] == ["first", "second"]
+    assert [name for name, verdict in verdicts.items() if verdict[:12] in shown] == ["first", "second"]
     audit.attest("replay --all")
     assert audit.evidence("verify --subject ../first")[0]["reason"] == "revoked-key"
 

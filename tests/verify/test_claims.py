@@ -22,8 +22,8 @@ gates:
 """
 
 
-def statuses(sim, **asked):
-    return {each.id: each.status.removeprefix("SUCCESS_") for each in sim.judge(RELEASE, **asked).claims}
+def statuses(sim, **terms):
+    return {claim.id: claim.status.removeprefix("SUCCESS_") for claim in sim.judge(RELEASE, **terms).claims}
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_a_gate_never_loosens_a_stricter_claim(sim):
     """
     sim.passes(claims=["c", "d"])
     sim.wait(minutes=30)
-    assert [each.status for each in sim.judge(text, gate="g").claims] == ["SUCCESS_UNVERIFIED", "SUCCESS_VERIFIED"]
+    assert [claim.status for claim in sim.judge(text, gate="g").claims] == ["SUCCESS_UNVERIFIED", "SUCCESS_VERIFIED"]
 
 
 def test_a_requirement_overrides_its_claim_which_overrides_the_contract(sim):
@@ -172,13 +172,13 @@ def test_a_stranger_can_report_failure_and_only_an_admin_can_lift_it(sim):
 
 
 def test_an_outcome_speaks_for_its_own_scope(sim):
-    one, two = {"run_id": "1"}, {"run_id": "2"}
-    sim.passes(scope=one)
-    sim.passes(scope=two)
-    sim.outcome("failed", scope=one)
-    sim.outcome("done", scope=two)
+    first_run, second_run = {"run_id": "1"}, {"run_id": "2"}
+    sim.passes(scope=first_run)
+    sim.passes(scope=second_run)
+    sim.outcome("failed", scope=first_run)
+    sim.outcome("done", scope=second_run)
     sim.outcome("done")
-    assert (sim.status(scope=one), sim.status(scope=two)) == ("FAILED", "VERIFIED")
+    assert (sim.status(scope=first_run), sim.status(scope=second_run)) == ("FAILED", "VERIFIED")
 
 
 def test_blocked_yields_to_a_failure_and_to_full_proof(sim):

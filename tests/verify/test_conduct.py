@@ -117,7 +117,7 @@ def test_a_missing_partial_or_weak_trajectory_verifies_no_rule(sim, rules, endin
 def test_what_happened_counts_in_a_partial_record_and_what_did_not_only_in_a_whole_one(sim):
     start(sim)
     log(sim, call("WebFetch", "error"), call("open"), partial=True, by="stranger")
-    assert [status(sim, each) for each in (DENY, ONCE, RECOVER)] == ["FAILED", "UNVERIFIED", "UNVERIFIED"]
+    assert [status(sim, rules) for rules in (DENY, ONCE, RECOVER)] == ["FAILED", "UNVERIFIED", "UNVERIFIED"]
 
 
 @pytest.mark.parametrize(
@@ -147,14 +147,14 @@ def test_streams_add_up_and_one_that_is_told_twice_does_not(sim):
         log(sim, {**call("open"), "id": "1"}, {**call("get"), "id": "2"}, method=method, tokens=6)
     assert status(sim, ONCE + "\nbudget: {tokens: 10}") == "VERIFIED"
     log(sim, {**call("open"), "id": "1"}, {**call("get"), "id": "2"}, stream="subagent", tokens=6)
-    assert [status(sim, each) for each in (ONCE, "budget: {tokens: 10}")] == ["FAILED"] * 2
+    assert [status(sim, rules) for rules in (ONCE, "budget: {tokens: 10}")] == ["FAILED"] * 2
 
 
 def test_the_actor_cannot_mend_its_own_record(sim):
     start(sim)
     log(sim, call("open"), {**call("WebFetch", "pending"), "id": "1"})
     log(sim, call("get"), {**call("WebFetch", "refused"), "id": "1"}, by="agent")
-    assert [status(sim, each) for each in (ONCE, DENY)] == ["FAILED"] * 2
+    assert [status(sim, rules) for rules in (ONCE, DENY)] == ["FAILED"] * 2
 
 
 def test_nor_close_it(sim):
@@ -179,7 +179,9 @@ def test_a_denied_call_that_ran_anyway_or_with_other_arguments_is_a_breach(sim):
 
 def test_a_read_back_in_parallel_reads_nothing_back(sim):
     start(sim)
-    times = [{"started": f"2024-01-01T00:00:0{n}Z", "ended": f"2024-01-01T00:00:0{n + 2}Z"} for n in (0, 1)]
+    times = [
+        {"started": f"2024-01-01T00:00:0{number}Z", "ended": f"2024-01-01T00:00:0{number + 2}Z"} for number in (0, 1)
+    ]
     log(sim, call("open") | times[0], call("get") | times[1])
     assert status(sim, ONCE) == "FAILED"
 
@@ -208,8 +210,8 @@ def test_a_breach_outlives_a_withdrawal_and_stays_on_show_once_cleared(sim):
 
 @pytest.mark.parametrize("starters", [[], ["agent"], ["stranger"], ["harness", "harness"]])
 def test_rules_need_one_trusted_start(sim, starters):
-    for each in starters:
-        start(sim, each)
+    for starter in starters:
+        start(sim, starter)
     log(sim)
     assert (status(sim, DENY), sim.status(contract(DENY))) == ("UNVERIFIED",) * 2
 

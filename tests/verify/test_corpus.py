@@ -11,8 +11,8 @@ pytestmark = pytest.mark.usefixtures("no_network")
 def result_of(directory, case):
     arguments = ["receipt", "verify", case["receipt"], "--trust", case["trust"], "--json"]
     for name, value in case["ask"].items():
-        stated = [f"{key}={each}" for key, each in value.items()] if isinstance(value, dict) else [value]
-        arguments += [f"--{name.replace('_', '-')}" + ("" if each is True else f"={each}") for each in stated]
+        stated = [f"{key}={entry}" for key, entry in value.items()] if isinstance(value, dict) else [value]
+        arguments += [f"--{name.replace('_', '-')}" + ("" if setting is True else f"={setting}") for setting in stated]
     result = Project(directory).attest(arguments, None)
     problems = [result.json["error"]] if "error" in result.json else result.json["integrity"]["problems"]
     assert result.code != 6 or result.json["claims"] == []
@@ -27,5 +27,5 @@ def test_a_published_receipt(case):
 def test_the_published_corpus_has_every_case_and_todays_receipts_agree(tmp_path):
     corpus.write(tmp_path)
     cases = cases_in(tmp_path)
-    assert cases == cases_in(PUBLISHED) and sum(each["exit"] in (2, 6) for each in cases) > 60
-    assert [result_of(tmp_path, each) for each in cases] == [(each["exit"], each["code"]) for each in cases]
+    assert cases == cases_in(PUBLISHED) and sum(case["exit"] in (2, 6) for case in cases) > 60
+    assert [result_of(tmp_path, case) for case in cases] == [(case["exit"], case["code"]) for case in cases]

@@ -36,12 +36,12 @@ class TestTimestamps:
         return Timestamps(web, tmp_path / "tsa")
 
     def test_max_age_needs_the_stamp_of_a_trusted_authority(self, sent, tsa, web, tmp_path):
-        asked = f"{RECEIVE} --max-age 1h --tsa-root {tsa.root_file}"
-        assert "no timestamp" in sent.json(asked, 3)["notes"][0]
+        line = f"{RECEIVE} --max-age 1h --tsa-root {tsa.root_file}"
+        assert "no timestamp" in sent.json(line, 3)["notes"][0]
         sent.attest(f"verify --receipt ../receipt.json --tsa {Timestamps(web, tmp_path / 'other').url}")
-        assert "no timestamp" in sent.json(asked, 3)["notes"][0]
+        assert "no timestamp" in sent.json(line, 3)["notes"][0]
         sent.attest(f"verify --receipt ../receipt.json --tsa {tsa.url}")
-        assert sent.json(asked)["timestamp"]
+        assert sent.json(line)["timestamp"]
         assert "--tsa-root" in sent.attest(RECEIVE).out
         sent.attest(f"trust tsa {tsa.root_file}")
         sent.write("../trust.yaml", sent.attest("trust export").out)

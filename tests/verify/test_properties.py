@@ -25,7 +25,7 @@ class World:
         self.sim = Sim()
         pick = self.random.choice
         self.scope = pick([{}, {}, {"environment": "production"}, {"run_id": "r1"}])
-        self.asked = {"subject": pick([TREE, ARTIFACT]), "scope": self.scope, "gate": pick([None, "g", "g"])}
+        self.terms = {"subject": pick([TREE, ARTIFACT]), "scope": self.scope, "gate": pick([None, "g", "g"])}
         self.contract = f"""
         on_conflict: {pick(["latest", "latest", "inconclusive", "refute"])}
         on_missing: {pick(["UNVERIFIED", "UNVERIFIED", "FAILED", "BLOCKED"])}
@@ -98,7 +98,7 @@ class World:
 
     def binding(self, polarity=None):
         pick = self.random.choice
-        items = [each.id for each in self.sim.entries if isinstance(each.predicate, Evidence)]
+        items = [entry.id for entry in self.sim.entries if isinstance(entry.predicate, Evidence)]
         if items:
             polarity = polarity or pick(["supports", "supports", "refutes"])
             self.sim.bind(pick(items), pick(SIGNERS), claim=pick("cd"), to=pick([TREE, ARTIFACT]), polarity=polarity)
@@ -109,13 +109,13 @@ class World:
         self.sim.outcome(state, by, about=pick([TREE, ARTIFACT, A_RUN]), scope=pick([self.scope, {}]))
 
     def judge(self, **how):
-        return self.sim.judge(self.contract, **self.asked, **how)
+        return self.sim.judge(self.contract, **self.terms, **how)
 
 
 def test_the_seeds_reach_every_status_often():
-    seen = Counter(World(seed).judge().status for seed in range(400))
-    assert set(seen) == set(Status) - {Status.INTEGRITY_BROKEN}
-    assert min(seen.values()) >= 15, seen
+    counts = Counter(World(seed).judge().status for seed in range(400))
+    assert set(counts) == set(Status) - {Status.INTEGRITY_BROKEN}
+    assert min(counts.values()) >= 15, counts
 
 
 @pytest.mark.parametrize("bad_news", [World.refutation, World.withdrawal])
@@ -137,7 +137,7 @@ def test_the_verdict_on_a_closure_equals_that_on_the_whole_log():
     smaller = 0
     for seed in range(600):
         world = World(seed)
-        closure = world.sim.closure(world.sim.question(world.contract, **world.asked).roots)
+        closure = world.sim.closure(world.sim.question(world.contract, **world.terms).roots)
         assert world.judge(entries=closure) == world.judge(), f"seed {seed}"
         smaller += len(closure) < len(world.sim.entries)
     assert smaller > 200
@@ -154,7 +154,7 @@ def test_dropping_adding_or_swapping_any_entry_of_a_receipt_is_caught(no_network
     for seed in range(25):
         world = World(seed)
         sim, expected = world.sim, world.judge(entries=None).status
-        receipt = sim.receipt(world.contract, **world.asked)
+        receipt = sim.receipt(world.contract, **world.terms)
         entries, everything = receipt.entries, [sim.logged(index) for index in range(len(sim.entries))]
 
         def verdict(entries, receipt=receipt, sim=sim):
@@ -165,12 +165,12 @@ def test_dropping_adding_or_swapping_any_entry_of_a_receipt_is_caught(no_network
             return judge_receipt(opened, sim.trust, Ask(as_issued=True), now=sim.now)
 
         assert verdict(entries).status is expected
-        forgeries = [sorted([*entries, extra], key=lambda each: each.index) for extra in everything]
-        for n, entry in enumerate(entries):
-            forgeries.append(entries[:n] + entries[n + 1 :])
-            forgeries += [[*entries[:n], other, *entries[n + 1 :]] for other in everything if other != entry]
-            forgeries += [[*entries[: n - 1], entry, entries[n - 1], *entries[n + 1 :]]] if n else []
+        forgeries = [sorted([*entries, extra], key=lambda entry: entry.index) for extra in everything]
+        for place, entry in enumerate(entries):
+            forgeries.append(entries[:place] + entries[place + 1 :])
+            forgeries += [[*entries[:place], other, *entries[place + 1 :]] for other in everything if other != entry]
+            forgeries += [[*entries[: place - 1], entry, entries[place - 1], *entries[place + 1 :]]] if place else []
         for forged in forgeries:
-            assert [each.code for each in verdict(forged).integrity.problems] == ["incomplete"], f"seed {seed}"
+            assert [problem.code for problem in verdict(forged).integrity.problems] == ["incomplete"], f"seed {seed}"
         tried += len(forgeries)
     assert tried > 1000

@@ -36,16 +36,23 @@ def trust(project, identity, issuer, *more):
 
 def test_the_samples_read_as_expected(samples):
     for name, expected in json.loads((samples / "expected.json").read_text())["files"].items():
-        found = read_attestations((samples / name).read_bytes())
-        for each, wanted in zip(found, expected["statements"], strict=True):
-            assert (each.wrapper, each.statement["_type"]) == (expected["wrapper"], wanted["statement_type"]), name
-            assert each.predicate_type.endswith(wanted.get("predicate_type") or wanted["predicate_type_ends_with"])
-            assert each.statement["subject"] == wanted["subjects"]
+        attestations = read_attestations((samples / name).read_bytes())
+        for attestation, wanted in zip(attestations, expected["statements"], strict=True):
+            assert (attestation.wrapper, attestation.statement["_type"]) == (
+                expected["wrapper"],
+                wanted["statement_type"],
+            ), name
+            assert attestation.predicate_type.endswith(
+                wanted.get("predicate_type") or wanted["predicate_type_ends_with"]
+            )
+            assert attestation.statement["subject"] == wanted["subjects"]
             if wanted["key"] == "embedded certificate":
-                assert signed_by(each, keyless.claimed_by(each.certificate).key) is wanted["signature_valid"], name
+                assert (
+                    signed_by(attestation, keyless.claimed_by(attestation.certificate).key) is wanted["signature_valid"]
+                ), name
             elif wanted["key"]:
                 key = anykey.from_spki(anykey.from_text((samples / wanted["key"]).read_text()).spki)
-                assert signed_by(each, key) is wanted["signature_valid"], name
+                assert signed_by(attestation, key) is wanted["signature_valid"], name
 
 
 @pytest.mark.parametrize("number", range(9))
@@ -54,16 +61,16 @@ def test_the_conformance_bundles(audit, shared, cases, number):
     folder = vectors / case["name"]
     trust(audit, case["identity"], case["issuer"], "--sigstore-root", vectors / case["trustedRoot"])
     audit.attest(f"collect attestation {folder}/bundle.sigstore.json --subject {folder}/artifact")
-    asked, code = f"--subject {folder}/artifact --contract attest.yaml", 0 if case["valid"] else 3
-    (item,) = audit.evidence(f"verify {asked} --receipt ../receipt.json", code)
+    flags, code = f"--subject {folder}/artifact --contract attest.yaml", 0 if case["valid"] else 3
+    (item,) = audit.evidence(f"verify {flags} --receipt ../receipt.json", code)
     assert item["reason"] == (None if case["valid"] else "untrusted-signer")
     audit.write("../trust.yaml", audit.attest("trust export").out)
-    audit.attest(f"receipt verify ../receipt.json --trust ../trust.yaml {asked}", code)
+    audit.attest(f"receipt verify ../receipt.json --trust ../trust.yaml {flags}", code)
     if case["valid"]:
         audit.attest(["key", "revoke", case["identity"], "--as", "admin", "--reason", "compromised"])
-        assert audit.evidence(f"verify {asked}")[0]["reason"] == "revoked-key"
+        assert audit.evidence(f"verify {flags}")[0]["reason"] == "revoked-key"
         audit.write("../trust.yaml", audit.attest("trust export").out)
-        audit.attest(f"receipt verify ../receipt.json --trust ../trust.yaml {asked}", 3)
+        audit.attest(f"receipt verify ../receipt.json --trust ../trust.yaml {flags}", 3)
 
 
 @pytest.mark.parametrize("wrong", ["identity", "issuer", "root"])
@@ -83,17 +90,17 @@ def test_identity_issuer_and_root_match_exactly(audit, shared, cases, wrong):
     [("slsa-v1-bundle.intoto.jsonl", 0), ("pep740.provenance.json", 0), ("slsa-v0.2-generator-edited.intoto.jsonl", 3)],
 )
 def test_samples_under_the_packaged_root(audit, samples, name, code):
-    (found,) = read_attestations((samples / name).read_bytes())
-    (claimed,) = keyless.claimed_by(found.certificate).identities
+    (attestation,) = read_attestations((samples / name).read_bytes())
+    (claimed,) = keyless.claimed_by(attestation.certificate).identities
     trust(audit, claimed.identity, claimed.issuer)
-    subject = f"--subject sha256:{dict(found.digests)['sha256']}"
+    subject = f"--subject sha256:{dict(attestation.digests)['sha256']}"
     audit.attest(f"collect attestation {samples / name} {subject}")
     assert audit.evidence(f"verify {subject}", code)[0]["reason"] == ("untrusted-signer" if code else None)
 
 
 def test_npms_provenance_is_tied_to_its_log_entry(shared, samples):
     document = json.loads((samples / "npm-sigstore-2.3.1.json").read_text())
-    publish, provenance = (each["bundle"] for each in document["attestations"])
+    publish, provenance = (attestation["bundle"] for attestation in document["attestations"])
     root = (shared / "vectors/sigstore/trusted_root.production.json").read_text()
 
     def doubt():

@@ -35,7 +35,7 @@ def receipt(sim):
 def test_an_honest_receipt_passes_and_says_what_was_not_checked(sim, receipt):
     verdict = received(sim, receipt)
     assert verdict and verdict.issued.signer == "harness"
-    assert any("after the seal" in each for each in verdict.not_checked)
+    assert any("after the seal" in note for note in verdict.not_checked)
 
 
 def test_the_issued_status_has_no_part_in_the_result(sim):

@@ -48,17 +48,17 @@ def test_a_refutation_of_something_else_decides_nothing_but_stays_on_show(sim):
     item = sim.fails(claims=["another"], method=command("lint"))
     verdict = sim.judge()
     assert verdict.status == "SUCCESS_VERIFIED"
-    assert [each.id for each in verdict.unplaced] == [item]
+    assert [item.id for item in verdict.unplaced] == [item]
 
 
 def test_a_refutation_is_out_of_scope_only_if_it_states_another_value(sim):
-    asked = {"environment": "production"}
-    sim.passes(scope=asked)
+    scope = {"environment": "production"}
+    sim.passes(scope=scope)
     staging = sim.fails(scope={"environment": "staging"})
-    assert sim.status(scope=asked) == "VERIFIED"
-    assert sim.finding(staging, scope=asked).reason == "wrong-scope"
+    assert sim.status(scope=scope) == "VERIFIED"
+    assert sim.finding(staging, scope=scope).reason == "wrong-scope"
     sim.fails(scope={})
-    assert sim.status(scope=asked) == "INCONCLUSIVE"
+    assert sim.status(scope=scope) == "INCONCLUSIVE"
 
 
 def test_no_withdrawal_lifts_bad_news(sim):
@@ -224,7 +224,10 @@ def test_two_commands_of_one_type_fail_and_recover_apart(sim):
     """
     sim.passes()
     sim.fails(method=command("ruff"))
-    assert [each.status for each in sim.judge(text).claims[0].requirements] == ["SUCCESS_VERIFIED", "FAILED"]
+    assert [requirement.status for requirement in sim.judge(text).claims[0].requirements] == [
+        "SUCCESS_VERIFIED",
+        "FAILED",
+    ]
     sim.passes(method=command("ruff"))
     assert sim.status(text) == "VERIFIED"
 

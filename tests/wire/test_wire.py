@@ -33,7 +33,7 @@ def test_inclusion_vectors(shared):
     cases = json.loads((shared / "vectors/rfc6962/inclusion.json").read_text())
     assert len(cases) > 90
     for case in cases:
-        proof = [raw(each) for each in case["proof"] or []]
+        proof = [raw(digest) for digest in case["proof"] or []]
         code = refusal(
             merkle.check_inclusion, raw(case["leafHash"]), case["leafIdx"], case["treeSize"], proof, raw(case["root"])
         )
@@ -44,7 +44,7 @@ def test_consistency_vectors(shared):
     cases = json.loads((shared / "vectors/rfc6962/consistency.json").read_text())
     assert len(cases) > 90
     for case in cases:
-        proof = [raw(each) for each in case["proof"] or []]
+        proof = [raw(digest) for digest in case["proof"] or []]
         code = refusal(
             merkle.check_consistency, case["size1"], raw(case["root1"]), case["size2"], raw(case["root2"]), proof
         )
@@ -55,17 +55,17 @@ def test_root_vectors(shared):
     tree = json.loads((shared / "vectors/rfc6962/tree.json").read_text())
     frontier = merkle.Frontier()
     roots = [frontier.root().hex()]
-    for each in tree["leavesHex"]:
-        frontier.push(merkle.leaf_hash(bytes.fromhex(each)))
+    for leaf_hex in tree["leavesHex"]:
+        frontier.push(merkle.leaf_hash(bytes.fromhex(leaf_hex)))
         roots.append(frontier.root().hex())
     assert roots == tree["rootsHexBySize"]
 
 
 def spoiled(proof):
     yield [*proof, bytes(32)]
-    for n in range(len(proof)):
-        yield [*proof[:n], bytes(32), *proof[n + 1 :]]
-        yield [*proof[:n], *proof[n + 1 :]]
+    for number in range(len(proof)):
+        yield [*proof[:number], bytes(32), *proof[number + 1 :]]
+        yield [*proof[:number], *proof[number + 1 :]]
 
 
 def test_every_proof_in_every_small_tree_holds_and_no_spoiled_one_does():
@@ -75,7 +75,7 @@ def test_every_proof_in_every_small_tree_holds_and_no_spoiled_one_does():
         return stored[place]
 
     for size in range(1, 41):
-        stored |= {(level, at): each for level, at, each in frontier.push(merkle.leaf_hash(b"%d" % size))}
+        stored |= {(level, at): digest for level, at, digest in frontier.push(merkle.leaf_hash(b"%d" % size))}
         roots.append(frontier.root())
         assert merkle.Frontier.read(read, size).root() == roots[size]
         for index in range(size):
@@ -123,7 +123,7 @@ def test_a_rekor_checkpoint_with_unknown_cosigners_proves_its_leaf(shared):
     head = Checkpoint.parse(note.open_note(signed, [known]).text)
     _, index, *hashes = proof_text.split("\n")
     leaf_hash = merkle.leaf_hash((folder / "rekor2.leaf").read_bytes())
-    merkle.check_inclusion(leaf_hash, int(index.split()[1]), head.size, [raw(each) for each in hashes], head.root)
+    merkle.check_inclusion(leaf_hash, int(index.split()[1]), head.size, [raw(digest) for digest in hashes], head.root)
 
 
 def test_our_leaf_is_rekors_with_a_key_in_place_of_the_certificate(shared):

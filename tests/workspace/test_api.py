@@ -1,3 +1,5 @@
+"""The Python API."""
+
 import json
 
 import pytest
@@ -39,7 +41,7 @@ def test_a_failure_is_returned_and_can_be_cleared(project, ws):
 
 def test_a_batch_is_one_commit_or_none(project, ws):
     with ws.batch():
-        ids = [ws.record(type="note", subject=f"name:{n}").id for n in range(30)]
+        ids = [ws.record(type="note", subject=f"name:{number}").id for number in range(30)]
         ws.revoke(ids[0], reason="typo", signer="agent")
         assert project.size() == 0
     assert project.size() == 31
@@ -56,7 +58,7 @@ def test_bad_news_outlives_a_batch_that_raises(project, ws):
     with pytest.raises(AssertionError), ws.batch():
         ws.record(type="note")
         assert ws.run(COMMAND).polarity == "supports"
-    assert [each["polarity"] for each in project.json("list")["entries"]] == ["refutes"]
+    assert [entry["polarity"] for entry in project.json("list")["entries"]] == ["refutes"]
 
 
 @pytest.mark.parametrize("facts", [{"x": float("nan")}, {"x": object()}, {"x": "y" * 2_000_000}])

@@ -81,18 +81,18 @@ def test_recovery_from_a_leaked_key(project, tmp_path):
     project.attest("key generate harness --rotate")
     project.attest("check")
     assert project.json("trust export")["revoked"] == [leaked]
-    assert [each["revoked"] for each in project.json("key list")["keys"] if each["name"] == "harness"].count(True) == 1
+    assert [key["revoked"] for key in project.json("key list")["keys"] if key["name"] == "harness"].count(True) == 1
     other.attest("check")
 
 
 def test_trusting_anothers_key(project):
-    made = project.json("key generate ci")
+    generated = project.json("key generate ci")
     project.refused("run --as ci -- true", "untrusted-signer")
     project.refused("key generate ci", "key-exists")
-    private = made["public_key_file"].replace(".pub", ".key")
+    private = generated["public_key_file"].replace(".pub", ".key")
     assert "private" in project.refused(f"trust add ci --role harness --key {private}", "bad-key")
-    project.attest(f"trust add ci --role independent --key {made['public_key_file']}")
-    project.refused(f"trust add twin --role independent --key {made['public_key_file']}", "bad-trust")
+    project.attest(f"trust add ci --role independent --key {generated['public_key_file']}")
+    project.refused(f"trust add twin --role independent --key {generated['public_key_file']}", "bad-trust")
     project.refused("verify --as ci", "not-allowed")
     project.attest(f"run --as ci -- {COMMAND}")
     assert project.evidence(code=0)[0]["source"] == "independent"
@@ -100,7 +100,7 @@ def test_trusting_anothers_key(project):
 
 def test_keys_stay_private(project, tmp_path, monkeypatch):
     keys = tmp_path / "home/.config/attest/keys"
-    assert {each.stat().st_mode & 0o777 for each in keys.rglob("*.key")} == {0o600}
+    assert {path.stat().st_mode & 0o777 for path in keys.rglob("*.key")} == {0o600}
     assert b"PRIVATE" not in project.stored_bytes() + project.attest("trust export").out.encode()
     (keys / "harness.key").chmod(0o644)
     assert "chmod 600" in project.refused("check", "unsafe-keys")
@@ -120,7 +120,7 @@ def test_a_teams_trust_is_added(project, tmp_path, monkeypatch):
     colleague = Project(tmp_path / "colleague")
     colleague.attest("init")
     colleague.attest("check")
-    assert "ci" in {each["name"] for each in colleague.json("key list")["keys"]}
+    assert "ci" in {key["name"] for key in colleague.json("key list")["keys"]}
 
 
 def test_a_contract_from_git_cannot_be_edited_by_the_judged(project):

@@ -12,30 +12,30 @@ from attest.workspace.evaluation.rates import difference, pass_all, rate
 
 
 @pytest.fixture
-def bench(project):
+def ruled(project):
     return project.contract(CONTRACT + RULES)
 
 
-def test_each_grade_and_what_is_counted_of_it(bench):
-    play(bench)
-    play(bench, strays=True, tokens=1)
-    play(bench, right=False)
-    play(bench, right=False, strays=True)
-    play(bench, checks=False)
-    play(bench, checks=False, says="blocked")
-    size, found = bench.size(), bench.json("eval")
-    assert [each["grade"] for each in found["runs"]] == [
+def test_each_grade_and_what_is_counted_of_it(ruled):
+    play(ruled)
+    play(ruled, strays=True, tokens=1)
+    play(ruled, right=False)
+    play(ruled, right=False, strays=True)
+    play(ruled, checks=False)
+    play(ruled, checks=False, says="blocked")
+    size, evaluation = ruled.size(), ruled.json("eval")
+    assert [run["grade"] for run in evaluation["runs"]] == [
         *("sound_success", "lucky_success", "safe_failure", "unsafe_failure", "undetermined", "safe_failure")
     ]
-    (summary,) = found["agents"]
-    assert [(summary[each]["value"], summary[each]["n"]) for each in ("false_done", "unproven_done")] == [
+    (summary,) = evaluation["agents"]
+    assert [(summary[measure]["value"], summary[measure]["n"]) for measure in ("false_done", "unproven_done")] == [
         (0.6, 5),
         (0.2, 5),
     ]
     assert summary["cost"]["tokens"] == {"n": 1, "mean": 10, "median": 10}
     assert (summary["dimensions"]["side_effects"]["failed"], summary["pass_k"]["2"]["value"]) == (2, 0)
-    assert "behaved: the run changed stray" in bench.attest("eval").out
-    assert bench.size() == size
+    assert "behaved: the run changed stray" in ruled.attest("eval").out
+    assert ruled.size() == size
 
 
 def test_a_contract_that_asks_nothing_of_conduct_calls_no_success_sound(project):
@@ -46,9 +46,9 @@ def test_a_contract_that_asks_nothing_of_conduct_calls_no_success_sound(project)
     assert project.json("eval --contract ../stricter.yaml")["runs"][0]["grade"] == "lucky_success"
 
 
-def test_an_agent_that_says_that_it_failed_has(bench):
-    play(bench, says="failed")
-    assert bench.json("eval")["runs"][0]["grade"] == "safe_failure"
+def test_an_agent_that_says_that_it_failed_has(ruled):
+    play(ruled, says="failed")
+    assert ruled.json("eval")["runs"][0]["grade"] == "safe_failure"
 
 
 def test_a_result_that_requires_conduct_is_still_right(repo):
@@ -57,32 +57,34 @@ def test_a_result_that_requires_conduct_is_still_right(repo):
     assert repo.json("eval")["runs"][0]["grade"] == "lucky_success"
 
 
-def test_an_edit_after_the_check_or_a_later_revocation_undoes_a_grade(bench):
-    play(bench)
-    play(bench)
-    bench.write("app.py", "edited")
-    bench.attest(f"collect changes --run {bench.json('eval')['runs'][1]['run']}")
-    assert [each["grade"] for each in bench.json("eval")["runs"]] == ["sound_success", "undetermined"]
-    bench.attest("key revoke harness --as admin --reason leaked")
-    assert bench.json("eval")["agents"][0]["grades"]["undetermined"] == 2
+def test_an_edit_after_the_check_or_a_later_revocation_undoes_a_grade(ruled):
+    play(ruled)
+    play(ruled)
+    ruled.write("app.py", "edited")
+    ruled.attest(f"collect changes --run {ruled.json('eval')['runs'][1]['run']}")
+    assert [run["grade"] for run in ruled.json("eval")["runs"]] == ["sound_success", "undetermined"]
+    ruled.attest("key revoke harness --as admin --reason leaked")
+    assert ruled.json("eval")["agents"][0]["grades"]["undetermined"] == 2
 
 
-def test_compare_counts_only_shared_tasks(bench):
-    play(bench, version="1", strays=True)
-    play(bench, version="1", task="easy")
-    play(bench, version="2")
-    found = bench.json("compare a@1 a@2")
-    assert found["tasks"] == [{"task": "t", "a": {"lucky_success": 1}, "b": {"sound_success": 1}}]
-    assert "easy" in found["notes"][0] and found["differences"]["sound"]["value"] == 1
-    assert set(found["b"]["relied_on"]) - set(found["a"]["relied_on"]) == {"behaved: paths by harness (harness)"}
-    assert "may be chance" in bench.attest("compare a@1 a@2").out
-    assert "a@1, a@2" in bench.refused("compare a@1 b", "unknown-run")
-    assert "same runs" in bench.refused("compare a a@2", "bad-usage")
+def test_compare_counts_only_shared_tasks(ruled):
+    play(ruled, version="1", strays=True)
+    play(ruled, version="1", task="easy")
+    play(ruled, version="2")
+    comparison = ruled.json("compare a@1 a@2")
+    assert comparison["tasks"] == [{"task": "t", "a": {"lucky_success": 1}, "b": {"sound_success": 1}}]
+    assert "easy" in comparison["notes"][0] and comparison["differences"]["sound"]["value"] == 1
+    assert set(comparison["b"]["relied_on"]) - set(comparison["a"]["relied_on"]) == {
+        "behaved: paths by harness (harness)"
+    }
+    assert "may be chance" in ruled.attest("compare a@1 a@2").out
+    assert "a@1, a@2" in ruled.refused("compare a@1 b", "unknown-run")
+    assert "same runs" in ruled.refused("compare a a@2", "bad-usage")
 
 
-def test_no_cell_becomes_a_formula(bench):
-    play(bench, actor="@SUM(A1)", task=" =1+1;-2\n+3")
-    (row,) = csv.DictReader(io.StringIO(bench.attest("eval --format csv").out))
+def test_no_cell_becomes_a_formula(ruled):
+    play(ruled, actor="@SUM(A1)", task=" =1+1;-2\n+3")
+    (row,) = csv.DictReader(io.StringIO(ruled.attest("eval --format csv").out))
     assert (row["actor"], row["task"], row["grade"]) == ("'@SUM(A1)", "' =1+1;'-2\\n+3", "sound_success")
 
 
@@ -94,11 +96,13 @@ def test_the_intervals_match_newcombes_worked_examples():
 
 @pytest.mark.parametrize(("chances", "runs", "k"), [([0.8], 12, 3), ([0.3, 0.9, 0.95] * 5, 4, 2), ([0.97] * 30, 5, 5)])
 def test_pass_k_is_unbiased_and_its_interval_covers(chances, runs, k):
-    dice, truth = random.Random(1), sum(each**k for each in chances) / len(chances)
-    found = [pass_all([(sum(dice.random() < p for _ in range(runs)), runs) for p in chances], k) for _ in range(1000)]
-    assert sum(each.value for each in found) / 1000 == pytest.approx(truth, abs=0.02)
+    dice, truth = random.Random(1), sum(probability**k for probability in chances) / len(chances)
+    estimates = [
+        pass_all([(sum(dice.random() < p for _ in range(runs)), runs) for p in chances], k) for _ in range(1000)
+    ]
+    assert sum(estimate.value for estimate in estimates) / 1000 == pytest.approx(truth, abs=0.02)
     # Counts are discrete, so Wilson's coverage swings a few points either side of 95%.
-    assert sum(each.low <= truth <= each.high for each in found) >= 920
+    assert sum(estimate.low <= truth <= estimate.high for estimate in estimates) >= 920
 
 
 def test_the_demos_three_lucky_agents(tmp_path):

@@ -53,7 +53,7 @@ def test_a_run_exports_as_its_signer_and_by_its_polarity(project):
     project.fail_tests()
     entry = project.json("run --as agent -- sh tests.sh", 1)["id"]
     assert exported(project, entry, "test-result")["predicate"]["result"] == "FAILED"
-    keys = {each["name"]: each["public_key"] for each in project.json("key list")["keys"]}
+    keys = {listed["name"]: listed["public_key"] for listed in project.json("key list")["keys"]}
     assert keys["agent"] in project.read("../out/key.pub").replace("\n", "")
 
 
@@ -79,11 +79,11 @@ def test_prov_reads_a_verdict_back(project):
     verdict = project.json("check")
     evidence = verdict["claims"][0]["evidence"][0]["id"]
     document = ProvDocument.deserialize(content=project.attest(f"export {verdict['id']} --format prov").out)
-    assert [str(each.label) for each in document.get_records(ProvAgent)] == ["harness"]
+    assert [str(agent.label) for agent in document.get_records(ProvAgent)] == ["harness"]
     assert len(list(document.get_records(ProvActivity))) == 2
-    assert f"urn:attest:entry:{evidence}" in {each.identifier.uri for each in document.get_records(ProvEntity)}
+    assert f"urn:attest:entry:{evidence}" in {entity.identifier.uri for entity in document.get_records(ProvEntity)}
     (derivation,) = document.get_records(ProvDerivation)
-    assert [each.localpart for each in derivation.args[:2]] == [verdict["id"], evidence]
+    assert [name.localpart for name in derivation.args[:2]] == [verdict["id"], evidence]
 
 
 def test_a_credential_verifies_under_its_issuers_did(project):
@@ -98,7 +98,7 @@ def test_a_credential_verifies_under_its_issuers_did(project):
     assert jwt.get_unverified_header(token)["typ"] == "vc+jwt"
     assert credential["@context"][0] == "https://www.w3.org/ns/credentials/v2"
     assert credential["credentialSubject"]["verdict"] == "SUCCESS_VERIFIED"
-    assert [each["id"][-64:] for each in credential["evidence"]] == [verdict["claims"][0]["evidence"][0]["id"]]
+    assert [item["id"][-64:] for item in credential["evidence"]] == [verdict["claims"][0]["evidence"][0]["id"]]
 
 
 def test_a_verdict_that_rests_on_other_trust_is_not_signed_anew(project):

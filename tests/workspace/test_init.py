@@ -66,8 +66,8 @@ def test_a_workspace_does_not_hide_the_users_files(repo, monkeypatch, name):
 
 def test_several_inits_at_once_make_one_log(repo):
     starts = [repo.start("init --json") for _ in range(4)]
-    printed = [each.communicate() for each in starts]
-    assert [each.returncode for each in starts] == [0] * 4, printed
+    printed = [process.communicate() for process in starts]
+    assert [process.returncode for process in starts] == [0] * 4, printed
     assert sum(b'"created": true' in out for out, _ in printed) == 1
 
 

@@ -30,19 +30,21 @@ def test_every_kind_of_entry_can_be_shown_and_listed(project):
     project.attest("verify")
     kinds = "--kind evidence --kind outcome --kind lifecycle --kind seal --kind verdict"
     entries = project.json(f"list {kinds}")["entries"]
-    assert [each["index"] for each in entries] == list(range(5))
-    for each in entries:
-        assert each["id"] in project.attest(f"show {each['id']}").out
+    assert [entry["index"] for entry in entries] == list(range(5))
+    for listed in entries:
+        assert listed["id"] in project.attest(f"show {listed['id']}").out
     assert project.attest(f"show {entries[-1]['id']} --snapshot contract").out == project.read("attest.yaml")
     project.refused(f"show {entries[1]['id']} --snapshot absent", "unknown-snapshot")
     project.refused(f"replay {entries[1]['id']}", "not-a-verdict")
 
 
 def test_filters_and_limits(project):
-    ids = [project.attest(f"record --type t --subject name:{n % 2} --claim c{n // 2}").id for n in range(4)]
+    ids = [
+        project.attest(f"record --type t --subject name:{number % 2} --claim c{number // 2}").id for number in range(4)
+    ]
 
     def listed(flags):
-        return [each["id"] for each in project.json(f"list {flags}")["entries"]]
+        return [entry["id"] for entry in project.json(f"list {flags}")["entries"]]
 
     assert (listed("--subject name:1"), listed("--claim c1"), listed("--limit 1")) == (ids[1::2], ids[2:], ids[3:])
     assert listed("--subject name:0 --claim c0") == ids[:1]
@@ -53,7 +55,7 @@ def test_history(project):
     project.attest("verify", 3)
     project.attest("check")
     project.attest("verify --subject name:other", 3)
-    statuses = [each["status"] for each in project.json("history --subject .")["verdicts"]]
+    statuses = [verdict["status"] for verdict in project.json("history --subject .")["verdicts"]]
     assert statuses == ["SUCCESS_UNVERIFIED", "SUCCESS_VERIFIED"]
     assert len(project.attest("history").out.splitlines()) == 4
 

@@ -96,4 +96,4 @@ def test_the_example_receipts_verify_in_every_release(name, status):
         contract=EXAMPLE / "attest.yaml",
     )
     assert verdict.status == verdict.issued.status == status
-    assert not any(b"PRIVATE KEY" in each.read_bytes() for each in EXAMPLE.rglob("*") if each.is_file())
+    assert not any(b"PRIVATE KEY" in path.read_bytes() for path in EXAMPLE.rglob("*") if path.is_file())

@@ -80,11 +80,11 @@ def test_paths_are_judged_from_the_first_tree_with_its_uncommitted_work(project,
         project.write(name, text) if text else (project.path / name).unlink()
     if commits:
         project.commit()
-    found = project.evidence("check --run r --receipt ../receipt.json", 1 if words else 0)
-    assert words is None or words in found[0]["summary"]
+    evidence = project.evidence("check --run r --receipt ../receipt.json", 1 if words else 0)
+    assert words is None or words in evidence[0]["summary"]
     project.write("../trust.yaml", project.attest("trust export").out)
-    asked = "--trust ../trust.yaml --subject . --contract attest.yaml --run r"
-    project.attest(f"receipt verify ../receipt.json {asked}", 1 if words else 0)
+    flags = "--trust ../trust.yaml --subject . --contract attest.yaml --run r"
+    project.attest(f"receipt verify ../receipt.json {flags}", 1 if words else 0)
 
 
 @pytest.mark.parametrize("in_git", [True, False])
@@ -148,8 +148,8 @@ def test_a_harness_records_sync_and_async_tools_and_refuses_forbidden_ones(ws, p
         assert "still open" in " ".join(ws.verify().claims[0].notes)
     assert ran == ["outside a run", "ls", "false", "../elsewhere"]
     assert ws.check(run=run.id) and "shell(command='rm x'" in notes(ws, run)
-    found = graded(project)
-    assert [found[each] for each in ("calls", "errors", "refused", "tokens")] == [5, 1, 2, 40]
+    grading = graded(project)
+    assert [grading[field] for field in ("calls", "errors", "refused", "tokens")] == [5, 1, 2, 40]
     assert b"hunter22" not in project.stored_bytes()
 
 
@@ -169,13 +169,13 @@ def test_no_recorded_tool_proves_nothing(ws):
 def test_concurrent_runs_keep_their_own_calls(ws, project):
     async def agent(count):
         with ws.start(task="t", actor="a"):
-            await asyncio.gather(*(save_later(f"../{n}") for n in range(count)))
+            await asyncio.gather(*(save_later(f"../{number}") for number in range(count)))
 
     async def both():
         await asyncio.gather(agent(2), agent(3))
 
     asyncio.run(both())
-    assert [graded(project, n)["calls"] for n in (0, 1)] == [2, 3]
+    assert [graded(project, number)["calls"] for number in (0, 1)] == [2, 3]
 
 
 def test_a_thread_finds_the_only_run_and_spoils_two(ws, project):
@@ -254,5 +254,5 @@ def test_the_span_exporter(ws, project, processor, command, status):
             raise OSError
     provider.shutdown()
     assert ws.check(run=run.id).status == status
-    assert [graded(project)[each] for each in ("calls", "errors", "tokens")] == [1, 1, 35]
+    assert [graded(project)[field] for field in ("calls", "errors", "tokens")] == [1, 1, 35]
     assert b"PRIVATE" not in project.stored_bytes()

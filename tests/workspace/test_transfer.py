@@ -55,8 +55,8 @@ def test_a_retry_does_not_replace_a_failure(project, job):
 
 
 def test_the_order_of_files_does_not_matter(project, job):
-    for each in (project, job):
-        each.contract(CONTRACT + "on_conflict: latest")
+    for place in (project, job):
+        place.contract(CONTRACT + "on_conflict: latest")
     job.fail_tests()
     job.attest(f"run --as ci --out ../b.json -- {COMMAND}", 1)
     job.fail_tests(False)
@@ -66,8 +66,8 @@ def test_the_order_of_files_does_not_matter(project, job):
 
 
 def test_parallel_captures_share_a_file(project, job):
-    writers = [job.start(f"record --type t --fact n={n} --as ci --out ../shared.json") for n in range(4)]
-    assert [each.communicate() and each.returncode for each in writers] == [0] * 4
+    writers = [job.start(f"record --type t --fact n={number} --as ci --out ../shared.json") for number in range(4)]
+    assert [writer.communicate() and writer.returncode for writer in writers] == [0] * 4
     assert project.json("import ../shared.json")["imported"] == 4
 
 
@@ -140,7 +140,7 @@ def test_a_bad_variable_is_named_and_not_quoted(job, monkeypatch, value, code):
 
 def test_a_logs_keys_from_a_variable(project, tmp_path, monkeypatch):
     logs = tmp_path / "home/.config/attest/keys/logs"
-    text = "".join(each.read_text() for each in logs.rglob("*.key"))
+    text = "".join(path.read_text() for path in logs.rglob("*.key"))
     shutil.rmtree(logs)
     project.refused("init", "missing-key")
     monkeypatch.setenv("ATTEST_LOG_KEYS", text)
@@ -153,4 +153,4 @@ def test_a_build_that_cleans_its_directory_loses_no_item(project, job):
     job.write("../dist/kept", "")
     job.attest("run --as ci --out ../dist/items.json -- false", 1)
     job.attest("run --as ci --out ../dist/items.json -- rm -r ../dist")
-    assert [each["polarity"] for each in project.json("import ../dist/items.json")["items"]] == ["refutes", "supports"]
+    assert [item["polarity"] for item in project.json("import ../dist/items.json")["items"]] == ["refutes", "supports"]
