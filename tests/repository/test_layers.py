@@ -90,6 +90,9 @@ def may_import(importer, imported):
         return True
     if imported == "attest":
         return is_within(importer, "attest.cli.demo")
+    # A summary asks the entry's collector for its words. Nothing else in statements/ may know the collectors.
+    if importer == "attest.model.statements.summary" and is_within(imported, "attest.model.collectors"):
+        return True
     _, package, *inside = importer.split(".")
     _, other_package, *other_inside = imported.split(".")
     if package != other_package:

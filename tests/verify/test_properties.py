@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from datetime import timedelta
+from functools import cache
 
 import pytest
 from msgspec import structs
@@ -112,8 +113,15 @@ class World:
         return self.sim.judge(self.contract, **self.terms, **how)
 
 
+@cache
+def judged_world(seed):
+    """Returns a world and its verdict, which several tests share. They must log nothing in it."""
+    world = World(seed)
+    return world, world.judge()
+
+
 def test_the_seeds_reach_every_status_often():
-    counts = Counter(World(seed).judge().status for seed in range(400))
+    counts = Counter(verdict.status for _, verdict in map(judged_world, range(400)))
     assert set(counts) == set(Status) - {Status.INTEGRITY_BROKEN}
     assert min(counts.values()) >= 15, counts
 
@@ -123,10 +131,10 @@ def test_a_refutation_or_a_withdrawal_never_improves_a_verdict(bad_news):
     worsened = 0
     for seed in range(400):
         world = World(seed)
+        after = world.judge()
         for _ in range(4):
-            before = world.judge()
             bad_news(world)
-            after = world.judge()
+            before, after = after, world.judge()
             for old, new in zip([before, *before.claims], [after, *after.claims], strict=True):
                 assert worst([old.status, new.status]) is new.status, f"seed {seed}"
             worsened += after.status is not before.status
@@ -136,17 +144,17 @@ def test_a_refutation_or_a_withdrawal_never_improves_a_verdict(bad_news):
 def test_the_verdict_on_a_closure_equals_that_on_the_whole_log():
     smaller = 0
     for seed in range(600):
-        world = World(seed)
+        world, verdict = judged_world(seed)
         closure = world.sim.closure(world.sim.question(world.contract, **world.terms).roots)
-        assert world.judge(entries=closure) == world.judge(), f"seed {seed}"
+        assert world.judge(entries=closure) == verdict, f"seed {seed}"
         smaller += len(closure) < len(world.sim.entries)
     assert smaller > 200
 
 
 def test_a_verdict_does_not_depend_on_the_order_that_entries_are_handed_over_in():
     for seed in range(100):
-        world = World(seed)
-        assert world.judge(entries=world.random.sample(world.sim.entries, len(world.sim.entries))) == world.judge()
+        world, verdict = judged_world(seed)
+        assert world.judge(entries=world.random.sample(world.sim.entries, len(world.sim.entries))) == verdict
 
 
 def test_dropping_adding_or_swapping_any_entry_of_a_receipt_is_caught(no_network):

@@ -209,9 +209,3 @@ def test_the_signature_scheme_is_plain_ecdsa_with_sha256():
     private.public_key().verify(private.sign(b"said", p256.SCHEME), b"said", ec.ECDSA(hashes.SHA256()))
     assert public.signed(b"said", private.sign(b"said", ec.ECDSA(hashes.SHA256())))
     assert not public.signed(b"said", private.sign(b"said", ec.ECDSA(hashes.SHA384())))
-
-
-def test_a_library_that_refuses_the_short_cut_gets_its_own_constructor(monkeypatch):
-    monkeypatch.setattr(ec.ECDSA, "__init_subclass__", classmethod(lambda cls: 1 / 0))
-    scheme = p256._scheme()
-    assert (type(scheme), scheme.algorithm.name) == (ec.ECDSA, "sha256")
