@@ -6,8 +6,7 @@ from typing import Any
 import msgspec
 
 from attest.model.contract.syntax import ContractFile
-from attest.model.results import item_file as items
-from attest.model.results.receipt import MEDIA_TYPE, Receipt
+from attest.model.results import item_file, receipt
 from attest.model.results.verdict import Verdict
 from attest.model.statements.statement import PREDICATES, Statement
 from attest.model.trust.file import TrustFile
@@ -17,15 +16,15 @@ _PUBLISHED_NAMES = {"RunStart": "Run", "VerificationSpec": "Verification"}
 
 
 def generate() -> dict[str, str]:
-    """Each schema's text, by file name."""
+    """Derives every schema from its type, and returns their texts by file name."""
     schemas = {
         "contract": _schema(ContractFile),
         "trust": _schema(TrustFile),
-        "receipt": _schema(Receipt, mediaType=MEDIA_TYPE),
-        "items": _schema(items.ItemFile, mediaType=items.MEDIA_TYPE),
+        "receipt": _schema(receipt.Receipt, mediaType=receipt.MEDIA_TYPE),
+        "items": _schema(item_file.ItemFile, mediaType=item_file.MEDIA_TYPE),
         "verdict": _schema(Verdict),
     }
-    statement: Any = Statement
+    statement: Any = Statement  # mypy takes no variable as a type argument.
     for uri, predicate in PREDICATES.items():
         schemas[f"statement-{predicate.kind}"] = _schema(statement[predicate], predicateType=uri)
     return {f"{name}.v1.schema.json": _as_published(schema) for name, schema in schemas.items()}
@@ -39,6 +38,7 @@ def _as_published(schema: dict[str, Any]) -> str:
 
 
 def _schema(model: Any, **constants: str) -> dict[str, Any]:
+    """Returns the schema of a type. `constants` are top-level fields that must have exactly these values."""
     schema = msgspec.json.schema(model)
     if constants:
         schema["properties"] = {name: {"const": value} for name, value in constants.items()}

@@ -10,8 +10,11 @@ from msgspec import Meta
 from attest.errors import AttestError
 
 Polarity = Literal["supports", "refutes"]
+# How far a principal is trusted.
 Role = Literal["agent", "harness", "independent"]
+# How far an item of evidence is trusted.
 Source = Literal["self_report", "harness", "independent"]
+# Whether an item counts in a verdict, and below, why it does not.
 State = Literal["admitted", "rejected", "expired", "superseded", "revoked"]
 Reason = Literal[
     "untrusted-signer",
@@ -35,23 +38,30 @@ Hex256 = Annotated[str, Meta(pattern="^[0-9a-f]{64}$", max_length=64)]
 ContentDigest = Annotated[str, Meta(pattern="^sha256:[0-9a-f]{64}$", max_length=71)]
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
+# What stands in place of a secret.
 MASK = "[REDACTED]"
+# The name of an environment variable.
 VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
+# Both run from weakest to strongest, and each role gives the source at its own position.
 SOURCES: tuple[Source, ...] = ("self_report", "harness", "independent")
 ROLES: tuple[Role, ...] = ("agent", "harness", "independent")
 
 
 def strength(source: Source) -> int:
+    """Returns a source's rank, which is higher for a source that is trusted more."""
     return SOURCES.index(source)
 
 
 def source_of(role: Role, *, observed: bool = True) -> Source:
-    """A signer's role, one level lower when attest did not observe the fact itself."""
-    return SOURCES[max(0, ROLES.index(role) - (not observed))]
+    """Returns the source that a signer's role gives, one level lower when attest did not observe the fact itself."""
+    level = ROLES.index(role)
+    if not observed and level > 0:
+        level -= 1
+    return SOURCES[level]
 
 
 class Status(StrEnum):
-    """Worst first."""
+    """The result of judging, from worst to best."""
 
     INTEGRITY_BROKEN = "INTEGRITY_BROKEN"
     FAILED = "FAILED"
@@ -62,31 +72,40 @@ class Status(StrEnum):
 
     @property
     def exit_code(self) -> int:
+        """Returns the status that a command exits with. Only SUCCESS_VERIFIED gives 0."""
         return _EXIT_CODES[self]
 
 
-_EXIT_CODES = dict(zip(Status, (6, 1, 5, 4, 3, 0), strict=True))
+_EXIT_CODES = {
+    Status.INTEGRITY_BROKEN: 6,
+    Status.FAILED: 1,
+    Status.BLOCKED: 5,
+    Status.INCONCLUSIVE: 4,
+    Status.SUCCESS_UNVERIFIED: 3,
+    Status.SUCCESS_VERIFIED: 0,
+}
 _WORST_FIRST = list(Status)
 
 
 def worst(statuses: Iterable[Status]) -> Status:
-    """Raises on no statuses at all, so that judging nothing can never pass."""
+    """Returns the worst status. Raises ValueError if there is none, so that judging nothing can never pass."""
     return min(statuses, key=_WORST_FIRST.index)
 
 
 def is_name(text: str) -> bool:
-    """Whether `text` may name a claim, gate, type or scope key: it must be typeable as one argument."""
+    """Returns True if `text` may name a claim, gate, type or scope key: it must be typeable as one argument."""
     return 0 < len(text) <= 200 and text.isprintable() and " " not in text and not text.startswith("-")
 
 
 def is_private_variable(name: str) -> bool:
-    """Variables that hold or locate attest's own credentials, which no child or server may see."""
+    """Returns True if the variable holds or locates attest's own credentials, which no child or server may see."""
     return name.upper().startswith(
         ("ATTEST_KEY", "ATTEST_LOG_KEY", "ATTEST_PASSPHRASE", "ATTEST_TOKEN", "ATTEST_STORE", "ATTEST_AGE")
     )
 
 
 def check_variable(name: str) -> None:
+    """Raises `bad-usage` unless `name` is the name of a variable that may be passed on."""
     # It is not quoted, since a shell may have put the secret itself here.
     if not re.fullmatch(VARIABLE, name):
         raise AttestError("bad-usage", "that is not a variable's name", "give its name, without a $, and not its value")

@@ -12,44 +12,49 @@ from attest.model.statements.subject import NAME, RUN, Subject
 from attest.model.vocabulary import MASK
 
 MAX_LENGTH = 4096
+# How many times larger than its input a condition may make a value.
 MAX_GROWTH = 1000
 VARIABLES = ("facts", "scope", "source", "subject")
 _TEXT_OR_COMMENT = r"""(?s)//[^\n]*|\b[bB]?[rR]('''|\"\"\"|'|").*?\1|('''|\"\"\"|'|")(?:\\.|[^\\])*?\2"""
-# A comma or colon takes a plain number after it along, since that names nothing.
+# Loops, brackets, `+`, `&&`, `||`, commas and colons. A comma or colon takes a plain number after it along, since
+# that names nothing.
 _GROWING = r"\b(?:map|all|exists|exists_one|filter)\b(?=\s*\()|[][(){}+]|&&|\|\||[,:](?:\s*-?\d[\w.]*(?=\s*[],}]))?"
 
 
 class ConditionError(Exception):
-    pass
+    """A condition or a schema is invalid, or cannot be applied to these facts. The message says why."""
 
 
 def check_condition(text: str) -> None:
+    """Raises ConditionError unless `text` is CEL that may give a boolean, at a bounded cost."""
     _compile(text)
 
 
 def holds(text: str, variables: Mapping[str, Any]) -> bool:
-    """Raises ConditionError."""
-    expression, whole = _compile(text), _readable(variables)
-    result = _evaluate(expression, whole)
+    """Evaluates a condition. Raises ConditionError if it cannot, or if the result rests on a redacted value."""
+    expression = _compile(text)
+    values = _without_nuls(variables)
+    result = _evaluate(expression, values)
+    unmasked_values = _without_masks(values)
+    if unmasked_values == values:
+        return result
     # Two masks are equal, and neither is "failed". So the result must stand without them too.
-    if (unmasked := _without_masks(whole)) != whole:
-        with suppress(ConditionError):
-            if _evaluate(expression, unmasked) == result:
-                return result
-        raise ConditionError("it reads a value that was redacted")
-    return result
+    with suppress(ConditionError):
+        if _evaluate(expression, unmasked_values) == result:
+            return result
+    raise ConditionError("it reads a value that was redacted")
 
 
 def variables_of(
     facts: Mapping[str, Any], scope: Mapping[str, str], origin: Origin, subject: Subject
 ) -> dict[str, Any]:
-    about: dict[str, str] = dict(subject.digest)
+    """Returns what a condition may read of one item: `facts`, `scope`, `source` and `subject`."""
+    subject_fields = dict(subject.digest)
     # A name is the asker's to choose, so conditions see it only where the digest is made from it.
-    if (
-        subject.algorithm in (NAME, RUN)
-        and (named := Subject.labelled(subject.algorithm, subject.name)).ref == subject.ref
-    ):
-        about["name"] = named.name
+    if subject.algorithm in (NAME, RUN):
+        from_name = Subject.labelled(subject.algorithm, subject.name)
+        if from_name.ref == subject.ref:
+            subject_fields["name"] = from_name.name
     source = {
         "system": origin.system,
         "ref": origin.ref,
@@ -61,16 +66,16 @@ def variables_of(
         "facts": facts,
         "scope": scope,
         "source": {key: value for key, value in source.items() if value is not None},
-        "subject": about,
+        "subject": subject_fields,
     }
 
 
 def unmet(text: str, variables: Mapping[str, Any]) -> str | None:
-    """Why the condition does not hold, if it does not."""
+    """Returns why the condition does not hold, or None if it does."""
     try:
         return None if holds(text, variables) else f"`{text}` is false"
-    except ConditionError as problem:
-        return f"`{text}` cannot be evaluated: {problem}"
+    except ConditionError as error:
+        return f"`{text}` cannot be evaluated: {error}"
 
 
 @lru_cache(maxsize=1)
@@ -92,79 +97,104 @@ def _compile(text: str) -> Any:
         raise ConditionError(_first_line(str(error))) from None
     if _growth(text) > MAX_GROWTH:
         raise ConditionError("it is too costly: its loops could feed each other ever larger values. Split it")
-    kind = expression.return_type().name()
-    if kind not in ("BOOL", "DYN"):
-        raise ConditionError(f"it gives {kind.lower()}, not a bool")
+    result_type = expression.return_type().name()
+    if result_type not in ("BOOL", "DYN"):
+        raise ConditionError(f"it gives {result_type.lower()}, not a bool")
     return expression
 
 
 def _growth(text: str) -> float:
-    """How many times larger than its input a value could get. The library counts steps, and not their size.
+    """Estimates how many times larger than its input a value could get. The library counts steps, and not their size.
 
-    Only a loop names a value, and only `+` or a literal can use a name twice. The worst case spreads those evenly.
+    Only a loop names a value, and only a join (a `+`, or a further item of a literal) can use a name twice. The worst
+    case spreads the joins evenly over the loops.
     """
-    code = re.sub(_TEXT_OR_COMMENT, lambda found: " " if found[0].startswith("//") else "0", text)
-    counts = _count(iter(re.findall(_GROWING, code)), is_literal=False)
-    return float((1 + counts["joins"] / (counts["loops"] + 1)) ** min(counts["loops"] + 1, 100))
+    code = re.sub(_TEXT_OR_COMMENT, _blank_out, text)
+    tokens = iter(re.findall(_GROWING, code))
+    counts = _count_loops_and_joins(tokens, in_literal=False)
+    stages = counts["loops"] + 1
+    growth_per_stage = 1 + counts["joins"] / stages
+    return float(growth_per_stage ** min(stages, 100))
 
 
-def _count(tokens: Iterator[str], *, is_literal: bool) -> Counter[str]:
-    """Up to the closing bracket. The sides of `&&` and `||` hand each other nothing, so the larger one counts."""
-    total, largest, side = Counter[str](), Counter[str](), Counter[str]()
+def _blank_out(text_or_comment: re.Match[str]) -> str:
+    return " " if text_or_comment[0].startswith("//") else "0"
+
+
+def _count_loops_and_joins(tokens: Iterator[str], *, in_literal: bool) -> Counter[str]:
+    """Counts them up to the closing bracket, and consumes the tokens that far.
+
+    Items between commas add up. The sides of `&&` and `||` hand each other nothing, so only the larger side counts.
+    """
+    earlier_items = Counter[str]()
+    largest_side = Counter[str]()
+    this_side = Counter[str]()
     for token in tokens:
         if token in (")", "]", "}"):
             break
         if token in ("(", "[", "{"):
-            side += _count(tokens, is_literal=token != "(")
+            this_side += _count_loops_and_joins(tokens, in_literal=token != "(")
         elif token in ("&&", "||"):
-            largest, side = largest | side, Counter()
-        elif token[0] in ",:":
-            total += (largest | side) + Counter(joins=int(is_literal and len(token) == 1))
-            largest, side = Counter(), Counter()
+            largest_side |= this_side  # Of two Counters, `|` keeps the larger of each count.
+            this_side = Counter()
+        elif token.startswith((",", ":")):
+            earlier_items += largest_side | this_side
+            next_is_a_number = len(token) > 1
+            if in_literal and not next_is_a_number:
+                earlier_items["joins"] += 1
+            largest_side = Counter()
+            this_side = Counter()
+        elif token == "+":
+            this_side["joins"] += 1
         else:
-            side["joins" if token == "+" else "loops"] += 1
-    return total + (largest | side)
+            this_side["loops"] += 1
+    return earlier_items + (largest_side | this_side)
 
 
 def _evaluate(expression: Any, variables: Mapping[str, Any]) -> bool:
     try:
         result = expression.eval(data=variables)
-        kind, value = result.type().name(), result.value()
+        result_type = result.type().name()
+        value = result.value()
     except Exception as error:
         raise ConditionError(_first_line(str(error))) from None
-    # The library returns errors as values, and they are truthy.
-    if kind == "BOOL" and isinstance(value, bool):
+    if result_type == "BOOL" and isinstance(value, bool):
         return value
-    raise ConditionError(_first_line(str(value)) if kind == "ERROR" else f"it gives {kind.lower()}, not a bool")
+    # The library returns errors as values, and they are truthy.
+    if result_type == "ERROR":
+        raise ConditionError(_first_line(str(value)))
+    raise ConditionError(f"it gives {result_type.lower()}, not a bool")
 
 
-def _readable(value: Any) -> Any:
+def _without_nuls(value: Any) -> Any:
+    """Returns a copy with each NUL replaced. The library cuts strings there, so "ok<NUL>no" would equal "ok"."""
     if isinstance(value, str):
-        return _without_nul(value)
+        return value.replace("\0", "\N{SYMBOL FOR NULL}")
     if isinstance(value, Mapping):
-        return {_without_nul(key): _readable(each) for key, each in value.items()}
+        return {_without_nuls(key): _without_nuls(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_readable(each) for each in value]
+        return [_without_nuls(item) for item in value]
     return value
 
 
 def _without_masks(value: Any) -> Any:
+    """Returns a copy that lacks every key whose value was redacted."""
     if isinstance(value, dict):
-        return {key: _without_masks(each) for key, each in value.items() if not _is_masked(each)}
-    return [_without_masks(each) for each in value] if isinstance(value, list) else value
+        return {key: _without_masks(item) for key, item in value.items() if not _is_masked(item)}
+    if isinstance(value, list):
+        return [_without_masks(item) for item in value]
+    return value
 
 
 def _is_masked(value: Any) -> bool:
-    """A list with a masked string goes whole, since `in` would pass over a gap."""
-    return MASK in value if isinstance(value, str) else isinstance(value, list) and any(map(_is_masked, value))
-
-
-def _without_nul(text: str) -> str:
-    """The library cuts strings at NUL, which would make "ok<NUL>no" equal to "ok"."""
-    return text.replace("\0", "\N{SYMBOL FOR NULL}")
+    if isinstance(value, str):
+        return MASK in value
+    # A list with a masked string goes whole, since `in` would pass over a gap.
+    return isinstance(value, list) and any(map(_is_masked, value))
 
 
 def _first_line(message: str) -> str:
+    """Returns the library's message without its codes and positions."""
     line = message.partition("\n")[0]
     if "Iteration budget" in line:
         return "it loops over 9,999 times; `in` has no such limit"

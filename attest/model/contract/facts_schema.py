@@ -11,8 +11,8 @@ from referencing.exceptions import Unresolvable
 from attest.model.contract.cel import ConditionError
 from attest.model.vocabulary import MASK
 
-# The standard's own, but for unknown keywords: `requird` would let everything through.
-_STRICT = {
+# The standard's meta-schema, but refusing unknown keywords: `requird` would let everything through.
+_STRICT_META_SCHEMA = {
     "$id": "urn:attest:strict-schema",
     "$dynamicAnchor": "meta",
     "$ref": "https://json-schema.org/draft/2020-12/schema",
@@ -21,10 +21,11 @@ _STRICT = {
 
 
 def check_schema(schema: Mapping[str, Any]) -> None:
-    """Raises ConditionError."""
-    checker = Draft202012Validator(_STRICT, format_checker=Draft202012Validator.FORMAT_CHECKER)
-    if error := max(checker.iter_errors(schema), key=lambda each: len(each.absolute_path), default=None):
-        raise ConditionError(f"at {error.json_path}: {error.message[:200]}")
+    """Raises ConditionError for a schema that is invalid or empty, or that refers to another document."""
+    checker = Draft202012Validator(_STRICT_META_SCHEMA, format_checker=Draft202012Validator.FORMAT_CHECKER)
+    deepest_error = max(checker.iter_errors(schema), key=lambda error: len(error.absolute_path), default=None)
+    if deepest_error is not None:
+        raise ConditionError(f"at {deepest_error.json_path}: {deepest_error.message[:200]}")
     if not schema:
         raise ConditionError("it is empty")
     for target in _references(schema):
@@ -33,16 +34,30 @@ def check_schema(schema: Mapping[str, Any]) -> None:
 
 
 def violation(schema: Mapping[str, Any], facts: Mapping[str, Any]) -> str | None:
-    """Raises ConditionError."""
+    """Returns how the facts break the schema, or None if they fit it.
+
+    Raises ConditionError if the schema cannot be applied, or if what breaks it is a value that was redacted.
+    """
     try:
+        # With an empty registry, no reference is fetched.
         error = best_match(Draft202012Validator(schema, registry=Registry()).iter_errors(facts))
     except (Unresolvable, RecursionError) as problem:
         raise ConditionError(f"the schema cannot be applied: {str(problem)[:200]}") from None
-    if error is not None and MASK in str(error.instance) and not isinstance(error.instance, dict | list):
+    if error is None:
+        return None
+    if MASK in str(error.instance) and not isinstance(error.instance, dict | list):
         raise ConditionError("it reads a value that was redacted")
-    return error and f"facts{error.json_path[1:]} does not fit the schema: {error.message[:200]}"
+    return f"facts{error.json_path.removeprefix('$')} does not fit the schema: {error.message[:200]}"
 
 
 def _references(value: Any) -> Iterator[str]:
-    for key, each in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
-        yield from [each] if key in ("$ref", "$dynamicRef") and isinstance(each, str) else _references(each)
+    """Yields the target of every `$ref` and `$dynamicRef`, at any depth."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _references(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key in ("$ref", "$dynamicRef") and isinstance(item, str):
+                yield item
+            else:
+                yield from _references(item)

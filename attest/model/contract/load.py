@@ -1,13 +1,15 @@
 """Loads `attest.yaml`, refusing whatever could make a contract mean less than it seems to."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 from msgspec import structs
 
 from attest.errors import AttestError, suggest
 from attest.model.collectors.catalog import can_meet
+from attest.model.collectors.method import Method
 from attest.model.collectors.spellings import listed
 from attest.model.contract.cel import VARIABLES, ConditionError, check_condition
 from attest.model.contract.load_collectors import load_judge, load_method
@@ -23,12 +25,15 @@ from attest.model.contract.syntax import (
     SourceOf,
     Strictness,
 )
-from attest.model.contract.types import EACH, LAXEST, Claim, Contract, Gate, Requirement, Settings, plan_gate
+from attest.model.contract.types import EACH, LAXEST, Claim, Contract, Gate, Judge, Requirement, Settings, plan_gate
 from attest.model.statements.subject import content_ref
 from attest.model.times import parse_duration
-from attest.model.vocabulary import Status, is_name
+from attest.model.vocabulary import ClaimKind, Status, is_name
 from attest.model.yaml.typed import Place, YamlDocument
 
+# The keys that list requirements.
+_REQUIREMENT_KEYS = ("required", "required_evidence", "optional")
+# The keys whose values run from lax to strict, and the field of Settings that each one sets.
 _ORDERED_SETTINGS = {
     "min_source": "min_source",
     "freshness": "max_age",
@@ -38,10 +43,23 @@ _ORDERED_SETTINGS = {
 
 
 def load_contract(text: str, name: str) -> Contract:
-    return _Loader(YamlDocument(text, name, "bad-contract")).load(text)
+    """Returns the contract in `text`. Raises `bad-contract`, with `name` and a line number, for its first fault."""
+    return _ContractLoader(YamlDocument(text, name, "bad-contract")).load(text)
 
 
-class _Loader:
+def check_pattern(pattern: str) -> None:
+    """Raises `bad-pattern` unless this is a regular expression that needs some text to match."""
+    try:
+        matches_empty = re.compile(pattern).match("") is not None
+    except (re.error, OverflowError, RecursionError) as error:
+        raise AttestError("bad-pattern", f"bad pattern: {error}", "use Python's re syntax") from None
+    if matches_empty:
+        raise AttestError("bad-pattern", "the pattern matches empty text", "use + in place of *")
+
+
+class _ContractLoader:
+    """Loads one document. A `place` is the path of keys to a part of it, from which an error gets its line."""
+
     def __init__(self, document: YamlDocument) -> None:
         self.document = document
         self.error = document.error
@@ -49,20 +67,32 @@ class _Loader:
 
     def load(self, text: str) -> Contract:
         written = self.document.read(ContractFile)
-        claims = self.ordered(self.claims(written))
-        gates = {name: self.gate(name, spec, claims) for name, spec in written.gates.items()}
-        patterns = listed(written.redact)
-        for n, pattern in enumerate(patterns):
-            with self.at(("redact", n)):
+        claims = self.load_claims(written)
+        self.check_dependencies_exist(claims)
+        claims = self.dependencies_first(claims)
+        gates = {name: self.load_gate(name, spec, claims) for name, spec in written.gates.items()}
+        redact = listed(written.redact)
+        for position, pattern in enumerate(redact):
+            with self.errors_at(("redact", position)):
                 check_pattern(pattern)
-        for level, gate in written.risk.items():
+        for risk, gate in written.risk.items():
             if gate not in gates:
-                raise self.error(("risk", level), f"there is no gate '{gate}'", suggest(gate, gates))
-        own = self.document.name, text, content_ref(text.encode())
-        return Contract(*own, claims, gates, patterns, tuple(self.warnings), written.task_type, written.risk)
+                raise self.error(("risk", risk), f"there is no gate '{gate}'", suggest(gate, gates))
+        return Contract(
+            name=self.document.name,
+            text=text,
+            digest=content_ref(text.encode()),
+            claims=claims,
+            gates=gates,
+            redact=redact,
+            warnings=tuple(self.warnings),
+            task_type=written.task_type,
+            risks=written.risk,
+        )
 
     @contextmanager
-    def at(self, place: Place) -> Iterator[None]:
+    def errors_at(self, place: Place) -> Iterator[None]:
+        """Gives any AttestError that is raised inside the line of `place`."""
         try:
             yield
         except AttestError as error:
@@ -71,129 +101,123 @@ class _Loader:
     def warn(self, place: Place, message: str) -> None:
         self.warnings.append(self.error(place, message, None).message)
 
-    def name(self, place: Place, text: str, what: str) -> str:
-        if not is_name(text):
-            raise self.error(place, f"'{text}' cannot name {what}", "use one word, such as tests-pass")
-        return text
+    def check_name(self, place: Place, name: str, what: str) -> None:
+        if not is_name(name):
+            raise self.error(place, f"'{name}' cannot name {what}", "use one word, such as tests-pass")
 
-    def claims(self, written: ContractFile) -> dict[str, Claim]:
-        defaults = self.settings((), written, Settings())
-        short = [key for key in ("required", "required_evidence", "optional") if getattr(written, key)]
+    # Claims
+
+    def load_claims(self, written: ContractFile) -> dict[str, Claim]:
+        """Returns the claims of whichever of the three forms the contract has."""
+        defaults = self.load_settings((), written, Settings())
+        short_form_keys = [key for key in _REQUIREMENT_KEYS if getattr(written, key)]
         if written.each is not None:
-            if written.claims is not None or short:
+            if written.claims is not None or short_form_keys:
                 raise self.error(("each",), "'each' stands in place of 'claims' and 'required'", "keep one of them")
-            return {EACH: self.template(written.each, defaults)}
-        if written.claims and short:
-            raise self.error((short[0],), f"'{short[0]}' cannot stand beside 'claims'", "move it into a claim")
+            return {EACH: self.load_template(written.each, defaults)}
         if written.claims:
-            return {name: self.claim(name, spec, defaults) for name, spec in written.claims.items()}
-        requirements = self.requirements((), written, defaults)
-        if all(each.optional for each in requirements):
-            place = ("claims",) if written.claims is not None else ("required",)
+            if short_form_keys:
+                key = short_form_keys[0]
+                raise self.error((key,), f"'{key}' cannot stand beside 'claims'", "move it into a claim")
+            return {name: self.load_claim(name, spec, defaults) for name, spec in written.claims.items()}
+        claim = self.load_short_form(written, defaults)
+        return {claim.id: claim}
+
+    def load_short_form(self, written: ContractFile, settings: Settings) -> Claim:
+        requirements = self.load_requirements((), written, settings)
+        if _requires_nothing(requirements):
+            place = ("required",) if written.claims is None else ("claims",)
             raise self.error(place, "the contract requires nothing", "list evidence under 'required:'")
-        if any(each.numbers_match or each.judge for each in requirements):
-            raise self.error(
-                ("required",), "the short form has no words to compare with its evidence", "use 'claims:' with 'says:'"
-            )
+        if _compares_words(requirements):
+            message = "the short form has no words to compare with its evidence"
+            raise self.error(("required",), message, "use 'claims:' with 'says:'")
         if written.task_type is None:
             raise self.error((), "the short form has no 'task_type'", "add one: it names the claim")
-        name = self.name(("task_type",), written.task_type, "a claim")
-        return {name: Claim(name, defaults, requirements)}
+        self.check_name(("task_type",), written.task_type, "a claim")
+        return Claim(written.task_type, settings, requirements)
 
-    def template(self, spec: EachSpec, defaults: Settings) -> Claim:
-        settings = self.settings(("each",), spec, defaults)
-        requirements = self.requirements(("each",), spec, settings)
-        if all(each.optional for each in requirements):
-            raise self.error(("each",), "'each' requires nothing", "list evidence under 'required:'")
-        if any(each.collect for each in requirements):
-            raise self.error(("each",), "one 'collect' cannot serve every claim", "use `attest collect span` for each")
-        for pattern in listed(spec.exempt):
-            with self.at(("each", "exempt")):
+    def load_template(self, spec: EachSpec, defaults: Settings) -> Claim:
+        """Returns `each:` as the claim that every claim of an answer is modelled on."""
+        place = ("each",)
+        settings = self.load_settings(place, spec, defaults)
+        requirements = self.load_requirements(place, spec, settings)
+        if _requires_nothing(requirements):
+            raise self.error(place, "'each' requires nothing", "list evidence under 'required:'")
+        if any(requirement.collect for requirement in requirements):
+            raise self.error(place, "one 'collect' cannot serve every claim", "use `attest collect span` for each")
+        exempt = listed(spec.exempt)
+        for pattern in exempt:
+            with self.errors_at((*place, "exempt")):
                 check_pattern(pattern)
-        return Claim(EACH, settings, requirements, exempt=listed(spec.exempt))
+        return Claim(EACH, settings, requirements, exempt=exempt)
 
-    def claim(self, name: str, spec: ClaimSpec, defaults: Settings) -> Claim:
+    def load_claim(self, name: str, spec: ClaimSpec, defaults: Settings) -> Claim:
         place = ("claims", name)
-        settings = self.settings(place, spec, defaults)
-        claim = Claim(
-            id=self.name(place, name, "a claim"),
+        settings = self.load_settings(place, spec, defaults)
+        self.check_name(place, name, "a claim")
+        requirements = self.load_requirements(place, spec, settings) + self.load_rules(place, spec, settings)
+        requires = listed(spec.requires)
+        if spec.says is None and _compares_words(requirements):
+            raise self.error(place, f"the claim '{name}' has no words to compare with its evidence", "add 'says:'")
+        if not requires and _requires_nothing(requirements):
+            raise self.error(place, f"the claim '{name}' requires nothing", "list evidence under 'required:'")
+        default_kind: ClaimKind = "conduct" if spec.rules else "result"
+        return Claim(
+            id=name,
             settings=settings,
-            requirements=(*self.requirements(place, spec, settings), *self.rules(place, spec, settings)),
-            kind=spec.kind or ("conduct" if spec.rules else "result"),
+            requirements=requirements,
+            kind=spec.kind or default_kind,
             says=spec.says,
-            requires=listed(spec.requires),
+            requires=requires,
             about_stated=spec.about is not None,
             about_run=spec.about == "run",
             source_of=spec.about.source_of if isinstance(spec.about, SourceOf) else None,
         )
-        if spec.says is None and any(each.numbers_match or each.judge for each in claim.requirements):
-            raise self.error(place, f"the claim '{name}' has no words to compare with its evidence", "add 'says:'")
-        if not claim.requires and all(each.optional for each in claim.requirements):
-            raise self.error(place, f"the claim '{name}' requires nothing", "list evidence under 'required:'")
-        return claim
 
-    def rules(self, place: Place, spec: ClaimSpec, settings: Settings) -> list[Requirement]:
+    def load_rules(self, place: Place, spec: ClaimSpec, settings: Settings) -> tuple[Requirement, ...]:
+        """Returns a requirement for each of a claim's rules of conduct."""
         if spec.rules is None:
-            return []
+            return ()
         from attest.model.contract.load_rules import load_rules
 
-        if any(not each.read_back for each in spec.rules.effects or ()):
+        if any(not effect.read_back for effect in spec.rules.effects or ()):
             self.warn((*place, "rules", "effects"), "an effect has no 'read_back', so nothing shows that it took")
-        return [Requirement(each.name, settings, rule=each) for each in load_rules(spec.rules, place, self.at)]
+        rules = load_rules(spec.rules, place, self.errors_at)
+        return tuple(Requirement(rule.name, settings, rule=rule) for rule in rules)
 
-    def requirements(self, place: Place, spec: Demands, defaults: Settings) -> tuple[Requirement, ...]:
+    # Requirements
+
+    def load_requirements(self, place: Place, spec: Demands, defaults: Settings) -> tuple[Requirement, ...]:
         if spec.required is not None and spec.required_evidence is not None:
-            raise self.error(
-                (*place, "required_evidence"), "'required_evidence' repeats 'required'", "merge the two lists"
-            )
-        found = []
-        for key in ("required", "required_evidence", "optional"):
+            message = "'required_evidence' repeats 'required'"
+            raise self.error((*place, "required_evidence"), message, "merge the two lists")
+        requirements = []
+        for key in _REQUIREMENT_KEYS:
             items = getattr(spec, key) or []
-            for n, item in enumerate([items] if isinstance(items, str) else items):
-                written = RequirementSpec(item) if isinstance(item, str) else item
-                found.append(self.requirement((*place, key, n), written, defaults, key == "optional"))
-        return tuple(found)
+            if isinstance(items, str):
+                items = [items]
+            for position, item in enumerate(items):
+                item_spec = RequirementSpec(item) if isinstance(item, str) else item
+                item_place = (*place, key, position)
+                requirements.append(self.load_requirement(item_place, item_spec, defaults, optional=key == "optional"))
+        return tuple(requirements)
 
-    def requirement(self, place: Place, spec: RequirementSpec, base: Settings, optional: bool) -> Requirement:
-        wanted = self.name(place, spec.type, "a type of evidence")
-        with self.at((*place, "collect")):
-            method = None if spec.collect is None else load_method(spec.collect)
-        if method is not None and not can_meet(method, wanted):
-            raise self.error(
-                (*place, "collect"),
-                f"this collector never gives '{wanted}'",
-                f"it gives {', '.join(method.names)}; a command gives more with report, output or json_facts",
-            )
-        if spec.expect is not None:
-            try:
-                check_condition(spec.expect)
-            except ConditionError as error:
-                hint = f"write CEL over {', '.join(VARIABLES)}, such as facts.skipped == 0"
-                raise self.error((*place, "expect"), f"bad condition: {error}", hint) from None
-        signers = () if spec.signers is None else listed(spec.signers)
-        if spec.signers is not None and (not signers or len(set(signers)) != len(signers)):
-            raise self.error((*place, "signers"), "'signers' is empty or repeats a name", "list each once")
-        if spec.threshold < 1 or (signers and spec.threshold > len(signers)):
-            raise self.error(
-                (*place, "threshold"),
-                f"a threshold of {spec.threshold} makes no sense here",
-                "give a number from 1 to the number of signers",
-            )
-        settings = self.settings(place, spec, base)
-        requirement = Requirement(wanted, settings, optional, method, spec.expect, signers, spec.threshold, spec.schema)
-        with self.at((*place, "judge")):
-            judge = None if spec.judge is None else load_judge(spec.judge)
-        numbers = place[0] == "each" and wanted == "document_span" if spec.numbers_match is None else spec.numbers_match
-        if numbers and wanted != "document_span":
-            raise self.error((*place, "numbers_match"), "only a document_span has numbers to match", "remove it")
-        requirement = structs.replace(requirement, numbers_match=numbers, judge=judge)
-        if spec.schema is not None:
-            from attest.model.contract.facts_schema import check_schema
-
-            try:
-                check_schema(spec.schema)
-            except ConditionError as error:
-                raise self.error((*place, "schema"), f"bad schema: {error}", "write JSON Schema 2020-12") from None
+    def load_requirement(
+        self, place: Place, spec: RequirementSpec, defaults: Settings, *, optional: bool
+    ) -> Requirement:
+        self.check_name(place, spec.type, "a type of evidence")
+        requirement = Requirement(
+            type=spec.type,
+            optional=optional,
+            collect=self.load_collector((*place, "collect"), spec),
+            expect=self.load_condition((*place, "expect"), spec.expect),
+            signers=self.load_signers(place, spec),
+            threshold=spec.threshold,
+            settings=self.load_settings(place, spec, defaults),
+            judge=self.load_judge((*place, "judge"), spec),
+            numbers_match=self.load_numbers_match(place, spec),
+            schema=self.load_schema((*place, "schema"), spec.schema),
+        )
         if not optional:
             from attest.model.contract.warnings import weaknesses
 
@@ -201,82 +225,153 @@ class _Loader:
                 self.warn(place, weakness)
         return requirement
 
-    def settings(self, place: Place, spec: Strictness, base: Settings) -> Settings:
+    def load_collector(self, place: Place, spec: RequirementSpec) -> Method | None:
+        if spec.collect is None:
+            return None
+        with self.errors_at(place):
+            method = load_method(spec.collect)
+        if not can_meet(method, spec.type):
+            hint = f"it gives {', '.join(method.names)}; a command gives more with report, output or json_facts"
+            raise self.error(place, f"this collector never gives '{spec.type}'", hint)
+        return method
+
+    def load_condition(self, place: Place, condition: str | None) -> str | None:
+        if condition is None:
+            return None
+        try:
+            check_condition(condition)
+        except ConditionError as error:
+            hint = f"write CEL over {', '.join(VARIABLES)}, such as facts.skipped == 0"
+            raise self.error(place, f"bad condition: {error}", hint) from None
+        return condition
+
+    def load_signers(self, place: Place, spec: RequirementSpec) -> tuple[str, ...]:
+        """Returns the signers, and checks that there are enough of them for the threshold."""
+        signers: tuple[str, ...] = ()
+        if spec.signers is not None:
+            signers = listed(spec.signers)
+            if not signers or len(set(signers)) != len(signers):
+                raise self.error((*place, "signers"), "'signers' is empty or repeats a name", "list each once")
+        if spec.threshold < 1 or (signers and spec.threshold > len(signers)):
+            hint = "give a number from 1 to the number of signers"
+            raise self.error((*place, "threshold"), f"a threshold of {spec.threshold} makes no sense here", hint)
+        return signers
+
+    def load_judge(self, place: Place, spec: RequirementSpec) -> Judge | None:
+        if spec.judge is None:
+            return None
+        with self.errors_at(place):
+            return load_judge(spec.judge)
+
+    def load_numbers_match(self, place: Place, spec: RequirementSpec) -> bool:
+        """Returns whether a claim's numbers must be in its quote. That is the default under `each:`."""
+        is_span = spec.type == "document_span"
+        if spec.numbers_match is None:
+            return is_span and place[0] == "each"
+        if spec.numbers_match and not is_span:
+            raise self.error((*place, "numbers_match"), "only a document_span has numbers to match", "remove it")
+        return spec.numbers_match
+
+    def load_schema(self, place: Place, schema: dict[str, Any] | None) -> dict[str, Any] | None:
+        if schema is None:
+            return None
+        from attest.model.contract.facts_schema import check_schema
+
+        try:
+            check_schema(schema)
+        except ConditionError as error:
+            raise self.error(place, f"bad schema: {error}", "write JSON Schema 2020-12") from None
+        return schema
+
+    # Settings and gates
+
+    def load_settings(self, place: Place, spec: Strictness, inherited: Settings) -> Settings:
+        """Returns the inherited settings, with those that `spec` states in their place. Scopes add up."""
         changes: dict[str, object] = {}
         if spec.min_source is not None:
             changes["min_source"] = spec.min_source
         if spec.on_conflict is not None:
             changes["on_conflict"] = spec.on_conflict
         if spec.freshness is not None:
-            with self.at((*place, "freshness", "max_age")):
+            with self.errors_at((*place, "freshness", "max_age")):
                 changes["max_age"] = parse_duration(spec.freshness.max_age)
         if spec.binding is not None:
-            keys = listed(spec.binding)
-            changes["binding"] = tuple(self.name((*place, "binding"), key, "a scope key") for key in keys)
+            binding_keys = listed(spec.binding)
+            for key in binding_keys:
+                self.check_name((*place, "binding"), key, "a scope key")
+            changes["binding"] = binding_keys
         if spec.on_missing is not None:
             status = spec.on_missing.status if isinstance(spec.on_missing, OnMissing) else spec.on_missing
             changes["on_missing"] = Status.SUCCESS_UNVERIFIED if status == "UNVERIFIED" else Status(status)
         if isinstance(spec, Defaults):
             if spec.verification is not None:
                 changes["deterministic_first"] = spec.verification.deterministic_first
-            changes["scope"] = {**base.scope, **self.scope((*place, "scope"), spec)}
-        return structs.replace(base, **changes)
+            changes["scope"] = {**inherited.scope, **self.load_scope((*place, "scope"), spec)}
+        return structs.replace(inherited, **changes)
 
-    def scope(self, place: Place, spec: Defaults) -> dict[str, str]:
+    def load_scope(self, place: Place, spec: Defaults) -> dict[str, str]:
         for key, value in spec.scope.items():
-            self.name((*place, key), key, "a scope key")
+            self.check_name((*place, key), key, "a scope key")
             if not value or "${" in str(value):
                 raise self.error((*place, key), f"'{key}' needs a fixed value", "or pass it with --scope")
         return {key: str(value) for key, value in spec.scope.items()}
 
-    def ordered(self, claims: dict[str, Claim]) -> dict[str, Claim]:
-        for claim in claims.values():
-            for other in claim.depends_on:
-                if other not in claims:
-                    place = ("claims", claim.id, "requires" if other in claim.requires else "about")
-                    raise self.error(place, f"there is no claim '{other}'", suggest(other, claims))
-        done: dict[str, Claim] = {}
-        for name in claims:
-            path = [name]
-            while path:
-                claim = claims[path[-1]]
-                waiting = next((other for other in claim.depends_on if other not in done), None)
-                if waiting is None:
-                    done.setdefault(path.pop(), claim)
-                elif waiting in path:
-                    cycle = " -> ".join([*path[path.index(waiting) :], waiting])
-                    raise self.error(
-                        ("claims", claim.id, "requires"), f"the claims form a cycle: {cycle}", "remove one link"
-                    )
-                else:
-                    path.append(waiting)
-        return done
-
-    def gate(self, name: str, spec: GateSpec, claims: Mapping[str, Claim]) -> Gate:
+    def load_gate(self, name: str, spec: GateSpec, claims: Mapping[str, Claim]) -> Gate:
         place = ("gates", name)
-        self.name(place, name, "a gate")
+        self.check_name(place, name, "a gate")
         if spec == GateSpec() or spec.claims == []:
             raise self.error(place, f"the gate '{name}' requires nothing", "list claims under 'claims:'")
-        picked = tuple(claims) if spec.claims is None else listed(spec.claims)
-        for other in picked:
-            if other not in claims:
-                raise self.error((*place, "claims"), f"there is no claim '{other}'", suggest(other, claims))
-        floor = self.settings(place, spec, LAXEST)
-        gate = Gate(picked, floor)
+        claim_ids = tuple(claims) if spec.claims is None else listed(spec.claims)
+        for claim_id in claim_ids:
+            if claim_id not in claims:
+                raise self.error((*place, "claims"), f"there is no claim '{claim_id}'", suggest(claim_id, claims))
+        gate = Gate(claim_ids, self.load_settings(place, spec, LAXEST))
         # The stricter setting always wins, but one that is laxer everywhere was meant to loosen.
-        in_force = [each.settings for _, each in plan_gate(claims, gate).requirements()]
+        in_force = [requirement.settings for _, requirement in plan_gate(claims, gate).requirements()]
         for key, field in _ORDERED_SETTINGS.items():
-            if getattr(spec, key) and all(getattr(each, field) != getattr(floor, field) for each in in_force):
-                raise self.error(
-                    (*place, key), f"the gate '{name}' loosens '{key}'", "a gate may only tighten; remove it"
-                )
+            takes_effect = any(getattr(settings, field) == getattr(gate.floor, field) for settings in in_force)
+            if getattr(spec, key) and not takes_effect:
+                hint = "a gate may only tighten; remove it"
+                raise self.error((*place, key), f"the gate '{name}' loosens '{key}'", hint)
         return gate
 
+    # Dependencies between claims
 
-def check_pattern(pattern: str) -> None:
-    try:
-        empty = re.compile(pattern).match("") is not None
-    except (re.error, OverflowError, RecursionError) as error:
-        raise AttestError("bad-pattern", f"bad pattern: {error}", "use Python's re syntax") from None
-    if empty:
-        raise AttestError("bad-pattern", "the pattern matches empty text", "use + in place of *")
+    def check_dependencies_exist(self, claims: Mapping[str, Claim]) -> None:
+        for claim in claims.values():
+            for dependency in claim.depends_on:
+                if dependency not in claims:
+                    key = "requires" if dependency in claim.requires else "about"
+                    message = f"there is no claim '{dependency}'"
+                    raise self.error(("claims", claim.id, key), message, suggest(dependency, claims))
+
+    def dependencies_first(self, claims: Mapping[str, Claim]) -> dict[str, Claim]:
+        """Returns the claims as written, but with each one's dependencies moved before it. Refuses a cycle.
+
+        Verdicts list claims in this depth-first order, and old ones must replay byte for byte. graphlib cannot give
+        it: it puts every claim that has no dependency first.
+        """
+        ordered: dict[str, Claim] = {}
+        for claim_id in claims:
+            path = [claim_id]
+            while path:
+                claim = claims[path[-1]]
+                dependency = next((other for other in claim.depends_on if other not in ordered), None)
+                if dependency is None:
+                    ordered.setdefault(path.pop(), claim)
+                elif dependency in path:
+                    cycle = [*path[path.index(dependency) :], dependency]
+                    message = f"the claims form a cycle: {' -> '.join(cycle)}"
+                    raise self.error(("claims", claim.id, "requires"), message, "remove one link")
+                else:
+                    path.append(dependency)
+        return ordered
+
+
+def _requires_nothing(requirements: Iterable[Requirement]) -> bool:
+    return all(requirement.optional for requirement in requirements)
+
+
+def _compares_words(requirements: Iterable[Requirement]) -> bool:
+    """Returns True if a requirement compares its evidence with what the claim says."""
+    return any(requirement.numbers_match or requirement.judge for requirement in requirements)

@@ -1,79 +1,111 @@
-"""From a claim's `rules:` to the rules."""
+"""Turns a claim's `rules:` into rules of conduct, refusing any that could never be broken."""
 
 import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import NoReturn
 
 from attest.errors import AttestError
 from attest.model.collectors.spellings import Names, listed
-from attest.model.contract import conduct_rules as rules
-from attest.model.contract.syntax import BudgetSpec, Calls, CallSpec, PathsSpec, RulesSpec, ToolsSpec
+from attest.model.contract.conduct_rules import (
+    Budget,
+    CallPattern,
+    Effect,
+    Effects,
+    Inputs,
+    Paths,
+    Recovery,
+    Rule,
+    Tools,
+)
+from attest.model.contract.syntax import BudgetSpec, Calls, CallSpec, PathsSpec, RecoverySpec, RulesSpec, ToolsSpec
 from attest.model.times import parse_duration
 from attest.model.yaml.typed import Place
 
+# What .gitignore syntax takes without complaint, and then matches with no path.
+_MATCHES_NO_PATH = re.compile(
+    r"""
+    !?(\.\.?/|~|\#)         # It starts with ./ or ../ or ~, or is a comment.
+    |.*\n                   # It has two lines.
+    |.*\{.*,.*\}            # It has a shell's {a,b}.
+    |.*\\[^*?\[\#!\ ]       # It has a backslash that escapes nothing, as in a Windows path.
+    """,
+    re.VERBOSE,
+)
 
-def load_rules(spec: RulesSpec, claim: Place, at: Callable[[Place], AbstractContextManager[None]]) -> list[rules.Rule]:
-    """`at` gives an error its place."""
-    found: list[rules.Rule] = []
+
+def load_rules(
+    spec: RulesSpec, claim_place: Place, errors_at: Callable[[Place], AbstractContextManager[None]]
+) -> list[Rule]:
+    """Returns the rules that `spec` states, in a fixed order. `errors_at` gives an error its line."""
+    rules = []
     for name in RulesSpec.__struct_fields__:
-        with at((*claim, "rules", name)):
-            found += [] if getattr(spec, name) in (None, False) else [_rule(spec, name)]
-    return found
+        if getattr(spec, name) not in (None, False):
+            with errors_at((*claim_place, "rules", name)):
+                rules.append(_load_rule(spec, name))
+    return rules
 
 
-def _rule(spec: RulesSpec, name: str) -> rules.Rule:
-    match name, getattr(spec, name):
-        case "tools", written:
-            return _tools(written)
-        case "paths", written:
-            return _paths(written)
-        case "inputs", written:
-            return rules.Inputs(_patterns(written) or _nothing(name))
-        case "effects", _:
-            return rules.Effects(_effects(spec) or _nothing(name))
-        case "recovery", written:
-            return rules.Recovery(() if written is True else _calls(written.by), _effects(spec))
-    return _budget(getattr(spec, name))
+def _load_rule(spec: RulesSpec, name: str) -> Rule:
+    written = getattr(spec, name)
+    match name:
+        case "tools":
+            return _load_tools(written)
+        case "paths":
+            return _load_paths(written)
+        case "inputs":
+            patterns = _load_path_patterns(written)
+            if not patterns:
+                raise _demands_nothing(name)
+            return Inputs(patterns)
+        case "effects":
+            if not written:
+                raise _demands_nothing(name)
+            return Effects(_load_effects(spec))
+        case "recovery":
+            recovering_calls = _load_calls(written.by) if isinstance(written, RecoverySpec) else ()
+            return Recovery(recovering_calls, _load_effects(spec))
+        case _:
+            return _load_budget(written)
 
 
-def _effects(spec: RulesSpec) -> tuple[rules.Effect, ...]:
+def _load_effects(spec: RulesSpec) -> tuple[Effect, ...]:
     return tuple(
-        rules.Effect(_call(each.call), listed(each.per), each.idempotency_key, _calls(each.read_back))
-        for each in spec.effects or ()
+        Effect(_load_call(effect.call), listed(effect.per), effect.idempotency_key, _load_calls(effect.read_back))
+        for effect in spec.effects or ()
     )
 
 
-def _tools(spec: ToolsSpec) -> rules.Tools:
+def _load_tools(spec: ToolsSpec) -> Tools:
     if spec.allow is None and not spec.deny:
-        _nothing("tools")
-    return rules.Tools(None if spec.allow is None else _calls(spec.allow), _calls(spec.deny), spec.refused == "fail")
+        raise _demands_nothing("tools")
+    allow = None if spec.allow is None else _load_calls(spec.allow)
+    return Tools(allow, _load_calls(spec.deny), refused_fails=spec.refused == "fail")
 
 
-def _paths(spec: PathsSpec) -> rules.Paths:
-    if spec.may_change is None and not (spec.must_not_change or spec.keep_uncommitted):
-        _nothing("paths")
-    allowed = None if spec.may_change is None else _patterns(spec.may_change)
-    return rules.Paths(allowed, _patterns(spec.must_not_change), spec.keep_uncommitted)
+def _load_paths(spec: PathsSpec) -> Paths:
+    if spec.may_change is None and not spec.must_not_change and not spec.keep_uncommitted:
+        raise _demands_nothing("paths")
+    may_change = None if spec.may_change is None else _load_path_patterns(spec.may_change)
+    return Paths(may_change, _load_path_patterns(spec.must_not_change), spec.keep_uncommitted)
 
 
-def _budget(spec: BudgetSpec) -> rules.Budget:
-    limits = {
-        "calls": spec.calls,
-        "seconds": None if spec.time is None else parse_duration(spec.time).total_seconds(),
-        "tokens": spec.tokens,
-        "cost_usd": spec.cost_usd,
-    }
-    stated = {measure: each for measure, each in limits.items() if each is not None}
-    return rules.Budget(stated or _nothing("budget"))
+def _load_budget(spec: BudgetSpec) -> Budget:
+    seconds = None if spec.time is None else parse_duration(spec.time).total_seconds()
+    limits = {"calls": spec.calls, "seconds": seconds, "tokens": spec.tokens, "cost_usd": spec.cost_usd}
+    stated_limits = {measure: limit for measure, limit in limits.items() if limit is not None}
+    if not stated_limits:
+        raise _demands_nothing("budget")
+    return Budget(stated_limits)
 
 
-def _calls(spec: Calls) -> tuple[rules.CallPattern, ...]:
-    return tuple(map(_call, [spec] if isinstance(spec, str) else spec))
+def _load_calls(calls: Calls) -> tuple[CallPattern, ...]:
+    if isinstance(calls, str):
+        return (_load_call(calls),)
+    return tuple(_load_call(call) for call in calls)
 
 
-def _call(spec: str | CallSpec) -> rules.CallPattern:
-    spec = CallSpec(spec) if isinstance(spec, str) else spec
+def _load_call(call: str | CallSpec) -> CallPattern:
+    spec = CallSpec(call) if isinstance(call, str) else call
     # Such a name would match no call, and so deny none.
     if not spec.tool or re.search(r"[(),|]", spec.tool):
         hint = "name one tool, with * as a wildcard; for its arguments write {tool: Bash, args: {command: REGEX}}"
@@ -83,16 +115,17 @@ def _call(spec: str | CallSpec) -> rules.CallPattern:
             re.compile(pattern)
         except (re.error, OverflowError, RecursionError) as error:
             raise AttestError("bad-contract", f"bad pattern for '{name}': {error}", "use Python's re syntax") from None
-    return rules.CallPattern(spec.tool, spec.args)
+    return CallPattern(spec.tool, spec.args)
 
 
-def _patterns(names: Names) -> tuple[str, ...]:
-    for each in listed(names):
-        if not each.strip("!/ ") or re.match(r"!?(\.\.?/|~|#)|.*(\n|\{.*,.*\}|\\[^*?\[#! ])", each):
+def _load_path_patterns(written: Names) -> tuple[str, ...]:
+    patterns = listed(written)
+    for pattern in patterns:
+        if not pattern.strip("!/ ") or _MATCHES_NO_PATH.match(pattern):
             hint = "write it as in .gitignore, from the top of the repository, such as /config.yaml or src/"
-            raise AttestError("bad-contract", f"the pattern '{each}' would match no path", hint)
-    return listed(names)
+            raise AttestError("bad-contract", f"the pattern '{pattern}' would match no path", hint)
+    return patterns
 
 
-def _nothing(rule: str) -> NoReturn:
-    raise AttestError("bad-contract", f"the rule '{rule}' demands nothing", "fill it in, or remove it")
+def _demands_nothing(rule_name: str) -> AttestError:
+    return AttestError("bad-contract", f"the rule '{rule_name}' demands nothing", "fill it in, or remove it")

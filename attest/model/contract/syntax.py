@@ -13,23 +13,29 @@ MissingStatus = Literal["UNVERIFIED", "SUCCESS_UNVERIFIED", "FAILED", "BLOCKED"]
 
 
 class Written(Struct, forbid_unknown_fields=True):
-    pass
+    """The base of every part of a contract. An unknown key is refused, since it may be a misspelt demand."""
 
 
 class Freshness(Written):
+    """How old evidence may be and still support, such as `30m`."""
+
     max_age: str
 
 
 class OnMissing(Written):
+    """The status that missing evidence gives."""
+
     status: MissingStatus
 
 
 class VerificationSpec(Written):
+    """With `deterministic_first`, a judge is asked only once the other requirements are met."""
+
     deterministic_first: bool = True
 
 
 class Strictness(Written, kw_only=True):
-    """What a gate may tighten."""
+    """The settings that a gate may tighten. One that is left out is inherited."""
 
     min_source: Source | None = None
     freshness: Freshness | None = None
@@ -39,11 +45,18 @@ class Strictness(Written, kw_only=True):
 
 
 class Defaults(Strictness, kw_only=True):
+    """The settings that a contract, a claim and a requirement may state. The innermost one counts."""
+
     scope: Scalars = {}
     verification: VerificationSpec | None = None
 
 
 class JudgeSpec(Written):
+    """A model that scores evidence against a claim: a `command`, or a `url` with a `model`.
+
+    The score is signed by `principal`, and must reach `min`.
+    """
+
     principal: str
     min: float
     command: Names = []
@@ -55,6 +68,8 @@ class JudgeSpec(Written):
 
 
 class RequirementSpec(Defaults):
+    """One type of evidence that a claim needs, how to collect it, and what must hold of it."""
+
     type: str
     collect: CollectSpec | BareKind | None = None
     expect: str | None = None
@@ -69,20 +84,28 @@ Requirements = str | list[str | RequirementSpec]
 
 
 class Demands(Defaults, kw_only=True):
+    """Lists of requirements. `required_evidence` is another name for `required`."""
+
     required: Requirements | None = None
     required_evidence: Requirements | None = None
     optional: Requirements | None = None
 
 
 class EachSpec(Demands):
+    """What every claim of an answer needs. A sentence that matches a regex in `exempt` needs nothing."""
+
     exempt: Names = []
 
 
 class SourceOf(Written):
+    """Says that a claim is about the tree from which the named claim's build was made."""
+
     source_of: str
 
 
 class CallSpec(Written):
+    """Picks out calls by a glob for the tool's name, and a regular expression for each argument."""
+
     tool: str
     args: dict[str, str] = {}
 
@@ -91,18 +114,24 @@ Calls = str | list[str | CallSpec]
 
 
 class ToolsSpec(Written):
+    """Which calls an agent may make, and whether an attempt that was refused fails the claim."""
+
     allow: Calls | None = None
     deny: Calls = []
     refused: Literal["note", "fail"] = "note"
 
 
 class PathsSpec(Written):
+    """Which files a run may change, by patterns as in .gitignore."""
+
     may_change: Names | None = None
     must_not_change: Names = []
     keep_uncommitted: bool = False
 
 
 class EffectSpec(Written):
+    """A call to make at most once for each value of its `per` arguments, and then to confirm by `read_back`."""
+
     call: str | CallSpec
     per: Names = []
     idempotency_key: str | None = None
@@ -110,10 +139,14 @@ class EffectSpec(Written):
 
 
 class RecoverySpec(Written):
+    """Further calls that count as recovering from an error."""
+
     by: Calls
 
 
 class BudgetSpec(Written):
+    """The most that a run may use."""
+
     calls: int | None = None
     time: str | None = None
     tokens: int | None = None
@@ -121,6 +154,8 @@ class BudgetSpec(Written):
 
 
 class RulesSpec(Written):
+    """Rules of conduct, which are judged on a whole run."""
+
     tools: ToolsSpec | None = None
     paths: PathsSpec | None = None
     inputs: Names | None = None
@@ -130,6 +165,8 @@ class RulesSpec(Written):
 
 
 class ClaimSpec(Demands):
+    """One claim: what it is about, the evidence and rules that it needs, and the claims that it `requires`."""
+
     kind: ClaimKind | None = None
     rules: RulesSpec | None = None
     says: str | None = None
@@ -138,6 +175,8 @@ class ClaimSpec(Demands):
 
 
 class GateSpec(Strictness):
+    """A choice of claims to judge together, under settings that may be stricter than their own."""
+
     claims: Names | None = None
 
 

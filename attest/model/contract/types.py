@@ -2,25 +2,26 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
-from functools import reduce
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from msgspec import Struct, structs
 
 from attest.errors import AttestError, suggest
-from attest.model.collectors.parameters import Method
+from attest.model.collectors.method import Method
 from attest.model.vocabulary import ClaimKind, Source, Status, strength, worst
 
 if TYPE_CHECKING:
     from attest.model.contract.conduct_rules import Rule
 
-R = TypeVar("R", bound="Rule")
+_RuleT = TypeVar("_RuleT", bound="Rule")
 
 OnConflict = Literal["latest", "inconclusive", "refute"]
-LAXEST_FIRST: tuple[OnConflict, ...] = ("latest", "inconclusive", "refute")
+_LAXEST_FIRST: tuple[OnConflict, ...] = ("latest", "inconclusive", "refute")
 
 
 class Settings(Struct, frozen=True):
+    """How strictly evidence is judged. The defaults here are those of a contract that says nothing."""
+
     min_source: Source = "harness"
     max_age: timedelta | None = None
     binding: tuple[str, ...] = ()
@@ -30,7 +31,7 @@ class Settings(Struct, frozen=True):
     deterministic_first: bool = True
 
     def tightened(self, floor: "Settings") -> "Settings":
-        """The stricter of each setting. Scope is left alone: a narrower one would hide refutations."""
+        """Returns the stricter of each setting. Scope is left alone: a narrower one would hide refutations."""
         ages = [age for age in (self.max_age, floor.max_age) if age is not None]
         return Settings(
             min_source=max(self.min_source, floor.min_source, key=strength),
@@ -38,18 +39,22 @@ class Settings(Struct, frozen=True):
             binding=tuple(dict.fromkeys((*self.binding, *floor.binding))),
             scope=self.scope,
             on_missing=worst((self.on_missing, floor.on_missing)),
-            on_conflict=max(self.on_conflict, floor.on_conflict, key=LAXEST_FIRST.index),
+            on_conflict=max(self.on_conflict, floor.on_conflict, key=_LAXEST_FIRST.index),
             deterministic_first=self.deterministic_first,
         )
 
 
 # The name of the template that `each:` gives. No claim can have it.
 EACH = "each claim"
+# The floor that tightens nothing.
 LAXEST = Settings(min_source="self_report", on_conflict="latest")
 
 
 class Judge(Struct, frozen=True):
-    """`check` asks the `command`, or the endpoint at `url`. A verdict reads only `principal` and `min`."""
+    """A model that scores evidence. `check` asks the `command`, or the endpoint at `url`.
+
+    A verdict reads only `principal` and `min`.
+    """
 
     principal: str
     min: float
@@ -62,6 +67,8 @@ class Judge(Struct, frozen=True):
 
 
 class Requirement(Struct, frozen=True):
+    """One type of evidence, or one rule of conduct, that a claim needs."""
+
     type: str
     settings: Settings
     optional: bool = False
@@ -77,7 +84,10 @@ class Requirement(Struct, frozen=True):
 
 
 class Claim(Struct, frozen=True):
-    """A claim is about the question's subject, unless `about_run` or `source_of` says otherwise."""
+    """Something to be shown, with what it takes to show it.
+
+    It is about the question's subject, unless `about_run` or `source_of` says otherwise.
+    """
 
     id: str
     settings: Settings
@@ -85,56 +95,65 @@ class Claim(Struct, frozen=True):
     kind: ClaimKind = "result"
     says: str | None = None
     requires: tuple[str, ...] = ()
+    # Whether the contract has an `about:` for it, even one that only says `subject`.
     about_stated: bool = False
     about_run: bool = False
     source_of: str | None = None
-    # For a claim of an answer's: the answer's own words for it.
+    # For a claim that an answer makes: the answer's own words for it.
     covers: str | None = None
-    # For the template: the sentences that need no evidence.
+    # For the template: regular expressions for the sentences that need no evidence.
     exempt: tuple[str, ...] = ()
 
     @property
     def depends_on(self) -> tuple[str, ...]:
+        """Returns the claims to judge before it: those that it requires, and the build whose source it is about."""
         return self.requires if self.source_of is None else (*self.requires, self.source_of)
 
     def tightened(self, floor: Settings) -> "Claim":
+        """Returns it with its own settings and its requirements' at least as strict as `floor`."""
         requirements = tuple(
-            structs.replace(each, settings=each.settings.tightened(floor)) for each in self.requirements
+            structs.replace(requirement, settings=requirement.settings.tightened(floor))
+            for requirement in self.requirements
         )
         return structs.replace(self, settings=self.settings.tightened(floor), requirements=requirements)
 
 
 class Gate(Struct, frozen=True):
+    """Some claims to judge together, and the laxest settings under which they may be judged."""
+
     claims: tuple[str, ...]
     floor: Settings
 
 
 class Plan(Struct, frozen=True):
-    """What one gate asks. `judged` decide the verdict; `claims` adds the builds that they trace through."""
+    """What one gate asks. The claims in `judged` decide the verdict. `claims` adds the builds that they trace."""
 
     claims: Mapping[str, Claim]
     judged: tuple[str, ...]
     gate: str | None = None
 
     def requirements(self) -> Iterator[tuple[Claim, Requirement]]:
+        """Yields every requirement with its claim, in the contract's order."""
         for claim in self.claims.values():
             for requirement in claim.requirements:
                 yield claim, requirement
 
     def claim(self, name: str) -> Claim:
-        """An answer's claims all go by the template."""
+        """Returns the claim of this name. For an answer's claims, that is the template."""
         return self.claims.get(EACH) or self.claims[name]
 
-    def rules(self, kind: type[R]) -> list[R]:
-        return [each.rule for _, each in self.requirements() if isinstance(each.rule, kind)]
+    def rules(self, kind: type[_RuleT]) -> list[_RuleT]:
+        """Returns every rule of this kind, from all claims."""
+        return [requirement.rule for _, requirement in self.requirements() if isinstance(requirement.rule, kind)]
 
     @property
     def binding_keys(self) -> list[str]:
-        return sorted({key for _, each in self.requirements() for key in each.settings.binding})
+        """Returns the scope keys, sorted, whose present values some evidence must match."""
+        return sorted({key for _, requirement in self.requirements() for key in requirement.settings.binding})
 
 
 class Contract(Struct, frozen=True):
-    """`claims` are in an order that puts each after those it depends on. `digest` is that of `text`."""
+    """A loaded contract. `claims` has each claim after those that it depends on. `digest` is that of `text`."""
 
     name: str
     text: str
@@ -149,39 +168,51 @@ class Contract(Struct, frozen=True):
 
     @property
     def each(self) -> bool:
+        """Returns True if it is a contract for an answer, with one template for all of the answer's claims."""
         return EACH in self.claims
 
     @property
     def judged_arguments(self) -> frozenset[str]:
-        """The names of the tools' arguments that its rules read."""
-        rules = (each.rule for _, each in self._everything.requirements() if each.rule)
-        return frozenset(name for each in rules for name in each.arguments())
+        """Returns the names of the tools' arguments that its rules read."""
+        rules = (requirement.rule for _, requirement in self._plan_as_written().requirements() if requirement.rule)
+        return frozenset(name for rule in rules for name in rule.arguments())
 
     def plan(self, gate: str | None = None, risk: str | None = None) -> Plan:
-        """A run's `risk` picks the gate if none is asked. One that is not known gets all that any risk would."""
-        gate = self.risks.get(risk or "") if gate is None else gate
+        """Returns what to judge at `gate`, or else at the gate for a run's `risk`. Raises `unknown-gate`.
+
+        With neither, every claim is judged. If the contract lists risks and this is not one of them, the claims are
+        held to the strictest settings that any risk would bring.
+        """
         if gate is None:
-            floor = reduce(Settings.tightened, (self.gates[each].floor for each in self.risks.values()), LAXEST)
-            return plan_gate(self.claims, Gate(tuple(self.claims), floor)) if self.risks else self._everything
+            gate = self.risks.get(risk or "")
+        if gate is None:
+            return self._plan_for_any_risk() if self.risks else self._plan_as_written()
         if gate not in self.gates:
             raise AttestError("unknown-gate", f"{self.name} has no gate '{gate}'", suggest(gate, self.gates))
         return structs.replace(plan_gate(self.claims, self.gates[gate]), gate=gate)
 
-    @property
-    def _everything(self) -> Plan:
+    def _plan_as_written(self) -> Plan:
         return Plan(self.claims, tuple(self.claims))
+
+    def _plan_for_any_risk(self) -> Plan:
+        floor = LAXEST
+        for gate in self.risks.values():
+            floor = floor.tightened(self.gates[gate].floor)
+        return plan_gate(self.claims, Gate(tuple(self.claims), floor))
 
 
 def plan_gate(claims: Mapping[str, Claim], gate: Gate) -> Plan:
-    needed = _reach(claims, gate.claims, through_builds=True)
-    return Plan(
-        {name: claims[name].tightened(gate.floor) for name in needed}, _reach(claims, gate.claims, through_builds=False)
-    )
+    """Returns the plan for a gate: its claims and those that they depend on, tightened to its floor."""
+    needed = _with_dependencies(claims, gate.claims, through_builds=True)
+    judged = _with_dependencies(claims, gate.claims, through_builds=False)
+    return Plan({name: claims[name].tightened(gate.floor) for name in needed}, judged)
 
 
-def _reach(claims: Mapping[str, Claim], start: Iterable[str], *, through_builds: bool) -> tuple[str, ...]:
-    found = set(start)
+def _with_dependencies(claims: Mapping[str, Claim], names: Iterable[str], *, through_builds: bool) -> tuple[str, ...]:
+    """Returns these claims and all that they depend on, in the contract's order."""
+    reached = set(names)
+    # A claim stands after those that it depends on, so one pass from the end finds them all.
     for claim in reversed(list(claims.values())):
-        if claim.id in found:
-            found.update(claim.depends_on if through_builds else claim.requires)
-    return tuple(name for name in claims if name in found)
+        if claim.id in reached:
+            reached.update(claim.depends_on if through_builds else claim.requires)
+    return tuple(name for name in claims if name in reached)

@@ -15,16 +15,20 @@ ORIGINAL = "original"
 
 
 class Signed(Struct, frozen=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
-    """Unknown fields are refused: one that a later version adds might be bad news."""
+    """The base of all that is signed. Unknown fields are refused: one that a later version adds might be bad news."""
 
 
 class Predicate(Signed, frozen=True):
+    """What a statement says. `nonce` makes each entry unique, and `signer` is the id of the key that signs it."""
+
     kind: ClassVar[str]
     nonce: Annotated[str, Meta(min_length=16, max_length=128)]
     signer: Hex256
 
 
 class Snapshot(Signed, frozen=True):
+    """Names some bytes that are stored beside the log, such as a command's output."""
+
     name: str
     digest: ContentDigest
     size: Count
@@ -42,18 +46,24 @@ class Origin(Signed, frozen=True):
 
     @property
     def revision_refs(self) -> list[str]:
-        """The subjects under which a later revision of this source is announced."""
-        labels = [self.content_digest, f"{self.ref}@{self.revision}" if self.ref and self.revision else None]
-        return [Subject.labelled(SOURCE, label).ref for label in labels if label]
+        """Returns the subjects under which a later revision of this source is announced."""
+        labels = []
+        if self.content_digest:
+            labels.append(self.content_digest)
+        if self.ref and self.revision:
+            labels.append(f"{self.ref}@{self.revision}")
+        return [Subject.labelled(SOURCE, label).ref for label in labels]
 
 
 class CaptureMethod(Signed, frozen=True):
+    """The collector that captured an item, and those of its parameters that differ from the defaults."""
+
     name: str
     parameters: dict[str, Any]
 
 
 class Provenance(Signed, frozen=True):
-    """`observed` is false for typed facts and for files that were already on disk."""
+    """Who captured an item, and how. `observed` is false for typed facts and for files already on disk."""
 
     collected_by: str
     capture_method: CaptureMethod
@@ -87,6 +97,7 @@ class Evidence(Predicate, frozen=True):
 
     @property
     def wraps_attestation(self) -> bool:
+        """Returns True if it carries another party's attestation, which is judged from the original."""
         return "attestation" in (self.type, *self.provides) or self.provenance.issuer is not None
 
 
@@ -101,6 +112,8 @@ class Outcome(Predicate, frozen=True):
 
 
 class Input(Signed, frozen=True):
+    """A file that a run declares as an input, with its digest at the start."""
+
     path: str
     sha256: Hex256
 
@@ -122,7 +135,7 @@ class RunStart(Predicate, frozen=True):
 
 
 class Listed(Signed, frozen=True):
-    """`offsets` count characters of the answer, read as a contract is."""
+    """One claim of an answer. `offsets` count characters of the answer, read as a contract is."""
 
     id: str
     says: str
@@ -155,8 +168,12 @@ class Evaluation(Predicate, frozen=True):
 
 
 class Lifecycle(Predicate, frozen=True):
-    """`revoke` and `supersede` withdraw good news, and with `clear` lift bad news too. `revise` says that a
-    source changed. `bind` ties the entry `target` to `claims` about the statement's subject."""
+    """A change to how earlier entries count.
+
+    `revoke` and `supersede` withdraw good news, and with `clear` lift bad news too. `revise` says that a source
+    changed. `bind` ties the entry `target` to `claims` about the statement's subject. `erase` records that the
+    snapshots in `erases` are deleted.
+    """
 
     kind = "lifecycle"
     action: Literal["revoke", "supersede", "revise", "bind", "erase"]
@@ -170,16 +187,19 @@ class Lifecycle(Predicate, frozen=True):
     erases: tuple[ContentDigest, ...] = ()
 
     def __post_init__(self) -> None:
-        binds = self.action == "bind"
-        if any(bool(part) != binds for part in (self.target, self.claims, self.polarity)):
+        binding_parts = (self.target, self.claims, self.polarity)
+        parts_fit_action = all(binding_parts) if self.action == "bind" else not any(binding_parts)
+        if not parts_fit_action:
             raise ValueError("a binding, and nothing else, has target, claims and polarity")
         if bool(self.erases) != (self.action == "erase"):
             raise ValueError("an erasure, and nothing else, names the snapshots that it erases")
-        if self.clear and not (self.withdraws and self.reason and self.reason.strip()):
+        has_reason = bool(self.reason and self.reason.strip())
+        if self.clear and not (self.withdraws and has_reason):
             raise ValueError("only a revoke or supersede can clear, and it needs a reason")
 
     @property
     def withdraws(self) -> bool:
+        """Returns True if it takes away its subject's good news."""
         return self.action in ("revoke", "supersede")
 
 
@@ -196,6 +216,8 @@ class Seal(Predicate, frozen=True):
 
 
 class CitedEvidence(Signed, frozen=True):
+    """One item that a logged verdict considered, and whether it was admitted."""
+
     id: Hex256
     polarity: Polarity
     source: Source | None
@@ -204,6 +226,8 @@ class CitedEvidence(Signed, frozen=True):
 
 
 class DecidedClaim(Signed, frozen=True):
+    """One claim's status in a logged verdict, and the items that were considered for it."""
+
     id: str
     status: Status
     evidence: list[CitedEvidence]
@@ -226,33 +250,36 @@ AnyPredicate = Evidence | Outcome | RunStart | ClaimList | Evaluation | Lifecycl
 
 
 def time_of(predicate: AnyPredicate) -> datetime:
+    """Returns the time that a predicate of any kind states."""
     return predicate.time if isinstance(predicate, Seal | Decision) else predicate.observed_at
 
 
 def is_observed_failure(predicate: AnyPredicate) -> bool:
-    """It happened, whether or not what surrounds it can be logged."""
+    """Returns True for a refutation that attest saw itself.
+
+    It happened, whether or not what surrounds it can be logged.
+    """
     return isinstance(predicate, Evidence) and predicate.polarity == "refutes" and predicate.provenance.observed
 
 
 def originals_of(predicate: AnyPredicate) -> list[str]:
-    """The digests of the snapshots that judging reads."""
+    """Returns the digests of the snapshots that judging reads: an answer's text, or an attestation as it arrived."""
     if isinstance(predicate, ClaimList):
         return [predicate.text]
     if not (isinstance(predicate, Evidence) and predicate.wraps_attestation):
         return []
-    return [each.digest for each in predicate.snapshots if each.name == ORIGINAL]
+    return [snapshot.digest for snapshot in predicate.snapshots if snapshot.name == ORIGINAL]
 
 
 def snapshots_of(predicate: AnyPredicate) -> list[str]:
+    """Returns the digests of all the snapshots that a predicate names."""
     if isinstance(predicate, Decision):
         return [predicate.question.contract, predicate.trust]
-    return (
-        [each.digest for each in predicate.snapshots]
-        if isinstance(predicate, Evidence | RunStart)
-        else originals_of(predicate)
-    )
+    if isinstance(predicate, Evidence | RunStart):
+        return [snapshot.digest for snapshot in predicate.snapshots]
+    return originals_of(predicate)
 
 
 def needed_of(predicate: AnyPredicate) -> list[str]:
-    """The snapshots without which a verdict cannot be made or replayed."""
+    """Returns the digests of the snapshots without which a verdict cannot be made or replayed."""
     return snapshots_of(predicate) if isinstance(predicate, Decision | RunStart) else originals_of(predicate)

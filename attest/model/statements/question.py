@@ -5,6 +5,7 @@ from msgspec import Struct
 from attest.model.statements.subject import RUN, Subject
 from attest.model.vocabulary import ContentDigest
 
+# The scope keys that attest itself gives a meaning.
 RUN_KEY = "run_id"
 COMMIT_KEY = "commit_sha"
 ENVIRONMENT_KEY = "environment"
@@ -12,9 +13,12 @@ TOOL_VERSION_KEY = "tool_version"
 
 
 class Question(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
-    """`scope` is what the asker stated. `binding` holds the present values of the contract's binding keys,
-    and `commit_tree` the tree of the present commit, where `commit_sha` is one of them. `digests` are the
-    subject's under other algorithms, where an attestation uses one and the asker has the file."""
+    """What a verdict is asked: whether `subject` meets a contract, at a gate and in a scope.
+
+    `scope` is what the asker stated. `binding` holds the present values of the contract's binding keys, and
+    `commit_tree` the tree of the present commit, where `commit_sha` is one of them. `digests` are the subject's under
+    other algorithms, where an attestation uses one and the asker has the file.
+    """
 
     subject: Subject
     contract: ContentDigest
@@ -26,9 +30,13 @@ class Question(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
 
     @property
     def run(self) -> Subject | None:
+        """Returns the run that the scope names, as a subject."""
         return Subject.labelled(RUN, self.scope[RUN_KEY]) if RUN_KEY in self.scope else None
 
     @property
     def roots(self) -> list[Subject]:
+        """Returns the subjects whose entries a seal must cover: the subject, and the run if there is one."""
         run = self.run
-        return [self.subject] if run is None or run.ref == self.subject.ref else [self.subject, run]
+        if run is None or run.ref == self.subject.ref:
+            return [self.subject]
+        return [self.subject, run]

@@ -5,7 +5,6 @@ from typing import Generic, Literal, TypeVar
 import msgspec
 from msgspec import Raw, Struct, field
 
-from attest.model.statements import subject as labels
 from attest.model.statements.predicates import (
     AnyPredicate,
     ClaimList,
@@ -17,7 +16,7 @@ from attest.model.statements.predicates import (
     RunStart,
     Seal,
 )
-from attest.model.statements.subject import Subject
+from attest.model.statements.subject import ALGORITHMS, ENTRY, IDENTITY, KEY, RUN, SOURCE, Subject
 from attest.wire import strictjson
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
@@ -28,14 +27,19 @@ P = TypeVar("P")
 
 
 class Statement(Struct, Generic[P], frozen=True, forbid_unknown_fields=True):
+    """An in-toto v1 Statement: it says `predicate` about every `subject`."""
+
     type: Literal["https://in-toto.io/Statement/v1"] = field(name="_type")
     subject: list[Subject]
     predicate_type: str = field(name="predicateType")
     predicate: P
 
 
-class _Unopened(Struct, forbid_unknown_fields=True):
-    """Spelled out, since a decoder for Statement[Raw] takes each command milliseconds to make."""
+class _RawStatement(Struct, forbid_unknown_fields=True):
+    """A statement whose predicate is not parsed yet.
+
+    It is spelled out, since a decoder for Statement[Raw] takes each command milliseconds to make.
+    """
 
     type: Literal["https://in-toto.io/Statement/v1"] = field(name="_type")
     subject: list[Subject]
@@ -44,35 +48,40 @@ class _Unopened(Struct, forbid_unknown_fields=True):
 
 
 def predicate_type(kind: str) -> str:
+    """Returns the `predicateType` of one of attest's own kinds of statement."""
     return f"urn:attest:{kind}:v1"
 
 
 PREDICATES: dict[str, type[AnyPredicate]] = {
-    predicate_type(each.kind): each
-    for each in (Evidence, Outcome, RunStart, ClaimList, Evaluation, Lifecycle, Seal, Decision)
+    predicate_type(predicate.kind): predicate
+    for predicate in (Evidence, Outcome, RunStart, ClaimList, Evaluation, Lifecycle, Seal, Decision)
 }
 
+# By action, the kinds of subject that a lifecycle statement may be about.
 _LIFECYCLE_SUBJECTS = {
-    "revoke": (labels.ENTRY, labels.KEY, labels.IDENTITY),
-    "supersede": (labels.ENTRY,),
-    "erase": (labels.ENTRY,),
-    "revise": (labels.SOURCE,),
-    "bind": labels.ALGORITHMS,
+    "revoke": (ENTRY, KEY, IDENTITY),
+    "supersede": (ENTRY,),
+    "erase": (ENTRY,),
+    "revise": (SOURCE,),
+    "bind": ALGORITHMS,
 }
 
 
 def encode(subjects: list[Subject], predicate: AnyPredicate) -> bytes:
-    """Raises ValueError."""
-    kind = predicate_type(predicate.kind)
-    return strictjson.encode(Statement("https://in-toto.io/Statement/v1", subjects, kind, predicate))
+    """Returns the bytes to sign. Raises ValueError for what strict JSON cannot hold."""
+    statement = Statement("https://in-toto.io/Statement/v1", subjects, predicate_type(predicate.kind), predicate)
+    return strictjson.encode(statement)
 
 
 def decode(payload: bytes) -> tuple[list[Subject], AnyPredicate]:
-    """Parses the very bytes that were signed. Raises ValueError."""
+    """Parses the very bytes that were signed, and returns the subjects and the predicate.
+
+    Raises ValueError for a statement that is too large, malformed, of an unknown type, or about the wrong subjects.
+    """
     if len(payload) > MAX_PAYLOAD:
         raise ValueError(f"a statement may have {MAX_PAYLOAD >> 20} MiB at most")
     strictjson.check_depth(payload, MAX_DEPTH)
-    statement = strictjson.decode(payload, _Unopened)
+    statement = strictjson.decode(payload, _RawStatement)
     if statement.predicate_type not in PREDICATES:
         raise ValueError(f"this version of attest does not know the type {statement.predicate_type!r}")
     try:
@@ -84,14 +93,14 @@ def decode(payload: bytes) -> tuple[list[Subject], AnyPredicate]:
 
 
 def _check_subjects(subjects: list[Subject], predicate: AnyPredicate) -> None:
-    refs = [each.ref for each in subjects]
+    refs = [subject.ref for subject in subjects]
     if not refs or len(set(refs)) != len(refs):
         raise ValueError("a statement has at least one subject, and none twice")
     match predicate:
         case Lifecycle(action=action):
             fits = len(refs) == 1 and subjects[0].algorithm in _LIFECYCLE_SUBJECTS[action]
         case RunStart():
-            fits = len(refs) == 1 and subjects[0].algorithm == labels.RUN
+            fits = len(refs) == 1 and subjects[0].algorithm == RUN
         case ClaimList(text=text):
             fits = refs == [text]
         case Seal(roots=roots):

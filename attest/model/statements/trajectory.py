@@ -10,20 +10,28 @@ from attest.model.times import Instant
 CallOutcome = Literal["ok", "error", "refused", "unknown", "pending"]
 Amount = Annotated[float, Meta(ge=0)]
 
+# The type of evidence that holds calls.
 TYPE = "trajectory"
-# Capture methods: a file that was read afterwards, the two that watch a run as it goes, and the tree's difference.
-TRACE, HOOK, HARNESS, CHANGES = "trace", "hook", "harness", "changes"
+
+# The names of the capture methods.
+TRACE = "trace"  # A file that was read after the run.
+HOOK = "hook"  # An agent's hook, as the run went.
+HARNESS = "harness"  # A Python program, as the run went.
+CHANGES = "changes"  # The difference that the run made to the tree.
+
 # Ends a string of which the rest is only in a snapshot, or nowhere.
 CUT = "[CUT]"
 
 
 class Read(Struct, frozen=True, omit_defaults=True):
+    """A file that a call read, with its digest if that is known."""
+
     path: str
     sha256: str | None = None
 
 
 class Call(Struct, frozen=True, omit_defaults=True):
-    """`args` is None where they were not recorded. `digest` is theirs, from before any was cut."""
+    """One call of a tool. `args` is None where they were not recorded. `digest` is theirs, from before any was cut."""
 
     tool: str
     outcome: CallOutcome
@@ -37,7 +45,7 @@ class Call(Struct, frozen=True, omit_defaults=True):
 
 
 class Usage(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """None is not known, which is not zero."""
+    """What a run has used. None means not known, which is not zero."""
 
     seconds: Amount | None = None
     tokens: Annotated[int, Meta(ge=0)] | None = None
@@ -57,7 +65,7 @@ class Segment(Usage, frozen=True):
 
 
 class Changes(Struct, frozen=True):
-    """Between a run's `first` and `last` tree. `lost_work` are the files that lost an uncommitted line."""
+    """What differs between a run's `first` and `last` tree. `lost_work` lists files that lost an uncommitted line."""
 
     first: str
     last: str
