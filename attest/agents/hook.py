@@ -1,133 +1,164 @@
-"""Answers one event of an agent's. A fault is said aloud, denies the call that it is about, and never passes."""
+"""Answers one event from an agent's hooks. A fault is reported, denies the call that it is about, and never passes."""
 
 import os
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from attest.agents.dialects import DIALECTS, Dialect, Event
+from attest.collect.traces.dialects import DIALECTS, Dialect, HookEvent, HookReply
+from attest.collect.traces.tool_call import ToolCall
 from attest.errors import AttestError
-from attest.workspace.agent_runs.hook_session import MAX_RETURNS, Session, Setup, Stop, note_fault
+from attest.workspace.agent_runs.hook_session import MAX_SEND_BACKS, HookSession, Setup
+from attest.workspace.agent_runs.session_state import note_fault
 from attest.workspace.context.context import WorkspaceContext
 
-_KEPT_OUTPUT = 16 << 10
-_PROJECT_VARIABLES = ("CLAUDE_PROJECT_DIR", "CURSOR_PROJECT_DIR", "GEMINI_PROJECT_DIR")
+if TYPE_CHECKING:
+    from attest.model.results.verdict import Verdict
+
+_KEPT_OUTPUT_BYTES = 16 << 10
 # Every agent shows this status's standard error to the user. Status 2 would block, and at a stop for ever.
 FAULT_EXIT = 1
 
 
-class Answer(Struct, frozen=True):
-    """`notice` goes to standard error."""
+class HookAnswer(Struct, frozen=True):
+    """What the hook's process prints and returns. `reply` goes to standard output, and `notice` to standard error."""
 
-    reply: dict[str, Any]
+    reply: HookReply
     notice: str | None = None
     exit_code: int = 0
 
 
-def answer(text: bytes, setup: Setup) -> Answer:
-    dialect = DIALECTS[setup.actor]
+def answer(text: bytes, options: Setup) -> HookAnswer:
+    """Records one event of the agent `options.actor`, and returns the answer. A failure becomes an answer too."""
+    dialect = DIALECTS[options.actor]
     try:
-        event = dialect.read(text)
+        event = dialect.read_event(text)
     except AttestError as error:
         with suppress(AttestError, OSError):
-            note_fault(_workspace(Path()), None, error.code)
-        return Answer({}, _fault_text(error), FAULT_EXIT)
+            note_fault(_find_workspace(Path()), None, error.code)
+        return HookAnswer({}, _fault_text(error), FAULT_EXIT)
     if event.moment is None:
-        return Answer({})
+        return HookAnswer({})
     session = None
     try:
-        with closing(_workspace(event.directory)) as workspace:
+        with closing(_find_workspace(event.directory)) as workspace:
             if not workspace.locations.exists:
-                raise AttestError(
-                    "no-workspace", f"there is no attest workspace in {workspace.root}", "run `attest init`"
-                )
-            session = Session(workspace, event.session, setup)
-            return _handle(dialect, event, session)
+                message = f"there is no attest workspace in {workspace.root}"
+                raise AttestError("no-workspace", message, "run `attest init`")
+            session = HookSession(workspace, event.session_id, options)
+            return _answer_event(dialect, event, session)
     except Exception as error:
-        return _fault(dialect, event, session, error)
+        if session is None:
+            return _answer_without_workspace(dialect, event, error)
+        return _answer_fault(dialect, event, session, error)
 
 
-def _workspace(directory: Path) -> WorkspaceContext:
-    """The agent may have changed into any directory, so its project's comes first."""
-    places = [*filter(None, map(os.environ.get, _PROJECT_VARIABLES)), ".", str(directory)]
-    sites = (WorkspaceContext.near(each) for each in places if os.path.isdir(each))
-    return next((each for each in sites if each.locations.exists), None) or WorkspaceContext.near()
+def _find_workspace(event_directory: Path) -> WorkspaceContext:
+    """Looks from the agent's project, then from here, then from where the agent is: it may have gone anywhere."""
+    variables = [dialect.project_variable for dialect in DIALECTS.values() if dialect.project_variable]
+    projects = [os.environ[variable] for variable in variables if os.environ.get(variable)]
+    for directory in (*projects, ".", str(event_directory)):
+        if os.path.isdir(directory):
+            workspace = WorkspaceContext.near(directory)
+            if workspace.locations.exists:
+                return workspace
+    return WorkspaceContext.near()
 
 
-def _handle(dialect: Dialect, event: Event, session: Session) -> Answer:
+def _answer_event(dialect: Dialect, event: HookEvent, session: HookSession) -> HookAnswer:
     directory = event.directory.resolve() if event.directory.is_dir() else session.workspace.cwd
-    if event.moment == "prompt" and (run := session.prompt()):
-        from attest.agents.feedback import briefing
+    call = ToolCall(event.tool, event.arguments, event.call_id, event.outcome, event.result)
+    match event.moment:
+        case "prompt":
+            new_run = session.on_prompt()
+            if new_run:
+                from attest.agents.feedback import briefing
 
-        return Answer(dialect.brief(event, briefing(session.workspace.contracts.load(None, run), run)))
-    if event.moment == "before" and (refusal := session.before(event.call, directory)):
-        return Answer(dialect.deny(event, f"attest: {refusal}. The attempt is on record; find another way."))
-    if event.moment in ("after", "failed"):
-        session.after(event.call, directory)
-    if event.moment == "stop":
-        printed = bytearray()
-
-        def keep(data: bytes) -> None:
-            printed[:] = (printed + data)[-_KEPT_OUTPUT:]
-
-        stop = session.stop(event.transcript, keep, busy=event.busy)
-        return _at_stop(dialect, event, session.workspace, stop, printed.decode(errors="replace"))
-    return Answer(dialect.carry_on(event))
+                contract = session.workspace.contracts.load(None, new_run)
+                return HookAnswer(dialect.add_context(event, briefing(contract, new_run)))
+        case "before":
+            refusal = session.before_call(call, directory)
+            if refusal:
+                reason = f"attest: {refusal}. The attempt is on record; find another way."
+                return HookAnswer(dialect.deny(event, reason))
+        case "after" | "failed":
+            session.after_call(call, directory)
+        case "stop":
+            return _answer_stop(dialect, event, session)
+    return HookAnswer(dialect.carry_on(event))
 
 
-def _at_stop(dialect: Dialect, event: Event, workspace: WorkspaceContext, stop: Stop, printed: str) -> Answer:
+def _answer_stop(dialect: Dialect, event: HookEvent, session: HookSession) -> HookAnswer:
     from attest.agents import feedback
 
-    verdict, contract = stop.verdict, workspace.contracts.load(None, stop.run)
+    printed = bytearray()
+
+    def keep_tail(data: bytes) -> None:
+        printed.extend(data)
+        del printed[:-_KEPT_OUTPUT_BYTES]
+
+    decision = session.on_stop(event.transcript, keep_tail, has_background_tasks=event.has_background_tasks)
+    verdict = decision.verdict
+    contract = session.workspace.contracts.load(None, decision.run)
+
+    if verdict is not None and decision.send_back:
+        progress = f"check {decision.times_sent_back} of {MAX_SEND_BACKS + 1}"
+        lines = [f"attest: this work is {verdict.status}, so it is not done ({progress})."]
+        lines += feedback.what_is_wrong(verdict)
+        if _has_failed_check(verdict):
+            redactor = session.workspace.config.redactor(contract.redact)
+            lines += feedback.last_output(redactor.text(printed.decode(errors="replace")))
+        lines.append(f"Fix the cause. {feedback.how_to_give_up(decision.run)}")
+        return HookAnswer(dialect.send_back("\n".join(lines)))
+
     if verdict is None:
-        said = "nothing changed, so nothing was checked" + (
-            f"; it was last {stop.last_status}" if stop.last_status else ""
-        )
-    elif stop.send_back:
-        head = f"attest: this work is {verdict.status}, so it is not done (check {stop.returns} of {MAX_RETURNS + 1})."
-        failed = any(
-            each.refutes
-            for claim in verdict.claims
-            for one in claim.requirements
-            if not one.rule
-            for each in one.evidence
-        )
-        output = feedback.last_output(workspace.config.redactor(contract.redact).text(printed)) if failed else []
-        lines = [head, *feedback.what_is_wrong(verdict), *output, "Fix the cause. " + feedback.how_to_give_up(stop.run)]
-        return Answer(dialect.send_back("\n".join(lines)))
+        notice = "nothing changed, so nothing was checked"
+        if decision.last_status:
+            notice += f"; it was last {decision.last_status}"
     else:
-        unmet = [*map(feedback.in_brief, verdict.claims), *(each.message for each in verdict.integrity.problems)]
-        unmet = list(filter(None, unmet))
-        said = (
-            f"{verdict.status}"
-            if verdict
-            else f"NOT VERIFIED, {verdict.status}: {'; '.join(unmet) or 'by its own word'}"
-        )
-        said += ", with tasks still running" * event.busy + f". See: attest verify --dry-run --run {stop.run}"
-    return Answer(dialect.carry_on(event, f"attest: {said}"), said)
+        notice = feedback.status_for_user(verdict)
+        if event.has_background_tasks:
+            notice += ", with tasks still running"
+        notice += f". See: attest verify --dry-run --run {decision.run}"
+    return HookAnswer(dialect.carry_on(event, f"attest: {notice}"), notice)
 
 
-def _fault(dialect: Dialect, event: Event, session: Session | None, error: Exception) -> Answer:
+def _has_failed_check(verdict: "Verdict") -> bool:
+    """True if evidence refutes something other than a rule of conduct, so that the checks' output may help."""
+    checks = [requirement for claim in verdict.claims for requirement in claim.requirements if not requirement.rule]
+    return any(finding.refutes for requirement in checks for finding in requirement.evidence)
+
+
+def _answer_without_workspace(dialect: Dialect, event: HookEvent, error: Exception) -> HookAnswer:
+    """Warns, and denies nothing. A new clone may have committed hooks, and its agent must be able to run `init`."""
     text = _fault_text(error)
-    if session is None:
-        # With committed settings and no workspace, a new clone's agent must be able to work, and run `init`.
-        return Answer(dialect.carry_on(event, f"attest: {text}"), text, 0 if event.moment == "before" else FAULT_EXIT)
+    exit_code = 0 if event.moment == "before" else FAULT_EXIT
+    return HookAnswer(dialect.carry_on(event, f"attest: {text}"), text, exit_code)
+
+
+def _answer_fault(dialect: Dialect, event: HookEvent, session: HookSession, error: Exception) -> HookAnswer:
+    """Denies a call that cannot be recorded, refuses a stop that cannot be checked, and notes a result that is lost."""
+    text = _fault_text(error)
     if event.moment == "before":
-        return Answer(dialect.deny(event, f"attest: {text}. It cannot record this call, so tell the user."), text)
-    if event.moment == "stop":
-        try:
-            again = session.may_send_back()
-        except (AttestError, OSError):
-            again = not event.again
-        if again:
-            return Answer(
-                dialect.send_back(f"attest: {text}. If your work caused that, undo it; else tell the user."), text
-            )
-    elif event.moment != "prompt":
-        note_fault(session.workspace, event.session, error.code if isinstance(error, AttestError) else "internal-error")
-    return Answer(dialect.carry_on(event, f"attest: {text}"), text, FAULT_EXIT)
+        reason = f"attest: {text}. It cannot record this call, so tell the user."
+        return HookAnswer(dialect.deny(event, reason), text)
+    if event.moment == "stop" and _may_send_back_after_fault(event, session):
+        reason = f"attest: {text}. If your work caused that, undo it; else tell the user."
+        return HookAnswer(dialect.send_back(reason), text)
+    if event.moment in ("after", "failed"):
+        code = error.code if isinstance(error, AttestError) else "internal-error"
+        note_fault(session.workspace, event.session_id, code)
+    return HookAnswer(dialect.carry_on(event, f"attest: {text}"), text, FAULT_EXIT)
+
+
+def _may_send_back_after_fault(event: HookEvent, session: HookSession) -> bool:
+    try:
+        return session.count_send_back()
+    except (AttestError, OSError):
+        # Our own count is out of reach, so only the agent's word can prevent an endless loop.
+        return not event.was_sent_back
 
 
 def _fault_text(error: Exception) -> str:

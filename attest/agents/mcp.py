@@ -15,92 +15,108 @@ from attest.errors import AttestError
 from attest.model.results.verdict import Verdict
 from attest.model.statements.predicates import Origin
 from attest.version import __version__
-from attest.workspace.agent_runs.hook_session import latest_run
-from attest.workspace.capture import commands as gathering
-from attest.workspace.capture import lifecycle as changes
+from attest.workspace.agent_runs.session_state import latest_run
+from attest.workspace.capture import commands, lifecycle
 from attest.workspace.capture.signer import CaptureOptions
 from attest.workspace.context.context import WorkspaceContext
-from attest.workspace.verdicts import check as checking
-from attest.workspace.verdicts import verify as judging
-from attest.workspace.verdicts.verify import VerifyOptions
+from attest.workspace.verdicts.check import CheckOptions, check
+from attest.workspace.verdicts.verify import VerifyOptions, verify
 
 _INSTRUCTIONS = (
     "attest decides whether your work is done, by a contract and from evidence. Read the contract first. Call "
     "run_checks before you say that you are done, and report_blocker if you cannot finish."
 )
+# How many of the last pieces of the checks' output are searched for lines to quote.
+_KEPT_CHUNKS = 64
 
 
-def build(workspace: WorkspaceContext, given: VerifyOptions, isolated: bool) -> MCPServer:
+def build(workspace: WorkspaceContext, server_options: VerifyOptions, isolated: bool) -> MCPServer:
+    """Returns a server with attest's five tools. Their docstrings are the descriptions that the agent reads."""
     server = MCPServer("attest", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
     # Pinned now, for work that has no run to pin it.
-    pinned = workspace.snapshots.put(workspace.contracts.load(given.contract).text.encode())
-    looks, adds = ToolAnnotations(read_only_hint=True), ToolAnnotations(destructive_hint=False)
+    startup_contract = workspace.snapshots.put(workspace.contracts.load(server_options.contract).text.encode())
+    only_reads = ToolAnnotations(read_only_hint=True)
+    only_adds = ToolAnnotations(destructive_hint=False)
 
     @contextmanager
-    def asked() -> Iterator[VerifyOptions]:
+    def tool_call() -> Iterator[VerifyOptions]:
+        """Yields the options for one call of a tool, and turns attest's errors into the tool's."""
         try:
-            run = given.run or os.environ.get("ATTEST_RUN") or latest_run(workspace)
-            start = workspace.contracts.start_of(run) if given.contract is None else None
-            yield structs.replace(given, run=run, contract=(start and start.contract) or pinned)
+            yield _current_options(workspace, server_options, startup_contract)
         except AttestError as error:
             raise ToolError(str(error)) from None
 
-    def as_the_agent(inquiry: VerifyOptions, claim: str | None = None) -> CaptureOptions:
-        return CaptureOptions("agent", claim, subject=inquiry.subject, run=inquiry.run, contract=inquiry.contract)
-
-    @server.tool(annotations=looks)
+    @server.tool(annotations=only_reads)
     def get_contract() -> dict[str, Any]:
         """What "done" means here: the contract's text, and its claims."""
-        with asked() as inquiry:
-            contract = workspace.contracts.load(inquiry.contract)
-            claims = [{"id": each.id, "kind": each.kind, "says": each.says} for each in contract.claims.values()]
-            return {"run": inquiry.run, "claims": claims, "contract": contract.text}
+        with tool_call() as options:
+            contract = workspace.contracts.load(options.contract)
+            claims = [{"id": claim.id, "kind": claim.kind, "says": claim.says} for claim in contract.claims.values()]
+            return {"run": options.run, "claims": claims, "contract": contract.text}
 
-    @server.tool(annotations=looks)
+    @server.tool(annotations=only_reads)
     def get_status() -> dict[str, Any]:
         """What is verified so far, and what is missing or failing. It runs nothing."""
-        with asked() as inquiry:
-            return _told(judging.verify(workspace, structs.replace(inquiry, dry_run=True)))
+        with tool_call() as options:
+            return _verdict_for_agent(verify(workspace, structs.replace(options, dry_run=True)))
 
     @server.tool()
     def run_checks() -> dict[str, Any]:
         """Runs the contract's checks and logs the verdict. Only SUCCESS_VERIFIED means done. Rules of conduct
         cannot be verified before you stop."""
-        printed: list[bytes] = []
-        with asked() as inquiry:
-            verdict = checking.check(
-                workspace, inquiry, checking.CheckOptions(isolated, echo=(printed.append, printed.append))
-            )
-            output = workspace.config.redactor(workspace.contracts.load(inquiry.contract).redact).text(
-                b"".join(printed[-64:]).decode(errors="replace")
-            )
-            return {**_told(verdict), "output": [] if verdict else feedback.last_output(output)}
+        with tool_call() as options:
+            return _run_checks(workspace, options, isolated)
 
-    @server.tool(annotations=adds)
+    @server.tool(annotations=only_adds)
     def record_self_report(
         type: str, facts: dict[str, Any], claim: str | None = None, refutes: bool = False
     ) -> dict[str, Any]:
         """Logs facts on your own word, which most contracts do not take as proof. Set `refutes` for bad news."""
-        with asked() as inquiry:
-            request, source = as_the_agent(inquiry, claim), Origin("record")
-            captured = gathering.record(
-                workspace, request, type=type, facts=facts, refutes=refutes, source=source, times={}
+        with tool_call() as options:
+            as_agent = _as_agent(options, claim)
+            captured = commands.record(
+                workspace, as_agent, type=type, facts=facts, refutes=refutes, source=Origin("record"), times={}
             )
             return {"id": captured.id, "polarity": captured.polarity, "source": "self_report"}
 
-    @server.tool(annotations=adds)
+    @server.tool(annotations=only_adds)
     def report_blocker(reason: str) -> dict[str, Any]:
         """Says that you cannot finish, and why. You may then stop."""
         if not reason.strip():
             raise ToolError("a blocker needs a reason")
-        with asked() as inquiry:
-            return {"id": changes.outcome(workspace, as_the_agent(inquiry), "blocked", reason), "state": "blocked"}
+        with tool_call() as options:
+            entry_id = lifecycle.outcome(workspace, _as_agent(options), "blocked", reason)
+            return {"id": entry_id, "state": "blocked"}
 
     return server
 
 
-def _told(verdict: Verdict) -> dict[str, Any]:
-    claims = [{"id": each.id, "status": each.status.value, "missing": each.missing} for each in verdict.claims]
+def _current_options(workspace: WorkspaceContext, options: VerifyOptions, startup_contract: str) -> VerifyOptions:
+    """Fills in the run that is going on, and the contract: that run's own, unless the server was given one."""
+    run = options.run or os.environ.get("ATTEST_RUN") or latest_run(workspace)
+    contract = startup_contract
+    if options.contract is None:
+        start = workspace.contracts.start_of(run)
+        if start is not None and start.contract:
+            contract = start.contract
+    return structs.replace(options, run=run, contract=contract)
+
+
+def _as_agent(options: VerifyOptions, claim: str | None = None) -> CaptureOptions:
+    return CaptureOptions("agent", claim, subject=options.subject, run=options.run, contract=options.contract)
+
+
+def _run_checks(workspace: WorkspaceContext, options: VerifyOptions, isolated: bool) -> dict[str, Any]:
+    chunks: list[bytes] = []
+    verdict = check(workspace, options, CheckOptions(isolated, echo=(chunks.append, chunks.append)))
+    redactor = workspace.config.redactor(workspace.contracts.load(options.contract).redact)
+    printed = redactor.text(b"".join(chunks[-_KEPT_CHUNKS:]).decode(errors="replace"))
+    output = [] if verdict else feedback.last_output(printed)
+    return {**_verdict_for_agent(verdict), "output": output}
+
+
+def _verdict_for_agent(verdict: Verdict) -> dict[str, Any]:
+    claims = [{"id": claim.id, "status": claim.status.value, "missing": claim.missing} for claim in verdict.claims]
     return {
         "status": verdict.status.value,
         "verified": bool(verdict),

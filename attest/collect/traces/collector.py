@@ -1,58 +1,74 @@
-"""A trace on disk. The file itself is not kept, since it holds prompts."""
+"""Observes the tool calls in a trace on disk. The file itself is not kept, since it holds prompts."""
 
 from datetime import UTC, datetime
+from typing import Any
 
 import msgspec
 
 from attest.collect.observation import CollectorContext, Observation
-from attest.collect.traces import tool_call as calls
+from attest.collect.traces import tool_call
 from attest.collect.traces.reader import read_trace
+from attest.collect.traces.tool_call import LoggedCall, ToolCall
+from attest.collect.traces.trace import Trace
 from attest.files import hash_file
 from attest.model.collectors.parameters import TraceMethod
 from attest.model.statements.predicates import Origin
-from attest.model.statements.trajectory import Read, Segment
+from attest.model.statements.trajectory import Segment
 
 _MAX_FACTS_BYTES = 12 << 20
+# How much of each argument the facts keep. The first limit under which all the calls fit is used.
+_ARGUMENT_LIMITS = (tool_call.MAX_ARGUMENT, 2000, 100)
 
 
 def collect_trace(method: TraceMethod, context: CollectorContext) -> Observation:
+    """Reads a trace as a trajectory, dated by its file. It never refutes: the contract's rules judge the calls."""
     path = context.root / method.path
-    trace, digest = read_trace(path, method.index), f"sha256:{hash_file(path)}"
-    for seen in trace.calls:
-        seen.reads = [Read(calls.relative(each, trace.directory)) for each in calls.paths_read(seen)]
-    for limit in (calls.MAX_ARGUMENT, 2000, 100):
-        logged = [calls.logged(each, context.redactor, context.judged_arguments, limit) for each in trace.calls]
-        if len(msgspec.json.encode([call for call, _ in logged])) < _MAX_FACTS_BYTES:
-            break
+    trace = read_trace(path, method.index)
+    digest = f"sha256:{hash_file(path)}"
+    for call in trace.calls:
+        call.reads = tool_call.unhashed_reads(call, trace.directory)
+    logged_calls = _shortened_to_fit(trace.calls, context)
     segment = Segment(
         stream=context.redactor.text(trace.stream or f"{digest}/{method.index}"),
-        calls=[call for call, _ in logged],
+        calls=[logged.call for logged in logged_calls],
         partial=bool(trace.gaps),
-        gaps=trace.gaps,
+        gaps=[gap.message for gap in trace.gaps],
         seconds=(max(trace.times) - min(trace.times)).total_seconds() if trace.times else None,
         tokens=trace.tokens,
         cost_usd=trace.cost_usd,
     )
-    outcomes = [each.outcome for each in segment.calls]
-    facts = {
-        "format": trace.format,
-        "tools": [each.tool for each in segment.calls],
-        "failed_calls": outcomes.count("error"),
-        "unknown_calls": outcomes.count("unknown"),
-        "skipped_lines": trace.skipped,
-        "calls": [],
-        "gaps": [],
-        **msgspec.to_builtins(segment),
-    }
-    written = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+    modified_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
     return Observation(
         method=method.captured(),
         names=method.names,
         subjects=[context.subject or context.tree.fingerprint()],
         refutes=False,
-        facts=facts,
+        facts=_facts(trace, segment),
         source=Origin("file", method.path, content_digest=digest),
         observed=False,
-        observed_at=min(written, datetime.now(UTC)),
-        attachments=[calls.attachment([detail for _, detail in logged])],
+        observed_at=min(modified_at, datetime.now(UTC)),
+        attachments=[tool_call.attachment([logged.details for logged in logged_calls])],
     )
+
+
+def _shortened_to_fit(calls: list[ToolCall], context: CollectorContext) -> list[LoggedCall]:
+    for limit in _ARGUMENT_LIMITS:
+        logged_calls = [tool_call.logged(call, context.redactor, context.judged_arguments, limit) for call in calls]
+        if len(msgspec.json.encode([logged.call for logged in logged_calls])) < _MAX_FACTS_BYTES:
+            break
+    return logged_calls
+
+
+def _facts(trace: Trace, segment: Segment) -> dict[str, Any]:
+    outcomes = [call.outcome for call in segment.calls]
+    return {
+        "format": trace.format,
+        "tools": [call.tool for call in segment.calls],
+        "failed_calls": outcomes.count("error"),
+        "unknown_calls": outcomes.count("unknown"),
+        "skipped_lines": trace.skipped,
+        # A segment omits these when they are empty, and a condition must be able to read them.
+        "calls": [],
+        "gaps": [],
+        **msgspec.to_builtins(segment),
+    }

@@ -1,40 +1,44 @@
-"""An agent's session, as its hooks report it: one run, until the user edits the tree between two turns."""
+"""Follows an agent's session through its hooks. A session is one run, until the user edits the tree between turns.
 
-import hashlib
+A turn lasts from a prompt until the agent is let go. Each call in it is logged before and after it is made. When the
+agent tries to stop, its work is checked, and it is either sent back to mend it or let go.
+"""
+
 import os
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct, structs
 
-from attest.collect.traces import tool_call as calls
-from attest.collect.traces.tool_call import ToolCall
+from attest.collect.traces.tool_call import ToolCall, paths_read
 from attest.errors import AttestError
-from attest.files import locked, write_durably
 from attest.model.statements import trajectory
 from attest.model.statements.predicates import Evidence, Outcome
 from attest.model.statements.question import RUN_KEY
 from attest.model.statements.subject import content_ref
+from attest.model.vocabulary import Status
 from attest.verify.integrity import VerifiedEntry
-from attest.workspace.agent_runs.recorder import Recorder, Watchlist
+from attest.workspace.agent_runs.recorder import Recorder, RecordingRules
+from attest.workspace.agent_runs.session_state import SessionState, StateFile, faults_since
 from attest.workspace.capture.signer import CaptureOptions
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.context.locations import CONTRACT_NAME
 
 if TYPE_CHECKING:
     from attest.collect.observation import Sink
-    from attest.model.results.verdict import Verdict
+    from attest.collect.traces.trace import Trace
+    from attest.model.results.verdict import RequirementResult, Verdict
 
-MAX_RETURNS = 3
-_FAULTS = "faults.txt"
+# How often in a row an agent is sent back before it may stop anyway.
+MAX_SEND_BACKS = 3
 
 
 class Setup(Struct, frozen=True):
-    """The hook's own flags."""
+    """The flags that the hook was started with. `actor` is the agent's name."""
 
     actor: str
     signer: str = "harness"
@@ -43,276 +47,296 @@ class Setup(Struct, frozen=True):
     isolated: bool = False
 
 
-class State(Struct):
-    """`seen` and `size` are the files and the log as they were when the agent last got to stop. `returns` is how
-    often it has been sent back since, and `turn` is when it was last set to work. `busy` says that it left tasks
-    running, and `listing` is a baseline of the tree that it left."""
+class StopDecision(Struct, frozen=True):
+    """What becomes of an agent that tries to stop.
 
-    version: int
-    run: str
-    began: float
-    contract: str
-    watched: Watchlist
-    contract_file: str | None
-    seen: str
-    size: int
-    turn: float | None = None
-    seconds: float = 0
-    returns: int = 0
-    busy: bool = False
-    listing: str | None = None
-    status: str | None = None
-
-
-class Stop(Struct, frozen=True):
-    """`verdict` is None if nothing was checked, and `last_status` is then that of the check before."""
+    `verdict` is None if nothing was checked, and `last_status` is then that of the check before. If the agent is sent
+    back, `times_sent_back` counts this time too.
+    """
 
     run: str
     verdict: "Verdict | None" = None
     send_back: bool = False
-    returns: int = 0
+    times_sent_back: int = 0
     last_status: str | None = None
 
 
-class Session:
-    def __init__(self, workspace: WorkspaceContext, session_id: str, setup: Setup) -> None:
-        self.workspace, self._id, self._setup = workspace, session_id, setup
-        self._file = _directory(workspace) / f"{hashlib.sha256(session_id.encode()).hexdigest()[:32]}.json"
+class HookSession:
+    """One session of an agent's, with a method for each kind of event. Its first event starts a run."""
 
-    def prompt(self) -> str | None:
-        """The user has spoken. Returns the run's id if a new one begins."""
-        before = self._load()
-        with self._state() as state:
+    def __init__(self, workspace: WorkspaceContext, session_id: str, options: Setup) -> None:
+        self.workspace = workspace
+        self._session_id = session_id
+        self._options = options
+        self._state_file = StateFile(workspace, session_id)
+
+    def on_prompt(self) -> str | None:
+        """Begins a turn. Returns the run's id if a new run begins with it."""
+        earlier = self._state_file.load()
+        with self._editing_state() as state:
             # The user's own edits are not the agent's to answer for, or to undo.
-            if (
-                state.turn is None
-                and not (state.busy or os.environ.get("ATTEST_RUN"))
-                and state.seen != self._files(state.run)
-            ):
-                edited = state.contract_file != self._contract_file()
-                fresh = self._begin(None if edited else state.contract, state.run, self._touched_since(state))
-                for name, value in structs.asdict(fresh).items():
-                    setattr(state, name, value)
-            state.turn = state.turn or time.time()
-        return None if before and before.run == state.run else state.run
+            if self._user_has_edited(state):
+                state.replace_with(self._begin_next_run(state))
+            state.begin_turn()
+        is_same_run = earlier is not None and earlier.run == state.run
+        return None if is_same_run else state.run
 
-    def before(self, seen: ToolCall, directory: Path) -> str | None:
-        """Why the call must not be made, if it must not."""
-        return self._recorder(self._working()).ask(seen, directory)
+    def before_call(self, call: ToolCall, directory: Path) -> str | None:
+        """Logs a call that is about to be made. Returns why it must not be, or None if it may."""
+        return self._recorder(self._state_in_turn()).log_attempt(call, directory)
 
-    def after(self, seen: ToolCall, directory: Path) -> None:
-        recorder = self._recorder(self._working())
-        recorder.tell(structs.replace(seen, reads=recorder.reads(calls.paths_read(seen), directory)))
+    def after_call(self, call: ToolCall, directory: Path) -> None:
+        """Logs how a call ended, with the digests of the files that it read."""
+        recorder = self._recorder(self._state_in_turn())
+        reads = recorder.hash_reads(paths_read(call), directory)
+        recorder.log_result(structs.replace(call, reads=reads))
 
-    def stop(self, transcript: Path | None, echo: "Sink", *, busy: bool) -> Stop:
-        from attest.workspace.verdicts import check as checking
-        from attest.workspace.verdicts.verify import VerifyOptions
+    def on_stop(self, transcript: Path | None, echo: "Sink", *, has_background_tasks: bool) -> StopDecision:
+        """Closes the trajectory, checks the work if there is any, and decides whether the agent may stop.
 
-        with self._state() as state:
-            state.turn, state.busy = state.turn or time.time(), busy
-        self._close(state, transcript)
-        if not state.returns and state.seen == self._files(state.run) and not self._has_acted(state):
+        `echo` gets what the checks print.
+        """
+        from attest.workspace.capture import lifecycle
+
+        with self._editing_state() as state:
+            state.begin_turn()
+            state.busy = has_background_tasks
+        self._close_trajectory(state, transcript)
+        if not self._needs_check(state):
             return self._let_go(None)
-        inquiry = VerifyOptions(contract=state.contract, run=state.run, signer=self._setup.signer)
-        if not (stopped := self._has_given_up(state)):
-            from attest.workspace.capture.lifecycle import outcome
 
-            outcome(self.workspace, self._request(state), "done", "the agent ended its turn")
-        verdict = checking.check(
-            self.workspace, inquiry, checking.CheckOptions(self._setup.isolated, echo=(echo, echo))
-        )
-        if verdict or stopped or not _can_be_mended(verdict) or not self.may_send_back():
+        has_given_up = self._has_given_up(state)
+        if not has_given_up:
+            lifecycle.outcome(self.workspace, self._capture_options(state), "done", "the agent ended its turn")
+        verdict = self._check(state, echo)
+        is_verified = verdict.status is Status.SUCCESS_VERIFIED
+        if is_verified or has_given_up or not _can_be_mended(verdict):
             return self._let_go(verdict)
-        return Stop(state.run, verdict, True, state.returns + 1)
+        if not self.count_send_back():
+            return self._let_go(verdict)
+        return StopDecision(state.run, verdict, send_back=True, times_sent_back=state.returns + 1)
 
-    def may_send_back(self) -> bool:
-        """Counts it. An agent's own flag for this has been seen to stay false."""
-        if self._load() is None:
+    def count_send_back(self) -> bool:
+        """Counts one more time that the agent is sent back. After MAX_SEND_BACKS it returns False, and starts again.
+
+        We count them ourselves because an agent's `stop_hook_active` flag is unreliable. A session that has no state
+        cannot count, so it returns False too.
+        """
+        if self._state_file.load() is None:
             return False
-        with self._state() as state:
-            state.returns += 1
-            state.returns %= MAX_RETURNS + 1
-            return state.returns > 0
+        with self._editing_state() as state:
+            state.returns = (state.returns + 1) % (MAX_SEND_BACKS + 1)
+        return state.returns > 0
 
-    def _let_go(self, verdict: "Verdict | None") -> Stop:
+    def _editing_state(self) -> AbstractContextManager[SessionState]:
+        return self._state_file.editing(first_state=self._begin_run)
+
+    def _state_in_turn(self) -> SessionState:
+        """Returns the state with a turn open. It locks only if it must open one, since parallel calls all come here."""
+        state = self._state_file.load()
+        if state is None or state.turn is None:
+            with self._editing_state() as state:
+                state.begin_turn()
+        return state
+
+    def _begin_run(
+        self, pinned_contract: str | None = None, earlier_run: str | None = None, user_edits: Collection[str] = ()
+    ) -> SessionState:
+        """Starts a run, unless ATTEST_RUN names one that has started, and returns its first state."""
         from attest.workspace.capture import runs
 
-        with self._state() as state, self.workspace.log.read() as reader:
-            state.seconds += time.time() - (state.turn or time.time())
-            state.turn, state.returns, state.size = None, 0, reader.head.size
-            state.seen, state.contract_file = self._files(state.run), self._contract_file()
-            state.listing = self.workspace.snapshots.put(
-                msgspec.json.encode(runs.baseline_now(self.workspace, state.run))
-            )
-            state.status = state.status if verdict is None else verdict.status.value
-        return Stop(state.run, verdict, last_status=state.status)
+        began = time.time()
+        run = os.environ.get("ATTEST_RUN") or f"{self._options.actor}-{self._state_file.key[:8]}-{os.urandom(3).hex()}"
+        contract_spec = pinned_contract or self._options.contract
+        contract = self.workspace.contracts.load(contract_spec, run)
+        if self.workspace.contracts.start_of(run) is None:
+            task = os.environ.get("ATTEST_TASK") or contract.task_type or "session"
+            capture_options = CaptureOptions(self._options.signer, run=run, contract=contract_spec)
+            run_options = runs.RunOptions(task, self._options.actor, risk=self._options.risk)
+            runs.start(self.workspace, capture_options, run_options, earlier_run, user_edits)
+        self.workspace.snapshots.put(contract.text.encode())
+        with self.workspace.log.read() as reader:
+            log_size = reader.head.size
+        return SessionState(
+            version=1,
+            run=run,
+            began=began,
+            contract=contract.digest,
+            watched=RecordingRules.load(self.workspace, contract.digest, run),
+            contract_file=self._contract_file_digest(),
+            seen=self._changes_digest(run),
+            size=log_size,
+            turn=began,
+        )
 
-    def _touched_since(self, state: State) -> set[str]:
+    def _begin_next_run(self, state: SessionState) -> SessionState:
+        """Starts the run that follows a user's edit. It keeps the pinned contract, unless the user edited that too."""
+        contract_was_edited = state.contract_file != self._contract_file_digest()
+        pinned_contract = None if contract_was_edited else state.contract
+        return self._begin_run(pinned_contract, state.run, self._paths_changed_since_stop(state))
+
+    def _user_has_edited(self, state: SessionState) -> bool:
+        """True if the tree changed while the agent was idle. A run that ATTEST_RUN names is never split."""
+        if state.turn is not None or state.busy or os.environ.get("ATTEST_RUN"):
+            return False
+        return state.seen != self._changes_digest(state.run)
+
+    def _paths_changed_since_stop(self, state: SessionState) -> set[str]:
+        from attest.collect.tree.run_changes import differing_paths
         from attest.workspace.capture import runs
 
-        now = runs.baseline_now(self.workspace, state.run).files
-        left = runs.read_baseline(self.workspace, state.listing).files if state.listing else {}
-        return {path for path, _ in left.items() ^ now.items()}
+        files_now = runs.baseline_now(self.workspace, state.run).files
+        files_at_stop = runs.read_baseline(self.workspace, state.listing).files if state.listing else {}
+        return differing_paths(files_at_stop, files_now)
 
-    def _close(self, state: State, transcript: Path | None) -> None:
-        from attest.collect.traces.reader import read_trace
-        from attest.collect.traces.transcripts import UNFINISHED
+    def _close_trajectory(self, state: SessionState, transcript: Path | None) -> None:
+        """Logs that the calls so far are all, with what the agent's transcript can add.
 
-        late: list[ToolCall] = []
-        used = trajectory.Usage(seconds=round(max(0, state.seconds + time.time() - (state.turn or time.time())), 3))
-        # Only a transcript has tokens, the end of a call that the user refused, and calls on which a hook timed out.
-        with suppress(AttestError):
-            if transcript and (trace := read_trace(transcript)).format in ("claude-code", "codex"):
-                if set(trace.gaps) <= {UNFINISHED}:
-                    used = structs.replace(used, tokens=trace.tokens, cost_usd=trace.cost_usd)
-                late = self._not_on_record(state, trace.calls) if trace.format == "claude-code" else []
-        self._recorder(state).close(used, faults_since(self.workspace, self._id, state.began), late)
+        Only a transcript has tokens, the end of a call that the user refused, and calls on which a hook timed out.
+        """
+        usage = trajectory.Usage(seconds=round(max(0, state.seconds_worked()), 3))
+        late_calls: list[ToolCall] = []
+        trace = _read_transcript(transcript)
+        if trace is not None and trace.is_session_transcript:
+            # The agent is still stopping, so its transcript may well lack the end.
+            if all(gap.only_unfinished for gap in trace.gaps):
+                usage = structs.replace(usage, tokens=trace.tokens, cost_usd=trace.cost_usd)
+            if trace.shares_ids_with_hooks:
+                with suppress(AttestError):
+                    late_calls = self._calls_that_hooks_missed(state, trace.calls)
+        recorder = self._recorder(state)
+        recorder.close(usage, faults_since(self.workspace, self._session_id, state.began), late_calls)
 
-    def _not_on_record(self, state: State, told: list[ToolCall]) -> list[ToolCall]:
-        known = {call.id: call for call in self._calls(state, 0)}
-        return [
-            each
-            for each in told
-            if (known[each.id].outcome == "pending" if each.id in known else _is_after(each, state.began))
-        ]
+    def _calls_that_hooks_missed(self, state: SessionState, transcript_calls: list[ToolCall]) -> list[ToolCall]:
+        """Returns the calls whose end is not in the log, and those of this run that are not in it at all."""
+        latest_outcomes = {call.id: call.outcome for call in self._logged_calls(state, since=0)}
+        missed = []
+        for call in transcript_calls:
+            if call.id in latest_outcomes:
+                was_missed = latest_outcomes[call.id] == "pending"
+            else:
+                was_missed = call.started is not None and call.started.timestamp() >= state.began
+            if was_missed:
+                missed.append(call)
+        return missed
 
-    def _has_acted(self, state: State) -> bool:
-        """Outside the tree, or against a rule."""
+    def _needs_check(self, state: SessionState) -> bool:
+        """True if the agent was sent back, or has changed a file or made a call that matters since its last stop."""
+        return state.returns != 0 or state.seen != self._changes_digest(state.run) or self._made_ruled_call(state)
+
+    def _made_ruled_call(self, state: SessionState) -> bool:
+        """True if, since its last stop, the agent made a call that may match an `effects` rule or breaks `tools`."""
         from attest.model.contract.conduct_rules import Effects, Tools
 
-        plan = self.workspace.contracts.plan(self.workspace.contracts.load(state.contract), None, state.run)
-        effects = [each.call for rule in plan.rules(Effects) for each in rule.effects]
-        return any(
-            any(each.matches(call) is not False for each in effects)
-            or any(rule.forbids(call) for rule in plan.rules(Tools))
-            for call in self._calls(state, state.size)
-            if call.outcome != "refused"
-        )
+        contract = self.workspace.contracts.load(state.contract)
+        plan = self.workspace.contracts.plan(contract, None, state.run)
+        effect_patterns = [effect.call for rule in plan.rules(Effects) for effect in rule.effects]
+        for call in self._logged_calls(state, since=state.size):
+            if call.outcome == "refused":
+                continue
+            # None means that too little of the arguments is on record to tell.
+            if any(pattern.matches(call) is not False for pattern in effect_patterns):
+                return True
+            if any(rule.forbids(call) for rule in plan.rules(Tools)):
+                return True
+        return False
 
-    def _calls(self, state: State, since: int) -> Iterator[trajectory.Call]:
-        for entry in self._about(f"run:{state.run}", since):
-            if isinstance(said := entry.predicate, Evidence) and said.provenance.capture_method.name == trajectory.HOOK:
-                yield from msgspec.convert(said.facts, trajectory.Segment).calls
+    def _has_given_up(self, state: SessionState) -> bool:
+        """True if the agent's last outcome in this turn is `blocked` or `failed`."""
+        about_run = self._entries_about(f"run:{state.run}", since=state.size)
+        # An agent whose shell lacks ATTEST_RUN logs its outcome about the tree.
+        about_tree = self._entries_about(None, since=state.size)
+        last_outcome = None
+        for entry in sorted([*about_run, *about_tree], key=lambda entry: entry.index):
+            outcome = entry.predicate
+            if isinstance(outcome, Outcome) and outcome.scope.get(RUN_KEY, state.run) == state.run:
+                last_outcome = outcome.state
+        return last_outcome in ("blocked", "failed")
 
-    def _has_given_up(self, state: State) -> bool:
-        """In this turn. An agent whose shell lacks ATTEST_RUN says it of the tree."""
-        entries = sorted(
-            (*self._about(f"run:{state.run}", state.size), *self._about(None, state.size)), key=lambda e: e.index
-        )
-        said = [each.predicate for each in entries if isinstance(each.predicate, Outcome)]
-        own = [each.state for each in said if each.scope.get(RUN_KEY, state.run) == state.run]
-        return own[-1:] in (["blocked"], ["failed"])
+    def _check(self, state: SessionState, echo: "Sink") -> "Verdict":
+        from attest.workspace.verdicts.check import CheckOptions, check
+        from attest.workspace.verdicts.verify import VerifyOptions
 
-    def _about(self, spec: str | None, since: int) -> list[VerifiedEntry]:
-        ref = self.workspace.subject(spec).ref
+        verify_options = VerifyOptions(contract=state.contract, run=state.run, signer=self._options.signer)
+        return check(self.workspace, verify_options, CheckOptions(self._options.isolated, echo=(echo, echo)))
+
+    def _let_go(self, verdict: "Verdict | None") -> StopDecision:
+        """Ends the turn, and notes the tree and the log as they are, to tell later who changed what."""
+        from attest.workspace.capture import runs
+
+        with self._editing_state() as state, self.workspace.log.read() as reader:
+            state.seconds = state.seconds_worked()
+            state.turn = None
+            state.returns = 0
+            state.size = reader.head.size
+            state.seen = self._changes_digest(state.run)
+            state.contract_file = self._contract_file_digest()
+            baseline = runs.baseline_now(self.workspace, state.run)
+            state.listing = self.workspace.snapshots.put(msgspec.json.encode(baseline))
+            if verdict is not None:
+                state.status = verdict.status.value
+        return StopDecision(state.run, verdict, last_status=state.status)
+
+    def _logged_calls(self, state: SessionState, since: int) -> Iterator[trajectory.Call]:
+        """Yields the calls that hooks have logged for the run, from the log's index `since` on."""
+        for entry in self._entries_about(f"run:{state.run}", since):
+            evidence = entry.predicate
+            if isinstance(evidence, Evidence) and evidence.provenance.capture_method.name == trajectory.HOOK:
+                yield from msgspec.convert(evidence.facts, trajectory.Segment).calls
+
+    def _entries_about(self, subject_spec: str | None, since: int) -> list[VerifiedEntry]:
+        ref = self.workspace.subject(subject_spec).ref
         with self.workspace.log.read() as reader:
             return reader.about(ref, since=since)
 
-    def _working(self) -> State:
-        """Without the lock where it can, since parallel calls all come here."""
-        if (known := self._load()) is not None and known.turn is not None:
-            return known
-        with self._state() as state:
-            state.turn = state.turn or time.time()
-        return state
-
-    @contextmanager
-    def _state(self) -> Iterator[State]:
-        self.workspace.locations.make_directory()
-        self._file.parent.mkdir(exist_ok=True)
-        with locked(self._file.parent):
-            state = self._load() or self._begin(None)
-            yield state
-            write_durably(self._file, msgspec.json.encode(state))
-
-    def _load(self) -> State | None:
-        try:
-            return msgspec.json.decode(self._file.read_bytes(), type=State)
-        except FileNotFoundError:
-            return None
-        except msgspec.DecodeError:
-            raise AttestError("damaged-log", f"{self._file} cannot be read", "delete it to begin a new run") from None
-
-    def _begin(self, pinned: str | None, after: str | None = None, touched: Collection[str] = ()) -> State:
-        from attest.workspace.capture import runs
-
-        workspace, setup, began = self.workspace, self._setup, time.time()
-        name = os.environ.get("ATTEST_RUN") or f"{setup.actor}-{self._file.stem[:8]}-{os.urandom(3).hex()}"
-        contract = workspace.contracts.load(pinned or setup.contract, name)
-        if workspace.contracts.start_of(name) is None:
-            task = os.environ.get("ATTEST_TASK") or contract.task_type or "session"
-            request = CaptureOptions(setup.signer, run=name, contract=pinned or setup.contract)
-            runs.start(workspace, request, runs.RunOptions(task, setup.actor, risk=setup.risk), after, touched)
-        workspace.snapshots.put(contract.text.encode())
-        with workspace.log.read() as reader:
-            size = reader.head.size
-        watched = Watchlist.of(workspace, contract.digest, name)
-        return State(1, name, began, contract.digest, watched, self._contract_file(), self._files(name), size, began)
-
-    def _files(self, run: str) -> str:
-        """Changes with the tree, and with any ignored file that the contract guards."""
+    def _changes_digest(self, run: str) -> str:
+        """Returns a digest that changes with the tree, and with any ignored file that the contract guards."""
         from attest.workspace.capture.runs import changes_since
 
         return content_ref(msgspec.json.encode(changes_since(self.workspace, run).facts))
 
-    def _contract_file(self) -> str | None:
+    def _contract_file_digest(self) -> str | None:
         path = self.workspace.root / CONTRACT_NAME
         return content_ref(path.read_bytes()) if path.is_file() else None
 
-    def _request(self, state: State) -> CaptureOptions:
-        return CaptureOptions(self._setup.signer, run=state.run, contract=state.contract)
+    def _capture_options(self, state: SessionState) -> CaptureOptions:
+        return CaptureOptions(self._options.signer, run=state.run, contract=state.contract)
 
-    def _recorder(self, state: State) -> Recorder:
-        return Recorder(self.workspace, self._request(state), state.watched, trajectory.HOOK, self._id)
-
-
-def note_fault(workspace: WorkspaceContext, session_id: str | None, code: str) -> None:
-    """Beside the log, which may be what failed. With no session, it spoils each one that is open."""
-    with suppress(OSError):
-        _directory(workspace).mkdir(exist_ok=True)
-        with (_directory(workspace) / _FAULTS).open("ab") as file:
-            file.write(msgspec.json.encode([time.time(), session_id, code]) + b"\n")
+    def _recorder(self, state: SessionState) -> Recorder:
+        return Recorder(self.workspace, self._capture_options(state), state.watched, trajectory.HOOK, self._session_id)
 
 
-def faults_since(workspace: WorkspaceContext, session_id: str, began: float) -> list[str]:
-    path = _directory(workspace) / _FAULTS
+def _read_transcript(path: Path | None) -> "Trace | None":
+    """Returns None if there is no transcript, or if it cannot be read: the hooks' own record stands without it."""
+    from attest.collect.traces.reader import read_trace
+
+    if path is None:
+        return None
     try:
-        faults = msgspec.json.Decoder(tuple[float, str | None, str]).decode_lines(path.read_bytes())
-    except FileNotFoundError:
-        return []
-    except msgspec.DecodeError:
-        return [f"{_FAULTS} cannot be read"]
-    return sorted(
-        {f"a hook failed ({code})" for at, whose, code in faults if at >= began and whose in (None, session_id)}
-    )
-
-
-def latest_run(workspace: WorkspaceContext) -> str | None:
-    """That of the session that was last set to work, if it still is."""
-    states = []
-    for path in _directory(workspace).glob("*.json"):
-        with suppress(OSError, msgspec.DecodeError):
-            states.append(msgspec.json.decode(path.read_bytes(), type=State))
-    return max(((each.turn, each.run) for each in states if each.turn), default=(0, None))[1]
+        return read_trace(path)
+    except AttestError:
+        return None
 
 
 def _can_be_mended(verdict: "Verdict") -> bool:
-    """A forbidden call, a repeat or an overrun cannot be taken back, so it is no reason to go on."""
-    from attest.verify.breaches import NO_READ_BACK
-
-    unmet = [e for claim in verdict.claims for e in claim.requirements if e.status != "SUCCESS_VERIFIED"]
-    final = [
-        each
-        for each in unmet
-        if each.rule and each.status == "FAILED" and each.type not in ("paths", "recovery")
-        if not any(NO_READ_BACK in one.summary for one in each.evidence)
-    ]
-    return verdict.integrity.ok and (not final or len(final) < len(unmet))
+    """False if more work is pointless: the log's integrity is broken, or all that is wrong is beyond repair."""
+    if not verdict.integrity.ok:
+        return False
+    requirements = [requirement for claim in verdict.claims for requirement in claim.requirements]
+    unmet = [requirement for requirement in requirements if requirement.status is not Status.SUCCESS_VERIFIED]
+    # With no unmet requirement the cause lies elsewhere, such as in an outcome, and the agent may yet remove it.
+    return not unmet or not all(map(_is_beyond_repair, unmet))
 
 
-def _directory(workspace: WorkspaceContext) -> Path:
-    return workspace.locations.directory / "sessions"
+def _is_beyond_repair(requirement: "RequirementResult") -> bool:
+    """True for a rule that was broken by a forbidden call, a repeat or an overrun, none of which can be taken back.
 
+    A file can be restored, a failed call can be made up for, and a missing read-back can still be made.
+    """
+    from attest.verify.conduct import MissingReadBack
 
-def _is_after(seen: ToolCall, began: float) -> bool:
-    return seen.started is not None and seen.started.timestamp() >= began
+    if not requirement.rule or requirement.status is not Status.FAILED:
+        return False
+    if requirement.type in ("paths", "recovery"):
+        return False
+    return not any(isinstance(finding, MissingReadBack) for finding in requirement.evidence)

@@ -1,4 +1,7 @@
-"""For harnesses in Python: a context manager for a run, a decorator for tools, and an exporter for spans."""
+"""Records a run inside a Python program: a context manager for the run, a decorator for tools, an exporter for spans.
+
+The three work together through `Run`'s underscored members, which are kept out of the public API.
+"""
 
 import functools
 import inspect
@@ -15,15 +18,15 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 from msgspec import structs
 
-from attest.collect.traces import otel as spans
-from attest.collect.traces import tool_call as calls
-from attest.collect.traces.tool_call import ToolCall
+from attest.collect.traces.formats import otel
+from attest.collect.traces.payloads import named_arguments
+from attest.collect.traces.tool_call import ToolCall, paths_read, unhashed_reads
+from attest.collect.traces.trace import parse_amount, sum_amounts
 from attest.errors import AttestError
 from attest.model.statements import trajectory
 from attest.model.vocabulary import OutcomeState
-from attest.workspace.agent_runs.recorder import Recorder, Watchlist
-from attest.workspace.capture import lifecycle as changes
-from attest.workspace.capture import runs
+from attest.workspace.agent_runs.recorder import Recorder, RecordingRules
+from attest.workspace.capture import lifecycle, runs
 from attest.workspace.capture.signer import CaptureOptions
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.context.scope import current_run
@@ -33,15 +36,18 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# The id of the process in which a run is open, for its children to see.
+_OWNER_VARIABLE = "ATTEST_RUN_PID"
+_MAX_REASON = 500
+
 _open_runs: dict[str, "Run"] = {}
-_ended: "deque[Run]" = deque(maxlen=16)
-# The process in which a run is open, for its children to see.
-_OWNER = "ATTEST_RUN_PID"
+# Kept so that a call that comes too late can still mark its run as partial.
+_ended_runs: "deque[Run]" = deque(maxlen=16)
 _exporters: "weakref.WeakSet[SpanExporter]" = weakref.WeakSet()
 
 
 class Run:
-    """Get one from `Workspace.start`. Inside its `with` block, tools are recorded and everything is scoped to it.
+    """One run of an agent, from `Workspace.start`. Inside its `with` block, tools are recorded and all is scoped to it.
 
     Judge it after the block, with `ws.check(run=run.id)`. An exception is logged as the outcome `failed`.
     """
@@ -49,137 +55,148 @@ class Run:
     def __init__(self, workspace: WorkspaceContext, request: CaptureOptions) -> None:
         assert request.run is not None
         self.id: str = request.run
-        self._workspace, self._request = workspace, request
-        self._recorder = Recorder(
-            workspace,
-            request,
-            Watchlist.of(workspace, request.contract, self.id),
-            trajectory.HARNESS,
-            os.urandom(8).hex(),
-        )
-        self._lock = threading.Lock()
+        self._workspace = workspace
+        self._options = request
+        rules = RecordingRules.load(workspace, request.contract, self.id)
+        self._recorder = Recorder(workspace, request, rules, trajectory.HARNESS, stream=os.urandom(8).hex())
         self._began = time.monotonic()
         self._gaps: list[str] = []
-        self._spans: list[spans.Span] = []
-        self._used: dict[str, list[float]] = {"tokens": [], "cost_usd": []}
-        self._calls = self._unfinished = 0
-        self._stragglers: set[threading.Thread] = set()
+        self._spans: list[otel.TraceSpan] = []
+        self._stated_usage: dict[str, list[float]] = {"tokens": [], "cost_usd": []}
+        self._count_lock = threading.Lock()
+        self._calls_begun = 0
+        self._calls_running = 0
+        # Threads that began in the block and outlived it.
+        self._leftover_threads: set[threading.Thread] = set()
 
     def __enter__(self) -> Self:
         _open_runs[self.id] = self
-        self._threads = set(threading.enumerate())
-        os.environ[_OWNER] = str(os.getpid())
-        self._token = current_run.set(self.id)
+        self._earlier_threads = set(threading.enumerate())
+        os.environ[_OWNER_VARIABLE] = str(os.getpid())
+        self._context_token = current_run.set(self.id)
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: object) -> None:
         try:
             for exporter in list(_exporters):
-                self._gaps += [] if exporter._drain() else ["its spans could not be flushed"]
+                if not exporter._flush_provider():
+                    self._gaps.append("its spans could not be flushed")
         finally:
             _open_runs.pop(self.id, None)
-            current_run.reset(self._token)
+            current_run.reset(self._context_token)
             if not _open_runs:
-                os.environ.pop(_OWNER, None)
-            self._stragglers = set(threading.enumerate()) - self._threads
-            _ended.append(self)
-        self._close()
-        runs.log_changes(self._workspace, self._request)
+                os.environ.pop(_OWNER_VARIABLE, None)
+            self._leftover_threads = set(threading.enumerate()) - self._earlier_threads
+            _ended_runs.append(self)
+        self._close_trajectory()
+        runs.log_changes(self._workspace, self._options)
         if kind is not None:
-            changes.outcome(self._workspace, self._request, "failed", f"{kind.__name__}: {error}"[:500])
+            lifecycle.outcome(self._workspace, self._options, "failed", f"{kind.__name__}: {error}"[:_MAX_REASON])
 
     def usage(self, *, tokens: int | None = None, cost_usd: float | None = None) -> None:
         """Adds to what the run has used. A budget for something that was never stated is not verified."""
-        for name, value in {"tokens": tokens, "cost_usd": cost_usd}.items():
-            if value is not None and calls.number(value) is None:
-                raise AttestError("bad-usage", f"{value!r} is no amount of {name}", "give a number from 0 up")
-            self._used[name] += [] if value is None else [value]
+        for measure, amount in (("tokens", tokens), ("cost_usd", cost_usd)):
+            if amount is None:
+                continue
+            if parse_amount(amount) is None:
+                raise AttestError("bad-usage", f"{amount!r} is no amount of {measure}", "give a number from 0 up")
+            self._stated_usage[measure].append(amount)
 
     def outcome(self, state: OutcomeState, *, reason: str | None = None) -> str:
-        """Logs the actor's own word: done, failed or blocked."""
-        return changes.outcome(self._workspace, structs.replace(self._request, signer="agent"), state, reason)
+        """Logs what the agent says happened, as `agent`: done, failed or blocked. Returns the entry's id."""
+        return lifecycle.outcome(self._workspace, structs.replace(self._options, signer="agent"), state, reason)
 
-    def _close(self) -> None:
-        traced = dict(zip(self._used, spans.usage_of(self._spans), strict=True))
-        tokens, cost = (calls.total([*self._used[name], traced[name]]) for name in self._used)
-        used = trajectory.Usage(
+    def _close_trajectory(self) -> None:
+        """Logs the run's usage, and every reason to doubt that all of its calls are on record."""
+        span_tokens, span_cost = otel.tokens_and_cost(self._spans)
+        tokens = sum_amounts([*self._stated_usage["tokens"], span_tokens])
+        usage = trajectory.Usage(
             seconds=round(time.monotonic() - self._began, 3),
             tokens=None if tokens is None else int(tokens),
-            cost_usd=cost,
+            cost_usd=sum_amounts([*self._stated_usage["cost_usd"], span_cost]),
         )
-        gaps = [
-            *self._gaps,
-            *[spans.NO_TOOL_SPANS] * (not self._calls),
-            *["a tool was still running"] * (self._unfinished > 0),
-        ]
-        self._recorder.close(used, list(dict.fromkeys(gaps)))
+        gaps = list(self._gaps)
+        if not self._calls_begun:
+            gaps.append(otel.NO_TOOL_SPANS.message)
+        if self._calls_running:
+            gaps.append("a tool was still running")
+        self._recorder.close(usage, list(dict.fromkeys(gaps)))
 
     @contextmanager
-    def _calling(self, seen: ToolCall, reads: list[Any], writes: list[Any]) -> Iterator[ToolCall]:
-        with self._counting():
-            refusal = self._recorder.ask(seen, Path.cwd(), writes)
+    def _recording(self, call: ToolCall, reads: list[Any], writes: list[Any]) -> Iterator[None]:
+        """Logs the call before and after the block that makes it. Raises `refused` first if it is forbidden."""
+        with self._counting_call():
+            refusal = self._recorder.log_attempt(call, Path.cwd(), writes)
             if refusal is not None:
-                raise AttestError("refused", f"{seen.tool} was not called: {refusal}")
-            seen.reads = self._recorder.reads([*reads, *calls.paths_read(seen)], Path.cwd())
+                raise AttestError("refused", f"{call.tool} was not called: {refusal}")
+            call.reads = self._recorder.hash_reads([*reads, *paths_read(call)], Path.cwd())
             try:
-                yield seen
-                seen.outcome = "ok"
+                yield
+                call.outcome = "ok"
             except BaseException as error:
-                seen.outcome, seen.result = "error", f"{type(error).__name__}: {error}"
+                call.outcome = "error"
+                call.result = f"{type(error).__name__}: {error}"
                 raise
             finally:
-                self._recorder.tell(seen)
+                self._recorder.log_result(call)
 
     @contextmanager
-    def _counting(self) -> Iterator[None]:
-        with self._lock:
-            self._calls, self._unfinished = self._calls + 1, self._unfinished + 1
+    def _counting_call(self) -> Iterator[None]:
+        with self._count_lock:
+            self._calls_begun += 1
+            self._calls_running += 1
         try:
             yield
         finally:
-            with self._lock:
-                self._unfinished -= 1
+            with self._count_lock:
+                self._calls_running -= 1
 
-    def _take(self, span: spans.Span) -> None:
+    def _record_span(self, span: otel.TraceSpan) -> None:
+        """Keeps the span's usage for the run's end, and logs its call if it is a tool's."""
         self._spans.append(structs.replace(span, call=None))
-        if span.call is not None:
-            # It stays if the call cannot be logged, since OpenTelemetry swallows the error.
-            self._gaps.append(gap := "a span could not be logged")
-            with self._counting():
-                span.call.reads = [
-                    trajectory.Read(calls.relative(e, str(self._workspace.tree.top)))
-                    for e in calls.paths_read(span.call)
-                ]
-                self._recorder.tell(span.call)
-            self._gaps.remove(gap)
+        if span.call is None:
+            return
+        # The gap stays if the call cannot be logged, since OpenTelemetry swallows the error.
+        gap = "a span could not be logged"
+        self._gaps.append(gap)
+        with self._counting_call():
+            span.call.reads = unhashed_reads(span.call, str(self._workspace.tree.top))
+            self._recorder.log_result(span.call)
+        self._gaps.remove(gap)
 
 
-def _current() -> Run | None:
-    """A new thread has no context. If that leaves it open whose a call is, no open run's record is whole."""
-    candidates = [] if _is_a_child() else list(_open_runs.values())
-    if (name := current_run.get()) is not None:
-        return next((each for each in candidates if each.id == name), None)
-    if len(candidates) == 1:
-        return candidates[0]
-    for each in candidates:
-        each._gaps.append("a tool ran in a thread that belongs to no one run; use contextvars.copy_context()")
+def _run_of_caller() -> Run | None:
+    """Returns the open run that a call from this thread belongs to, if there is one.
+
+    A new thread has no context. If that leaves it open whose the call is, every open run gets a gap.
+    """
+    open_runs = [] if _is_in_child_process() else list(_open_runs.values())
+    run_id = current_run.get()
+    if run_id is not None:
+        return next((run for run in open_runs if run.id == run_id), None)
+    if len(open_runs) == 1:
+        return open_runs[0]
+    for run in open_runs:
+        run._gaps.append("a tool ran in a thread that belongs to no one run; use contextvars.copy_context()")
     return None
 
 
-def _mind_the_stray(label: str) -> None:
-    """A call that a run's thread or process makes, and that the run cannot record."""
-    if _is_a_child():
-        raise AttestError(
-            "refused", f"{label} was called in a child process, where its run cannot see it", "use threads"
-        )
-    for run in list(_ended):
-        if (threading.current_thread() in run._stragglers and not _open_runs) or current_run.get() == run.id:
+def _note_call_outside_run(tool_name: str) -> None:
+    """Refuses a call in a run's child process, and marks a run as partial if its thread calls after it has ended."""
+    if _is_in_child_process():
+        message = f"{tool_name} was called in a child process, where its run cannot see it"
+        raise AttestError("refused", message, "use threads")
+    for run in list(_ended_runs):
+        is_leftover_thread = threading.current_thread() in run._leftover_threads and not _open_runs
+        if is_leftover_thread or current_run.get() == run.id:
             run._gaps.append("a tool ran after the run had ended")
-            run._close()
+            run._close_trajectory()
 
 
-def _is_a_child() -> bool:
-    return os.environ.get(_OWNER, str(os.getpid())) != str(os.getpid()) and multiprocessing.parent_process() is not None
+def _is_in_child_process() -> bool:
+    """True in a `multiprocessing` child that was started while a run was open."""
+    owner = os.environ.get(_OWNER_VARIABLE)
+    return owner is not None and owner != str(os.getpid()) and multiprocessing.parent_process() is not None
 
 
 @overload
@@ -201,69 +218,96 @@ def tool(
     `reads` and `writes` name its parameters that hold paths. A call that the contract forbids is not made, and
     raises AttestError with the code `refused`.
     """
-    if function is None:
-        return lambda later: _wrapped(later, name, reads, writes)
-    return _wrapped(function, name, reads, writes)
+
+    def decorate(undecorated: F) -> F:
+        return _wrap(undecorated, _PythonTool(undecorated, name, reads, writes))
+
+    return decorate if function is None else decorate(function)
 
 
-def _wrapped(function: F, name: str | None, reads: str | Sequence[str], writes: str | Sequence[str]) -> F:
-    signature, label = inspect.signature(function), name or function.__name__
-    named = [[each] if isinstance(each, str) else list(each) for each in (reads, writes)]
-    if unknown := {each for names in named for each in names} - signature.parameters.keys():
-        raise AttestError("bad-usage", f"{label} has no parameter '{min(unknown)}'", "name those that hold paths")
-    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-        raise AttestError("bad-usage", f"{label} is a generator, whose end cannot be seen", "wrap what consumes it")
+class _PythonTool:
+    """What is known of a decorated function. Raises `bad-usage` for one whose calls could not be recorded."""
+
+    def __init__(
+        self, function: Callable[..., Any], name: str | None, reads: str | Sequence[str], writes: str | Sequence[str]
+    ) -> None:
+        self._signature = inspect.signature(function)
+        self._name = name or function.__name__
+        self._read_parameters = [reads] if isinstance(reads, str) else list(reads)
+        self._write_parameters = [writes] if isinstance(writes, str) else list(writes)
+        unknown = {*self._read_parameters, *self._write_parameters} - self._signature.parameters.keys()
+        if unknown:
+            message = f"{self._name} has no parameter '{min(unknown)}'"
+            raise AttestError("bad-usage", message, "name those that hold paths")
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            message = f"{self._name} is a generator, whose end cannot be seen"
+            raise AttestError("bad-usage", message, "wrap what consumes it")
 
     @contextmanager
-    def recorded(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[ToolCall]:
-        seen = ToolCall(label, id=os.urandom(8).hex())
-        if (run := _current()) is None:
-            _mind_the_stray(label)
-            yield seen
+    def recording(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[ToolCall]:
+        """Records one call in the caller's run, if it has one. The block makes the call and sets its `result`."""
+        call = ToolCall(self._name, id=os.urandom(8).hex())
+        run = _run_of_caller()
+        if run is None:
+            _note_call_outside_run(self._name)
+            yield call
             return
-        seen.args = _by_name(signature, args, kwargs)
-        read, written = ([path for each in names for path in _paths(seen.args.get(each))] for names in named)
-        # As they are now, in case the tool changes them.
-        seen.args = calls.arguments(seen.args)
-        with run._calling(seen, read, written):
-            yield seen
+        arguments = self._arguments_by_name(args, kwargs)
+        reads = _paths_in(arguments, self._read_parameters)
+        writes = _paths_in(arguments, self._write_parameters)
+        # A copy, in case the tool changes them.
+        call.args = named_arguments(arguments)
+        with run._recording(call, reads, writes):
+            yield call
+
+    def _arguments_by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        bound = self._signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        arguments: dict[str, Any] = {}
+        for name, value in bound.arguments.items():
+            if self._signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
+                arguments |= value
+            elif name not in ("self", "cls"):
+                arguments[name] = value
+        return arguments
+
+
+def _wrap(function: F, python_tool: _PythonTool) -> F:
+    @functools.wraps(function)
+    def sync_wrapper(*args: Any, **kwargs: Any) -> Any:
+        with ExitStack() as recording:
+            call = recording.enter_context(python_tool.recording(args, kwargs))
+            call.result = function(*args, **kwargs)
+            if inspect.iscoroutine(call.result):
+                # An async function behind a plain decorator has only begun, so its recording must stay open.
+                return _await_result(call, recording.pop_all())
+            return call.result
 
     @functools.wraps(function)
-    def plain(*args: Any, **kwargs: Any) -> Any:
-        with ExitStack() as stack:
-            seen = stack.enter_context(recorded(args, kwargs))
-            seen.result = function(*args, **kwargs)
-            # An async function behind a plain decorator has only begun.
-            return finished(seen, stack.pop_all()) if inspect.iscoroutine(seen.result) else seen.result
+    async def async_wrapper(*args: Any, **kwargs: Any) -> Any:
+        with python_tool.recording(args, kwargs) as call:
+            call.result = await function(*args, **kwargs)
+            return call.result
 
-    async def finished(seen: ToolCall, stack: ExitStack) -> Any:
-        with stack:
-            seen.result = await seen.result
-            return seen.result
-
-    @functools.wraps(function)
-    async def awaited(*args: Any, **kwargs: Any) -> Any:
-        with recorded(args, kwargs) as seen:
-            seen.result = await function(*args, **kwargs)
-            return seen.result
-
-    return awaited if inspect.iscoroutinefunction(function) else plain  # type: ignore[return-value]
+    return async_wrapper if inspect.iscoroutinefunction(function) else sync_wrapper  # type: ignore[return-value]
 
 
-def _by_name(signature: inspect.Signature, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    bound = signature.bind(*args, **kwargs)
-    bound.apply_defaults()
-    found: dict[str, Any] = {}
-    for name, value in bound.arguments.items():
-        if signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
-            found |= value
-        elif name not in ("self", "cls"):
-            found[name] = value
-    return found
+async def _await_result(call: ToolCall, recording: ExitStack) -> Any:
+    with recording:
+        call.result = await call.result
+        return call.result
 
 
-def _paths(value: Any) -> list[Any]:
-    return [] if value is None else [value] if isinstance(value, str | os.PathLike) else list(value)
+def _paths_in(arguments: dict[str, Any], parameters: Sequence[str]) -> list[Any]:
+    """Returns the paths in these parameters, each of which may hold one, several or None."""
+    paths: list[Any] = []
+    for parameter in parameters:
+        value = arguments.get(parameter)
+        if isinstance(value, str | os.PathLike):
+            paths.append(value)
+        elif value is not None:
+            paths.extend(value)
+    return paths
 
 
 class SpanExporter:
@@ -277,32 +321,38 @@ class SpanExporter:
         _exporters.add(self)
 
     def export(self, finished: "Sequence[ReadableSpan]") -> Any:
+        """Records the spans in the run that is open, and drops them if none is. OpenTelemetry calls this."""
         from opentelemetry.sdk.trace.export import SpanExportResult
 
-        for each in finished:
-            span = spans.span_of(_as_json(each), each.attributes or {})
-            if (run := _current()) is not None:
-                run._take(span)
+        for sdk_span in finished:
+            span = otel.parse_otel_span(_as_json(sdk_span), sdk_span.attributes or {})
+            run = _run_of_caller()
+            if run is not None:
+                run._record_span(span)
         return SpanExportResult.SUCCESS
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
+        """Returns True at once, since the exporter holds nothing back."""
         return True
 
     def shutdown(self) -> None:
+        """Stops runs from flushing this exporter's provider when they end."""
         _exporters.discard(self)
 
-    def _drain(self) -> bool:
+    def _flush_provider(self) -> bool:
+        """Has the provider export the spans that it holds. Returns False if it cannot, or if it fails to."""
         from opentelemetry import trace
 
-        flush = getattr(self._provider or trace.get_tracer_provider(), "force_flush", None)
+        provider = self._provider or trace.get_tracer_provider()
+        flush = getattr(provider, "force_flush", None)
         return flush is not None and flush() is not False
 
 
 def _as_json(span: "ReadableSpan") -> dict[str, Any]:
     return {
         "name": span.name,
-        "span_id": span.context and f"{span.context.span_id:016x}",
-        "parent_span_id": span.parent and f"{span.parent.span_id:016x}",
+        "span_id": f"{span.context.span_id:016x}" if span.context else None,
+        "parent_span_id": f"{span.parent.span_id:016x}" if span.parent else None,
         "start_time": span.start_time,
         "end_time": span.end_time,
         "status": {"code": span.status.status_code.name, "message": span.status.description},

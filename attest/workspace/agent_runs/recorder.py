@@ -1,4 +1,4 @@
-"""Watches a run as it goes: each call is logged before it is made, and again when it ends."""
+"""Logs a run's tool calls as it goes: each one before it is made, and again when it ends."""
 
 import os
 from collections.abc import Sequence
@@ -8,8 +8,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, structs
 
-from attest.collect.observation import Attachment, Observation
-from attest.collect.traces import tool_call as calls
+from attest.collect.observation import Observation
+from attest.collect.traces import tool_call
+from attest.collect.traces.payloads import named_arguments
 from attest.collect.traces.tool_call import ToolCall
 from attest.files import hash_file
 from attest.model.contract.conduct_rules import Paths, Tools
@@ -22,8 +23,8 @@ from attest.workspace.capture.signer import CaptureOptions, Signing
 from attest.workspace.context.context import WorkspaceContext
 
 
-class Watchlist(Struct, frozen=True):
-    """All that recording needs of the run's contract. A session keeps it, so that no event has to load that."""
+class RecordingRules(Struct, frozen=True):
+    """The parts of a run's contract that recording needs. A session stores them, to spare each event loading it."""
 
     redact: tuple[str, ...] = ()
     judged_arguments: frozenset[str] = frozenset()
@@ -31,69 +32,96 @@ class Watchlist(Struct, frozen=True):
     paths: list[Paths] = []
 
     @classmethod
-    def of(cls, workspace: WorkspaceContext, contract_spec: PathLike | None, run: str) -> "Watchlist":
-        if (contract := workspace.contracts.load_if_any(contract_spec, run)) is None:
+    def load(cls, workspace: WorkspaceContext, contract_spec: PathLike | None, run: str) -> "RecordingRules":
+        """Takes them from the run's contract. With no contract there are no rules."""
+        contract = workspace.contracts.load_if_any(contract_spec, run)
+        if contract is None:
             return cls()
         plan = workspace.contracts.plan(contract, None, run)
         return cls(contract.redact, contract.judged_arguments, plan.rules(Tools), plan.rules(Paths))
 
 
 class Recorder:
-    def __init__(
-        self, workspace: WorkspaceContext, request: CaptureOptions, watched: Watchlist, method: str, stream: str
-    ) -> None:
-        assert request.run is not None
-        self._workspace, self._watched = workspace, watched
-        self._run = Subject.labelled(RUN, request.run)
-        self._signing, self._redactor = Signing(workspace, request), workspace.config.redactor(watched.redact)
-        self._method, self._stream = method, stream
+    """Signs and logs one stream of calls, as `trajectory` evidence about the run that `options` names.
 
-    def ask(self, seen: ToolCall, directory: Path, writes: Sequence[PathLike] = ()) -> str | None:
-        """Logs the attempt. Returns why it must not be made, if the contract forbids it."""
-        seen = structs.replace(seen, outcome="pending", started=datetime.now(UTC))
-        refusal = self._refusal(seen, [directory / each for each in (*writes, *calls.paths_written(seen))])
-        self._log(
-            [structs.replace(seen, outcome="refused", result=refusal) if refusal else seen], details=bool(refusal)
-        )
+    `method` is the capture method's name, and `stream` tells this record from the run's others.
+    """
+
+    def __init__(
+        self, workspace: WorkspaceContext, options: CaptureOptions, rules: RecordingRules, method: str, stream: str
+    ) -> None:
+        assert options.run is not None
+        self._workspace = workspace
+        self._rules = rules
+        self._run = Subject.labelled(RUN, options.run)
+        self._signing = Signing(workspace, options)
+        self._redactor = workspace.config.redactor(rules.redact)
+        self._method = method
+        self._stream = stream
+
+    def log_attempt(self, call: ToolCall, directory: Path, writes: Sequence[PathLike] = ()) -> str | None:
+        """Logs a call that is about to be made. Returns why it must not be, or None if it may.
+
+        `writes` are paths that it will write, besides those that its tool's name implies. All are relative to
+        `directory`.
+        """
+        call = structs.replace(call, outcome="pending", started=datetime.now(UTC))
+        written_paths = [directory / path for path in (*writes, *tool_call.paths_written(call))]
+        refusal = self._forbidden_tool(call) or self._forbidden_write(written_paths)
+        if refusal:
+            self._log([structs.replace(call, outcome="refused", result=refusal)], with_details=True)
+        else:
+            self._log([call], with_details=False)
         return refusal
 
-    def tell(self, seen: ToolCall) -> None:
-        """Logs how a call ended."""
-        self._log([structs.replace(seen, ended=seen.ended or datetime.now(UTC))], details=True)
+    def log_result(self, call: ToolCall) -> None:
+        """Logs how a call ended, with its whole arguments and its result in a snapshot."""
+        self._log([structs.replace(call, ended=call.ended or datetime.now(UTC))], with_details=True)
 
-    def close(self, usage: Usage, gaps: list[str], late: Sequence[ToolCall] = ()) -> None:
-        """Says that these were all the calls so far, unless there are `gaps`. A later call opens it again."""
-        told = [self._redactor.text(each) for each in gaps]
-        self._log(late, details=bool(late), partial=bool(gaps), gaps=told, **structs.asdict(usage))
+    def close(self, usage: Usage, gaps: list[str], late_calls: Sequence[ToolCall] = ()) -> None:
+        """Logs that the stream holds every call so far, unless there are `gaps`. A later call opens it again."""
+        redacted_gaps = [self._redactor.text(gap) for gap in gaps]
+        closing = Segment(self._stream, partial=bool(gaps), gaps=redacted_gaps, **structs.asdict(usage))
+        self._log(late_calls, with_details=bool(late_calls), closing=closing)
 
-    def reads(self, paths: Sequence[PathLike], directory: Path) -> list[Read]:
-        """The files as they are at this moment."""
-        found = [Path(os.path.normpath(directory / each)) for each in paths]
-        return [
-            Read(
-                self._workspace.from_top(each), hash_file(each) if each.is_file() and os.access(each, os.R_OK) else None
-            )
-            for each in found
-        ]
+    def hash_reads(self, paths: Sequence[PathLike], directory: Path) -> list[Read]:
+        """Returns each path with its file's digest at this moment, or with none if the file cannot be read."""
+        reads = []
+        for name in paths:
+            path = Path(os.path.normpath(directory / name))
+            digest = hash_file(path) if path.is_file() and os.access(path, os.R_OK) else None
+            reads.append(Read(self._workspace.from_top(path), digest))
+        return reads
 
-    def _refusal(self, seen: ToolCall, writes: list[Path]) -> str | None:
+    def _forbidden_tool(self, call: ToolCall) -> str | None:
         # By the real arguments, of which the log may get less.
-        call = Call(seen.tool, "pending", args=calls.arguments(seen.args))
-        for rule in self._watched.tools:
-            if rule.forbids(call):
-                return rule.why(call)
-        for path in dict.fromkeys(each for one in writes for each in (Path(os.path.normpath(one)), one.resolve())):
-            if any(map(path.is_relative_to, self._workspace.private_paths())):
-                return "attest's log and keys are not to be written"
-            for paths in self._watched.paths if path.is_relative_to(self._workspace.tree.top) else ():
-                if paths.forbids(self._workspace.from_top(path)):
-                    return f"{self._workspace.from_top(path)} must not change: the contract asks for {paths}"
+        unredacted = Call(call.tool, "pending", args=named_arguments(call.args))
+        for rule in self._rules.tools:
+            if rule.forbids(unredacted):
+                return rule.why(unredacted)
         return None
 
-    def _log(self, seen: Sequence[ToolCall], *, details: bool, **closing: object) -> None:
-        logged = [calls.logged(each, self._redactor, self._watched.judged_arguments) for each in seen]
-        attachments: list[Attachment] = [calls.attachment([each for _, each in logged])] if details else []
-        segment = structs.replace(Segment(self._stream, [call for call, _ in logged]), **closing)
+    def _forbidden_write(self, paths: Sequence[Path]) -> str | None:
+        # Both the name and where it leads count, so that a link is no way round a rule.
+        spellings = [spelling for path in paths for spelling in (Path(os.path.normpath(path)), path.resolve())]
+        for path in dict.fromkeys(spellings):
+            if any(map(path.is_relative_to, self._workspace.private_paths())):
+                return "attest's log and keys are not to be written"
+            if not path.is_relative_to(self._workspace.tree.top):
+                continue
+            name = self._workspace.from_top(path)
+            for rule in self._rules.paths:
+                if rule.forbids(name):
+                    return f"{name} must not change: the contract asks for {rule}"
+        return None
+
+    def _log(self, calls: Sequence[ToolCall], *, with_details: bool, closing: Segment | None = None) -> None:
+        """Logs the calls as one segment, which is `closing` if that is given."""
+        logged_calls = [tool_call.logged(call, self._redactor, self._rules.judged_arguments) for call in calls]
+        segment = structs.replace(closing or Segment(self._stream), calls=[logged.call for logged in logged_calls])
+        attachments = []
+        if with_details:
+            attachments.append(tool_call.attachment([logged.details for logged in logged_calls]))
         observation = Observation(
             method=CaptureMethod(self._method, {}),
             names=(trajectory.TYPE,),

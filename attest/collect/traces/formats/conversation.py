@@ -1,0 +1,54 @@
+"""Builds a trace from messages in which each call is followed, sooner or later, by its result."""
+
+from collections import defaultdict
+from datetime import datetime
+from typing import Any
+
+from attest.collect.traces.tool_call import ToolCall
+from attest.collect.traces.trace import UNFINISHED, Trace, TraceGap, parse_time
+from attest.model.statements.trajectory import CallOutcome
+from attest.model.third_party.json_access import dig
+
+
+class Conversation:
+    """Pairs calls with their results, as a format's reader finds them.
+
+    The reader sets `finished` when the actor has had its last word. Any call or result after that clears it.
+    """
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self.finished = False
+        self._unanswered: dict[str | None, list[ToolCall]] = defaultdict(list)
+
+    def note_time(self, record: Any) -> datetime | None:
+        """Adds the record's timestamp to the trace's times, if it has one, and returns it."""
+        time = parse_time(dig(record, "timestamp"))
+        if time is not None:
+            self.trace.times.append(time)
+        return time
+
+    def add_call(self, tool: Any, args: Any, call_id: str | None, time: datetime | None) -> ToolCall:
+        """Adds a call, whose outcome is unknown until its result comes, and returns it."""
+        call = ToolCall(str(tool), args, call_id, started=time)
+        self.trace.calls.append(call)
+        self._unanswered[call_id].append(call)
+        self.finished = False
+        return call
+
+    def add_result(self, call_id: str | None, outcome: CallOutcome, result: Any, time: datetime | None) -> None:
+        """Completes the latest unanswered call with this id, since some writers use an id again."""
+        self.finished = False
+        if self._unanswered[call_id]:
+            call = self._unanswered[call_id].pop()
+            call.outcome = outcome
+            call.result = result
+            call.ended = time
+        elif not any(call.id == call_id for call in reversed(self.trace.calls)):
+            self.trace.gaps = [TraceGap("it has the result of a call that it lacks")]
+
+    def end(self) -> Trace:
+        """Returns the trace, with a gap if the actor never had its last word."""
+        if not self.finished:
+            self.trace.gaps.append(UNFINISHED)
+        return self.trace
