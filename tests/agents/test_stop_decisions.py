@@ -11,8 +11,8 @@ RULES = """  behaved:
 
 
 @pytest.fixture
-def agent(repo):
-    return Agent(repo.set_up(CONTRACT + RULES))
+def agent(project):
+    return Agent(project.contract(CONTRACT + RULES))
 
 
 def test_a_missing_read_back_is_sent_back_even_after_a_repeat(agent):
