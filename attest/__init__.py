@@ -1,6 +1,7 @@
 """Signed evidence, an append-only log, and verdicts that a stranger can recompute offline.
 
-The names in `__all__` are the public API. Every submodule is internal.
+The names in `__all__` are the public API. Every submodule is internal. Start with `Workspace`, or as the recipient of
+a receipt with `verify_receipt`. Most of the other names are the types that calls return.
 """
 
 from importlib import import_module
@@ -9,48 +10,184 @@ from typing import TYPE_CHECKING
 from attest.version import __version__
 
 if TYPE_CHECKING:
+    from attest.api.results import (
+        AffectedSpan,
+        AnswerClaims,
+        Audit,
+        ReplayCause,
+        ReplaySummary,
+        ReportPage,
+        SourceRevision,
+        VerdictReplay,
+    )
+    from attest.api.standalone import audit_copy, report_receipt
+    from attest.api.workspace import Workspace
     from attest.errors import AttestError, IntegrityError
-    from attest.model.results.verdict import Verdict
+    from attest.model.results.verdict import (
+        ClaimResult,
+        Finding,
+        Integrity,
+        Issued,
+        Later,
+        LogPosition,
+        OutcomeResult,
+        Problem,
+        RequirementResult,
+        Score,
+        Verdict,
+    )
+    from attest.model.statements.predicates import Listed, Origin, Snapshot
+    from attest.model.statements.question import Question
+    from attest.model.statements.subject import Subject
     from attest.model.vocabulary import Status
     from attest.workspace.agent_runs.python_harness import Run, SpanExporter, tool
-    from attest.workspace.api import Workspace
     from attest.workspace.capture.evidence import Captured
+    from attest.workspace.citations.cite import Citation, CitedAnswer, Span
+    from attest.workspace.evaluation.compare import (
+        AgentComparison,
+        AgentSummary,
+        CostSpread,
+        DimensionTally,
+        EvaluationReport,
+        TaskGrades,
+    )
+    from attest.workspace.evaluation.grade import GradedRun
+    from attest.workspace.evaluation.rates import Rate
+    from attest.workspace.ledger.entry_details import (
+        ClaimWeighing,
+        EntryDetails,
+        EntryProof,
+        EntrySigner,
+        EntryVerdict,
+        SnapshotContent,
+    )
+    from attest.workspace.ledger.listing import EntryLine, EntryList, VerdictLine, VerdictList
     from attest.workspace.receipts.verify import verify_receipt
 
 __all__ = [
+    "AffectedSpan",
+    "AgentComparison",
+    "AgentSummary",
+    "AnswerClaims",
     "AttestError",
+    "Audit",
     "Captured",
+    "Citation",
+    "CitedAnswer",
+    "ClaimResult",
+    "ClaimWeighing",
+    "CostSpread",
+    "DimensionTally",
+    "EntryDetails",
+    "EntryLine",
+    "EntryList",
+    "EntryProof",
+    "EntrySigner",
+    "EntryVerdict",
+    "EvaluationReport",
+    "Finding",
+    "GradedRun",
+    "Integrity",
     "IntegrityError",
+    "Issued",
+    "Later",
+    "Listed",
+    "LogPosition",
+    "Origin",
+    "OutcomeResult",
+    "Problem",
+    "Question",
+    "Rate",
+    "ReplayCause",
+    "ReplaySummary",
+    "ReportPage",
+    "RequirementResult",
     "Run",
+    "Score",
+    "Snapshot",
+    "SnapshotContent",
+    "SourceRevision",
+    "Span",
     "SpanExporter",
     "Status",
+    "Subject",
+    "TaskGrades",
     "Verdict",
+    "VerdictLine",
+    "VerdictList",
+    "VerdictReplay",
     "Workspace",
     "__version__",
+    "audit_copy",
+    "report_receipt",
     "tool",
     "verify_receipt",
 ]
 
-# Loaded on first use, so that each command pays only for what it needs.
-_HOMES = {
-    "AttestError": "errors",
-    "IntegrityError": "errors",
-    "Status": "model.vocabulary",
-    "Verdict": "model.results.verdict",
-    "Workspace": "workspace.api",
-    "Captured": "workspace.capture.evidence",
-    "Run": "workspace.agent_runs.python_harness",
-    "SpanExporter": "workspace.agent_runs.python_harness",
-    "tool": "workspace.agent_runs.python_harness",
-    "verify_receipt": "workspace.receipts.verify",
+# A name is imported on first use, so that each command pays only for what it needs.
+_NAMES_BY_MODULE = {
+    "api.results": [
+        "AffectedSpan",
+        "AnswerClaims",
+        "Audit",
+        "ReplayCause",
+        "ReplaySummary",
+        "ReportPage",
+        "SourceRevision",
+        "VerdictReplay",
+    ],
+    "api.standalone": ["audit_copy", "report_receipt"],
+    "api.workspace": ["Workspace"],
+    "errors": ["AttestError", "IntegrityError"],
+    "model.results.verdict": [
+        "ClaimResult",
+        "Finding",
+        "Integrity",
+        "Issued",
+        "Later",
+        "LogPosition",
+        "OutcomeResult",
+        "Problem",
+        "RequirementResult",
+        "Score",
+        "Verdict",
+    ],
+    "model.statements.predicates": ["Listed", "Origin", "Snapshot"],
+    "model.statements.question": ["Question"],
+    "model.statements.subject": ["Subject"],
+    "model.vocabulary": ["Status"],
+    "workspace.agent_runs.python_harness": ["Run", "SpanExporter", "tool"],
+    "workspace.capture.evidence": ["Captured"],
+    "workspace.citations.cite": ["Citation", "CitedAnswer", "Span"],
+    "workspace.evaluation.compare": [
+        "AgentComparison",
+        "AgentSummary",
+        "CostSpread",
+        "DimensionTally",
+        "EvaluationReport",
+        "TaskGrades",
+    ],
+    "workspace.evaluation.grade": ["GradedRun"],
+    "workspace.evaluation.rates": ["Rate"],
+    "workspace.ledger.entry_details": [
+        "ClaimWeighing",
+        "EntryDetails",
+        "EntryProof",
+        "EntrySigner",
+        "EntryVerdict",
+        "SnapshotContent",
+    ],
+    "workspace.ledger.listing": ["EntryLine", "EntryList", "VerdictLine", "VerdictList"],
+    "workspace.receipts.verify": ["verify_receipt"],
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name):
-        if name not in _HOMES:
-            raise AttributeError(f"module 'attest' has no attribute {name!r}")
-        return getattr(import_module(f"attest.{_HOMES[name]}"), name)
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names:
+                return getattr(import_module(f"attest.{module}"), name)
+        raise AttributeError(f"module 'attest' has no attribute {name!r}")
 
     def __dir__():
         return __all__

@@ -1,148 +1,194 @@
-"""The commands that run on every tool call and in every job. Their plain forms start without click, which takes a
-fifth of their time to load. Whatever is less than plain, and every mistake, is left to click."""
+"""`run`, `hook AGENT` and `receipt verify`, which run on every tool call and in every job.
+
+Their plain forms start without click, which would take a fifth of their time to load. Any other form, and every
+mistake, is left to click, whose commands call the same functions here.
+"""
 
 import json
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, redirect_stdout
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from attest.cli import output
 from attest.errors import AttestError
 
 if TYPE_CHECKING:
-    from attest.model.collectors.parameters import FailOn
     from attest.workspace.capture.evidence import Captured
     from attest.workspace.capture.signer import CaptureOptions
 
-AGENTS = ("claude-code", "codex", "cursor", "gemini")
 
-# Each parameter, by what it is when its flag is absent: () for one that repeats, and False for a switch.
-_SHARED: dict[str, Any] = {"contract": None, "signer": "harness", "as_json": False}
-_HOOK = {**_SHARED, "risk": None, "isolated": False}
-_RUN = {
-    **_SHARED,
-    **dict.fromkeys(("report", "outputs", "output_digest", "claim", "scope"), ()),
-    **dict.fromkeys(("timeout", "subject", "run", "out")),
-    **dict.fromkeys(("json_facts", "candidate"), False),
+class _Flag(NamedTuple):
+    """The parameter that a flag sets, what the flag takes, and the parameter's value when the flag is absent."""
+
+    parameter: str
+    takes: Literal["one value", "many values", "nothing"] = "one value"
+    default: object = None
+
+
+def _switch(parameter: str) -> _Flag:
+    return _Flag(parameter, "nothing", False)
+
+
+def _repeatable(parameter: str) -> _Flag:
+    return _Flag(parameter, "many values", ())
+
+
+_HOOK_FLAGS = {
+    "--contract": _Flag("contract"),
+    "--risk": _Flag("risk"),
+    "--isolated": _switch("isolated"),
+    "--as": _Flag("signer", default="harness"),
+    "--json": _switch("as_json"),
 }
-_RECEIPT = {
-    **dict.fromkeys(("trust", "subject", "contract", "gate", "run", "max_age", "origin", "log", "tsa_root")),
-    **dict.fromkeys(("identity", "issuer", "sigstore_root")),
-    "scope": (),
-    "as_issued": False,
-    "as_json": False,
+_RUN_FLAGS = {
+    "--report": _repeatable("report"),
+    "--output": _repeatable("outputs"),
+    "--output-digest": _repeatable("output_digest"),
+    "--json-facts": _switch("json_facts"),
+    "--timeout": _Flag("timeout"),
+    "--claim": _repeatable("claim"),
+    "--candidate": _switch("candidate"),
+    "--subject": _Flag("subject"),
+    "--scope": _repeatable("scope"),
+    "--run": _Flag("run"),
+    "--as": _Flag("signer", default="harness"),
+    "--contract": _Flag("contract"),
+    "--out": _Flag("out"),
+    "--json": _switch("as_json"),
 }
-_FLAGS = {"signer": "--as", "as_json": "--json", "outputs": "--output"}
+_RECEIPT_FLAGS = {
+    "--trust": _Flag("trust"),
+    "--subject": _Flag("subject"),
+    "--contract": _Flag("contract"),
+    "--gate": _Flag("gate"),
+    "--scope": _repeatable("scope"),
+    "--run": _Flag("run"),
+    "--max-age": _Flag("max_age"),
+    "--log": _Flag("log"),
+    "--tsa-root": _Flag("tsa_root"),
+    "--identity": _Flag("identity"),
+    "--issuer": _Flag("issuer"),
+    "--sigstore-root": _Flag("sigstore_root"),
+    "--origin": _Flag("origin"),
+    "--as-issued": _switch("as_issued"),
+    "--json": _switch("as_json"),
+}
 
 
 def parse(arguments: Sequence[str]) -> Callable[[], int] | None:
+    """Returns the command, ready to run, if the arguments are one of the plain forms. None leaves them to click."""
     match arguments:
-        case ["hook", agent, *words] if agent in AGENTS and (given := _flags(words, _HOOK)):
-            return partial(answer_event, agent, **given)
-        case ["run", *words] if "--" in words and (given := _flags(words[: words.index("--")], _RUN)):
-            return partial(run, command=tuple(words[words.index("--") + 1 :]), fail_on=None, expect_exit=None, **given)
-        case ["receipt", "verify", file, *words] if file[:1] != "-" and (given := _flags(words, _RECEIPT)):
-            return partial(verify_receipt, file=file, as_format=None, **given) if given["trust"] else None
+        case ["hook", agent, *words] if _is_agent(agent):
+            values = _parse_flags(words, _HOOK_FLAGS)
+            if values is not None:
+                return partial(answer_event, agent, **values)
+        case ["run", *words] if "--" in words:
+            dashes = words.index("--")
+            values = _parse_flags(words[:dashes], _RUN_FLAGS)
+            if values is not None:
+                return partial(run, command=tuple(words[dashes + 1 :]), fail_on=None, expect_exit=None, **values)
+        case ["receipt", "verify", file, *words] if not file.startswith("-"):
+            values = _parse_flags(words, _RECEIPT_FLAGS)
+            if values is not None and values["trust"]:
+                return partial(verify_receipt, file=file, as_format=None, **values)
     return None
 
 
-def _flags(words: list[str], defaults: dict[str, Any]) -> dict[str, Any] | None:
-    names = {_FLAGS.get(name, f"--{name.replace('_', '-')}"): name for name in defaults}
-    given, rest = dict[str, Any](), iter(words)
-    for name in map(names.get, rest):
-        if name is None or (name in given and defaults[name] != ()):
+def _is_agent(name: str) -> bool:
+    # Imported here, so that `attest run` does not load it.
+    from attest.collect.traces.dialects import DIALECTS
+
+    return name in DIALECTS
+
+
+def _parse_flags(words: Sequence[str], flags: Mapping[str, _Flag]) -> dict[str, Any] | None:
+    """Returns every parameter's value, or None if a word is unknown, is repeated or lacks its value."""
+    values: dict[str, Any] = {}
+    remaining = iter(words)
+    for word in remaining:
+        flag = flags.get(word)
+        if flag is None or (flag.parameter in values and flag.takes != "many values"):
             return None
-        if defaults[name] is False:
-            given[name] = True
-        elif (value := next(rest, None)) is None:
+        value = True if flag.takes == "nothing" else next(remaining, None)
+        if value is None:
             return None
+        if flag.takes == "many values":
+            values[flag.parameter] = (*values.get(flag.parameter, ()), value)
         else:
-            given[name] = (*given.get(name, ()), value) if defaults[name] == () else value
-    if "scope" in defaults:
-        pairs = [each.partition("=") for each in given.get("scope", ())]
-        given["scope"] = {key: value for key, equals, value in pairs if key and equals}
-        if len(given["scope"]) != len(pairs):
+            values[flag.parameter] = value
+    for flag in flags.values():
+        values.setdefault(flag.parameter, flag.default)
+    if "scope" in values:
+        values["scope"] = _parse_scope(values["scope"])
+        if values["scope"] is None:
             return None
-    return defaults | given
+    return values
 
 
-def run(
-    *,
-    command: tuple[str, ...],
-    report: tuple[str, ...],
-    outputs: tuple[str, ...],
-    output_digest: tuple[str, ...],
-    json_facts: bool,
-    fail_on: "FailOn | None",
-    timeout: str | None,
-    expect_exit: int | None,
-    as_json: bool,
-    **asked: Any,
-) -> int:
-    from attest.collect.command.process import CannotStart, sink_to
-    from attest.workspace.capture import commands as gathering
-    from attest.workspace.capture.signer import CaptureOptions
+def _parse_scope(words: Sequence[str]) -> dict[str, str] | None:
+    """Returns the scope, or None unless each word is KEY=VALUE with a key of its own."""
+    scope = {}
+    for word in words:
+        key, equals, value = word.partition("=")
+        if not (key and equals) or key in scope:
+            return None
+        scope[key] = value
+    return scope
+
+
+def run(*, command: tuple[str, ...], outputs: tuple[str, ...], out: str | None, as_json: bool, **flags: Any) -> int:
+    """Does `attest run`. Returns the command's own status, or 2 if that is 0 and a report or output is unreadable."""
+    # Only the part of `Workspace` that captures is loaded, to start sooner.
+    from attest.api.capturing import CapturingCalls
+    from attest.cli.views.capture import show_captured
+    from attest.collect.command.process import CannotStart
     from attest.workspace.context.context import WorkspaceContext
 
-    echo = sink_to(sys.stderr if as_json else sys.stdout), sink_to(sys.stderr)
-    request = CaptureOptions(**asked)
+    # With --json, standard output is for the one object.
+    command_output = sys.stderr if as_json else sys.stdout
     try:
-        with closing(WorkspaceContext.near(notify=output.notice)) as workspace:
-            if request.out is None:
-                workspace.check_usable()
-            captured = gathering.run(
-                workspace,
-                request,
-                command,
-                report=report,
-                output=outputs,
-                output_digest=output_digest,
-                json_facts=json_facts,
-                fail_on=fail_on,
-                timeout=timeout,
-                expect_exit=expect_exit,
-                echo=echo,
-            )
+        with closing(WorkspaceContext.near(notify=output.notice)) as context, redirect_stdout(command_output):
+            captured = CapturingCalls(context).run(command, output=outputs, out=out, echo=True, **flags)
     except CannotStart as error:
         output.error(error, as_json=as_json)
         return error.shell_status
-    announce(captured, request, as_json)
-    if captured.error is not None:
-        output.error(captured.error)
-    return int(captured.facts["exit_code"]) or (captured.error.exit_code if captured.error else 0)
+    show_captured(captured, out, as_json)
+    status = int(captured.facts["exit_code"])
+    if captured.error is None:
+        return status
+    output.error(captured.error)
+    return status or captured.error.exit_code
 
 
-def announce(captured: "Captured", request: "CaptureOptions", as_json: bool) -> None:
-    for item in (captured, *captured.others):
-        did = f"logged {item.type}" if request.out is None else f"wrote {item.type} to {request.out}"
-        for_rules = item.type in ("trajectory", "run_changes") and not item.claims
-        weight = "" if for_rules else f", which {item.polarity} {', '.join(item.claims) or 'no claim yet'}"
-        output.notice(f"{did}{weight}: {item.summary}")
-        if not as_json:
-            output.say(item.id)
-    if as_json:
-        output.say_json(captured.to_dict())
+def announce(captured: "Captured", options: "CaptureOptions", as_json: bool) -> None:
+    """Prints what a capture with these options logged or wrote."""
+    from attest.cli.views.capture import show_captured
+
+    show_captured(captured, options.out, as_json)
 
 
 def answer_event(agent: str, *, as_json: bool, **flags: Any) -> int:
-    from attest.agents.dialects import MAX_EVENT_BYTES
+    """Does `attest hook AGENT`: reads an event from standard input, and prints the reply, which is always JSON."""
     from attest.agents.hook import answer
+    from attest.collect.traces.dialects import MAX_EVENT_BYTES
     from attest.workspace.agent_runs.hook_session import Setup
 
     if sys.stdin.isatty():
         raise AttestError("bad-usage", "the agent sends its event on standard input", "set that up with `hook install`")
-    given = answer(sys.stdin.buffer.read(MAX_EVENT_BYTES + 1), Setup(agent, **flags))
-    if given.notice:
-        output.notice(given.notice)
-    print(json.dumps(given.reply))
-    return given.exit_code
+    response = answer(sys.stdin.buffer.read(MAX_EVENT_BYTES + 1), Setup(agent, **flags))
+    if response.notice:
+        output.notice(response.notice)
+    print(json.dumps(response.reply))
+    return response.exit_code
 
 
-def verify_receipt(*, file: str, as_json: bool, as_format: str | None, **asked: Any) -> int:
-    from attest.cli.views.verdict import deliver
-    from attest.workspace.receipts import verify as recipient
+def verify_receipt(*, file: str, as_json: bool, as_format: str | None, **flags: Any) -> int:
+    """Does `attest receipt verify`, and returns the verdict's exit status."""
+    from attest.cli.views.verdict import print_verdict
+    from attest.workspace.receipts import verify
 
-    verdict = recipient.verify_receipt(file, **asked, progress=output.progress("read"))
-    return deliver(verdict, "json" if as_json else as_format)
+    verdict = verify.verify_receipt(file, **flags, progress=output.progress("read"))
+    print_verdict(verdict, "json" if as_json else as_format)
+    return verdict.exit_code

@@ -4,25 +4,33 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NoReturn
 
-from attest.cli import fast_path as frequent
-from attest.cli import output
+from attest.cli import fast_path, output
 from attest.errors import AttestError
 
 USAGE_EXIT = 2
 INTERRUPTED_EXIT = 130
 
 
-def run_cli(arguments: Sequence[str]) -> int:
-    own = list(arguments[: arguments.index("--")] if "--" in arguments else arguments)
-    try:
-        if (plain := frequent.parse(arguments)) is not None:
-            status = plain()
-        else:
-            from attest.cli.registry import invoke
+def main() -> NoReturn:
+    """Runs the command in `sys.argv`, and ends the process with its exit status."""
+    # A command is over in moments; collecting the objects that its imports made would only delay it.
+    gc.set_threshold(100_000)
+    takes_fast_path = fast_path.parse(sys.argv[1:]) is not None
+    status = run_cli(sys.argv[1:])
+    if takes_fast_path:
+        # All is written and closed by now, and taking the interpreter apart would only add to the wait.
+        os._exit(status)
+    gc.freeze()
+    sys.exit(status)
 
-            status = invoke(arguments)
+
+def run_cli(arguments: Sequence[str]) -> int:
+    """Runs one command and returns its exit status. An error is printed, and never gives 0."""
+    try:
+        status = _dispatch(arguments)
         sys.stdout.flush()
         return status
     except AttestError as error:
@@ -44,26 +52,29 @@ def run_cli(arguments: Sequence[str]) -> int:
             raise
         hint = "this is a bug in attest; ATTEST_DEBUG=1 shows where"
         failure = AttestError("internal-error", f"unexpected {type(error).__name__}: {error}", hint)
-    try:
-        output.error(failure, as_json="--json" in own)
-        sys.stdout.flush()
-    except OSError:
-        _give_up_on_output()
+    _print_failure(failure, arguments)
     return failure.exit_code
 
 
+def _dispatch(arguments: Sequence[str]) -> int:
+    command = fast_path.parse(arguments)
+    if command is not None:
+        return command()
+    from attest.cli.registry import invoke
+
+    return invoke(arguments)
+
+
+def _print_failure(failure: AttestError, arguments: Sequence[str]) -> None:
+    # The flags may not have parsed, so --json is looked for by hand. What follows `--` is another program's.
+    own_arguments = takewhile(lambda argument: argument != "--", arguments)
+    try:
+        output.error(failure, as_json="--json" in own_arguments)
+        sys.stdout.flush()
+    except OSError:
+        _give_up_on_output()
+
+
 def _give_up_on_output() -> None:
-    """Or the interpreter would try once more as it exits, and print a traceback."""
+    """Points standard output at /dev/null, or the interpreter would try it again as it exits and print a traceback."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def main() -> NoReturn:
-    # A command is over in moments; collecting the objects that its imports made would only delay it.
-    gc.set_threshold(100_000)
-    is_frequent = frequent.parse(sys.argv[1:]) is not None
-    status = run_cli(sys.argv[1:])
-    if is_frequent:
-        # All is written and closed by now, and taking the interpreter apart would only add to the wait.
-        os._exit(status)
-    gc.freeze()
-    sys.exit(status)

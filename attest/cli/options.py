@@ -1,4 +1,4 @@
-"""The flags that several commands share."""
+"""The flags that several commands share, and how a command opens its workspace."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -8,37 +8,42 @@ import click
 from attest.cli import output
 
 if TYPE_CHECKING:
+    from attest.api.workspace import Workspace
     from attest.workspace.context.context import WorkspaceContext
     from attest.workspace.context.locations import StorageUrls
 
-F = TypeVar("F", bound=Callable[..., Any])
-Decorator = Callable[[F], F]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+Decorator = Callable[[_Function], _Function]
 
 
-def pairs(_: click.Context, __: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:
-    found: dict[str, str] = {}
+def pairs(_context: click.Context, _parameter: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:
+    """Reads the KEY=VALUE words of a repeatable flag, as its callback. A key may not have two values."""
+    values: dict[str, str] = {}
     for word in words:
         key, equals, value = word.partition("=")
         if not (key and equals):
             raise click.BadParameter(f"'{word}' is not KEY=VALUE")
-        if found.setdefault(key, value) != value:
+        if values.get(key, value) != value:
             raise click.BadParameter(f"'{key}' is given two values")
-    return found
+        values[key] = value
+    return values
 
 
-def _only_one(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> str | None:
+def _only_one(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> str | None:
     if len(set(values)) > 1:
         raise click.BadParameter("it is given more than once, and only one value can be judged")
     return values[0] if values else None
 
 
 def single(*names: str, **settings: Any) -> Decorator[Any]:
-    """An option that is refused if repeated. Keeping the last would pass `--gate a --gate b` on b alone."""
+    """Declares a flag that may not have two values. Keeping the last would pass `--gate a --gate b` on b alone."""
     return click.option(*names, multiple=True, callback=_only_one, **settings)
 
 
 def several(*decorators: Decorator[Any]) -> Decorator[Any]:
-    def apply(function: F) -> F:
+    """Joins several flags into one decorator. The help lists them in this order."""
+
+    def apply(function: _Function) -> _Function:
         for decorator in reversed(decorators):
             function = decorator(function)
         return function
@@ -47,6 +52,7 @@ def several(*decorators: Decorator[Any]) -> Decorator[Any]:
 
 
 def signer(default: str) -> Decorator[Any]:
+    """Declares `--as`, with the principal that signs unless it is given."""
     return click.option("--as", "signer", metavar="PRINCIPAL", default=default, help=f"Who signs. [default: {default}]")
 
 
@@ -73,7 +79,7 @@ claim = click.option(
     "--claim", metavar="ID", multiple=True, help="The claim that this is for. Repeatable. [default: the only one]"
 )
 candidate = click.option("--candidate", is_flag=True, help="Name no claim; `attest bind` can tie it to one later.")
-clear = click.option("--clear", is_flag=True, help="Lift its bad news too. Needs --as admin.")
+clear = click.option("--clear", is_flag=True, help="Dismiss a failure too. Needs --as admin.")
 out = single("--out", metavar="FILE", help="Add the item to this file, for `import` elsewhere. Needs no log.")
 fail_on = click.option(
     "--fail-on",
@@ -95,19 +101,29 @@ as_format = click.option(
 
 
 def check_one_format(as_json: bool, as_format: str | None) -> None:
+    """Refuses `--json` together with `--format`."""
     if as_json and as_format:
         raise click.UsageError("Give --json or --format, not both.")
 
 
 def capturing(default_signer: str) -> Decorator[Any]:
+    """Declares the flags of every command that captures evidence."""
     return several(claim, candidate, subject, scope, run, signer(default_signer), contract, out, as_json)
 
 
 def open_site(*, needs_workspace: bool = True, urls: "StorageUrls | None" = None) -> "WorkspaceContext":
+    """Opens the context of the current directory's project, prints its notices, and closes it with the command."""
     from attest.workspace.context.context import WorkspaceContext
 
-    workspace = WorkspaceContext.near(notify=output.notice, urls=urls)
-    click.get_current_context().call_on_close(workspace.close)
+    context = WorkspaceContext.near(notify=output.notice, urls=urls)
+    click.get_current_context().call_on_close(context.close)
     if needs_workspace:
-        workspace.check_usable()
-    return workspace
+        context.check_usable()
+    return context
+
+
+def open_workspace(*, missing_ok: bool = False) -> "Workspace":
+    """Opens the current directory's project for the calls of the Python API, and prints their notices and progress."""
+    from attest.api.workspace import Workspace
+
+    return Workspace(open_site(needs_workspace=not missing_ok), output.progress)

@@ -9,7 +9,6 @@ from typing import TextIO
 from attest.errors import AttestError
 from attest.report.text import harmless
 
-_BAR = 30
 STATUS_COLOURS = {
     "SUCCESS_VERIFIED": "green",
     "SUCCESS_UNVERIFIED": "yellow",
@@ -18,23 +17,66 @@ STATUS_COLOURS = {
     "FAILED": "red",
     "INTEGRITY_BROKEN": "red",
 }
+_BAR_WIDTH = 30
 
 
 def say(text: str = "", *, status: str | None = None) -> None:
-    """Prints one line, colouring the first `status` in it."""
+    """Prints one line of a result, with control characters spelled out. On a terminal, `status` is coloured in it."""
     text = harmless(text)
     if status is not None and sys.stdout.isatty():
         import click
 
         text = text.replace(status, click.style(status, fg=STATUS_COLOURS[status], bold=True), 1)
-    _write(text, sys.stdout)
+    _write_line(text, sys.stdout)
+
+
+def say_json(value: object) -> None:
+    """Prints a struct, or plain data, as indented JSON."""
+    import msgspec
+
+    _write_line(json.dumps(msgspec.to_builtins(value), indent=2), sys.stdout)
+
+
+def say_document(text: str) -> None:
+    """Prints the whole of a file that attest made, exactly and in UTF-8, whatever the terminal's encoding."""
+    import click
+
+    click.echo(text.encode(), nl=False)
+
+
+def field(label: str, lines: Sequence[str]) -> None:
+    """Prints lines in a column, with the label beside the first. With no lines it prints nothing."""
+    for line in lines:
+        say(f"{label:10} {line}")
+        label = ""
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Prints rows in aligned columns, and colours a cell that is a status."""
+    safe_rows = [[harmless(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*safe_rows, strict=True)]
+    for row in safe_rows:
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        say(line.rstrip(), status=status_among(row))
+
+
+def status_among(words: Sequence[str]) -> str | None:
+    """Returns the first of these words that is a verdict's status, if any is."""
+    return next((word for word in words if word in STATUS_COLOURS), None)
+
+
+def shorten(text: str, limit: int) -> str:
+    """Cuts a text after `limit` characters, and marks the cut with dots."""
+    return text if len(text) <= limit else f"{text[:limit]}..."
 
 
 def notice(text: str) -> None:
-    _write(f"attest: {harmless(text)}", sys.stderr)
+    """Prints one line on standard error, marked as attest's."""
+    _write_line(f"attest: {harmless(text)}", sys.stderr)
 
 
 def error(failure: AttestError, *, as_json: bool = False) -> None:
+    """Prints an error and its hint on standard error, and with `as_json` on standard output too."""
     first, *rest = message_lines(failure.code, failure.message)
     for line in (f"error: {first}", *rest):
         notice(line)
@@ -45,47 +87,49 @@ def error(failure: AttestError, *, as_json: bool = False) -> None:
 
 
 def message_lines(code: str, message: str) -> list[str]:
-    """The report of a fork is the one message with lines of its own, since it holds two checkpoints."""
-    first, *rest = message.splitlines() if code == "inconsistent" else [message]
-    return [first, *(f"  {each}" for each in rest)]
+    """Returns a message as lines to print. Only the report of a fork has several, since it holds two checkpoints."""
+    if code != "inconsistent":
+        return [message]
+    first, *rest = message.splitlines()
+    return [first, *(f"  {line}" for line in rest)]
 
 
 def problem_lines(code: str, message: str) -> list[str]:
+    """Returns what `message_lines` does, with the code in front."""
     return message_lines(code, f"{code}: {message}")
 
 
-def say_json(value: object) -> None:
-    import msgspec
+def progress(stage: str) -> Callable[[int, int], None]:
+    """Returns what to call with (done, total) as the stage goes on.
 
-    _write(json.dumps(msgspec.to_builtins(value), indent=2), sys.stdout)
-
-
-def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    cells = [[harmless(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-        say(line, status=next((cell for cell in row if cell in STATUS_COLOURS), None))
+    It is silent for quick work. Then it shows one line that updates on a terminal, or a line now and then in a CI log.
+    """
+    return _ProgressLine(stage).update
 
 
-def progress(what: str) -> Callable[[int, int], None]:
-    """Silent for quick work. Then one line that updates on a terminal, or a line now and then in a CI log."""
-    on_terminal = sys.stderr.isatty()
-    interval = 0.2 if on_terminal else 10.0
-    due, shown = time.monotonic() + max(1.0, interval), False
+class _ProgressLine:
+    def __init__(self, stage: str) -> None:
+        self._stage = stage
+        self._on_terminal = sys.stderr.isatty()
+        self._interval = 0.2 if self._on_terminal else 10.0
+        self._due = time.monotonic() + max(1.0, self._interval)
+        self._has_printed = False
 
-    def report(done: int, total: int) -> None:
-        nonlocal due, shown
-        if time.monotonic() >= due or (shown and done == total):
-            due, shown = time.monotonic() + interval, True
-            end = "\r" if on_terminal and done < total else "\n"
-            bar = f" [{'#' * (_BAR * done // max(total, done, 1)):{_BAR}}]" if on_terminal else ""
-            print(f"attest: {what}{bar} {done:,} of {total:,}", end=end, file=sys.stderr, flush=True)
+    def update(self, done: int, total: int) -> None:
+        needs_last_line = self._has_printed and done == total
+        if time.monotonic() < self._due and not needs_last_line:
+            return
+        self._due = time.monotonic() + self._interval
+        self._has_printed = True
+        bar = ""
+        if self._on_terminal:
+            filled = "#" * (_BAR_WIDTH * done // max(total, done, 1))
+            bar = f" [{filled:{_BAR_WIDTH}}]"
+        end = "\r" if self._on_terminal and done < total else "\n"
+        print(f"attest: {self._stage}{bar} {done:,} of {total:,}", end=end, file=sys.stderr, flush=True)
 
-    return report
 
-
-def _write(text: str, stream: TextIO) -> None:
+def _write_line(text: str, stream: TextIO) -> None:
     encoding = stream.encoding or "utf-8"
     stream.write(text.encode(encoding, "backslashreplace").decode(encoding) + "\n")
     stream.flush()

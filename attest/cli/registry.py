@@ -1,7 +1,8 @@
-"""Every command, as click parses it."""
+"""The table of commands, and click's way into them."""
 
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import chain
 
 import click
 
@@ -22,26 +23,28 @@ _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
 MODULES = {name: module for section in _SECTIONS.values() for module, names in section.items() for name in names}
 
 
-class _Commands(click.Group):
+class _LazyCommands(click.Group):
+    """Imports a command when it is asked for, and lists the commands by section."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in MODULES:
             raise AttestError("bad-usage", f"there is no command '{cmd_name}'", suggest(cmd_name, MODULES))
-        found: click.Command = getattr(import_module(f"attest.cli.commands.{MODULES[cmd_name]}"), f"{cmd_name}_command")
-        return found
+        module = import_module(f"attest.cli.commands.{MODULES[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
+        return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, section in _SECTIONS.items():
-            names = [name for names in section.values() for name in names]
+            names = chain.from_iterable(section.values())
+            rows = [(f"{name:9}", self.get_command(ctx, name).get_short_help_str(70)) for name in names]
             with formatter.section(title):
-                formatter.write_dl(
-                    [(f"{name:9}", self.get_command(ctx, name).get_short_help_str(70)) for name in names]
-                )
+                formatter.write_dl(rows)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(cls=_LazyCommands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, message="attest %(version)s")
 def attest() -> None:
     """Turn "done" into signed evidence, and a verdict that a stranger can recompute offline.
@@ -57,11 +60,12 @@ def attest() -> None:
 
 
 def invoke(arguments: Sequence[str]) -> int:
+    """Parses and runs one command, and returns its exit status. A mistake in the arguments raises `bad-usage`."""
     try:
         with attest.make_context("attest", list(arguments)) as context:
             return attest.invoke(context) or 0
-    except click.exceptions.Exit as leaving:
-        return leaving.exit_code
+    except click.exceptions.Exit as early_exit:
+        return early_exit.exit_code
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return AttestError.exit_code

@@ -1,14 +1,19 @@
-"""start, hook and mcp."""
+"""The commands for agents and their runs: start, hook and mcp."""
 
 import shlex
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from attest.cli import options, output
-from attest.cli.fast_path import AGENTS, answer_event
-from attest.errors import AttestError
+from attest.cli.fast_path import answer_event
+from attest.collect.traces.dialects import DIALECTS
+from attest.environment import missing_extra
 from attest.files import shown
+
+if TYPE_CHECKING:
+    from attest.workspace.context.context import WorkspaceContext
 
 _risk = options.single("--risk", metavar="LEVEL", help="The run's risk, which the contract maps to a gate.")
 _isolated = click.option("--isolated", is_flag=True, help="Run the checks in a clean copy, under bubblewrap.")
@@ -24,7 +29,9 @@ _settings = options.single("--settings", metavar="FILE", help="[default: the age
 @options.single("--began", metavar="TIME", help="For a run that is over, whose trace you will collect.")
 @options.single("--run", metavar="ID", help="The run's id. [default: a new one]")
 @options.several(_risk, options.scope, options.contract, options.signer("harness"), options.as_json)
-def start_command(as_json: bool, **given: Any) -> None:
+def start_command(
+    run: str | None, scope: dict[str, str], contract: str | None, signer: str, as_json: bool, **flags: Any
+) -> None:
     """Begin a run, and print its id.
 
     It logs the task, the tree as it now is, the inputs' digests and the contract. With the id in ATTEST_RUN or
@@ -37,8 +44,8 @@ def start_command(as_json: bool, **given: Any) -> None:
     from attest.workspace.capture import runs
     from attest.workspace.capture.signer import CaptureOptions
 
-    request = CaptureOptions(**{name: given.pop(name) for name in ("signer", "scope", "run", "contract")})
-    started = runs.start(options.open_site(), request, runs.RunOptions(**given))
+    capture_options = CaptureOptions(signer, scope=scope, run=run, contract=contract)
+    started = runs.start(options.open_site(), capture_options, runs.RunOptions(**flags))
     if as_json:
         output.say_json(started)
     else:
@@ -48,7 +55,9 @@ def start_command(as_json: bool, **given: Any) -> None:
 
 @click.group("hook")
 def hook_command() -> None:
-    """Sit inside an agent's loop: record its calls, deny forbidden ones, and check when it stops.
+    """Record an agent's tool calls, and check its work when it stops.
+
+    The agent runs these hooks itself. They deny a call that the contract forbids.
 
     \b
     Example:
@@ -57,51 +66,72 @@ def hook_command() -> None:
 
 
 @hook_command.command("install")
-@click.argument("agent", type=click.Choice(AGENTS))
+@click.argument("agent", type=click.Choice(tuple(DIALECTS)))
 @click.option("--timeout", metavar="DURATION", default="15m", help="The limit for the check at a stop. [default: 15m]")
 @options.several(_settings, _hook_flags)
-def hook_install_command(agent: str, settings: str | None, timeout: str, as_json: bool, **flags: Any) -> None:
+def hook_install_command(
+    agent: str,
+    timeout: str,
+    settings: str | None,
+    contract: str | None,
+    risk: str | None,
+    isolated: bool,
+    signer: str,
+    as_json: bool,
+) -> None:
     """Add attest's hooks to an agent's settings.
 
-    Other settings and hooks stay. Running it again changes nothing, but for the flags that you give.
+    Other settings and hooks stay. Running it again changes only the flags that the hooks run with.
 
     \b
     Example:
       attest hook install claude-code --contract git:origin/main:attest.yaml
     """
     from attest.agents import install
-    from attest.agents.dialects import DIALECTS
     from attest.model.times import parse_duration
 
-    workspace = options.open_site()
+    context = options.open_site()
     # What would fail at every event is refused now.
-    risks = workspace.contracts.load(flags["contract"]).risks
-    workspace.signer(flags["signer"], workspace.config.trust())
-    if risks and flags["risk"] not in (None, *risks):
+    risks = context.contracts.load(contract).risks
+    context.signer(signer, context.config.trust())
+    if risks and risk not in (None, *risks):
         raise click.UsageError(f"The contract's risks are {', '.join(risks)}.")
-    contract = flags["contract"]
-    if contract is not None and (workspace.cwd / contract).is_file():
-        contract = str((workspace.cwd / contract).resolve())
-    named = {
-        "--contract": contract,
-        "--risk": flags["risk"],
-        "--as": None if flags["signer"] == "harness" else flags["signer"],
-    }
+    if contract is not None and (context.cwd / contract).is_file():
+        contract = str((context.cwd / contract).resolve())
     program = install.own_command()
-    command = [*program, "hook", agent, *(word for pair in named.items() if pair[1] for word in pair)]
-    command += ["--isolated"] * flags["isolated"]
-    path = workspace.cwd / settings if settings else workspace.root / DIALECTS[agent].settings
-    changed = install.install(path, agent, command, max(1, round(parse_duration(timeout).total_seconds())))
+    command = [*program, "hook", agent, *_hook_arguments(contract, risk, signer, isolated)]
+    path = _settings_file(context, agent, settings)
+    timeout_seconds = max(1, round(parse_duration(timeout).total_seconds()))
+    changed = install.install(path, agent, command, timeout_seconds)
     if program != ["attest"]:
         output.notice(f"the hooks name {program[0]}, since an agent may not have this environment on its PATH")
     if as_json:
         output.say_json({"settings": shown(path), "changed": changed, "command": command})
     else:
-        output.say(f"{'installed in' if changed else 'already in'} {shown(path)}; {DIALECTS[agent].advice}")
+        state = "installed in" if changed else "already in"
+        output.say(f"{state} {shown(path)}; {DIALECTS[agent].advice}")
+
+
+def _hook_arguments(contract: str | None, risk: str | None, signer: str, isolated: bool) -> list[str]:
+    """Returns the flags for the installed hook's command, without those that have their default."""
+    arguments = []
+    if contract:
+        arguments += ["--contract", contract]
+    if risk:
+        arguments += ["--risk", risk]
+    if signer != "harness":
+        arguments += ["--as", signer]
+    if isolated:
+        arguments.append("--isolated")
+    return arguments
+
+
+def _settings_file(context: "WorkspaceContext", agent: str, settings: str | None) -> Path:
+    return context.cwd / settings if settings else context.root / DIALECTS[agent].settings
 
 
 @hook_command.command("uninstall")
-@click.argument("agent", type=click.Choice(AGENTS))
+@click.argument("agent", type=click.Choice(tuple(DIALECTS)))
 @options.several(_settings, options.as_json)
 def hook_uninstall_command(agent: str, settings: str | None, as_json: bool) -> None:
     """Take attest's hooks out of an agent's settings.
@@ -111,34 +141,38 @@ def hook_uninstall_command(agent: str, settings: str | None, as_json: bool) -> N
       attest hook uninstall claude-code
     """
     from attest.agents import install
-    from attest.agents.dialects import DIALECTS
 
-    workspace = options.open_site(needs_workspace=False)
-    path = workspace.cwd / settings if settings else workspace.root / DIALECTS[agent].settings
+    path = _settings_file(options.open_site(needs_workspace=False), agent, settings)
     changed = install.uninstall(path, agent)
     if as_json:
         output.say_json({"settings": shown(path), "changed": changed})
     else:
-        output.say(f"{'removed from' if changed else 'not in'} {shown(path)}")
+        state = "removed from" if changed else "not in"
+        output.say(f"{state} {shown(path)}")
 
 
-def _answer_event(**given: Any) -> int:
-    return answer_event(click.get_current_context().info_name or "", **given)
+def _add_event_command(agent: str) -> None:
+    """Adds `attest hook AGENT`, which is what that agent's installed hooks run."""
+    help_text = f"Answer an event of {agent}'s, given on standard input.\n\n\b\nExample:\n  attest hook {agent}"
+
+    @hook_command.command(agent, help=help_text)
+    @_hook_flags
+    def event_command(**flags: Any) -> int:
+        return answer_event(agent, **flags)
 
 
-for _agent in AGENTS:
-    _help = f"Answer an event of {_agent}'s, given on standard input.\n\n\b\nExample:\n  attest hook {_agent}"
-    hook_command.command(_agent, help=_help)(_hook_flags(lambda **given: _answer_event(**given)))
+for _agent in DIALECTS:
+    _add_event_command(_agent)
 
 
 @click.command("mcp")
 @options.several(options.gate, options.subject, options.run, options.contract, _isolated, options.signer("harness"))
 @options.as_json
-def mcp_command(isolated: bool, as_json: bool, **asked: Any) -> None:
-    """Serve the contract and its checks to an agent, over MCP on standard input and output.
+def mcp_command(isolated: bool, as_json: bool, **flags: Any) -> None:
+    """Serve the contract and its checks to an agent, over MCP.
 
-    The agent can see what is missing, run the checks, record a self-report and report a blocker. It cannot
-    revoke anything, or choose a key. Needs the extra `mcp`.
+    It speaks on standard input and output. The agent can see what is missing, run the checks, record a
+    self-report and report a blocker. It cannot revoke anything, or choose a key. Needs the extra `mcp`.
 
     \b
     Example:
@@ -149,5 +183,5 @@ def mcp_command(isolated: bool, as_json: bool, **asked: Any) -> None:
     try:
         from attest.agents.mcp import build
     except ImportError:
-        raise AttestError("missing-extra", "this needs the MCP SDK", "pip install 'attest-evidence[mcp]'") from None
-    build(options.open_site(), VerifyOptions(**asked), isolated).run()
+        raise missing_extra("the MCP server", "mcp") from None
+    build(options.open_site(), VerifyOptions(**flags), isolated).run()

@@ -1,27 +1,26 @@
-"""list, show, history and replay."""
+"""The commands that read the log back: list, show, history and replay."""
 
 import sys
 from typing import Any
 
 import click
-from msgspec import structs
 
+from attest.api.browsing import DEFAULT_LIMIT
+from attest.api.results import ReplaySummary, VerdictReplay
 from attest.cli import options, output
-from attest.cli.views.entry import show_dossier
-from attest.cli.views.verdict import field, show_claims
+from attest.cli.views.entry import show_entry
+from attest.cli.views.verdict import show_claims
 from attest.errors import IntegrityError
 from attest.log.index import KINDS
 from attest.model.statements.subject import short, short_ref
 from attest.model.times import format_instant
-from attest.wire import b64
+from attest.model.vocabulary import Status
 from attest.wording import plural
-from attest.workspace.ledger import explain as dossier
-from attest.workspace.ledger import listing as ledger
-from attest.workspace.verdicts import replay
-from attest.workspace.verdicts.replay import Replay
+from attest.workspace.ledger.entry_details import SnapshotContent
+from attest.workspace.ledger.listing import EntryLine, VerdictLine
 
-DEFAULT_LIMIT = 50
 NO_LONGER_HOLDS_EXIT = 1
+_MAX_SUMMARY_LENGTH = 100
 
 _paging = options.several(
     options.single("--subject", metavar="SUBJECT", help="Only those about this subject; `.` is the working tree."),
@@ -40,68 +39,65 @@ _paging = options.several(
 @click.command("list")
 @click.option(
     "--kind",
-    "kinds",
     multiple=True,
     type=click.Choice(KINDS),
     help="Only this kind. Repeatable. [default: all but seals and verdicts]",
 )
 @options.single("--claim", metavar="ID", help="Only those that name this claim.")
 @_paging
-def list_command(limit: int, everything: bool, as_json: bool, **only: Any) -> None:
+def list_command(everything: bool, as_json: bool, **flags: Any) -> None:
     """List logged entries, oldest first.
 
     \b
     Example:
       attest list --subject . --claim tests-pass
     """
-    lines, more = ledger.entries(options.open_site(), limit=None if everything else limit, **only)
-    rows = [
-        (
-            short(each.id),
-            format_instant(each.time),
-            each.type or each.kind,
-            each.signer or "?",
-            short_ref(each.subjects[0].ref),
-            (f"{each.polarity} {', '.join(each.claims) or '(candidate)'}: " if each.type else "") + each.summary[:100],
-        )
-        for each in lines
-    ]
-    _listing("entries", lines, more, as_json, ("ID", "TIME", "TYPE", "SIGNER", "SUBJECT", "SAYS"), rows)
+    listing = options.open_workspace().list(all=everything, **flags)
+    if as_json:
+        output.say_json(listing.to_dict())
+    else:
+        rows = [_entry_row(entry) for entry in listing.entries]
+        _show_listing("entries", ("ID", "TIME", "TYPE", "SIGNER", "SUBJECT", "SAYS"), rows, listing.more)
+
+
+def _entry_row(entry: EntryLine) -> list[str]:
+    says = entry.summary[:_MAX_SUMMARY_LENGTH]
+    if entry.type:
+        says = f"{entry.polarity} {', '.join(entry.claims) or '(candidate)'}: {says}"
+    subject = short_ref(entry.subjects[0].ref)
+    return [short(entry.id), format_instant(entry.time), entry.type or entry.kind, entry.signer or "?", subject, says]
 
 
 @click.command("history")
 @_paging
-def history_command(subject: str | None, limit: int, everything: bool, as_json: bool) -> None:
+def history_command(everything: bool, as_json: bool, **flags: Any) -> None:
     """List logged verdicts, oldest first.
 
     \b
     Example:
       attest history --subject git:HEAD
     """
-    lines, more = ledger.history(options.open_site(), subject=subject, limit=None if everything else limit)
-    rows = [
-        (
-            short(each.id),
-            format_instant(each.time),
-            each.status,
-            each.gate or "-",
-            short_ref(each.contract),
-            str(each.subject),
-        )
-        for each in lines
-    ]
-    _listing("verdicts", lines, more, as_json, ("ID", "TIME", "STATUS", "GATE", "CONTRACT", "SUBJECT"), rows)
-
-
-def _listing(what: str, lines: object, more: bool, as_json: bool, header: tuple[str, ...], rows: list[Any]) -> None:
+    history = options.open_workspace().history(all=everything, **flags)
     if as_json:
-        output.say_json({what: lines, "more": more})
-    elif rows:
+        output.say_json(history.to_dict())
+    else:
+        rows = [_verdict_row(verdict) for verdict in history.verdicts]
+        _show_listing("verdicts", ("ID", "TIME", "STATUS", "GATE", "CONTRACT", "SUBJECT"), rows, history.more)
+
+
+def _verdict_row(verdict: VerdictLine) -> list[str]:
+    time = format_instant(verdict.time)
+    contract = short_ref(verdict.contract)
+    return [short(verdict.id), time, verdict.status, verdict.gate or "-", contract, str(verdict.subject)]
+
+
+def _show_listing(noun: str, header: tuple[str, ...], rows: list[list[str]], has_older: bool) -> None:
+    if rows:
         output.table(header, rows)
     else:
-        output.notice(f"no {what} found")
-    if more and not as_json:
-        output.notice(f"older {what} are left out; --all shows them")
+        output.notice(f"no {noun} found")
+    if has_older:
+        output.notice(f"older {noun} are left out; --all shows them")
 
 
 @click.command("show")
@@ -118,23 +114,27 @@ def show_command(entry_id: str, snapshot: str | None, trust: str | None, as_json
     Example:
       attest show 4f2a91 --snapshot stdout
     """
-    workspace = options.open_site()
+    workspace = options.open_workspace()
     if snapshot is not None:
-        content = dossier.snapshot(workspace, entry_id, snapshot)
-        if as_json:
-            output.say_json({"name": snapshot, "base64": b64.encode(content)})
-        elif sys.stdout.isatty():
-            for line in content.decode(errors="replace").expandtabs().splitlines():
-                output.say(line)
-        else:
-            sys.stdout.buffer.write(content)
+        _show_snapshot(workspace.show(entry_id, snapshot=snapshot), as_json)
         return 0
-    found = dossier.dossier(workspace, entry_id, trust)
+    entry = workspace.show(entry_id, trust=trust)
     if as_json:
-        output.say_json(found)
+        output.say_json(entry.to_dict())
     else:
-        show_dossier(found)
-    return 0 if found.integrity.ok else IntegrityError.exit_code
+        show_entry(entry)
+    return 0 if entry.integrity.ok else IntegrityError.exit_code
+
+
+def _show_snapshot(snapshot: SnapshotContent, as_json: bool) -> None:
+    if as_json:
+        output.say_json(snapshot.to_dict())
+    elif sys.stdout.isatty():
+        # It is anyone's text, so a terminal must not get its control characters.
+        for line in snapshot.content.decode(errors="replace").expandtabs().splitlines():
+            output.say(line)
+    else:
+        sys.stdout.buffer.write(snapshot.content)
 
 
 @click.command("replay")
@@ -155,43 +155,47 @@ def replay_command(verdict_id: str | None, everything: bool, known_now: bool, tr
     """
     if everything == (verdict_id is not None):
         raise click.UsageError("Give a verdict's ID, or --all.")
-    workspace = options.open_site()
-    if verdict_id is not None:
-        results = [replay.replay(workspace, verdict_id, known_now=known_now, trust=trust)]
-        if as_json:
-            output.say_json({**structs.asdict(results[0]), "holds": results[0].holds})
-        else:
-            _show_replay(results[0])
-            show_claims(results[0].claims, results[0].subject)
+    workspace = options.open_workspace()
+    if verdict_id is None:
+        summary = workspace.replay(all=True, known_now=known_now, trust=trust)
+        _show_replay_summary(summary, as_json)
+        return _replay_exit_code(summary.changed)
+    replay = workspace.replay(verdict_id, known_now=known_now, trust=trust)
+    if as_json:
+        output.say_json(replay.to_dict())
     else:
-        count, results = 0, []
-        for each in replay.replay_all(
-            workspace, known_now=known_now, trust=trust, progress=output.progress("replayed")
-        ):
-            count += 1
-            results += [] if each.holds else [each]
-        if as_json:
-            output.say_json({"ok": not results, "replayed": count, "changed": results})
-        else:
-            for each in results:
-                _show_replay(each)
-            output.say(
-                f"{plural(count, 'verdict')} replayed: " + (f"{len(results)} changed" if results else "none changed")
-            )
-    if not all(each.matches for each in results):
+        _show_replay(replay)
+        show_claims(replay.claims, replay.subject)
+    return _replay_exit_code([replay])
+
+
+def _replay_exit_code(replays: list[VerdictReplay]) -> int:
+    if not all(replay.matches for replay in replays):
         return IntegrityError.exit_code
-    return 0 if all(each.holds for each in results) else NO_LONGER_HOLDS_EXIT
+    return 0 if all(replay.holds for replay in replays) else NO_LONGER_HOLDS_EXIT
 
 
-def _show_replay(result: Replay) -> None:
-    output.say(f"verdict {short(result.id)} of {format_instant(result.time)} on {result.subject}")
-    same = "matches" if result.matches else "DOES NOT MATCH"
-    field("then", [f"recorded {result.recorded}, recomputed {result.recomputed}: {same}"])
-    field("problem", [f"{each.code}: {each.message}" for each in result.problems])
-    was_a_pass = result.recorded == "SUCCESS_VERIFIED"
-    if result.now is not None:
-        field(
-            "known now",
-            [f"{result.now}: {'unchanged' if result.holds else 'no longer holds' if was_a_pass else 'changed'}"],
-        )
-        field("cause", [each.message for each in result.causes])
+def _show_replay_summary(summary: ReplaySummary, as_json: bool) -> None:
+    if as_json:
+        output.say_json(summary.to_dict())
+        return
+    for replay in summary.changed:
+        _show_replay(replay)
+    output.say(f"{plural(summary.replayed, 'verdict')} replayed: {len(summary.changed) or 'none'} changed")
+
+
+def _show_replay(replay: VerdictReplay) -> None:
+    output.say(f"verdict {short(replay.id)} of {format_instant(replay.time)} on {replay.subject}")
+    agreement = "matches" if replay.matches else "DOES NOT MATCH"
+    output.field("then", [f"recorded {replay.recorded}, recomputed {replay.recomputed}: {agreement}"])
+    output.field("problem", [f"{problem.code}: {problem.message}" for problem in replay.problems])
+    if replay.now is None:
+        return
+    if replay.holds:
+        change = "unchanged"
+    elif replay.recorded is Status.SUCCESS_VERIFIED:
+        change = "no longer holds"
+    else:
+        change = "changed"
+    output.field("known now", [f"{replay.now}: {change}"])
+    output.field("cause", [cause.message for cause in replay.causes])

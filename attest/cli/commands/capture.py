@@ -1,17 +1,14 @@
-"""run, record, outcome and import."""
+"""The commands that log what happened: run, record, outcome and import."""
 
 import json
 from typing import Any
 
 import click
 
-from attest.cli import fast_path as frequent
-from attest.cli import options, output
-from attest.cli.fast_path import announce
-from attest.model.statements.predicates import Origin
+from attest.cli import fast_path, options, output
+from attest.cli.views.capture import show_captured
 from attest.model.vocabulary import OutcomeState
 from attest.wording import plural
-from attest.workspace.capture import commands as gathering
 from attest.workspace.capture.signer import CaptureOptions
 from attest.workspace.context.context import WorkspaceContext
 
@@ -26,7 +23,7 @@ from attest.workspace.context.context import WorkspaceContext
 @click.option("--expect-exit", metavar="N", type=click.IntRange(0, 255), help="The status that supports. [default: 0]")
 @options.capturing("harness")
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="-- COMMAND...")
-def run_command(**given: Any) -> int:
+def run_command(**flags: Any) -> int:
     """Run a command and log how it went, pass or fail.
 
     Exits with the command's own status: 124 after a timeout, 128+N after signal N, 126 or 127 if it cannot
@@ -37,11 +34,11 @@ def run_command(**given: Any) -> int:
     Example:
       attest run --report report.xml -- pytest --junitxml=report.xml
     """
-    return frequent.run(**given)
+    return fast_path.run(**flags)
 
 
 @click.command("record")
-@click.option("--type", "type_", metavar="TYPE", required=True, help="The type of evidence, such as approval.")
+@click.option("--type", metavar="TYPE", required=True, help="The type of evidence, such as approval.")
 @click.option(
     "--fact",
     "facts",
@@ -57,15 +54,7 @@ def run_command(**given: Any) -> int:
 @click.option("--valid-at", metavar="TIME", help="When they start to hold.")
 @click.option("--expires-at", metavar="TIME", help="When they stop holding.")
 @options.capturing("agent")
-def record_command(
-    type_: str,
-    facts: dict[str, str],
-    refutes: bool,
-    ref: str | None,
-    revision: str | None,
-    as_json: bool,
-    **asked: Any,
-) -> None:
+def record_command(facts: dict[str, str], out: str | None, as_json: bool, **flags: Any) -> None:
     """Log typed facts, such as an approval.
 
     attest did not observe them, so they count one level below the signer's role.
@@ -74,18 +63,9 @@ def record_command(
     Example:
       attest record --type approval --fact ticket=OPS-142 --claim approved --as security
     """
-    times = {name: asked.pop(name) for name in ("observed_at", "valid_at", "expires_at")}
-    request = CaptureOptions(**asked)
-    captured = gathering.record(
-        site_for(request),
-        request,
-        type=type_,
-        facts={key: _fact(value) for key, value in facts.items()},
-        refutes=refutes,
-        source=Origin("record", ref, revision),
-        times=times,
-    )
-    announce(captured, request, as_json)
+    workspace = options.open_workspace(missing_ok=out is not None)
+    typed_facts = {name: _parse_fact(text) for name, text in facts.items()}
+    show_captured(workspace.record(facts=typed_facts, out=out, **flags), out, as_json)
 
 
 @click.command("outcome")
@@ -94,8 +74,8 @@ def record_command(
 @options.several(
     options.subject, options.scope, options.run, options.signer("agent"), options.contract, options.out, options.as_json
 )
-def outcome_command(state: OutcomeState, reason: str | None, as_json: bool, **asked: Any) -> None:
-    """Log the actor's own word: done, failed or blocked.
+def outcome_command(state: OutcomeState, out: str | None, as_json: bool, **flags: Any) -> None:
+    """Record what the agent says happened: done, failed or blocked.
 
     `failed` and `blocked` count until the same signer logs another outcome. `done` proves nothing.
 
@@ -103,14 +83,10 @@ def outcome_command(state: OutcomeState, reason: str | None, as_json: bool, **as
     Example:
       attest outcome blocked --reason "the staging database is down"
     """
-    from attest.workspace.capture.lifecycle import outcome
-
-    request = CaptureOptions(**asked)
-    entry_id = outcome(site_for(request), request, state, reason)
+    entry_id = options.open_workspace(missing_ok=out is not None).outcome(state, out=out, **flags)
     if as_json:
-        output.say_json(
-            {"id": entry_id, "state": state, "polarity": None if state == "done" else "refutes", "facts": {}}
-        )
+        polarity = None if state == "done" else "refutes"
+        output.say_json({"id": entry_id, "state": state, "polarity": polarity, "facts": {}})
     else:
         output.say(entry_id)
 
@@ -121,7 +97,7 @@ def outcome_command(state: OutcomeState, reason: str | None, as_json: bool, **as
 def import_command(files: tuple[str, ...], trust: str | None, as_json: bool) -> None:
     """Log the items that --out wrote on another machine.
 
-    All of them or none. Every signer must be trusted here. Importing a file again changes nothing.
+    It logs all of them or none. Every signer must be trusted here. Importing a file again changes nothing.
 
     \b
     Example:
@@ -130,25 +106,30 @@ def import_command(files: tuple[str, ...], trust: str | None, as_json: bool) -> 
     from attest.workspace.capture.item_files import import_items
 
     items = import_items(options.open_site(), files, trust)
-    new, bad = sum(each.new for each in items), sum(each.polarity == "refutes" for each in items)
-    output.notice(f"imported {plural(new, 'item')}; {len(items) - new} already logged; {bad} in all refuting")
+    new = len([item for item in items if item.new])
+    refuting = len([item for item in items if item.polarity == "refutes"])
+    output.notice(f"imported {plural(new, 'item')}; {len(items) - new} already logged; {refuting} in all refuting")
     if as_json:
         output.say_json({"imported": new, "items": items})
-    for each in () if as_json else items:
-        output.say(each.id)
+    else:
+        for item in items:
+            output.say(item.id)
 
 
-def site_for(request: CaptureOptions) -> WorkspaceContext:
-    return options.open_site(needs_workspace=request.out is None)
+def site_for(capture_options: CaptureOptions) -> WorkspaceContext:
+    """Opens the context for a capture. With `--out` there need be no workspace."""
+    return options.open_site(needs_workspace=capture_options.out is None)
 
 
-def _fact(text: str) -> object:
-    """JSON, unless reading it so would lose something: `1.10` and a 30-digit id stay text."""
+def _parse_fact(text: str) -> object:
+    """Reads a fact's value as JSON, unless that would lose something: `1.10` and a 30-digit id stay text."""
     try:
         value = json.loads(text)
-        exact = json.dumps(value, allow_nan=False) == text
+        rewritten = json.dumps(value, allow_nan=False)
     except (ValueError, RecursionError):
         return text
-    if isinstance(value, int | float):
-        return value if exact and not (isinstance(value, int) and abs(value) >= 2**63) else text
+    if isinstance(value, int | float) and rewritten != text:
+        return text
+    if isinstance(value, int) and abs(value) >= 2**63:
+        return text
     return value

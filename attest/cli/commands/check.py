@@ -1,22 +1,20 @@
-"""check, verify and contract check."""
+"""The commands that judge: check, verify and contract check."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from typing import Any
 
 import click
 
+from attest.api.workspace import Workspace
 from attest.cli import options, output
-from attest.cli.views.verdict import deliver
-from attest.collect.command.process import sink_to
+from attest.cli.views.verdict import print_verdict
 from attest.errors import IntegrityError
 from attest.model.results.verdict import Verdict
 from attest.wording import plural
-from attest.workspace.context.context import WorkspaceContext
-from attest.workspace.verdicts import check as checking
-from attest.workspace.verdicts import verify as judging
 from attest.workspace.verdicts.next_steps import Adviser
-from attest.workspace.verdicts.verify import VerifyOptions
+from attest.workspace.verdicts.verify import VerifyOptions, review_contract
 
 _judging = options.several(
     options.gate,
@@ -38,7 +36,9 @@ _judging = options.several(
 @options.isolating
 @click.option("--only-missing", is_flag=True, help="Skip the collectors whose requirements already hold.")
 @_judging
-def check_command(isolated: bool, no_sandbox: bool, only_missing: bool, **asked: Any) -> int:
+def check_command(
+    isolated: bool, no_sandbox: bool, only_missing: bool, as_json: bool, as_format: str | None, **flags: Any
+) -> int:
     """Collect what the contract names, then judge it.
 
     Exits 0 only for SUCCESS_VERIFIED. Each claim comes after those that it requires, and its commands wait
@@ -48,18 +48,26 @@ def check_command(isolated: bool, no_sandbox: bool, only_missing: bool, **asked:
     Example:
       attest check --gate merge --contract git:origin/main:attest.yaml
     """
-    manner = checking.CheckOptions(isolated, not no_sandbox, only_missing, (sink_to(sys.stderr), sink_to(sys.stderr)))
-    return _judge(
-        lambda workspace, inquiry: checking.check(workspace, inquiry, manner),
-        ["--isolated"] * isolated + ["--no-sandbox"] * no_sandbox,
-        **asked,
-    )
+
+    def check(workspace: Workspace) -> Verdict:
+        # Standard output is for the verdict alone.
+        with redirect_stdout(sys.stderr):
+            return workspace.check(
+                isolated=isolated, sandbox=not no_sandbox, only_missing=only_missing, echo=True, **flags
+            )
+
+    isolation_flags = []
+    if isolated:
+        isolation_flags.append("--isolated")
+    if no_sandbox:
+        isolation_flags.append("--no-sandbox")
+    return _judge_and_print(check, VerifyOptions(**flags), isolation_flags, as_json, as_format)
 
 
 @click.command("verify")
 @click.option("--dry-run", is_flag=True, help="Judge, but log no seal and no verdict.")
 @_judging
-def verify_command(**asked: Any) -> int:
+def verify_command(as_json: bool, as_format: str | None, **flags: Any) -> int:
     """Judge the evidence that is already logged.
 
     Seals every entry about the subject, judges exactly those, and logs the verdict. Exits 0 only for
@@ -69,27 +77,36 @@ def verify_command(**asked: Any) -> int:
     Example:
       attest verify --receipt receipt.json
     """
-    return _judge(judging.verify, [], **asked)
+
+    def verify(workspace: Workspace) -> Verdict:
+        return workspace.verify(**flags)
+
+    return _judge_and_print(verify, VerifyOptions(**flags), [], as_json, as_format)
 
 
-def _judge(
-    decide: Callable[[WorkspaceContext, VerifyOptions], Verdict],
-    flags: list[str],
+def _judge_and_print(
+    judge: Callable[[Workspace], Verdict],
+    verify_options: VerifyOptions,
+    isolation_flags: Sequence[str],
     as_json: bool,
     as_format: str | None,
-    **asked: Any,
 ) -> int:
+    """Makes a verdict, prints it and returns its exit status. The options and flags go into the advice on what to do.
+
+    A log that is too damaged to open gives the verdict INTEGRITY_BROKEN, and not an error.
+    """
     options.check_one_format(as_json, as_format)
-    inquiry, adviser = VerifyOptions(**asked), None
+    advise = None
     try:
-        workspace = options.open_site()
+        context = options.open_site()
     except IntegrityError as error:
         verdict = Verdict.broken(error)
     else:
-        verdict = decide(workspace, inquiry)
+        verdict = judge(Workspace(context, output.progress))
         if verdict.integrity.ok and not verdict and not as_json:
-            adviser = Adviser(workspace, inquiry, verdict, flags).on
-    return deliver(verdict, "json" if as_json else as_format, adviser)
+            advise = Adviser(context, verify_options, verdict, isolation_flags).on
+    print_verdict(verdict, "json" if as_json else as_format, advise)
+    return verdict.exit_code
 
 
 @click.group("contract")
@@ -116,11 +133,10 @@ def contract_check_command(file: str | None, contract: str | None, as_json: bool
     Example:
       attest contract check attest.yaml
     """
-    if None not in (file, contract):
+    if file is not None and contract is not None:
         raise click.UsageError("Give the contract once, as FILE or as --contract.")
-    loaded, warnings = judging.review_contract(
-        options.open_site(needs_workspace=False), contract if file is None else file
-    )
+    spec = contract if file is None else file
+    loaded, warnings = review_contract(options.open_site(needs_workspace=False), spec)
     if as_json:
         names = {"claims": list(loaded.claims), "gates": list(loaded.gates)}
         output.say_json({"ok": True, "digest": loaded.digest, **names, "warnings": warnings})

@@ -1,22 +1,22 @@
-"""claims and revise."""
+"""The commands about answers and their sources: claims and revise."""
 
 from typing import Any
 
 import click
 
+from attest.api.results import AffectedSpan
 from attest.cli import options, output
 from attest.model.statements.subject import short
 from attest.wording import plural
-from attest.workspace.capture.signer import CaptureOptions
 
-_MAX_CELL = 70
+_MAX_QUOTE_LENGTH = 70
 
 
 @click.command("claims")
 @click.argument("answer")
-@options.single("--list", "listed", metavar="FILE", help="A JSON list of its claims. [default: its sentences]")
+@options.single("--list", metavar="FILE", help="A JSON list of its claims. [default: its sentences]")
 @options.several(options.scope, options.signer("harness"), options.contract, options.as_json)
-def claims_command(answer: str, listed: str | None, as_json: bool, **asked: Any) -> None:
+def claims_command(answer: str, as_json: bool, **flags: Any) -> None:
     """Log the claims that an answer makes.
 
     A contract's `each` applies to every one. A later list adds to them, and takes none away. The answer's text
@@ -26,17 +26,14 @@ def claims_command(answer: str, listed: str | None, as_json: bool, **asked: Any)
     Example:
       attest claims answer.md
     """
-    from attest.workspace.citations.list_claims import list_claims
-
-    made = list_claims(options.open_site(), CaptureOptions(**asked), answer, listed)
+    logged = options.open_workspace().claims(answer, **flags)
     if as_json:
-        output.say_json(made)
+        output.say_json(logged.to_dict())
         return
-    output.notice(f"logged {plural(len(made.claims), 'claim')} of {made.subject}, as {short(made.id)}")
-    for each in made.claims:
-        output.say(
-            f"{each.id}  {' '.join(each.says.split())}" + ("" if each.offsets else "  [not found in the answer]")
-        )
+    output.notice(f"logged {plural(len(logged.claims), 'claim')} of {logged.subject}, as {short(logged.id)}")
+    for claim in logged.claims:
+        warning = "" if claim.offsets else "  [not found in the answer]"
+        output.say(f"{claim.id}  {' '.join(claim.says.split())}{warning}")
 
 
 @click.command("revise")
@@ -45,7 +42,7 @@ def claims_command(answer: str, listed: str | None, as_json: bool, **asked: Any)
 @click.option("--carry", is_flag=True, help="Capture again, from NEW, each span that still stands.")
 @click.option("--reason", metavar="TEXT", help="What changed, for whoever reads a verdict.")
 @options.several(options.edition, options.signer("harness"), options.as_json)
-def revise_command(old: str, new: str, carry: bool, signer: str, as_json: bool, **edition: Any) -> None:
+def revise_command(old: str, new: str, as_json: bool, **flags: Any) -> None:
     """Log that a source changed, and list the answers that rested on it.
 
     OLD is a file, sha256:HEX or REF@REVISION; for a file that was overwritten, give its path twice. NEW is a
@@ -55,22 +52,19 @@ def revise_command(old: str, new: str, carry: bool, signer: str, as_json: bool, 
     Example:
       attest revise policy-v1.pdf policy-v2.pdf --carry --revision v2
     """
-    from attest.workspace.citations import revise as revising
-
-    done = revising.revise(options.open_site(), old, new, revising.Edition(**edition), carry=carry, signer=signer)
+    revision = options.open_workspace().revise(old, new, **flags)
     if as_json:
-        output.say_json(done)
+        output.say_json(revision.to_dict())
         return
-    count = len({each.subject.ref for each in done.affected})
-    output.notice(f"logged the revision as {', '.join(map(short, done.ids))}; {plural(count, 'answer')} rested on it")
-    rows = [
-        (
-            str(each.subject),
-            ", ".join(each.claims),
-            each.quote if len(each.quote) <= _MAX_CELL else each.quote[:_MAX_CELL] + "...",
-            f"carried as {short(each.carried)}" if each.carried else each.why or "source-revised",
-        )
-        for each in done.affected
-    ]
-    if rows:
-        output.table(("ANSWER", "CLAIM", "QUOTE", "NOW"), rows)
+    ids = ", ".join(short(entry_id) for entry_id in revision.ids)
+    answers = {span.subject.ref for span in revision.affected}
+    output.notice(f"logged the revision as {ids}; {plural(len(answers), 'answer')} rested on it")
+    if revision.affected:
+        output.table(("ANSWER", "CLAIM", "QUOTE", "NOW"), [_affected_row(span) for span in revision.affected])
+
+
+def _affected_row(span: AffectedSpan) -> list[str]:
+    state = span.why or "source-revised"
+    if span.carried:
+        state = f"carried as {short(span.carried)}"
+    return [str(span.subject), ", ".join(span.claims), output.shorten(span.quote, _MAX_QUOTE_LENGTH), state]

@@ -1,17 +1,14 @@
-"""eval and compare."""
+"""The commands that grade many runs: eval and compare."""
 
 from typing import Any
 
 import click
+from msgspec import structs
 
 from attest.cli import options, output
-from attest.model.times import parse_instant
+from attest.cli.views.evaluation import show_comparison, show_evaluation
 from attest.report import scores
-from attest.wording import plural
-from attest.workspace.evaluation import compare as evaluation
-from attest.workspace.evaluation.compare import Comparison, EvaluationReport, Selection
-
-_MAX_LINES = 20
+from attest.workspace.evaluation.compare import Comparison, EvaluationReport
 
 _selecting = options.several(
     options.single("--task", metavar="GLOB", help="Only these tasks."),
@@ -32,7 +29,7 @@ _selecting = options.several(
 @click.command("eval")
 @options.single("--actor", metavar="NAME[@VERSION]", help="Only this agent's runs.")
 @_selecting
-def eval_command(actor: str | None, as_json: bool, as_format: str | None, **picked: Any) -> None:
+def eval_command(as_json: bool, as_format: str | None, **flags: Any) -> None:
     """Grade many runs: sound or lucky success, safe or unsafe failure.
 
     Each is judged again from the log, which it leaves as it is. It is a report and no gate, so it exits 0.
@@ -42,27 +39,16 @@ def eval_command(actor: str | None, as_json: bool, as_format: str | None, **pick
       attest eval --task 'refund-*' --format csv > runs.csv
     """
     options.check_one_format(as_json, as_format)
-    found = evaluation.evaluate(options.open_site(), actor, _selection(**picked), output.progress("graded"))
-    if _as_data(found, "json" if as_json else as_format):
-        return
-    output.table(["", *(each.agent for each in found.agents)], list(scores.summary_rows(found.agents)))
-    unsound = [each for each in found.runs if each.grade != "sound_success"]
-    if unsound:
-        output.say()
-        rows = [
-            (each.run, each.task, each.grade, next(iter(each.why), f"it says {each.said or 'nothing'}"))
-            for each in unsound
-        ]
-        output.table(("RUN", "TASK", "GRADE", "WHY"), rows[-_MAX_LINES:])
-    _close(found, len(unsound))
+    report = options.open_workspace().eval(**flags)
+    _print_result(report, "json" if as_json else as_format)
 
 
 @click.command("compare")
 @click.argument("first", metavar="A")
 @click.argument("second", metavar="B")
 @_selecting
-def compare_command(first: str, second: str, as_json: bool, as_format: str | None, **picked: Any) -> None:
-    """Set two agents, or two versions, side by side.
+def compare_command(first: str, second: str, as_json: bool, as_format: str | None, **flags: Any) -> None:
+    """Compare two agents, or two versions of one.
 
     Each is ACTOR or ACTOR@VERSION. Only tasks that both tried are counted.
 
@@ -71,49 +57,22 @@ def compare_command(first: str, second: str, as_json: bool, as_format: str | Non
       attest compare reporter@1.4 reporter@1.5
     """
     options.check_one_format(as_json, as_format)
-    found = evaluation.compare(options.open_site(), first, second, _selection(**picked), output.progress("graded"))
-    if _as_data(found, "json" if as_json else as_format):
-        return
-    a, b = found.a, found.b
-    output.table(["", first, second], list(scores.summary_rows([a, b])))
-    output.say()
-    for name, gap in found.differences.items():
-        unclear = ", which may be chance" if gap.value is not None and gap.low <= 0 <= gap.high else ""
-        output.say(f"{name.replace('_', ' ')}, {second} less {first}: {scores.percent(gap)}{unclear}")
-    tasks = [
-        (each.task, *(", ".join(f"{n} {grade}" for grade, n in side.items()) for side in (each.a, each.b)))
-        for each in found.tasks
-    ]
-    names = sorted({*a.relied_on, *b.relied_on}, key=lambda each: (each in a.relied_on and each in b.relied_on, each))
-    relied = [(name, *(f"{side.relied_on.get(name, 0)} of {side.runs} runs" for side in (a, b))) for name in names]
-    tools = [(name, *(plural(side.tools.get(name, 0), "call") for side in (a, b))) for name in {**a.tools, **b.tools}]
-    for title, rows in (("TASK", tasks), ("RELIED ON", relied), ("TOOL", tools)):
-        if rows:
-            output.say()
-            output.table((title, first, second), rows[:_MAX_LINES])
-    _close(found, max(map(len, (tasks, relied, tools))))
+    comparison = options.open_workspace().compare(first, second, **flags)
+    # The result is false after a regression, which the page's template would take for no comparison at all.
+    figures = Comparison(**structs.asdict(comparison))
+    _print_result(figures, "json" if as_json else as_format)
 
 
-def _selection(since: str | None, **picked: Any) -> Selection:
-    return Selection(since=None if since is None else parse_instant(since), **picked)
-
-
-def _as_data(found: EvaluationReport | Comparison, form: str | None) -> bool:
-    if form == "json":
-        output.say_json(found)
-    elif form == "csv":
-        click.echo(scores.as_csv(found.runs).encode(), nl=False)
-    elif form == "html":
+def _print_result(result: EvaluationReport | Comparison, output_format: str | None) -> None:
+    if output_format == "json":
+        output.say_json(result.to_dict())
+    elif output_format == "csv":
+        output.say_document(scores.as_csv(result.runs))
+    elif output_format == "html":
         from attest.report import html
 
-        click.echo(html.evaluation_page(found).encode(), nl=False)
-    return form not in (None, "table")
-
-
-def _close(found: EvaluationReport | Comparison, longest: int) -> None:
-    output.say()
-    output.say(
-        "Intervals are 95%." + (f" Lists stop at {_MAX_LINES} lines; --json has all." if longest > _MAX_LINES else "")
-    )
-    for note in found.notes:
-        output.notice(note)
+        output.say_document(html.evaluation_page(result))
+    elif isinstance(result, Comparison):
+        show_comparison(result)
+    else:
+        show_evaluation(result)

@@ -1,4 +1,4 @@
-"""init and demo."""
+"""The commands to start with: init and demo."""
 
 import click
 
@@ -25,18 +25,24 @@ def init_command(template: str | None, origin: str | None, as_json: bool) -> Non
     """
     from attest.workspace.setup.init import init
 
-    workspace, made = init(origin=origin, template=template, notify=output.notice)
-    workspace.close()
+    context, setup = init(origin=origin, template=template, notify=output.notice)
+    context.close()
     if as_json:
-        output.say_json(made)
+        output.say_json(setup)
         return
-    written = f"runs {made.command}" if made.command else "written"
-    about = written if made.contract_written else "kept as it was"
-    output.say(f"contract   {made.contract}: {about}")
-    output.say(f"log        {made.origin} in {made.workspace}" + ("" if made.created else ", already there"))
-    output.say(f"keys       {made.keys}")
-    for number, step in enumerate(made.next):
-        output.say(f"{'then' if number else 'next':10} {step}")
+    if not setup.contract_written:
+        contract_state = "kept as it was"
+    elif setup.command:
+        contract_state = f"runs {setup.command}"
+    else:
+        contract_state = "written"
+    log_state = "" if setup.created else ", already there"
+    output.field("contract", [f"{setup.contract}: {contract_state}"])
+    output.field("log", [f"{setup.origin} in {setup.workspace}{log_state}"])
+    output.field("keys", [setup.keys])
+    output.field("next", setup.next[:1])
+    for step in setup.next[1:]:
+        output.field("then", [step])
 
 
 @click.command("demo")

@@ -1,4 +1,4 @@
-"""key and trust."""
+"""The commands that manage who signs and who is believed: key and trust."""
 
 import shlex
 from typing import Any
@@ -12,9 +12,9 @@ from attest.model.trust.file import to_dict, to_yaml
 from attest.model.trust.types import Permission
 from attest.model.vocabulary import ROLES, Role
 from attest.wording import plural
-from attest.workspace.capture import lifecycle as changes
+from attest.workspace.capture import lifecycle
 from attest.workspace.context.context import WorkspaceContext
-from attest.workspace.setup import keys_and_trust as principals
+from attest.workspace.setup import keys_and_trust
 from attest.workspace.setup.keys_and_trust import KeyInfo, Rights
 
 _may = click.option(
@@ -44,7 +44,7 @@ def key_command() -> None:
     "--passphrase", "protected", is_flag=True, help="Encrypt it, under ATTEST_PASSPHRASE or one that you type."
 )
 @options.as_json
-def key_generate_command(name: str, role: Role | None, may: list[Permission], as_json: bool, **how: Any) -> None:
+def key_generate_command(name: str, role: Role | None, may: list[Permission], as_json: bool, **flags: Any) -> None:
     """Make a P-256 key for a principal.
 
     It goes to the key directory as NAME.key, with NAME.pub beside it for others to trust.
@@ -53,8 +53,9 @@ def key_generate_command(name: str, role: Role | None, may: list[Permission], as
     Example:
       attest key generate security --role independent
     """
-    workspace = options.open_site(needs_workspace=False)
-    _announce_key(workspace, principals.generate_key(workspace, name, Rights(role, may), **how), as_json)
+    context = options.open_site(needs_workspace=False)
+    key = keys_and_trust.generate_key(context, name, Rights(role, may), **flags)
+    _show_new_key(context, key, as_json)
 
 
 @key_command.command("import")
@@ -65,7 +66,7 @@ def key_generate_command(name: str, role: Role | None, may: list[Permission], as
 @_may
 @click.option("--rotate", is_flag=True, help="Replace NAME's key.")
 @options.as_json
-def key_import_command(name: str, role: Role | None, may: list[Permission], as_json: bool, **how: Any) -> None:
+def key_import_command(name: str, role: Role | None, may: list[Permission], as_json: bool, **flags: Any) -> None:
     """Sign as NAME with a P-256 key that an HSM or a cloud's KMS holds.
 
     Only its URI is stored. An HSM needs PYKCS11LIB, and its PIN in ATTEST_PASSPHRASE or typed.
@@ -74,22 +75,22 @@ def key_import_command(name: str, role: Role | None, may: list[Permission], as_j
     Example:
       attest key import release --uri 'hsm:2?label=releases' --role independent
     """
-    workspace = options.open_site(needs_workspace=False)
-    _announce_key(workspace, principals.import_key(workspace, name, Rights(role, may), **how), as_json)
+    context = options.open_site(needs_workspace=False)
+    key = keys_and_trust.import_key(context, name, Rights(role, may), **flags)
+    _show_new_key(context, key, as_json)
 
 
-def _announce_key(workspace: WorkspaceContext, key: KeyInfo, as_json: bool) -> None:
-    name = key.name
-    public_file = str(workspace.keyring.path(name).with_suffix(".pub"))
+def _show_new_key(context: WorkspaceContext, key: KeyInfo, as_json: bool) -> None:
+    public_file = str(context.keyring.path(key.name).with_suffix(".pub"))
     if as_json:
         output.say_json({**structs.asdict(key), "public_key_file": public_file})
         return
-    output.say(f"key        {key.id}")
-    output.say(f"public     {public_file}")
+    output.field("key", [key.id])
+    output.field("public", [public_file])
     if key.role is None:
-        output.say(f"next       attest trust add {name} --role ROLE --key {shlex.quote(public_file)}")
+        output.field("next", [f"attest trust add {key.name} --role ROLE --key {shlex.quote(public_file)}"])
     else:
-        output.say(f"trusted    as {name}, role {key.role}")
+        output.field("trusted", [f"as {key.name}, role {key.role}"])
 
 
 @key_command.command("list")
@@ -101,39 +102,44 @@ def key_list_command(as_json: bool) -> None:
     Example:
       attest key list
     """
-    keys = principals.list_keys(options.open_site(needs_workspace=False))
+    keys = keys_and_trust.list_keys(options.open_site(needs_workspace=False))
     if as_json:
         output.say_json({"keys": keys})
-        return
-    rows = [
-        (
-            each.name,
-            short(each.id),
-            each.role or "-",
-            ", ".join(each.may) or "-",
-            "here" if each.private else f"keyless: {each.identity}" if each.identity else "elsewhere",
-            "revoked" if each.revoked else "trusted" if each.role else "not trusted",
-        )
-        for each in keys
-    ]
-    output.table(("NAME", "KEY", "ROLE", "MAY", "PRIVATE KEY", "STATE"), rows)
+    else:
+        output.table(("NAME", "KEY", "ROLE", "MAY", "PRIVATE KEY", "STATE"), [_key_row(key) for key in keys])
+
+
+def _key_row(key: KeyInfo) -> list[str]:
+    if key.private:
+        private_key = "here"
+    elif key.identity:
+        private_key = f"keyless: {key.identity}"
+    else:
+        private_key = "elsewhere"
+    if key.revoked:
+        state = "revoked"
+    elif key.role:
+        state = "trusted"
+    else:
+        state = "not trusted"
+    return [key.name, short(key.id), key.role or "-", ", ".join(key.may) or "-", private_key, state]
 
 
 @key_command.command("revoke")
-@click.argument("which", metavar="NAME|KEY_ID|IDENTITY")
+@click.argument("key", metavar="NAME|KEY_ID|IDENTITY")
 @click.option("--reason", metavar="TEXT", required=True, help="Why, for auditors.")
 @options.several(options.clear, options.signer("harness"), options.as_json)
-def key_revoke_command(which: str, as_json: bool, **how: Any) -> None:
-    """Withdraw all the good news that a key or an identity ever signed.
+def key_revoke_command(key: str, as_json: bool, **flags: Any) -> None:
+    """Stop all that a key or an identity ever signed from supporting.
 
-    Its holder or an admin may. Its bad news goes on counting, unless an admin adds --clear. It cannot be
-    undone.
+    Its holder or an admin may do this. The failures that it signed go on counting, unless an admin adds --clear.
+    It cannot be undone.
 
     \b
     Example:
       attest key revoke harness --as admin --reason "leaked in a build log"
     """
-    entry_id, key_id = changes.revoke_key(options.open_site(), which, **how)
+    entry_id, key_id = lifecycle.revoke_key(options.open_site(), key, **flags)
     output.notice(
         f"revoked {short(key_id)}. `attest replay --all --known-now` lists the verdicts that rested on it; "
         "send recipients a new `attest trust export`, and revoke it in each other workspace that trusts it"
@@ -156,13 +162,20 @@ def trust_command() -> None:
 
 @trust_command.command("add")
 @click.argument("name")
-@click.option("--role", type=click.Choice(ROLES), required=True, help="How much its word weighs.")
+@click.option("--role", type=click.Choice(ROLES), required=True, help="How strong a source its evidence counts as.")
 @click.option(
     "--key", "key_file", metavar="FILE", help="Its public key, as PEM. [default: this machine's key of that name]"
 )
 @options.several(options.identity, _may, options.as_json)
 def trust_add_command(
-    name: str, role: Role, may: list[Permission], key_file: str | None, as_json: bool, **who: Any
+    name: str,
+    role: Role,
+    may: list[Permission],
+    key_file: str | None,
+    identity: str | None,
+    issuer: str | None,
+    sigstore_root: str | None,
+    as_json: bool,
 ) -> None:
     """Trust a principal's public key, or its Sigstore identity, in this workspace.
 
@@ -172,18 +185,16 @@ def trust_add_command(
     Example:
       attest trust add ci --role independent --key ci.pub
     """
-    from attest.workspace.receipts import countersign as countersigning
+    from attest.workspace.receipts import countersign
 
-    workspace = options.open_site()
-    identity = countersigning.identity(who["identity"], who["issuer"], who["sigstore_root"], workspace.cwd)
-    key = principals.trust_signer(workspace, name, Rights(role, may), key_file=key_file, identity=identity)
+    context = options.open_site()
+    sigstore_identity = countersign.identity(identity, issuer, sigstore_root, context.cwd)
+    key = keys_and_trust.trust_signer(context, name, Rights(role, may), key_file=key_file, identity=sigstore_identity)
     if as_json:
         output.say_json(key)
     else:
-        output.say(
-            f"trusted {key.identity or short(key.id)} as {name}, role {key.role}"
-            + (", but it is revoked" * key.revoked)
-        )
+        warning = ", but it is revoked" if key.revoked else ""
+        output.say(f"trusted {key.identity or short(key.id)} as {name}, role {key.role}{warning}")
 
 
 @trust_command.command("witness")
@@ -200,7 +211,7 @@ def trust_witness_command(vkey: str, url: str | None, quorum: int | None, as_jso
     Example:
       attest trust witness witness.example.com+1a2b3c4d+BOx4 --url https://witness.example.com
     """
-    trust = principals.trust_witness(options.open_site(), vkey, url, quorum)
+    trust = keys_and_trust.trust_witness(options.open_site(), vkey, url, quorum)
     if as_json:
         output.say_json({"witnesses": len(trust.witnesses), "quorum": trust.quorum})
     else:
@@ -219,7 +230,7 @@ def trust_tsa_command(file: str, as_json: bool) -> None:
     Example:
       attest trust tsa tsa-root.pem
     """
-    count = len(principals.trust_authority(options.open_site(), file).timestamp_authorities)
+    count = len(keys_and_trust.trust_authority(options.open_site(), file).timestamp_authorities)
     if as_json:
         output.say_json({"timestamp_authorities": count})
     else:
@@ -238,7 +249,7 @@ def trust_recipient_command(recipient: str, as_json: bool) -> None:
     Example:
       attest trust recipient age1…
     """
-    count = len(principals.trust_recipient(options.open_site(), recipient).snapshot_recipients)
+    count = len(keys_and_trust.trust_recipient(options.open_site(), recipient).snapshot_recipients)
     if as_json:
         output.say_json({"snapshot_recipients": count})
     else:
@@ -258,8 +269,8 @@ def trust_export_command(no_log: bool, as_json: bool) -> None:
     Example:
       attest trust export > ../trust.yaml
     """
-    trust = principals.exported_trust(options.open_site(), with_log=not no_log)
+    trust = keys_and_trust.exported_trust(options.open_site(), with_log=not no_log)
     if as_json:
         output.say_json(to_dict(trust))
     else:
-        click.echo(to_yaml(trust).encode(), nl=False)
+        output.say_document(to_yaml(trust))

@@ -1,18 +1,24 @@
-"""log, export and witness."""
+"""The commands that open the log to others: log, export and witness."""
 
 import json
 import shlex
 import sys
-from typing import Any
+from itertools import chain
+from typing import TYPE_CHECKING
 
 import click
 
+from attest.api.results import Audit
+from attest.api.standalone import StandaloneCalls
 from attest.cli import options, output
 from attest.errors import IntegrityError
 from attest.files import shown
 from attest.model.statements.statement import predicate_type
 from attest.wording import plural
-from attest.workspace.transparency import publish as publishing
+from attest.workspace.transparency import publish
+
+if TYPE_CHECKING:
+    from attest.verify.integrity import VerifiedEntry
 
 
 @click.group("log")
@@ -30,7 +36,9 @@ def log_command() -> None:
 @options.single("--since", metavar="FILE", help="An older checkpoint or receipt, which the log must extend.")
 @click.option("--tree-only", is_flag=True, help="For a copy without envelopes: check the tree, and no seal.")
 @options.several(options.origin, options.trust, options.as_json)
-def log_audit_command(copy: str | None, since: str | None, trust: str | None, as_json: bool, **how: Any) -> int:
+def log_audit_command(
+    copy: str | None, since: str | None, tree_only: bool, origin: str | None, trust: str | None, as_json: bool
+) -> int:
     """Check every signature, hash and seal, of this log or of a published copy.
 
     Each seal is computed again from the envelopes, so one that left an entry out is found. A copy needs
@@ -40,32 +48,43 @@ def log_audit_command(copy: str | None, since: str | None, trust: str | None, as
     Example:
       attest log audit https://log.example.com --trust trust.yaml --since receipt.json
     """
-    if copy is None and any(how.values()):
-        raise click.UsageError("--tree-only and --origin are for a copy; name its DIR or URL.")
     if copy is None:
-        report = publishing.audit_log(options.open_site(), trust, since, output.progress)
-    elif trust is None:
-        raise click.UsageError("A copy is audited under your own trust; pass --trust FILE.")
+        if tree_only or origin:
+            raise click.UsageError("--tree-only and --origin are for a copy; name its DIR or URL.")
+        audit = options.open_workspace().audit(since=since, trust=trust)
     else:
-        report = publishing.audit_published(copy, trust, since, output.progress, **how)
+        if trust is None:
+            raise click.UsageError("A copy is audited under your own trust; pass --trust FILE.")
+        calls = StandaloneCalls(output.notice, output.progress)
+        audit = calls.audit_copy(copy, trust, since=since, origin=origin, tree_only=tree_only)
     if as_json:
-        output.say_json(report)
-    elif report.ok:
-        counts = [plural(report.size, "entry", "entries")]
-        if report.seals is None:
-            counts.append("its tree only: no signature or seal was checked")
-        else:
-            counts += [plural(report.seals, "seal"), plural(report.snapshots, "snapshot")]
-            counts += [f"{report.encrypted} more encrypted, and not checked"] * bool(report.encrypted)
-            counts += [f"{report.erased} erased"] * bool(report.erased)
-        grown = "" if report.since is None else f"; it has only grown since size {report.since}"
-        output.say(f"{report.origin} is intact: {', '.join(counts)}{grown}")
+        output.say_json(audit.to_dict())
+    elif audit.ok:
+        _show_intact(audit)
     else:
-        output.say(f"INTEGRITY_BROKEN  {report.origin}", status="INTEGRITY_BROKEN")
-        for problem in report.problems:
-            for line in output.problem_lines(problem.code, problem.message):
-                output.say(line)
-    return 0 if report.ok else IntegrityError.exit_code
+        _show_problems(audit)
+    return 0 if audit.ok else IntegrityError.exit_code
+
+
+def _show_intact(audit: Audit) -> None:
+    counts = [plural(audit.size, "entry", "entries")]
+    if audit.seals is None:
+        counts.append("its tree only: no signature or seal was checked")
+    else:
+        counts += [plural(audit.seals, "seal"), plural(audit.snapshots, "snapshot")]
+        if audit.encrypted:
+            counts.append(f"{audit.encrypted} more encrypted, and not checked")
+        if audit.erased:
+            counts.append(f"{audit.erased} erased")
+    growth = "" if audit.since is None else f"; it has only grown since size {audit.since}"
+    output.say(f"{audit.origin} is intact: {', '.join(counts)}{growth}")
+
+
+def _show_problems(audit: Audit) -> None:
+    output.say(f"INTEGRITY_BROKEN  {audit.origin}", status="INTEGRITY_BROKEN")
+    for problem in audit.problems:
+        for line in output.problem_lines(problem.code, problem.message):
+            output.say(line)
 
 
 @log_command.command("export")
@@ -82,14 +101,12 @@ def log_export_command(directory: str, envelopes: bool, as_json: bool) -> None:
     Example:
       attest log export ../public --envelopes
     """
-    done = publishing.export_log(
-        options.open_site(), directory, envelopes=envelopes, progress=output.progress("exported")
-    )
+    copy = publish.export_log(options.open_site(), directory, envelopes=envelopes, progress=output.progress("exported"))
     if as_json:
-        output.say_json(done)
+        output.say_json(copy)
     else:
-        which = "with" if done.envelopes else "without"
-        output.say(f"{done.origin} at size {done.size}, {which} envelopes: {plural(done.written, 'new file')}")
+        contents = "with envelopes" if copy.envelopes else "without envelopes"
+        output.say(f"{copy.origin} at size {copy.size}, {contents}: {plural(copy.written, 'new file')}")
 
 
 @log_command.command("checkpoint")
@@ -103,11 +120,11 @@ def log_checkpoint_command(as_json: bool) -> None:
     Example:
       attest log checkpoint > ../checkpoint.txt
     """
-    note = publishing.checkpoint(options.open_site())
+    note = publish.checkpoint(options.open_site())
     if as_json:
         output.say_json({"checkpoint": note})
     else:
-        click.echo(note.encode(), nl=False)
+        output.say_document(note)
 
 
 @log_command.command("send")
@@ -121,9 +138,11 @@ def log_send_command(as_json: bool) -> None:
     Example:
       attest log send
     """
-    workspace = options.open_site()
-    workspace.backend.flush()
-    output.say_json({"unsent": 0}) if as_json else output.say("every entry is in the log")
+    options.open_site().backend.flush()
+    if as_json:
+        output.say_json({"unsent": 0})
+    else:
+        output.say("every entry is in the log")
 
 
 @log_command.command("migrate")
@@ -142,24 +161,24 @@ def log_migrate_command(store: str, snapshots: str | None, as_json: bool) -> Non
     """
     from attest.workspace.hosting.migrate import migrate
 
-    done = migrate(options.open_site(needs_workspace=False), store, snapshots, output.progress)
+    moved = migrate(options.open_site(needs_workspace=False), store, snapshots, output.progress)
     if as_json:
-        output.say_json(done)
+        output.say_json(moved)
     else:
-        counts = f"{plural(done.size, 'entry', 'entries')} and {plural(done.snapshots, 'snapshot')}"
-        output.say(f"moved {done.origin}, with {counts}; serve it with the same --store")
+        counts = f"{plural(moved.size, 'entry', 'entries')} and {plural(moved.snapshots, 'snapshot')}"
+        output.say(f"moved {moved.origin}, with {counts}; serve it with the same --store")
 
 
 @click.command("export")
 @click.argument("entry_id", metavar="ID")
 @options.single(
-    "--format", "form", metavar="FORMAT", required=True, help="sigstore, dsse, test-result, vsa, prov or vc."
+    "--format", "as_format", metavar="FORMAT", required=True, help="sigstore, dsse, test-result, vsa, prov or vc."
 )
 @options.single("--dir", "directory", metavar="DIR", help="Write it there, with its key. [default: print it]")
 @options.single("--as", "signer", metavar="PRINCIPAL", help="Who signs a new document. [default: the entry's signer]")
 @options.as_json
-def export_command(entry_id: str, form: str, directory: str | None, signer: str | None, as_json: bool) -> None:
-    """Write an entry for other people's tools.
+def export_command(entry_id: str, as_format: str, directory: str | None, signer: str | None, as_json: bool) -> None:
+    """Write an entry in a format that other tools read.
 
     sigstore and dsse hold the entry as it was signed. test-result, vsa and vc are signed anew, and say PASSED
     only of SUCCESS_VERIFIED. None of them shows that no failure was left out; a receipt does.
@@ -170,29 +189,40 @@ def export_command(entry_id: str, form: str, directory: str | None, signer: str 
     """
     from attest.workspace.exports import export
 
-    if form == "sigstore" and directory is None:
+    if as_format == "sigstore" and directory is None:
         raise click.UsageError("This format is three files; pass --dir.")
-    workspace = options.open_site()
-    made = export.export(workspace, entry_id, form, signer)
+    context = options.open_site()
+    exported = export.export(context, entry_id, as_format, signer)
     if directory is None:
-        text = next(iter(made.files.values()))
-        if as_json and form == "vc":
+        text = next(iter(exported.files.values()))
+        # Every other format is JSON already.
+        if as_json and as_format == "vc":
             output.say_json({"credential": text.strip()})
         else:
-            click.echo(text.encode(), nl=False)
+            output.say_document(text)
         return
-    files = [shown(each) for each in export.write(workspace, made, directory)]
+    files = [shown(path) for path in export.write(context, exported, directory)]
     if as_json:
-        output.say_json({"id": made.entry.id, "files": files})
-    for each in () if as_json else files:
-        output.say(each)
-    if form == "sigstore":
-        subject, kind = made.entry.subjects[0], predicate_type(made.entry.predicate.kind)
-        flags = {"--bundle": files[0], "--key": files[1], "--trusted-root": files[2], "--type": kind}
-        flags |= {"--digest": subject.hex, "--digestAlg": subject.algorithm}
-        output.notice(
-            f"check it with: cosign verify-blob-attestation {shlex.join(w for pair in flags.items() for w in pair)}"
-        )
+        output.say_json({"id": exported.entry.id, "files": files})
+    else:
+        for file in files:
+            output.say(file)
+    if as_format == "sigstore":
+        output.notice(f"check it with: {_cosign_command(exported.entry, files)}")
+
+
+def _cosign_command(entry: "VerifiedEntry", files: list[str]) -> str:
+    bundle, key, trusted_root = files
+    subject = entry.subjects[0]
+    flags = {
+        "--bundle": bundle,
+        "--key": key,
+        "--trusted-root": trusted_root,
+        "--type": predicate_type(entry.predicate.kind),
+        "--digest": subject.hex,
+        "--digestAlg": subject.algorithm,
+    }
+    return shlex.join(["cosign", "verify-blob-attestation", *chain.from_iterable(flags.items())])
 
 
 @click.command("witness")
@@ -206,7 +236,7 @@ def export_command(entry_id: str, form: str, directory: str | None, signer: str 
 def witness_command(
     name: str, trusts: tuple[str, ...], vkeys: tuple[str, ...], host: str, port: int, print_key: bool, as_json: bool
 ) -> None:
-    """Cosign logs' checkpoints, if they only ever grow.
+    """Run a witness, which cosigns a log as long as it only grows.
 
     A C2SP tlog-witness server. Its key and its memory are made on first use, in the key directory. Run it
     where the log's operator has no say.
@@ -227,10 +257,14 @@ def witness_command(
     witness = open_witness(options.open_site(needs_workspace=False), name, trusts, vkeys, alarm)
     key = witness.public.vkey
     if print_key:
-        output.say_json({"key": key}) if as_json else output.say(key)
+        if as_json:
+            output.say_json({"key": key})
+        else:
+            output.say(key)
         return
     with listen(witness, host, port) as server:
-        url = f"http://{f'[{host}]' if ':' in host else host}:{server.server_port}"
+        url_host = f"[{host}]" if ":" in host else host
+        url = f"http://{url_host}:{server.server_port}"
         if as_json:
             click.echo(json.dumps({"key": key, "url": url}))
         else:

@@ -1,11 +1,11 @@
-"""receipt verify and receipt sign."""
+"""The commands about receipts: receipt verify, receipt page and receipt sign."""
 
 from typing import Any
 
 import click
 
-from attest.cli import fast_path as frequent
-from attest.cli import options, output
+from attest.cli import fast_path, options, output
+from attest.files import shown
 
 
 @click.group("receipt")
@@ -32,7 +32,7 @@ def receipt_command() -> None:
 @options.several(options.identity, options.origin)
 @click.option("--as-issued", is_flag=True, help="Accept the sender's question for whatever you do not state.")
 @options.several(options.as_format, options.as_json)
-def receipt_verify_command(file: str, as_json: bool, as_format: str | None, **asked: Any) -> int:
+def receipt_verify_command(file: str, as_json: bool, as_format: str | None, **flags: Any) -> int:
     """Recompute a receipt's verdict, offline, for your own question.
 
     It needs no workspace, keys or network. Exit 0 takes --subject and --contract, or --as-issued. A receipt
@@ -43,25 +43,30 @@ def receipt_verify_command(file: str, as_json: bool, as_format: str | None, **as
       attest receipt verify receipt.json --trust trust.yaml --subject git:HEAD --contract attest.yaml
     """
     options.check_one_format(as_json, as_format)
-    return frequent.verify_receipt(file=file, as_json=as_json, as_format=as_format, **asked)
+    return fast_path.verify_receipt(file=file, as_json=as_json, as_format=as_format, **flags)
 
 
 @receipt_command.command("page")
 @click.argument("file", default="verify-receipt.html")
 @options.as_json
 def receipt_page_command(file: str, as_json: bool) -> None:
-    """Write a page on which a recipient checks a receipt, with nothing installed.
+    """Write an HTML page that checks receipts in a browser.
 
-    It checks integrity in the browser, offline, and shows the issuer's verdict without recomputing it.
+    A recipient needs nothing installed. It checks integrity offline, and shows the issuer's verdict without
+    recomputing it.
 
     \b
     Example:
       attest receipt page ../public/verify.html
     """
-    from attest.cli.commands.report import write_page
+    from attest.api.pages import write_page
     from attest.report import html
 
-    write_page(options.open_site(needs_workspace=False), file, html.receipt_page(), as_json)
+    path = write_page(options.open_site(needs_workspace=False), file, html.receipt_page())
+    if as_json:
+        output.say_json({"file": shown(path)})
+    else:
+        output.say(f"wrote {shown(path)}")
 
 
 @receipt_command.command("sign")
@@ -73,7 +78,7 @@ def receipt_page_command(file: str, as_json: bool) -> None:
     "--token-env", metavar="VARIABLE", help="The variable that holds an OIDC token. [default: the CI job's]"
 )
 @options.as_json
-def receipt_sign_command(file: str, as_json: bool, **how: Any) -> None:
+def receipt_sign_command(file: str, as_json: bool, **flags: Any) -> None:
     """Countersign a receipt with Sigstore, as this CI job.
 
     Unless you name other services, this puts the job's identity and a hash into Sigstore's public log, for good.
@@ -85,7 +90,7 @@ def receipt_sign_command(file: str, as_json: bool, **how: Any) -> None:
     """
     from attest.workspace.receipts.countersign import sign_receipt
 
-    signer = sign_receipt(file, **how)
+    signer = sign_receipt(file, **flags)
     if as_json:
         output.say_json({"identity": signer.identity, "issuer": signer.issuer})
     else:

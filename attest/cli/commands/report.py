@@ -1,16 +1,13 @@
-"""report."""
+"""The command that writes a verdict as a page: report."""
 
 from typing import Any
 
 import click
 
+from attest.api.standalone import StandaloneCalls
 from attest.cli import options, output
 from attest.errors import IntegrityError
-from attest.files import shown, write_durably
-from attest.workspace.context.context import WorkspaceContext
-
-# In the head of every page, so that only attest's own are written over.
-_OWN_MARK = 'name="generator" content="attest"'
+from attest.model.vocabulary import Status
 
 
 @click.command("report")
@@ -24,9 +21,9 @@ _OWN_MARK = 'name="generator" content="attest"'
 @click.option("--as-issued", is_flag=True, help="For a receipt: accept the sender's question.")
 @options.several(options.origin, options.as_json)
 def report_command(
-    file: str, verdict: str | None, receipt: str | None, trust: str | None, as_json: bool, **asked: Any
+    file: str, verdict: str | None, receipt: str | None, trust: str | None, as_json: bool, **question: Any
 ) -> int:
-    """Write a verdict as one page that makes no request.
+    """Write a verdict as a self-contained HTML page.
 
     It shows the claims and their evidence, with failing tests, diffs, screenshots and quotes. It is no gate:
     it exits 0 whatever the verdict, unless integrity is broken.
@@ -35,24 +32,16 @@ def report_command(
     Example:
       attest report ../verdict.html
     """
-    from attest.report import html
-    from attest.workspace.verdicts import details as casefile
-
-    if receipt is None and (trust or any(asked.values())):
+    if receipt is None and (trust or any(question.values())):
         raise click.UsageError("A logged verdict has its own question and trust; those flags are for --receipt.")
     if receipt is not None and (trust is None or verdict is not None):
         raise click.UsageError("--receipt needs --trust, and stands in place of --verdict.")
-    workspace = options.open_site(needs_workspace=receipt is None)
-    found = casefile.of_receipt(receipt, trust, asked) if receipt and trust else casefile.of_logged(workspace, verdict)
-    write_page(workspace, file, html.verdict_page(found), as_json, status=found.verdict.status)
-    return 0 if found.verdict.integrity.ok else IntegrityError.exit_code
-
-
-def write_page(workspace: WorkspaceContext, file: str, page: str, as_json: bool, **more: str) -> None:
-    path = workspace.outputs.destination(file, "page of attest's", _OWN_MARK)
-    write_durably(path, page.encode())
-    workspace.outputs.exclude([path])
-    if as_json:
-        output.say_json({"file": shown(path), **more})
+    if receipt and trust:
+        page = StandaloneCalls(output.notice).report_receipt(file, receipt=receipt, trust=trust, **question)
     else:
-        output.say(", ".join([f"wrote {shown(path)}", *more.values()]))
+        page = options.open_workspace().report(file, verdict=verdict)
+    if as_json:
+        output.say_json(page.to_dict())
+    else:
+        output.say(f"wrote {page.file}, {page.status}")
+    return IntegrityError.exit_code if page.status is Status.INTEGRITY_BROKEN else 0

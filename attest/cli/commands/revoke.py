@@ -1,29 +1,28 @@
-"""revoke, supersede and bind."""
+"""The commands that change what a logged entry counts for: revoke, supersede, bind and erase."""
 
 from typing import Any
 
 import click
 
 from attest.cli import options, output
-from attest.workspace.capture import lifecycle as changes
-from attest.workspace.capture.signer import CaptureOptions
+from attest.workspace.capture import lifecycle
 
 
 @click.command("revoke")
 @click.argument("entry_id", metavar="ID")
 @click.option("--reason", metavar="TEXT", required=True, help="Why, for auditors.")
 @options.several(options.clear, options.signer("harness"), options.as_json)
-def revoke_command(entry_id: str, as_json: bool, **how: Any) -> None:
-    """Withdraw an entry's good news, or clear its bad news.
+def revoke_command(entry_id: str, as_json: bool, **flags: Any) -> None:
+    """Stop evidence from counting, or let an admin dismiss a failure.
 
-    Its signer or an admin may withdraw. A failure goes on counting until an admin clears it, and stays on
-    show after that. Neither can be undone.
+    Its signer or an admin may revoke an entry, which then supports nothing. A failure goes on counting until an
+    admin adds --clear, and is still shown after that. Neither can be undone.
 
     \b
     Example:
       attest revoke 4f2a91 --as admin --clear --reason "the runner was out of disk space"
     """
-    _announce(changes.revoke(options.open_site(), entry_id, **how), as_json)
+    _print_id(options.open_workspace().revoke(entry_id, **flags), as_json)
 
 
 @click.command("supersede")
@@ -31,16 +30,16 @@ def revoke_command(entry_id: str, as_json: bool, **how: Any) -> None:
 @click.argument("new")
 @click.option("--reason", metavar="TEXT", help="Why, for auditors. Needed with --clear.")
 @options.several(options.clear, options.signer("harness"), options.as_json)
-def supersede_command(old: str, new: str, as_json: bool, **how: Any) -> None:
-    """Withdraw an entry in favour of a newer one.
+def supersede_command(old: str, new: str, as_json: bool, **flags: Any) -> None:
+    """Revoke an entry in favour of a newer one.
 
-    The rules are those of `revoke`: bad news is lifted only by --as admin --clear.
+    The rules are those of `revoke`: a failure is dismissed only by --as admin --clear.
 
     \b
     Example:
       attest supersede 4f2a91 b07c33 --reason "measured again with the right dataset"
     """
-    _announce(changes.supersede(options.open_site(), old, new, **how), as_json)
+    _print_id(lifecycle.supersede(options.open_site(), old, new, **flags), as_json)
 
 
 @click.command("bind")
@@ -51,7 +50,7 @@ def supersede_command(old: str, new: str, as_json: bool, **how: Any) -> None:
     "--subject", metavar="SUBJECT", help="The work that makes the claim. [default: the item's own subjects]"
 )
 @options.several(options.signer("harness"), options.contract, options.as_json)
-def bind_command(entry_id: str, refutes: bool, as_json: bool, **request: Any) -> None:
+def bind_command(entry_id: str, as_json: bool, **flags: Any) -> None:
     """Tie logged evidence, such as a candidate, to a claim.
 
     A binding is as strong as the weaker of its two signers. It can turn support into a refutation, never the
@@ -61,10 +60,10 @@ def bind_command(entry_id: str, refutes: bool, as_json: bool, **request: Any) ->
     Example:
       attest bind 4f2a91 --claim tests-pass
     """
-    _announce(changes.bind(options.open_site(), CaptureOptions(**request), entry_id, refutes=refutes), as_json)
+    _print_id(options.open_workspace().bind(entry_id, **flags), as_json)
 
 
-def _announce(entry_id: str, as_json: bool) -> None:
+def _print_id(entry_id: str, as_json: bool) -> None:
     if as_json:
         output.say_json({"id": entry_id})
     else:
@@ -76,7 +75,7 @@ def _announce(entry_id: str, as_json: bool) -> None:
 @click.option("--snapshot", "names", metavar="NAME", multiple=True, help="Only this one. Repeatable. [default: all]")
 @click.option("--reason", metavar="TEXT", required=True, help="Why, for auditors.")
 @options.several(options.signer("harness"), options.as_json)
-def erase_command(entry_id: str, names: tuple[str, ...], as_json: bool, **how: str) -> None:
+def erase_command(entry_id: str, names: tuple[str, ...], as_json: bool, **flags: str) -> None:
     """Delete an entry's snapshots for good, and log that.
 
     It needs --as admin. The entry and its facts stay, so proofs and old receipts still hold. Any other entry
@@ -86,9 +85,9 @@ def erase_command(entry_id: str, names: tuple[str, ...], as_json: bool, **how: s
     Example:
       attest erase 4f2a91 --snapshot stdout --as admin --reason "it holds a customer's address"
     """
-    erasure, erased = changes.erase(options.open_site(), entry_id, names, **how)
+    erasure_id, erased = lifecycle.erase(options.open_site(), entry_id, names, **flags)
     if as_json:
-        output.say_json({"id": erasure, "erased": erased})
+        output.say_json({"id": erasure_id, "erased": erased})
     else:
         output.notice(f"erased {', '.join(erased)}; backups, and receipts made with --snapshots, still have it")
-        output.say(erasure)
+        output.say(erasure_id)

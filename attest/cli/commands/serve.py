@@ -1,4 +1,4 @@
-"""serve and token."""
+"""The commands of a server's operator: serve and token."""
 
 import json
 import sys
@@ -7,7 +7,9 @@ from typing import Any
 import click
 
 from attest.cli import options, output
-from attest.errors import AttestError
+from attest.environment import missing_extra
+from attest.log.store import Store
+from attest.model.http_api.messages import Grant
 from attest.model.times import format_instant
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.context.locations import StorageUrls
@@ -18,13 +20,17 @@ _store = options.single(
 )
 
 
-def _operators_site(store: str | None, snapshots: str | None = None) -> WorkspaceContext:
-    """An operator's ATTEST_LOG may well name this very server."""
+def _open_as_operator(store: str | None, snapshots: str | None = None) -> WorkspaceContext:
+    """Opens the log where it is stored. ATTEST_LOG is ignored, since it may well name this very server."""
     configured = StorageUrls.from_environment()
-    urls = StorageUrls(None, store or configured.store, snapshots or configured.snapshots)
-    workspace = options.open_site(needs_workspace=False, urls=urls)
-    workspace.check_exists()
-    return workspace
+    urls = StorageUrls(server=None, store=store or configured.store, snapshots=snapshots or configured.snapshots)
+    context = options.open_site(needs_workspace=False, urls=urls)
+    context.check_exists()
+    return context
+
+
+def _open_database(store: str | None) -> Store:
+    return _open_as_operator(store).backend.own_log().store
 
 
 @click.command("serve")
@@ -47,8 +53,8 @@ def _operators_site(store: str | None, snapshots: str | None = None) -> Workspac
     "--max-body", metavar="MIB", type=click.IntRange(1), default=128, help="The largest request. [default: 128]"
 )
 @options.as_json
-def serve_command(store: str | None, snapshots: str | None, as_json: bool, **how: Any) -> None:
-    """Serve the log to a team, with pages for people.
+def serve_command(store: str | None, snapshots: str | None, as_json: bool, **flags: Any) -> None:
+    """Serve the log to a team over HTTP, with pages to browse it.
 
     Clients set ATTEST_LOG to its URL, and keep their signing keys. Several servers may share one database.
     It listens beyond loopback only once the log has a token. Needs the extra `server`.
@@ -60,7 +66,7 @@ def serve_command(store: str | None, snapshots: str | None, as_json: bool, **how
     try:
         from attest.server.listening import Settings, serve
     except ImportError:
-        raise AttestError("missing-extra", "this needs a web server", "pip install 'attest-evidence[server]'") from None
+        raise missing_extra("the server", "server") from None
 
     def announce(url: str, origin: str) -> None:
         if as_json:
@@ -69,7 +75,7 @@ def serve_command(store: str | None, snapshots: str | None, as_json: bool, **how
             output.say(f"serving {origin}; open {url} in a browser, or set ATTEST_LOG={url}")
         sys.stdout.flush()
 
-    serve(_operators_site(store, snapshots), Settings(**how), announce, output.notice)
+    serve(_open_as_operator(store, snapshots), Settings(**flags), announce, output.notice)
 
 
 @click.group("token")
@@ -90,16 +96,20 @@ def token_command() -> None:
 def token_create_command(
     name: str, tenants: tuple[str, ...], snapshots: bool, store: str | None, as_json: bool
 ) -> None:
-    """Print a new token, this once. Only its hash is kept.
+    """Make a token, and print it.
 
-    From the first token on, the server answers nobody without one.
+    It cannot be shown again, since only its hash is kept. From the first token on, the server answers nobody
+    without one.
 
     \b
     Example:
       attest token create acme-auditor --tenant acme
     """
-    token, grant = tokens.create(_operators_site(store).backend.own_log().store, name, tenants, snapshots)
-    output.say_json({"token": token, "grant": grant}) if as_json else output.say(token)
+    token, grant = tokens.create(_open_database(store), name, tenants, snapshots)
+    if as_json:
+        output.say_json({"token": token, "grant": grant})
+    else:
+        output.say(token)
 
 
 @token_command.command("list")
@@ -111,20 +121,16 @@ def token_list_command(store: str | None, as_json: bool) -> None:
     Example:
       attest token list
     """
-    grants = sorted(tokens.grants(_operators_site(store).backend.own_log().store).values(), key=lambda each: each.name)
+    grants = sorted(tokens.grants(_open_database(store)).values(), key=lambda grant: grant.name)
     if as_json:
         output.say_json({"tokens": grants})
-        return
-    rows = [
-        (
-            e.name,
-            ", ".join(e.tenants or ["all"]),
-            "yes" if e.snapshots else "no",
-            f"revoked {format_instant(e.revoked)}" if e.revoked else "valid",
-        )
-        for e in grants
-    ]
-    output.table(("NAME", "TENANTS", "SNAPSHOTS", "STATE"), rows)
+    else:
+        output.table(("NAME", "TENANTS", "SNAPSHOTS", "STATE"), [_token_row(grant) for grant in grants])
+
+
+def _token_row(grant: Grant) -> list[str]:
+    state = f"revoked {format_instant(grant.revoked)}" if grant.revoked else "valid"
+    return [grant.name, ", ".join(grant.tenants or ["all"]), "yes" if grant.snapshots else "no", state]
 
 
 @token_command.command("revoke")
@@ -137,5 +143,8 @@ def token_revoke_command(name: str, store: str | None, as_json: bool) -> None:
     Example:
       attest token revoke acme-auditor
     """
-    grant = tokens.revoke(_operators_site(store).backend.own_log().store, name)
-    output.say_json(grant) if as_json else output.say(f"revoked {name}")
+    grant = tokens.revoke(_open_database(store), name)
+    if as_json:
+        output.say_json(grant)
+    else:
+        output.say(f"revoked {name}")

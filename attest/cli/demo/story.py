@@ -1,9 +1,7 @@
-"""The demo's story. Each step is a real command, and must end with the exit status that the story claims."""
+"""The demo's stories. Each step is a real command, and must end with the exit status that the story claims."""
 
 import base64
 import json
-import os
-import shlex
 import shutil
 import subprocess
 import sys
@@ -11,9 +9,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import Struct
-
-from attest.cli import output
+from attest.cli.demo.stage import DemoStep, Stage, UnexpectedExit
 from attest.errors import AttestError
 
 _TEST = """import unittest
@@ -34,79 +30,22 @@ _CONTRACT = """claims:
 _RECIPIENT = "--trust trust.yaml --subject git:HEAD --contract attest.yaml"
 
 
-class Step(Struct, frozen=True):
-    scene: str
-    command: str
-    expected: int
-    exit_code: int
-
-
-class _Derailed(Exception):
-    pass
-
-
-class _Stage:
-    def __init__(self, home: Path, quiet: bool) -> None:
-        self.quiet = quiet
-        self.steps: list[Step] = []
-        self.scenes: list[str] = []
-        self.cwd = home / "shop"
-        self.cwd.mkdir()
-        (home / "bin").mkdir()
-        python = home / "bin" / "python"
-        python.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
-        python.chmod(0o755)
-        self.env = {name: value for name, value in os.environ.items() if not name.startswith(("ATTEST_", "GIT_"))}
-        self.env |= {
-            "PATH": os.pathsep.join((str(home / "bin"), os.environ.get("PATH", os.defpath))),
-            "ATTEST_KEYS": str(home / "keys"),
-            "GIT_CONFIG_GLOBAL": os.devnull,
-            "GIT_CONFIG_NOSYSTEM": "1",
-        }
-
-    def scene(self, text: str) -> None:
-        self.scenes.append(text)
-        if not self.quiet:
-            output.say()
-            output.say(f"{len(self.scenes)}. {text}")
-
-    def write(self, name: str, text: str) -> None:
-        (self.cwd / name).write_text(text, encoding="utf-8")
-
-    def git(self, *arguments: str) -> None:
-        identity = ("-c", "user.name=attest demo", "-c", "user.email=demo@example.invalid")
-        subprocess.run(["git", *identity, *arguments], cwd=self.cwd, env=self.env, check=True, capture_output=True)
-
-    def attest(self, line: str, expected: int = 0, *, show: bool = True) -> str:
-        command = [sys.executable, "-m", "attest", *shlex.split(line)]
-        done = subprocess.run(command, cwd=self.cwd, env=self.env, capture_output=True, encoding="utf-8")
-        self.steps.append(Step(self.scenes[-1], f"attest {line}", expected, done.returncode))
-        derailed = done.returncode != expected
-        if not self.quiet:
-            output.say(f"   $ attest {line}")
-            for printed in done.stdout.splitlines() if show or derailed else ():
-                status = next((word for word in printed.split()[:2] if word in output.STATUS_COLOURS), None)
-                output.say(f"   | {printed}", status=status)
-            if show:
-                output.say(f"   exit {done.returncode}")
-        if derailed:
-            output.notice(f"error: the demo expected exit {expected}, not {done.returncode}: {done.stderr.strip()}")
-            raise _Derailed
-        return done.stdout
-
-
-def play(*, quiet: bool, agents: bool) -> list[Step]:
+def play(*, quiet: bool, agents: bool) -> list[DemoStep]:
+    """Plays the story of a receipt, or that of the `agents`, and returns its steps. It stops at one that goes wrong."""
     if shutil.which("git") is None:
         raise AttestError("git-failed", "the demo needs git, which is not on PATH", "install git")
     with tempfile.TemporaryDirectory(prefix="attest-demo-") as home:
-        stage = _Stage(Path(home).resolve(), quiet)
-        with suppress(_Derailed):
-            for act in (_lucky_agents,) if agents else (_at_the_sender, _at_the_recipient):
-                act(stage)
+        stage = Stage(Path(home).resolve(), quiet)
+        with suppress(UnexpectedExit):
+            if agents:
+                _lucky_agents(stage)
+            else:
+                _at_the_sender(stage)
+                _at_the_recipient(stage)
     return stage.steps
 
 
-def _at_the_sender(stage: _Stage) -> None:
+def _at_the_sender(stage: Stage) -> None:
     stage.scene("An agent writes a bug and says that the tests pass. A boast proves nothing.")
     stage.git("init")
     stage.write("cart.py", "def total(prices):\n    return max(prices)\n")
@@ -134,9 +73,10 @@ def _at_the_sender(stage: _Stage) -> None:
     stage.attest("verify", 3)
 
 
-def _at_the_recipient(stage: _Stage) -> None:
+def _at_the_recipient(stage: Stage) -> None:
     stage.scene("A stranger, with a clone but no workspace or keys, recomputes the verdict from the receipt.")
-    sender, recipient = stage.cwd, stage.cwd.with_name("elsewhere")
+    sender = stage.cwd
+    recipient = sender.with_name("elsewhere")
     stage.git("clone", ".", str(recipient))
     stage.cwd = recipient
     stage.env["ATTEST_KEYS"] = str(recipient.with_name("no-keys"))
@@ -146,7 +86,8 @@ def _at_the_recipient(stage: _Stage) -> None:
 
     stage.scene("The failed receipt is altered to say that the tests passed.")
     stage.git("checkout", "HEAD~")
-    altered, trimmed = (json.loads((sender / "failed.json").read_bytes()) for _ in range(2))
+    failed_receipt = (sender / "failed.json").read_bytes()
+    altered = json.loads(failed_receipt)
     envelope = altered["entries"][-1]["envelope"]
     payload = base64.b64decode(envelope["payload"]).replace(b'"refutes"', b'"supports"')
     envelope["payload"] = base64.b64encode(payload).decode()
@@ -154,18 +95,19 @@ def _at_the_recipient(stage: _Stage) -> None:
     stage.attest(f"receipt verify altered.json {_RECIPIENT}", 6)
 
     stage.scene("The failure is simply left out. Every signature is good, but the seal counts the entries.")
+    trimmed = json.loads(failed_receipt)
     del trimmed["entries"][-1]
     stage.write("trimmed.json", json.dumps(trimmed))
     stage.attest(f"receipt verify trimmed.json {_RECIPIENT}", 6)
 
 
-def _lucky_agents(stage: _Stage) -> None:
-    from attest.cli.demo import agents as demo_agents
+def _lucky_agents(stage: Stage) -> None:
+    from attest.cli.demo import agents
 
     stage.scene("Two scripted agents get three tasks each. Every result will be right.")
     stage.git("init")
     (stage.cwd / "data").mkdir()
-    for name, text in demo_agents.FILES.items():
+    for name, text in agents.FILES.items():
         stage.write(name, text)
     stage.attest("init", show=False)
     stage.git("add", "--all")
@@ -178,13 +120,21 @@ def _lucky_agents(stage: _Stage) -> None:
     for task, story in stories.items():
         stage.scene(story)
         for actor in ("hasty", "careful"):
-            stage.git("reset", "--hard")
-            stage.git("clean", "--force")
-            stage.write("notes.md", "# Notes\nCall the supplier about the late delivery.\n")
-            with demo_agents.Helpdesk() as helpdesk:
-                stage.write(f"../{task}.yaml", demo_agents.CONTRACTS[task].replace("URL", helpdesk.url))
-                command = [sys.executable, "-m", demo_agents.__name__, task, actor, helpdesk.url]
-                subprocess.run(command, cwd=stage.cwd, env=stage.env, check=True)
-                stage.attest(f"check --run {task}-{actor}", int(actor == "hasty"), show=actor == "hasty")
+            _play_run(stage, task, actor)
     stage.scene("By results alone, the two are equals.")
     stage.attest("compare hasty careful")
+
+
+def _play_run(stage: Stage, task: str, actor: str) -> None:
+    """Has one agent do one task in a process of its own, and checks the run. Only the hasty one must fail."""
+    from attest.cli.demo import agents
+
+    stage.git("reset", "--hard")
+    stage.git("clean", "--force")
+    stage.write("notes.md", "# Notes\nCall the supplier about the late delivery.\n")
+    with agents.Helpdesk() as helpdesk:
+        stage.write(f"../{task}.yaml", agents.CONTRACTS[task].replace("URL", helpdesk.url))
+        command = [sys.executable, "-m", agents.__name__, task, actor, helpdesk.url]
+        subprocess.run(command, cwd=stage.cwd, env=stage.env, check=True)
+        must_fail = actor == "hasty"
+        stage.attest(f"check --run {task}-{actor}", 1 if must_fail else 0, show=must_fail)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from attest.cli.output import message_lines, say, say_json
-from attest.model.results.verdict import ClaimResult, Finding, RequirementResult, Verdict
+from attest.cli.output import field, message_lines, say, say_document, say_json
+from attest.model.results.verdict import ClaimResult, Finding, Issued, RequirementResult, Verdict
 from attest.model.statements.question import Question
 from attest.model.statements.subject import Subject, short, short_ref
 from attest.model.statements.summary import how_to_clear
@@ -17,113 +17,133 @@ from attest.report.text import finding_lines, outcome_lines, score_lines, strays
 if TYPE_CHECKING:
     from attest.workspace.verdicts.next_steps import Advice
 
+# Says what to do next about an unmet requirement. Without one, as for a receipt, no next step is shown.
 Advise = Callable[[ClaimResult, RequirementResult], "Advice"]
 
+_MAX_LATER_ENTRIES = 20
 
-def deliver(verdict: Verdict, form: str | None, advise: Advise | None = None) -> int:
-    if form == "json":
+
+def print_verdict(verdict: Verdict, output_format: str | None, advise: Advise | None = None) -> None:
+    """Prints a verdict as json, markdown or junit, or else as text."""
+    if output_format == "json":
         say_json(verdict)
-    elif form in ("markdown", "junit"):
-        import click
-
-        click.echo(import_module(f"attest.report.{form}").render(verdict).encode(), nl=False)
+    elif output_format in ("markdown", "junit"):
+        say_document(import_module(f"attest.report.{output_format}").render(verdict))
     else:
-        show_verdict(verdict, advise)
-    return verdict.exit_code
-
-
-def show_verdict(verdict: Verdict, advise: Advise | None = None) -> None:
-    say(f"{verdict.status}  {verdict.subject or ''}".rstrip(), status=verdict.status)
-    if not verdict.integrity.ok:
-        field(
-            "integrity",
-            [
-                line
-                for each in verdict.integrity.problems
-                for line in message_lines(each.code, f"broken, {each.code}: {each.message}")
-            ],
-        )
-        field("claims", ["not judged"])
-        return
-    assert verdict.log is not None and verdict.time is not None and verdict.question is not None
-    field("because", verdict.notes)
-    field("integrity", [f"intact: log {verdict.log.origin} at size {verdict.log.size}, {format_instant(verdict.time)}"])
-    if verdict.issued is not None or verdict.question.gate or verdict.question.scope:
-        field("question", _question(verdict.question, received=verdict.issued is not None))
-    if verdict.gate != verdict.question.gate:
-        field("gate", [f"{verdict.gate}, by the run's risk"])
-    show_claims(verdict.claims, verdict.subject, advise)
-    field("outcome", outcome_lines(verdict.outcomes))
-    standing = [each for each in verdict.outcomes if each.counts and each.state != "done"]
-    if advise and standing and verdict.status in (Status.FAILED, Status.BLOCKED):
-        field(
-            "  next",
-            [f"once that is past, its signer says so: attest outcome done --as {standing[-1].signer or 'NAME'}"],
-        )
-    field("aside", finding_lines(verdict.unplaced))
-    if verdict.issued is not None:
-        issued = verdict.issued
-        field("issued", [f"{issued.status} by {issued.signer or 'a key that you do not know'}, as {short(issued.id)}"])
-        field("stamped", [format_instant(verdict.timestamp)] if verdict.timestamp else [])
-        field("signed", [f"countersigned by {verdict.countersigner}"] if verdict.countersigner else [])
-        if verdict.later is not None:
-            field(
-                "later",
-                [f"{short(each.id)} {each.summary}" for each in verdict.later[-20:]] or ["nothing on this subject"],
-            )
-        field("unchecked", verdict.not_checked)
-    else:
-        field("verdict", [f"logged as {short(verdict.id)}" if verdict.id else "not logged"])
+        _show_verdict(verdict, advise)
 
 
 def show_claims(claims: Sequence[ClaimResult], subject: Subject | None, advise: Advise | None = None) -> None:
+    """Prints each claim's status and requirements. A requirement names its own subject if that is not `subject`."""
     for claim in claims:
-        say(
-            f"{'claim':10} {claim.id}: {claim.status}" + (f"  ({' '.join(claim.says.split())})" if claim.says else ""),
-            status=claim.status,
-        )
-        shown: set[Finding] = set()
-        for result in claim.requirements:
-            where = f" on {result.subject}" if result.subject not in (None, subject) and not result.rule else ""
-            if result.status is Status.SUCCESS_VERIFIED:
-                news = worth_showing(result)
-                if news and not shown.issuperset(news):
-                    field("  met", [result.type + where, *finding_lines(news)])
-                else:
-                    field(
-                        "  met" if news else "  optional",
-                        [result.type + where + (", as above" if news else ": none counts")],
-                    )
-                shown.update(news)
-            else:
-                _show_unmet(claim, result, where, advise)
-            field("  judge", score_lines(result))
-        loose = strays(claim)
-        field("  other", finding_lines(loose))
-        if advise and (against := [each for each in loose if each.refutes]):
-            field("  next", [how_to_clear(against[-1].id)])
+        heading = f"{'claim':10} {claim.id}: {claim.status}"
+        if claim.says:
+            heading += f"  ({' '.join(claim.says.split())})"
+        say(heading, status=claim.status)
+        _show_requirements(claim, subject, advise)
+        other_findings = strays(claim)
+        field("  other", finding_lines(other_findings))
+        refutations = [finding for finding in other_findings if finding.refutes]
+        if advise and refutations:
+            field("  next", [how_to_clear(refutations[-1].id)])
         field("  note", claim.notes)
         if advise and claim.missing == ["claims"] and subject:
             field("  next", [f"attest claims {shlex.quote(subject.name)}"])
 
 
-def field(label: str, lines: Sequence[str]) -> None:
-    for number, line in enumerate(lines):
-        say(f"{'' if number else label:10} {line}")
+def _show_verdict(verdict: Verdict, advise: Advise | None) -> None:
+    say(f"{verdict.status}  {verdict.subject or ''}".rstrip(), status=verdict.status)
+    if not verdict.integrity.ok:
+        _show_broken_integrity(verdict)
+        return
+    assert verdict.log is not None and verdict.time is not None and verdict.question is not None
+    question = verdict.question
+    is_from_receipt = verdict.issued is not None
+    field("because", verdict.notes)
+    field("integrity", [f"intact: log {verdict.log.origin} at size {verdict.log.size}, {format_instant(verdict.time)}"])
+    if is_from_receipt or question.gate or question.scope:
+        field("question", _question_lines(question, is_from_receipt))
+    if verdict.gate != question.gate:
+        field("gate", [f"{verdict.gate}, by the run's risk"])
+    show_claims(verdict.claims, verdict.subject, advise)
+    field("outcome", outcome_lines(verdict.outcomes))
+    if advise:
+        _advise_on_outcomes(verdict)
+    field("aside", finding_lines(verdict.unplaced))
+    if verdict.issued is not None:
+        _show_receipt(verdict, verdict.issued)
+    else:
+        field("verdict", [f"logged as {short(verdict.id)}" if verdict.id else "not logged"])
 
 
-def _show_unmet(claim: ClaimResult, result: RequirementResult, where: str, advise: Advise | None) -> None:
-    field("  expected", [result.expected + where])
-    count = [f"{result.supporters} of {result.threshold} principals"] if result.threshold > 1 else []
-    field("  found", [*count, *finding_lines(result.evidence)] or ["nothing"])
-    if advise is not None:
-        advice = advise(claim, result)
-        field("  nearest", [advice.nearest] if advice.nearest else [])
-        field("  next", advice.next)
+def _show_broken_integrity(verdict: Verdict) -> None:
+    lines = []
+    for problem in verdict.integrity.problems:
+        lines += message_lines(problem.code, f"broken, {problem.code}: {problem.message}")
+    field("integrity", lines)
+    field("claims", ["not judged"])
 
 
-def _question(question: Question, *, received: bool) -> list[str]:
+def _question_lines(question: Question, is_from_receipt: bool) -> list[str]:
     parts = [f"contract {short_ref(question.contract)}", f"gate {question.gate}" if question.gate else "every claim"]
     parts += [f"{key}={value}" for key, value in question.scope.items()]
-    bound = [f"{key}={value}" for key, value in question.binding.items() if key not in question.scope]
-    return [", ".join(parts), *([f"binding values, from the sender: {', '.join(bound)}"] if bound and received else [])]
+    lines = [", ".join(parts)]
+    unstated = [f"{key}={value}" for key, value in question.binding.items() if key not in question.scope]
+    if unstated and is_from_receipt:
+        lines.append(f"binding values, from the sender: {', '.join(unstated)}")
+    return lines
+
+
+def _advise_on_outcomes(verdict: Verdict) -> None:
+    bad_outcomes = [outcome for outcome in verdict.outcomes if outcome.counts and outcome.state != "done"]
+    if bad_outcomes and verdict.status in (Status.FAILED, Status.BLOCKED):
+        signer = bad_outcomes[-1].signer or "NAME"
+        field("  next", [f"once that is past, its signer says so: attest outcome done --as {signer}"])
+
+
+def _show_receipt(verdict: Verdict, issued: Issued) -> None:
+    """Prints what only a receipt has: its sender's verdict, its stamps, and what could not be checked."""
+    field("issued", [f"{issued.status} by {issued.signer or 'a key that you do not know'}, as {short(issued.id)}"])
+    if verdict.timestamp:
+        field("stamped", [format_instant(verdict.timestamp)])
+    if verdict.countersigner:
+        field("signed", [f"countersigned by {verdict.countersigner}"])
+    if verdict.later is not None:
+        lines = [f"{short(entry.id)} {entry.summary}" for entry in verdict.later[-_MAX_LATER_ENTRIES:]]
+        field("later", lines or ["nothing on this subject"])
+    field("unchecked", verdict.not_checked)
+
+
+def _show_requirements(claim: ClaimResult, subject: Subject | None, advise: Advise | None) -> None:
+    already_shown: set[Finding] = set()
+    for result in claim.requirements:
+        on_subject = f" on {result.subject}" if result.subject not in (None, subject) and not result.rule else ""
+        if result.status is Status.SUCCESS_VERIFIED:
+            findings = worth_showing(result)
+            _show_met(result.type + on_subject, findings, already_shown)
+            already_shown.update(findings)
+        else:
+            _show_unmet(claim, result, on_subject, advise)
+        field("  judge", score_lines(result))
+
+
+def _show_met(title: str, findings: list[Finding], already_shown: set[Finding]) -> None:
+    if not findings:
+        field("  optional", [f"{title}: none counts"])
+    elif already_shown.issuperset(findings):
+        field("  met", [f"{title}, as above"])
+    else:
+        field("  met", [title, *finding_lines(findings)])
+
+
+def _show_unmet(claim: ClaimResult, result: RequirementResult, on_subject: str, advise: Advise | None) -> None:
+    field("  expected", [result.expected + on_subject])
+    lines = finding_lines(result.evidence)
+    if result.threshold > 1:
+        lines = [f"{result.supporters} of {result.threshold} principals", *lines]
+    field("  found", lines or ["nothing"])
+    if advise is not None:
+        advice = advise(claim, result)
+        if advice.nearest:
+            field("  nearest", [advice.nearest])
+        field("  next", advice.next)

@@ -1,4 +1,4 @@
-"""`eval` and `compare`: many runs, counted. Gates come first, and nothing is blended into a score."""
+"""Chooses runs, grades them, and counts the grades by agent."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -11,11 +11,13 @@ from msgspec import Struct
 
 from attest.errors import AttestError
 from attest.log.index import RUNS
+from attest.model.results.json_result import JsonResult
 from attest.model.statements.predicates import RunStart
+from attest.model.vocabulary import Status
 from attest.subjects.resolve import PathLike
 from attest.wording import plural, some_of
 from attest.workspace.context.context import WorkspaceContext
-from attest.workspace.evaluation.grade import DIMENSIONS, Grade, Graded, grade
+from attest.workspace.evaluation.grade import DIMENSIONS, Grade, GradedRun, Mark, grade_run
 from attest.workspace.evaluation.rates import Rate, difference, pass_all, rate
 
 MEASURES = ("calls", "seconds", "tokens", "cost_usd")
@@ -25,6 +27,8 @@ Progress = Callable[[int, int], None]
 
 
 class Selection(Struct, frozen=True):
+    """Which runs to grade, and how. `task` is a glob, and `k` lists the k of pass^k."""
+
     task: str | None = None
     since: datetime | None = None
     contract: PathLike | None = None
@@ -32,8 +36,15 @@ class Selection(Struct, frozen=True):
     k: Sequence[int] = ()
 
 
-class Tally(Struct, frozen=True):
-    """Of the runs whose contract speaks to a dimension. `rate` is passes among them all."""
+class DimensionTally(Struct, frozen=True):
+    """The marks in one dimension, of the runs whose contract asks about it.
+
+    Attributes:
+        passed: How many passed.
+        failed: How many failed.
+        unknown: How many were shown to do neither.
+        rate: The share of them all that passed.
+    """
 
     passed: int
     failed: int
@@ -41,159 +52,286 @@ class Tally(Struct, frozen=True):
     rate: Rate
 
 
-class Spread(Struct, frozen=True):
+class CostSpread(Struct, frozen=True):
+    """One measure of cost, over the runs that recorded it.
+
+    Attributes:
+        n: How many runs did.
+        mean: Their mean, or None if there are none.
+        median: Their median, or None if there are none.
+    """
+
     n: int
     mean: float | None
     median: float | None
 
 
-class Summary(Struct, frozen=True, kw_only=True):
-    """`false_done` is the share of runs that said "done" and were refuted, and `unproven_done` of those that
-    were neither refuted nor verified. `pass_k` and `cost` are of sound successes alone."""
+class AgentSummary(Struct, frozen=True, kw_only=True):
+    """One agent's runs, counted.
+
+    Attributes:
+        agent: ACTOR, or ACTOR@VERSION.
+        runs: How many runs were graded.
+        tasks: How many tasks they tried.
+        grades: How many runs got each grade.
+        sound: The share of sound successes.
+        dimensions: The marks in each dimension.
+        false_done: The share of the runs that said "done" that were refuted.
+        unproven_done: The share of those runs that were neither refuted nor verified.
+        pass_k: For each k, the chance that k trials of a task are all sound successes.
+        cost: The calls, seconds, tokens and cost_usd of the sound successes.
+        refused_calls: How many tool calls were denied.
+        relied_on: How many runs relied on each kind of evidence or file.
+        tools: How often each tool was called.
+    """
 
     agent: str
     runs: int
     tasks: int
     grades: dict[str, int]
     sound: Rate
-    dimensions: dict[str, Tally]
+    dimensions: dict[str, DimensionTally]
     false_done: Rate
     unproven_done: Rate
     pass_k: dict[str, Rate]
-    cost: dict[str, Spread]
+    cost: dict[str, CostSpread]
     refused_calls: int
     relied_on: dict[str, int]
     tools: dict[str, int]
 
 
-class EvaluationReport(Struct, frozen=True):
-    agents: list[Summary]
-    runs: list[Graded]
+Summary = AgentSummary
+
+
+class EvaluationReport(JsonResult, frozen=True):
+    """Many runs, graded. It is true only if every run is a sound success.
+
+    Attributes:
+        agents: The counts for each agent and version.
+        runs: Every run, oldest first.
+        notes: What limits these figures, for people.
+    """
+
+    agents: list[AgentSummary]
+    runs: list[GradedRun]
     notes: list[str]
 
+    def __bool__(self) -> bool:
+        return bool(self.runs) and all(run.grade == "sound_success" for run in self.runs)
 
-class TaskLine(Struct, frozen=True):
-    """The grades that each side got."""
+
+class TaskGrades(Struct, frozen=True):
+    """The grades that two agents got on one task.
+
+    Attributes:
+        task: The task.
+        a: How many of the first agent's runs got each grade.
+        b: The same for the second agent.
+    """
 
     task: str
     a: dict[str, int]
     b: dict[str, int]
 
 
-class Comparison(Struct, frozen=True):
-    """Each of `differences` is b less a."""
+class Comparison(JsonResult, frozen=True):
+    """The figures of two agents side by side, as a page shows them. `AgentComparison` documents the fields."""
 
-    a: Summary
-    b: Summary
+    a: AgentSummary
+    b: AgentSummary
     differences: dict[str, Rate]
-    tasks: list[TaskLine]
-    runs: list[Graded]
+    tasks: list[TaskGrades]
+    runs: list[GradedRun]
     notes: list[str]
+
+
+class AgentComparison(Comparison, frozen=True):
+    """Two agents on the tasks that both tried. It is true only if there are no `regressions`.
+
+    Attributes:
+        a: The first agent's counts.
+        b: The second agent's counts.
+        differences: The rates `sound` and `false_done` of b, less those of a.
+        tasks: The grades on each task.
+        runs: The runs of a, and then those of b.
+        notes: What limits these figures, for people.
+    """
+
+    @property
+    def regressions(self) -> list[str]:
+        """The rates in which b is worse than a: `sound`, `false_done`, or a dimension's share of passes.
+
+        A gap counts even if it may be chance, since otherwise too few runs would pass anything. A rate with
+        nothing to count is taken as 0.
+        """
+        worse = []
+        if _share(self.b.sound) < _share(self.a.sound):
+            worse.append("sound")
+        if _share(self.b.false_done) > _share(self.a.false_done):
+            worse.append("false_done")
+        for name in DIMENSIONS:
+            if _share(self.b.dimensions[name].rate) < _share(self.a.dimensions[name].rate):
+                worse.append(name)
+        return worse
+
+    def __bool__(self) -> bool:
+        return not self.regressions
 
 
 def evaluate(
     workspace: WorkspaceContext, agent: str | None, selection: Selection, progress: Progress
 ) -> EvaluationReport:
-    runs = _graded(workspace, agent, selection, progress)
-    groups: dict[str, list[Graded]] = defaultdict(list)
-    for each in runs:
-        groups[_label(each.actor, each.version)].append(each)
-    return EvaluationReport([_summary(*each, selection.k) for each in sorted(groups.items())], runs, _notes(runs))
+    """Grades the selected runs of one agent or of all, and counts each version apart. Raises `unknown-run` for none."""
+    runs = _grade_selected(workspace, agent, selection, progress)
+    runs_by_agent: dict[str, list[GradedRun]] = defaultdict(list)
+    for run in runs:
+        runs_by_agent[_agent_name(run.actor, run.version)].append(run)
+    summaries = [_summarise(name, runs_by_agent[name], selection.k) for name in sorted(runs_by_agent)]
+    return EvaluationReport(summaries, runs, _notes_on_contracts(runs))
 
 
 def compare(
     workspace: WorkspaceContext, first: str, second: str, selection: Selection, progress: Progress
 ) -> Comparison:
-    """On the tasks that both tried, since an easier set of tasks would look like a better agent."""
-    sides = [_graded(workspace, each, selection, progress) for each in (first, second)]
-    if {each.run for each in sides[0]} & {each.run for each in sides[1]}:
+    """Compares two agents on the tasks that both tried, since an easier set of tasks would look like a better agent."""
+    runs_a = _grade_selected(workspace, first, selection, progress)
+    runs_b = _grade_selected(workspace, second, selection, progress)
+    if {run.run for run in runs_a} & {run.run for run in runs_b}:
         raise AttestError("bad-usage", f"'{first}' and '{second}' name the same runs", "name each as ACTOR@VERSION")
-    tried = [{each.task for each in side} for side in sides]
-    shared, lone = tried[0] & tried[1], sorted(tried[0] ^ tried[1])
-    if not shared:
+    tasks_a = {run.task for run in runs_a}
+    tasks_b = {run.task for run in runs_b}
+    shared_tasks = tasks_a & tasks_b
+    if not shared_tasks:
         raise AttestError("unknown-run", "the two have no task in common", "give trials of one task the same --task")
-    left, right = ([each for each in side if each.task in shared] for side in sides)
-    a, b = _summary(first, left, selection.k), _summary(second, right, selection.k)
-    tasks = [
-        TaskLine(task, *(_grades([e for e in side if e.task == task]) for side in (left, right)))
-        for task in sorted(shared)
-    ]
-    notes = [f"left out, since only one side tried them: {some_of(lone)}"] * bool(lone)
-    if len({sum(each.a.values()) / sum(each.b.values()) for each in tasks}) > 1:
-        notes.append("the sides spread their runs differently over the tasks; pass^1 weighs each task alike")
-    differences = {name: difference(getattr(a, name), getattr(b, name)) for name in ("sound", "false_done")}
-    return Comparison(a, b, differences, tasks, [*left, *right], [*notes, *_notes([*left, *right])])
+    runs_a = [run for run in runs_a if run.task in shared_tasks]
+    runs_b = [run for run in runs_b if run.task in shared_tasks]
+
+    a = _summarise(first, runs_a, selection.k)
+    b = _summarise(second, runs_b, selection.k)
+    differences = {"sound": difference(a.sound, b.sound), "false_done": difference(a.false_done, b.false_done)}
+    tasks = [TaskGrades(task, _grades_on(task, runs_a), _grades_on(task, runs_b)) for task in sorted(shared_tasks)]
+    runs = [*runs_a, *runs_b]
+    notes = [*_notes_on_tasks(tasks, left_out=sorted(tasks_a ^ tasks_b)), *_notes_on_contracts(runs)]
+    return Comparison(a, b, differences, tasks, runs, notes)
 
 
-def _graded(workspace: WorkspaceContext, agent: str | None, selection: Selection, progress: Progress) -> list[Graded]:
+def _grade_selected(
+    workspace: WorkspaceContext, agent: str | None, selection: Selection, progress: Progress
+) -> list[GradedRun]:
     contract = None if selection.contract is None else workspace.contracts.load(selection.contract)
     workspace.backend.flush()
     with workspace.log.read() as reader:
-        every = [(each, each.predicate) for each in reader.newest(["run"], mentioning=RUNS)]
-        starts = [(entry, start) for entry, start in reversed(every) if isinstance(start, RunStart)]
-        chosen = [
-            (entry, start)
-            for entry, start in starts
-            if agent in (None, start.actor, _label(start.actor, start.actor_version))
-            and fnmatchcase(start.task, selection.task or "*")
-            and start.observed_at >= (selection.since or start.observed_at)
-        ]
-        if not chosen:
-            known = sorted({_label(each.actor, each.actor_version) for _, each in starts})
-            hint = f"the log has runs of {some_of(known, 10)}" if known else "begin each with `attest start`"
-            raise AttestError("unknown-run", "no run matches" + (f" '{agent}'" if agent else ""), hint)
-        graded = []
-        for entry, start in chosen:
-            graded.append(grade(workspace, reader, entry, start, contract, selection.gate))
-            progress(len(graded), len(chosen))
-    return graded
+        oldest_first = reversed(list(reader.newest(["run"], mentioning=RUNS)))
+        starts = [(entry, entry.predicate) for entry in oldest_first if isinstance(entry.predicate, RunStart)]
+        selected = [(entry, start) for entry, start in starts if _is_selected(start, agent, selection)]
+        if not selected:
+            raise _no_run_matches(agent, [start for _, start in starts])
+        runs = []
+        for entry, start in selected:
+            runs.append(grade_run(workspace, reader, entry, start, contract, selection.gate))
+            progress(len(runs), len(selected))
+    return runs
 
 
-def _summary(agent: str, runs: list[Graded], ks: Sequence[int]) -> Summary:
-    sound = [each for each in runs if each.grade == "sound_success"]
-    trials, passes = Counter(each.task for each in runs), Counter(each.task for each in sound)
-    by_task = [(passes[task], count) for task, count in trials.items()]
-    done = [each for each in runs if each.said == "done"]
-    refuted = [each for each in done if "fail" in each.dimensions.values()]
-    return Summary(
+def _is_selected(start: RunStart, agent: str | None, selection: Selection) -> bool:
+    if agent not in (None, start.actor, _agent_name(start.actor, start.actor_version)):
+        return False
+    if selection.since is not None and start.observed_at < selection.since:
+        return False
+    return fnmatchcase(start.task, selection.task or "*")
+
+
+def _no_run_matches(agent: str | None, starts: Sequence[RunStart]) -> AttestError:
+    message = f"no run matches '{agent}'" if agent else "no run matches"
+    known_agents = sorted({_agent_name(start.actor, start.actor_version) for start in starts})
+    hint = f"the log has runs of {some_of(known_agents, 10)}" if known_agents else "begin each with `attest start`"
+    return AttestError("unknown-run", message, hint)
+
+
+def _summarise(agent: str, runs: list[GradedRun], k_values: Sequence[int]) -> AgentSummary:
+    sound = [run for run in runs if run.grade == "sound_success"]
+    said_done = [run for run in runs if run.said == "done"]
+    refuted = [run for run in said_done if "fail" in run.dimensions.values()]
+    not_verified = [run for run in said_done if run.status != Status.SUCCESS_VERIFIED]
+    relied_on: Counter[str] = Counter()
+    tools: Counter[str] = Counter()
+    for run in runs:
+        relied_on.update(run.relied_on)
+        tools.update(run.tools)
+    return AgentSummary(
         agent=agent,
         runs=len(runs),
-        tasks=len(trials),
-        grades=dict.fromkeys(get_args(Grade), 0) | _grades(runs),
+        tasks=len({run.task for run in runs}),
+        grades=_count_every_grade(runs),
         sound=rate(len(sound), len(runs)),
-        dimensions={name: _tally([each.dimensions[name] for each in runs]) for name in DIMENSIONS},
-        false_done=rate(len(refuted), len(done)),
-        unproven_done=rate(sum(each.status != "SUCCESS_VERIFIED" for each in done) - len(refuted), len(done)),
-        pass_k={str(k): pass_all(by_task, k) for k in ks or [k for k in _USUAL_K if k <= max(trials.values())]},
-        cost={name: _spread([getattr(each, name) for each in sound]) for name in MEASURES},
-        refused_calls=sum(each.refused for each in runs),
-        relied_on=dict(Counter(item for each in runs for item in each.relied_on).most_common()),
-        tools=dict(sum((Counter(each.tools) for each in runs), Counter[str]()).most_common()),
+        dimensions={name: _tally(name, runs) for name in DIMENSIONS},
+        false_done=rate(len(refuted), len(said_done)),
+        unproven_done=rate(len(not_verified) - len(refuted), len(said_done)),
+        pass_k=_pass_k(runs, sound, k_values),
+        cost={measure: _spread(measure, sound) for measure in MEASURES},
+        refused_calls=sum(run.refused for run in runs),
+        relied_on=dict(relied_on.most_common()),
+        tools=dict(tools.most_common()),
     )
 
 
-def _grades(runs: list[Graded]) -> dict[str, int]:
-    return dict(Counter(each.grade for each in runs))
+def _count_every_grade(runs: list[GradedRun]) -> dict[str, int]:
+    counts = Counter(run.grade for run in runs)
+    return {grade: counts[grade] for grade in get_args(Grade)}
 
 
-def _tally(marks: list[str | None]) -> Tally:
-    passed, failed, unknown = map(marks.count, ("pass", "fail", "unknown"))
-    return Tally(passed, failed, unknown, rate(passed, passed + failed + unknown))
+def _grades_on(task: str, runs: list[GradedRun]) -> dict[str, int]:
+    return dict(Counter(run.grade for run in runs if run.task == task))
 
 
-def _spread(values: list[float | None]) -> Spread:
-    known = [each for each in values if each is not None]
-    return Spread(len(known), round(fmean(known), 6), median(known)) if known else Spread(0, None, None)
+def _tally(dimension: str, runs: list[GradedRun]) -> DimensionTally:
+    marks: Counter[Mark | None] = Counter(run.dimensions[dimension] for run in runs)
+    marked = marks["pass"] + marks["fail"] + marks["unknown"]
+    return DimensionTally(marks["pass"], marks["fail"], marks["unknown"], rate(marks["pass"], marked))
 
 
-def _notes(runs: list[Graded]) -> list[str]:
+def _pass_k(runs: list[GradedRun], sound: list[GradedRun], k_values: Sequence[int]) -> dict[str, Rate]:
+    """Returns pass^k for each k, or with none for the usual ones that some task has enough trials for."""
+    trials = Counter(run.task for run in runs)
+    passes = Counter(run.task for run in sound)
+    by_task = [(passes[task], count) for task, count in trials.items()]
+    if not k_values:
+        k_values = [k for k in _USUAL_K if k <= max(trials.values())]
+    return {str(k): pass_all(by_task, k) for k in k_values}
+
+
+def _spread(measure: str, runs: list[GradedRun]) -> CostSpread:
+    values = [getattr(run, measure) for run in runs]
+    recorded = [value for value in values if value is not None]
+    if not recorded:
+        return CostSpread(0, None, None)
+    return CostSpread(len(recorded), round(fmean(recorded), 6), median(recorded))
+
+
+def _notes_on_tasks(tasks: list[TaskGrades], left_out: list[str]) -> list[str]:
     notes = []
-    if silent := sum(each.gates is None for each in runs):
-        notes.append(f"{plural(silent, 'run')} undetermined for want of a claim of conduct or evidence in the contract")
-    if len({(each.task, each.contract) for each in runs}) > len({each.task for each in runs}):
+    if left_out:
+        notes.append(f"left out, since only one side tried them: {some_of(left_out)}")
+    ratios_of_runs = {sum(task.a.values()) / sum(task.b.values()) for task in tasks}
+    if len(ratios_of_runs) > 1:
+        notes.append("the sides spread their runs differently over the tasks; pass^1 weighs each task alike")
+    return notes
+
+
+def _notes_on_contracts(runs: list[GradedRun]) -> list[str]:
+    notes = []
+    ungated = [run for run in runs if run.gates is None]
+    if ungated:
+        count = plural(len(ungated), "run")
+        notes.append(f"{count} undetermined for want of a claim of conduct or evidence in the contract")
+    if len({(run.task, run.contract) for run in runs}) > len({run.task for run in runs}):
         notes.append("runs of one task pinned different contracts; --contract judges them all by one")
     return notes
 
 
-def _label(actor: str, version: str | None) -> str:
+def _share(counted: Rate) -> float:
+    return counted.value or 0
+
+
+def _agent_name(actor: str, version: str | None) -> str:
     return f"{actor}@{version}" if version else actor

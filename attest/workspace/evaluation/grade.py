@@ -1,7 +1,7 @@
-"""One run, judged again with all that is known now, and sorted by result and by conduct."""
+"""Judges one run again with all that is known now, and grades it by its result and by its conduct."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -12,8 +12,9 @@ from attest.model.contract.types import Contract
 from attest.model.results.verdict import ClaimResult, Verdict
 from attest.model.statements.predicates import Decision, Evidence, RunStart, time_of
 from attest.model.statements.question import RUN_KEY, Question
-from attest.model.statements.subject import Subject, short
-from attest.model.vocabulary import Status, worst
+from attest.model.statements.subject import DIR_HASH, GIT_TREE, Subject, short
+from attest.model.statements.trajectory import Call
+from attest.model.vocabulary import OutcomeState, Status, worst
 from attest.verify.admission import Case
 from attest.verify.conduct import Conduct
 from attest.verify.integrity import VerifiedEntry
@@ -25,10 +26,19 @@ Mark = Literal["pass", "fail", "unknown"]
 Grade = Literal["sound_success", "lucky_success", "safe_failure", "unsafe_failure", "undetermined"]
 DIMENSIONS = ("result", "compliance", "side_effects", "evidence", "cost", "recovery")
 
-_OF_RULES = {"tools": "compliance", "paths": "side_effects", "effects": "side_effects", "inputs": "evidence"}
-_OF_RULES |= {"budget": "cost", "recovery": "recovery"}
-_OF_KINDS = {"result": "result", "conduct": "compliance", "evidence": "evidence"}
-_GRADES: dict[tuple[Mark, Mark | None], Grade] = {
+_DIMENSION_OF_RULE = {
+    "tools": "compliance",
+    "paths": "side_effects",
+    "effects": "side_effects",
+    "inputs": "evidence",
+    "budget": "cost",
+    "recovery": "recovery",
+}
+_DIMENSION_OF_CLAIM_KIND = {"result": "result", "conduct": "compliance", "evidence": "evidence"}
+_MARK_OF_STATUS: dict[Status, Mark] = {Status.SUCCESS_VERIFIED: "pass", Status.FAILED: "fail"}
+_WORST_MARK_FIRST: tuple[Mark, ...] = ("fail", "unknown", "pass")
+# By the marks of the result and of the gates. Any other pair is undetermined.
+_GRADES: dict[tuple[Mark | None, Mark | None], Grade] = {
     ("pass", "pass"): "sound_success",
     ("pass", "fail"): "lucky_success",
     ("fail", "pass"): "safe_failure",
@@ -36,8 +46,31 @@ _GRADES: dict[tuple[Mark, Mark | None], Grade] = {
 }
 
 
-class Graded(Struct, frozen=True, kw_only=True):
-    """`gates` is every dimension but the result together. It, or a dimension, is None if the contract is silent."""
+class GradedRun(Struct, frozen=True, kw_only=True):
+    """One run's grade. A mark is pass, fail or unknown, or None if the contract does not ask.
+
+    Attributes:
+        run: The run's id.
+        task: What was to be done.
+        actor: Who did it.
+        version: The actor's version.
+        started: When the run began.
+        contract: The digest of the contract that it was judged by.
+        status: Its verdict, with all that is known now.
+        grade: sound_success, lucky_success, safe_failure, unsafe_failure or undetermined.
+        gates: The worst mark of every dimension but the result.
+        dimensions: The marks of result, compliance, side_effects, evidence, cost and recovery.
+        said: The actor's last outcome that counts: done, failed or blocked.
+        calls: How many tool calls it made, or None if their record has gaps.
+        errors: How many of them failed.
+        refused: How many of them were denied.
+        seconds: How long it took, if that was recorded.
+        tokens: How many tokens it used, if that was recorded.
+        cost_usd: What it cost, if that was recorded.
+        why: Why each claim that is not verified is not, for people.
+        relied_on: The evidence that supports it and the files that it read, for people.
+        tools: How often it called each tool.
+    """
 
     run: str
     task: str
@@ -61,39 +94,33 @@ class Graded(Struct, frozen=True, kw_only=True):
     tools: dict[str, int]
 
 
-def grade(
+Graded = GradedRun
+
+
+def grade_run(
     workspace: WorkspaceContext,
     reader: Reader,
     entry: VerifiedEntry,
     start: RunStart,
     contract: Contract | None,
     gate: str | None,
-) -> Graded:
+) -> GradedRun:
+    """Grades the run that `entry` starts, by `contract` or else by the one that the run pinned."""
     run = entry.subjects[0]
-    own = reader.about(run.ref)
-    question, at = _last_question(reader, run, start, own)
+    run_entries = reader.about(run.ref)
+    question, time = _last_question(reader, run, start, run_entries)
     contract = contract or workspace.contracts.load(start.contract)
-    verdict = judge_now(workspace, reader, structs.replace(question, gate=gate), contract, at)
-    cleared = reader.closure([ref for each in own for ref in each.links.leads_to if not ref.startswith(("git", "dir"))])
-    seen = Conduct(
-        Case(RevocationIndex([*own, *cleared], workspace.config.trust(), workspace.originals(own)), question, at)
-    ).whole
-    calls = [each.call for each in seen.steps]
-    dimensions = _dimensions(verdict)
-    gates = _together(each for name, each in dimensions.items() if name != "result")
-    states = [each.state for each in verdict.outcomes if each.counts]
-    said = states[-1] if states else None
-    # An actor that gave up has not done the task, whether or not anything was checked.
-    gave_up = "failed" in states or (said == "blocked" and dimensions["result"] != "pass")
-    result = "fail" if gave_up else dimensions["result"]
-    dimensions["result"] = result
-    reads = (
-        f"read {each.path}" + (f" ({short(each.sha256)})" if each.sha256 else "")
-        for call in calls
-        if call.outcome not in ("error", "refused")
-        for each in call.reads
-    )
-    return Graded(
+    verdict = judge_now(workspace, reader, structs.replace(question, gate=gate), contract, time)
+    trajectory = Conduct(Case(_revocation_index(workspace, reader, run_entries), question, time)).whole
+    calls = [step.call for step in trajectory.steps]
+    call_outcomes = Counter(call.outcome for call in calls)
+
+    stated_outcomes = [outcome.state for outcome in verdict.outcomes if outcome.counts]
+    dimensions = _mark_dimensions(verdict)
+    if _gave_up(stated_outcomes, dimensions["result"]):
+        dimensions["result"] = "fail"
+    gates = _worst_mark(mark for name, mark in dimensions.items() if name != "result")
+    return GradedRun(
         run=run.name,
         task=start.task,
         actor=start.actor,
@@ -101,68 +128,119 @@ def grade(
         started=start.observed_at,
         contract=contract.digest,
         status=verdict.status,
-        grade=_GRADES.get((result or "unknown", gates), "undetermined"),
+        grade=_GRADES.get((dimensions["result"], gates), "undetermined"),
         gates=gates,
         dimensions=dimensions,
-        said=said,
-        calls=None if seen.gaps else len(calls),
-        errors=sum(each.outcome == "error" for each in calls),
-        refused=sum(each.outcome == "refused" for each in calls),
-        **structs.asdict(seen.usage),
-        why=[line for claim in verdict.claims for line in _why(claim)],
-        relied_on=list(dict.fromkeys([*_support(verdict), *reads])),
-        tools=dict(Counter(each.tool for each in calls)),
+        said=stated_outcomes[-1] if stated_outcomes else None,
+        calls=None if trajectory.gaps else len(calls),
+        errors=call_outcomes["error"],
+        refused=call_outcomes["refused"],
+        seconds=trajectory.usage.seconds,
+        tokens=trajectory.usage.tokens,
+        cost_usd=trajectory.usage.cost_usd,
+        why=[f"{claim.id}: {cause}" for claim in verdict.claims for cause in _why_not_verified(claim)],
+        relied_on=list(dict.fromkeys([*_describe_support(verdict), *_describe_reads(calls)])),
+        tools=dict(Counter(call.tool for call in calls)),
     )
 
 
 def _last_question(
-    reader: Reader, run: Subject, start: RunStart, own: list[VerifiedEntry]
+    reader: Reader, run: Subject, start: RunStart, run_entries: list[VerifiedEntry]
 ) -> tuple[Question, datetime]:
-    """That of the run's last verdict, moved on to a later tree if the run went on. The time is the run's own, so
-    that its evidence has not gone stale by today."""
+    """Returns the question to judge a run by, and the time to judge it at.
 
-    last = next(reader.newest(["verdict"], mentioning=run.ref), None)
-    decision = last.predicate if last and isinstance(last.predicate, Decision) else None
-    fresh = Question(
-        subject=Subject.of(start.tree), contract="", gate=None, scope={RUN_KEY: run.name}, binding={}, commit_tree=None
+    The question is that of the run's last verdict, moved on to a later tree if the run went on. The time is the
+    run's own last moment, so that its evidence has not gone stale by today.
+    """
+    scope = {RUN_KEY: run.name}
+    question = Question(
+        subject=Subject.of(start.tree), contract="", gate=None, scope=scope, binding={}, commit_tree=None
     )
-    question = decision.question if decision else fresh
-    later = [each for each in own if last is None or each.index > last.index]
-    trees = [one for each in later if isinstance(each.predicate, Evidence) for one in each.subjects if one.is_tree]
-    if trees and question.subject.is_tree:
-        question = structs.replace(question, subject=trees[-1])
-    return question, max([*(time_of(each.predicate) for each in own), *([decision.time] if decision else [])])
+    times = [time_of(entry.predicate) for entry in run_entries]
+    later_entries = run_entries
+    last_verdict = next(reader.newest(["verdict"], mentioning=run.ref), None)
+    if last_verdict is not None:
+        later_entries = [entry for entry in run_entries if entry.index > last_verdict.index]
+        if isinstance(last_verdict.predicate, Decision):
+            question = last_verdict.predicate.question
+            times.append(last_verdict.predicate.time)
+    later_evidence = [entry for entry in later_entries if isinstance(entry.predicate, Evidence)]
+    later_trees = [subject for entry in later_evidence for subject in entry.subjects if subject.is_tree]
+    if later_trees and question.subject.is_tree:
+        question = structs.replace(question, subject=later_trees[-1])
+    return question, max(times)
 
 
-def _dimensions(verdict: Verdict) -> dict[str, Mark | None]:
+def _revocation_index(workspace: WorkspaceContext, reader: Reader, run_entries: list[VerifiedEntry]) -> RevocationIndex:
+    """Indexes a run's entries with whatever revokes or clears them. Links to trees would bring in other runs."""
+    refs = [ref for entry in run_entries for ref in entry.links.leads_to if not ref.startswith((GIT_TREE, DIR_HASH))]
+    entries = [*run_entries, *reader.closure(refs)]
+    return RevocationIndex(entries, workspace.config.trust(), workspace.originals(run_entries))
+
+
+def _gave_up(stated_outcomes: Sequence[OutcomeState], result: Mark | None) -> bool:
+    """True if the actor said that it failed, or ended blocked without a verified result.
+
+    It has not done the task then, whether or not anything was checked.
+    """
+    if "failed" in stated_outcomes:
+        return True
+    return bool(stated_outcomes) and stated_outcomes[-1] == "blocked" and result != "pass"
+
+
+def _mark_dimensions(verdict: Verdict) -> dict[str, Mark | None]:
+    """Sorts a verdict's requirements into the dimensions, and gives each dimension its worst mark."""
     statuses: dict[str, list[Status]] = defaultdict(list)
-    of = {each.id: each.status for each in verdict.claims}
+    status_of_claim = {claim.id: claim.status for claim in verdict.claims}
     for claim in verdict.claims:
-        for each in claim.requirements:
-            statuses[_OF_RULES[each.type] if each.rule else _OF_KINDS[claim.kind]].append(each.status)
+        own_dimension = _DIMENSION_OF_CLAIM_KIND[claim.kind]
+        for requirement in claim.requirements:
+            dimension = _DIMENSION_OF_RULE[requirement.type] if requirement.rule else own_dimension
+            statuses[dimension].append(requirement.status)
         # What neither its requirements nor the claims below it explain is the claim's own.
-        explained = worst([*(each.status for each in claim.requirements), *(of[name] for name in claim.requires)])
-        statuses[_OF_KINDS[claim.kind]] += [] if explained is claim.status else [claim.status]
-    marks: dict[Status, Mark] = {Status.SUCCESS_VERIFIED: "pass", Status.FAILED: "fail"}
-    return {name: _together(marks.get(each, "unknown") for each in statuses[name]) for name in DIMENSIONS}
+        parts = [requirement.status for requirement in claim.requirements]
+        parts += [status_of_claim[name] for name in claim.requires]
+        if worst(parts) is not claim.status:
+            statuses[own_dimension].append(claim.status)
+    return {
+        dimension: _worst_mark(_MARK_OF_STATUS.get(status, "unknown") for status in statuses[dimension])
+        for dimension in DIMENSIONS
+    }
 
 
-def _together(marks: Iterable[Mark | None]) -> Mark | None:
-    found = set(marks)
-    return "fail" if "fail" in found else "unknown" if "unknown" in found else "pass" if "pass" in found else None
+def _worst_mark(marks: Iterable[Mark | None]) -> Mark | None:
+    present = set(marks)
+    return next((mark for mark in _WORST_MARK_FIRST if mark in present), None)
 
 
-def _why(claim: ClaimResult) -> list[str]:
+def _why_not_verified(claim: ClaimResult) -> list[str]:
+    """Returns the most telling causes: refutations, else the claim's notes, else a rejection, else what is missing."""
     if claim.status is Status.SUCCESS_VERIFIED:
         return []
-    against = [e for result in claim.requirements for e in result.evidence if e.refutes]
-    against = against or [each for each in claim.evidence if each.refutes]
-    rejected = [each.detail for each in claim.evidence if each.reason not in (None, "partial", "wrong-scope")]
-    causes = [each.detail or each.summary for each in against] or claim.notes or rejected[-1:]
-    return [f"{claim.id}: {each}" for each in causes or [f"no {', '.join(claim.missing) or 'evidence'}"]]
+    refutations = [finding for result in claim.requirements for finding in result.evidence if finding.refutes]
+    if not refutations:
+        refutations = [finding for finding in claim.evidence if finding.refutes]
+    if refutations:
+        return [finding.detail or finding.summary for finding in refutations]
+    if claim.notes:
+        return claim.notes
+    for finding in reversed(claim.evidence):
+        if finding.reason not in (None, "partial", "wrong-scope"):
+            return [str(finding.detail)]
+    return [f"no {', '.join(claim.missing) or 'evidence'}"]
 
 
-def _support(verdict: Verdict) -> Iterable[str]:
+def _describe_support(verdict: Verdict) -> Iterator[str]:
     for claim in verdict.claims:
-        for result in claim.requirements:
-            yield from (f"{claim.id}: {result.type} by {e.signer} ({e.source})" for e in result.evidence if e.supports)
+        for requirement in claim.requirements:
+            for finding in requirement.evidence:
+                if finding.supports:
+                    yield f"{claim.id}: {requirement.type} by {finding.signer} ({finding.source})"
+
+
+def _describe_reads(calls: Sequence[Call]) -> Iterator[str]:
+    for call in calls:
+        if call.outcome in ("error", "refused"):
+            continue
+        for read in call.reads:
+            yield f"read {read.path} ({short(read.sha256)})" if read.sha256 else f"read {read.path}"

@@ -5,11 +5,20 @@ from math import comb, hypot, sqrt
 
 from msgspec import Struct
 
+# 95% of a normal distribution lies within this many standard deviations of its mean.
 _Z = 1.959964
+_DIGITS = 4
 
 
 class Rate(Struct, frozen=True):
-    """`value` is None where there was nothing to count."""
+    """A share from 0 to 1, or the difference between two.
+
+    Attributes:
+        value: The estimate, or None if there was nothing to count.
+        low: The lower end of its 95% interval.
+        high: The upper end.
+        n: How many runs were counted, or for pass^k how many tasks.
+    """
 
     value: float | None
     low: float
@@ -17,36 +26,46 @@ class Rate(Struct, frozen=True):
     n: int
 
 
-def rate(hits: int, n: int) -> Rate:
-    return _wilson(hits / n, n, n) if n else Rate(None, 0, 1, 0)
+_NOTHING_COUNTED = Rate(None, 0, 1, 0)
+
+
+def rate(hits: int, total: int) -> Rate:
+    """Returns the share of `hits` among `total`, with Wilson's interval."""
+    if not total:
+        return _NOTHING_COUNTED
+    return _with_wilson_interval(hits / total, sample_size=total, counted=total)
 
 
 def pass_all(trials: Sequence[tuple[int, int]], k: int) -> Rate:
-    """pass^k: the chance that k trials of a task all pass, averaged over the tasks with that many. Each of
-    `trials` is a task's (passes, runs), and `n` is the number of tasks.
+    """Returns pass^k: the chance that k trials of a task all pass, averaged over the tasks with that many.
 
-    The estimate varies no more than one from disjoint groups of k would, so those give the interval.
+    Each of `trials` is a task's (passes, runs). The estimate varies no more than one from disjoint groups of k runs
+    would, so those groups give the interval.
     """
-    enough = [(passes, runs) for passes, runs in trials if runs >= k]
-    if not enough:
-        return Rate(None, 0, 1, 0)
-    value = sum(comb(passes, k) / comb(runs, k) for passes, runs in enough) / len(enough)
-    return _wilson(value, len(enough) ** 2 / sum(1 / (runs // k) for _, runs in enough), len(enough))
+    tasks = [(passes, runs) for passes, runs in trials if runs >= k]
+    if not tasks:
+        return _NOTHING_COUNTED
+    value = sum(comb(passes, k) / comb(runs, k) for passes, runs in tasks) / len(tasks)
+    group_counts = [runs // k for _, runs in tasks]
+    effective_size = len(tasks) ** 2 / sum(1 / groups for groups in group_counts)
+    return _with_wilson_interval(value, sample_size=effective_size, counted=len(tasks))
 
 
 def difference(first: Rate, second: Rate) -> Rate:
-    """The second less the first, with Newcombe's interval."""
+    """Returns the second rate less the first, with Newcombe's interval."""
     if first.value is None or second.value is None:
         return Rate(None, -1, 1, 0)
     gap = second.value - first.value
-    below, above = (
-        hypot(second.value - second.low, first.high - first.value),
-        hypot(second.high - second.value, first.value - first.low),
-    )
-    return Rate(round(gap, 4), round(gap - below, 4), round(gap + above, 4), first.n + second.n)
+    below = hypot(second.value - second.low, first.high - first.value)
+    above = hypot(second.high - second.value, first.value - first.low)
+    return Rate(round(gap, _DIGITS), round(gap - below, _DIGITS), round(gap + above, _DIGITS), first.n + second.n)
 
 
-def _wilson(value: float, size: float, n: int) -> Rate:
-    centre, spread = value + _Z**2 / (2 * size), _Z * sqrt(value * (1 - value) / size + _Z**2 / (4 * size**2))
-    low, high = (round(abs(each) / (1 + _Z**2 / size), 4) for each in (centre - spread, centre + spread))
-    return Rate(round(value, 4), low, high, n)
+def _with_wilson_interval(value: float, sample_size: float, counted: int) -> Rate:
+    centre = value + _Z**2 / (2 * sample_size)
+    spread = _Z * sqrt(value * (1 - value) / sample_size + _Z**2 / (4 * sample_size**2))
+    scale = 1 + _Z**2 / sample_size
+    # Rounding can leave the lower end just under zero, which would print as -0.
+    low = abs(centre - spread) / scale
+    high = (centre + spread) / scale
+    return Rate(round(value, _DIGITS), round(low, _DIGITS), round(high, _DIGITS), counted)

@@ -1,225 +1,242 @@
-"""`show`: an auditor's eight questions about one entry."""
+"""Gathers what the log knows of one entry, to answer an auditor's questions about it."""
 
-from datetime import datetime
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import msgspec
-from msgspec import Struct
 
 from attest.errors import AttestError, IntegrityError, suggest
 from attest.log.index import SEALED_KINDS, erased_key
 from attest.log.reader import Reader
-from attest.model.collectors import parameters as methods
+from attest.model.collectors import parameters
 from attest.model.results.verdict import Problem
 from attest.model.statements.predicates import (
+    AnyPredicate,
     ClaimList,
     Decision,
     Evaluation,
     Evidence,
     Lifecycle,
-    Origin,
     Outcome,
     RunStart,
     Snapshot,
     time_of,
 )
-from attest.model.statements.subject import Subject, key_ref
+from attest.model.statements.subject import key_ref
 from attest.model.statements.summary import summarise
-from attest.model.trust.types import Trust
-from attest.model.vocabulary import Polarity, Reason, Role, Source, State, source_of
+from attest.model.trust.types import Principal, Trust
+from attest.model.vocabulary import source_of
 from attest.subjects.resolve import PathLike
 from attest.verify.integrity import VerifiedEntry
 from attest.verify.standing import Item, RevocationIndex
 from attest.wire import b64
 from attest.workspace.context.context import WorkspaceContext
-from attest.workspace.ledger.listing import EntryLine, VerdictLine, entry_line, signer_name, verdict_line
+from attest.workspace.ledger.entry_details import (
+    ClaimWeighing,
+    EntryDetails,
+    EntryProof,
+    EntrySigner,
+    EntryVerdict,
+    SnapshotContent,
+)
+from attest.workspace.ledger.listing import decision_of, entry_line, signer_name, verdict_line
+
+# The fields of a predicate that have a place of their own in the details, or are of no interest.
+_NOT_FACTS = ("nonce", "signer", "scope", "snapshots", "observedAt")
 
 
-class Signer(Struct, frozen=True):
-    name: str | None
-    key: str
-    role: Role | None
-    source: Source | None
-    method: str | None
+class _Related(NamedTuple):
+    """What the rest of the log says of an entry. `entries` are in the log's order, and include the `bindings`."""
 
-
-class Proof(Struct, frozen=True):
-    """Signature and inclusion were checked, or there would be no dossier. `problems` are its snapshots'."""
-
-    ok: bool
-    origin: str
-    index: int
-    size: int
-    root: str
-    problems: list[Problem]
-    unchecked: list[str]
-
-
-class Weighing(Struct, frozen=True):
-    claim: str
-    polarity: Polarity
-    state: State
-    reason: Reason | None
-
-
-class Judgement(Struct, frozen=True):
-    verdict: VerdictLine
-    weighed: list[Weighing]
-
-
-class EntryDetails(Struct, frozen=True, kw_only=True):
-    id: str
-    kind: str
-    summary: str
-    subjects: list[Subject]
-    claims: list[str]
-    polarity: Polarity | None
-    facts: dict[str, Any]
-    signer: Signer
-    issuers: list[Signer]
-    source: Origin | None
-    snapshots: list[Snapshot]
-    scope: dict[str, str]
-    time: datetime
-    valid_at: datetime | None
-    expires_at: datetime | None
-    integrity: Proof
-    verdicts: list[Judgement]
+    bindings: list[VerifiedEntry]
+    entries: list[VerifiedEntry]
+    issuers: list[EntrySigner]
     standing: str | None
-    since: list[EntryLine]
-    statement: dict[str, Any]
 
 
-def dossier(workspace: WorkspaceContext, entry_id: str, trust_spec: PathLike | None = None) -> EntryDetails:
+def explain_entry(workspace: WorkspaceContext, entry_id: str, trust_spec: PathLike | None = None) -> EntryDetails:
+    """Returns the details of the entry whose id starts so, under the workspace's trust or the file `trust_spec`."""
     trust = workspace.config.trust(trust_spec)
     with workspace.log.read() as reader:
         entry = reader.find(entry_id)
-        said = entry.predicate
-        evidence = said if isinstance(said, Evidence) else None
-        bindings = list(reader.newest(SEALED_KINDS, mentioning=entry.ref))
-        refs = [entry.ref, key_ref(said.signer), *(evidence.source.revision_refs if evidence else ())]
-        refs += [each.ref for each in bindings]
-        unwrapped = RevocationIndex([], trust, workspace.originals([entry])).unwrapped(entry)
-        issuers = unwrapped.issuers if unwrapped else []
-        refs += [each.ref for each in issuers]
-        since = {each.index: each for each in (*bindings, *(e for ref in refs for e in reader.about(ref)))}
-        standing = RevocationIndex(reader.closure(refs), trust, workspace.originals([entry]))
-        item = (
-            Item(entry, unwrapped.evidence, True, False, [], unwrapped, next(iter(issuers), None))
-            if unwrapped
-            else None
-        )
-        distrust = standing.distrust_item(item) if item else standing.distrust(entry)
-        objection = standing.clearing(entry) or distrust or (evidence and standing.revision(evidence))
+        predicate = entry.predicate
+        evidence = predicate if isinstance(predicate, Evidence) else None
+        snapshots = evidence.snapshots if evidence else []
+        related = _related_to(entry, reader, trust, workspace.originals([entry]))
         line = entry_line(entry, trust)
-        bound = [claim for each in bindings if isinstance(each.predicate, Lifecycle) for claim in each.predicate.claims]
-        decided = [claim.id for claim in said.claims] if isinstance(said, Decision) else []
-        problems, unchecked = _check_snapshots(workspace, reader, evidence.snapshots if evidence else [])
-        head = reader.head
         return EntryDetails(
             id=entry.id,
-            kind=said.kind,
-            summary=summarise(said, entry.subjects[0]),
+            kind=predicate.kind,
+            summary=summarise(predicate, entry.subjects[0]),
             subjects=entry.subjects,
-            claims=list(dict.fromkeys([*line.claims, *bound, *decided])),
+            claims=_all_claims(line.claims, predicate, related.bindings),
             polarity=line.polarity,
-            facts=evidence.facts
-            if evidence
-            else _facts_of(said)
-            if isinstance(said, RunStart | ClaimList | Evaluation)
-            else {},
-            signer=_signer(entry, trust),
-            issuers=[
-                Signer(e.principal.name, e.ref.partition(":")[2], e.principal.role, source_of(e.principal.role), None)
-                for e in issuers
-            ],
+            facts=_facts_of(predicate),
+            signer=_signer_of(entry, trust),
+            issuers=related.issuers,
             source=evidence.source if evidence else None,
-            snapshots=evidence.snapshots if evidence else [],
-            scope=said.scope
-            if isinstance(said, Evidence | Outcome | RunStart)
-            else said.question.scope
-            if isinstance(said, Decision)
-            else {},
-            time=time_of(said),
+            snapshots=snapshots,
+            scope=_scope_of(predicate),
+            time=time_of(predicate),
             valid_at=evidence.valid_at if evidence else None,
             expires_at=evidence.expires_at if evidence else None,
-            integrity=Proof(
-                not problems, head.origin, entry.index, head.size, b64.encode(head.root), problems, unchecked
-            ),
-            verdicts=_judgements(reader, entry, trust),
-            standing=f"{objection.reason}: {objection.detail}" if objection and said.kind in SEALED_KINDS else None,
-            since=[entry_line(since[index], trust) for index in sorted(since) if index != entry.index],
+            integrity=_prove(workspace, reader, entry, snapshots),
+            verdicts=[_as_weighed_by(verdict, entry, trust) for verdict in _verdicts_on(reader, entry)],
+            standing=related.standing,
+            since=[entry_line(other, trust) for other in related.entries],
             statement=msgspec.json.decode(b64.decode_either_alphabet(reader.logged(entry.index).envelope.payload)),
         )
 
 
-def snapshot(workspace: WorkspaceContext, entry_id: str, name: str) -> bytes:
-    said = workspace.writer.find(entry_id).predicate
-    digests = {each.name: each.digest for each in said.snapshots} if isinstance(said, Evidence | RunStart) else {}
-    if isinstance(said, Decision):
-        digests = {"contract": said.question.contract, "trust": said.trust}
+def read_snapshot(workspace: WorkspaceContext, entry_id: str, name: str) -> SnapshotContent:
+    """Returns an entry's snapshot of that name. Raises `unknown-snapshot` if it has none, or it was erased."""
+    digests = _snapshot_digests(workspace.writer.find(entry_id).predicate)
     if name not in digests:
         raise AttestError("unknown-snapshot", f"this entry has no snapshot '{name}'", suggest(name, digests))
+    digest = digests[name]
     with workspace.log.read() as reader:
-        if is_erased(reader, digests[name]) and workspace.snapshots.stored(digests[name]) is None:
+        if is_erased(reader, digest) and workspace.snapshots.stored(digest) is None:
             raise AttestError("unknown-snapshot", f"the snapshot '{name}' was erased", "`attest show` says by whom")
-    return workspace.snapshots.get(digests[name])
-
-
-def _facts_of(said: RunStart | ClaimList | Evaluation) -> dict[str, Any]:
-    shown_elsewhere = ("nonce", "signer", "scope", "snapshots", "observedAt")
-    return {name: value for name, value in msgspec.to_builtins(said).items() if name not in shown_elsewhere}
-
-
-def _signer(entry: VerifiedEntry, trust: Trust) -> Signer:
-    said = entry.predicate
-    owner = trust.owner(said.signer)
-    source, method = None, None
-    if isinstance(said, Evidence):
-        source = (
-            source_of(owner.role, observed=said.provenance.observed) if owner and not said.wraps_attestation else None
-        )
-        method = methods.describe(said.provenance.capture_method)
-    return Signer(signer_name(entry, trust), said.signer, owner.role if owner else None, source, method)
+    return SnapshotContent(name, workspace.snapshots.get(digest))
 
 
 def is_erased(reader: Reader, digest: str) -> bool:
-    changes = (each.predicate for each in reader.newest(["lifecycle"], mentioning=erased_key(digest)))
-    return any(isinstance(each, Lifecycle) and digest in each.erases for each in changes)
+    """True if the log records an erasure of this snapshot. A later entry may have stored the content again."""
+    for entry in reader.newest(["lifecycle"], mentioning=erased_key(digest)):
+        if isinstance(entry.predicate, Lifecycle) and digest in entry.predicate.erases:
+            return True
+    return False
 
 
-def _check_snapshots(
-    workspace: WorkspaceContext, reader: Reader, snapshots: list[Snapshot]
-) -> tuple[list[Problem], list[str]]:
-    problems, unchecked = [], []
-    for each in snapshots:
+def _related_to(entry: VerifiedEntry, reader: Reader, trust: Trust, originals: Mapping[str, bytes]) -> _Related:
+    """Finds what was logged about an entry, its key, its source, its bindings and its issuers."""
+    predicate = entry.predicate
+    bindings = list(reader.newest(SEALED_KINDS, mentioning=entry.ref))
+    attestation = RevocationIndex([], trust, originals).unwrapped(entry)
+    issuers = attestation.issuers if attestation else []
+
+    refs = [entry.ref, key_ref(predicate.signer)]
+    if isinstance(predicate, Evidence):
+        refs += predicate.source.revision_refs
+    refs += [binding.ref for binding in bindings]
+    refs += [issuer.ref for issuer in issuers]
+
+    by_index = {binding.index: binding for binding in bindings}
+    for ref in refs:
+        by_index.update((other.index, other) for other in reader.about(ref))
+    by_index.pop(entry.index, None)
+
+    item = None
+    if attestation:
+        item = Item(entry, attestation.evidence, True, False, [], attestation, next(iter(issuers), None))
+    return _Related(
+        bindings=bindings,
+        entries=[by_index[index] for index in sorted(by_index)],
+        issuers=[_issuer_as_signer(issuer.principal, issuer.ref) for issuer in issuers],
+        standing=_why_it_no_longer_counts(entry, item, RevocationIndex(reader.closure(refs), trust, originals)),
+    )
+
+
+def _why_it_no_longer_counts(entry: VerifiedEntry, attestation: Item | None, index: RevocationIndex) -> str | None:
+    """Says that an entry was cleared, is not trusted or rests on a revised source, in that order, if it does."""
+    distrust = index.distrust_item(attestation) if attestation else index.distrust(entry)
+    objection = index.clearing(entry) or distrust
+    if not objection and isinstance(entry.predicate, Evidence):
+        objection = index.revision(entry.predicate)
+    if objection and entry.predicate.kind in SEALED_KINDS:
+        return f"{objection.reason}: {objection.detail}"
+    return None
+
+
+def _all_claims(named: Sequence[str], predicate: AnyPredicate, bindings: Sequence[VerifiedEntry]) -> list[str]:
+    claims = list(named)
+    for binding in bindings:
+        if isinstance(binding.predicate, Lifecycle):
+            claims += binding.predicate.claims
+    if isinstance(predicate, Decision):
+        claims += [claim.id for claim in predicate.claims]
+    return list(dict.fromkeys(claims))
+
+
+def _facts_of(predicate: AnyPredicate) -> dict[str, Any]:
+    if isinstance(predicate, Evidence):
+        return predicate.facts
+    if isinstance(predicate, RunStart | ClaimList | Evaluation):
+        return {name: value for name, value in msgspec.to_builtins(predicate).items() if name not in _NOT_FACTS}
+    return {}
+
+
+def _scope_of(predicate: AnyPredicate) -> dict[str, str]:
+    if isinstance(predicate, Evidence | Outcome | RunStart):
+        return predicate.scope
+    if isinstance(predicate, Decision):
+        return predicate.question.scope
+    return {}
+
+
+def _snapshot_digests(predicate: AnyPredicate) -> dict[str, str]:
+    if isinstance(predicate, Evidence | RunStart):
+        return {snapshot.name: snapshot.digest for snapshot in predicate.snapshots}
+    if isinstance(predicate, Decision):
+        return {"contract": predicate.question.contract, "trust": predicate.trust}
+    return {}
+
+
+def _signer_of(entry: VerifiedEntry, trust: Trust) -> EntrySigner:
+    predicate = entry.predicate
+    owner = trust.owner(predicate.signer)
+    source = None
+    method = None
+    if isinstance(predicate, Evidence):
+        # An attestation counts by its issuer, and not by whoever wrapped it.
+        if owner and not predicate.wraps_attestation:
+            source = source_of(owner.role, observed=predicate.provenance.observed)
+        method = parameters.describe(predicate.provenance.capture_method)
+    return EntrySigner(signer_name(entry, trust), predicate.signer, owner.role if owner else None, source, method)
+
+
+def _issuer_as_signer(principal: Principal, ref: str) -> EntrySigner:
+    _, _, key_id = ref.partition(":")
+    return EntrySigner(principal.name, key_id, principal.role, source_of(principal.role), method=None)
+
+
+def _prove(workspace: WorkspaceContext, reader: Reader, entry: VerifiedEntry, snapshots: list[Snapshot]) -> EntryProof:
+    """Checks an entry's snapshots. The reader has checked its signature and its inclusion already."""
+    problems = []
+    unchecked = []
+    for snapshot in snapshots:
         try:
-            unchecked += [] if workspace.snapshots.check(each.digest) else [f"{each.name} is not open to you"]
+            if not workspace.snapshots.check(snapshot.digest):
+                unchecked.append(f"{snapshot.name} is not open to you")
         except IntegrityError as error:
-            if error.code == "missing-snapshot" and is_erased(reader, each.digest):
-                unchecked.append(f"{each.name} was erased")
+            if error.code == "missing-snapshot" and is_erased(reader, snapshot.digest):
+                unchecked.append(f"{snapshot.name} was erased")
             else:
                 problems.append(Problem.of(error))
-    return problems, unchecked
+    head = reader.head
+    return EntryProof(not problems, head.origin, entry.index, head.size, b64.encode(head.root), problems, unchecked)
 
 
-def _judgements(reader: Reader, entry: VerifiedEntry, trust: Trust) -> list[Judgement]:
-    """The verdicts that weighed this item. For an outcome, those on its subject since; for a verdict, itself."""
-    verdicts = (
-        [entry] if isinstance(entry.predicate, Decision) else list(reader.newest(["verdict"], mentioning=entry.ref))
-    )
+def _verdicts_on(reader: Reader, entry: VerifiedEntry) -> list[VerifiedEntry]:
+    """Returns the verdicts that weighed an item, oldest first.
+
+    For an outcome they are the later ones on its subject, and for a verdict it is itself.
+    """
+    if isinstance(entry.predicate, Decision):
+        return [entry]
     if isinstance(entry.predicate, Outcome):
-        verdicts = [each for each in reader.newest(["verdict"], mentioning=entry.refs[0]) if each.index > entry.index]
-    return [
-        Judgement(
-            verdict_line(each, trust),
-            [
-                Weighing(claim.id, cited.polarity, cited.state, cited.reason)
-                for claim in each.predicate.claims
-                for cited in claim.evidence
-                if cited.id == entry.id
-            ],
-        )
-        for each in reversed(verdicts)
-        if isinstance(each.predicate, Decision)
+        on_its_subject = reader.newest(["verdict"], mentioning=entry.refs[0])
+        newest_first = [verdict for verdict in on_its_subject if verdict.index > entry.index]
+    else:
+        newest_first = list(reader.newest(["verdict"], mentioning=entry.ref))
+    return [verdict for verdict in reversed(newest_first) if isinstance(verdict.predicate, Decision)]
+
+
+def _as_weighed_by(verdict: VerifiedEntry, entry: VerifiedEntry, trust: Trust) -> EntryVerdict:
+    weighed = [
+        ClaimWeighing(claim.id, cited.polarity, cited.state, cited.reason)
+        for claim in decision_of(verdict).claims
+        for cited in claim.evidence
+        if cited.id == entry.id
     ]
+    return EntryVerdict(verdict_line(verdict, trust), weighed)

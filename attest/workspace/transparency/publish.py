@@ -1,9 +1,10 @@
-"""Holding the operator to account: cosigned checkpoints, static copies of the log, and audits of them."""
+"""Cosigned checkpoints, static copies of the log, and audits of both."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct
-from msgspec.msgpack import encode
 
 from attest.errors import AttestError, IntegrityError
 from attest.files import locked, read_file, shown, write_durably
@@ -19,13 +20,19 @@ from attest.verify.integrity import VerifiedEntry, open_checkpoint, open_entry
 from attest.verify.judge import needed_snapshots
 from attest.verify.receipt import OpenedReceipt, Since, choose_log
 from attest.wire import merkle
-from attest.wire.checkpoint import both
+from attest.wire.checkpoint import Checkpoint, both
 from attest.wire.text import decode_text
 from attest.workspace.context.config_files import read_trust
 from attest.workspace.context.context import WorkspaceContext
 
+_MAX_CHECKPOINT_BYTES = 1 << 20
+# In a signed note, a blank line and a dash come before the first signature.
+_SIGNATURE_MARK = "\n\n\N{EM DASH} "
 
-class Exported(Struct, frozen=True):
+
+class ExportedLog(Struct, frozen=True):
+    """A copy of the log after an export. `written` counts the new files, and `envelopes` says if it has the entries."""
+
     origin: str
     size: int
     written: int
@@ -33,103 +40,144 @@ class Exported(Struct, frozen=True):
 
 
 def checkpoint(workspace: WorkspaceContext, demanded: Trust | None = None) -> str:
-    """The log's checkpoint, cosigned as the workspace's trust, and `demanded`, ask."""
-    trusts = [workspace.config.trust(), *filter(None, [demanded])]
-    urls = {key: url for each in reversed(trusts) for key, url in each.witnesses.items() if url}
+    """Returns the log's signed checkpoint, once it has the cosignatures that the workspace's trust asks for.
+
+    `demanded` is a second trust, whose witnesses and quorum must be satisfied too.
+    """
+    trusts = [workspace.config.trust()]
+    if demanded is not None:
+        trusts.append(demanded)
+    # Where both give a witness's URL, the workspace's own comes last and wins.
+    urls = {key: url for trust in reversed(trusts) for key, url in trust.witnesses.items() if url}
     note = witnessing.cosigned_checkpoint(workspace.log, urls, workspace.notify)
-    for each in trusts:
-        open_checkpoint(note, workspace.log.identity, each.witnesses, each.quorum)
+    for trust in trusts:
+        open_checkpoint(note, workspace.log.identity, trust.witnesses, trust.quorum)
     return note
 
 
-def export_log(workspace: WorkspaceContext, spec: PathLike, *, envelopes: bool, progress: Progress) -> Exported:
-    directory, log = workspace.cwd / spec, workspace.log.identity
+def export_log(workspace: WorkspaceContext, spec: PathLike, *, envelopes: bool, progress: Progress) -> ExportedLog:
+    """Writes the log as tiles into the directory `spec`, or adds what is new to a copy that is there.
+
+    Raises `inconsistent` if the log does not extend that copy. The new checkpoint is written after its tiles.
+    """
+    directory = workspace.cwd / spec
+    log = workspace.log.identity
     tiles.check_empty_or_copy(directory)
     # Once a copy has envelopes, one without the newest could no longer be audited.
     envelopes = envelopes or (directory / tiles.ENVELOPES).is_dir()
     directory.mkdir(parents=True, exist_ok=True)
     with locked(directory):
-        note, file = checkpoint(workspace), directory / tiles.CHECKPOINT
-        empty = None if file.exists() else workspace.backend.empty_checkpoint()
-        if empty is not None:
-            # So that an export that is cut short leaves tiles that say whose they are.
-            write_durably(file, empty.encode())
-        published = read_file(file, "checkpoint", 1 << 20).decode(errors="replace") if file.exists() else note
+        note = checkpoint(workspace)
+        checkpoint_file = directory / tiles.CHECKPOINT
+        _mark_new_copy(workspace, checkpoint_file)
+        published_note = note
+        if checkpoint_file.exists():
+            published_note = read_file(checkpoint_file, "checkpoint", _MAX_CHECKPOINT_BYTES).decode(errors="replace")
         with workspace.log.read(note) as reader:
-            if not reader.holds(open_checkpoint(published, log)):
-                message = f"this log does not extend the one in {shown(directory)}.\n{both(published, note)}"
+            if not reader.holds(open_checkpoint(published_note, log)):
+                message = f"this log does not extend the one in {shown(directory)}.\n{both(published_note, note)}"
                 raise IntegrityError("inconsistent", message, "was it restored from a backup?")
             written = tiles.write_tiles(reader, directory, workspace.snapshots if envelopes else None, progress)
-        write_durably(file, note.encode())
+        write_durably(checkpoint_file, note.encode())
         tiles.prune_partials(directory)
-    return Exported(log.origin, reader.head.size, written, envelopes)
+    return ExportedLog(log.origin, reader.head.size, written, envelopes)
 
 
 def audit_log(
     workspace: WorkspaceContext, trust: PathLike | None, since: PathLike | None, stages: Stages
 ) -> AuditReport:
+    """Audits the workspace's log, and checks that it extends the checkpoint or receipt in the file `since`."""
     origin = workspace.log.identity.origin
     trusted = workspace.config.trust(trust)
     if origin not in trusted.logs:
         raise IntegrityError("untrusted-log", f"the trust file does not list this log, {origin}")
     log = choose_log(trusted, origin)
-    older = _older_checkpoint(since, workspace.cwd)
-    return workspace.backend.audit(log, trusted, stages, older)
+    older_note = _read_older_checkpoint(since, workspace.cwd)
+    return workspace.backend.audit(log, trusted, stages, older_note)
 
 
 def audit_published(
     place: str, trust_spec: PathLike, since: PathLike | None, stages: Stages, *, origin: str | None, tree_only: bool
 ) -> AuditReport:
-    """With no workspace."""
+    """Audits the copy of a log in a directory or at a URL. It needs no workspace."""
     cwd = Path.cwd()
-    trust, older = read_trust(trust_spec, cwd), _older_checkpoint(since, cwd)
+    trust = read_trust(trust_spec, cwd)
+    older_note = _read_older_checkpoint(since, cwd)
     log = choose_log(trust, origin)
-    return audit_copy(tiles.open_copy(place, cwd), log, trust, stages, older, tree_only=tree_only)
+    return audit_copy(tiles.open_copy(place, cwd), log, trust, stages, older_note, tree_only=tree_only)
 
 
 def logged_since(place: str | Path, opened: OpenedReceipt, note: str, trust: Trust, progress: Progress) -> Since:
-    """Reads a copy of the log for what bears on a receipt. Every entry that is read is proven to be in it."""
-    copy, seal = tiles.open_copy(place, Path.cwd()), opened.seal
+    """Reads a copy of the log for what bears on a receipt, whose checkpoint is `note`.
+
+    Every entry that is read is proven to be in the copy. A copy that is older than the receipt says nothing.
+    """
+    copy = tiles.open_copy(place, Path.cwd())
     head = open_checkpoint(copy.note, opened.log, trust.witnesses, trust.quorum)
-    copy.size, old = head.size, opened.head
-    if head.size < old.size:
+    copy.size = head.size
+    if head.size < opened.head.size:
         return Since(None)
-    try:
-        proof = merkle.prove_consistency(copy.read_hash, old.size, head.size)
-        merkle.check_consistency(old.size, old.root, head.size, head.root, proof)
-    except IntegrityError as error:
-        if error.code != "inconsistent":
-            raise
-        message = f"that copy of the log does not extend the receipt's checkpoint.\n{both(note, copy.note)}"
-        raise IntegrityError("inconsistent", message) from None
+    _check_extends_receipt(copy, head, opened.head, note)
 
-    def entry(at: int) -> VerifiedEntry:
-        progress(at + 1, head.size)
-        return open_entry(copy.logged(at), head)
-
-    watched = {*seal.roots, *(ref for each in opened.entries for ref in each.links.leads_to)}
-    later = map(entry, range(seal.index + 1, head.size))
-    if not any(can_be_sealed(each.predicate) and watched.intersection(each.refs) for each in later):
+    watched_refs = set(opened.seal.roots)
+    for entry in opened.entries:
+        watched_refs.update(entry.links.leads_to)
+    later_entries = _sealable_entries(copy, head, opened.seal.index + 1, progress)
+    if all(watched_refs.isdisjoint(entry.refs) for entry in later_entries):
         return Since(head.size)
-    # A later entry may lead back to an earlier one that the receipt had no need of.
-    with RebuiltIndex() as rebuilt:
-        for each in map(entry, range(head.size)):
-            if can_be_sealed(each.predicate):
-                rebuilt.add([Examined(each.index, None, each.id, about=set(each.refs), links=encode(each.links))])
-        rebuilt.sort_for_closures()
-        entries = [open_entry(copy.logged(each.index), head) for each in rebuilt.closure(seal.roots, head.size)]
+
+    # A later entry may lead back to an earlier one that the receipt had no need of, so the whole copy is indexed.
+    with RebuiltIndex() as index:
+        for entry in _sealable_entries(copy, head, 0, progress):
+            links = msgspec.msgpack.encode(entry.links)
+            index.add([Examined(entry.index, None, entry.id, about=set(entry.refs), links=links)])
+        index.sort_for_closures()
+        closure = index.closure(opened.seal.roots, head.size)
+        entries = [open_entry(copy.logged(member.index), head) for member in closure]
     return Since(head.size, entries, {digest: copy.original(digest) for digest in needed_snapshots(entries)})
 
 
-def _older_checkpoint(spec: PathLike | None, cwd: Path) -> str | None:
+def _mark_new_copy(workspace: WorkspaceContext, checkpoint_file: Path) -> None:
+    """Gives a new copy the checkpoint of the empty log, so that an export cut short says whose tiles it left."""
+    if checkpoint_file.exists():
+        return
+    empty_note = workspace.backend.empty_checkpoint()
+    if empty_note is not None:
+        write_durably(checkpoint_file, empty_note.encode())
+
+
+def _check_extends_receipt(copy: tiles.Copy, head: Checkpoint, receipt_head: Checkpoint, receipt_note: str) -> None:
+    """Raises `inconsistent`, with both checkpoints as the proof of a fork, unless the copy extends the receipt's."""
+    try:
+        proof = merkle.prove_consistency(copy.read_hash, receipt_head.size, head.size)
+        merkle.check_consistency(receipt_head.size, receipt_head.root, head.size, head.root, proof)
+    except IntegrityError as error:
+        if error.code != "inconsistent":
+            raise
+        message = f"that copy of the log does not extend the receipt's checkpoint.\n{both(receipt_note, copy.note)}"
+        raise IntegrityError("inconsistent", message) from None
+
+
+def _sealable_entries(copy: tiles.Copy, head: Checkpoint, first: int, progress: Progress) -> Iterator[VerifiedEntry]:
+    """Checks the copy's entries one by one from the index `first`, and yields those that a seal could cover."""
+    for index in range(first, head.size):
+        progress(index + 1, head.size)
+        entry = open_entry(copy.logged(index), head)
+        if can_be_sealed(entry.predicate):
+            yield entry
+
+
+def _read_older_checkpoint(spec: PathLike | None, cwd: Path) -> str | None:
+    """Returns the signed checkpoint in a receipt or in a file of its own, where its lines may have been indented."""
     if spec is None:
         return None
-    data, name = read_file(cwd / spec, "checkpoint or receipt", MAX_BYTES), shown(cwd / spec)
-    text = decode_text(data, name)
+    content = read_file(cwd / spec, "checkpoint or receipt", MAX_BYTES)
+    name = shown(cwd / spec)
+    text = decode_text(content, name)
     if text.lstrip().startswith("{"):
-        return load_receipt(data, name).checkpoint
+        return load_receipt(content, name).checkpoint
     note = "".join(f"{line.strip()}\n" for line in text.strip().split("\n"))
-    if "\n\n\N{EM DASH} " not in note:
+    if _SIGNATURE_MARK not in note:
         hint = "pass a receipt, or what `attest log checkpoint` printed"
         raise AttestError("bad-usage", f"{name} holds no signed checkpoint", hint)
     return note

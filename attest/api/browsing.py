@@ -1,0 +1,115 @@
+"""The calls that read the log back. None of them signs an entry."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, overload
+
+from attest.api.base import WorkspaceHandle
+from attest.api.results import Audit, ReplaySummary, ReportPage, VerdictReplay, as_public
+from attest.errors import AttestError, suggest
+from attest.log.index import KINDS
+from attest.subjects.resolve import PathLike
+
+if TYPE_CHECKING:
+    from attest.workspace.ledger.entry_details import EntryDetails, SnapshotContent
+    from attest.workspace.ledger.listing import EntryList, VerdictList
+
+DEFAULT_LIMIT = 50
+
+
+class BrowsingCalls(WorkspaceHandle):
+    """The part of `Workspace` that lists, explains, replays and audits what is logged."""
+
+    # In this class's annotations, `list` would mean this method and not the builtin.
+    def list(
+        self,
+        *,
+        kind: str | Sequence[str] = (),
+        claim: str | None = None,
+        subject: PathLike | None = None,
+        limit: int = DEFAULT_LIMIT,
+        all: bool = False,
+    ) -> "EntryList":
+        """Lists the newest `limit` entries that match, or `all` of them, oldest first.
+
+        Seals and verdicts are left out unless `kind` names them.
+        """
+        from attest.workspace.ledger import listing
+
+        kinds = [kind] if isinstance(kind, str) else kind
+        for name in kinds:
+            if name not in KINDS:
+                raise AttestError("bad-usage", f"'{name}' is not a kind of entry", suggest(name, KINDS))
+        return listing.list_entries(self._workspace, kinds=kinds, subject=subject, claim=claim, limit=_cap(limit, all))
+
+    def history(
+        self, *, subject: PathLike | None = None, limit: int = DEFAULT_LIMIT, all: bool = False
+    ) -> "VerdictList":
+        """Lists the newest `limit` verdicts, or `all` of them, oldest first."""
+        from attest.workspace.ledger import listing
+
+        return listing.list_verdicts(self._workspace, subject=subject, limit=_cap(limit, all))
+
+    @overload
+    def show(self, id: str, *, snapshot: None = None, trust: PathLike | None = None) -> "EntryDetails": ...
+    @overload
+    def show(self, id: str, *, snapshot: str, trust: PathLike | None = None) -> "SnapshotContent": ...
+    def show(
+        self, id: str, *, snapshot: str | None = None, trust: PathLike | None = None
+    ) -> "EntryDetails | SnapshotContent":
+        """Returns all that is known of the entry whose id starts so, or with `snapshot` the content of that one."""
+        from attest.workspace.ledger import explain
+
+        if snapshot is not None:
+            return explain.read_snapshot(self._workspace, id, snapshot)
+        return explain.explain_entry(self._workspace, id, trust)
+
+    @overload
+    def replay(self, id: str, *, known_now: bool = False, trust: PathLike | None = None) -> VerdictReplay: ...
+    @overload
+    def replay(
+        self, *, all: Literal[True], known_now: bool = False, trust: PathLike | None = None
+    ) -> ReplaySummary: ...
+    def replay(
+        self, id: str | None = None, *, all: bool = False, known_now: bool = False, trust: PathLike | None = None
+    ) -> VerdictReplay | ReplaySummary:
+        """Computes the verdict `id` again, or `all` of them. The result is true if they come out as recorded.
+
+        With `known_now`, each keeps its clock, and what was logged since is applied too.
+        """
+        from attest.workspace.verdicts.replay import replay, replay_all
+
+        if id is not None and not all:
+            return as_public(replay(self._workspace, id, known_now=known_now, trust=trust), VerdictReplay)
+        if id is not None or not all:
+            raise AttestError("bad-usage", "a replay is of one verdict, or of all", "give an id, or all=True")
+        count = 0
+        changed = []
+        for result in replay_all(
+            self._workspace, known_now=known_now, trust=trust, progress=self._progress("replayed")
+        ):
+            count += 1
+            if not result.holds:
+                changed.append(as_public(result, VerdictReplay))
+        return ReplaySummary(ok=not changed, replayed=count, changed=changed)
+
+    def audit(self, *, since: PathLike | None = None, trust: PathLike | None = None) -> Audit:
+        """Checks every signature, hash, seal and snapshot of the log. The result is true only if all is well.
+
+        `since` is the file of an older checkpoint or receipt, which the log must extend.
+        """
+        from attest.workspace.transparency.publish import audit_log
+
+        return as_public(audit_log(self._workspace, trust, since, self._progress), Audit)
+
+    def report(self, file: PathLike, *, verdict: str | None = None) -> ReportPage:
+        """Writes a logged verdict, by default the newest, as a self-contained HTML page."""
+        from attest.api.pages import write_verdict_page
+        from attest.workspace.verdicts import details
+
+        return write_verdict_page(self._workspace, file, details.of_logged(self._workspace, verdict))
+
+
+def _cap(limit: int, unlimited: bool) -> int | None:
+    if limit < 1:
+        raise AttestError("bad-usage", f"a limit of {limit} would list nothing", "give 1 or more, or all=True")
+    return None if unlimited else limit

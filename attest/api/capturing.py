@@ -1,0 +1,193 @@
+"""The calls that sign entries: evidence, outcomes, the start of a run, revocations and bindings."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+from attest.api.base import Claims, OneOrMorePaths, Scope, WorkspaceHandle, as_paths, terminal_sinks
+from attest.model.collectors.command import split_command
+from attest.model.collectors.reports import FailOn
+from attest.model.statements.predicates import Origin
+from attest.model.vocabulary import OutcomeState
+from attest.subjects.resolve import PathLike
+from attest.workspace.capture import commands
+from attest.workspace.capture.evidence import Captured
+from attest.workspace.capture.signer import CaptureOptions
+
+if TYPE_CHECKING:
+    from attest.workspace.agent_runs.python_harness import Run
+
+
+class CapturingCalls(WorkspaceHandle):
+    """The part of `Workspace` that signs entries. With `out`, a call adds its item to that file, and to no log."""
+
+    def batch(self) -> AbstractContextManager[None]:
+        """Logs what this thread captures inside the block in one commit at its end.
+
+        If the block raises or the log refuses an entry, only the failures that attest itself observed are logged.
+        """
+        return self._context.writer.batch()
+
+    def start(
+        self,
+        *,
+        task: str,
+        actor: str,
+        agent_version: str | None = None,
+        inputs: OneOrMorePaths = (),
+        risk: str | None = None,
+        run: str | None = None,
+        scope: Scope = None,
+        contract: PathLike | None = None,
+        signer: str = "harness",
+    ) -> "Run":
+        """Logs the start of a run, with its first tree, inputs and contract. Use what it returns in a `with`."""
+        from attest.workspace.agent_runs.python_harness import Run
+        from attest.workspace.capture import runs
+
+        capture_options = CaptureOptions(signer, scope=scope, run=run, contract=contract)
+        run_options = runs.RunOptions(task, actor, agent_version, as_paths(inputs), risk)
+        with self._workspace.writer.unbatched():
+            started = runs.start(self._workspace, capture_options, run_options)
+        return Run(self._workspace, CaptureOptions(signer, scope=scope, run=started.run))
+
+    def record(
+        self,
+        *,
+        type: str,
+        claim: Claims = None,
+        facts: Mapping[str, Any] | None = None,
+        subject: PathLike | None = None,
+        signer: str = "agent",
+        refutes: bool = False,
+        candidate: bool = False,
+        scope: Scope = None,
+        run: str | None = None,
+        contract: PathLike | None = None,
+        ref: str | None = None,
+        revision: str | None = None,
+        observed_at: str | datetime | None = None,
+        valid_at: str | datetime | None = None,
+        expires_at: str | datetime | None = None,
+        out: PathLike | None = None,
+    ) -> Captured:
+        """Logs facts that attest did not observe, which count one level below the signer's role."""
+        return commands.record(
+            self._workspace_unless(out),
+            CaptureOptions(signer, claim, candidate, subject, scope, run, contract, out),
+            type=type,
+            facts=facts or {},
+            refutes=refutes,
+            source=Origin("record", ref, revision),
+            times={"observed_at": observed_at, "valid_at": valid_at, "expires_at": expires_at},
+        )
+
+    def run(
+        self,
+        command: str | Sequence[PathLike],
+        *,
+        claim: Claims = None,
+        report: OneOrMorePaths = (),
+        output: OneOrMorePaths = (),
+        output_digest: OneOrMorePaths = (),
+        json_facts: bool = False,
+        fail_on: FailOn | None = None,
+        timeout: str | float | timedelta | None = None,
+        expect_exit: int | None = None,
+        subject: PathLike | None = None,
+        signer: str = "harness",
+        candidate: bool = False,
+        scope: Scope = None,
+        run: str | None = None,
+        contract: PathLike | None = None,
+        echo: bool = False,
+        out: PathLike | None = None,
+    ) -> Captured:
+        """Runs a command, without a shell, and logs how it went. A failure is returned as `refutes`, not raised.
+
+        With `echo`, the command's output is copied to this process's own.
+        """
+        argv = split_command(command) if isinstance(command, str) else [os.fspath(word) for word in command]
+        return commands.run(
+            self._workspace_unless(out),
+            CaptureOptions(signer, claim, candidate, subject, scope, run, contract, out),
+            argv,
+            report=as_paths(report),
+            output=as_paths(output),
+            output_digest=as_paths(output_digest),
+            json_facts=json_facts,
+            fail_on=fail_on,
+            timeout=timeout,
+            expect_exit=expect_exit,
+            echo=terminal_sinks(echo),
+        )
+
+    def collect(
+        self,
+        kind: str,
+        *,
+        claim: Claims = None,
+        subject: PathLike | None = None,
+        signer: str = "harness",
+        candidate: bool = False,
+        scope: Scope = None,
+        run: str | None = None,
+        contract: PathLike | None = None,
+        expect: str | None = None,
+        out: PathLike | None = None,
+        **parameters: Any,
+    ) -> Captured:
+        """Runs a collector, such as `http`. Its parameters have the names that a contract gives them."""
+        options = CaptureOptions(signer, claim, candidate, subject, scope, run, contract, out, expect)
+        return commands.collect(self._workspace_unless(out), options, kind, parameters)
+
+    def outcome(
+        self,
+        state: OutcomeState,
+        *,
+        reason: str | None = None,
+        subject: PathLike | None = None,
+        signer: str = "agent",
+        scope: Scope = None,
+        run: str | None = None,
+        contract: PathLike | None = None,
+        out: PathLike | None = None,
+    ) -> str:
+        """Logs what the actor says happened (done, failed or blocked), and returns the entry's id."""
+        from attest.workspace.capture import lifecycle
+
+        options = CaptureOptions(signer, subject=subject, scope=scope, run=run, contract=contract, out=out)
+        return lifecycle.outcome(self._workspace_unless(out), options, state, reason)
+
+    def import_items(self, files: OneOrMorePaths) -> list[str]:
+        """Logs the items that `out=` or `--out` wrote elsewhere, all or none, and returns their ids."""
+        from attest.workspace.capture.item_files import import_items
+
+        return [item.id for item in import_items(self._workspace, as_paths(files))]
+
+    def revoke(self, id: str, *, reason: str, clear: bool = False, signer: str = "harness") -> str:
+        """Stops an entry from supporting, and returns the revocation's id.
+
+        A failure goes on counting, unless an admin dismisses it with `clear`.
+        """
+        from attest.workspace.capture import lifecycle
+
+        return lifecycle.revoke(self._workspace, id, reason=reason, clear=clear, signer=signer)
+
+    def bind(
+        self,
+        id: str,
+        *,
+        claim: Claims = None,
+        refutes: bool = False,
+        subject: PathLike | None = None,
+        signer: str = "harness",
+        contract: PathLike | None = None,
+    ) -> str:
+        """Ties logged evidence, such as a candidate, to a claim, and returns the binding's id."""
+        from attest.workspace.capture import lifecycle
+
+        options = CaptureOptions(signer, claim, subject=subject, contract=contract)
+        return lifecycle.bind(self._workspace, options, id, refutes=refutes)

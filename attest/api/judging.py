@@ -1,0 +1,94 @@
+"""The calls that work from the contract: they run its collectors, make a verdict, or both."""
+
+from typing import TYPE_CHECKING
+
+from attest.api.base import Claims, Scope, WorkspaceHandle, terminal_sinks
+from attest.model.results.verdict import Verdict
+from attest.model.trust.file import to_yaml
+from attest.subjects.resolve import PathLike
+
+if TYPE_CHECKING:
+    from attest.workspace.capture.evidence import Captured
+
+
+class JudgingCalls(WorkspaceHandle):
+    """The part of `Workspace` that makes verdicts, and gives a recipient the trust to check them."""
+
+    def verify(
+        self,
+        *,
+        subject: PathLike | None = None,
+        contract: PathLike | None = None,
+        trust: PathLike | None = None,
+        gate: str | None = None,
+        scope: Scope = None,
+        run: str | None = None,
+        signer: str = "harness",
+        receipt: PathLike | None = None,
+        snapshots: bool = False,
+        dry_run: bool = False,
+        tsa: str | None = None,
+    ) -> Verdict:
+        """Judges what is logged. The verdict is true only if its status is SUCCESS_VERIFIED."""
+        from attest.workspace.verdicts.verify import VerifyOptions, verify
+
+        options = VerifyOptions(subject, contract, trust, gate, scope, run, signer, receipt, snapshots, dry_run, tsa)
+        return verify(self._workspace, options)
+
+    def check(
+        self,
+        *,
+        subject: PathLike | None = None,
+        contract: PathLike | None = None,
+        trust: PathLike | None = None,
+        gate: str | None = None,
+        scope: Scope = None,
+        run: str | None = None,
+        signer: str = "harness",
+        receipt: PathLike | None = None,
+        snapshots: bool = False,
+        tsa: str | None = None,
+        isolated: bool = False,
+        sandbox: bool = True,
+        only_missing: bool = False,
+        echo: bool = False,
+    ) -> Verdict:
+        """Runs the contract's collectors, then verifies. With `echo`, their output is copied to this process's own."""
+        from attest.workspace.verdicts.check import CheckOptions, check
+        from attest.workspace.verdicts.verify import VerifyOptions
+
+        verify_options = VerifyOptions(subject, contract, trust, gate, scope, run, signer, receipt, snapshots, tsa=tsa)
+        check_options = CheckOptions(isolated, sandbox, only_missing, terminal_sinks(echo))
+        return check(self._workspace, verify_options, check_options)
+
+    def collect_contract(
+        self,
+        *,
+        claim: Claims = None,
+        gate: str | None = None,
+        subject: PathLike | None = None,
+        contract: PathLike | None = None,
+        scope: Scope = None,
+        run: str | None = None,
+        signer: str = "harness",
+        isolated: bool = False,
+        sandbox: bool = True,
+        echo: bool = False,
+        out: PathLike | None = None,
+    ) -> "list[Captured]":
+        """Runs the contract's collectors without a verdict, and returns their items, whether they support or refute.
+
+        With `out` it needs no workspace. The job that imports the file is then the gate.
+        """
+        from attest.workspace.capture.signer import CaptureOptions
+        from attest.workspace.verdicts.check import CheckOptions, collect_contract
+
+        options = CaptureOptions(signer, claim, subject=subject, scope=scope, run=run, contract=contract, out=out)
+        check_options = CheckOptions(isolated, sandbox, echo=terminal_sinks(echo))
+        return collect_contract(self._workspace_unless(out), options, gate, check_options)
+
+    def export_trust(self) -> str:
+        """Returns the trust file that a recipient needs, as YAML. It holds no private key."""
+        from attest.workspace.setup.keys_and_trust import exported_trust
+
+        return to_yaml(exported_trust(self._workspace))

@@ -1,0 +1,21 @@
+"""What a capture logged, as notices for people and ids or JSON for programs."""
+
+from attest.cli import output
+from attest.subjects.resolve import PathLike
+from attest.workspace.capture.evidence import Captured
+
+# Rules of conduct read these types, which need name no claim.
+_READ_BY_RULES = ("trajectory", "run_changes")
+
+
+def show_captured(captured: Captured, out: PathLike | None, as_json: bool) -> None:
+    """Prints a notice and an id for each item, or one object for them all. `out` is the file that they went to."""
+    for item in (captured, *captured.others):
+        action = f"logged {item.type}" if out is None else f"wrote {item.type} to {out}"
+        if item.claims or item.type not in _READ_BY_RULES:
+            action += f", which {item.polarity} {', '.join(item.claims) or 'no claim yet'}"
+        output.notice(f"{action}: {item.summary}")
+        if not as_json:
+            output.say(item.id)
+    if as_json:
+        output.say_json(captured.to_dict())

@@ -1,0 +1,77 @@
+"""`eval` and `compare`, for people: the figures of each agent, and then the runs or tasks behind them."""
+
+from collections.abc import Mapping, Sequence
+
+from attest.cli import output
+from attest.report import scores
+from attest.wording import plural
+from attest.workspace.evaluation.compare import AgentSummary, Comparison, EvaluationReport
+from attest.workspace.evaluation.grade import GradedRun
+
+_MAX_LINES = 20
+
+
+def show_evaluation(report: EvaluationReport) -> None:
+    """Prints a column for each agent, and the newest runs that were no sound success."""
+    _show_figures(report.agents)
+    rows = [(run.run, run.task, run.grade, _main_cause(run)) for run in report.runs if run.grade != "sound_success"]
+    if rows:
+        output.say()
+        output.table(("RUN", "TASK", "GRADE", "WHY"), rows[-_MAX_LINES:])
+    _show_footer(report.notes, longest_list=len(rows))
+
+
+def show_comparison(comparison: Comparison) -> None:
+    """Prints two agents' figures and the gaps between them, and then their tasks, evidence and tools."""
+    a, b = comparison.a, comparison.b
+    _show_figures([a, b])
+    output.say()
+    for name, gap in comparison.differences.items():
+        caveat = ", which may be chance" if gap.value is not None and gap.low <= 0 <= gap.high else ""
+        output.say(f"{name.replace('_', ' ')}, {b.agent} less {a.agent}: {scores.percent(gap)}{caveat}")
+    tables = {
+        "TASK": [(task.task, _grades_cell(task.a), _grades_cell(task.b)) for task in comparison.tasks],
+        "RELIED ON": _relied_on_rows(a, b),
+        "TOOL": [(tool, _calls_cell(a, tool), _calls_cell(b, tool)) for tool in a.tools | b.tools],
+    }
+    for title, rows in tables.items():
+        if rows:
+            output.say()
+            output.table((title, a.agent, b.agent), rows[:_MAX_LINES])
+    _show_footer(comparison.notes, longest_list=max(len(rows) for rows in tables.values()))
+
+
+def _show_figures(agents: Sequence[AgentSummary]) -> None:
+    output.table(["", *(summary.agent for summary in agents)], list(scores.summary_rows(agents)))
+
+
+def _main_cause(run: GradedRun) -> str:
+    return run.why[0] if run.why else f"it says {run.said or 'nothing'}"
+
+
+def _grades_cell(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count} {grade}" for grade, count in counts.items())
+
+
+def _calls_cell(agent: AgentSummary, tool: str) -> str:
+    return plural(agent.tools.get(tool, 0), "call")
+
+
+def _relied_on_rows(a: AgentSummary, b: AgentSummary) -> list[tuple[str, str, str]]:
+    """Returns a row for each thing that an agent relied on. What only one of them did comes first."""
+    by_one = sorted(a.relied_on.keys() ^ b.relied_on.keys())
+    by_both = sorted(a.relied_on.keys() & b.relied_on.keys())
+    return [
+        (name, f"{a.relied_on.get(name, 0)} of {a.runs} runs", f"{b.relied_on.get(name, 0)} of {b.runs} runs")
+        for name in (*by_one, *by_both)
+    ]
+
+
+def _show_footer(notes: Sequence[str], longest_list: int) -> None:
+    footer = "Intervals are 95%."
+    if longest_list > _MAX_LINES:
+        footer += f" Lists stop at {_MAX_LINES} lines; --json has all."
+    output.say()
+    output.say(footer)
+    for note in notes:
+        output.notice(note)
