@@ -15,7 +15,9 @@ LAYERS = [
     {"log", "snapshots", "keys", "subjects", "files", "http", "environment"},
     {"collect"},
     {"workspace"},
-    {"cli", "server", "agents", "report"},
+    {"report"},
+    {"api"},
+    {"cli", "server", "agents"},
     {"__main__"},
 ]
 LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names}
@@ -26,7 +28,6 @@ COLLECT_BASICS = {"observation", "redact", "globs", "json_facts"}
 COLLECTORS = {"readback", "command", "supply_chain", "reports", "tree", "traces", "quotes"}
 FOLDERS = {
     "workspace": {
-        "api": {"agent_runs", "citations", "verdicts", "setup", "capture", "context"},
         "agent_runs": {"verdicts", "capture", "context"},
         "citations": {"verdicts", "capture", "context"},
         "evaluation": {"verdicts", "context"},
@@ -138,7 +139,7 @@ def test_every_folder_has_its_place_in_the_tables(package):
     [
         ("wire/planted.py", "import attest.model.times", "model.times"),
         ("model/contract/new/planted.py", "from attest.verify import judge", "verify.judge"),
-        ("log/planted.py", "def later():\n    from attest.workspace.api import Workspace", "workspace.api"),
+        ("log/planted.py", "def later():\n    from attest.api.workspace import Workspace", "api.workspace"),
         ("log/planted.py", "from .. import cli", "cli"),
         ("errors.py", "from attest.wire import b64", "wire.b64"),
         ("workspace/context/planted.py", "if TYPE_CHECKING:\n    from ..verdicts import check", "verdicts.check"),
