@@ -1,28 +1,50 @@
 """What a page shows of one entry: its facts, and its snapshots as text or as pictures, never as markup."""
 
-import base64
 import json
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
 
 import msgspec
 from msgspec import Struct
 
 from attest.collect.tree.screenshot import media_type_of
-from attest.model.collectors import parameters as methods
+from attest.model.collectors import parameters
 from attest.model.statements.predicates import Evidence, Snapshot
 from attest.model.times import format_instant
 from attest.verify.integrity import VerifiedEntry
+from attest.wire import b64
 
+# How many bytes of snapshots one page may fetch.
 PAGE_BYTES = 24 << 20
-_MAX_TEXT, _MAX_FACT, _MAX_SNAPSHOTS = 20_000, 300, 24
-_SHOWN_APART = ("failing_tests", "calls", "quote", "sentence", "headers", "footnotes", "screenshots", "nonce", "signer")
-_DIFF_LINES = {"+": "added", "-": "removed", "@": "hunk", "d": "file"}
+
+_MAX_SNAPSHOTS = 24
+_MAX_TEXT_LENGTH = 20_000
+_MAX_FACT_LENGTH = 300
+_MAX_LIST_ITEMS = 100
+_QUOTE_CONTEXT_LENGTH = 200
+# These are shown in a form of their own, or tell a reader nothing.
+_UNLISTED_FACTS = (
+    "failing_tests",
+    "calls",
+    "quote",
+    "sentence",
+    "headers",
+    "footnotes",
+    "screenshots",
+    "nonce",
+    "signer",
+)
+_DIFF_LINE_CLASSES = {"+": "added", "-": "removed", "@": "hunk", "d": "file"}
+_DIFF_HEADER = r"index \w+\.\.|--- a/|\+\+\+ b/"
+_TERMINAL_COLOUR = r"\x1b\[[0-9;]*m"
+_INVISIBLE_BREAK = "[\N{SOFT HYPHEN}\N{ZERO WIDTH SPACE}]"
 
 
-class Block(Struct, frozen=True):
-    """`kind` is picture, diff, text or absent. A diff's `lines` each have a class."""
+class SnapshotBlock(Struct, frozen=True):
+    """One snapshot, ready to show. `kind` is picture, diff, text or absent.
+
+    `text` is a picture's data URL, the text, or why it is absent. A diff has `lines`, each with its style's class.
+    """
 
     name: str
     kind: str
@@ -30,89 +52,150 @@ class Block(Struct, frozen=True):
     lines: list[tuple[str, str]] = []
 
 
+class MarkedQuote(Struct, frozen=True):
+    """A quote between the words around it, with the headings above it and the footnotes that bear on it."""
+
+    before: str
+    quote: str
+    after: str
+    headers: list[str]
+    footnotes: list[str]
+
+
 class Exhibit(Struct):
-    about: list[tuple[str, str]] = []
+    """What a page shows of one entry. `origin` and `facts` are rows of a label and a text."""
+
+    origin: list[tuple[str, str]] = []
     facts: list[tuple[str, str]] = []
-    failing: list[str] = []
-    quote: dict[str, Any] | None = None
-    blocks: list[Block] = []
+    failing_tests: list[str] = []
+    quote: MarkedQuote | None = None
+    blocks: list[SnapshotBlock] = []
 
 
-class Shown:
-    """One for each page, which it keeps to a size."""
+class ExhibitBuilder:
+    """Builds the exhibits of one page, and fetches no more than PAGE_BYTES of snapshots for all of them.
+
+    `fetch` returns a snapshot's content, or else a text that says why it cannot.
+    """
 
     def __init__(self, fetch: Callable[[str], bytes | str] | None) -> None:
-        self._fetch, self._left = fetch, PAGE_BYTES
+        self._fetch = fetch
+        self._bytes_left = PAGE_BYTES
 
-    def of(self, entry: VerifiedEntry) -> Exhibit:
-        said = entry.predicate
-        facts = said.facts if isinstance(said, Evidence) else msgspec.to_builtins(said)
-        made = Exhibit(
-            facts=[(k, _brief(v)) for k, v in facts.items() if k not in _SHOWN_APART and v not in (None, [], {})]
+    def build(self, entry: VerifiedEntry) -> Exhibit:
+        """Returns what to show of an entry. For one that is not evidence, that is just its fields."""
+        predicate = entry.predicate
+        if not isinstance(predicate, Evidence):
+            return Exhibit(facts=_fact_rows(msgspec.to_builtins(predicate)))
+        exhibit = Exhibit(
+            origin=_origin_rows(predicate),
+            facts=_fact_rows(predicate.facts),
+            failing_tests=_short_texts(predicate.facts.get("failing_tests")),
         )
-        if not isinstance(said, Evidence):
-            return made
-        source = said.source
-        about = {
-            "Captured by": methods.describe(said.provenance.capture_method),
-            "Observed": format_instant(said.observed_at),
-            "Holds from": said.valid_at and format_instant(said.valid_at),
-            "Expires": said.expires_at and format_instant(said.expires_at),
-            "Source": ", ".join(filter(None, (source.ref, source.revision, source.locator))),
-            "Scope": ", ".join(f"{key}={value}" for key, value in said.scope.items()),
-        }
-        made.about = [(label, _brief(text)) for label, text in about.items() if text]
-        made.failing = _texts(facts.get("failing_tests"))
-        if said.type == "document_span":
-            made.quote = self._quote(said)
+        if predicate.type == "document_span":
+            exhibit.quote = self._marked_quote(predicate)
         else:
-            made.blocks = [self._block(each) for each in said.snapshots[:_MAX_SNAPSHOTS] if each.size]
-        return made
+            snapshots = predicate.snapshots[:_MAX_SNAPSHOTS]
+            exhibit.blocks = [self._block(snapshot) for snapshot in snapshots if snapshot.size]
+        return exhibit
 
-    def _content(self, snapshot: Snapshot) -> bytes | str:
-        if self._fetch is None or snapshot.size > self._left:
+    def _content_or_reason(self, snapshot: Snapshot) -> bytes | str:
+        if self._fetch is None or snapshot.size > self._bytes_left:
             return "it is too large for this page"
-        self._left -= snapshot.size
+        self._bytes_left -= snapshot.size
         return self._fetch(snapshot.digest)
 
-    def _block(self, snapshot: Snapshot) -> Block:
-        content = self._content(snapshot)
+    def _block(self, snapshot: Snapshot) -> SnapshotBlock:
+        content = self._content_or_reason(snapshot)
         if isinstance(content, str):
-            return Block(snapshot.name, "absent", content)
-        if picture := media_type_of(content):
-            return Block(snapshot.name, "picture", f"data:{picture};base64,{base64.b64encode(content).decode()}")
+            return SnapshotBlock(snapshot.name, "absent", content)
+        picture_type = media_type_of(content)
+        if picture_type:
+            return SnapshotBlock(snapshot.name, "picture", f"data:{picture_type};base64,{b64.encode(content)}")
         if b"\0" in content[:4096]:
-            return Block(snapshot.name, "absent", "it is not text")
-        text = re.sub(r"\x1b\[[0-9;]*m", "", content.decode(errors="replace"))
-        if len(text) > _MAX_TEXT:
-            half = _MAX_TEXT // 2
-            text = f"{text[:half]}\n[… {len(text) - _MAX_TEXT:,} characters left out …]\n{text[-half:]}"
+            return SnapshotBlock(snapshot.name, "absent", "it is not text")
+        text = _cut_middle(re.sub(_TERMINAL_COLOUR, "", content.decode(errors="replace")))
         if snapshot.media_type == "text/x-diff":
-            lines = (
-                each for each in text.rstrip("\n").split("\n") if not re.match(r"index \w+\.\.|--- a/|\+\+\+ b/", each)
-            )
-            return Block(snapshot.name, "diff", lines=[(_DIFF_LINES.get(each[:1], "same"), each) for each in lines])
-        return Block(snapshot.name, "text", text.rstrip())
+            return SnapshotBlock(snapshot.name, "diff", lines=_diff_lines(text))
+        return SnapshotBlock(snapshot.name, "text", text.rstrip())
 
-    def _quote(self, span: Evidence) -> dict[str, Any]:
-        quote, sentence = (str(span.facts.get(each, "")) for each in ("quote", "sentence"))
-        before, found, after = sentence.partition(quote) if quote else ("", "", "")
-        parts = {"before": before if found else "", "quote": quote, "after": after}
-        content = next((self._content(each) for each in span.snapshots if each.name == "passage"), "")
+    def _marked_quote(self, span: Evidence) -> MarkedQuote:
+        # The marked words are always those of the facts, which are what was judged. A snapshot gives only context.
+        quote = str(span.facts.get("quote", ""))
+        before, after = self._context_in_passage(span) or _context_in_sentence(span, quote)
+        return MarkedQuote(
+            before=_on_one_line(before),
+            quote=_on_one_line(quote),
+            after=_on_one_line(after),
+            headers=_short_texts(span.facts.get("headers")),
+            footnotes=_short_texts(span.facts.get("footnotes")),
+        )
+
+    def _context_in_passage(self, span: Evidence) -> tuple[str, str] | None:
+        """Returns the words before and after the quote from the snapshot `passage`, if that can be had and read."""
+        snapshot = next((snapshot for snapshot in span.snapshots if snapshot.name == "passage"), None)
+        if snapshot is None:
+            return None
+        content = self._content_or_reason(snapshot)
         try:
             passage = msgspec.json.decode(content, type=dict[str, str])
-            # The marked words are always those of the facts, which are what was judged.
-            parts |= {"before": "…" + passage["before"][-200:], "after": passage["after"][:200] + "…"}
+            return "…" + passage["before"][-_QUOTE_CONTEXT_LENGTH:], passage["after"][:_QUOTE_CONTEXT_LENGTH] + "…"
         except (msgspec.DecodeError, KeyError):
-            pass
-        flowed = {name: re.sub(r"\s+", " ", re.sub("[\u00ad\u200b]", "", text)) for name, text in parts.items()}
-        return {**flowed, **{name: _texts(span.facts.get(name)) for name in ("headers", "footnotes")}}
+            return None
 
 
-def _texts(value: object) -> list[str]:
-    return [_brief(each) for each in value[:100]] if isinstance(value, list) else []
+def _context_in_sentence(span: Evidence, quote: str) -> tuple[str, str]:
+    sentence = str(span.facts.get("sentence", ""))
+    if not quote or quote not in sentence:
+        return "", ""
+    before, _, after = sentence.partition(quote)
+    return before, after
 
 
-def _brief(value: object) -> str:
+def _fact_rows(facts: Mapping[str, object]) -> list[tuple[str, str]]:
+    return [
+        (name, _short_text(value))
+        for name, value in facts.items()
+        if name not in _UNLISTED_FACTS and value not in (None, [], {})
+    ]
+
+
+def _origin_rows(evidence: Evidence) -> list[tuple[str, str]]:
+    source = evidence.source
+    texts = {
+        "Captured by": parameters.describe(evidence.provenance.capture_method),
+        "Observed": format_instant(evidence.observed_at),
+        "Holds from": format_instant(evidence.valid_at) if evidence.valid_at else "",
+        "Expires": format_instant(evidence.expires_at) if evidence.expires_at else "",
+        "Source": ", ".join(part for part in (source.ref, source.revision, source.locator) if part),
+        "Scope": ", ".join(f"{key}={value}" for key, value in evidence.scope.items()),
+    }
+    return [(label, _short_text(text)) for label, text in texts.items() if text]
+
+
+def _diff_lines(diff: str) -> list[tuple[str, str]]:
+    lines = [line for line in diff.rstrip("\n").split("\n") if not re.match(_DIFF_HEADER, line)]
+    return [(_DIFF_LINE_CLASSES.get(line[:1], "same"), line) for line in lines]
+
+
+def _cut_middle(text: str) -> str:
+    if len(text) <= _MAX_TEXT_LENGTH:
+        return text
+    half = _MAX_TEXT_LENGTH // 2
+    return f"{text[:half]}\n[… {len(text) - _MAX_TEXT_LENGTH:,} characters left out …]\n{text[-half:]}"
+
+
+def _on_one_line(text: str) -> str:
+    return re.sub(r"\s+", " ", re.sub(_INVISIBLE_BREAK, "", text))
+
+
+def _short_texts(value: object) -> list[str]:
+    """Shortens a fact that should be a list. Facts can hold anything, so any other value gives an empty one."""
+    if not isinstance(value, list):
+        return []
+    return [_short_text(item) for item in value[:_MAX_LIST_ITEMS]]
+
+
+def _short_text(value: object) -> str:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= _MAX_FACT else text[:_MAX_FACT] + "…"
+    return text if len(text) <= _MAX_FACT_LENGTH else text[:_MAX_FACT_LENGTH] + "…"

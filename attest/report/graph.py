@@ -1,25 +1,60 @@
-"""The geometry of a verdict's drawings: claims with their evidence, and a run's calls in time."""
+"""The geometry of a verdict's drawings: claims with their evidence, and a run's calls in time.
+
+The graph is laid out in rows of boxes, in the units of an SVG's view box. `pages/verdict.html` draws it.
+"""
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from attest.model.contract.conduct_rules import argument_text
-from attest.model.results.verdict import Finding, Verdict
+from attest.model.results.verdict import ClaimResult, Finding, Verdict
 from attest.model.statements.trajectory import Call
+from attest.report.looks import LOOKS
 
-MAX_CARDS = 200
-MAX_STEPS = 500
-_MAX_ROWS, _MAX_CLAIMS = 6, 30
-_ROW, _BOX = 56, 46
-_CLAIMS, _EVIDENCE, _PHONE = (28, 262), (420, 438), 320
+_MAX_CLAIMS = 30
+_MAX_FINDINGS_PER_CLAIM = 6
+_MAX_TIMELINE_ROWS = 500
 
-Looks = Mapping[str, tuple[str, str, str]]
+_BOX_HEIGHT = 46
+_ROW_GAP = 10
+_ROW_HEIGHT = _BOX_HEIGHT + _ROW_GAP
+_BOX_PADDING = 16
+# The mean width of a character in a box's two lines, in tenths of a unit.
+_TITLE_CHARACTER_WIDTH = 78
+_TEXT_CHARACTER_WIDTH = 70
+# How far a curve runs level before it bends.
+_CURVE_PULL = 70
 
 
-class Node(Struct, frozen=True):
+class _Column(NamedTuple):
+    left: int
+    width: int
+
+    @property
+    def right(self) -> int:
+        return self.left + self.width
+
+
+_WIDE_CLAIMS = _Column(left=28, width=262)
+_WIDE_EVIDENCE = _Column(left=420, width=438)
+_PHONE_WIDTH = 320
+_PHONE_CLAIMS = _Column(left=1, width=318)
+_PHONE_EVIDENCE = _Column(left=36, width=283)
+# Where the line runs that leads down from a claim to its evidence.
+_PHONE_TRUNK_X = 14
+
+# A bar starts within this percentage of its track, so that the narrowest one still fits at the end.
+_TRACK_PERCENT = 99
+_MIN_BAR_PERCENT = 1
+
+
+class GraphNode(Struct, frozen=True):
+    """A box in its place, with two lines of text that fit it. `link` is the id of the card that it leads to."""
+
     x: int
     y: int
     width: int
@@ -30,146 +65,232 @@ class Node(Struct, frozen=True):
     missing: bool = False
 
 
-class Edge(Struct, frozen=True):
+class GraphEdge(Struct, frozen=True):
+    """A line between two boxes, as SVG path data. `kind` is its class in the style sheet."""
+
     path: str
     kind: str
 
 
 class Drawing(Struct, frozen=True):
-    """`left_out` counts the claims and the items that it has no room for."""
+    """One layout of a verdict's graph. `left_out` counts the claims and the items that it has no room for."""
 
     width: int
     height: int
-    nodes: list[Node]
-    edges: list[Edge]
+    nodes: list[GraphNode]
+    edges: list[GraphEdge]
     left_out: int
 
 
-class Step(Struct, frozen=True):
-    """`at` and `width` are in hundredths of the run."""
+class TimelineRow(Struct, frozen=True):
+    """One call of a run. Its bar's `start` and `width` are percentages of the track. An undated call has no `start`."""
 
     number: int
     call: Call
     arguments: str
     breach: bool
-    at: float | None
+    start: float | None
     width: float
     seconds: float | None
 
 
-def polarity(finding: Finding) -> str:
-    return finding.polarity if finding.state == "admitted" else "aside"
-
-
-def findings_of(verdict: Verdict) -> list[Finding]:
-    """Each item once, as it weighs most. What refutes comes first."""
-    every = [*(each for claim in verdict.claims for each in claim.evidence), *verdict.unplaced]
-    ordered = sorted(every, key=lambda each: (not each.refutes, not each.supports))
-    return list({each.id: each for each in reversed(ordered)}.values())[::-1]
-
-
 class _Box(Struct, frozen=True):
-    """What a node says. `kind` is that of the line to its claim."""
+    """What a node says, before it has a place. `edge_kind` is the kind of the line to its claim."""
 
     tone: str
     title: str
     text: str
     link: str
-    kind: str = ""
+    edge_kind: str = ""
 
-    def at(self, column: tuple[int, int], y: int) -> Node:
-        x, width = column
-        title, text = _fitted(self.title, (width - 16) * 10 // 78), _fitted(self.text, (width - 16) * 10 // 70)
-        return Node(x, y, width, self.tone, title, text, self.link, self.kind == "missing")
-
-
-# A claim, its evidence, and the claims that it requires.
-_Group = tuple[_Box, list[_Box], Sequence[str]]
+    def place(self, column: _Column, y: int) -> GraphNode:
+        tenths = (column.width - _BOX_PADDING) * 10
+        title = _fit(self.title, tenths // _TITLE_CHARACTER_WIDTH)
+        text = _fit(self.text, tenths // _TEXT_CHARACTER_WIDTH)
+        return GraphNode(column.left, y, column.width, self.tone, title, text, self.link, self.edge_kind == "missing")
 
 
-def draw(verdict: Verdict, looks: Looks) -> tuple[Drawing, Drawing]:
-    """Side by side for a wide screen, and one under the other for a phone."""
-    kept = {each.id for each in sorted(verdict.claims, key=lambda e: e.status == "SUCCESS_VERIFIED")[:_MAX_CLAIMS]}
-    groups, left_out = list[_Group](), len(verdict.claims) - len(kept)
+class _ClaimBoxes(Struct, frozen=True):
+    """The box of a claim, and those of its evidence."""
+
+    claim: ClaimResult
+    box: _Box
+    evidence: list[_Box]
+
+
+def counted_polarity(finding: Finding) -> str:
+    """Returns `supports` or `refutes` for a finding that counts, and `aside` for one that does not."""
+    return finding.polarity if finding.state == "admitted" else "aside"
+
+
+def findings_of(verdict: Verdict) -> list[Finding]:
+    """Lists each item of evidence once, with the refutations first.
+
+    An item that several claims weighed is given by its weightiest finding, in the place of its lightest.
+    """
+    claims_findings = [finding for claim in verdict.claims for finding in claim.evidence]
+    by_id: dict[str, Finding] = {}
+    for finding in _by_weight([*claims_findings, *verdict.unplaced]):
+        weightiest = by_id.pop(finding.id, finding)
+        by_id[finding.id] = weightiest
+    return list(by_id.values())
+
+
+def draw(verdict: Verdict) -> tuple[Drawing, Drawing]:
+    """Lays out claims and their evidence twice: side by side for a wide screen, and stacked for a phone.
+
+    Where there are too many, the claims that are not verified and the evidence that refutes are kept.
+    """
+    unverified_first = sorted(verdict.claims, key=lambda claim: claim.status == "SUCCESS_VERIFIED")
+    kept_ids = {claim.id for claim in unverified_first[:_MAX_CLAIMS]}
+    left_out = len(verdict.claims) - len(kept_ids)
+    groups = []
     for number, claim in enumerate(verdict.claims):
-        if claim.id in kept:
-            findings = sorted(claim.evidence, key=lambda each: (not each.refutes, not each.supports))
-            left_out += len(findings[_MAX_ROWS:])
-            (tone, sign, word), link = looks[claim.status], f"c-{number}"
-            lacking = [_Box("doubt", "? Missing", ", ".join(claim.missing), link, "missing")] * bool(claim.missing)
-            boxes = [*(_box_of(each, looks) for each in findings[:_MAX_ROWS]), *lacking]
-            groups.append((_Box(tone, claim.id, f"{sign} {word}", link), boxes, claim.requires))
+        if claim.id in kept_ids:
+            groups.append(_claim_boxes(claim, link=f"c-{number}"))
+            left_out += max(0, len(claim.evidence) - _MAX_FINDINGS_PER_CLAIM)
     return _side_by_side(groups, left_out), _stacked(groups, left_out)
 
 
-def _box_of(finding: Finding, looks: Looks) -> _Box:
-    tone, sign, word = looks[kind := polarity(finding)]
-    title = f"{sign} {word}{f': {finding.reason}' if finding.reason else ''} · {finding.signer or 'unknown key'}"
-    return _Box(tone, title, finding.summary, f"e-{finding.id}", kind)
+def _by_weight(findings: Iterable[Finding]) -> list[Finding]:
+    """Sorts what refutes first, then what supports, then what does not count."""
+    return sorted(findings, key=lambda finding: (not finding.refutes, not finding.supports))
 
 
-def _side_by_side(groups: list[_Group], left_out: int) -> Drawing:
-    nodes, edges, rows = list[Node](), list[Edge](), 0
-    placed, middles = dict[_Box, int](), dict[str, int]()
-    left, right = sum(_CLAIMS), _EVIDENCE[0]
-    for claim, boxes, requires in groups:
-        first = rows
-        for box in (each for each in boxes if each not in placed):
-            nodes.append(box.at(_EVIDENCE, rows * _ROW))
-            placed[box], rows = rows * _ROW + _BOX // 2, rows + 1
-        rows = max(rows, first + 1)
-        nodes.append(claim.at(_CLAIMS, y := (first + rows - 1) * _ROW // 2))
-        middles[claim.title] = middle = y + _BOX // 2
-        for box, to in ((each, placed[each]) for each in boxes):
-            edges.append(Edge(f"M{right} {to}C{right - 70} {to} {left + 70} {middle} {left} {middle}", box.kind))
-        for to in (middles[each] for each in requires if each in middles):
-            edges.append(Edge(f"M{_CLAIMS[0]} {middle}C0 {middle} 0 {to} {_CLAIMS[0]} {to}", "requires"))
-    return Drawing(sum(_EVIDENCE) + 2, rows * _ROW - (_ROW - _BOX), nodes, edges, left_out)
+def _claim_boxes(claim: ClaimResult, link: str) -> _ClaimBoxes:
+    evidence = [_finding_box(finding) for finding in _by_weight(claim.evidence)[:_MAX_FINDINGS_PER_CLAIM]]
+    if claim.missing:
+        evidence.append(_Box("doubt", "? Missing", ", ".join(claim.missing), link, "missing"))
+    look = LOOKS[claim.status]
+    return _ClaimBoxes(claim, _Box(look.tone, claim.id, f"{look.sign} {look.word}", link), evidence)
 
 
-def _stacked(groups: list[_Group], left_out: int) -> Drawing:
-    nodes, edges = list[Node](), list[Edge]()
-    for claim, boxes, _ in groups:
-        nodes.append(claim.at((1, _PHONE - 2), len(nodes) * _ROW))
-        for box in boxes:
-            y = len(nodes) * _ROW
-            above = y - (_ROW - _BOX) if box is boxes[0] else y - _ROW + _BOX // 2
-            edges.append(Edge(f"M14 {above}V{y + _BOX // 2}H36", box.kind))
-            nodes.append(box.at((36, _PHONE - 37), y))
-    return Drawing(_PHONE, len(nodes) * _ROW - (_ROW - _BOX), nodes, edges, left_out)
+def _finding_box(finding: Finding) -> _Box:
+    polarity = counted_polarity(finding)
+    look = LOOKS[polarity]
+    title = f"{look.sign} {look.word}"
+    if finding.reason:
+        title += f": {finding.reason}"
+    title += f" · {finding.signer or 'unknown key'}"
+    return _Box(look.tone, title, finding.summary, f"e-{finding.id}", polarity)
 
 
-def timeline(calls: Sequence[tuple[str, Call]], findings: Sequence[Finding]) -> list[Step]:
-    """Where there are too many, those that went wrong are kept."""
-    breaches = {int(n) for each in findings if each.refutes for n in re.findall(r"(?:^|; )call (\d+),", each.summary)}
+def _side_by_side(groups: list[_ClaimBoxes], left_out: int) -> Drawing:
+    """Puts each claim to the left of its evidence. Evidence that several claims share is drawn once."""
+    nodes = []
+    edges = []
+    rows = 0
+    evidence_middles: dict[_Box, int] = {}
+    claim_middles: dict[str, int] = {}
+    for group in groups:
+        first_row = rows
+        for box in group.evidence:
+            if box not in evidence_middles:
+                top = rows * _ROW_HEIGHT
+                nodes.append(box.place(_WIDE_EVIDENCE, top))
+                evidence_middles[box] = _middle_of(top)
+                rows += 1
+        # A claim with no evidence of its own still takes a row.
+        rows = max(rows, first_row + 1)
+        last_row = rows - 1
+
+        top = (first_row + last_row) * _ROW_HEIGHT // 2
+        middle = _middle_of(top)
+        nodes.append(group.box.place(_WIDE_CLAIMS, top))
+        claim_middles[group.claim.id] = middle
+        for box in group.evidence:
+            edges.append(GraphEdge(_curve_to_claim(evidence_middles[box], middle), box.edge_kind))
+        for required in group.claim.requires:
+            if required in claim_middles:
+                edges.append(GraphEdge(_arc_between_claims(middle, claim_middles[required]), "requires"))
+    return Drawing(_WIDE_EVIDENCE.right + 2, _height_of(rows), nodes, edges, left_out)
+
+
+def _curve_to_claim(evidence_y: int, claim_y: int) -> str:
+    start_x = _WIDE_EVIDENCE.left
+    end_x = _WIDE_CLAIMS.right
+    controls = f"{start_x - _CURVE_PULL} {evidence_y} {end_x + _CURVE_PULL} {claim_y}"
+    return f"M{start_x} {evidence_y}C{controls} {end_x} {claim_y}"
+
+
+def _arc_between_claims(from_y: int, to_y: int) -> str:
+    x = _WIDE_CLAIMS.left
+    return f"M{x} {from_y}C0 {from_y} 0 {to_y} {x} {to_y}"
+
+
+def _stacked(groups: list[_ClaimBoxes], left_out: int) -> Drawing:
+    """Puts each claim's evidence under it, indented, with one node in each row."""
+    nodes: list[GraphNode] = []
+    edges = []
+    for group in groups:
+        claim_top = len(nodes) * _ROW_HEIGHT
+        nodes.append(group.box.place(_PHONE_CLAIMS, claim_top))
+        trunk_end = claim_top + _BOX_HEIGHT
+        for box in group.evidence:
+            top = len(nodes) * _ROW_HEIGHT
+            middle = _middle_of(top)
+            nodes.append(box.place(_PHONE_EVIDENCE, top))
+            edges.append(GraphEdge(f"M{_PHONE_TRUNK_X} {trunk_end}V{middle}H{_PHONE_EVIDENCE.left}", box.edge_kind))
+            trunk_end = middle
+    return Drawing(_PHONE_WIDTH, _height_of(len(nodes)), nodes, edges, left_out)
+
+
+def _middle_of(box_top: int) -> int:
+    return box_top + _BOX_HEIGHT // 2
+
+
+def _height_of(rows: int) -> int:
+    return rows * _ROW_HEIGHT - _ROW_GAP
+
+
+def timeline(calls: Sequence[tuple[str, Call]], findings: Sequence[Finding]) -> list[TimelineRow]:
+    """Places a run's calls, each given with its entry's id, in time.
+
+    Where there are too many, those that broke a rule or went wrong are kept.
+    """
+    breaches = _numbers_of_breaches(findings)
     times = [time for _, call in calls for time in (call.started, call.ended) if time]
-    first, whole = (min(times), (max(times) - min(times)).total_seconds() or 1) if times else (None, 1)
-    steps = []
+    run_start = min(times, default=None)
+    run_seconds = (max(times) - min(times)).total_seconds() if times else 0
+
+    def percent_of_track(seconds: float) -> float:
+        return _TRACK_PERCENT * seconds / (run_seconds or 1)
+
+    rows = []
     for number, (_, call) in enumerate(calls, start=1):
-        seconds = max(0, (call.ended - call.started).total_seconds()) if call.started and call.ended else None
-        at = 99 * (call.started - first).total_seconds() / whole if call.started and first else None
-        arguments = _fitted(
-            " ".join(f"{name}={argument_text(value)}" for name, value in (call.args or {}).items()), 200
-        )
-        steps.append(
-            Step(
-                number,
-                call,
-                arguments,
-                number in breaches,
-                at and round(at, 2),
-                round(max(1, 99 * (seconds or 0) / whole), 2),
-                seconds,
-            )
-        )
-    kept = sorted(steps, key=lambda each: (not each.breach, each.call.outcome == "ok"))[:MAX_STEPS]
-    return sorted(kept, key=lambda each: each.number)
+        start = None
+        if call.started and run_start:
+            start = round(percent_of_track((call.started - run_start).total_seconds()), 2)
+        seconds = _duration_of(call)
+        width = round(max(_MIN_BAR_PERCENT, percent_of_track(seconds or 0)), 2)
+        rows.append(TimelineRow(number, call, _arguments_of(call), number in breaches, start, width, seconds))
+    worst_first = sorted(rows, key=lambda row: (not row.breach, row.call.outcome == "ok"))
+    return sorted(worst_first[:_MAX_TIMELINE_ROWS], key=lambda row: row.number)
 
 
-def _fitted(text: str, columns: int) -> str:
+def _numbers_of_breaches(findings: Sequence[Finding]) -> set[int]:
+    """Finds the calls that refutations name, as in `call 3, …`. A finding holds them only in its summary."""
+    summaries = [finding.summary for finding in findings if finding.refutes]
+    return {int(number) for summary in summaries for number in re.findall(r"(?:^|; )call (\d+),", summary)}
+
+
+def _duration_of(call: Call) -> float | None:
+    if not call.started or not call.ended:
+        return None
+    return max(0, (call.ended - call.started).total_seconds())
+
+
+def _arguments_of(call: Call) -> str:
+    arguments = call.args or {}
+    return _fit(" ".join(f"{name}={argument_text(value)}" for name, value in arguments.items()), 200)
+
+
+def _fit(text: str, columns: int) -> str:
+    """Puts text on one line, and cuts it to `columns`. A wide character, as in Chinese, takes two."""
     text = " ".join(text.split())
-    for at, char in enumerate(text):
-        columns -= 2 if unicodedata.east_asian_width(char) in "WF" else 1
-        if columns < 0:
-            return text[: max(0, at - 1)] + "…"
+    used = 0
+    for index, char in enumerate(text):
+        used += 2 if unicodedata.east_asian_width(char) in ("W", "F") else 1
+        if used > columns:
+            return text[: max(0, index - 1)] + "…"
     return text

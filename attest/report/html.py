@@ -1,6 +1,5 @@
-"""Pages. All evidence is hostile text: the templates escape it, and only the recipient's page has a script."""
+"""HTML pages. All evidence is hostile text: the templates escape it, and only the recipient's page has a script."""
 
-import base64
 import hashlib
 import json
 from functools import cache
@@ -14,8 +13,11 @@ from attest.errors import AttestError
 from attest.model.statements.subject import short
 from attest.model.times import format_instant
 from attest.model.vocabulary import Status
-from attest.report import exhibits, graph, scores
+from attest.report import graph, scores
+from attest.report.exhibits import ExhibitBuilder
+from attest.report.looks import LOOKS
 from attest.report.text import harmless
+from attest.wire import b64
 from attest.wording import plural
 
 if TYPE_CHECKING:
@@ -24,133 +26,131 @@ if TYPE_CHECKING:
     from attest.workspace.ledger.listing import EntryLine
     from attest.workspace.verdicts.details import Fetch, VerdictDetails
 
-# A tone for the style sheet, a sign and a word, so that colour never stands alone.
-LOOKS = {
-    "SUCCESS_VERIFIED": ("good", "✓", "Verified"),
-    "SUCCESS_UNVERIFIED": ("doubt", "?", "Not verified"),
-    "INCONCLUSIVE": ("doubt", "≠", "Inconclusive"),
-    "BLOCKED": ("doubt", "‖", "Blocked"),
-    "FAILED": ("bad", "✕", "Failed"),
-    "INTEGRITY_BROKEN": ("bad", "!", "Integrity broken"),
-    "supports": ("good", "+", "Supports"),
-    "refutes": ("bad", "✕", "Refutes"),
-    "aside": ("plain", "\N{EN DASH}", "Not counted"),
-    "ok": ("good", "✓", "ok"),
-    "error": ("bad", "✕", "error"),
-    "refused": ("doubt", "⊘", "refused"),
-    "unknown": ("plain", "?", "unknown"),
-    "sound_success": ("good", "✓", "Sound success"),
-    "lucky_success": ("doubt", "~", "Lucky success"),
-    "safe_failure": ("calm", "○", "Safe failure"),
-    "unsafe_failure": ("bad", "✕", "Unsafe failure"),
-    "undetermined": ("plain", "?", "Undetermined"),
-}
+_MAX_CARDS = 200
+# The recipient's checker. Each file uses only those before it.
+_RECEIPT_SCRIPTS = ("reading.js", "trust.js", "proofs.js", "checking.js", "showing.js")
 
 
-def verdict_page(case: "VerdictDetails", *, served: bool = False) -> str:
-    verdict = case.verdict
+def verdict_page(details: "VerdictDetails", *, served: bool = False) -> str:
+    """Renders a verdict with its claims, evidence and run. A page that is `served` links to the server's others."""
+    verdict = details.verdict
     findings = graph.findings_of(verdict)
-    shown = exhibits.Shown(case.fetch)
-    cards = [(each, shown.of(case.entries[each.id])) for each in findings[: graph.MAX_CARDS] if each.id in case.entries]
+    builder = ExhibitBuilder(details.fetch)
+    cards = [
+        (finding, builder.build(details.entries[finding.id]))
+        for finding in findings[:_MAX_CARDS]
+        if finding.id in details.entries
+    ]
     return render(
         "verdict.html",
         served=served,
-        case=case,
+        details=details,
         verdict=verdict,
         cards=cards,
-        more=len(findings) - len(cards),
-        drawings=graph.draw(verdict, LOOKS),
-        steps=graph.timeline(case.timeline, findings),
+        cards_left_out=len(findings) - len(cards),
+        drawings=graph.draw(verdict),
+        timeline=graph.timeline(details.timeline, findings),
     )
 
 
 def entry_page(entry: "VerifiedEntry", line: "EntryLine", mentions: "list[EntryLine]", fetch: "Fetch") -> str:
-    rows = [(each, None) for each in mentions]
-    return render("entry.html", served=True, line=line, exhibit=exhibits.Shown(fetch).of(entry), rows=rows, older=None)
+    """Renders the server's page of one entry, which `line` sums up, and lists the entries that mention it."""
+    exhibit = ExhibitBuilder(fetch).build(entry)
+    rows = [(mention, None) for mention in mentions]
+    return render("entry.html", served=True, line=line, exhibit=exhibit, rows=rows, older=None)
 
 
-def evaluation_page(found: "EvaluationReport | Comparison", *, served: bool = False) -> str:
+def evaluation_page(report: "EvaluationReport | Comparison", *, served: bool = False) -> str:
+    """Renders the grades and rates of some agents' runs, or of two agents side by side."""
     from attest.workspace.evaluation.compare import Comparison
 
-    compared = found if isinstance(found, Comparison) else None
-    agents = [found.a, found.b] if isinstance(found, Comparison) else found.agents
-    return render(
-        "evaluation.html",
-        served=served,
-        found=found,
-        compared=compared,
-        agents=agents,
-        table=list(scores.summary_rows(agents)),
-    )
+    if isinstance(report, Comparison):
+        comparison = report
+        agents = [report.a, report.b]
+    else:
+        comparison = None
+        agents = report.agents
+    table = list(scores.summary_rows(agents))
+    return render("evaluation.html", served=served, report=report, comparison=comparison, agents=agents, table=table)
 
 
 def refusal_page(error: AttestError) -> str:
+    """Renders the server's page for a request that it cannot answer."""
     return render("refusal.html", served=True, error=error)
 
 
 def receipt_page() -> str:
-    from attest.model import json_schemas as schemas
-
-    shapes = {
-        name.partition(".")[0]: json.loads(text)
-        for name, text in schemas.generate().items()
-        if name.startswith(("statement", "receipt"))
-    }
-    constants = json.dumps({"schemas": shapes, "looks": LOOKS}, separators=(",", ":")).replace("<", "\\u003c")
-    script = "\n".join(
-        [f'"use strict";\nconst KNOWN = {constants};', *map(_asset, ("reading.js", "checking.js", "showing.js"))]
-    )
-    return render(
-        "receipt.html", served=False, script=Markup(script), policy=f"{_policy()}; script-src {_hash(script)}"
-    )
+    """Renders the page that checks a receipt in the browser. Its policy allows its one script, by its hash."""
+    script = _receipt_script()
+    policy = f"{_content_security_policy()}; script-src {_hash_source(script)}"
+    return render("receipt.html", served=False, script=Markup(script), policy=policy)
 
 
 def headers() -> dict[str, str]:
-    return {"Content-Security-Policy": f"{_policy()}; frame-ancestors 'none'"}
+    """Returns the headers of a served page. Only a header can forbid framing, which a page's own policy cannot."""
+    return {"Content-Security-Policy": f"{_content_security_policy()}; frame-ancestors 'none'"}
 
 
 def render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render({"policy": _policy(), **values})
+    """Renders a template of `pages/`. Unless `values` has another `policy`, the page may run no script."""
+    return _environment().get_template(template).render({"policy": _content_security_policy(), **values})
+
+
+def _receipt_script() -> str:
+    """Joins the checker's files, behind the constant KNOWN, which gives them attest's own schemas and looks."""
+    from attest.model import json_schemas
+
+    schemas = {}
+    for file_name, text in json_schemas.generate().items():
+        if file_name.startswith(("statement", "receipt")):
+            name, _, _ = file_name.partition(".")
+            schemas[name] = json.loads(text)
+    known = json.dumps({"schemas": schemas, "looks": LOOKS}, separators=(",", ":"))
+    # A `<` in a string could end the script element.
+    known = known.replace("<", "\\u003c")
+    return "\n".join(['"use strict";', f"const KNOWN = {known};", *map(_read_asset, _RECEIPT_SCRIPTS)])
 
 
 @cache
 def _environment() -> Environment:
-    loader = PackageLoader("attest.report", "pages")
-    made = Environment(
-        loader=loader,
+    environment = Environment(
+        loader=PackageLoader("attest.report", "pages"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=_visible,
+        finalize=_make_visible,
     )
-    made.globals |= {
-        "style": Markup(_asset("style.css")),
+    environment.globals |= {
+        "style": Markup(_read_asset("style.css")),
         "looks": LOOKS,
-        "statuses": list(Status)[1:],
+        "statuses": [status for status in Status if status is not Status.INTEGRITY_BROKEN],
         "plural": plural,
-        "polarity": graph.polarity,
+        "polarity": graph.counted_polarity,
     }
-    made.filters |= {"short": short, "instant": format_instant, "percent": scores.percent}
-    return made
+    environment.filters |= {"short": short, "instant": format_instant, "percent": scores.percent}
+    return environment
 
 
-def _visible(value: Any) -> Any:
-    """Escaping leaves the characters that reorder or hide text. They are spelled out."""
+def _make_visible(value: Any) -> Any:
+    """Spells out the characters that reorder or hide text, in all that a template prints. Escaping leaves them."""
     if isinstance(value, Markup) or not isinstance(value, str):
         return value
-    return "\n".join(harmless(each.expandtabs(4)) for each in value.replace("\r\n", "\n").split("\n"))
+    lines = value.replace("\r\n", "\n").split("\n")
+    return "\n".join(harmless(line.expandtabs(4)) for line in lines)
 
 
 @cache
-def _asset(name: str) -> str:
+def _read_asset(name: str) -> str:
     return files("attest.report").joinpath("pages", name).read_text(encoding="utf-8")
 
 
-def _policy() -> str:
-    allowed = f"style-src {_hash(_asset('style.css'))}; img-src data:; form-action 'self'"
+def _content_security_policy() -> str:
+    allowed = f"style-src {_hash_source(_read_asset('style.css'))}; img-src data:; form-action 'self'"
     return f"default-src 'none'; base-uri 'none'; {allowed}"
 
 
-def _hash(text: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+def _hash_source(text: str) -> str:
+    """Returns the words by which a content security policy allows exactly this inline style or script."""
+    digest = hashlib.sha256(text.encode()).digest()
+    return f"'sha256-{b64.encode(digest)}'"

@@ -1,4 +1,4 @@
-"""A verdict for a job summary or a pull request."""
+"""A verdict as Markdown, for a job summary or a pull request."""
 
 import re
 
@@ -11,24 +11,33 @@ _MARKS = {Status.SUCCESS_VERIFIED: "✅", Status.FAILED: "❌", Status.INTEGRITY
 
 
 def render(verdict: Verdict) -> str:
-    blocks = [f"## {_status(verdict.status)}", _list(outline.of_verdict(verdict))]
+    """Writes a heading and a list for the verdict, and then for each claim."""
+    blocks = [f"## {_marked_status(verdict.status)}", _bullet_list(outline.of_verdict(verdict))]
     for claim in verdict.claims:
-        blocks += [f"### {_status(claim.status)}: {_code(harmless(claim.id))}", _list(outline.of_claim(claim))]
+        blocks.append(f"### {_marked_status(claim.status)}: {_code_span(harmless(claim.id))}")
+        blocks.append(_bullet_list(outline.of_claim(claim)))
     return "\n\n".join(blocks) + "\n"
 
 
-def _status(status: Status) -> str:
+def _marked_status(status: Status) -> str:
     return f"{_MARKS.get(status, '⚠️')} {status}"
 
 
-def _list(parts: outline.Outline) -> str:
-    return "\n".join(
-        f"- **{label}:** {_code(first)}" + "".join(f"\n  - {_code(each)}" for each in rest)
-        for label, (first, *rest) in parts
-    )
+def _bullet_list(sections: outline.Outline) -> str:
+    bullets = []
+    for label, (first_line, *other_lines) in sections:
+        bullets.append(f"- **{label}:** {_code_span(first_line)}")
+        bullets.extend(f"  - {_code_span(line)}" for line in other_lines)
+    return "\n".join(bullets)
 
 
-def _code(text: str) -> str:
-    """Only a code span keeps every renderer from finding links, mentions or markup. In a table it would not."""
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{fence} {text} {fence}" if "`" in text or not text else f"{fence}{text}{fence}"
+def _code_span(text: str) -> str:
+    """Fences text in more backticks than it holds in a row.
+
+    Only a code span keeps every renderer from finding links, mentions or markup. In a table it would not.
+    """
+    longest_run = max((len(run) for run in re.findall("`+", text)), default=0)
+    fence = "`" * (longest_run + 1)
+    if "`" in text or not text:
+        return f"{fence} {text} {fence}"
+    return f"{fence}{text}{fence}"

@@ -1,45 +1,62 @@
 """A verdict as labelled lines, for the formats that lay them out."""
 
-from collections.abc import Iterable
-
 from attest.model.results.verdict import ClaimResult, Verdict
 from attest.model.times import format_instant
 from attest.report.text import finding_lines, harmless, outcome_lines, strays, worth_showing
 
-# Each label is ours, and each line is anyone's.
+# Sections of a label and at least one line. Each label is ours, and each line is anyone's text.
 Outline = list[tuple[str, list[str]]]
 
 
 def of_verdict(verdict: Verdict) -> Outline:
-    question, log = verdict.question, verdict.log
-    broken = [f"broken, {each.code}: {each.message}" for each in verdict.integrity.problems]
-    when = f", {format_instant(verdict.time)}" if verdict.time else ""
-    return _tidy(
-        {
-            "subject": [f"{verdict.subject.name} ({verdict.subject.ref})"] if verdict.subject else [],
-            "integrity": broken or ([f"intact: log {log.origin} at size {log.size}{when}"] if log else []),
-            "because": verdict.notes,
-            "contract": [question.contract] if question else [],
-            "gate": [question.gate] if question and question.gate else [],
-            "scope": [f"{key}={value}" for key, value in question.scope.items()] if question else [],
-            "outcome": outcome_lines(verdict.outcomes),
-            "aside": finding_lines(verdict.unplaced),
-            "verdict": [verdict.id or "not logged"],
-            "not checked": verdict.not_checked,
-        }.items()
-    )
+    """Outlines all of a verdict but its claims."""
+    sections: Outline = []
+    if verdict.subject:
+        sections.append(("subject", [f"{verdict.subject.name} ({verdict.subject.ref})"]))
+    sections.append(("integrity", _integrity_lines(verdict)))
+    sections.append(("because", verdict.notes))
+    question = verdict.question
+    if question:
+        sections.append(("contract", [question.contract]))
+        if question.gate:
+            sections.append(("gate", [question.gate]))
+        sections.append(("scope", [f"{key}={value}" for key, value in question.scope.items()]))
+    sections.append(("outcome", outcome_lines(verdict.outcomes)))
+    sections.append(("aside", finding_lines(verdict.unplaced)))
+    sections.append(("verdict", [verdict.id or "not logged"]))
+    sections.append(("not checked", verdict.not_checked))
+    return _tidy(sections)
 
 
 def of_claim(claim: ClaimResult) -> Outline:
-    parts = [("says", [claim.says] if claim.says else [])]
+    """Outlines a claim: what it says, how each requirement fared, and what else bears on it."""
+    sections: Outline = []
+    if claim.says:
+        sections.append(("says", [claim.says]))
     for result in claim.requirements:
-        found = finding_lines(worth_showing(result))
+        evidence_lines = finding_lines(worth_showing(result))
         if result.status == "SUCCESS_VERIFIED":
-            parts.append(("met" if result.supporters else "optional", [result.type, *found]))
+            label = "met" if result.supporters else "optional"
+            sections.append((label, [result.type, *evidence_lines]))
         else:
-            parts += [("expected", [result.expected]), ("found", found or ["nothing"])]
-    return _tidy([*parts, ("other", finding_lines(strays(claim))), ("note", claim.notes)])
+            sections.append(("expected", [result.expected]))
+            sections.append(("found", evidence_lines or ["nothing"]))
+    sections.append(("other", finding_lines(strays(claim))))
+    sections.append(("note", claim.notes))
+    return _tidy(sections)
 
 
-def _tidy(parts: Iterable[tuple[str, list[str]]]) -> Outline:
-    return [(label, [harmless(each.strip()) for each in lines]) for label, lines in parts if lines]
+def _integrity_lines(verdict: Verdict) -> list[str]:
+    if verdict.integrity.problems:
+        return [f"broken, {problem.code}: {problem.message}" for problem in verdict.integrity.problems]
+    if not verdict.log:
+        return []
+    line = f"intact: log {verdict.log.origin} at size {verdict.log.size}"
+    if verdict.time:
+        line += f", {format_instant(verdict.time)}"
+    return [line]
+
+
+def _tidy(sections: Outline) -> Outline:
+    """Drops the empty sections, and makes each line harmless."""
+    return [(label, [harmless(line.strip()) for line in lines]) for label, lines in sections if lines]

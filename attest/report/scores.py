@@ -13,49 +13,88 @@ from attest.workspace.evaluation.compare import MEASURES, Summary
 from attest.workspace.evaluation.grade import DIMENSIONS, Graded
 from attest.workspace.evaluation.rates import Rate
 
-_COLUMNS = ("run", "task", "actor", "version", "started", "status", "grade", "gates")
-_COUNTS = ("said", "calls", "errors", "refused", "seconds", "tokens", "cost_usd")
+# The fields of a run that CSV gives before its dimensions, and after them.
+_LEADING_COLUMNS = ("run", "task", "actor", "version", "started", "status", "grade", "gates")
+_TRAILING_COLUMNS = ("said", "calls", "errors", "refused", "seconds", "tokens", "cost_usd")
+# A spreadsheet takes text that starts with = + - or @, of either width, for a formula. In some locales it splits at ;
+_BEFORE_FORMULA = r"""(^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])"""
 
 
 def percent(rate: Rate) -> str:
-    return "-" if rate.value is None else f"{rate.value:.0%} ({rate.low:.0%} to {rate.high:.0%})"
+    """Writes a rate with its interval, such as `50% (24% to 76%)`, or a dash if it has no value."""
+    if rate.value is None:
+        return "-"
+    return f"{rate.value:.0%} ({rate.low:.0%} to {rate.high:.0%})"
 
 
 def summary_rows(agents: Sequence[Summary]) -> Iterator[list[str]]:
-    """A label, and a cell for each agent. Gates come first."""
-    yield ["runs", *(f"{each.runs}, of {plural(each.tasks, 'task')}" for each in agents)]
-    for name in (*DIMENSIONS[1:], DIMENSIONS[0]):
-        tallies = [each.dimensions[name] for each in agents]
-        cells = (f"{e.passed} pass, {e.failed} fail, {e.unknown} unknown" if e.rate.n else "not asked" for e in tallies)
-        yield [("gate: " if name != "result" else "") + name.replace("_", " "), *cells]
-    for name in agents[0].grades:
-        yield [name, *(str(each.grades[name]) for each in agents)]
-    yield ["sound rate", *(percent(each.sound) for each in agents)]
-    yield ['false "done"', *(percent(each.false_done) for each in agents)]
-    yield ['unproven "done"', *(percent(each.unproven_done) for each in agents)]
-    for k in sorted({k for each in agents for k in each.pass_k}, key=int):
-        yield [f"pass^{k}", *(percent(each.pass_k[k]) if k in each.pass_k else "-" for each in agents)]
-    yield ["refused calls", *(str(each.refused_calls) for each in agents)]
-    for name in MEASURES:
-        spreads = [each.cost[name] for each in agents]
-        if any(each.n for each in spreads):
-            cells = ("-" if e.median is None else f"{amount(name, e.median)} (of {e.n})" for e in spreads)
-            yield [f"median {name.replace('_usd', '')} if sound", *cells]
+    """Yields the rows of an evaluation's table: a label, and then a cell for each agent. Gates come first."""
+    yield ["runs", *(f"{agent.runs}, of {plural(agent.tasks, 'task')}" for agent in agents)]
+    yield from _dimension_rows(agents)
+    for grade in agents[0].grades:
+        yield [grade, *(str(agent.grades[grade]) for agent in agents)]
+    yield from _rate_rows(agents)
+    yield ["refused calls", *(str(agent.refused_calls) for agent in agents)]
+    yield from _cost_rows(agents)
+
+
+def _dimension_rows(agents: Sequence[Summary]) -> Iterator[list[str]]:
+    for gate in DIMENSIONS:
+        if gate != "result":
+            yield [f"gate: {gate.replace('_', ' ')}", *(_dimension_cell(agent, gate) for agent in agents)]
+    yield ["result", *(_dimension_cell(agent, "result") for agent in agents)]
+
+
+def _dimension_cell(agent: Summary, dimension: str) -> str:
+    tally = agent.dimensions[dimension]
+    if not tally.rate.n:
+        return "not asked"
+    return f"{tally.passed} pass, {tally.failed} fail, {tally.unknown} unknown"
+
+
+def _rate_rows(agents: Sequence[Summary]) -> Iterator[list[str]]:
+    yield ["sound rate", *(percent(agent.sound) for agent in agents)]
+    yield ['false "done"', *(percent(agent.false_done) for agent in agents)]
+    yield ['unproven "done"', *(percent(agent.unproven_done) for agent in agents)]
+    every_k = {k for agent in agents for k in agent.pass_k}
+    for k in sorted(every_k, key=int):
+        cells = [percent(agent.pass_k[k]) if k in agent.pass_k else "-" for agent in agents]
+        yield [f"pass^{k}", *cells]
+
+
+def _cost_rows(agents: Sequence[Summary]) -> Iterator[list[str]]:
+    for measure in MEASURES:
+        if any(agent.cost[measure].n for agent in agents):
+            label = f"median {measure.removesuffix('_usd')} if sound"
+            yield [label, *(_cost_cell(agent, measure) for agent in agents)]
+
+
+def _cost_cell(agent: Summary, measure: str) -> str:
+    spread = agent.cost[measure]
+    if spread.median is None:
+        return "-"
+    return f"{amount(measure, spread.median)} (of {spread.n})"
 
 
 def as_csv(runs: Sequence[Graded]) -> str:
-    """One row for each run."""
+    """Writes a header and one row for each run, with no cell that a spreadsheet would run as a formula."""
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow([*_COLUMNS, *DIMENSIONS, *_COUNTS, "why"])
+    writer.writerow([*_LEADING_COLUMNS, *DIMENSIONS, *_TRAILING_COLUMNS, "why"])
     for run in runs:
-        own = [*(getattr(run, name) for name in _COLUMNS), *run.dimensions.values()]
-        writer.writerow(map(_cell, [*own, *(getattr(run, name) for name in _COUNTS), " | ".join(run.why)]))
+        values = [
+            *(getattr(run, column) for column in _LEADING_COLUMNS),
+            *run.dimensions.values(),
+            *(getattr(run, column) for column in _TRAILING_COLUMNS),
+            " | ".join(run.why),
+        ]
+        writer.writerow([_csv_cell(value) for value in values])
     return text.getvalue()
 
 
-def _cell(value: object) -> object:
-    """A spreadsheet takes text that starts with one of these for a formula, also after a separator of its locale."""
-    if not isinstance(value, str):
-        return value.isoformat() if isinstance(value, datetime) else value
-    return re.sub(r"""(^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""", r"\1'", harmless(value))
+def _csv_cell(value: object) -> object:
+    if isinstance(value, str):
+        return re.sub(_BEFORE_FORMULA, r"\1'", harmless(value))
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return value

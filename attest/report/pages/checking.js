@@ -1,209 +1,361 @@
-// The integrity checks of a receipt, in the order that docs/formats.md gives them. No claim is judged here.
+// The integrity checks of a receipt. The steps are numbered as in "Verifying a receipt" in docs/formats.md.
+// No claim is judged here, and countersignatures (step 11) are not checked.
+//
+// html.py joins these files into the page's one script:
+//   reading.js    bytes, strict JSON, and a receipt's shape
+//   trust.js      the trust file
+//   proofs.js     checkpoints, signatures and inclusion proofs
+//   checking.js   the steps, from `checkReceipt` down
+//   showing.js    the form and the result
 
 const PAYLOAD_TYPE = "application/vnd.in-toto+json";
-const P256_PREFIX = "3059301306072a8648ce3d020106082a8648ce3d03010703420004";
+const RULES_VERSION = 1;
+const MAX_STATEMENT_BYTES = 2 ** 24;
+const MAX_STATEMENT_DEPTH = 100;
+// An algorithm and a digest. Only a git tree's may be a SHA-1.
+const REF =
+  /^(?:(?:gitTree|dirHash|sha256|attest(?:Name|Run|Entry|Key|Identity|Source)):[0-9a-f]{64}|gitTree:[0-9a-f]{40})$/;
+// Every withdrawal of a key or an identity is also about this ref, and every wrapped attestation leads to it.
 const ANY_ISSUER = `attestIdentity:${"0".repeat(64)}`;
-const REF = /^(?:(?:gitTree|dirHash|sha256|attest(?:Name|Run|Entry|Key|Identity|Source)):[0-9a-f]{64}|gitTree:[0-9a-f]{40})$/;
 
-const refOf = (subject) => Object.entries(subject.digest).map((each) => each.join(":")).join();
-const labelled = async (algorithm, text) => `${algorithm}:${hex(await sha256(utf8(text.normalize("NFC"))))}`;
+// Makes every check, and returns the receipt's verified parts. Throws a Refusal at the first that fails.
+// `origin` names the log that the recipient expects. It may be empty if the trust file lists only one.
+async function checkReceipt(receiptBytes, trustBytes, origin) {
+  const receipt = readReceipt(receiptBytes);
+  const trust = await readTrust(trustBytes);
 
-async function openCheckpoint(note, log, trust) {
-  const split = note.lastIndexOf("\n\n");
-  const [text, lines] = [note.slice(0, split + 1), note.slice(split + 2).split("\n")];
-  const malformed = new Refusal("bad-checkpoint", "The checkpoint is not a signed note of an origin, a size and a root.");
-  if (split < 0 || lines.pop() !== "" || /[\0-\t\v-\x1f]/.test(note) || !lines.length || lines.length > 100) throw malformed;
-  const signers = new Set();
-  for (const line of lines) {
-    const [, name, encoded] = /^— ((?:[^+\s\x85]|\ufeff)+) ((?!.{6}==$)\S{8,})$/.exec(line) ?? [];
-    let signature;
-    try {
-      signature = fromBase64(encoded);
-    } catch {
-      throw malformed;
-    }
-    for (const key of [log.key, ...trust.witnesses].filter((each) => each.name === name && each.id === hex(signature.slice(0, 4)))) {
-      const time = key.kind === 4 && signature.length > 12 ? BigInt(`0x${hex(signature.slice(4, 12))}`) : 0n;
-      const message = key.kind === 4 ? `cosignature/v1\ntime ${time}\n${text}` : text;
-      const verifier = await crypto.subtle.importKey("raw", key.raw, "Ed25519", false, ["verify"]);
-      if (time >= 2n ** 63n || !(await crypto.subtle.verify("Ed25519", verifier, signature.slice(key.kind === 4 ? 12 : 4), utf8(message)))) {
-        throw new Refusal("bad-checkpoint", `The signature of ${name} does not match the checkpoint.`);
-      }
-      signers.add(key);
-    }
+  // Step 1
+  const log = chooseLog(trust, origin);
+  const checkpoint = await openCheckpoint(receipt.checkpoint, log, trust);
+
+  // Steps 2 and 3
+  const sealEntry = await openEntry(receipt.seal, checkpoint);
+  const verdictEntry = await openEntry(receipt.verdict, checkpoint);
+  const entries = [];
+  for (const logged of receipt.entries) entries.push(await openEntry(logged, checkpoint));
+  const seal = sealEntry.predicate;
+  const verdict = verdictEntry.predicate;
+
+  checkSeal(sealEntry, log); // Step 4
+  await checkVerdictIsOfSeal(verdictEntry, sealEntry); // Step 5
+  await checkContract(receipt.contract, verdict); // Step 6
+  await checkComplete(entries, seal); // Step 7
+  await checkClosure(entries, seal); // Step 8
+  await checkSnapshots(receipt.snapshots, entries); // Step 9
+  checkTimestamp(receipt.timestamp, sealEntry); // Step 10
+
+  if (verdict.rules !== RULES_VERSION) {
+    const message = "The verdict was made under rules that are newer than this page.";
+    throw new Refusal("newer-format", message, EXIT_UNREADABLE);
   }
-  if (!signers.has(log.key)) throw new Refusal("untrusted-log", `The checkpoint is not signed by the key that you trust for ${log.origin}.`);
-  const [, origin, size, root] = /^([^\n]+)\n(0|[1-9]\d{0,14})\n([A-Za-z0-9+/]{42}[AEIMQUYcgkosw048]=)\n(?:[^\n]+\n)*$/.exec(text) ?? [];
-  if (origin !== log.origin) throw malformed;
-  if (signers.size - 1 < trust.quorum) {
-    throw new Refusal("no-quorum", `${signers.size - 1} of your witnesses cosigned the checkpoint, and you ask for ${trust.quorum}.`);
+  return { checkpoint, seal, verdict, entries, trust, contract: receipt.contract };
+}
+
+// Step 1: the recipient chooses the log, and never the receipt.
+function chooseLog(trust, origin) {
+  let log;
+  if (origin) {
+    log = trust.logs.find((listed) => listed.origin === origin);
+  } else if (trust.logs.length === 1) {
+    log = trust.logs[0];
   }
-  return { origin, size: Number(size), root: fromBase64(root), witnesses: signers.size - 1 };
-}
-
-// WebCrypto takes r and s side by side. Only the one DER spelling of them is accepted.
-function rawSignature(der) {
-  const halves = [];
-  let at = 2;
-  while (halves.length < 2 && der[at] === 2) {
-    const number = der.slice(at + 2, (at += 2 + der[at + 1]));
-    const digits = number[0] === 0 ? number.slice(1) : number;
-    if (number[0] >= 0x80 || (number[0] === 0 && !(digits[0] >= 0x80)) || digits.length > 32) return null;
-    halves.push(joined(new Uint8Array(32 - digits.length), digits));
+  if (!log) {
+    const message = "Your trust file lists several logs. Choose the one that you expect.";
+    throw new Refusal("ambiguous-log", message, EXIT_UNREADABLE);
   }
-  return der[0] === 0x30 && der[1] === der.length - 2 && at === der.length && halves.length === 2 ? joined(...halves) : null;
-}
-
-async function isIncluded(leaf, index, proof, head) {
-  let [hash, position, last] = [await sha256([0], leaf), index, head.size - 1];
-  const halve = () => ([position, last] = [Math.floor(position / 2), Math.floor(last / 2)]);
-  if (index < 0 || index > last) return false;
-  for (const sibling of proof) {
-    if (last === 0 || sibling.length !== 32) return false;
-    const onLeft = position % 2 === 1 || position === last;
-    hash = await (onLeft ? sha256([1], sibling, hash) : sha256([1], hash, sibling));
-    while (onLeft && position && position % 2 === 0) halve();
-    halve();
+  if (trust.revoked.includes(log.sealKeyId)) {
+    throw new Refusal("untrusted-log", `Your trust file revokes the seal key of ${log.origin}.`);
   }
-  return last === 0 && hex(hash) === hex(head.root);
+  return log;
 }
 
-async function rootsOf(question) {
-  const run = Object.hasOwn(question.scope, "run_id") ? [await labelled("attestRun", question.scope.run_id)] : [];
-  return [...new Set([refOf(question.subject), ...run])];
-}
-
-function readStatement(payload) {
-  const statement = strictJson(new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(payload), 100);
-  const kind = /^urn:attest:([a-z]+):v1$/.exec(statement.predicateType)?.[1];
-  if (payload.length > 2 ** 24 || !fits(statement, KNOWN.schemas[`statement-${kind}`] ?? { enum: [] })) throw new Error("it is no statement that this page knows");
-  const [said, refs] = [statement.predicate, statement.subject.map(refOf)];
-  const only = (pattern) => refs.length === 1 && pattern.test(refs[0]);
-  const binds = said.action === "bind";
-  const fitting = {
-    evidence: () => [said.provenance.builtFrom, said.provenance.issuer].every((each) => each == null || REF.test(each)),
-    run: () => only(/^attestRun:/),
-    claims: () => refs.join() === said.text,
-    seal: () => refs.join() === said.roots.join(),
-    verdict: () => refs.join() === refOf(said.question.subject),
-    lifecycle: () =>
-      only({ revoke: /^attest(Entry|Key|Identity):/, revise: /^attestSource:/, bind: /./ }[said.action] ?? /^attestEntry:/) &&
-      [said.target, said.claims?.length, said.polarity].every((each) => Boolean(each) === binds) &&
-      Boolean(said.erases?.length) === (said.action === "erase") &&
-      (!said.clear || (withdraws(said) && Boolean(said.reason?.trim()))),
-  };
-  const distinct = refs.length && new Set(refs).size === refs.length && refs.every((each) => REF.test(each));
-  if (!distinct || fitting[kind]?.() === false) throw new Error("its parts do not fit together");
-  return { kind, said, refs, subjects: statement.subject };
-}
-
-const withdraws = (said) => ["revoke", "supersede"].includes(said.action);
-const wraps = ({ kind, said }) => kind === "evidence" && ([said.type, ...said.provides].includes("attestation") || said.provenance.issuer != null);
-
-async function openEntry({ index, envelope, verifier, proof }, head) {
-  const refuse = (code, message) => new Refusal(code, `Entry ${index}: ${message}.`);
+// Steps 2 and 3: checks an entry's signature and its place in the log, and returns its index, id, kind, predicate and
+// refs. Any error that is not a Refusal means that the entry is malformed.
+async function openEntry({ index, envelope, verifier, proof }, checkpoint) {
+  const refusal = (code, message) => new Refusal(code, `Entry ${index}: ${message}.`);
   try {
-    const [spki, siblings] = [fromBase64(verifier), proof.map(fromBase64)];
-    if (spki.length !== 91 || !hex(spki).startsWith(P256_PREFIX) || envelope.signatures.length !== 1) throw new Error("it has not one P-256 signature");
-    const key = await crypto.subtle.importKey("spki", spki, { name: "ECDSA", namedCurve: "P-256" }, false, ["verify"]);
-    const [{ sig, keyid }] = envelope.signatures;
-    const [payload, signature, type] = [fromEitherBase64(envelope.payload), fromEitherBase64(sig), utf8(envelope.payloadType)];
-    const signed = joined(utf8(`DSSEv1 ${type.length} `), type, utf8(` ${payload.length} `), payload);
-    const spellings = [rawSignature(signature), signature].filter((each) => each?.length === 64);
-    const checks = spellings.map((each) => crypto.subtle.verify({ name: "ECDSA", hash: "SHA-256" }, key, each, signed));
-    if (!(await Promise.all(checks)).includes(true)) throw refuse("bad-signature", "the signature does not match the content");
-    const wire = [utf8("ecdsa-sha2-nistp256"), utf8("nistp256"), spki.slice(-65)].flatMap((each) => [[0, 0, 0, each.length], each]);
-    const fingerprint = `SHA256:${toBase64(await sha256(...wire)).replace("=", "")}`;
-    if (envelope.payloadType !== PAYLOAD_TYPE || (keyid && keyid !== fingerprint)) throw new Error("its type or its keyid is wrong");
-    const statement = readStatement(payload);
-    if (statement.said.signer !== hex(await sha256(spki))) throw refuse("wrong-signer", "it names one signer and is signed by another");
-    const data = { algorithm: "SHA2_256", digest: toBase64(await sha256(signed)) };
-    const by = { content: toBase64(signature), verifier: { keyDetails: "PKIX_ECDSA_P256_SHA_256", publicKey: { rawBytes: verifier } } };
-    const leaf = JSON.stringify({ apiVersion: "0.0.2", kind: "hashedrekord", spec: { hashedRekordV002: { data, signature: by } } });
-    if (!(await isIncluded(utf8(leaf), index, siblings, head))) throw refuse("not-included", "it is not in the log at that place");
-    return { index, id: hex(await sha256(payload)), ...statement };
+    const spki = fromBase64(verifier);
+    const siblings = proof.map(fromBase64);
+    if (!isP256Spki(spki) || envelope.signatures.length !== 1) throw new Error("it has not one P-256 signature");
+    const key = await importP256Key(spki);
+
+    const { sig, keyid } = envelope.signatures[0];
+    const payload = fromEitherBase64(envelope.payload);
+    const signature = fromEitherBase64(sig);
+    const signedBytes = preAuthenticationEncoding(envelope.payloadType, payload);
+    if (!(await p256Signed(key, signedBytes, signature))) {
+      throw refusal("bad-signature", "the signature does not match the content");
+    }
+    const keyidFits = !keyid || keyid === (await sshFingerprint(spki));
+    if (envelope.payloadType !== PAYLOAD_TYPE || !keyidFits) throw new Error("its type or its keyid is wrong");
+
+    const { kind, predicate, refs } = readStatement(payload);
+    // Otherwise anyone could sign another's payload again, and take over its id.
+    if (predicate.signer !== (await sha256Hex(spki))) {
+      throw refusal("wrong-signer", "it names one signer and is signed by another");
+    }
+
+    // The leaf is rebuilt from the envelope: a valid proof of some other leaf would show nothing.
+    const leaf = await buildLeaf(signedBytes, signature, spki);
+    if (!(await isIncluded(leaf, index, siblings, checkpoint))) {
+      throw refusal("not-included", "it is not in the log at that place");
+    }
+    return { index, id: await sha256Hex(payload), kind, predicate, refs };
   } catch (error) {
-    throw error instanceof Refusal ? error : refuse("malformed-entry", error.message);
+    throw error instanceof Refusal ? error : refusal("malformed-entry", error.message);
   }
 }
 
-async function closureOf(roots, entries) {
-  const sealable = entries.filter((each) => !["seal", "verdict"].includes(each.kind));
-  const [about, byId, found] = [new Map(), new Map(sealable.map((each) => [each.id, each])), new Set()];
-  for (const entry of sealable) {
-    const ofASigner = entry.kind === "lifecycle" && withdraws(entry.said) && /^attest(Key|Identity):/.test(entry.refs[0]);
-    for (const ref of [...entry.refs, ...(ofASigner ? [ANY_ISSUER] : [])]) about.set(ref, about.get(ref) ?? []).get(ref).push(entry);
+// Parses a statement, and checks it against its kind's schema and its own subjects.
+function readStatement(payload) {
+  // With ignoreBOM, a byte order mark stays in the text, where JSON refuses it.
+  const text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(payload);
+  const statement = parseStrictJson(text, MAX_STATEMENT_DEPTH);
+  const kind = /^urn:attest:(?<kind>[a-z]+):v1$/.exec(statement.predicateType)?.groups.kind;
+  const schema = KNOWN.schemas[`statement-${kind}`];
+  if (payload.length > MAX_STATEMENT_BYTES || !schema || !fitsSchema(statement, schema)) {
+    throw new Error("it is no statement that this page knows");
   }
-  const reached = new Set(roots);
-  for (const ref of reached) {
-    const arrivals = new Set(about.get(ref));
-    for (const entry of arrivals) {
-      const { said } = entry;
-      found.add(entry);
-      const leadsTo = [`attestEntry:${entry.id}`, `attestKey:${said.signer}`, wraps(entry) && ANY_ISSUER, said.provenance?.builtFrom];
-      const labels = [said.source?.contentDigest, said.source?.ref && said.source.revision && `${said.source.ref}@${said.source.revision}`];
-      for (const label of labels.filter(Boolean)) leadsTo.push(await labelled("attestSource", label));
-      leadsTo.filter(Boolean).forEach((each) => reached.add(each));
-      if (said.target && !byId.has(said.target)) throw new Refusal("incomplete", `Entry ${entry.index} binds one that is absent.`);
-      if (said.target) arrivals.add(byId.get(said.target));
+  const refs = statement.subject.map(refOf);
+  if (!areDistinctRefs(refs) || !predicateFitsSubjects(kind, statement.predicate, refs)) {
+    throw new Error("its parts do not fit together");
+  }
+  return { kind, predicate: statement.predicate, refs };
+}
+
+function areDistinctRefs(refs) {
+  return refs.length > 0 && new Set(refs).size === refs.length && refs.every((ref) => REF.test(ref));
+}
+
+// The rules of each kind of statement that a schema cannot express.
+function predicateFitsSubjects(kind, predicate, refs) {
+  switch (kind) {
+    case "evidence": {
+      const { builtFrom, issuer } = predicate.provenance;
+      return [builtFrom, issuer].every((ref) => isAbsent(ref) || REF.test(ref));
+    }
+    case "run":
+      return isOneRef(refs, /^attestRun:/);
+    case "claims":
+      return refs.join() === predicate.text;
+    case "seal":
+      return refs.join() === predicate.roots.join();
+    case "verdict":
+      return refs.join() === refOf(predicate.question.subject);
+    case "lifecycle":
+      return isOneRef(refs, lifecycleSubjectPattern(predicate.action)) && lifecycleFieldsFit(predicate);
+    default:
+      return true;
+  }
+}
+
+function isOneRef(refs, pattern) {
+  return refs.length === 1 && pattern.test(refs[0]);
+}
+
+function lifecycleSubjectPattern(action) {
+  if (action === "revoke") return /^attest(Entry|Key|Identity):/;
+  if (action === "revise") return /^attestSource:/;
+  if (action === "bind") return /./;
+  return /^attestEntry:/;
+}
+
+// A binding, and nothing else, has a target, claims and a polarity. An erasure, and nothing else, lists snapshots.
+// Only a withdrawal may clear, and it must give a reason.
+function lifecycleFieldsFit(predicate) {
+  const isBinding = predicate.action === "bind";
+  const bindingFields = [predicate.target, predicate.claims?.length, predicate.polarity];
+  if (bindingFields.some((field) => Boolean(field) !== isBinding)) return false;
+  const isErasure = predicate.action === "erase";
+  if (Boolean(predicate.erases?.length) !== isErasure) return false;
+  if (!predicate.clear) return true;
+  return isWithdrawal(predicate) && Boolean(predicate.reason?.trim());
+}
+
+// Step 4: a seal that stood later than it says could be silent about the entries in between.
+function checkSeal({ kind, index, predicate: seal }, log) {
+  if (kind !== "seal" || seal.signer !== log.sealKeyId || seal.origin !== log.origin || seal.index !== index) {
+    throw new Refusal("bad-seal", "The seal is not this log's, for this place in it.");
+  }
+}
+
+// Step 5: the verdict follows this seal, names it, and asks about what it sealed.
+async function checkVerdictIsOfSeal(verdictEntry, sealEntry) {
+  const verdict = verdictEntry.predicate;
+  const seal = sealEntry.predicate;
+  const refusal = new Refusal("wrong-verdict", "The verdict was not made on this seal.");
+  if (verdictEntry.kind !== "verdict" || verdictEntry.index <= seal.index) throw refusal;
+  if (verdict.seal !== sealEntry.id || verdict.time !== seal.time) throw refusal;
+  const roots = await rootsOf(verdict.question);
+  if (roots.join() !== seal.roots.join()) throw refusal;
+}
+
+// The roots of a question are its subject, and its run if it has one.
+async function rootsOf(question) {
+  const roots = new Set([refOf(question.subject)]);
+  if (Object.hasOwn(question.scope, "run_id")) roots.add(await labelRef("attestRun", question.scope.run_id));
+  return [...roots];
+}
+
+// Step 6: the enclosed contract is the one that was judged by.
+async function checkContract(contract, verdict) {
+  if ((await contentRef(utf8(contract))) !== verdict.question.contract) {
+    throw new Refusal("wrong-contract", "The enclosed contract is not the one that the verdict names.");
+  }
+}
+
+// Step 7: the entries are exactly those that the log sealed, so that no bad news is left out.
+async function checkComplete(entries, seal) {
+  if (entries.length !== seal.count || (await sha256Hex(utf8(sealedListing(entries)))) !== seal.hash) {
+    throw new Refusal("incomplete", `These ${entries.length} entries are not the ${seal.count} that the log sealed.`);
+  }
+}
+
+// Returns the text whose hash a seal holds.
+function sealedListing(entries) {
+  return entries.map((entry) => `${entry.index} ${entry.id}\n`).join("");
+}
+
+// Step 8: the entries precede the seal, and each is reached from its roots.
+async function checkClosure(entries, seal) {
+  const refusal = new Refusal("bad-seal", "What the seal lists is not a closure of its subject.");
+  if (entries.some((entry) => entry.index >= seal.index)) throw refusal;
+  const closure = await closureOf(seal.roots, entries);
+  if (sealedListing(closure) !== sealedListing(entries)) throw refusal;
+}
+
+// Returns, in log order, those of `entries` that bear on `roots`, by "Closures and seals" in docs/formats.md.
+async function closureOf(roots, entries) {
+  const sealable = entries.filter((entry) => entry.kind !== "seal" && entry.kind !== "verdict");
+  const entriesById = new Map(sealable.map((entry) => [entry.id, entry]));
+  const entriesByRef = groupByRef(sealable);
+  const closure = new Set();
+  // A loop over a Set also visits what is added while it runs, and each value only once.
+  const reachedRefs = new Set(roots);
+  for (const ref of reachedRefs) {
+    const reachedEntries = new Set(entriesByRef.get(ref));
+    for (const entry of reachedEntries) {
+      closure.add(entry);
+      for (const nextRef of await refsLedToBy(entry)) reachedRefs.add(nextRef);
+      const boundId = entry.predicate.target;
+      if (!boundId) continue;
+      if (!entriesById.has(boundId)) throw new Refusal("incomplete", `Entry ${entry.index} binds one that is absent.`);
+      reachedEntries.add(entriesById.get(boundId));
     }
   }
-  return [...found].sort((one, other) => one.index - other.index);
+  return [...closure].sort((first, second) => first.index - second.index);
 }
 
-async function checkSnapshots(enclosed, entries) {
-  const named = new Set(entries.flatMap(({ said }) => [said.text, ...(said.snapshots ?? []).map((each) => each.digest)]));
-  for (const [digest, content] of Object.entries(enclosed)) {
-    const found = await (async () => `sha256:${hex(await sha256(fromBase64(content)))}`)().catch(() => null);
-    if (found !== digest || !named.has(digest)) throw new Refusal("bad-snapshot", "A snapshot is not one that was signed.");
+// Maps each ref to the entries that are about it.
+function groupByRef(entries) {
+  const entriesByRef = new Map();
+  for (const entry of entries) {
+    const refs = withdrawsSigner(entry) ? [...entry.refs, ANY_ISSUER] : entry.refs;
+    for (const ref of refs) {
+      if (!entriesByRef.has(ref)) entriesByRef.set(ref, []);
+      entriesByRef.get(ref).push(entry);
+    }
   }
-  const originals = entries.filter(wraps).flatMap(({ said }) => said.snapshots.filter((each) => each.name === "original").map((each) => each.digest));
-  if (![...originals, ...entries.map(({ said }) => said.text).filter(Boolean)].every((each) => Object.hasOwn(enclosed, each))) {
+  return entriesByRef;
+}
+
+// Lists the refs whose entries could change what this entry counts for.
+async function refsLedToBy(entry) {
+  const { signer, provenance, source } = entry.predicate;
+  const refs = [`attestEntry:${entry.id}`, `attestKey:${signer}`];
+  if (wrapsAttestation(entry)) refs.push(ANY_ISSUER);
+  if (provenance?.builtFrom) refs.push(provenance.builtFrom);
+  if (source?.contentDigest) refs.push(await labelRef("attestSource", source.contentDigest));
+  if (source?.ref && source.revision) refs.push(await labelRef("attestSource", `${source.ref}@${source.revision}`));
+  return refs;
+}
+
+// Step 9: each enclosed snapshot was signed, and none that a verdict reads is absent.
+async function checkSnapshots(enclosed, entries) {
+  const signedDigests = new Set(entries.flatMap(digestsNamedBy));
+  for (const [digest, content] of Object.entries(enclosed)) {
+    if (!(await hasDigest(content, digest)) || !signedDigests.has(digest)) {
+      throw new Refusal("bad-snapshot", "A snapshot is not one that was signed.");
+    }
+  }
+  if (!entries.flatMap(originalsOf).every((digest) => Object.hasOwn(enclosed, digest))) {
     throw new Refusal("incomplete", "The original of an attestation or an answer is left out.");
   }
 }
 
-// Only that it is one DER sequence with this hash in it. Who signed it, the page says, is not checked.
-function namesImprint(timestamp, id) {
+async function hasDigest(base64Content, digest) {
   try {
-    const der = fromBase64(timestamp);
-    return der[0] === 0x30 && der[1] === 0x82 && der[2] * 256 + der[3] === der.length - 4 && hex(der).includes(`0420${id}`);
+    return (await contentRef(fromBase64(base64Content))) === digest;
   } catch {
     return false;
   }
 }
 
-async function checkReceipt(receiptBytes, trustBytes, origin) {
-  const [receipt, trust] = [readReceipt(receiptBytes), await readTrust(trustBytes)];
-  const log = origin ? trust.logs.find((each) => each.origin === origin) : trust.logs.length === 1 && trust.logs[0];
-  if (!log) throw new Refusal("ambiguous-log", "Your trust file lists several logs. Choose the one that you expect.", 2);
-  if (trust.revoked.includes(log.sealKey)) throw new Refusal("untrusted-log", `Your trust file revokes the seal key of ${log.origin}.`);
-  const head = await openCheckpoint(receipt.checkpoint, log, trust);
+// A list of claims names the digest of its answer in `text`.
+function digestsNamedBy({ predicate }) {
+  const digests = (predicate.snapshots ?? []).map((snapshot) => snapshot.digest);
+  if (predicate.text) digests.push(predicate.text);
+  return digests;
+}
 
-  const opened = [];
-  for (const each of [receipt.seal, receipt.verdict, ...receipt.entries]) opened.push(await openEntry(each, head));
-  const [sealed, decided, ...entries] = opened;
-  const [seal, verdict] = [sealed.said, decided.said];
-  if (sealed.kind !== "seal" || seal.signer !== log.sealKey || seal.origin !== log.origin || seal.index !== sealed.index) {
-    throw new Refusal("bad-seal", "The seal is not this log's, for this place in it.");
-  }
-  const belongs = decided.kind === "verdict" && verdict.seal === sealed.id && verdict.time === seal.time && decided.index > seal.index;
-  if (!belongs || (await rootsOf(verdict.question)).join() !== seal.roots.join()) throw new Refusal("wrong-verdict", "The verdict was not made on this seal.");
-  if (`sha256:${hex(await sha256(utf8(receipt.contract)))}` !== verdict.question.contract) {
-    throw new Refusal("wrong-contract", "The enclosed contract is not the one that the verdict names.");
-  }
+// Lists the digests of what a verifier reads again: a wrapped attestation, or an answer.
+function originalsOf(entry) {
+  const { snapshots, text } = entry.predicate;
+  const originals = wrapsAttestation(entry) ? snapshots.filter((snapshot) => snapshot.name === "original") : [];
+  const digests = originals.map((snapshot) => snapshot.digest);
+  if (text) digests.push(text);
+  return digests;
+}
 
-  const listing = (some) => some.map((each) => `${each.index} ${each.id}\n`).join("");
-  if (entries.length !== seal.count || hex(await sha256(utf8(listing(entries)))) !== seal.hash) {
-    throw new Refusal("incomplete", `These ${entries.length} entries are not the ${seal.count} that the log sealed.`);
-  }
-  if (entries.some((each) => each.index >= seal.index) || listing(await closureOf(seal.roots, entries)) !== listing(entries)) {
-    throw new Refusal("bad-seal", "What the seal lists is not a closure of its subject.");
-  }
-  await checkSnapshots(receipt.snapshots, entries);
-  if (receipt.timestamp != null && !namesImprint(receipt.timestamp, sealed.id)) {
+// Step 10, in part: a timestamp is one DER sequence with the seal's id in it. The page says that it does not check
+// who signed it.
+function checkTimestamp(timestamp, sealEntry) {
+  if (!isAbsent(timestamp) && !holdsImprint(timestamp, sealEntry.id)) {
     throw new Refusal("bad-timestamp", "The timestamp is not of this seal.");
   }
-  if (verdict.rules !== 1) throw new Refusal("newer-format", "The verdict was made under rules that are newer than this page.", 2);
-  return { head, seal, verdict, entries, trust, contract: receipt.contract };
+}
+
+function holdsImprint(timestamp, hexDigest) {
+  let der;
+  try {
+    der = fromBase64(timestamp);
+  } catch {
+    return false;
+  }
+  // 0x82 says that the length has two bytes, and 04 20 starts a string of 32 bytes.
+  const [tag, lengthForm, lengthHigh, lengthLow] = der;
+  const isOneSequence = tag === DER_SEQUENCE && lengthForm === 0x82 && lengthHigh * 256 + lengthLow === der.length - 4;
+  return isOneSequence && hex(der).includes(`0420${hexDigest}`);
+}
+
+// What several steps share
+
+function isAbsent(value) {
+  return value === undefined || value === null;
+}
+
+// Returns a subject's `ALGORITHM:HEX`. A subject with several digests gets a text that is no ref.
+function refOf(subject) {
+  const refs = Object.entries(subject.digest).map(([algorithm, digest]) => `${algorithm}:${digest}`);
+  return refs.join();
+}
+
+// Returns the ref of a subject that is only a name, such as a run.
+async function labelRef(algorithm, label) {
+  return `${algorithm}:${await sha256Hex(utf8(label.normalize("NFC")))}`;
+}
+
+function isWithdrawal(predicate) {
+  return predicate.action === "revoke" || predicate.action === "supersede";
+}
+
+function withdrawsSigner({ kind, predicate, refs }) {
+  return kind === "lifecycle" && isWithdrawal(predicate) && /^attest(Key|Identity):/.test(refs[0]);
+}
+
+// Returns true for evidence that carries another party's attestation.
+function wrapsAttestation({ kind, predicate }) {
+  if (kind !== "evidence") return false;
+  const types = [predicate.type, ...predicate.provides];
+  return types.includes("attestation") || !isAbsent(predicate.provenance.issuer);
 }

@@ -1,89 +1,248 @@
+// Runs the checks whenever the form changes, and shows the result.
 // Everything from the files goes into the page as text, never as markup.
 
-const byId = (name) => document.getElementById(name);
-const visible = (text) => String(text).replace(/(?![\n ])[\p{C}\p{Z}]/gu, (char) => `\\u{${char.codePointAt(0).toString(16)}}`);
+const MAX_CLAIMS_SHOWN = 500;
+const MAX_BAD_NEWS_SHOWN = 200;
+const MAX_BAD_NEWS_LENGTH = 400;
+const NOT_CHECKED = [
+  "that the evidence meets the contract: “attest receipt verify” recomputes that, for your own question",
+  "anything logged after the seal, or never logged",
+  "that the operator sealed honestly, which an audit of the log shows",
+  "timestamps, countersignatures, and who issued any attestation",
+];
 
+// Elements
+
+function byId(id) {
+  return document.getElementById(id);
+}
+
+// Makes an element. Each child is a node, a text, or a list of those. Empty ones are left out.
 function make(tag, className, ...children) {
-  const element = Object.assign(document.createElement(tag), { className });
-  element.append(...children.flat().filter(Boolean).map((each) => (each instanceof Node ? each : visible(each))));
+  const element = document.createElement(tag);
+  element.className = className;
+  for (const child of children.flat()) {
+    if (child) element.append(child instanceof Node ? child : makeVisible(child));
+  }
   return element;
 }
 
-const answer = (tone, title, word, text) => make("section", `answer ${tone}`, make("h2", "", title), make("strong", "", word), text);
-const badge = (name) => make("span", `badge ${KNOWN.looks[name][0]}`, KNOWN.looks[name].slice(1).join(" "));
-const pairs = (rows) => make("dl", "", rows.flatMap(([label, text]) => [make("dt", "", label), make("dd", "", text)]));
+// Spells out the characters that could hide or reorder text: controls, and any space but the plain one.
+function makeVisible(text) {
+  return String(text).replace(/(?![\n ])[\p{C}\p{Z}]/gu, (char) => `\\u{${char.codePointAt(0).toString(16)}}`);
+}
 
-async function shownResult({ head, seal, verdict, entries, trust, contract }) {
-  const ownerOf = (key) => trust.principals.find((each) => each.keys.includes(key));
-  const revoked = (key) => trust.revoked.includes(key) || entries.some((e) => withdraws(e.said) && e.refs[0] === `attestKey:${key}`);
-  const nameOf = (key) => (ownerOf(key)?.name ?? "a key that you do not know") + (revoked(key) ? " (revoked)" : "");
-  const { question } = verdict;
-  const file = byId("artifact").files[0];
-  const counted = new Set(verdict.claims.flatMap((claim) => claim.evidence).filter((e) => e.state === "admitted" && e.polarity === "supports").map((e) => e.id));
-  const doubts = [
-    !(ownerOf(verdict.signer)?.may?.includes("verify") && !revoked(verdict.signer)) && "Your trust file does not let its issuer give verdicts.",
-    entries.some((e) => counted.has(e.id) && !wraps(e) && (!ownerOf(e.said.signer) || revoked(e.said.signer))) && "It rests on a key that you do not trust, or have revoked.",
-    file && `sha256:${hex(await sha256(new Uint8Array(await file.arrayBuffer())))}` !== refOf(question.subject) && `It is not about ${file.name}.`,
-  ].filter(Boolean);
-  const [tone, sign, word] = KNOWN.looks[verdict.status];
-  const said = `${nameOf(verdict.signer)} says “${word}”. This page did not recompute that.`;
-  const bad = entries.filter(({ said }) => said.polarity === "refutes" || ["failed", "blocked"].includes(said.state));
-  const what = ({ kind, said }) => [said.type ?? said.action ?? kind, said.state, said.reason, ...[said.facts?.problems ?? []].flat()].filter((e) => typeof e === "string").join(": ");
+function heading(text) {
+  return make("h2", "", text);
+}
+
+function answerBox(tone, title, headline, text) {
+  return make("section", `answer ${tone}`, heading(title), make("strong", "", headline), text);
+}
+
+function statusBadge(status) {
+  const [tone, sign, word] = KNOWN.looks[status];
+  return make("span", `badge ${tone}`, `${sign} ${word}`);
+}
+
+function definitionList(rows) {
+  const terms = rows.flatMap(([label, text]) => [make("dt", "", label), make("dd", "", text)]);
+  return make("dl", "", terms);
+}
+
+// Signers, as the recipient knows them. `checked` is what `checkReceipt` returned.
+
+function ownerOf(keyId, checked) {
+  return checked.trust.principals.find((principal) => principal.keyIds.includes(keyId));
+}
+
+function isRevoked(keyId, checked) {
+  if (checked.trust.revoked.includes(keyId)) return true;
+  return checked.entries.some((entry) => isWithdrawal(entry.predicate) && entry.refs[0] === `attestKey:${keyId}`);
+}
+
+function isTrusted(keyId, checked) {
+  return ownerOf(keyId, checked) !== undefined && !isRevoked(keyId, checked);
+}
+
+function signerName(keyId, checked) {
+  const name = ownerOf(keyId, checked)?.name ?? "a key that you do not know";
+  return isRevoked(keyId, checked) ? `${name} (revoked)` : name;
+}
+
+// Lists the reasons not to rely on an intact verdict. `artifact` is the file that it should be about, if any.
+async function doubtsAbout(checked, artifact) {
+  const { signer, question } = checked.verdict;
+  const doubts = [];
+  if (!ownerOf(signer, checked)?.may?.includes("verify") || isRevoked(signer, checked)) {
+    doubts.push("Your trust file does not let its issuer give verdicts.");
+  }
+  if (restsOnUntrustedKey(checked)) {
+    doubts.push("It rests on a key that you do not trust, or have revoked.");
+  }
+  if (artifact && (await contentRef(await bytesOf(artifact))) !== refOf(question.subject)) {
+    doubts.push(`It is not about ${artifact.name}.`);
+  }
+  return doubts;
+}
+
+// A wrapped attestation counts by its issuer, whom this page does not check, and not by the key that logged it.
+function restsOnUntrustedKey(checked) {
+  const findings = checked.verdict.claims.flatMap((claim) => claim.evidence);
+  const support = findings.filter((finding) => finding.state === "admitted" && finding.polarity === "supports");
+  const supportIds = new Set(support.map((finding) => finding.id));
+  return checked.entries.some(
+    (entry) => supportIds.has(entry.id) && !wrapsAttestation(entry) && !isTrusted(entry.predicate.signer, checked),
+  );
+}
+
+// The result
+
+async function showChecked(checked) {
+  const artifact = byId("artifact").files[0];
+  const doubts = await doubtsAbout(checked, artifact);
+  const intact = "The checkpoint, every signature and every proof hold, and no sealed entry is left out.";
+  const integrityBox = answerBox("calm", "Integrity, checked here", "✓ Intact", intact);
+  const claims = checked.verdict.claims.slice(0, MAX_CLAIMS_SHOWN);
+  const limits = NOT_CHECKED.map((text) => make("li", "", text));
   return [
-    make("div", "pair",
-      answer("calm", "Integrity, checked here", "✓ Intact", "The checkpoint, every signature and every proof hold, and no sealed entry is left out."),
-      doubts.length ? answer("bad", "The issuer's verdict", "! Do not rely on it", `${doubts.join(" ")} ${said}`) : answer(tone, "The issuer's verdict", `${sign} ${word}`, said)),
-    make("h2", "", "Is this what you asked about?"),
-    make("div", "card", pairs([
-      ["Subject", question.subject.name], ["Digest", refOf(question.subject) + (file && !doubts.length ? `, which is that of ${file.name}` : "")],
-      ["Gate", question.gate ?? "none"], ...Object.entries(question.scope), ["Sealed", `${seal.time}, by ${head.origin}`], ["Witnesses", String(head.witnesses)],
-    ]), make("details", "", make("summary", "", "The contract that the issuer judged by"), Object.assign(make("pre", "", contract), { tabIndex: 0 }))),
-    make("h2", "", "Claims, as the issuer judged them"),
-    ...verdict.claims.slice(0, 500).map((claim) => make("section", "card", make("header", "", badge(claim.status), make("h3", "", claim.id)))),
-    make("h2", "", `Bad news in the receipt: ${bad.length} of ${entries.length} entries`),
-    ...bad.slice(0, 200).map((each) => make("p", "warning plain", `Entry ${each.index}, by ${nameOf(each.said.signer)}: ${what(each).slice(0, 400)}`)),
-    make("h2", "", "What this page does not check"),
-    make("div", "card", make("ul", "", [
-      "that the evidence meets the contract: “attest receipt verify” recomputes that, for your own question",
-      "anything logged after the seal, or never logged",
-      "that the operator sealed honestly, which an audit of the log shows",
-      "timestamps, countersignatures, and who issued any attestation",
-    ].map((each) => make("li", "", each)))),
+    make("div", "pair", integrityBox, verdictBox(checked, doubts)),
+    heading("Is this what you asked about?"),
+    questionCard(checked, doubts.length === 0 ? artifact : undefined),
+    heading("Claims, as the issuer judged them"),
+    ...claims.map(claimCard),
+    ...badNewsSection(checked),
+    heading("What this page does not check"),
+    make("div", "card", make("ul", "", limits)),
   ];
 }
 
-let turn = 0;
+function verdictBox(checked, doubts) {
+  const [tone, sign, word] = KNOWN.looks[checked.verdict.status];
+  const issuer = signerName(checked.verdict.signer, checked);
+  const attribution = `${issuer} says “${word}”. This page did not recompute that.`;
+  if (doubts.length > 0) {
+    return answerBox("bad", "The issuer's verdict", "! Do not rely on it", `${doubts.join(" ")} ${attribution}`);
+  }
+  return answerBox(tone, "The issuer's verdict", `${sign} ${word}`, attribution);
+}
+
+function questionCard({ checkpoint, seal, verdict, contract }, matchingArtifact) {
+  const { subject, gate, scope } = verdict.question;
+  let digest = refOf(subject);
+  if (matchingArtifact) digest += `, which is that of ${matchingArtifact.name}`;
+  const rows = [
+    ["Subject", subject.name],
+    ["Digest", digest],
+    ["Gate", gate ?? "none"],
+    ...Object.entries(scope),
+    ["Sealed", `${seal.time}, by ${checkpoint.origin}`],
+    ["Witnesses", String(checkpoint.witnessCount)],
+  ];
+  const contractText = make("pre", "", contract);
+  // So that it can be scrolled from the keyboard.
+  contractText.tabIndex = 0;
+  const contractTitle = make("summary", "", "The contract that the issuer judged by");
+  return make("div", "card", definitionList(rows), make("details", "", contractTitle, contractText));
+}
+
+function claimCard(claim) {
+  return make("section", "card", make("header", "", statusBadge(claim.status), make("h3", "", claim.id)));
+}
+
+function badNewsSection(checked) {
+  const badNews = checked.entries.filter(isBadNews);
+  const warnings = badNews.slice(0, MAX_BAD_NEWS_SHOWN).map((entry) => {
+    const signer = signerName(entry.predicate.signer, checked);
+    const summary = summaryOf(entry).slice(0, MAX_BAD_NEWS_LENGTH);
+    return make("p", "warning plain", `Entry ${entry.index}, by ${signer}: ${summary}`);
+  });
+  return [heading(`Bad news in the receipt: ${badNews.length} of ${checked.entries.length} entries`), ...warnings];
+}
+
+function isBadNews({ predicate }) {
+  return predicate.polarity === "refutes" || predicate.state === "failed" || predicate.state === "blocked";
+}
+
+// Facts can hold anything, so only the parts that are text are kept.
+function summaryOf({ kind, predicate }) {
+  const problems = [predicate.facts?.problems ?? []].flat();
+  const parts = [predicate.type ?? predicate.action ?? kind, predicate.state, predicate.reason, ...problems];
+  return parts.filter((part) => typeof part === "string").join(": ");
+}
+
+function showFailure(error) {
+  let text = `This browser cannot make the checks: ${error.message}`;
+  if (error instanceof Refusal) text = `${error.message} (${error.code})`;
+  const integrityBox =
+    error.exit === EXIT_BROKEN
+      ? answerBox("bad", "Integrity, checked here", "! Broken", text)
+      : answerBox("doubt", "Integrity", "? Not checked", text);
+  const warning = "Nothing in this receipt can be relied on.";
+  return [make("div", "pair", integrityBox, answerBox("plain", "The issuer's verdict", "Not shown", warning))];
+}
+
+// The form
+
+async function bytesOf(file) {
+  return new Uint8Array(await file.arrayBuffer());
+}
+
+async function chosenBytes(inputId) {
+  const file = byId(inputId).files[0];
+  return file ? bytesOf(file) : undefined;
+}
+
+// Lists the trust file's logs in the form, and returns the origin that is chosen, which may be empty.
+function offerLogs(trust) {
+  const select = byId("origin");
+  const origins = trust.logs.map((log) => log.origin);
+  const chosen = origins.includes(select.value) ? select.value : "";
+  byId("logs").hidden = origins.length < 2;
+  select.replaceChildren(...["", ...origins].map((origin) => new Option(origin, origin, false, origin === chosen)));
+  return chosen;
+}
+
+// Checks the chosen files, and returns the elements to show. There are none until both files are chosen.
+async function checkChosenFiles() {
+  try {
+    const [receiptBytes, trustBytes] = await Promise.all([chosenBytes("receipt"), chosenBytes("trust")]);
+    if (!receiptBytes || !trustBytes) return [];
+    if (!crypto.subtle) throw new Error("open this page from a file, or over HTTPS");
+    const origin = offerLogs(await readTrust(trustBytes));
+    return await showChecked(await checkReceipt(receiptBytes, trustBytes, origin));
+  } catch (error) {
+    return showFailure(error);
+  }
+}
+
+let latestRefresh = 0;
 
 async function refresh() {
-  const own = ++turn;
+  latestRefresh += 1;
+  const thisRefresh = latestRefresh;
   byId("result").replaceChildren();
-  let shown = [];
-  try {
-    const [receipt, trust] = await Promise.all(["receipt", "trust"].map(async (name) => byId(name).files[0] && new Uint8Array(await byId(name).files[0].arrayBuffer())));
-    if (!receipt || !trust) return;
-    if (!crypto.subtle) throw new Error("open this page from a file, or over HTTPS");
-    const origins = (await readTrust(trust)).logs.map((each) => each.origin);
-    const chosen = origins.includes(byId("origin").value) ? byId("origin").value : "";
-    byId("logs").hidden = origins.length < 2;
-    byId("origin").replaceChildren(...["", ...origins].map((each) => new Option(each, each, false, each === chosen)));
-    shown = await shownResult(await checkReceipt(receipt, trust, chosen));
-  } catch (error) {
-    const text = error instanceof Refusal ? `${error.message} (${error.code})` : `This browser cannot make the checks: ${error.message}`;
-    const first = error.exit === 6 ? answer("bad", "Integrity, checked here", "! Broken", text) : answer("doubt", "Integrity", "? Not checked", text);
-    shown = [make("div", "pair", first, answer("plain", "The issuer's verdict", "Not shown", "Nothing in this receipt can be relied on."))];
+  const elements = await checkChosenFiles();
+  // A slow check of earlier files must not replace the result for later ones.
+  if (thisRefresh === latestRefresh) byId("result").replaceChildren(...elements);
+}
+
+// Puts each dropped file into the input for a receipt or for a trust file, by what it holds.
+async function takeDroppedFiles(event) {
+  if (event.target.id === "artifact") return;
+  event.preventDefault();
+  for (const file of [...event.dataTransfer.files]) {
+    // Without its zero bytes, UTF-16 reads as ASCII.
+    const text = (await file.text()).replaceAll("\0", "");
+    const input = byId(text.includes("vnd.attest.receipt") ? "receipt" : "trust");
+    // An input's files can only be set from a DataTransfer.
+    const transfer = new DataTransfer();
+    transfer.items.add(file);
+    input.files = transfer.files;
   }
-  if (own === turn) byId("result").replaceChildren(...shown);
+  refresh();
 }
 
 document.addEventListener("change", refresh);
 document.addEventListener("dragover", (event) => event.preventDefault());
-document.addEventListener("drop", async (event) => {
-  if (event.target.id === "artifact") return;
-  event.preventDefault();
-  for (const file of [...event.dataTransfer.files]) {
-    const held = new DataTransfer();
-    held.items.add(file);
-    byId((await file.text()).replaceAll("\0", "").includes("vnd.attest.receipt") ? "receipt" : "trust").files = held.files;
-  }
-  refresh();
-});
+document.addEventListener("drop", takeDroppedFiles);
