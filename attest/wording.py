@@ -4,7 +4,7 @@
 def plural(count: int, noun: str, many: str | None = None) -> str:
     """Returns "1 file" or "2 files". `many` is the plural of a noun that does not just take an s."""
     if count == 1:
-        return f"1 {noun}"
+        return f"{count} {noun}"
     return f"{count} {many or noun + 's'}"
 
 
