@@ -1,49 +1,65 @@
-"""What `cargo test` and `go test -v` print. Neither writes a report, and both exit 0 when there are no tests."""
+"""Reads what `cargo test` and `go test -v` print. Neither writes a report, and both exit 0 when there are no tests."""
 
 import re
 from collections.abc import Iterable
 
-from attest.collect.reports.tally import Result, Tally
+from attest.collect.reports.tally import CaseResult, Tally
 
-LOOKS_LIKE_CARGO = r"(?m)^running \d+ tests?\s*$"
-LOOKS_LIKE_GO = r"(?m)^(?:=== RUN   \S|(?:ok  |\?   |FAIL)\t\S)"
+CARGO_MARK = r"(?m)^running \d+ tests?\s*$"
+GO_MARK = r"(?m)^(?:=== RUN   \S|(?:ok  |\?   |FAIL)\t\S)"
 
-_CARGO_SUMMARY = re.compile(r"test result: (\w+)\. (\d{1,9}) passed; (\d{1,9}) failed; (\d{1,9}) ignored;")
-_GO_RESULTS: dict[str, Result] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
+_CARGO_FAILURE = re.compile(r"test (?P<test>.+) \.\.\. FAILED")
+_CARGO_SUMMARY = re.compile(
+    r"test result: (?P<status>\w+)\. "
+    r"(?P<passed>\d{1,9}) passed; (?P<failed>\d{1,9}) failed; (?P<skipped>\d{1,9}) ignored;"
+)
+_GO_CASE = re.compile(r"\s*--- (?P<status>PASS|FAIL|SKIP): (?P<test>\S+)")
+_GO_RESULTS: dict[str, CaseResult] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
 
 
 def read_cargo(lines: Iterable[str], name: str, tally: Tally) -> None:
-    unfinished = 0
+    """Adds each test binary's summary to the tally, with a fault if one failed, or started and printed no summary."""
+    unfinished_binaries = 0
     for line in lines:
-        if re.fullmatch(LOOKS_LIKE_CARGO, line):
-            unfinished += 1
-        elif failed := re.fullmatch(r"test (.+) \.\.\. FAILED", line):
-            tally.name_failure(failed[1])
+        if re.fullmatch(CARGO_MARK, line):
+            unfinished_binaries += 1
+        elif failure := _CARGO_FAILURE.fullmatch(line):
+            tally.name_failure(failure["test"])
         elif summary := _CARGO_SUMMARY.match(line):
-            unfinished -= 1
-            for result, count in zip(("passed", "failed", "skipped"), summary.groups()[1:], strict=True):
-                tally.counts[result] += int(count)
-            if summary[1] != "ok" or int(summary[3]):
-                tally.fault(f"{name}: a test binary failed")
-    if unfinished:
-        tally.fault(f"{name}: a test binary did not finish")
+            unfinished_binaries -= 1
+            for result in ("passed", "failed", "skipped"):
+                tally.counts[result] += int(summary[result])
+            if summary["status"] != "ok" or int(summary["failed"]):
+                tally.add_fault(f"{name}: a test binary failed")
+    if unfinished_binaries:
+        tally.add_fault(f"{name}: a test binary did not finish")
 
 
 def read_go(lines: Iterable[str], name: str, tally: Tally) -> None:
-    unfinished = False
-    passed: set[str] = set()
+    """Adds each test and subtest to the tally, with a fault if a package failed, or if the last did not finish."""
+    in_package = False
+    real_passes: set[str] = set()
     for line in lines:
-        if case := re.match(r"\s*--- (PASS|FAIL|SKIP): (\S+)", line):
-            tally.add(case[2], _GO_RESULTS[case[1]])
+        if case := _GO_CASE.match(line):
+            test = case["test"]
+            result = _GO_RESULTS[case["status"]]
+            tally.add(test, result)
             # A test with subtests passes even if they were all skipped, so only they can show a pass.
-            for parent in passed.intersection(case[2][: each.start()] for each in re.finditer("/", case[2])):
-                passed.remove(parent)
-                tally.hollow += 1
-            passed.update([case[2]] if case[1] == "PASS" else ())
+            passed_parents = real_passes.intersection(_parents_of(test))
+            real_passes -= passed_parents
+            tally.empty_passes += len(passed_parents)
+            if result == "passed":
+                real_passes.add(test)
+        elif line.startswith("=== RUN"):
+            in_package = True
         elif line.startswith(("ok  \t", "FAIL\t")):
-            unfinished = False
+            in_package = False
             if line.startswith("FAIL"):
-                tally.fault(f"{name}: {' '.join(line.split())}")
-        unfinished |= line.startswith("=== RUN")
-    if unfinished:
-        tally.fault(f"{name}: a package's tests did not finish")
+                tally.add_fault(f"{name}: {' '.join(line.split())}")
+    if in_package:
+        tally.add_fault(f"{name}: a package's tests did not finish")
+
+
+def _parents_of(test: str) -> Iterable[str]:
+    """Gives `A` and `A/b` for the subtest `A/b/c`."""
+    return (test[: slash.start()] for slash in re.finditer("/", test))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
-from attest.collect import globs as paths
+from attest.collect import globs
 from attest.collect.observation import CollectorContext, Observation
 from attest.collect.reports.reader import Reports
 from attest.collect.tree import screenshot
@@ -17,42 +17,48 @@ from attest.wire.text import valid_unicode
 
 
 def collect_report(method: ReportMethod, context: CollectorContext) -> Observation:
-    files: list[Path] = []
-    for pattern in method.paths:
-        found = paths.matching(pattern, context.root)
-        if not found:
-            hint = "name the files in it, as DIR/*.xml" if (context.root / pattern).is_dir() else "check the path"
-            raise AttestError("unreadable-file", f"{shown(context.root / pattern)}: no report is there", hint)
-        files += found
+    """Adds up the reports that match the method's globs. attest did not see them written, so they are not observed."""
+    files = [path for pattern in method.paths for path in _matching_files(pattern, context.root)]
     reports = Reports(context.redactor, method.fail_on, screenshot_loader(context.root, lambda _: True))
-    for path in paths.distinct(files):
+    for path in globs.distinct(files):
         reports.read(path, valid_unicode(os.path.relpath(path, context.root)))
     problems = reports.problems()
     # A later `run --report` would take the file out of the tree, and leave this item on a tree that is gone.
     context.exclude(files)
     # The tests ran when the report was written, however much later it is collected.
-    written = datetime.fromtimestamp(min(path.stat().st_mtime for path in files), UTC)
+    written_at = datetime.fromtimestamp(min(path.stat().st_mtime for path in files), UTC)
+    digest = reports.digests[0] if len(reports.digests) == 1 else None
     return Observation(
         method=method.captured(),
         names=reports.names,
         subjects=[context.subject or context.tree.fingerprint()],
         refutes=bool(problems),
         facts={**reports.facts(), "problems": problems},
-        source=Origin(
-            "file", " ".join(method.paths), content_digest=reports.digests[0] if len(reports.digests) == 1 else None
-        ),
+        source=Origin("file", " ".join(method.paths), content_digest=digest),
         observed=False,
-        observed_at=min(written, datetime.now(UTC)),
+        observed_at=min(written_at, datetime.now(UTC)),
         attachments=reports.attachments,
     )
 
 
-def screenshot_loader(base: Path, counts: Callable[[Path], bool]) -> Callable[[str], bytes | None]:
+def screenshot_loader(base: Path, may_count: Callable[[Path], bool]) -> Callable[[str], bytes | None]:
+    """Returns a function that reads a screenshot by its path from `base`, or gives None if it cannot or may not."""
+
     def load(name: str) -> bytes | None:
         path = base / name
         try:
-            return read_file(path, "screenshot", screenshot.MAX_BYTES) if path.is_file() and counts(path) else None
+            if path.is_file() and may_count(path):
+                return read_file(path, "screenshot", screenshot.MAX_BYTES)
         except (AttestError, OSError, ValueError):
-            return None
+            pass
+        return None
 
     return load
+
+
+def _matching_files(pattern: str, root: Path) -> list[Path]:
+    files = globs.matching(pattern, root)
+    if not files:
+        hint = "name the files in it, as DIR/*.xml" if (root / pattern).is_dir() else "check the path"
+        raise AttestError("unreadable-file", f"{shown(root / pattern)}: no report is there", hint)
+    return files

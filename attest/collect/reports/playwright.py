@@ -1,4 +1,4 @@
-"""Playwright's JSON report, with what attest's reporter and fixture attach to it."""
+"""Reads Playwright's JSON report, with what attest's reporter and fixture attach to it."""
 
 import base64
 import json
@@ -10,74 +10,79 @@ import msgspec
 from msgspec import Struct
 
 from attest.collect.observation import Attachment
-from attest.collect.reports.tally import Result, Tally
+from attest.collect.reports.tally import CaseResult, Tally
 from attest.collect.tree.screenshot import media_type_of
-from attest.model.collectors.parameters import GUI_NAMES
 from attest.model.statements.subject import content_ref
 
 MAX_STEPS = 500
 MAX_SCREENSHOTS = 100
 MAX_TEXT = 2000
 _MAX_TITLE = 300
+# Secrets in these members would escape redaction, so the snapshot leaves them out.
+_UNKEPT_KEYS = ("body", "buffer", "config")
 
 
-class _Part(Struct, rename="camel"):
-    pass
+class _PlaywrightObject(Struct, rename="camel"):
+    """An object of the report. Only the members that attest reads are declared."""
 
 
-class _Attached(_Part):
+class _PlaywrightAttachment(_PlaywrightObject):
     name: str = ""
     content_type: str = ""
     path: str | None = None
     body: str | None = None
 
 
-class _Step(_Part):
+class _PlaywrightStep(_PlaywrightObject):
     title: str
     assertion: bool = False
     error: Any = None
 
 
-class _Attempt(_Part):
+class _PlaywrightAttempt(_PlaywrightObject):
     status: str | None = None
-    steps: list[_Step] = []
-    attachments: list[_Attached] = []
+    steps: list[_PlaywrightStep] = []
+    attachments: list[_PlaywrightAttachment] = []
 
 
-class _Test(_Part):
+class _PlaywrightTest(_PlaywrightObject):
+    """A spec as it ran in one project, such as one browser."""
+
     status: str
     expected_status: str = "passed"
     project_name: str | None = None
-    results: list[_Attempt] = []
+    results: list[_PlaywrightAttempt] = []
 
 
-class _Spec(_Part):
+class _PlaywrightSpec(_PlaywrightObject):
     title: str = ""
     ok: bool = True
-    tests: list[_Test] = []
+    tests: list[_PlaywrightTest] = []
 
 
-class _Suite(_Part):
+class _PlaywrightSuite(_PlaywrightObject):
     title: str = ""
-    specs: list[_Spec] = []
-    suites: "list[_Suite]" = []
+    specs: list[_PlaywrightSpec] = []
+    suites: "list[_PlaywrightSuite]" = []
 
 
-class _Stats(_Part):
+class _PlaywrightStats(_PlaywrightObject):
     unexpected: int = 0
 
 
-class _Error(_Part):
+class _PlaywrightError(_PlaywrightObject):
     message: str = "an error"
 
 
-class _Report(_Part):
-    suites: list[_Suite]
-    errors: list[_Error] = []
-    stats: _Stats | None = None
+class _PlaywrightReport(_PlaywrightObject):
+    suites: list[_PlaywrightSuite]
+    errors: list[_PlaywrightError] = []
+    stats: _PlaywrightStats | None = None
 
 
-class _Page(_Part):
+class _PageState(_PlaywrightObject):
+    """What attest's fixture attaches: the URLs that a test visited, and the page on which it ended."""
+
     visited: list[str]
     url: str
     title: str
@@ -85,104 +90,147 @@ class _Page(_Part):
 
 
 class Browsing:
-    """What the tests did in a browser. `load` gives a screenshot's bytes, or None if it may not count."""
+    """What the tests did in a browser: their steps, assertions, pages and screenshots.
 
-    def __init__(self, load: Callable[[str], bytes | None], clean: Callable[[str], str]) -> None:
-        self._load = load
-        self._clean = clean
-        self.steps: list[str] = []
-        self.assertions = {"passed": 0, "failed": 0}
-        self.visited: list[str] = []
-        self.final: dict[str, str] | None = None
-        self.screenshots: list[Attachment] = []
-        self.record: list[dict[str, Any]] = []
+    `load_screenshot` gives a screenshot's bytes, or None if it may not count.
+    """
 
-    def add(self, test: str, attempt: _Attempt) -> None:
-        steps, page = attempt.steps, None
-        for each in attempt.attachments:
-            body = base64.b64decode(each.body) if each.body else None
-            if each.name == "attest-steps" and body:
-                steps = msgspec.json.decode(body, type=list[_Step])
-            elif each.name == "attest-page" and body:
-                page = msgspec.json.decode(body, type=_Page)
-            elif each.content_type.startswith("image/") and len(self.screenshots) < MAX_SCREENSHOTS:
-                picture = body or (self._load(each.path) if each.path else None)
-                if picture and (media_type := media_type_of(picture)):
-                    self.screenshots.append(Attachment(f"screenshot:{len(self.screenshots) + 1}", picture, media_type))
-        titles = [self._clean(each.title)[:_MAX_TITLE] for each in steps]
-        self.steps += [title for title, each in zip(titles, steps, strict=True) if not each.assertion]
-        for each_step in steps:
-            if each_step.assertion:
-                self.assertions["failed" if each_step.error else "passed"] += 1
-        state = None
-        if page is not None and page.visited:
-            self.visited += map(self._clean, page.visited)
-            texts = {"url": page.url, "title": page.title, "text": page.text}
-            state = self.final = {key: self._clean(text)[:MAX_TEXT] for key, text in texts.items()}
-        self.record.append({"test": self._clean(test), "status": attempt.status, "steps": titles, "page": state})
+    def __init__(self, load_screenshot: Callable[[str], bytes | None], redact: Callable[[str], str]) -> None:
+        self._load_screenshot = load_screenshot
+        self._redact = redact
+        self._actions: list[str] = []  # The steps that are not assertions.
+        self._assertions = {"passed": 0, "failed": 0}
+        self._visited: list[str] = []
+        self._final_page: dict[str, str] | None = None
+        self._screenshots: list[Attachment] = []
+        self._tests: list[dict[str, Any]] = []
+
+    def add(self, test: str, attempt: _PlaywrightAttempt) -> None:
+        """Records one attempt at a test. Steps from attest's reporter take the place of Playwright's own."""
+        steps = attempt.steps
+        page = None
+        for attachment in attempt.attachments:
+            body = base64.b64decode(attachment.body) if attachment.body else None
+            if attachment.name == "attest-steps" and body:
+                steps = msgspec.json.decode(body, type=list[_PlaywrightStep])
+            elif attachment.name == "attest-page" and body:
+                page = msgspec.json.decode(body, type=_PageState)
+            elif attachment.content_type.startswith("image/"):
+                self._add_screenshot(body, attachment.path)
+        titles = [self._add_step(step) for step in steps]
+        page_facts = self._add_page(page) if page is not None and page.visited else None
+        self._tests.append({"test": self._redact(test), "status": attempt.status, "steps": titles, "page": page_facts})
 
     def facts(self) -> dict[str, Any]:
-        """Only what the run really has, since each name here is one that the evidence provides."""
-        values = (
-            self.visited[0][:MAX_TEXT] if self.visited else None,
-            self.steps[:MAX_STEPS],
-            [content_ref(each.content) for each in self.screenshots],
-            self.assertions if any(self.assertions.values()) else None,
-            self.final,
-        )
-        facts = {name: value for name, value in zip(GUI_NAMES, values, strict=True) if value}
-        origins = {f"{each.scheme}://{each.netloc}" for each in map(urlsplit, map(_unmasked, self.visited))}
-        return facts | ({"origins": sorted(origins)} if origins else {})
+        """Returns only the facts that the run really has, since the evidence provides each of GUI_NAMES among them."""
+        facts = {
+            "target_url": self._visited[0][:MAX_TEXT] if self._visited else None,
+            "executed_steps": self._actions[:MAX_STEPS],
+            "screenshots": [content_ref(screenshot.content) for screenshot in self._screenshots],
+            "assertion_results": self._assertions if any(self._assertions.values()) else None,
+            "final_page_state": self._final_page,
+            "origins": sorted({_origin_of(url) for url in self._visited}),
+        }
+        return {name: value for name, value in facts.items() if value}
 
     def attachments(self) -> list[Attachment]:
-        steps = json.dumps(self.record, indent=1).encode()
-        return [Attachment("steps", steps, "application/json"), *self.screenshots] if self.record else []
+        """Returns a record of each test's steps, then the screenshots. There are none if no test ran."""
+        if not self._tests:
+            return []
+        record = json.dumps(self._tests, indent=1).encode()
+        return [Attachment("steps", record, "application/json"), *self._screenshots]
+
+    def _add_screenshot(self, picture: bytes | None, path: str | None) -> None:
+        if len(self._screenshots) >= MAX_SCREENSHOTS:
+            return
+        if not picture and path:
+            picture = self._load_screenshot(path)
+        if not picture:
+            return
+        media_type = media_type_of(picture)
+        if media_type:
+            self._screenshots.append(Attachment(f"screenshot:{len(self._screenshots) + 1}", picture, media_type))
+
+    def _add_step(self, step: _PlaywrightStep) -> str:
+        """Records an action or counts an assertion, and returns its redacted title."""
+        title = self._redact(step.title)[:_MAX_TITLE]
+        if step.assertion:
+            self._assertions["failed" if step.error else "passed"] += 1
+        else:
+            self._actions.append(title)
+        return title
+
+    def _add_page(self, page: _PageState) -> dict[str, str]:
+        """Records where a test went, and returns its last page, redacted."""
+        self._visited += map(self._redact, page.visited)
+        texts = {"url": page.url, "title": page.title, "text": page.text}
+        self._final_page = {key: self._redact(text)[:MAX_TEXT] for key, text in texts.items()}
+        return self._final_page
 
 
 def read_playwright(data: bytes, name: str, tally: Tally, browsing: Browsing) -> bytes:
-    """Returns the report without its configuration and encoded bodies, where secrets would escape redaction."""
-    report = msgspec.json.decode(data, type=_Report)
-    failures = unrun = 0
-    for title, spec, test in _tests(report.suites, ()):
-        result = _result(test)
-        failures += result in ("failed", "errored")
-        unrun += not test.results and test.expected_status != "skipped"
+    """Adds a report's tests to the tally, and the last attempt at each to `browsing`.
+
+    Returns the report without its configuration and encoded bodies, where secrets would escape redaction.
+    """
+    report = msgspec.json.decode(data, type=_PlaywrightReport)
+    failures = 0
+    not_run = 0
+    for title, spec, test in _all_tests(report.suites, ()):
+        result = _result_of(test)
+        if result in ("failed", "errored"):
+            failures += 1
+        if not test.results and test.expected_status != "skipped":
+            not_run += 1
         tally.add(title, result, flaky=test.status == "flaky")
-        if not spec.ok and all(_result(each) in ("passed", "skipped") for each in spec.tests):
-            tally.fault(f"{name}: '{title}' is marked as failed")
+        if _has_unexplained_failure(spec):
+            tally.add_fault(f"{name}: '{title}' is marked as failed")
         if test.results and result != "skipped":
             browsing.add(title, test.results[-1])
+
     for error in report.errors:
-        tally.fault(f"{name}: an error outside any test: {error.message.strip().partition(chr(10))[0]}")
-    if unrun and not failures:
-        tally.fault(f"{name}: {unrun} of the tests did not run")
+        first_line = error.message.strip().partition("\n")[0]
+        tally.add_fault(f"{name}: an error outside any test: {first_line}")
+    if not_run and not failures:
+        tally.add_fault(f"{name}: {not_run} of the tests did not run")
     if report.stats and report.stats.unexpected > failures:
-        tally.fault(f"{name}: its stats count failures that no test explains")
-    hidden = ("body", "buffer", "config")
-    plain = json.loads(data, object_hook=lambda found: {key: each for key, each in found.items() if key not in hidden})
-    return json.dumps(plain, indent=1).encode()
+        tally.add_fault(f"{name}: its stats count failures that no test explains")
+    return json.dumps(json.loads(data, object_hook=_without_unkept_keys), indent=1).encode()
 
 
-def _tests(suites: list[_Suite], path: tuple[str, ...]) -> Iterator[tuple[str, _Spec, _Test]]:
+def _all_tests(
+    suites: list[_PlaywrightSuite], outer_titles: tuple[str, ...]
+) -> Iterator[tuple[str, _PlaywrightSpec, _PlaywrightTest]]:
+    """Yields each test at any depth, after its full title and its spec."""
     for suite in suites:
+        titles = (*outer_titles, suite.title)
         for spec in suite.specs:
             for test in spec.tests:
-                yield " > ".join(filter(None, (test.project_name, *path, suite.title, spec.title))), spec, test
-        yield from _tests(suite.suites, (*path, suite.title))
+                yield " > ".join(filter(None, (test.project_name, *titles, spec.title))), spec, test
+        yield from _all_tests(suite.suites, titles)
 
 
-def _result(test: _Test) -> Result:
-    last = test.results[-1].status if test.results else None
-    if last == "interrupted" or test.status not in ("expected", "unexpected", "flaky", "skipped"):
+def _result_of(test: _PlaywrightTest) -> CaseResult:
+    last_status = test.results[-1].status if test.results else None
+    if last_status == "interrupted" or test.status not in ("expected", "unexpected", "flaky", "skipped"):
         return "errored"
     if test.status == "unexpected":
         return "failed"
     # An expected failure, from test.fail(), shows nothing to work.
-    if test.status == "skipped" or test.expected_status != "passed" or last in (None, "skipped"):
+    if test.status == "skipped" or test.expected_status != "passed" or last_status in (None, "skipped"):
         return "skipped"
-    return "passed" if last == "passed" else "failed"
+    return "passed" if last_status == "passed" else "failed"
 
 
-def _unmasked(url: str) -> str:
-    """The mask's brackets would be taken for an IPv6 address."""
-    return url.replace("[REDACTED]", "REDACTED")
+def _has_unexplained_failure(spec: _PlaywrightSpec) -> bool:
+    return not spec.ok and all(_result_of(test) in ("passed", "skipped") for test in spec.tests)
+
+
+def _without_unkept_keys(members: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in members.items() if key not in _UNKEPT_KEYS}
+
+
+def _origin_of(url: str) -> str:
+    # The brackets of a redaction would be taken for an IPv6 address.
+    parts = urlsplit(url.replace("[REDACTED]", "REDACTED"))
+    return f"{parts.scheme}://{parts.netloc}"

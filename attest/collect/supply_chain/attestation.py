@@ -1,4 +1,4 @@
-"""Another party's attestations about the subject, each wrapped with its original."""
+"""`collect attestation`: wraps each of another party's statements about the subject, with its original."""
 
 import hashlib
 import re
@@ -17,54 +17,93 @@ from attest.model.statements.subject import GIT_TREE, Subject, content_ref
 from attest.model.third_party.envelopes import MAX_BYTES, Attestation, read_attestations
 from attest.model.third_party.predicates import GIT_COMMIT, STRONG_ALGORITHMS, meaning_of
 from attest.verify.issuers import issuers_of
+from attest.wire.text import UndecodableError
 from attest.wording import plural, some_of
 
 # The verifier reads every fact from the original, so the wrapper need not repeat a large one.
 MAX_REPEATED_BYTES = 256 << 10
+_LARGE_FACTS = ("predicate", "purls", "packages", "license_text")
+_NAME_THE_FILE = "name the artifact itself with --subject FILE"
+
+# Pairs of an algorithm and a hex digest.
+_Digests = set[tuple[str, str]]
 
 
 def collect_attestation(method: AttestationMethod, context: CollectorContext) -> Observation:
+    """Returns an observation for each statement in the file that is about the subject: one, with the rest as siblings.
+
+    Raises `bad-attestation`, or `wrong-subject` if no statement is about the subject.
+    """
     path = context.root / method.path
+    attestations = _read(path)
+    subject = context.subject or context.tree.fingerprint()
+    subject_digests = _digests_of(subject, attestations, context)
+    # By their originals, so that a statement which the file repeats is wrapped once.
+    matching: dict[bytes, Attestation] = {}
+    others = []
+    for attestation in attestations:
+        if attestation.digests & subject_digests:
+            matching[attestation.original] = attestation
+        else:
+            others.append(attestation)
+
+    if not matching:
+        raise _about_something_else(path, attestations, subject, context.subject_file)
+    if context.subject_file is None and any(_may_refute(attestation, subject) for attestation in others):
+        message = f"{shown(path)} holds a failure with no {subject.algorithm}, which may be about {subject}"
+        raise AttestError("wrong-subject", message, _NAME_THE_FILE)
+    if others:
+        context.notify(f"passed over {plural(len(others), 'statement')} about something else")
+
+    observations = [_wrap(attestation, subject_digests, subject, method, context) for attestation in matching.values()]
+    # A caller who expects one observation is told of the first: a refutation if there is one, or else provenance.
+    observations.sort(key=lambda observation: (not observation.refutes, "provenance" not in observation.names))
+    first, *siblings = observations
+    return structs.replace(first, siblings=siblings)
+
+
+def _read(path: Path) -> list[Attestation]:
     try:
-        found = read_attestations(read_file(path, "file of attestations", MAX_BYTES))
+        return read_attestations(read_file(path, "file of attestations", MAX_BYTES))
+    except UndecodableError as error:
+        raise error.in_file(shown(path), "bad-attestation") from None
     except ValueError as error:
         hint = "pass a DSSE envelope, a .intoto.jsonl file, a Sigstore bundle, or npm's or PyPI's provenance"
         raise AttestError("bad-attestation", f"{shown(path)}: cannot read it: {error}", hint) from None
-    subject = context.subject or context.tree.fingerprint()
-    known = _digests_of(subject, found, context)
-    about = {each.original: each for each in found if each.digests & known}
-    if not about:
-        raise _about_something_else(path, found, subject, context.subject_file)
-    for each in (each for each in found if not each.digests & known and context.subject_file is None):
-        algorithms = {algorithm for algorithm, _ in each.digests}
-        if subject.algorithm in STRONG_ALGORITHMS and subject.algorithm not in algorithms and meaning_of(each).problems:
-            message = f"{shown(path)} holds a failure with no {subject.algorithm}, which may be about {subject}"
-            raise AttestError("wrong-subject", message, "name the artifact itself with --subject FILE")
-    if others := sum(not each.digests & known for each in found):
-        context.notify(f"passed over {plural(others, 'statement')} about something else")
-    seen = [_wrap(each, each.digests & known, subject, method, context) for each in about.values()]
-    # The first is the one that a caller who expects one is told of.
-    seen.sort(key=lambda each: (not each.refutes, "provenance" not in each.names))
-    return structs.replace(seen[0], siblings=seen[1:])
 
 
-def _digests_of(subject: Subject, found: list[Attestation], context: CollectorContext) -> set[tuple[str, str]]:
-    known = {(subject.algorithm, subject.hex)}
-    named = {each for attestation in found for each in attestation.digests}
+def _digests_of(subject: Subject, attestations: list[Attestation], context: CollectorContext) -> _Digests:
+    """Returns the digests by which these attestations might name the subject.
+
+    Beside its own, those are a file's hashes by other strong algorithms, and the commits that have this very tree.
+    """
+    digests = {(subject.algorithm, subject.hex)}
+    named = {digest for attestation in attestations for digest in attestation.digests}
     if context.subject_file is not None:
-        wanted = {algorithm for algorithm, _ in named}.intersection(STRONG_ALGORITHMS) - {subject.algorithm}
-        known |= {(each, hash_file(context.subject_file, each)) for each in wanted & hashlib.algorithms_available}
-    if subject.algorithm == GIT_TREE and (repository := context.tree.repository):
+        algorithms = {algorithm for algorithm, _ in named}.intersection(STRONG_ALGORITHMS, hashlib.algorithms_available)
+        for algorithm in algorithms - {subject.algorithm}:
+            digests.add((algorithm, hash_file(context.subject_file, algorithm)))
+    repository = context.tree.repository if subject.algorithm == GIT_TREE else None
+    if repository:
         for algorithm, commit in named:
             if algorithm == GIT_COMMIT and re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", commit):
                 tree = repository.attempt("rev-parse", "--verify", "--quiet", f"{commit}^{{tree}}").stdout.decode()
-                known |= {(algorithm, commit)} if tree.strip() == subject.hex else set()
-    return known
+                if tree.strip() == subject.hex:
+                    digests.add((GIT_COMMIT, commit))
+    return digests
+
+
+def _may_refute(attestation: Attestation, subject: Subject) -> bool:
+    """Tells whether this is bad news that names its subject only by other algorithms, and so could be about ours."""
+    algorithms = {algorithm for algorithm, _ in attestation.digests}
+    if subject.algorithm not in STRONG_ALGORITHMS or subject.algorithm in algorithms:
+        return False
+    return bool(meaning_of(attestation).problems)
 
 
 def _wrap(
     attestation: Attestation,
-    matched: set[tuple[str, str]],
+    subject_digests: _Digests,
     subject: Subject,
     method: AttestationMethod,
     context: CollectorContext,
@@ -75,18 +114,17 @@ def _wrap(
         context.notify(f"{attestation.predicate_type} can support nothing here yet: {doubt}")
     facts = meaning.facts
     if len(attestation.payload) > MAX_REPEATED_BYTES:
-        facts = {
-            key: each for key, each in facts.items() if key not in ("predicate", "purls", "packages", "license_text")
-        }
+        facts = {key: value for key, value in facts.items() if key not in _LARGE_FACTS}
     if Redactor().recognises(attestation.payload.decode()):
         context.notify("the original seems to hold a secret. It is signed, so it is kept whole, and goes into receipts")
-    times = filter(None, (meaning.time, *(each.signed_at for each in issuers)))
+    matched_digests = dict(sorted(attestation.digests & subject_digests))
+    times = filter(None, (meaning.time, *(issuer.signed_at for issuer in issuers)))
     return Observation(
         method=method.captured(),
         names=("attestation", *meaning.names),
         subjects=[subject],
         refutes=bool(meaning.problems),
-        facts={**context.redactor.value(facts), "wrapper": attestation.wrapper, "digest": dict(sorted(matched))},
+        facts={**context.redactor.value(facts), "wrapper": attestation.wrapper, "digest": matched_digests},
         source=Origin("attestation", method.path, content_digest=content_ref(attestation.original)),
         observed=False,
         observed_at=datetime.now(UTC),
@@ -96,9 +134,12 @@ def _wrap(
     )
 
 
-def _about_something_else(path: Path, found: list[Attestation], subject: Subject, file: Path | None) -> AttestError:
-    named = sorted({f"{algorithm}:{value[:12]}" for each in found for algorithm, value in each.digests})
-    hint = "is it the attestation of this very file? Weak digests, such as SHA-1, do not count"
-    if file is None:
-        hint = "name the artifact itself with --subject FILE"
-    return AttestError("wrong-subject", f"{shown(path)} is about {some_of(named, 3)}, not {subject}", hint)
+def _about_something_else(
+    path: Path, attestations: list[Attestation], subject: Subject, subject_file: Path | None
+) -> AttestError:
+    named = {f"{algorithm}:{value[:12]}" for attestation in attestations for algorithm, value in attestation.digests}
+    if subject_file is None:
+        hint = _NAME_THE_FILE
+    else:
+        hint = "is it the attestation of this very file? Weak digests, such as SHA-1, do not count"
+    return AttestError("wrong-subject", f"{shown(path)} is about {some_of(sorted(named), 3)}, not {subject}", hint)

@@ -1,21 +1,26 @@
-"""An SBOM on disk: CycloneDX as JSON or XML, or SPDX 2 as JSON or tag-value."""
+"""`collect sbom`, for CycloneDX as JSON or XML, or SPDX 2 as JSON or tag-value.
+
+XML and tag-value are first turned into the JSON that says the same, which is the one form that `Inventory` reads.
+"""
 
 import re
-from datetime import datetime
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml.ElementTree import fromstring
 
 from attest.collect.observation import CollectorContext, Observation
-from attest.collect.reports.tally import inventory_facts
-from attest.collect.supply_chain.unsigned import collect_document
+from attest.collect.reports.inventory import inventory_facts
+from attest.collect.supply_chain.unsigned import DocumentContents, collect_document
 from attest.model.collectors.parameters import SbomMethod
-from attest.model.third_party import sbom
 from attest.model.third_party.json_access import plain_json
-from attest.wire.text import sniff_encoding
+from attest.model.third_party.sbom import Inventory, time_of
+from attest.wire.text import decode_unicode_or_xml
 
-_SPDX_TAGS = {
+_CYCLONEDX_ROOT = r"\{http://cyclonedx\.org/schema/bom/(?P<version>.*)\}bom"
+# A value runs to the end of its line, unless it is between <text> and </text>.
+_TAG_AND_VALUE = r"(?m)^[ \t]*(\w+):[ \t]*(<text>(?s:.*?)</text>|.*?)[ \t\r]*$"
+_PACKAGE_KEYS = {
     "PackageLicenseConcluded": "licenseConcluded",
     "PackageLicenseDeclared": "licenseDeclared",
     "PackageVersion": "versionInfo",
@@ -23,77 +28,94 @@ _SPDX_TAGS = {
 
 
 def collect_sbom(method: SbomMethod, context: CollectorContext) -> Observation:
+    """Records an SBOM's components and licences. It refutes only if it lists no component."""
     return collect_document(method, context, "SBOM", "CycloneDX and SPDX 2", _read)
 
 
-def _read(data: bytes) -> tuple[dict[str, Any], list[str], datetime | None]:
-    text = data.decode(sniff_encoding(data) or "utf-8").lstrip()
+def _read(data: bytes) -> DocumentContents:
+    text = decode_unicode_or_xml(data).lstrip()
     if text.startswith("<"):
         document = _from_xml(text)
     elif not text.startswith("{") and re.search(r"(?m)^SPDXVersion:", text):
         document = _from_tag_value(text)
     else:
         document = plain_json(data)
-    inventory = sbom.Inventory()
+    inventory = Inventory()
     inventory.add(document)
-    return inventory_facts(inventory), inventory.problems(), sbom.time_of(document)
+    return DocumentContents(inventory_facts(inventory), inventory.problems(), time_of(document))
 
 
 def _from_xml(text: str) -> dict[str, Any]:
-    """As the JSON that says the same."""
-
-    def component(element: Element) -> dict[str, Any]:
-        fields = {key: (element.findtext(f"{{*}}{key}") or "").strip() for key in ("name", "group", "version", "purl")}
-        choices = [*element.iterfind("{*}licenses/*"), *element.iterfind("{*}evidence/{*}licenses/*")]
-        licences = [
-            {
-                "expression": (each.text or "").strip(),
-                "license": {key: each.findtext(f"{{*}}{key}") for key in ("id", "name")},
-            }
-            for each in choices
-        ]
-        return {**fields, "licenses": licences, "components": parts(element)}
-
-    def parts(element: Element) -> list[dict[str, Any]]:
-        return list(map(component, element.iterfind("{*}components/{*}component")))
-
+    """Converts CycloneDX XML. Other XML gives an empty document, which the inventory refuses."""
     try:
         root = fromstring(text)
     except ParseError as error:
         raise ValueError(f"it is not well-formed XML: {error}") from None
-    version = re.fullmatch(r"\{http://cyclonedx\.org/schema/bom/(.*)\}bom", root.tag)
-    own = next(map(component, root.iterfind("{*}metadata/{*}component")), None)
+    cyclonedx = re.fullmatch(_CYCLONEDX_ROOT, root.tag)
+    if cyclonedx is None:
+        return {}
+    product = root.find("{*}metadata/{*}component")
     return {
-        "bomFormat": version and "CycloneDX",
-        "specVersion": version and version[1],
-        "metadata": {"timestamp": root.findtext("{*}metadata/{*}timestamp"), "component": own},
-        "components": parts(root),
-        "vulnerabilities": root.findall("{*}vulnerabilities/{*}vulnerability"),
+        "bomFormat": "CycloneDX",
+        "specVersion": cyclonedx["version"],
+        "metadata": {
+            "timestamp": root.findtext("{*}metadata/{*}timestamp"),
+            "component": None if product is None else _xml_component(product),
+        },
+        "components": _xml_components(root),
+        "vulnerabilities": root.findall("{*}vulnerabilities/{*}vulnerability"),  # They are only counted.
+    }
+
+
+def _xml_components(holder: Element) -> list[dict[str, Any]]:
+    return list(map(_xml_component, holder.iterfind("{*}components/{*}component")))
+
+
+def _xml_component(element: Element) -> dict[str, Any]:
+    fields = {key: (element.findtext("{*}" + key) or "").strip() for key in ("name", "group", "version", "purl")}
+    choices = [*element.iterfind("{*}licenses/*"), *element.iterfind("{*}evidence/{*}licenses/*")]
+    return {**fields, "licenses": list(map(_xml_licence, choices)), "components": _xml_components(element)}
+
+
+def _xml_licence(choice: Element) -> dict[str, Any]:
+    """Converts an <expression>, which has text, or a <license>, which has children."""
+    return {
+        "expression": (choice.text or "").strip(),
+        "license": {"id": choice.findtext("{*}id"), "name": choice.findtext("{*}name")},
     }
 
 
 def _from_tag_value(text: str) -> dict[str, Any]:
-    document: dict[str, Any] = {"packages": [], "files": [], "hasExtractedLicensingInfos": []}
-    package: dict[str, Any] = {"externalRefs": [], "licenseInfoFromFiles": []}
-    for tag, value in re.findall(r"(?m)^[ \t]*(\w+):[ \t]*(<text>(?s:.*?)</text>|.*?)[ \t\r]*$", text):
+    """Converts SPDX tag-value. A tag belongs to the last package, file or licence that was named before it."""
+    packages: list[dict[str, Any]] = []
+    files: list[dict[str, Any]] = []
+    licences: list[dict[str, Any]] = []
+    document: dict[str, Any] = {"packages": packages, "files": files, "hasExtractedLicensingInfos": licences}
+    for tag, value in re.findall(_TAG_AND_VALUE, text):
         if tag == "SPDXVersion":
             document["spdxVersion"] = value
         elif tag == "Created":
             document["creationInfo"] = {"created": value}
         elif tag == "FileName":
-            document["files"].append({"licenseInfoInFiles": []})
-        elif tag in ("LicenseConcluded", "LicenseInfoInFile") and document["files"]:
-            document["files"][-1]["licenseInfoInFiles"].append(value)
+            files.append({"licenseInfoInFiles": []})
+        elif tag in ("LicenseConcluded", "LicenseInfoInFile") and files:
+            files[-1]["licenseInfoInFiles"].append(value)
         elif tag == "LicenseID":
-            document["hasExtractedLicensingInfos"].append({"licenseId": value})
-        elif tag == "LicenseName" and document["hasExtractedLicensingInfos"]:
-            document["hasExtractedLicensingInfos"][-1]["name"] = value
+            licences.append({"licenseId": value})
+        elif tag == "LicenseName" and licences:
+            licences[-1]["name"] = value
         elif tag == "PackageName":
-            document["packages"].append(package := {"name": value, "externalRefs": [], "licenseInfoFromFiles": []})
-        elif tag == "PackageLicenseInfoFromFiles":
-            package["licenseInfoFromFiles"].append(value)
-        elif tag == "ExternalRef" and len(words := value.split()) == 3:
-            package["externalRefs"].append({"referenceType": words[1], "referenceLocator": words[2]})
-        elif tag in _SPDX_TAGS:
-            package[_SPDX_TAGS[tag]] = value
+            packages.append({"name": value, "externalRefs": [], "licenseInfoFromFiles": []})
+        elif packages:
+            _add_package_tag(packages[-1], tag, value)
     return document
+
+
+def _add_package_tag(package: dict[str, Any], tag: str, value: str) -> None:
+    if tag == "PackageLicenseInfoFromFiles":
+        package["licenseInfoFromFiles"].append(value)
+    elif tag == "ExternalRef" and len(value.split()) == 3:
+        _category, reference_type, locator = value.split()
+        package["externalRefs"].append({"referenceType": reference_type, "referenceLocator": locator})
+    elif tag in _PACKAGE_KEYS:
+        package[_PACKAGE_KEYS[tag]] = value

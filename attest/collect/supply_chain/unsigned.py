@@ -1,8 +1,10 @@
-"""What `sbom` and `vex` share: an unsigned document that is already on disk, which drops a level of source."""
+"""What `sbom` and `vex` share: collecting an unsigned document that is already on disk."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
+
+from msgspec import Struct
 
 from attest.collect.observation import Attachment, CollectorContext, Observation
 from attest.errors import AttestError
@@ -10,30 +12,44 @@ from attest.files import read_file, shown
 from attest.model.collectors.parameters import FileMethod
 from attest.model.statements.predicates import Origin
 from attest.model.statements.subject import content_ref
+from attest.wire.text import UndecodableError
 
 MAX_BYTES = 256 << 20
 
-# From a document's bytes to its facts, its problems and the time that it gives itself.
-Read = Callable[[bytes], tuple[dict[str, Any], list[str], datetime | None]]
+
+class DocumentContents(Struct, frozen=True):
+    """What a document says. Any problem makes it refute. `time` is the one that it gives itself."""
+
+    facts: dict[str, Any]
+    problems: list[str]
+    time: datetime | None
 
 
-def collect_document(method: FileMethod, context: CollectorContext, what: str, formats: str, read: Read) -> Observation:
+def collect_document(
+    method: FileMethod, context: CollectorContext, what: str, formats: str, read: Callable[[bytes], DocumentContents]
+) -> Observation:
+    """Reads the method's file with `read`. attest did not see it written, so its source drops a level.
+
+    If `read` raises ValueError, this raises `bad-report`, which calls the file a `what` and lists the `formats`.
+    """
     path = context.root / method.path
     data = read_file(path, what, MAX_BYTES)
     try:
-        facts, problems, time = read(data)
+        contents = read(data)
+    except UndecodableError as error:
+        raise error.in_file(shown(path), "bad-report") from None
     except (ValueError, RecursionError) as error:
         hint = f"attest reads {formats}; for one that is signed, use `attest collect attestation`"
         raise AttestError("bad-report", f"{shown(path)}: cannot read the {what}: {error}", hint) from None
-    written = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+    written_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
     return Observation(
         method=method.captured(),
         names=method.names,
         subjects=[context.subject or context.tree.fingerprint()],
-        refutes=bool(problems),
-        facts={**facts, "problems": problems},
+        refutes=bool(contents.problems),
+        facts={**contents.facts, "problems": contents.problems},
         source=Origin("file", method.path, content_digest=content_ref(data)),
         observed=False,
-        observed_at=min(time or written, written, datetime.now(UTC)),
+        observed_at=min(contents.time or written_at, written_at, datetime.now(UTC)),
         attachments=[Attachment(method.kind, context.redactor.content(data), "application/octet-stream")],
     )

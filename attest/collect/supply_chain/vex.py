@@ -1,20 +1,19 @@
-"""An OpenVEX document on disk."""
-
-from datetime import datetime
-from typing import Any
+"""`collect vex`, for an OpenVEX document on disk."""
 
 from attest.collect.observation import CollectorContext, Observation
-from attest.collect.supply_chain.unsigned import collect_document
+from attest.collect.supply_chain.unsigned import DocumentContents, collect_document
 from attest.model.collectors.parameters import VexMethod
 from attest.model.third_party import vex
 from attest.model.third_party.json_access import plain_json, time_at
 
 
 def collect_vex(method: VexMethod, context: CollectorContext) -> Observation:
-    def read(data: bytes) -> tuple[dict[str, Any], list[str], datetime | None]:
+    """Records the status of each vulnerability. It refutes if one is as bad as `fail_on`, or if there is none."""
+
+    def read(data: bytes) -> DocumentContents:
         document = plain_json(data)
         facts = vex.facts_of(document, method.product)
         time = time_at(document, "last_updated") or time_at(document, "timestamp")
-        return facts, vex.problems(facts, method.fail_on), time
+        return DocumentContents(facts, vex.problems(facts, method.fail_on), time)
 
     return collect_document(method, context, "VEX document", "OpenVEX", read)

@@ -12,7 +12,10 @@ MAX_BYTES = 1 << 30
 
 
 class Item(Struct, frozen=True):
-    """`verifier` is the signer's public key in base64. `name` is whom the sender takes that for, and is unsigned."""
+    """A signed statement on its way to a log.
+
+    `verifier` is the signer's public key in base64. `name` is whom the sender takes that for, and is unsigned.
+    """
 
     envelope: Envelope
     verifier: str
@@ -20,16 +23,18 @@ class Item(Struct, frozen=True):
 
 
 class ItemFile(Struct, frozen=True, rename="camel"):
-    """`snapshots` maps a digest to base64 content."""
+    """Signed items, with the snapshots that they name. `snapshots` maps a digest to base64 content."""
 
     media_type: str
     items: list[Item]
     snapshots: dict[str, str]
 
     def to_bytes(self) -> bytes:
+        """Returns the file's content, as indented JSON."""
         return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"
 
 
 def load_items(data: bytes, name: str) -> ItemFile:
+    """Parses a file of items, and checks no signature. Raises `bad-items`, or as `load_versioned` does."""
     hint = "pass the whole, unedited file that --out wrote"
     return load_versioned(data, name, ItemFile, MEDIA_TYPE, "file of items", "bad-items", hint)

@@ -1,4 +1,4 @@
-"""The answer to a question: integrity and claims, kept apart."""
+"""The verdict and its parts. It reports on integrity and on claims separately."""
 
 from datetime import datetime
 from typing import Any
@@ -12,20 +12,25 @@ from attest.model.statements.question import Question
 from attest.model.statements.subject import Subject
 from attest.model.vocabulary import ClaimKind, OutcomeState, Polarity, Reason, Source, State, Status
 
-# Raised whenever the same entries, question, trust and time could give another verdict.
+# Increase this whenever the same entries, question, trust and time could give another verdict.
 RULES_VERSION = 1
 
 
 class Problem(Struct, frozen=True):
+    """One reason why integrity is broken. `code` is stable, and the wording of `message` is not."""
+
     code: str
     message: str
 
     @classmethod
     def of(cls, error: AttestError) -> "Problem":
+        """Makes a problem from the error that a check raised, leaving out its hint."""
         return cls(error.code, error.message)
 
 
 class Integrity(Struct, frozen=True):
+    """Whether every entry is what was signed and logged, and none is missing. If not, no claim is judged."""
+
     ok: bool
     problems: list[Problem]
 
@@ -38,8 +43,11 @@ class LogPosition(Struct, frozen=True):
 
 
 class Finding(Struct, frozen=True, kw_only=True):
-    """How one item of evidence was weighed. `polarity` is the one in effect, after conditions and bindings.
-    `error` marks a condition that could not be evaluated, and `by` the entry that changed the item's state."""
+    """Whether one item of evidence counts, and for which side.
+
+    `polarity` is the one in effect, after conditions and bindings. `error` marks a condition that could not be
+    evaluated, and `by` is the entry that changed the item's state.
+    """
 
     id: str
     polarity: Polarity
@@ -54,10 +62,12 @@ class Finding(Struct, frozen=True, kw_only=True):
 
     @property
     def supports(self) -> bool:
+        """True if the item is admitted, and counts for the claim."""
         return self.state == "admitted" and self.polarity == "supports"
 
     @property
     def refutes(self) -> bool:
+        """True if the item is admitted, and counts against the claim."""
         return self.state == "admitted" and self.polarity == "refutes"
 
 
@@ -74,9 +84,12 @@ class Score(Struct, frozen=True):
 
 
 class RequirementResult(Struct, frozen=True, kw_only=True):
-    """`position` is the requirement's place in its claim. `attempt` is above 1 when a retry cancelled failures.
+    """The status of one requirement, and the evidence that led to it.
+
+    `position` is the requirement's place in its claim. `attempt` is above 1 when a retry cancelled failures.
     `rule` marks a rule of conduct, whose name is its `type`. Under a judge, `unscored` says why no score counts,
-    and `basis` is the digest of what it is to score."""
+    and `basis` is the digest of what it is to score.
+    """
 
     type: str
     position: int
@@ -95,6 +108,12 @@ class RequirementResult(Struct, frozen=True, kw_only=True):
 
 
 class ClaimResult(Struct, frozen=True, kw_only=True):
+    """The status of one claim, with the result of each of its requirements.
+
+    `requires` names the claims that it depends on. For a claim made in an answer, `offsets` is where it stands in the
+    text, and `covers` is the text that it stands for.
+    """
+
     id: str
     status: Status
     missing: list[str]
@@ -108,11 +127,17 @@ class ClaimResult(Struct, frozen=True, kw_only=True):
     covers: str | None = None
 
     def decided(self) -> DecidedClaim:
-        cited = [CitedEvidence(e.id, e.polarity, e.source, e.state, e.reason) for e in self.evidence]
+        """Returns the part of this result that is signed and logged, and that a replay must reproduce."""
+        cited = [
+            CitedEvidence(finding.id, finding.polarity, finding.source, finding.state, finding.reason)
+            for finding in self.evidence
+        ]
         return DecidedClaim(self.id, self.status, cited)
 
 
 class OutcomeResult(Struct, frozen=True, kw_only=True):
+    """What an actor reported about its own work. `detail` says why it does not count, if it does not."""
+
     id: str
     state: OutcomeState
     reason: str | None
@@ -138,7 +163,7 @@ class Later(Struct, frozen=True):
 
 
 class Verdict(Struct, frozen=True, kw_only=True):
-    """True only when the status is SUCCESS_VERIFIED.
+    """The answer to a question. It is true only when the status is SUCCESS_VERIFIED.
 
     `id` is that of the logged verdict, if there is one. `unplaced` lists refutations that fit no claim.
     `gate` is the one that was asked, or that the run's risk picked.
@@ -166,15 +191,17 @@ class Verdict(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def broken(cls, error: AttestError, subject: Subject | None = None) -> "Verdict":
+        """Makes the verdict for a failed integrity check, in which no claim is judged."""
         integrity = Integrity(False, [Problem.of(error)])
         return cls(status=Status.INTEGRITY_BROKEN, integrity=integrity, subject=subject)
 
     @property
     def exit_code(self) -> int:
+        """The code with which a command exits for this verdict. It is 0 only for SUCCESS_VERIFIED."""
         return self.status.exit_code
 
     def to_dict(self) -> dict[str, Any]:
-        """The object that `--json` prints."""
+        """Returns the object that `--json` prints."""
         return dict(msgspec.to_builtins(self))
 
     def __bool__(self) -> bool:

@@ -1,0 +1,128 @@
+"""The table of report formats: what each is called, how it is recognised, and what reads it."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from msgspec import Struct
+
+from attest.collect.reports import cargo_and_go, tap
+from attest.collect.reports.ctrf import read_ctrf
+from attest.collect.reports.junit import read_junit
+from attest.collect.reports.playwright import Browsing, read_playwright
+from attest.collect.reports.report_file import ReportFile
+from attest.collect.reports.sarif import Findings, read_sarif
+from attest.collect.reports.tally import Tally, bad_report
+from attest.model.third_party.json_access import plain_json
+from attest.model.third_party.sbom import Inventory
+
+
+class ReportTotals(Struct):
+    """What the reports so far add up to. A total is None until a report of its kind is read."""
+
+    browsing: Browsing
+    tests: Tally | None = None
+    findings: Findings | None = None
+    inventory: Inventory | None = None
+
+    def tally(self) -> Tally:
+        """Returns the total of tests, and starts one if this is the first report of tests."""
+        self.tests = self.tests or Tally()
+        return self.tests
+
+
+# Returns the offset of a format's first mark in the file, or None if there is no such mark.
+RecogniseReport = Callable[[ReportFile], int | None]
+# Adds the file's contents to the totals.
+ReadReport = Callable[[ReportFile, ReportTotals], None]
+
+
+class ReportFormat(Struct, frozen=True):
+    """One row of the table. `name` is as messages give it."""
+
+    name: str
+    recognise: RecogniseReport
+    read: ReadReport
+
+
+def _any_xml(report: ReportFile) -> int | None:
+    return 0 if report.is_xml else None
+
+
+def _json_with_key(*keys: str) -> RecogniseReport:
+    def recognise(report: ReportFile) -> int | None:
+        return 0 if report.is_json and report.json_keys.intersection(keys) else None
+
+    return recognise
+
+
+def _text_with_line(pattern: str) -> RecogniseReport:
+    def recognise(report: ReportFile) -> int | None:
+        if report.is_xml or report.is_json:
+            return None
+        mark = re.search(pattern, report.console_head)
+        return mark.start() if mark else None
+
+    return recognise
+
+
+def _junit(report: ReportFile, totals: ReportTotals) -> None:
+    read_junit(report.pieces(), report.name, totals.tally())
+
+
+def _sbom(report: ReportFile, totals: ReportTotals) -> None:
+    totals.inventory = totals.inventory or Inventory()
+    totals.inventory.add(plain_json(report.json))
+
+
+def _sarif(report: ReportFile, totals: ReportTotals) -> None:
+    totals.findings = totals.findings or Findings()
+    read_sarif(report.json, report.name, totals.findings)
+
+
+def _playwright(report: ReportFile, totals: ReportTotals) -> None:
+    report.keep_only(read_playwright(report.json, report.name, totals.tally(), totals.browsing))
+
+
+def _ctrf(report: ReportFile, totals: ReportTotals) -> None:
+    read_ctrf(report.json, report.name, totals.tally())
+
+
+def _line_by_line(read_lines: Callable[[Iterable[str], str, Tally], None]) -> ReadReport:
+    def read(report: ReportFile, totals: ReportTotals) -> None:
+        read_lines(report.lines(), report.name, totals.tally())
+
+    return read
+
+
+FORMATS = (
+    ReportFormat("JUnit XML", _any_xml, _junit),
+    ReportFormat("SBOMs in JSON", _json_with_key("bomFormat", "spdxVersion"), _sbom),
+    ReportFormat("SARIF", _json_with_key("runs"), _sarif),
+    ReportFormat("Playwright's JSON", _json_with_key("suites"), _playwright),
+    ReportFormat("CTRF", _json_with_key("results"), _ctrf),
+    ReportFormat("TAP (`prove -v`)", _text_with_line(tap.TAP_MARK), _line_by_line(tap.read_tap)),
+    ReportFormat("`cargo test`", _text_with_line(cargo_and_go.CARGO_MARK), _line_by_line(cargo_and_go.read_cargo)),
+    ReportFormat("`go test -v`", _text_with_line(cargo_and_go.GO_MARK), _line_by_line(cargo_and_go.read_go)),
+)
+
+
+def formats_hint() -> str:
+    """Returns the hint that lists every format, for an error about a file that fits none."""
+    *others, last = (report_format.name for report_format in FORMATS)
+    return f"attest reads {', '.join(others)} and {last}"
+
+
+def format_of(report: ReportFile) -> ReportFormat:
+    """Returns the format whose mark comes first in the file, since a test may print what looks like another.
+
+    At the same offset, the earlier row of the table wins. Raises `bad-report`, or ValueError for broken JSON.
+    """
+    offsets = {}
+    for report_format in FORMATS:
+        offset = report_format.recognise(report)
+        if offset is not None:
+            offsets[report_format] = offset
+    if not offsets:
+        cause = "it is JSON of no known format" if report.is_json else "it is of no known format"
+        raise bad_report(report.name, cause, formats_hint())
+    return min(offsets, key=lambda report_format: offsets[report_format])

@@ -1,0 +1,130 @@
+"""One report on its way from the disk to a parser."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+
+import msgspec
+
+from attest.collect.observation import Attachment
+from attest.collect.redact import Redactor, whole_lines
+from attest.errors import AttestError
+from attest.files import unreadable
+from attest.wire import strictjson
+from attest.wire.text import decode_chunks, xml_encoding
+
+MAX_BYTES = 512 << 20
+_CHUNK_BYTES = 1 << 20
+_XML_DECLARATION = rb"""\A\s*<\?xml[^>]*?encoding\s*=\s*["']([A-Za-z0-9._-]+)["']"""
+_COLOUR = re.compile(r"\x1b(?:\[[0-9;]*[A-Za-z]|\(B)")
+
+
+class ReportFile:
+    """A report that is read once, by `pieces`, `lines` or `json`. Reading may raise UndecodableError.
+
+    The one pass serves the parser, the digest and the snapshot, so all three are sure to see the same bytes.
+    """
+
+    def __init__(self, path: Path, name: str, redactor: Redactor) -> None:
+        self.name = name
+        self._redactor = redactor
+        self._hash = hashlib.sha256()
+        self._redacted_copy = bytearray()
+        self._json_to_keep: bytes | None = None
+        self._rest = self._decoded_chunks(path)
+        self._head = _without_lead(next(self._rest))
+        self.is_xml = self._head.startswith("<")
+        self.is_json = self._head.startswith("{")
+
+    @cached_property
+    def console_head(self) -> str:
+        """The start of the file as plain lines, in which to look for the mark of a format."""
+        return "\n".join(_split_lines(self._head))
+
+    def pieces(self) -> Iterator[str]:
+        """Yields the text in pieces that end at a line's end, and keeps a redacted copy for the snapshot."""
+        for piece in whole_lines(self._chunks()):
+            self._redacted_copy.extend(self._redactor.text(piece).encode())
+            yield piece
+
+    def lines(self) -> Iterator[str]:
+        """Yields the text line by line, without a terminal's colour codes."""
+        for piece in self.pieces():
+            yield from _split_lines(piece)
+
+    @cached_property
+    def json(self) -> bytes:
+        """The whole of a JSON report, as UTF-8."""
+        return "".join(self._chunks()).encode()
+
+    @cached_property
+    def json_keys(self) -> set[str]:
+        """The keys at the top of a JSON report. Raises ValueError if it is not strict JSON."""
+        return set(strictjson.decode(self.json, dict[str, msgspec.Raw]))
+
+    def keep_only(self, json: bytes) -> None:
+        """Makes the snapshot hold this JSON in place of the file's own."""
+        self._json_to_keep = json
+
+    @property
+    def digest(self) -> str:
+        """The `sha256:HEX` of the bytes on disk, once the file has been read."""
+        return f"sha256:{self._hash.hexdigest()}"
+
+    def snapshot(self) -> Attachment:
+        """Returns a redacted copy in UTF-8, once the file has been read."""
+        name = f"report:{self.name}"
+        if self.is_xml:
+            return Attachment(name, _declaring_utf8(bytes(self._redacted_copy)), "application/xml")
+        if self.is_json:
+            return Attachment(name, self._redactor.content(self._json_to_keep or self.json), "application/json")
+        return Attachment(name, bytes(self._redacted_copy), "text/plain")
+
+    def _chunks(self) -> Iterable[str]:
+        return chain([self._head], self._rest)
+
+    def _decoded_chunks(self, path: Path) -> Iterator[str]:
+        chunks = self._hashed_chunks(path)
+        head = next(chunks, b"")
+        if not head.strip():
+            raise AttestError("bad-report", f"{self.name}: the report is empty", "let the test run finish")
+        encoding = xml_encoding(head)
+        # Console output holds whatever the tests printed, so only in XML and JSON is a stray byte an error.
+        is_structured = head[:1024].decode(encoding, "ignore").lstrip().startswith(("<", "{"))
+        yield from decode_chunks(chain([head], chunks), encoding, "strict" if is_structured else "replace")
+
+    def _hashed_chunks(self, path: Path) -> Iterator[bytes]:
+        try:
+            if path.stat().st_size > MAX_BYTES:
+                message = f"{self.name}: a report may have {MAX_BYTES >> 20} MiB at most"
+                raise AttestError("too-large", message, "split it")
+            with path.open("rb") as file:
+                while chunk := file.read(_CHUNK_BYTES):
+                    self._hash.update(chunk)
+                    yield chunk
+        except OSError as error:
+            raise unreadable(path, "report", error) from None
+
+
+def without_colours(text: str) -> str:
+    """Removes the escape codes with which a program colours its output in a terminal."""
+    return _COLOUR.sub("", text)
+
+
+def _split_lines(text: str) -> list[str]:
+    return re.split(r"\r\n?|\n", without_colours(text))
+
+
+def _without_lead(head: str) -> str:
+    """Drops byte order marks, and white space before XML or JSON. XML may have none, while in TAP it has meaning."""
+    head = head.lstrip("\N{BYTE ORDER MARK}")
+    stripped = head.lstrip()
+    return stripped if stripped.startswith(("<", "{")) else head
+
+
+def _declaring_utf8(xml: bytes) -> bytes:
+    """Corrects the declaration of XML that has been converted to UTF-8."""
+    return re.sub(_XML_DECLARATION, lambda match: match[0].replace(match[1], b"utf-8"), xml, count=1)
