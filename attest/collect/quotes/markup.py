@@ -1,135 +1,226 @@
-"""Plain text, HTML, and Markdown by way of HTML. What a reader would not see, or sees struck out, is left out."""
+"""Reads plain text, HTML, and Markdown by way of HTML. What a reader would not see, or sees struck out, is left out."""
 
 import html
 import re
 from typing import Any
 
-from attest.collect.quotes.document import RAISED, Document, Note, Range, marked_notes, table_cells
+from attest.collect.quotes.document import (
+    MAX_FOOTNOTE,
+    TO_SUPERSCRIPTS,
+    Document,
+    Footnote,
+    TextRange,
+    marked_footnotes,
+    table_cells,
+)
 
-_UNSEEN = ("script", "style", "template", "head", "noscript", "del", "s", "strike", "svg", "iframe")
-_INLINE = "a abbr b bdi bdo cite code data dfn em font i ins kbd label mark q samp small span strong sub sup time"
-_INLINE += " tt u var wbr"
-_HIDING = r"(?i)display\s*:\s*none|visibility\s*:\s*hidden|line-through"
-_MAX_SPAN = 100
+_UNSEEN_TAGS = ("script", "style", "template", "head", "noscript", "del", "s", "strike", "svg", "iframe")
+_INLINE_TAGS = {
+    *("a", "abbr", "b", "bdi", "bdo", "cite", "code", "data", "dfn", "em", "font", "i", "ins", "kbd", "label"),
+    *("mark", "q", "samp", "small", "span", "strong", "sub", "sup", "time", "tt", "u", "var", "wbr"),
+}
+_HEADING_TAGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+_HIDING_STYLE = r"(?i)display\s*:\s*none|visibility\s*:\s*hidden|line-through"
+_MAX_CELL_SPAN = 100
+
+_FRONT_MATTER = r"(?s)\A---\n.*?\n---\n"
+_FOOTNOTE_REFERENCE = r"\[\^(?P<label>[^\]\s]+)\]"
+_FOOTNOTE_DEFINITION = rf"(?m)^{_FOOTNOTE_REFERENCE}: *(?P<text>.*(?:\n {{2,}}\S.*)*)"
 
 
 def read_plain(text: str) -> Document:
-    starts = [0, *(each.end() for each in re.finditer("\n", text))]
-    return Document(
-        text, lines=[(at, n) for n, at in enumerate(starts, start=1)], notes=marked_notes(text, 0, len(text))
-    )
+    """Makes a document of text as it is, with its line numbers and any marked footnotes."""
+    line_starts = [0, *(newline.end() for newline in re.finditer("\n", text))]
+    lines = [(offset, number) for number, offset in enumerate(line_starts, start=1)]
+    return Document(text, lines=lines, footnotes=marked_footnotes(text, 0, len(text)))
 
 
 def read_markdown(text: str) -> Document:
+    """Makes a document of Markdown as it is shown, with the line numbers of its source. Raises ValueError."""
     from markdown_it import MarkdownIt
 
-    # Neither front matter nor footnotes are in CommonMark. Each line stays where it is.
-    text = re.sub(r"(?s)\A---\n.*?\n---\n", lambda found: "\n" * found[0].count("\n"), text)
-    text = re.sub(
-        r"(?m)^\[\^([^\]\s]+)\]: *(.*(?:\n {2,}\S.*)*)",
-        lambda m: f'<span id="note-{html.escape(m[1])}">{m[2]}</span>',
-        text,
-    )
-    text = re.sub(r"\[\^([^\]\s]+)\]", lambda found: f'<sup><a href="#note-{html.escape(found[1])}">*</a></sup>', text)
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-    tokens = parser.parse(text)
+    tokens = parser.parse(_as_commonmark(text))
     line = 1
     for token in tokens:
-        line = token.map[0] + 1 + (token.type == "fence") if token.map else line
+        if token.map:
+            line = token.map[0] + 1
+            if token.type == "fence":
+                line += 1  # The code starts below the backticks.
         if token.nesting == 1 or token.type in ("fence", "code_block"):
             token.attrSet("data-line", str(line))
     return read_html(parser.renderer.render(tokens, parser.options, {}), own_lines=False)
 
 
 def read_html(text: str, *, own_lines: bool = True) -> Document:
-    """Raises ValueError."""
+    """Makes a document of what a page shows. Raises ValueError.
+
+    Line numbers are the HTML's own, or with `own_lines=False` those in its `data-line` attributes.
+    """
     from lxml import etree
 
+    # The text is already decoded, so whatever charset it declares is overridden.
     parser = etree.HTMLParser(encoding="utf-8", no_network=True, remove_comments=True, remove_pis=True)
     root = etree.fromstring(text.encode(), parser) if text.strip() else None
-    if fatal := next(iter(parser.error_log.filter_from_fatals()), None):
-        raise ValueError(fatal.message)
-    return Document("") if root is None else _Page(root, own_lines).document()
+    fatal_errors = parser.error_log.filter_from_fatals()
+    if fatal_errors:
+        raise ValueError(fatal_errors[0].message)
+    if root is None:
+        return Document("")
+    return _HtmlWalker(root, own_lines).document()
 
 
-class _Page:
+def _as_commonmark(text: str) -> str:
+    """Blanks front matter and turns footnotes into HTML, since CommonMark has neither. Each line stays where it is."""
+
+    def blank_lines(front_matter: re.Match[str]) -> str:
+        return "\n" * front_matter[0].count("\n")
+
+    def anchor(definition: re.Match[str]) -> str:
+        return f'<span id="note-{html.escape(definition["label"])}">{definition["text"]}</span>'
+
+    def link(reference: re.Match[str]) -> str:
+        return f'<sup><a href="#note-{html.escape(reference["label"])}">*</a></sup>'
+
+    text = re.sub(_FRONT_MATTER, blank_lines, text)
+    text = re.sub(_FOOTNOTE_DEFINITION, anchor, text)
+    return re.sub(_FOOTNOTE_REFERENCE, link, text)
+
+
+class _HtmlWalker:
+    """Walks a tree of lxml elements once, gathering its visible text and noting where each element lands in it."""
+
     def __init__(self, root: Any, own_lines: bool) -> None:
+        self._root = root
         self._own_lines = own_lines
-        self._ids = {each.get("id"): each for each in root.iter() if each.get("id")}
-        self._parts: list[str] = []
-        self._size, self._line, self._tables = 0, 1, 0
-        self._ranges: dict[Any, Range] = {}
-        self._made = Document("")
-        self._walk(root)
+        self._by_id = {element.get("id"): element for element in root.iter() if element.get("id")}
+        self._pieces: list[str] = []
+        self._length = 0
+        self._line = 1
+        self._table_count = 0
+        self._ranges: dict[Any, TextRange] = {}  # Of each visible element.
+        self._document = Document("")
 
     def document(self) -> Document:
-        self._made.text = text = "".join(self._parts)
-        self._made.notes += marked_notes(text, 0, len(text))
-        self._made.headings.sort()
-        return self._made
-
-    def _add(self, text: str | None, *, counted: bool = True) -> None:
-        for piece in (text or "").splitlines(keepends=True):
-            if counted and (not self._made.lines or self._made.lines[-1][1] != self._line):
-                self._made.lines.append((self._size, self._line))
-            self._parts.append(piece)
-            self._size += len(piece)
-            self._line += counted and piece.endswith("\n")
+        self._walk(self._root)
+        text = "".join(self._pieces)
+        self._document.text = text
+        self._document.footnotes += marked_footnotes(text, 0, len(text))
+        self._document.headings.sort()
+        return self._document
 
     def _walk(self, element: Any) -> None:
-        tag = element.tag
-        if tag in _UNSEEN or element.get("hidden") is not None or re.search(_HIDING, element.get("style") or ""):
+        if _is_hidden(element):
             return
-        if (note := self._note_of(element)) is not None:
-            self._made.notes.append(Note(self._size, self._size, note))
+        footnote = self._footnote_linked_by(element)
+        if footnote is not None:
+            self._document.footnotes.append(Footnote(self._length, self._length, footnote))
             return
         line = str(element.sourceline if self._own_lines else element.get("data-line"))
-        self._line = int(line) if line.isdecimal() else self._line
-        gap = "" if tag in _INLINE.split() else "\n" if tag == "br" else "\n\n"
-        self._add(gap, counted=False)
-        start, first = self._size, len(self._parts)
-        self._add((element.text or "").translate(RAISED) if tag == "sup" else element.text)
+        if line.isdecimal():
+            self._line = int(line)
+
+        gap_before, gap_after = _gaps_around(element.tag)
+        self._append(gap_before)
+        start = self._length
+        first_piece = len(self._pieces)
+        own_text = element.text or ""
+        self._add_text(own_text.translate(TO_SUPERSCRIPTS) if element.tag == "sup" else own_text)
         for child in element:
             self._walk(child)
-            self._add(child.tail)
-        self._ranges[element] = start, self._size
-        if tag in ("h1", "h2", "h3", "h4", "h5", "h6"):
-            self._made.headings.append((start, " ".join("".join(self._parts[first:]).split())))
-        elif tag == "table":
-            self._table(element)
-        self._add(gap if tag != "br" else "", counted=False)
+            self._add_text(child.tail or "")
+        self._ranges[element] = TextRange(start, self._length)
+        if element.tag in _HEADING_TAGS:
+            heading = "".join(self._pieces[first_piece:])
+            self._document.headings.append((start, " ".join(heading.split())))
+        elif element.tag == "table":
+            self._add_table(element)
+        self._append(gap_after)
 
-    def _note_of(self, element: Any) -> str | None:
-        link = element if element.tag == "a" else element.find("a") if element.tag == "sup" else None
-        if link is None or not link.get("href", "").startswith("#"):
+    def _add_text(self, text: str) -> None:
+        """Appends text from the source, and keeps track of the source's line."""
+        lines = self._document.lines
+        for piece in text.splitlines(keepends=True):
+            _, last_noted_line = lines[-1] if lines else (None, None)
+            if last_noted_line != self._line:
+                lines.append((self._length, self._line))
+            self._append(piece)
+            if piece.endswith("\n"):
+                self._line += 1
+
+    def _append(self, text: str) -> None:
+        self._pieces.append(text)
+        self._length += len(text)
+
+    def _footnote_linked_by(self, element: Any) -> str | None:
+        """Returns the footnote's text if this element is a footnote's mark: a raised link to a place in the page."""
+        link = element.find("a") if element.tag == "sup" else element
+        if link is None or link.tag != "a" or not link.get("href", "").startswith("#"):
             return None
         is_mark = element.tag == "sup" or link.find("sup") is not None or "noteref" in link.get("role", "")
-        target = self._ids.get(link.get("href")[1:])
+        target = self._by_id.get(link.get("href").removeprefix("#"))
         if not is_mark or target is None:
             return None
-        # An anchor may stand before its note, and not round it.
-        holder = (
-            target if len("".join(target.itertext()).strip()) > 4 or target.getparent() is None else target.getparent()
-        )
-        return "".join(holder.itertext()).strip("↩\ufe0e^ \n")[:1000]
+        # An anchor with hardly any text stands before its footnote, and not round it.
+        if len(_all_text(target).strip()) <= 4 and target.getparent() is not None:
+            target = target.getparent()
+        return _all_text(target).strip("↩\ufe0e^ \n")[:MAX_FOOTNOTE]
 
-    def _table(self, table: Any) -> None:
-        rows = [each for each in table.xpath("tr | */tr") if each in self._ranges]
-        places: dict[tuple[int, int], Range] = {}
-        for r, row in enumerate(rows):
-            c = 0
-            for cell in (each for each in row.xpath("td | th") if each in self._ranges):
-                while (r, c) in places:
-                    c += 1
-                down, across = (
-                    min(int(n), _MAX_SPAN) if (n := cell.get(key, "1")).isdecimal() else 1
-                    for key in ("rowspan", "colspan")
-                )
-                places |= {(r + y, c + x): self._ranges[cell] for y in range(down or 1) for x in range(across or 1)}
-        width = 1 + max((c for _, c in places), default=0)
-        grid = [[places.get((r, c)) for c in range(width)] for r in range(len(rows))]
-        header_rows = next(
-            (r for r, row in enumerate(rows) if row.find("td") is not None and row.getparent().tag != "thead"), 1
-        )
-        self._tables += 1
-        self._made.cells += table_cells(self._tables, grid, header_rows or 1, self._ranges.get(table.find("caption")))
+    def _add_table(self, table: Any) -> None:
+        rows = self._visible(table.xpath("tr | */tr"))
+        places = self._cell_places(rows)
+        width = 1 + max((column for _, column in places), default=0)
+        grid = [[places.get((row, column)) for column in range(width)] for row in range(len(rows))]
+        caption = self._ranges.get(table.find("caption"))
+        self._table_count += 1
+        self._document.cells += table_cells(self._table_count, grid, _count_header_rows(rows), caption)
+
+    def _cell_places(self, rows: list[Any]) -> dict[tuple[int, int], TextRange]:
+        """Maps each (row, column) to the cell that covers it, as `rowspan` and `colspan` lay them out."""
+        places: dict[tuple[int, int], TextRange] = {}
+        for top, row in enumerate(rows):
+            left = 0
+            for cell in self._visible(row.xpath("td | th")):
+                while (top, left) in places:
+                    left += 1
+                for down in range(_cell_span(cell, "rowspan")):
+                    for across in range(_cell_span(cell, "colspan")):
+                        places[top + down, left + across] = self._ranges[cell]
+        return places
+
+    def _visible(self, elements: list[Any]) -> list[Any]:
+        return [element for element in elements if element in self._ranges]
+
+
+def _is_hidden(element: Any) -> bool:
+    if element.tag in _UNSEEN_TAGS or element.get("hidden") is not None:
+        return True
+    return re.search(_HIDING_STYLE, element.get("style") or "") is not None
+
+
+def _gaps_around(tag: str) -> tuple[str, str]:
+    """Returns the line breaks that go before and after an element."""
+    if tag in _INLINE_TAGS:
+        return "", ""
+    if tag == "br":
+        return "\n", ""
+    return "\n\n", "\n\n"
+
+
+def _all_text(element: Any) -> str:
+    return "".join(element.itertext())
+
+
+def _cell_span(cell: Any, attribute: str) -> int:
+    span = cell.get(attribute, "1")
+    if not span.isdecimal():
+        return 1
+    return max(1, min(int(span), _MAX_CELL_SPAN))
+
+
+def _count_header_rows(rows: list[Any]) -> int:
+    """Counts the rows before the first that has data. The first row is a header in any case."""
+    for index, row in enumerate(rows):
+        if row.find("td") is not None and row.getparent().tag != "thead":
+            return max(index, 1)
+    return 1

@@ -1,26 +1,29 @@
-"""From a file to a document, once for each content: a PDF's text is kept for the next quote."""
+"""Turns a file into a document that can be searched.
+
+What has been read is remembered by its digest, so that many quotes from one PDF cost one reading. It is kept in this
+process only: text kept on disk could be edited, and a quote that the source lacks would then be signed as found.
+"""
 
 import os
 import re
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from attest.collect.quotes import markup
-from attest.collect.quotes.document import Document, Range
-from attest.collect.quotes.search import Place, Searchable
+from attest.collect.quotes.document import Document
+from attest.collect.quotes.search import Searchable, SearchResult
 from attest.errors import AttestError
-from attest.files import read_file, shown, write_durably
+from attest.files import read_file, shown
 from attest.model.statements.subject import content_ref
-from attest.version import __version__
-from attest.wire.text import decode_text
+from attest.wire.text import decode_html, decode_text
 
 MAX_BYTES = 256 << 20
 MEDIA_TYPES = {"pdf": "application/pdf", "html": "text/html", "markdown": "text/markdown", "text": "text/plain"}
-_KINDS = {
+_KIND_BY_SUFFIX = {
     ".md": "markdown",
     ".markdown": "markdown",
     ".mdx": "markdown",
@@ -28,99 +31,115 @@ _KINDS = {
     ".htm": "html",
     ".xhtml": "html",
 }
-_RECENT = 4
+_ZIP_SIGNATURE = b"PK\x03\x04"
+_FIRST_NOTICE_SECONDS = 3
+_NEXT_NOTICE_SECONDS = 5
 
-_recent: dict[tuple[str, str], Searchable] = {}
+# A search index is large and quick to build, while a PDF's text is small and slow to extract.
+_MAX_RECENT = 4
+_MAX_PDFS = 64
+_recent: dict[tuple[str, str], Searchable] = {}  # By digest and kind.
+_pdfs: dict[str, Document] = {}  # By digest.
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 
 class Source(msgspec.Struct, frozen=True):
+    """One revision of a file to quote from. `kind` is a key of MEDIA_TYPES."""
+
     name: str
     data: bytes
     digest: str
     kind: str
     searchable: Searchable
 
-    def find(self, quote: str) -> tuple[list[Place], list[Range]]:
-        """A quote may be copied from Markdown as it is written, or as it is shown."""
-        found = self.searchable.find(quote)
-        if found[0] or self.kind != "markdown":
-            return found
-        rendered = self.searchable.find(markup.read_markdown(quote.replace("|", " ")).text.strip())
-        return rendered if any(rendered) else found
+    def find(self, quote: str) -> SearchResult:
+        """Searches for a quote. One from Markdown may be copied as it is written there, or as it is shown."""
+        as_typed = self.searchable.find(quote)
+        if as_typed.places or self.kind != "markdown":
+            return as_typed
+        rendered_quote = markup.read_markdown(quote.replace("|", " ")).text.strip()
+        as_rendered = self.searchable.find(rendered_quote)
+        return as_rendered if as_rendered.places or as_rendered.partial else as_typed
 
 
-def open_source(path: Path, cache: Path | None, notify: Callable[[str], None]) -> Source:
-    return source_of(read_file(path, "source", MAX_BYTES), shown(path), cache, notify)
+def open_source(path: Path, _unused: object, notify: Callable[[str], None]) -> Source:
+    """Reads a file to quote from, and tells `notify` how a long PDF is going. Raises `bad-source`, among others."""
+    return source_of(read_file(path, "source", MAX_BYTES), shown(path), None, notify)
 
 
 def source_of(
-    data: bytes, name: str, cache: Path | None, notify: Callable[[str], None], kind: str | None = None
+    data: bytes, name: str, _unused: object, notify: Callable[[str], None], kind: str | None = None
 ) -> Source:
-    digest, kind = content_ref(data), kind or _kind(data, name)
+    """Does as `open_source` does, for bytes. Without `kind`, it is told from the name's suffix and the content."""
+    digest = content_ref(data)
+    kind = kind or _kind_of(data, name)
     searchable = _recent.get((digest, kind))
     if searchable is None:
         try:
-            document = _pdf(data, digest, cache, notify) if kind == "pdf" else _of_text(data, name, kind)
+            document = _read_pdf(data, digest, notify) if kind == "pdf" else _read_text(data, name, kind)
         except (ValueError, RecursionError) as error:
             cause, _, hint = str(error).partition("; ")
-            raise AttestError(
-                "bad-source", f"{name}: cannot read the source: {cause}", hint or "is it the right file?"
-            ) from None
-        searchable = _recent[digest, kind] = Searchable(document)
-        for old in list(_recent)[:-_RECENT]:
-            _recent.pop(old, None)
+            message = f"{name}: cannot read the source: {cause}"
+            raise AttestError("bad-source", message, hint or "is it the right file?") from None
+        searchable = Searchable(document)
+        _remember(_recent, (digest, kind), searchable, _MAX_RECENT)
     return Source(name, data, digest, kind, searchable)
 
 
-def _kind(data: bytes, name: str) -> str:
+def _remember(cache: dict[Key, Value], key: Key, value: Value, limit: int) -> None:
+    cache[key] = value
+    for oldest in list(cache)[:-limit]:
+        cache.pop(oldest, None)  # Another thread may have dropped it.
+
+
+def _kind_of(data: bytes, name: str) -> str:
     suffix = os.path.splitext(name)[1].lower()
-    if suffix == ".pdf" or data.lstrip()[:5] == b"%PDF-":
+    if suffix == ".pdf" or data.lstrip().startswith(b"%PDF-"):
         return "pdf"
-    return _KINDS.get(suffix) or (
-        "html" if re.match(rb"(?i)\W*(!doctype html|html)\b", data[:100].replace(b"\0", b"")) else "text"
-    )
+    if suffix in _KIND_BY_SUFFIX:
+        return _KIND_BY_SUFFIX[suffix]
+    # Without its zeros, UTF-16 reads as ASCII here.
+    head = data[:100].replace(b"\0", b"")
+    return "html" if re.match(rb"(?i)\W*(!doctype html|html)\b", head) else "text"
 
 
-def _of_text(data: bytes, name: str, kind: str) -> Document:
-    declared = re.search(rb"(?i)<meta[^>]*charset=[\"']?((?!utf)[\w-]+)", data[:2000]) if kind == "html" else None
-    if data.startswith(b"PK\x03\x04"):
+def _read_text(data: bytes, name: str, kind: str) -> Document:
+    if data.startswith(_ZIP_SIGNATURE):
         raise ValueError("it is an archive, or an office document; save it as PDF, HTML, Markdown or text")
-    with suppress(LookupError, UnicodeError):
-        data = data.decode(declared[1].decode()).encode() if declared else data
-    text = decode_text(data, name)
+    text = decode_html(data, name) if kind == "html" else decode_text(data, name)
     if "\0" in text:
         raise ValueError("it is not text; attest reads PDF, HTML, Markdown and text")
-    return (
-        markup.read_html(text)
-        if kind == "html"
-        else markup.read_markdown(text)
-        if kind == "markdown"
-        else markup.read_plain(text)
-    )
+    if kind == "html":
+        return markup.read_html(text)
+    if kind == "markdown":
+        return markup.read_markdown(text)
+    return markup.read_plain(text)
 
 
-def _pdf(data: bytes, digest: str, cache: Path | None, notify: Callable[[str], None]) -> Document:
-    kept = cache / f"{digest.partition(':')[2]}-{__version__}.json" if cache else None
-    with suppress(OSError, msgspec.DecodeError):
-        if kept is not None:
-            return msgspec.json.decode(kept.read_bytes(), type=Document)
+def _read_pdf(data: bytes, digest: str, notify: Callable[[str], None]) -> Document:
+    document = _pdfs.get(digest)
+    if document is not None:
+        return document
     try:
         from attest.collect.quotes.pdf import read_pdf
     except ImportError:
-        raise AttestError(
-            "missing-extra", "reading a PDF needs more packages", "pip install 'attest-evidence[pdf]'"
-        ) from None
-    due = time.monotonic() + 3
-
-    def progress(done: int, total: int) -> None:
-        nonlocal due
-        if time.monotonic() > due:
-            due = time.monotonic() + 5
-            notify(f"read {done} of {total} pages")
-
-    document = read_pdf(data, progress)
-    with suppress(OSError):
-        if kept is not None:
-            kept.parent.mkdir(exist_ok=True)
-            write_durably(kept, msgspec.json.encode(document))
+        hint = "pip install 'attest-evidence[pdf]'"
+        raise AttestError("missing-extra", "reading a PDF needs more packages", hint) from None
+    document = read_pdf(data, _progress_notifier(notify))
+    _remember(_pdfs, digest, document, _MAX_PDFS)
     return document
+
+
+def _progress_notifier(notify: Callable[[str], None]) -> Callable[[int, int], None]:
+    """Returns a function to call after each page, which passes the count on only every few seconds."""
+    next_notice = time.monotonic() + _FIRST_NOTICE_SECONDS
+
+    def progress(pages_read: int, pages: int) -> None:
+        nonlocal next_notice
+        if time.monotonic() > next_notice:
+            next_notice = time.monotonic() + _NEXT_NOTICE_SECONDS
+            notify(f"read {pages_read} of {pages} pages")
+
+    return progress

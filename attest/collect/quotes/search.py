@@ -1,42 +1,38 @@
 """Finds a quote whatever the typesetting, and never where it would say something else."""
 
 import re
-import unicodedata
-from array import array
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
+from itertools import islice
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from attest.collect.quotes.document import SUPERSCRIPTS, Document, Range, value_at
-from attest.model.language import quantities, sentences
-from attest.model.language.sentences import CJK, NEGATION
+from attest.collect.quotes.boundaries import is_partial
+from attest.collect.quotes.document import SUPERSCRIPTS, Cell, Document, TextRange, value_at
+from attest.collect.quotes.folding import search_key, tidy
+from attest.model.language import sentences
+from attest.model.language.sentences import CJK
 
 MAX_MATCHES = 200
-_REACH = 600
-_FOLDED = {
-    **dict.fromkeys("\u2018\u2019\u201a\u201b\u2032\u300e\u300f", "'"),
-    **dict.fromkeys("\u201c\u201d\u201e\u00ab\u00bb\u300c\u300d", '"'),
-    **dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-"),
-    **dict.fromkeys(f"\u00ad\u200b\u200c\u200d\u2060\ufeff*†‡{SUPERSCRIPTS}", ""),
-    "。": ".",
-    "、": ",",
-}
-_LATIN = rf"[^\W\d_{CJK}]"
-# A hyphen inside a word, with the line's end after it; and any space that does not part two words or two numbers.
-_NOISE = re.compile(
-    rf"(?<={_LATIN})-\s*(?={_LATIN})|(?P<kept>(?<=[^\W{CJK}])\s+(?=[^\W{CJK}])|(?<=\d[.,])\s+(?=\d))|\s+"
-)
-_NEGATED = re.compile(
-    rf"(?:(?:{NEGATION})(?:\s+(?:longer|be|an?|any|always))?|[不没未无][可能得会予再是有法以支持提供允许享受]{{1,3}})[\s-]*$"
-)
+# How far a sentence may reach to either side of a match.
+_SENTENCE_REACH = 600
+_MAX_MARK_LENGTH = 8
+# A sentence may end in a footnote's mark, just as it may in a closing bracket.
+_MARKS_TO_BRACKETS = str.maketrans(dict.fromkeys(f"*†‡{SUPERSCRIPTS}", ")"))
+# For the nearest passage: about how many pieces of the quote vote, how often each may, and how wide a bucket is.
+_VOTING_PIECES = 200
+_MAX_VOTES_PER_PIECE = 2000
+_BUCKET = 8
 
 
 class Place(Struct, frozen=True):
-    """One match. `text` is the source's own, without the marks of footnotes."""
+    """One match, with what gives it its meaning. `text` is the source's own, without the marks of footnotes.
 
-    range: Range
+    `where` has those of `page`, `line`, `heading`, `table`, `row` and `column` that apply.
+    """
+
+    range: TextRange
     text: str
     sentence: str
     where: dict[str, int | str]
@@ -45,156 +41,159 @@ class Place(Struct, frozen=True):
     footnotes: list[str]
 
     @property
-    def parts(self) -> list[str]:
-        first = self.where.get("line")
-        named = {**self.where, **({"line": f"{first}-{self.last_line}"} if self.last_line != first else {})}
-        return [
-            f"{'lines' if key == 'line' and self.last_line != first else key} {value}" for key, value in named.items()
-        ]
+    def locator_parts(self) -> list[str]:
+        """Each part of `where` in words, such as `page 2` or `lines 3-4`."""
+        parts = {key: f"{key} {value}" for key, value in self.where.items()}
+        first_line = self.where.get("line")
+        if self.last_line != first_line:
+            parts["line"] = f"lines {first_line}-{self.last_line}"
+        return list(parts.values())
 
     @property
     def locator(self) -> str:
-        return ", ".join(self.parts)
+        """Where the match stands, in the words that `--locator` takes."""
+        return ", ".join(self.locator_parts)
+
+
+class SearchResult(NamedTuple):
+    """A quote's matches, and the first spot where it stands only as part of a word, a number or a denial."""
+
+    places: list[Place]
+    partial: TextRange | None
 
 
 class Searchable:
+    """A document, with its text in the form in which quotes are compared."""
+
     def __init__(self, document: Document) -> None:
         self.document = document
-        self._key, self._offsets = _keyed(document.text)
+        self._key, self._offsets = search_key(document.text)
 
-    def find(self, quote: str) -> tuple[list[Place], list[Range]]:
-        """Its matches, and the places where it stands only as part of a word, a number or a denial."""
-        key, whole, torn = _keyed(quote)[0], list[Range](), list[Range]()
-        at = self._key.find(key) if key else -1
-        while at >= 0 and len(whole) < MAX_MATCHES:
-            found = self._offsets[at], self._offsets[at + len(key) - 1] + 1
-            (torn if self._is_torn(*found) else whole).append(found)
-            at = self._key.find(key, at + 1)
-        return [self.place(each) for each in whole], torn[:1]
+    def find(self, quote: str) -> SearchResult:
+        """Returns the places where a quote stands whole, in order and MAX_MATCHES at most."""
+        key = comparable(quote)
+        if not key:
+            return SearchResult([], None)
+        places = []
+        first_partial = None
+        for position in _positions(self._key, key):
+            match = self._in_document(position, position + len(key) - 1)
+            if is_partial(self.document.text, match):
+                first_partial = first_partial or match
+                continue
+            places.append(self.place(match))
+            if len(places) == MAX_MATCHES:
+                break
+        return SearchResult(places, first_partial)
 
-    def nearest(self, quote: str) -> Range | None:
-        """Each piece of the quote votes for where the quote would begin."""
-        key = _keyed(quote)[0]
-        size = min(len(key), 2 if re.search(f"[{CJK}]", key) else 5)
-        votes: Counter[int] = Counter()
-        for shift in range(0, len(key) - size + 1, max(1, len(key) // 200)):
-            starts = {max(0, at - shift) // 8 for at in _positions(self._key, key[shift : shift + size])}
-            votes.update(starts | {each + 1 for each in starts})
+    def nearest(self, quote: str) -> TextRange | None:
+        """Returns the passage that is most like a quote, to show in an error. It is None if no piece of it is there."""
+        key = comparable(quote)
+        votes = self._votes_for_start(key)
         if not votes:
             return None
-        best = min(votes, key=lambda each: (-votes[each], each)) * 8
-        first, last = (
-            self._offsets[min(each, len(self._key) - 1)] for each in (best + 7, max(best + 7, best + len(key) - 8))
-        )
-        return first, last + 1
+        start = min(votes, key=lambda bucket: (-votes[bucket], bucket)) * _BUCKET
+        # The start is known only to within a bucket, so that much is left off each end.
+        first = start + _BUCKET - 1
+        last = max(first, start + len(key) - _BUCKET)
+        end_of_key = len(self._key) - 1
+        return self._in_document(min(first, end_of_key), min(last, end_of_key))
 
-    def place(self, found: Range) -> Place:
-        document, (start, end) = self.document, found
-        after = document.text[end : end + 8]
-        end += len(after) - len(after.lstrip(SUPERSCRIPTS))
-        cells = [each for each in document.cells if each.start < end and start < each.end]
-        cells.sort(key=lambda each: (not each.start <= start < each.end, each.end - each.start))
-        around = (cells[0].start, cells[0].end) if len(cells) == 1 else (start, end) if cells else self.sentence(found)
-        around = (min(around[0], start), max(around[1], end))
-        headers = [
-            each for each in dict.fromkeys(one for cell in cells for one in cell.headers) if not start <= each[0] < end
-        ]
-        where = {name: value_at(marks, start) for name, marks in (("page", document.pages), ("line", document.lines))}
-        named: dict[str, int | str | None] = {**where, "heading": value_at(document.headings, start)}
-        named |= {"table": cells[0].table, "row": cells[0].row, "column": cells[0].column} if cells else {}
-        notes = (n.text for n in document.notes for first, last in (around, *headers) if first < n.start <= last)
+    def place(self, offsets: tuple[int, int]) -> Place:
+        """Describes a stretch of the text: where it stands, and its sentence, headers and footnotes."""
+        match = self._with_trailing_mark(TextRange(*offsets))
+        cells = self._cells_touching(match)
+        context = self._context_of(match, TextRange(*offsets), cells)
+        all_headers = dict.fromkeys(header for cell in cells for header in cell.headers)
+        headers = [header for header in all_headers if not match.start <= header.start < match.end]
         return Place(
-            range=(start, end),
-            text=self.text((start, end)),
-            sentence=self.text(around),
-            where={name: value for name, value in named.items() if value is not None},
-            last_line=value_at(document.lines, end - 1),
-            headers=list(filter(None, map(self.text, headers))),
-            footnotes=list(dict.fromkeys(map(tidy, notes))),
+            range=match,
+            text=self._text_of(match),
+            sentence=self._text_of(context),
+            where=self._where(match.start, cells),
+            last_line=value_at(self.document.lines, match.end - 1),
+            headers=list(filter(None, map(self._text_of, headers))),
+            footnotes=self._footnotes_in([context, *headers]),
         )
 
-    def sentence(self, found: Range) -> Range:
-        base = max(0, found[0] - _REACH)
-        near = self.document.text[base : found[1] + _REACH].translate(
-            dict.fromkeys(map(ord, f"*†‡{SUPERSCRIPTS}"), ")")
-        )
-        touched = [each for each in sentences.split(near) if each[0] + base < found[1] and found[0] < each[1] + base]
-        return (touched[0][0] + base, touched[-1][1] + base) if touched else found
+    def _in_document(self, first: int, last: int) -> TextRange:
+        """Returns the stretch of the document that the key's characters from `first` to `last` came from."""
+        return TextRange(self._offsets[first], self._offsets[last] + 1)
 
-    def text(self, found: Range) -> str:
-        text = self.document.text[slice(*found)]
-        for note in sorted((n for n in self.document.notes if found[0] < n.start < found[1]), key=lambda n: -n.start):
-            text = text[: note.start - found[0]] + text[note.end - found[0] :]
+    def _votes_for_start(self, key: str) -> Counter[int]:
+        """Has each short piece of a quote, wherever it occurs, vote for the bucket in which the quote would begin."""
+        piece_length = min(len(key), 2 if re.search(f"[{CJK}]", key) else 5)
+        step = max(1, len(key) // _VOTING_PIECES)
+        votes: Counter[int] = Counter()
+        for shift in range(0, len(key) - piece_length + 1, step):
+            positions = islice(_positions(self._key, key[shift : shift + piece_length]), _MAX_VOTES_PER_PIECE)
+            buckets = {max(0, position - shift) // _BUCKET for position in positions}
+            # The next bucket gets a vote too, since a changed word shifts all that follows it.
+            votes.update(buckets | {bucket + 1 for bucket in buckets})
+        return votes
+
+    def _with_trailing_mark(self, match: TextRange) -> TextRange:
+        following = self.document.text[match.end : match.end + _MAX_MARK_LENGTH]
+        mark_length = len(following) - len(following.lstrip(SUPERSCRIPTS))
+        return TextRange(match.start, match.end + mark_length)
+
+    def _cells_touching(self, match: TextRange) -> list[Cell]:
+        """Returns the cells that a match overlaps. The first is the innermost in which it starts."""
+        cells = [cell for cell in self.document.cells if cell.start < match.end and match.start < cell.end]
+        return sorted(cells, key=lambda cell: (not cell.start <= match.start < cell.end, cell.end - cell.start))
+
+    def _context_of(self, match: TextRange, without_mark: TextRange, cells: list[Cell]) -> TextRange:
+        """Widens a match to its sentences, or to its cell. One that runs over several cells stays as it is."""
+        if len(cells) > 1:
+            return match
+        around = cells[0] if cells else self._sentences_around(without_mark)
+        return TextRange(min(around.start, match.start), max(around.end, match.end))
+
+    def _sentences_around(self, match: TextRange) -> TextRange:
+        base = max(0, match.start - _SENTENCE_REACH)
+        nearby = self.document.text[base : match.end + _SENTENCE_REACH].translate(_MARKS_TO_BRACKETS)
+        spans = [TextRange(base + start, base + end) for start, end in sentences.split(nearby)]
+        touched = [span for span in spans if span.start < match.end and match.start < span.end]
+        return TextRange(touched[0].start, touched[-1].end) if touched else match
+
+    def _where(self, offset: int, cells: list[Cell]) -> dict[str, int | str]:
+        where: dict[str, int | str | None] = {
+            "page": value_at(self.document.pages, offset),
+            "line": value_at(self.document.lines, offset),
+            "heading": value_at(self.document.headings, offset),
+        }
+        if cells:
+            where |= {"table": cells[0].table, "row": cells[0].row, "column": cells[0].column}
+        return {name: value for name, value in where.items() if value is not None}
+
+    def _footnotes_in(self, stretches: list[TextRange]) -> list[str]:
+        texts = [
+            tidy(footnote.text)
+            for footnote in self.document.footnotes
+            if any(stretch.start < footnote.start <= stretch.end for stretch in stretches)
+        ]
+        return list(dict.fromkeys(texts))
+
+    def _text_of(self, stretch: TextRange) -> str:
+        """Returns a stretch of the text on one line, without the marks of footnotes."""
+        start, end = stretch
+        text = self.document.text[start:end]
+        marks = [footnote for footnote in self.document.footnotes if start < footnote.start < end]
+        # From the last to the first, so that the earlier offsets stay right.
+        for mark in sorted(marks, key=lambda footnote: -footnote.start):
+            text = text[: mark.start - start] + text[mark.end - start :]
         return tidy(text)
-
-    def _is_torn(self, start: int, end: int) -> bool:
-        text = self.document.text
-        # Within its block, however that is indented or quoted.
-        lead = re.split(r"\n[ \t]*\n", text[max(0, start - _REACH) : start])[-1]
-        tail = re.split(r"\n[ \t]*\n", text[end : end + 40])[0]
-        lead = re.sub(r"\s[\s>]*", " ", lead)[-40:]
-        unmarked = (
-            re.sub(f"[{SUPERSCRIPTS}]+", " ; ", each) for each in (text[start:end], lead + text[start:end] + tail)
-        )
-        if quantities.unsupported(next(unmarked), unmarked):
-            return True
-        before, inside, after = (_folded(each) for each in (lead, text[start:end], tail))
-        word, numeral = rf"[^\W_{CJK}]", "[\\d零一二两三四五六七八九十百千万亿]"
-        joins = (
-            (rf"({word}|{_LATIN}(-\s*|'))$", word),
-            (rf"({numeral}|\d[.,:/]|-|(?<![\w.])\.)$", numeral),
-        )
-        if any(re.search(left, before) and re.match(right, inside) for left, right in joins) or _NEGATED.search(
-            before.rstrip("\"'(")
-        ):
-            return True
-        ends = (
-            (rf"{word}$", word),
-            (rf"{_LATIN}$", rf"-\s*{_LATIN}|'t\b"),
-            (rf"{numeral}$", rf"{numeral}|[-.,:/]\d"),
-        )
-        return any(re.search(left, inside) and re.match(right, after) for left, right in ends)
-
-
-def tidy(text: str) -> str:
-    """On one line, as a person would copy it."""
-    text = re.sub(r"\u00ad\s*|\u200b", "", text)
-    text = re.sub(rf"(?<={_LATIN}-)[ \t]*\n\s*(?={_LATIN})|(?<=[{CJK}\uff0c。])[ \t]*\n[ \t]*(?=[{CJK}])", "", text)
-    return " ".join(text.split())
 
 
 def comparable(text: str) -> str:
-    return _keyed(text)[0]
-
-
-@cache
-def _fold(char: str) -> str:
-    return _FOLDED.get(char, unicodedata.normalize("NFKD", char).casefold())
-
-
-def _folded(text: str) -> str:
-    return "".join(map(_fold, text))
-
-
-def _keyed(text: str) -> tuple[str, "array[int]"]:
-    """What is compared, and for each of its characters the offset that it came from."""
-    text = re.sub(r"(?<=\d)\*(?=\d)", "\u00d7", text)
-    text = re.sub(r"\u00ad\s+", lambda found: "\u00ad" * len(found[0]), text)
-    pieces = list(map(_fold, text))
-    folded, origins = "".join(pieces), array("I", (at for at, piece in enumerate(pieces) for _ in piece))
-    parts, offsets, done = [], array("I"), 0
-    for found in _NOISE.finditer(folded):
-        kept = " " if found["kept"] else ""
-        parts += [folded[done : found.start()], kept]
-        offsets += origins[done : found.start() + len(kept)]
-        done = found.end()
-    return "".join([*parts, folded[done:]]), offsets + origins[done:]
+    """Returns a form of a text that is equal for any two that differ only in their typesetting."""
+    key, _ = search_key(text)
+    return key
 
 
 def _positions(text: str, piece: str) -> Iterator[int]:
-    at = text.find(piece)
-    for _ in range(2000):
-        if at < 0:
-            return
-        yield at
-        at = text.find(piece, at + 1)
+    """Yields the offset of each occurrence of `piece`, overlapping ones included."""
+    position = text.find(piece)
+    while position >= 0:
+        yield position
+        position = text.find(piece, position + 1)
