@@ -28,13 +28,17 @@ INSTRUCTIONS = (
 )
 
 
-class Reply(Struct, frozen=True):
+class _JudgeReply(Struct, frozen=True):
+    """The JSON that a judge must answer with."""
+
     score: Annotated[float, Meta(ge=0, le=1)]
     reason: str | None = None
     model: str | None = None
 
 
 class Opinion(Struct, frozen=True):
+    """A judge's score from 0 to 1, with its reason, the model that gave it, and the digest of what it was sent."""
+
     score: float
     reason: str
     model: str
@@ -42,51 +46,63 @@ class Opinion(Struct, frozen=True):
 
 
 def ask(judge: Judge, question: dict[str, Any], directory: Path) -> Opinion:
-    """Raises AttestError if there is no well-formed answer."""
-    data = json.dumps(question, ensure_ascii=False, sort_keys=True)
+    """Puts one question to a judge. A command runs in `directory`. Raises AttestError without a well-formed answer."""
+    question_json = json.dumps(question, ensure_ascii=False, sort_keys=True)
     if judge.command:
-        sent = data.encode()
-        text, model = _run(judge, sent, directory), None
+        prompt = question_json.encode()
+        reply = _parse_reply(_run_command(judge, prompt, directory))
+        reported_model = reply.model
     else:
-        messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": data}]
-        sent = json.dumps({"model": judge.model, "temperature": 0, "messages": messages}).encode()
-        text, model = _post(judge, sent)
+        messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": question_json}]
+        prompt = json.dumps({"model": judge.model, "temperature": 0, "messages": messages}).encode()
+        completion, reported_model = _request_completion(judge, prompt)
+        reply = _parse_reply(completion)
+    model = reported_model or judge.model or shlex.join(judge.command)
+    return Opinion(reply.score, (reply.reason or "")[:2000], model[:200], content_ref(prompt))
+
+
+def _parse_reply(text: str) -> _JudgeReply:
+    # Only a fence is forgiven. A score that is picked out of prose may be one that the evidence dictated.
+    unfenced = re.sub(r"\A```(?:json)?|```\Z", "", text.strip())
     try:
-        # Only a fence is forgiven. A score that is picked out of prose may be one that the evidence dictated.
-        reply = strictjson.decode(re.sub(r"\A```(?:json)?|```\Z", "", text.strip()).encode(errors="replace"), Reply)
+        return strictjson.decode(unfenced.encode(errors="replace"), _JudgeReply)
     except (ValueError, msgspec.ValidationError) as error:
         raise AttestError("bad-judgement", f"its answer is not a score from 0 to 1 in JSON: {error}") from None
-    named = (reply.model if judge.command else model) or judge.model or shlex.join(judge.command)
-    return Opinion(reply.score, (reply.reason or "")[:2000], named[:200], content_ref(sent))
 
 
-def _run(judge: Judge, sent: bytes, directory: Path) -> str:
-    env = child_environment(judge.env)
+def _run_command(judge: Judge, prompt: bytes, directory: Path) -> str:
+    """Runs the judge with the prompt as its input, and returns what it printed."""
+    environment = child_environment(judge.env)
     try:
-        done = subprocess.run(
-            judge.command, input=sent, cwd=directory, env=env, capture_output=True, timeout=judge.timeout
+        process = subprocess.run(
+            judge.command, input=prompt, cwd=directory, env=environment, capture_output=True, timeout=judge.timeout
         )
     except subprocess.TimeoutExpired:
         raise AttestError("bad-judgement", f"it took over {judge.timeout:g}s", "raise the judge's timeout") from None
     except OSError as error:
         raise AttestError("cannot-start", f"cannot run {judge.command[0]}: {error.strerror}") from None
-    if done.returncode:
-        last = "".join(done.stderr.decode(errors="replace").strip().splitlines()[-1:])
-        raise AttestError("bad-judgement", f"it exited {done.returncode}: {last[:200]}")
-    return done.stdout.decode(errors="replace")
+    if process.returncode:
+        error_lines = process.stderr.decode(errors="replace").strip().splitlines()
+        last_line = error_lines[-1] if error_lines else ""
+        raise AttestError("bad-judgement", f"it exited {process.returncode}: {last_line[:200]}")
+    return process.stdout.decode(errors="replace")
 
 
-def _post(judge: Judge, sent: bytes) -> tuple[str, str | None]:
-    url = f"{(judge.url or '').rstrip('/').removesuffix('/chat/completions')}/chat/completions"
+def _request_completion(judge: Judge, prompt: bytes) -> tuple[str, str | None]:
+    """Returns the text of the endpoint's first choice, and the model that the endpoint names."""
+    base_url = (judge.url or "").rstrip("/").removesuffix("/chat/completions")
+    url = f"{base_url}/chat/completions"
     token = credential(judge.bearer_env) if judge.bearer_env else None
-    status, content = http.request(url, sent, media_type="application/json", bearer=token, timeout=judge.timeout)
+    status, content = http.request(url, prompt, media_type="application/json", bearer=token, timeout=judge.timeout)
     try:
         document = json.loads(content)
         choice = next(iter(list_at(document, "choices")), None)
     except (ValueError, RecursionError):
         document = choice = None
-    text = text_at(choice, "message", "content")
-    if status != 200 or text is None:
-        cause = text_at(document, "error", "message") or ("it declined" if dig(choice, "message") else "no completion")
+    completion = text_at(choice, "message", "content")
+    if status != 200 or completion is None:
+        cause = text_at(document, "error", "message")
+        if not cause:
+            cause = "it declined" if dig(choice, "message") else "no completion"
         raise AttestError("bad-judgement", f"{url} gave HTTP {status}: {cause[:200]}")
-    return text, text_at(document, "model")
+    return completion, text_at(document, "model")

@@ -274,12 +274,12 @@ class RemoteSnapshots(SnapshotStore):
         if (here := super().stored(digest)) is not None:
             return here
         try:
-            content, headers = self._connection.fetch(f"/v1/snapshots/{digest}")
+            reply = self._connection.fetch(f"/v1/snapshots/{digest}")
         except AttestError as error:
             if error.code != "unknown-snapshot":
                 raise
             return None
-        return content, headers.get("Attest-Encryption") == "age"
+        return reply.content, reply.headers.get("attest-encryption") == "age"
 
 
 def copy_of(connection: Connection) -> "Copy":
@@ -287,7 +287,7 @@ def copy_of(connection: Connection) -> "Copy":
 
     def fetch(name: str) -> bytes | None:
         try:
-            return connection.fetch(f"/v1/tiles/{name}")[0]
+            return connection.fetch(f"/v1/tiles/{name}").content
         except AttestError as error:
             if error.code not in ("not-found", "unknown-snapshot"):
                 raise

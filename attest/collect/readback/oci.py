@@ -1,19 +1,21 @@
-"""The digest that a registry gives for a tag, computed from the manifest itself."""
+"""The `oci` read-back, which records the digest that a registry gives for a tag, computed from the manifest itself."""
 
 import re
-from typing import Any
 from urllib.parse import urlencode
 
 import msgspec
 from msgspec import Struct
 
 from attest.collect.observation import Attachment, CollectorContext, Observation
-from attest.collect.readback import http_client as web
-from attest.collect.readback.polling import Answer, poll
+from attest.collect.readback.download import Download, Downloader, basic_authorization, login_secrets
+from attest.collect.readback.polling import ProbeResult, poll
+from attest.collect.redact import Redactor
 from attest.environment import credential
 from attest.errors import AttestError
+from attest.http import NoReply
 from attest.model.collectors.readbacks import OciMethod, split_url
 from attest.model.statements.predicates import Origin
+from attest.proxies import is_loopback
 
 MAX_MANIFEST_BYTES = 4 << 20
 # Without the index types, a registry answers with one platform's manifest, which has another digest.
@@ -40,93 +42,134 @@ class _Descriptor(Struct):
 
 
 class _Manifest(Struct, rename="camel"):
+    """One image, which has a `config`, or an index of images, which has `manifests`."""
+
     schema_version: int
     config: _Descriptor | None = None
     manifests: list[_Descriptor] = []
     annotations: dict[str, str] = {}
 
 
-class _Grant(Struct):
+class _TokenReply(Struct):
     token: str = ""
     access_token: str = ""
 
 
 def collect_oci(method: OciMethod, context: CollectorContext) -> Observation:
+    """Fetches the image's manifest. It refutes if there is none, or if its digest is not the one that is claimed."""
     login = credential(method.basic_env) if method.basic_env else None
     bearer = credential(method.bearer_env) if method.bearer_env else None
-    redactor = context.redactor.knowing(web.secrets_of(login) if login else filter(None, [bearer]))
-    client = web.Client(context.root, method.ca_file, MAX_MANIFEST_BYTES)
-    url, pinned = manifest_url(method), method.parts["digest"]
+    secrets = []
+    if login:
+        secrets = login_secrets(login)
+    elif bearer:
+        secrets = [bearer]
+    redactor = context.redactor.knowing(secrets)
+    downloader = Downloader(context.root, method.ca_file, MAX_MANIFEST_BYTES)
+    url = manifest_url(method)
+    headers = {"accept": _ACCEPT}
+    if bearer:
+        headers["authorization"] = f"Bearer {bearer}"
 
-    def ask(timeout: float) -> Answer:
-        source = Origin("oci", method.image)
+    def probe(timeout: float) -> ProbeResult:
         try:
-            headers = {"accept": _ACCEPT, **({"authorization": f"Bearer {bearer}"} if bearer else {})}
-            reply = client.get(url, headers, timeout)
+            reply = downloader.get(url, headers, timeout)
             # A challenge that came by way of a redirect is another host's.
             if reply.status == 401 and not bearer and not reply.redirects:
-                reply = client.get(url, headers | _authorise(client, reply, login, timeout), timeout)
-        except web.NoReply as error:
-            return Answer({"status": None}, [str(error)], source)
-        if reply.status != 200:
-            return Answer({"status": reply.status}, [f"HTTP {reply.status}"], source)
-        if reply.body is None:
-            raise AttestError("too-large", "the manifest is over 4 MiB", "is this a registry? nothing was logged")
-        try:
-            manifest = msgspec.json.decode(reply.body, type=_Manifest)
-        except (msgspec.DecodeError, ValueError, RecursionError):
-            return Answer({"status": reply.status}, ["the answer is not a manifest"], source)
-        digest = f"sha256:{reply.sha256}"
-        claimed = sorted({pinned or digest, reply.headers.get("docker-content-digest", digest)} - {digest})
-        media_type = reply.headers.get("content-type", "application/json")[:100]
-        return Answer(
-            {"status": 200, "digest": digest, "sha256": reply.sha256, "media_type": media_type, **_contents(manifest)},
-            [f"the manifest has the digest {digest}, not {each}" for each in claimed if each.startswith("sha256:")],
-            Origin("oci", method.image, content_digest=digest),
-            [Attachment("manifest", redactor.content(reply.body), "application/json")],
-        )
+                authorization = _answer_challenge(downloader, reply, login, timeout)
+                reply = downloader.get(url, headers | authorization, timeout)
+        except NoReply as error:
+            return ProbeResult({"status": None}, [str(error)], Origin("oci", method.image))
+        return _read_manifest(reply, method, redactor)
 
-    return poll(method, context, redactor, ask)
+    return poll(method, context, redactor, probe)
 
 
 def manifest_url(method: OciMethod) -> str:
+    """Returns the registry API's URL for the image, with Docker's defaults for what its name leaves out."""
     parts = method.parts
-    host, repository = parts["host"] or _DOCKER_HUB, parts["repository"]
+    host = parts["host"] or _DOCKER_HUB
+    repository = parts["repository"]
     if host in ("docker.io", "index.docker.io", _DOCKER_HUB):
-        host, repository = _DOCKER_HUB, repository if "/" in repository else f"library/{repository}"
-    scheme = parts["scheme"] or ("http" if web.is_loopback(split_url(f"http://{host}").hostname or "") else "https")
-    # With both, the question is whether the tag leads to that digest.
-    return f"{scheme}://{host}/v2/{repository}/manifests/{parts['tag'] or parts['digest'] or 'latest'}"
+        host = _DOCKER_HUB
+        if "/" not in repository:
+            repository = f"library/{repository}"
+    scheme = parts["scheme"]
+    if not scheme:
+        hostname = split_url(f"http://{host}").hostname or ""
+        scheme = "http" if is_loopback(hostname) else "https"
+    # With both a tag and a digest, the question is whether the tag leads to that digest.
+    reference = parts["tag"] or parts["digest"] or "latest"
+    return f"{scheme}://{host}/v2/{repository}/manifests/{reference}"
 
 
-def _authorise(client: web.Client, refusal: web.Reply, login: str | None, timeout: float) -> dict[str, str]:
-    scheme, _, rest = refusal.headers.get("www-authenticate", "").partition(" ")
-    headers = {"authorization": web.basic(login)} if login else {}
+def _read_manifest(reply: Download, method: OciMethod, redactor: Redactor) -> ProbeResult:
+    source = Origin("oci", method.image)
+    if reply.status != 200:
+        return ProbeResult({"status": reply.status}, [f"HTTP {reply.status}"], source)
+    if reply.body is None:
+        raise AttestError("too-large", "the manifest is over 4 MiB", "is this a registry? nothing was logged")
+    try:
+        manifest = msgspec.json.decode(reply.body, type=_Manifest)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return ProbeResult({"status": reply.status}, ["the answer is not a manifest"], source)
+    digest = f"sha256:{reply.sha256}"
+    claimed_digests = {method.parts["digest"] or digest, reply.headers.get("docker-content-digest", digest)}
+    problems = [
+        f"the manifest has the digest {digest}, not {claimed}"
+        for claimed in sorted(claimed_digests - {digest})
+        if claimed.startswith("sha256:")
+    ]
+    facts = {
+        "status": 200,
+        "digest": digest,
+        "sha256": reply.sha256,
+        "media_type": reply.headers.get("content-type", "application/json")[:100],
+        "config": manifest.config.digest if manifest.config else None,
+        "platforms": _digests_by_platform(manifest),
+        "annotations": manifest.annotations,
+    }
+    snapshot = Attachment("manifest", redactor.content(reply.body), "application/json")
+    return ProbeResult(facts, problems, Origin("oci", method.image, content_digest=digest), [snapshot])
+
+
+def _digests_by_platform(manifest: _Manifest) -> dict[str, str]:
+    digests = {}
+    for image in manifest.manifests:
+        platform = image.platform
+        # An index lists its attestations under the platform "unknown".
+        if platform and platform.os != "unknown":
+            name = "/".join(filter(None, (platform.os, platform.architecture, platform.variant)))
+            digests[name] = image.digest
+    return digests
+
+
+def _answer_challenge(downloader: Downloader, refusal: Download, login: str | None, timeout: float) -> dict[str, str]:
+    """Returns the header that a 401 asks for: the login itself, or a token that it buys from the token service."""
+    scheme, _, parameters = refusal.headers.get("www-authenticate", "").partition(" ")
+    login_headers = {"authorization": basic_authorization(login)} if login else {}
     if scheme.lower() != "bearer":
-        return headers
-    challenge = {name.lower(): value for name, value in re.findall(r'(\w+)="([^"]*)"', rest)}
+        return login_headers
+    reply = downloader.get(_token_url(refusal, parameters), login_headers, timeout)
+    try:
+        grant = msgspec.json.decode(reply.body or b"", type=_TokenReply)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        grant = _TokenReply()
+    token = grant.token or grant.access_token
+    if reply.status != 200 or not token:
+        raise NoReply(f"the registry's token service gave no token: HTTP {reply.status}")
+    return {"authorization": f"Bearer {token}"}
+
+
+def _token_url(refusal: Download, parameters: str) -> str:
+    """Returns where a challenge says to get a token. Plain HTTP will do only on a plain registry's own host."""
+    challenge = {name.lower(): value for name, value in re.findall(r'(\w+)="([^"]*)"', parameters)}
     try:
         realm = split_url(challenge.get("realm", ""))
     except AttestError:
-        raise web.NoReply("the registry names no token service") from None
-    if realm.scheme == "http" and (refusal.certificate or realm.hostname != split_url(refusal.url).hostname):
-        raise web.NoReply("the registry's token service does not use HTTPS")
-    asked = urlencode({name: challenge[name] for name in ("service", "scope") if name in challenge})
-    reply = client.get(realm._replace(query="&".join(filter(None, (realm.query, asked)))).geturl(), headers, timeout)
-    try:
-        grant = msgspec.json.decode(reply.body or b"", type=_Grant)
-    except (msgspec.DecodeError, ValueError, RecursionError):
-        grant = _Grant()
-    if reply.status != 200 or not (grant.token or grant.access_token):
-        raise web.NoReply(f"the registry's token service gave no token: HTTP {reply.status}")
-    return {"authorization": f"Bearer {grant.token or grant.access_token}"}
-
-
-def _contents(manifest: _Manifest) -> dict[str, Any]:
-    platforms = {
-        "/".join(filter(None, (each.platform.os, each.platform.architecture, each.platform.variant))): each.digest
-        for each in manifest.manifests
-        if each.platform and each.platform.os != "unknown"
-    }
-    config = manifest.config.digest if manifest.config else None
-    return {"config": config, "platforms": platforms, "annotations": manifest.annotations}
+        raise NoReply("the registry names no token service") from None
+    if realm.scheme == "http" and (refusal.tls_sha256 or realm.hostname != split_url(refusal.url).hostname):
+        raise NoReply("the registry's token service does not use HTTPS")
+    added_query = urlencode({name: challenge[name] for name in ("service", "scope") if name in challenge})
+    query = "&".join(filter(None, (realm.query, added_query)))
+    return realm._replace(query=query).geturl()

@@ -1,8 +1,8 @@
-"""What read-backs share: credentials, waiting for a rollout, and turning the last answer into an observation."""
+"""What read-backs share: waiting for a rollout, and turning the last attempt into a redacted observation."""
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -18,12 +18,13 @@ from attest.model.statements.subject import SHA256, Subject
 from attest.model.times import format_duration, format_instant
 from attest.model.vocabulary import MASK
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5.0
+_FIRST_PAUSE_SECONDS = 0.25
+_LONGEST_PAUSE_SECONDS = 5.0
 _NOTICE_EVERY_SECONDS = 15.0
 
 
-class Answer(Struct, frozen=True):
-    """One attempt, not yet redacted. Any problem makes it refute."""
+class ProbeResult(Struct, frozen=True):
+    """What one attempt saw. Its facts, problems and source are not yet redacted. Any problem makes it refute."""
 
     facts: dict[str, Any]
     problems: list[str]
@@ -35,74 +36,121 @@ def poll(
     method: ReadBack,
     context: CollectorContext,
     redactor: Redactor,
-    ask: Callable[[float], Answer],
-    usual_timeout: float = 30.0,
+    probe: Callable[[float], ProbeResult],
+    default_timeout: float = 30.0,
 ) -> Observation:
-    """`ask` takes one attempt's time limit. However many attempts there are, they make one item."""
+    """Calls `probe` until its result is good, the method's `wait` is over or a signal comes, and returns the last.
+
+    `probe` takes the seconds that one attempt may last. However many attempts there are, they make one item.
+    """
     subject = context.subject or context.tree.fingerprint()
-    awaited = [each for each in context.conditions if _can_hold(each, subject)]
-    started = time.monotonic()
-    deadline, pause, noticed_at = started + (method.wait or 0), _FIRST_PAUSE, float("-inf")
+    awaited = [condition for condition in context.conditions if _can_hold(condition, subject)]
+    waiter = _RolloutWaiter(method.wait or 0, context.notify)
     attempts: list[dict[str, Any]] = []
-    received: list[int] = []
-    with catching_signals(received):
+    with catching_signals(waiter.signals):
         while True:
-            answer = ask(method.timeout or usual_timeout)
-            seen_at, now = datetime.now(UTC), time.monotonic()
-            facts = redactor.value(answer.facts) | {"attempts": len(attempts) + 1}
-            source = _redacted(answer.source, redactor)
-            problems = [redactor.text(each) for each in answer.problems]
-            variables = variables_of(facts | {"problems": problems}, context.scope, source, subject)
+            unredacted = probe(method.timeout or default_timeout)
+            observed_at = datetime.now(UTC)
+            ended_at = time.monotonic()
+            result = _redacted(unredacted, redactor)
+            facts = result.facts | {"attempts": len(attempts) + 1}
+            variables = variables_of(facts | {"problems": result.problems}, context.scope, result.source, subject)
+            # The caller's own condition makes the item refute. The contract's only prolong the wait.
+            problems = result.problems
             if context.expect and not problems:
-                problems += filter(None, [unmet(context.expect, variables)])
-            lacking = problems or [why for each in awaited if (why := unmet(each, variables))]
-            attempts.append({"time": format_instant(seen_at), "unmet": lacking})
-            if not lacking or now >= deadline or received:
+                problems += _unmet_among([context.expect], variables)
+            reasons_to_wait = problems or _unmet_among(awaited, variables)
+            attempts.append({"time": format_instant(observed_at), "unmet": reasons_to_wait})
+            if not reasons_to_wait:
                 break
-            if now - noticed_at >= _NOTICE_EVERY_SECONDS:
-                noticed_at, left = now, format_duration(timedelta(seconds=round(deadline - now)))
-                context.notify(f"attempt {len(attempts)}: {lacking[0]}; trying for {left} more")
-            _sleep_until(min(now + pause, deadline), received)
-            pause = min(pause * 1.5, _LONGEST_PAUSE)
-            if received:
+            if not waiter.pause(ended_at, f"attempt {len(attempts)}: {reasons_to_wait[0]}"):
                 break
-    problems += map(interruption, received[:1])
-    record = [Attachment("attempts", json.dumps(attempts, indent=1).encode(), "application/json")]
+    if waiter.signals:
+        problems.append(interruption(waiter.signals[0]))
+    attachments = list(result.attachments)
+    if len(attempts) > 1:
+        attachments.append(Attachment("attempts", json.dumps(attempts, indent=1).encode(), "application/json"))
     return Observation(
-        method=_recorded(method, context, redactor),
+        method=_recorded_method(method, context, redactor),
         names=method.names,
         subjects=[subject],
         refutes=bool(problems),
         facts=facts | {"problems": problems},
-        source=source,
-        observed_at=seen_at,
-        attachments=[*answer.attachments, *(record if len(attempts) > 1 else ())],
+        source=result.source,
+        observed_at=observed_at,
+        attachments=attachments,
     )
 
 
+class _RolloutWaiter:
+    """Spaces attempts ever further apart, and tells the user now and then. A signal in `signals` ends the wait."""
+
+    def __init__(self, seconds: float, notify: Callable[[str], None]) -> None:
+        self.signals: list[int] = []
+        self._deadline = time.monotonic() + seconds
+        self._notify = notify
+        self._notified_at = float("-inf")
+        self._pause_seconds = _FIRST_PAUSE_SECONDS
+
+    def pause(self, attempt_ended_at: float, status: str) -> bool:
+        """Sleeps until the next attempt is due. Returns False if there is to be none."""
+        if attempt_ended_at >= self._deadline or self.signals:
+            return False
+        if attempt_ended_at - self._notified_at >= _NOTICE_EVERY_SECONDS:
+            self._notified_at = attempt_ended_at
+            time_left = timedelta(seconds=round(self._deadline - attempt_ended_at))
+            self._notify(f"{status}; trying for {format_duration(time_left)} more")
+        self._sleep_until(min(attempt_ended_at + self._pause_seconds, self._deadline))
+        self._pause_seconds = min(self._pause_seconds * 1.5, _LONGEST_PAUSE_SECONDS)
+        return not self.signals
+
+    def _sleep_until(self, moment: float) -> None:
+        """Sleeps in short steps, because a signal that is caught does not end a sleep."""
+        while not self.signals:
+            seconds_left = moment - time.monotonic()
+            if seconds_left <= 0:
+                return
+            time.sleep(min(seconds_left, 0.05))
+
+
 def _can_hold(condition: str, subject: Subject) -> bool:
+    """A condition on `subject.sha256` is not worth waiting for if the subject has another kind of digest."""
     return subject.algorithm == SHA256 or "subject.sha256" not in condition
 
 
-def _sleep_until(moment: float, received: list[int]) -> None:
-    while not received and (left := moment - time.monotonic()) > 0:
-        time.sleep(min(left, 0.05))
+def _unmet_among(conditions: Sequence[str], variables: dict[str, Any]) -> list[str]:
+    """Returns a reason for each condition that does not hold."""
+    reasons = [unmet(condition, variables) for condition in conditions]
+    return [reason for reason in reasons if reason]
 
 
-def _redacted(source: Origin, redactor: Redactor) -> Origin:
-    ref, revision, locator = (each and redactor.text(each) for each in (source.ref, source.revision, source.locator))
-    return Origin(source.system, ref, revision, locator, source.content_digest)
+def _redacted(result: ProbeResult, redactor: Redactor) -> ProbeResult:
+    def redact(text: str | None) -> str | None:
+        return redactor.text(text) if text else text
+
+    facts = redactor.value(result.facts)
+    old = result.source
+    source = Origin(old.system, redact(old.ref), redact(old.revision), redact(old.locator), old.content_digest)
+    return ProbeResult(facts, [redactor.text(problem) for problem in result.problems], source, result.attachments)
 
 
-def _recorded(method: ReadBack, context: CollectorContext, redactor: Redactor) -> CaptureMethod:
-    """The contract's own words go into every receipt anyway, and hiding part of them would spoil the match."""
+def _recorded_method(method: ReadBack, context: CollectorContext, redactor: Redactor) -> CaptureMethod:
+    """Returns the method as the evidence states it, which is redacted unless the contract names it.
+
+    The contract's own words go into every receipt anyway, and hiding part of them would spoil the match.
+    """
     captured = method.captured()
     if context.named:
         return captured
-    parameters = {
-        name: value if name.endswith("_env") else redactor.value(value) for name, value in captured.parameters.items()
-    }
+    parameters = {}
+    for name, value in captured.parameters.items():
+        names_a_variable = name.endswith("_env")
+        parameters[name] = value if names_a_variable else redactor.value(value)
     if "headers" in parameters:
-        pairs = (each.partition("=") for each in parameters["headers"])
-        parameters["headers"] = [f"{name}={MASK if is_credential_header(name) else value}" for name, _, value in pairs]
+        parameters["headers"] = [_masked_header(pair) for pair in parameters["headers"]]
     return CaptureMethod(captured.name, parameters)
+
+
+def _masked_header(pair: str) -> str:
+    name, _, value = pair.partition("=")
+    return f"{name}={MASK if is_credential_header(name) else value}"

@@ -1,4 +1,4 @@
-"""One read-only, parameterised query on SQLite or PostgreSQL."""
+"""The `sql` read-back, which records the rows of one read-only, parameterised query on SQLite or PostgreSQL."""
 
 import math
 import re
@@ -10,11 +10,11 @@ from datetime import date
 from datetime import time as time_of_day
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from attest.collect import json_facts as jsonfacts
+from attest.collect import json_facts
 from attest.collect.observation import CollectorContext, Observation
-from attest.collect.readback.polling import Answer, poll
+from attest.collect.readback.polling import ProbeResult, poll
 from attest.environment import credential, missing_extra
 from attest.errors import AttestError
 from attest.model.collectors.readbacks import SqlMethod
@@ -23,48 +23,63 @@ from attest.model.statements.predicates import Origin
 from attest.model.third_party.json_access import MAX_DEPTH
 from attest.wire import strictjson
 
+if TYPE_CHECKING:
+    import psycopg
+
 MAX_ROWS = 10_000
-_WRITES = "the query is not one that only reads"
+_NOT_READ_ONLY = "the query is not one that only reads"
+
+# PostgreSQL's SQLSTATE codes.
+_READ_ONLY_TRANSACTION = "25006"
+_UNSUPPORTED_OR_BAD_SYNTAX = ("0A000", "42601")
+_UNDEFINED_TABLE_OR_COLUMN = ("42P01", "42703")
+_INSUFFICIENT_PRIVILEGE = "42501"
 
 
-class _Unanswered(Exception):
+class _DatabaseUnavailable(Exception):
     """The database is down, slow or closed to us."""
 
 
-class _NoSuchTable(Exception):
-    """Or column. Of the contract's query that is news; of one typed by hand, more likely a slip."""
+class _NoSuchTableOrColumn(Exception):
+    """In the contract's query this is news about the database. In one typed by hand it is more likely a slip."""
 
 
 def collect_sql(method: SqlMethod, context: CollectorContext) -> Observation:
+    """Runs the method's query. A database that does not answer refutes, and a query that it refuses is an error."""
     address = method.database or credential(method.database_env or "")
-    parameters = dict(each.split("=", 1) for each in method.params)
-    database: _Sqlite | _Postgres
-    if re.match(r"postgres(ql)?(\+\w+)?://", address):
-        database = _Postgres(address, credential(method.password_env) if method.password_env else None)
-    elif re.match(r"(?!sqlite:///)[\w+]+://|\w+=", address):
-        raise AttestError("bad-usage", "that database is not supported", "give an SQLite file or a postgresql:// URL")
-    else:
-        database = _Sqlite(context.root, address.removeprefix("sqlite:///"))
+    parameters = dict(pair.split("=", 1) for pair in method.params)
+    database = _database_at(address, method, context.root)
     redactor = context.redactor.knowing(database.secrets)
+    source = Origin(database.system, database.name, locator=method.query)
+    location = {"database": database.name}
 
-    def ask(timeout: float) -> Answer:
-        source, where = Origin(database.system, database.name, locator=method.query), {"database": database.name}
+    def probe(timeout: float) -> ProbeResult:
         try:
             rows = database.query(method.query, parameters, timeout)
-        except _NoSuchTable as error:
+        except _NoSuchTableOrColumn as error:
             if not (context.named or method.wait):
                 raise _bad_query(str(error)) from None
-            return Answer(where, [str(error)], source)
+            return ProbeResult(location, [str(error)], source)
         except RecursionError:
             raise _too_deep() from None
-        except _Unanswered as error:
-            return Answer(where, [f"no answer from the database: {error}"], source)
-        return Answer({"count": len(rows), "rows": rows, **where}, [], source)
+        except _DatabaseUnavailable as error:
+            return ProbeResult(location, [f"no answer from the database: {error}"], source)
+        return ProbeResult({"count": len(rows), "rows": rows, **location}, [], source)
 
-    return poll(method, context, redactor, ask)
+    return poll(method, context, redactor, probe)
 
 
-class _Sqlite:
+def _database_at(address: str, method: SqlMethod, root: Path) -> "_SqliteDatabase | _PostgresDatabase":
+    if re.match(r"postgres(ql)?(\+\w+)?://", address):
+        password = credential(method.password_env) if method.password_env else None
+        return _PostgresDatabase(address, password)
+    # Another kind of URL, or settings such as `host=db`, must not be taken for the name of a file.
+    if re.match(r"(?!sqlite:///)[\w+]+://|\w+=", address):
+        raise AttestError("bad-usage", "that database is not supported", "give an SQLite file or a postgresql:// URL")
+    return _SqliteDatabase(root, address.removeprefix("sqlite:///"))
+
+
+class _SqliteDatabase:
     system = "sqlite"
     secrets: Sequence[str] = ()
 
@@ -79,31 +94,41 @@ class _Sqlite:
                 db.execute("PRAGMA query_only = ON")
                 db.text_factory = lambda data: data.decode(errors="replace")
                 db.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
-
-                def rows(values: Mapping[str, object]) -> list[dict[str, Any]]:
-                    cursor = db.execute(with_strict_names(query), values)
-                    return _rows([each[0] for each in cursor.description or ()], cursor)
-
-                typed = {name: _as_sqlite(value) for name, value in parameters.items()}
-                found = rows(typed)
-                if typed != parameters and len(rows(parameters)) > len(found):
-                    hint = "say which is meant, as in CAST(:id AS TEXT) or CAST(:id AS INTEGER)"
-                    raise AttestError(
-                        "bad-query", "the answer depends on whether a parameter is text or a number", hint
-                    )
-                return found
+                return self._select_unambiguously(db, query, parameters)
         except sqlite3.Error as error:
-            code = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
-            if code == "SQLITE_READONLY":
-                raise AttestError("bad-query", _WRITES, ONLY_READS) from None
-            if re.match("no such (table|column)", str(error)):
-                raise _NoSuchTable(str(error)) from None
-            if code in ("SQLITE_ERROR", "SQLITE_TOOBIG"):
-                raise _bad_query(str(error)) from None
-            raise _Unanswered("timed out" if code == "SQLITE_INTERRUPT" else error) from None
+            raise self._translate(error) from None
+
+    @staticmethod
+    def _select_unambiguously(
+        db: sqlite3.Connection, query: str, parameters: Mapping[str, str]
+    ) -> list[dict[str, Any]]:
+        """Binds parameters that look like numbers as numbers, and refuses if as text they would find more rows."""
+
+        def select(values: Mapping[str, object]) -> list[dict[str, Any]]:
+            cursor = db.execute(with_strict_names(query), values)
+            return _json_rows([name for name, *_ in cursor.description or ()], cursor)
+
+        typed_parameters = {name: _sqlite_value(text) for name, text in parameters.items()}
+        rows = select(typed_parameters)
+        if typed_parameters != parameters and len(select(parameters)) > len(rows):
+            hint = "say which is meant, as in CAST(:id AS TEXT) or CAST(:id AS INTEGER)"
+            raise AttestError("bad-query", "the answer depends on whether a parameter is text or a number", hint)
+        return rows
+
+    @staticmethod
+    def _translate(error: sqlite3.Error) -> Exception:
+        code = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
+        if code == "SQLITE_READONLY":
+            return AttestError("bad-query", _NOT_READ_ONLY, ONLY_READS)
+        # SQLite has no code of its own for this.
+        if re.match("no such (table|column)", str(error)):
+            return _NoSuchTableOrColumn(str(error))
+        if code in ("SQLITE_ERROR", "SQLITE_TOOBIG"):
+            return _bad_query(str(error))
+        return _DatabaseUnavailable("timed out" if code == "SQLITE_INTERRUPT" else error)
 
 
-class _Postgres:
+class _PostgresDatabase:
     system = "postgresql"
 
     def __init__(self, url: str, password: str | None) -> None:
@@ -112,16 +137,17 @@ class _Postgres:
         except ImportError:
             raise missing_extra("PostgreSQL", "postgres") from None
         try:
-            given = psycopg.conninfo.conninfo_to_dict(re.sub(r"^\w+\+\w+", "postgresql", url))
+            url_settings = psycopg.conninfo.conninfo_to_dict(re.sub(r"^\w+\+\w+", "postgresql", url))
         except psycopg.Error:
             # The library's own message would quote the password.
             hint = "write postgresql://USER@HOST:PORT/NAME, with special characters percent-encoded"
             raise AttestError("bad-usage", "cannot read the database's URL", hint) from None
-        if not (given.get("host") and given.get("dbname")):
+        if not (url_settings.get("host") and url_settings.get("dbname")):
             raise AttestError("bad-usage", "the URL lacks a host or a database", "write postgresql://USER@HOST/NAME")
         # Spelled out, so that PGHOSTADDR, PGPORT or PGOPTIONS cannot send the query elsewhere.
-        self._settings: dict[str, Any] = {"hostaddr": "", "port": "5432", "options": "", **given}
-        self._settings |= {"password": password} if password else {}
+        self._settings: dict[str, Any] = {"hostaddr": "", "port": "5432", "options": "", **url_settings}
+        if password:
+            self._settings["password"] = password
         self.secrets = [str(self._settings.get("password", ""))]
         self.name = "postgresql://{host}:{port}/{dbname}".format_map(self._settings)
 
@@ -138,64 +164,89 @@ class _Postgres:
                 with psycopg.RawServerCursor(db, "attest") as cursor:
                     cursor.itersize = MAX_ROWS + 1
                     cursor.execute(numbered(query, list(parameters)), list(parameters.values()))
-                    return _rows([each.name for each in cursor.description or ()], cursor)
+                    return _json_rows([column.name for column in cursor.description or ()], cursor)
         except psycopg.Error as error:
-            cause, state = str(error).partition("\n")[0], error.sqlstate or ""
-            if state == "25006" or (
-                state in ("0A000", "42601") and re.search("(?i)data-modif|INTO|UPDATE|DELETE|INSERT", cause)
-            ):
-                raise AttestError("bad-query", f"{_WRITES}: {cause}", ONLY_READS) from None
-            if state in ("42P01", "42703"):
-                raise _NoSuchTable(cause) from None
-            if isinstance(error, psycopg.OperationalError) or state == "42501":
-                raise _Unanswered(cause) from None
-            raise _bad_query(cause) from None
+            raise self._translate(error) from None
+
+    @staticmethod
+    def _translate(error: "psycopg.Error") -> Exception:
+        import psycopg
+
+        cause = str(error).partition("\n")[0]
+        state = error.sqlstate or ""
+        # A cursor refuses most statements that write as it parses them, before the transaction can.
+        mentions_a_write = re.search("(?i)data-modif|INTO|UPDATE|DELETE|INSERT", cause)
+        if state == _READ_ONLY_TRANSACTION or (state in _UNSUPPORTED_OR_BAD_SYNTAX and mentions_a_write):
+            return AttestError("bad-query", f"{_NOT_READ_ONLY}: {cause}", ONLY_READS)
+        if state in _UNDEFINED_TABLE_OR_COLUMN:
+            return _NoSuchTableOrColumn(cause)
+        if isinstance(error, psycopg.OperationalError) or state == _INSUFFICIENT_PRIVILEGE:
+            return _DatabaseUnavailable(cause)
+        return _bad_query(cause)
 
 
-def _too_deep() -> AttestError:
-    return AttestError("too-large", f"a row is nested over {MAX_DEPTH} levels deep", "select less of it")
-
-
-def _rows(columns: list[str], found: Iterable[Sequence[Any]]) -> list[dict[str, Any]]:
+def _json_rows(columns: list[str], cursor: Iterable[Sequence[Any]]) -> list[dict[str, Any]]:
+    """Reads every row as a JSON object, or refuses. Part of the rows would let `all` pass on what it never saw."""
     if len(set(columns)) != len(columns):
         raise AttestError("bad-query", "two of the query's columns have one name", "name them apart with AS")
-    rows, size = [], 0
-    for row in found:
-        rows.append(dict(zip(columns, map(_plain, row), strict=True)))
-        size += len(encoded := strictjson.encode(rows[-1]))
+    rows = []
+    size = 0
+    for values in cursor:
+        row = dict(zip(columns, map(_json_value, values), strict=True))
+        rows.append(row)
+        encoded = strictjson.encode(row)
+        size += len(encoded)
         try:
             strictjson.check_depth(encoded, MAX_DEPTH)
         except ValueError:
             raise _too_deep() from None
-        # Part of the rows would let `all` pass on what it never saw.
-        if len(rows) > MAX_ROWS or size > jsonfacts.MAX_BYTES:
+        if len(rows) > MAX_ROWS or size > json_facts.MAX_BYTES:
             hint = "select fewer rows or columns, or count in the query; nothing was logged"
             raise AttestError("too-large", f"the result is over {MAX_ROWS:,} rows or 1 MiB", hint)
     return rows
 
 
-def _plain(value: Any) -> Any:
-    """A number stays one only where that is exact."""
+def _json_value(value: Any) -> Any:
+    """Converts a column's value to JSON. What JSON has no type for becomes text."""
     if value is None or isinstance(value, bool | str):
         return value
     if isinstance(value, int | float | Decimal) and Decimal(value).is_finite():
-        if not isinstance(value, float) and value == int(value):
-            return int(value) if abs(int(value)) < 2**63 else str(value)
-        return float(value) if isinstance(value, float) or Decimal(repr(float(value))) == value else str(value)
+        return _json_number(value)
     if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
+        return {key: _json_value(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
+        return [_json_value(element) for element in value]
     if isinstance(value, bytes | memoryview):
         return value.hex()
-    return value.isoformat() if isinstance(value, date | time_of_day) else str(value)
+    if isinstance(value, date | time_of_day):
+        return value.isoformat()
+    return str(value)
 
 
-def _as_sqlite(text: str) -> str | int | float:
-    """SQLite holds every number to be below every text, so `count(*) > '1'` would never be true."""
+def _json_number(number: int | float | Decimal) -> int | float | str:
+    """Returns a finite number as a 64-bit integer or a float where that is exact, and otherwise as text."""
+    if isinstance(number, float):
+        return float(number)
+    if number == int(number):
+        return int(number) if abs(int(number)) < 2**63 else str(number)
+    is_exact_as_float = Decimal(repr(float(number))) == number
+    return float(number) if is_exact_as_float else str(number)
+
+
+def _sqlite_value(text: str) -> str | int | float:
+    """Returns a parameter as a number if it is a plain one.
+
+    SQLite holds every number to be below every text, so `count(*) > '1'` would never be true.
+    """
     if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text):
         return int(text)
-    return float(text) if re.fullmatch(r"-?[0-9]+\.[0-9]+", text) and repr(float(text)) == text else text
+    if re.fullmatch(r"-?[0-9]+\.[0-9]+", text) and repr(float(text)) == text:
+        return float(text)
+    return text
+
+
+def _too_deep() -> AttestError:
+    return AttestError("too-large", f"a row is nested over {MAX_DEPTH} levels deep", "select less of it")
 
 
 def _bad_query(cause: str) -> AttestError:
