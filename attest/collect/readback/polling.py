@@ -79,6 +79,7 @@ def poll(
         source=result.source,
         observed_at=observed_at,
         attachments=attachments,
+        interrupted=bool(waiter.signals),
     )
 
 
