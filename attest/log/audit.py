@@ -1,18 +1,24 @@
-"""Checks a whole log from its envelopes alone, trusting none of its stored hashes or indexes."""
+"""Checks a whole log from its envelopes alone, trusting none of its stored hashes or indexes.
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+An audit opens every entry, and rebuilds the tree and the indexes from what it finds. It then recomputes every seal,
+checks the snapshots, and compares the tree with the signed checkpoint and with an older one, if it is given. A problem
+is noted and the audit goes on, until it has MAX_PROBLEMS. It ends early only with a problem, so never as a pass.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import partial
 from itertools import chain, combinations, islice
 
 from msgspec import Struct
 
 from attest.errors import IntegrityError
-from attest.log.examining import Examined, examined
+from attest.log.examining import Examined, examine_envelopes, examine_rows
 from attest.log.rebuilt import RebuiltIndex
-from attest.log.store import Row, Store, lacking_hash
-from attest.log.tiles import Copy
+from attest.log.store import Row, Store, TreeNode, missing_hash_error
+from attest.log.tiles import Copy, indexes_in_tile, tile_count
+from attest.model.results.receipt import LoggedEntry
 from attest.model.results.verdict import Problem
 from attest.model.statements.predicates import Seal
 from attest.model.statements.subject import short, short_ref
@@ -29,14 +35,18 @@ _PAGE_BYTES = 512 << 10
 # Finding which entry a seal left out takes time quadratic in the closure's size.
 _LARGEST_SEARCH = 2000
 
+# Takes how much is done, and how much there is.
 Progress = Callable[[int, int], None]
-# Gives the progress of one stage, by what that has done.
+# Takes the label of a stage, such as "checked entries", and gives the Progress for it.
 Stages = Callable[[str], Progress]
 
 
 class AuditReport(Struct, frozen=True):
-    """`seals` is None where only the tree was checked. `since` is the size that the log was shown to extend.
-    `encrypted` snapshots are there, and could not be opened."""
+    """What an audit checked, and the problems that it found.
+
+    `seals` is None where only the tree was checked. `since` is the size that the log was shown to extend.
+    `encrypted` counts snapshots that are there, and could not be opened.
+    """
 
     ok: bool
     origin: str
@@ -51,8 +61,10 @@ class AuditReport(Struct, frozen=True):
 
 
 def audit(store: Store, log: TrustedLog, snapshots: SnapshotStore, stages: Stages, since: str | None) -> AuditReport:
+    """Audits a log's database and snapshots, in one transaction. `since` is a signed checkpoint that it must extend."""
     with store.transaction(), RebuiltIndex() as rebuilt:
-        auditor = _StoreAuditor(log, store.head()[1], since, rebuilt)
+        _, note = store.head()
+        auditor = _StoreAuditor(log, note, since, rebuilt)
         auditor.run(store, snapshots, stages)
     return auditor.report()
 
@@ -60,215 +72,341 @@ def audit(store: Store, log: TrustedLog, snapshots: SnapshotStore, stages: Stage
 def audit_copy(
     copy: Copy, log: TrustedLog, trust: Trust, stages: Stages, since: str | None, *, tree_only: bool
 ) -> AuditReport:
+    """Audits a log's tiles, whose checkpoint needs the witnesses that `trust` demands.
+
+    `since` is a signed checkpoint that it must extend. With `tree_only`, no envelope is read.
+    """
     with RebuiltIndex() as rebuilt:
         auditor = _CopyAuditor(log, copy.note, since, rebuilt)
         if auditor.head is not None:
-            with auditor.noting():
+            with auditor.noting_problems():
                 open_checkpoint(copy.note, log, trust.witnesses, trust.quorum)
-            with auditor.noting():
+            with auditor.noting_problems():
                 auditor.run(copy, auditor.head, stages, tree_only)
     return auditor.report(tree_only=tree_only)
 
 
+class _Counts(Struct):
+    """How many of each thing have been checked."""
+
+    hashes: int = 0
+    seals: int = 0
+    snapshots: int = 0
+    encrypted: int = 0
+    erased: int = 0
+
+
 class _Auditor:
-    def __init__(self, log: TrustedLog, note: str, since: str | None, rebuilt: RebuiltIndex) -> None:
+    """The checks that a store and a copy share. `head` and `older_head` are None if they could not be opened."""
+
+    def __init__(self, log: TrustedLog, note: str, older_note: str | None, rebuilt: RebuiltIndex) -> None:
         self.log = log
         self.note = note
-        self.since = since
+        self.older_note = older_note
         self.rebuilt = rebuilt
         self.problems: list[Problem] = []
-        self.counts: Counter[str] = Counter()
-        # Dropped at the first entry that cannot be read: later hashes could only repeat that news.
+        self.counts = _Counts()
+        # The tree as rebuilt so far. It is dropped at the first bad entry: later hashes could only repeat that news.
         self.frontier: merkle.Frontier | None = merkle.Frontier()
+        self.root_at_older_size = merkle.EMPTY_ROOT
         self.head: Checkpoint | None = None
-        self.older: Checkpoint | None = None
-        self.root_at_older = merkle.EMPTY_ROOT
-        with self.noting("the checkpoint: "):
+        self.older_head: Checkpoint | None = None
+        with self.noting_problems("the checkpoint: "):
             self.head = open_checkpoint(note, log)
-        with self.noting("the checkpoint to compare with: "):
-            self.older = None if since is None else open_checkpoint(since, log)
+        if older_note is not None:
+            with self.noting_problems("the checkpoint to compare with: "):
+                self.older_head = open_checkpoint(older_note, log)
+
+    @property
+    def signed_size(self) -> int:
+        return self.head.size if self.head else 0
+
+    @property
+    def has_enough_problems(self) -> bool:
+        return len(self.problems) >= MAX_PROBLEMS
 
     @contextmanager
-    def noting(self, place: str = "") -> Iterator[None]:
+    def noting_problems(self, prefix: str = "") -> Iterator[None]:
+        """Turns an IntegrityError into a problem, so that the audit goes on after the block."""
         try:
             yield
         except IntegrityError as error:
-            self.problems.append(Problem(error.code, place + error.message))
+            self.problems.append(Problem(error.code, prefix + error.message))
+
+    def note_problem(self, index: int, code: str, message: str) -> None:
+        self.problems.append(Problem(code, f"entry {index}: {message}"))
 
     def report(self, *, tree_only: bool = False) -> AuditReport:
         return AuditReport(
             ok=not self.problems,
             origin=self.log.origin,
-            size=self.head.size if self.head else 0,
-            seals=None if tree_only else self.counts["seals"],
-            snapshots=self.counts["snapshots"],
-            encrypted=self.counts["encrypted"],
-            erased=self.counts["erased"],
+            size=self.signed_size,
+            seals=None if tree_only else self.counts.seals,
+            snapshots=self.counts.snapshots,
+            encrypted=self.counts.encrypted,
+            erased=self.counts.erased,
             problems=self.problems[:MAX_PROBLEMS],
             checkpoint=self.note,
-            since=self.older.size if self.older and not self.problems else None,
+            since=self.older_head.size if self.older_head and not self.problems else None,
         )
 
-    def check_tree(self, at: int, leaf_hash: bytes, read_hash: merkle.ReadHash, every: int) -> None:
-        """`every` says which levels of the tree are stored."""
-        completed = self.frontier.push(leaf_hash) if self.frontier else [(0, at, leaf_hash)]
-        if self.frontier and self.older and self.frontier.size == self.older.size:
-            self.root_at_older = self.frontier.root()
-        self.counts["hashes"] += len(completed)
+    def check_leaf(self, index: int, leaf_hash: bytes, read_hash: merkle.ReadHash, level_step: int) -> None:
+        """Adds the next leaf to the rebuilt tree, and compares the hashes that it completes with the stored ones.
+
+        Only the levels that are multiples of `level_step` are stored.
+        """
+        if self.frontier is None:
+            completed = [(0, index, leaf_hash)]
+        else:
+            completed = self.frontier.push(leaf_hash)
+            if self.older_head and self.frontier.size == self.older_head.size:
+                self.root_at_older_size = self.frontier.root()
+        self.counts.hashes += len(completed)
         try:
-            for level, position, expected in completed[::every]:
+            for level, position, expected in completed[::level_step]:
                 if read_hash(level, position) != expected:
                     if level == 0:
                         self.frontier = None
                     raise IntegrityError("bad-tree", f"the tree's hash at level {level} does not match it")
         except IntegrityError as error:
-            self.problems.append(Problem(error.code, f"entry {at}: {error.message}"))
+            self.note_problem(index, error.code, error.message)
 
     def check_seals(self, progress: Progress) -> None:
-        size = self.head.size if self.head else 0
+        """Checks that each seal is the log's, and covers exactly the closure of its roots as the log then stood."""
         self.rebuilt.sort_for_closures()
-        for at, seal_id, said in self.rebuilt.seals():
-            if len(self.problems) >= MAX_PROBLEMS:
+        for index, seal_id, predicate in self.rebuilt.seals():
+            if self.has_enough_problems:
                 return
-            self.counts["seals"] += 1
-            progress(at, size)
-            with self.noting(f"entry {at}: "):
-                seal = check_seal(at, said, self.log)
-                due = self.rebuilt.closure(seal.roots, at)
+            self.counts.seals += 1
+            progress(index, self.signed_size)
+            with self.noting_problems(f"entry {index}: "):
+                seal = check_seal(index, predicate, self.log)
+                expected = self.rebuilt.closure(seal.roots, index)
                 try:
-                    check_complete(seal, due)
+                    check_complete(seal, expected)
                 except IntegrityError as error:
-                    raise IntegrityError("bad-seal", f"seal {short(seal_id)} {_flaw(seal, due, error)}") from None
-        progress(size, size)
+                    message = f"seal {short(seal_id)} {_describe_bad_seal(seal, expected, error)}"
+                    raise IntegrityError("bad-seal", message) from None
+        progress(self.signed_size, self.signed_size)
 
     def check_roots(self) -> None:
-        head, frontier, older = self.head, self.frontier, self.older
-        if head and frontier and (frontier.size, frontier.root()) != (head.size, head.root):
+        """Compares the rebuilt tree with the checkpoint, and its beginning with the older checkpoint."""
+        if self.head is None:
+            return
+        if self.frontier and (self.frontier.size != self.head.size or self.frontier.root() != self.head.root):
             self.problems.append(Problem("bad-tree", "the entries do not give the checkpoint's size and root"))
-        if head and older and (older.size > head.size or (frontier and self.root_at_older != older.root)):
-            what = "is shorter than" if older.size > head.size else "does not begin with"
-            message = f"the log {what} the tree of size {older.size} that it once signed.\n"
-            self.problems.append(Problem("inconsistent", message + both(self.since or "", self.note)))
+        if self.older_head is None:
+            return
+        if self.older_head.size > self.head.size:
+            relation = "is shorter than"
+        elif self.frontier and self.root_at_older_size != self.older_head.root:
+            relation = "does not begin with"
+        else:
+            return
+        message = f"the log {relation} the tree of size {self.older_head.size} that it once signed.\n"
+        self.problems.append(Problem("inconsistent", message + both(self.older_note or "", self.note)))
 
 
 class _StoreAuditor(_Auditor):
-    def run(self, store: Store, snapshots: SnapshotStore, stages: Stages) -> None:
-        def read_hash(level: int, position: int) -> bytes:
-            try:
-                return hashes[level, position]
-            except KeyError:
-                raise lacking_hash(level, position) from None
+    """Audits a database, which also has indexes and snapshots to check."""
 
-        size, expected, progress = store.size(), 0, stages("checked entries")
-        for page in examined(_pages(store.rows())):
-            ends = (each.index for each in page)
-            hashes = store.hashes([(up, at >> up) for at in ends for up in range((~at & (at + 1)).bit_length())])
-            for entry in page:
-                if entry.index != expected:
-                    self.note_missing(expected, entry.index)
-                expected = entry.index + 1
-                if entry.problem is not None:
-                    self.problems.append(Problem(entry.problem.code, f"entry {entry.index}: {entry.problem.message}"))
-                if entry.leaf_hash:
-                    self.check_tree(entry.index, entry.leaf_hash, read_hash, 1)
-                else:
-                    self.frontier = None
-            self.rebuilt.add(page)
-            progress(expected, size)
-            if len(self.problems) >= MAX_PROBLEMS:
-                return
-        if self.head is not None and expected < self.head.size:
-            self.note_missing(expected, self.head.size)
-        with ThreadPoolExecutor(1) as aside:
-            of_the_file = aside.submit(store.file_problems)
+    def run(self, store: Store, snapshots: SnapshotStore, stages: Stages) -> None:
+        next_index = self.check_entries(store, stages)
+        if self.has_enough_problems:
+            return
+        if self.head is not None and next_index < self.head.size:
+            self.note_missing(next_index, self.head.size)
+        # The database's own check is slow and releases the GIL, so it runs beside the others.
+        with ThreadPoolExecutor(1) as background:
+            file_problems = background.submit(store.file_problems)
             self.check_seals(stages("checked seals up to entry"))
             self.check_snapshots(snapshots, stages("checked snapshots"))
             self.check_roots()
-            self.check_totals(store)
-            self.problems += [Problem("damaged-log", each) for each in of_the_file.result()]
+            # After any other problem, differences in the tables would only repeat it.
+            if not self.problems:
+                self.check_indexes(store)
+            if not self.problems:
+                self.check_row_counts(store)
+            self.problems += [Problem("damaged-log", message) for message in file_problems.result()]
 
-    def note_missing(self, first: int, up_to: int) -> None:
-        which = f"entry {first} is" if first >= up_to - 1 else f"entries {first} to {up_to - 1} are"
+    def check_entries(self, store: Store, stages: Stages) -> int:
+        """Checks each row and its hashes, and files it in the rebuilt index. Returns the index after the last."""
+        size = store.size()
+        progress = stages("checked entries")
+        next_index = 0
+        with closing(examine_rows(_in_pages(store.rows()))) as pages:
+            for page in pages:
+                stored_hashes = store.hashes([node for entry in page for node in _nodes_completed_by(entry.index)])
+                read_hash = partial(_hash_among, stored_hashes)
+                for entry in page:
+                    if entry.index != next_index:
+                        self.note_missing(next_index, entry.index)
+                    next_index = entry.index + 1
+                    self.check_entry(entry, read_hash)
+                self.rebuilt.add(page)
+                progress(next_index, size)
+                if self.has_enough_problems:
+                    break
+        return next_index
+
+    def check_entry(self, entry: Examined, read_hash: merkle.ReadHash) -> None:
+        if entry.problem is not None:
+            self.note_problem(entry.index, entry.problem.code, entry.problem.message)
+        if entry.leaf_hash:
+            self.check_leaf(entry.index, entry.leaf_hash, read_hash, level_step=1)
+        else:
+            self.frontier = None
+
+    def note_missing(self, start: int, stop: int) -> None:
+        last = stop - 1
+        which = f"entry {start} is" if start >= last else f"entries {start} to {last} are"
         self.problems.append(Problem("missing-entry", f"{which} missing from the log"))
         self.frontier = None
 
     def check_snapshots(self, snapshots: SnapshotStore, progress: Progress) -> None:
+        """Checks that each snapshot that an entry names is intact, or is gone if it was erased."""
         total = self.rebuilt.count_snapshots()
-        for done, (digest, at, is_erased) in enumerate(self.rebuilt.snapshots(), start=1):
+        for done, (digest, index, is_erased) in enumerate(self.rebuilt.snapshots(), start=1):
             progress(done, total)
-            if len(self.problems) >= MAX_PROBLEMS:
+            if self.has_enough_problems:
                 return
-            with self.noting(f"entry {at}: "):
-                if is_erased and snapshots.stored(digest) is not None:
-                    raise IntegrityError("not-erased", f"{short_ref(digest)} is still stored: erase it again")
-                self.counts["erased" if is_erased else "snapshots" if snapshots.check(digest) else "encrypted"] += 1
+            with self.noting_problems(f"entry {index}: "):
+                if is_erased:
+                    if snapshots.stored(digest) is not None:
+                        raise IntegrityError("not-erased", f"{short_ref(digest)} is still stored: erase it again")
+                    self.counts.erased += 1
+                elif snapshots.check(digest):
+                    self.counts.snapshots += 1
+                else:
+                    self.counts.encrypted += 1
 
-    def check_totals(self, store: Store) -> None:
-        for table in ("about", "mentions") if not self.problems else ():
-            for key, at, is_lacking in self.rebuilt.differences(table, store.filed(table), MAX_PROBLEMS):
-                what = f"entry {at}: it cannot be found" if is_lacking else f"the table {table} wrongly has entry {at}"
-                self.problems.append(Problem("bad-index", f"{what} under {key}"))
-        if not self.problems and (extra := store.count("hashes") - self.counts["hashes"]):
-            self.problems.append(Problem("bad-index", f"the table hashes has {extra} rows that no entry explains"))
-        if not self.problems and store.count("entries") != store.size():
-            self.problems.append(Problem("bad-index", "the table entries has rows outside the log"))
-        if not self.problems and not store.counts_add_up():
-            self.problems.append(Problem("bad-index", "the table about_counts does not match the entries"))
+    def check_indexes(self, store: Store) -> None:
+        """Compares the store's two indexes with the rebuilt ones, row by row."""
+        for table in ("about", "mentions"):
+            for mismatch in self.rebuilt.mismatches(table, store.filed(table), MAX_PROBLEMS):
+                if mismatch.is_missing:
+                    message = f"entry {mismatch.index}: it cannot be found under {mismatch.key}"
+                else:
+                    message = f"the table {table} wrongly has entry {mismatch.index} under {mismatch.key}"
+                self.problems.append(Problem("bad-index", message))
+
+    def check_row_counts(self, store: Store) -> None:
+        """Notes the first of the other tables that holds what no entry explains."""
+        extra_hashes = store.count("hashes") - self.counts.hashes
+        if extra_hashes:
+            message = f"the table hashes has {extra_hashes} rows that no entry explains"
+        elif store.count("entries") != store.size():
+            message = "the table entries has rows outside the log"
+        elif not store.counts_add_up():
+            message = "the table about_counts does not match the entries"
+        else:
+            return
+        self.problems.append(Problem("bad-index", message))
 
 
 class _CopyAuditor(_Auditor):
+    """Audits tiles, which hold the leaves apart from the envelopes."""
+
     def run(self, copy: Copy, head: Checkpoint, stages: Stages, tree_only: bool) -> None:
-        """A file that is missing ends it, since nothing after that could be checked."""
+        """Raises IntegrityError at a file that is missing, since nothing after that could be checked."""
         copy.size = head.size
-        numbers = range(-(-head.size // tiles.WIDTH))
-        pages = ([copy.logged(at, with_proof=False) for at in _places(number, head.size)] for number in numbers)
-        opened, progress = examined(pages), stages("checked entries")
-        for number in numbers:
-            leaf_hashes = list(map(merkle.leaf_hash, copy.leaves(number)))
-            for at, leaf_hash in enumerate(leaf_hashes, start=number * tiles.WIDTH):
-                self.check_tree(at, leaf_hash, copy.read_hash, tiles.HEIGHT)
-            if not tree_only:
-                self.check_envelopes(next(opened), leaf_hashes)
-            progress(_places(number, head.size).stop, head.size)
-            if len(self.problems) >= MAX_PROBLEMS:
-                return
+        self.check_entries(copy, stages("checked entries"), tree_only)
+        if self.has_enough_problems:
+            return
         self.check_seals(stages("checked seals up to entry"))
-        for digest, at in self.rebuilt.originals():
-            self.counts["snapshots"] += 1
-            with self.noting(f"entry {at}: "):
+        for digest, index in self.rebuilt.originals():
+            self.counts.snapshots += 1
+            with self.noting_problems(f"entry {index}: "):
                 copy.original(digest)
         self.check_roots()
 
+    def check_entries(self, copy: Copy, progress: Progress, tree_only: bool) -> None:
+        """Checks each bundle of leaves against the tiles of hashes, and its envelopes against those leaves."""
+        # These pages are lazy, so with `tree_only` none is ever read.
+        with closing(examine_envelopes(_envelope_pages(copy))) as pages:
+            for number in range(tile_count(copy.size)):
+                indexes = indexes_in_tile(number, copy.size)
+                leaf_hashes = [merkle.leaf_hash(leaf) for leaf in copy.leaves(number)]
+                for index, leaf_hash in zip(indexes, leaf_hashes, strict=True):
+                    self.check_leaf(index, leaf_hash, copy.read_hash, level_step=tiles.HEIGHT)
+                if not tree_only:
+                    self.check_envelopes(next(pages), leaf_hashes)
+                progress(indexes.stop, copy.size)
+                if self.has_enough_problems:
+                    return
+
     def check_envelopes(self, page: list[Examined], leaf_hashes: list[bytes]) -> None:
-        stranger = Problem("not-included", "its envelope is not the one that was logged")
+        """Files in the rebuilt index the envelopes that match their leaves, and notes the others."""
+        logged = []
         for entry, leaf_hash in zip(page, leaf_hashes, strict=True):
-            if problem := entry.problem or (stranger if entry.leaf_hash != leaf_hash else None):
-                self.problems.append(Problem(problem.code, f"entry {entry.index}: {problem.message}"))
-        self.rebuilt.add([each for each, due in zip(page, leaf_hashes, strict=True) if each.leaf_hash == due])
+            if entry.problem is not None:
+                self.note_problem(entry.index, entry.problem.code, entry.problem.message)
+            elif entry.leaf_hash != leaf_hash:
+                self.note_problem(entry.index, "not-included", "its envelope is not the one that was logged")
+            else:
+                logged.append(entry)
+        self.rebuilt.add(logged)
 
 
-def _places(number: int, size: int) -> range:
-    return range(number * tiles.WIDTH, min(size, (number + 1) * tiles.WIDTH))
-
-
-def _pages(rows: Iterator[Row]) -> Iterator[list[Row]]:
-    page, size = [], 0
+def _in_pages(rows: Iterator[Row]) -> Iterator[list[Row]]:
+    """Groups rows by size and not by number, so that large entries do not fill the memory."""
+    page = []
+    page_bytes = 0
     for row in rows:
         page.append(row)
-        size += len(row.payload)
-        if size > _PAGE_BYTES:
+        page_bytes += len(row.payload)
+        if page_bytes > _PAGE_BYTES:
             yield page
-            page, size = [], 0
+            page = []
+            page_bytes = 0
     if page:
         yield page
 
 
-def _flaw(seal: Seal, due: list[Links], error: IntegrityError) -> str:
-    """A seal has only a count and a hash, so what it left out is found by trying."""
-    missing = len(due) - seal.count
-    if missing > 0 and len(due) <= _LARGEST_SEARCH:
-        runs = (tuple(range(n, n + missing)) for n in range(seal.count + 1))
-        for omitted in chain(runs, islice(combinations(range(len(due)), missing), _LARGEST_SEARCH)):
-            if closure_hash(each for n, each in enumerate(due) if n not in omitted) == seal.hash:
-                return "leaves out " + some_of([f"entry {due[n].index} ({short(due[n].id)})" for n in omitted])
-    return f"does not match the log: {error.message}"
+def _envelope_pages(copy: Copy) -> Iterator[list[LoggedEntry]]:
+    for number in range(tile_count(copy.size)):
+        yield [copy.logged(index, with_proof=False) for index in indexes_in_tile(number, copy.size)]
+
+
+def _nodes_completed_by(index: int) -> list[TreeNode]:
+    """Returns a leaf's own node, and that of each full subtree which ends with it."""
+    level = 0
+    position = index
+    nodes = [(level, position)]
+    # An odd position is a right child, which completes its parent.
+    while position % 2 == 1:
+        level += 1
+        position //= 2
+        nodes.append((level, position))
+    return nodes
+
+
+def _hash_among(hashes: Mapping[TreeNode, bytes], level: int, position: int) -> bytes:
+    try:
+        return hashes[level, position]
+    except KeyError:
+        raise missing_hash_error(level, position) from None
+
+
+def _describe_bad_seal(seal: Seal, expected: list[Links], error: IntegrityError) -> str:
+    omitted = _find_omitted(seal, expected)
+    if not omitted:
+        return f"does not match the log: {error.message}"
+    return "leaves out " + some_of([f"entry {links.index} ({short(links.id)})" for links in omitted])
+
+
+def _find_omitted(seal: Seal, expected: list[Links]) -> list[Links]:
+    """Returns the entries without which `expected` has the seal's hash, or none if they cannot be found.
+
+    A seal has only a count and a hash, so they are found by trying: first neighbours, and then any combination.
+    """
+    omitted_count = len(expected) - seal.count
+    if omitted_count <= 0 or len(expected) > _LARGEST_SEARCH:
+        return []
+    neighbours = (tuple(range(start, start + omitted_count)) for start in range(seal.count + 1))
+    any_others = islice(combinations(range(len(expected)), omitted_count), _LARGEST_SEARCH)
+    for omitted_places in chain(neighbours, any_others):
+        remaining = (links for place, links in enumerate(expected) if place not in omitted_places)
+        if closure_hash(remaining) == seal.hash:
+            return [expected[place] for place in omitted_places]
+    return []

@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING, TypeVar
 from attest.errors import AttestError, IntegrityError
 from attest.files import shown
 from attest.keys.private import SigningKey
-from attest.log.connection import UNREACHABLE, Connection
+from attest.log.connection import UNREACHABLE, Connection, decode_proof
 from attest.log.log import Placed, Sealed
-from attest.log.reader import Only, Reader
-from attest.log.seen import SeenFile
+from attest.log.reader import EntryFilter, Reader
+from attest.log.seen import SeenCheckpoints
 from attest.log.unsent import Unsent
 from attest.model.http_api import messages as api
-from attest.model.results import item_file as items
+from attest.model.results.item_file import MEDIA_TYPE, Item, ItemFile
 from attest.model.results.receipt import LoggedEntry
 from attest.model.statements.predicates import is_observed_failure
 from attest.model.statements.subject import Subject, content_ref, short
 from attest.model.trust.types import Trust, TrustedLog
 from attest.snapshots.store import Blobs, SnapshotStore
-from attest.verify.closure import can_be_sealed, closure
+from attest.verify.closure import Links, can_be_sealed, closure
 from attest.verify.integrity import (
     SignedEntry,
     VerifiedEntry,
@@ -34,41 +34,69 @@ from attest.verify.integrity import (
     open_signed,
 )
 from attest.wire import b64, merkle
-from attest.wire.checkpoint import Checkpoint, both
+from attest.wire.checkpoint import Checkpoint
 from attest.wording import plural
 
 if TYPE_CHECKING:
     from attest.log.tiles import Copy
 
-H = TypeVar("H", bound=api.Head)
-Seen = tuple[str, Checkpoint]
+ReplyT = TypeVar("ReplyT", bound=api.Head)
 
-# The entries themselves are sound, and may be taken later.
-_KEPT_ON = (UNREACHABLE, "unauthorized", "too-large")
+# After these errors the entries themselves are sound, and may be taken later.
+_WORTH_KEEPING = (UNREACHABLE, "unauthorized", "too-large")
+
+
+class _RefusedBatches(AttestError):
+    """Some batches that were waiting have been refused, and still wait."""
+
+
+class _KeptBatch:
+    """The copy in `unsent/` of a batch that is being sent. It is written only once something has gone wrong."""
+
+    def __init__(self, unsent: Unsent, batch: ItemFile) -> None:
+        self._unsent = unsent
+        self._batch = batch
+        self._path: Path | None = None
+
+    def keep(self) -> Path:
+        """Writes the copy, unless it is there already, and returns its file."""
+        if self._path is None:
+            self._path = self._unsent.keep(self._batch)
+        return self._path
+
+    def discard(self) -> None:
+        if self._path is not None:
+            self._path.unlink(missing_ok=True)
 
 
 class RemoteLog:
+    """A server's log, as one workspace uses it. `workspace` is the directory for checkpoints and unsent entries."""
+
     def __init__(
         self, connection: Connection, workspace: Path, trust: Callable[[], Trust], notify: Callable[[str], None]
     ) -> None:
         self.connection = connection
         self.unsent = Unsent(workspace)
-        self._trust, self._notify = trust, notify
         self._workspace = workspace
-        self._seen: Seen | None = None
+        self._trust = trust
+        self._notify = notify
 
     def close(self) -> None:
+        """Closes the connections to the server."""
         self.connection.close()
 
     @cached_property
     def identity(self) -> TrustedLog:
+        """The trusted log whose origin the server claims. Every checkpoint is then checked against that log's key."""
         origin = self.connection.ask("/v1/log", api.Welcome, {}).checkpoint.partition("\n")[0]
-        if (log := self._trust().logs.get(origin)) is None:
+        log = self._trust().logs.get(origin)
+        if log is None:
             hint = "save its operator's `attest trust export` as attest.trust.yaml"
             raise IntegrityError("untrusted-log", f"your trust does not list the log {origin[:100]}", hint)
         return log
 
     def check_writable(self, signer: str | None = None) -> None:
+        """Fails now if the server refuses the token or the key `signer`. One that is down passes: entries can wait."""
         try:
             self._ask("/v1/log", api.Welcome, signer=signer)
         except AttestError as error:
@@ -77,6 +105,7 @@ class RemoteLog:
 
     @contextmanager
     def read(self, note: str | None = None) -> Iterator[Reader]:
+        """Opens the log at the server's newest checkpoint, or at the earlier one `note`."""
         if note is None:
             reply, head = self._ask("/v1/log", api.Welcome)
             yield RemoteReader(self.connection, reply.checkpoint, head)
@@ -84,47 +113,47 @@ class RemoteLog:
             yield RemoteReader(self.connection, note, open_checkpoint(note, self.identity))
 
     def append(self, entries: Sequence[SignedEntry], snapshots: Sequence[bytes]) -> dict[str, Placed]:
-        """What cannot be sent now is kept, and has no place in the result."""
+        """Sends whatever waits, then these entries with their snapshots, and returns their proven places by id.
+
+        If the server is unreachable, they are kept in `unsent/` and the result is empty. Any other failure is
+        raised, and they are kept unless the server refused the entries themselves. Observed failures are always kept.
+        """
         if len(entries) > api.MAX_BATCH:
             raise AttestError("too-large", f"a server takes {api.MAX_BATCH:,} entries at once", "use smaller batches")
-        listed = [items.Item(each.envelope, b64.encode(each.spki)) for each in entries]
-        batch = items.ItemFile(items.MEDIA_TYPE, listed, {content_ref(each): b64.encode(each) for each in snapshots})
-        kept: list[Path] = []
-
-        def keep() -> None:
-            kept[:] = kept or [self.unsent.keep(batch)]
-
+        items = [Item(entry.envelope, b64.encode(entry.spki)) for entry in entries]
+        batch = ItemFile(MEDIA_TYPE, items, {content_ref(content): b64.encode(content) for content in snapshots})
+        kept = _KeptBatch(self.unsent, batch)
         try:
-            with suppress(_Stuck):
+            with suppress(_RefusedBatches):
                 self.send_waiting()
-            placed = self._send(batch, entries, keep)
+            places = self._send(batch, entries, on_fault=kept.keep)
         except AttestError as error:
-            is_bad_news = all(is_observed_failure(each.predicate) for each in entries)
-            if not (error.code in _KEPT_ON or isinstance(error, IntegrityError) or is_bad_news):
-                for path in kept:
-                    path.unlink(missing_ok=True)
+            if not _is_worth_keeping(entries, error):
+                kept.discard()
                 raise
-            keep()
+            path = kept.keep()
             if error.code != UNREACHABLE:
-                raise type(error)(
-                    error.code, f"{error.message}; the entry is kept in {shown(kept[0])}", error.hint
-                ) from None
+                message = f"{error.message}; the entry is kept in {shown(path)}"
+                raise type(error)(error.code, message, error.hint) from None
             self._notify(f"{error.message}. Kept {plural(len(entries), 'entry', 'entries')} here, to be sent later")
             return {}
         except BaseException:
-            keep()
+            kept.keep()
             raise
-        for path in kept:
-            path.unlink(missing_ok=True)
-        return placed
+        kept.discard()
+        return places
 
     def send_waiting(self) -> int:
-        """Returns how many entries went. One batch that is refused stays, and does not hold the others back."""
-        sent, refusals = 0, []
+        """Sends the batches in `unsent/`, oldest first, and returns how many entries went.
+
+        A batch that is refused stays, and does not hold the others back. `unsent` is raised at the end then.
+        """
+        sent_count = 0
+        refusals = []
         for path, batch in self.unsent:
             try:
-                entries = [open_signed(each.envelope, b64.decode(each.verifier)) for each in batch.items]
-                sent += len(self._send(batch, entries, None))
+                entries = [open_signed(item.envelope, b64.decode(item.verifier)) for item in batch.items]
+                sent_count += len(self._send(batch, entries, on_fault=None))
                 path.unlink(missing_ok=True)
             except AttestError as error:
                 if error.code in (UNREACHABLE, "unauthorized") or isinstance(error, IntegrityError):
@@ -134,145 +163,144 @@ class RemoteLog:
             try:
                 self.unsent.check_none(refusals[0])
             except AttestError as error:
-                raise _Stuck(error.code, error.message, error.hint) from None
-        return sent
+                raise _RefusedBatches(error.code, error.message, error.hint) from None
+        return sent_count
 
     def seal(self, roots: list[Subject], asker: SigningKey) -> Sealed:
+        """Has the server log a seal, and checks that it is new and that it covers just the entries sent with it."""
         nonce = os.urandom(16).hex()
         signature = b64.encode(asker.sign_bytes(api.sealing_bytes(self.identity.origin, nonce, roots)))
         reply, head = self._ask("/v1/seals", api.SealReply, api.SealRequest(roots, nonce, asker.public.text, signature))
-        sealed, entries = open_entry(reply.seal, head), [open_entry(each, head) for each in reply.entries]
-        seal = check_seal(sealed.index, sealed.predicate, self.identity)
+        seal_entry = open_entry(reply.seal, head)
+        entries = [open_entry(logged, head) for logged in reply.entries]
+        seal = check_seal(seal_entry.index, seal_entry.predicate, self.identity)
         # An old seal would be silent about what has been logged since.
-        if (seal.nonce, seal.roots) != (nonce, [each.ref for each in roots]):
-            raise IntegrityError("bad-seal", f"the server gave seal {sealed.index}, which is not the one asked for")
-        check_complete(seal, [each.links for each in entries])
-        if [each.id for each in _closure_among(seal.roots, entries, None)] != [each.id for each in entries]:
+        if seal.nonce != nonce or seal.roots != [root.ref for root in roots]:
+            raise IntegrityError("bad-seal", f"the server gave seal {seal_entry.index}, which is not the one asked for")
+        check_complete(seal, [entry.links for entry in entries])
+        reachable = _closure_among(seal.roots, entries, None)
+        if [entry.id for entry in reachable] != [entry.id for entry in entries]:
             raise IntegrityError("bad-seal", f"what seal {seal.index} lists is not a closure of its roots")
-        return Sealed(sealed.id, seal, entries)
+        return Sealed(seal_entry.id, seal, entries)
 
     def _send(
-        self, batch: items.ItemFile, entries: Sequence[SignedEntry], on_fault: Callable[[], None] | None
+        self, batch: ItemFile, entries: Sequence[SignedEntry], on_fault: Callable[[], object] | None
     ) -> dict[str, Placed]:
+        """Posts one batch, and checks the proof that each of its entries is in the server's tree."""
         reply, head = self._ask("/v1/batches", api.Appended, api.Batch(batch.items, batch.snapshots), on_fault)
-        given = {each.id: each for each in reply.entries}
+        claimed_places = {place.id: place for place in reply.entries}
+        places = {}
         for entry in entries:
-            if (found := given.get(entry.id)) is None:
+            place = claimed_places.get(entry.id)
+            if place is None:
                 raise IntegrityError("not-included", f"the server does not show that it logged {short(entry.id)}")
-            merkle.check_inclusion(entry.leaf_hash, found.index, head.size, _hashes(found.proof), head.root)
-        return {each.id: Placed(given[each.id].index, given[each.id].new) for each in entries}
+            merkle.check_inclusion(entry.leaf_hash, place.index, head.size, decode_proof(place.proof), head.root)
+            places[entry.id] = Placed(place.index, place.new)
+        return places
 
     def _ask(
-        self, path: str, into: type[H], body: object = None, on_fault: Callable[[], None] | None = None, **query: object
-    ) -> tuple[H, Checkpoint]:
+        self,
+        path: str,
+        into: type[ReplyT],
+        body: object = None,
+        on_fault: Callable[[], object] | None = None,
+        **query: object,
+    ) -> tuple[ReplyT, Checkpoint]:
+        """Makes a request whose reply has a checkpoint. Returns both, once that is shown to extend the last seen."""
         try:
-            last = self._opened(self._memory.read())
+            last = self._seen.last()
         except AttestError:
             if on_fault is not None:
                 on_fault()
             raise
-        reply = self.connection.ask(path, into, {"since": last[1].size if last else 0, **query}, body, on_fault)
-        new = (
-            last
-            if last and last[0] == reply.checkpoint
-            else (reply.checkpoint, open_checkpoint(reply.checkpoint, self.identity))
-        )
-        if last is not None:
-            _check_extends(last, new, reply.consistency)
-        self._remember(last, new)
-        return reply, new[1]
+        since = last.head.size if last else 0
+        reply = self.connection.ask(path, into, {"since": since, **query}, body, on_fault)
+        checkpoint = self._seen.advance(last, reply.checkpoint, reply.consistency)
+        return reply, checkpoint.head
 
     @cached_property
-    def _memory(self) -> SeenFile:
-        return SeenFile(self._workspace / "checkpoints" / self.identity.origin.replace("/", "_"))
-
-    def _opened(self, note: str | None) -> Seen | None:
-        seen = self._seen
-        if note is None or (seen and seen[0] == note):
-            return seen
-        try:
-            return note, open_checkpoint(note, self.identity)
-        except IntegrityError as error:
-            hint = "restore it. Without it, a rollback until now would go unseen"
-            raise IntegrityError(error.code, f"{shown(self._memory.path)}: {error.message}", hint) from None
-
-    def _remember(self, before: Seen | None, new: Seen) -> None:
-        if before is None or before[0] != new[0]:
-            with self._memory.changing() as file:
-                other = self._opened(self._memory.text(file))
-                # Another process has seen a checkpoint meanwhile, and the two must be of one log as well.
-                if other is not None and other != before:
-                    old, new = sorted((other, new), key=lambda each: each[1].size)
-                    sizes = {"old": old[1].size, "size": new[1].size}
-                    _check_extends(old, new, self.connection.ask("/v1/proofs/consistency", api.Proof, sizes).hashes)
-                self._memory.write(file, new[0])
-        self._seen = new
-
-
-class _Stuck(AttestError):
-    pass
+    def _seen(self) -> SeenCheckpoints:
+        return SeenCheckpoints(self._workspace, self.identity, self.connection)
 
 
 class RemoteReader(Reader):
+    """Reads a server's log at one checkpoint. A search brings its entries along, so opening them needs no request."""
+
     def __init__(self, connection: Connection, note: str, head: Checkpoint) -> None:
         super().__init__(note, head)
         self._connection = connection
-        self._logged: dict[int, LoggedEntry] = {}
+        self._received: dict[int, LoggedEntry] = {}
 
     def logged_at(self, indexes: Sequence[int]) -> list[LoggedEntry]:
-        if new := [each for each in indexes if each not in self._logged]:
-            self._get("/v1/entries", {"index": new})
-        if lacking := [each for each in indexes if each not in self._logged]:
-            raise IntegrityError("missing-entry", f"the server does not give entry {lacking[0]}")
-        return [self._logged[each] for each in indexes]
+        """Returns the entries as the server gives them, unchecked. Raises `missing-entry` if it holds one back."""
+        wanted = [index for index in indexes if index not in self._received]
+        if wanted:
+            self._fetch_entries("/v1/entries", {"index": wanted})
+        for index in wanted:
+            if index not in self._received:
+                raise IntegrityError("missing-entry", f"the server does not give entry {index}")
+        return [self._received[index] for index in indexes]
 
     def read_hash(self, level: int, position: int) -> bytes:
-        return self._copy.read_hash(level, position)
+        """Returns the hash of one full subtree from the server's tiles, unchecked."""
+        return self._tiles.read_hash(level, position)
 
     def consistency(self, old_size: int) -> list[bytes]:
-        sizes = {"old": old_size, "size": self.head.size}
-        return _hashes(self._connection.ask("/v1/proofs/consistency", api.Proof, sizes).hashes)
+        """Returns the server's proof that this tree extends its first `old_size` entries, unchecked."""
+        return decode_proof(self._connection.consistency_proof(old_size, self.head.size))
 
     def page(
         self, kinds: Sequence[str], about: str | None, mentioning: Sequence[str], before: int, limit: int
     ) -> list[int]:
-        return self._get(
-            "/v1/search", {"kind": kinds, "about": about, "mentions": mentioning, "before": before, "limit": limit}
-        )
+        """Returns one page of a search. That nothing is left out is the server's word."""
+        query = {"kind": kinds, "about": about, "mentions": mentioning, "before": before, "limit": limit}
+        return self._fetch_entries("/v1/search", query)
 
-    def closure(self, roots: Sequence[str], before: int | None = None, only: Only = None) -> list[VerifiedEntry]:
-        found = self.entries(self._get("/v1/closure", {}, api.Roots(list(dict.fromkeys(roots)), before)))
-        return _closure_among(roots, [each for each in found if before is None or each.index < before], only)
+    def closure(
+        self, roots: Sequence[str], before: int | None = None, only: EntryFilter | None = None
+    ) -> list[VerifiedEntry]:
+        """Fetches the closure with one request, and walks it again here to drop whatever does not belong."""
+        distinct_roots = list(dict.fromkeys(roots))
+        entries = self.entries(self._fetch_entries("/v1/closure", {}, api.Roots(distinct_roots, before)))
+        if before is not None:
+            entries = [entry for entry in entries if entry.index < before]
+        return _closure_among(roots, entries, only)
 
     def _indexes_about(self, refs: Collection[str]) -> dict[str, list[int]]:
-        return {each: self._get("/v1/about", {"ref": each}) for each in refs}
+        return {ref: self._fetch_entries("/v1/about", {"ref": ref}) for ref in refs}
 
     def _indexes_of(self, prefix: str) -> list[int]:
-        return self._get(f"/v1/entries/{prefix}", {})
+        return self._fetch_entries(f"/v1/entries/{prefix}", {})
 
-    def _get(self, path: str, query: Mapping[str, object], body: object = None) -> list[int]:
-        found = self._connection.ask(path, api.Entries, {**query, "size": self.head.size}, body).entries
+    def _fetch_entries(self, path: str, query: Mapping[str, object], body: object = None) -> list[int]:
+        """Keeps the entries that a request returns, and gives their indexes."""
+        entries = self._connection.ask(path, api.Entries, {**query, "size": self.head.size}, body).entries
         # What has been checked under an index is never replaced by what has not.
-        self._logged = {each.index: each for each in found} | self._logged
-        return [each.index for each in found]
+        self._received = {entry.index: entry for entry in entries} | self._received
+        return [entry.index for entry in entries]
 
     @cached_property
-    def _copy(self) -> "Copy":
+    def _tiles(self) -> "Copy":
         copy = copy_of(self._connection)
         copy.size = self.head.size
         return copy
 
 
 class RemoteSnapshots(SnapshotStore):
-    """What is put here stays here. An entry's snapshots travel with it, and are fetched when they are asked for."""
+    """The snapshots of a server's log, with a local store in front.
+
+    What is put here stays here. An entry's snapshots travel with it, and are fetched when they are asked for.
+    """
 
     def __init__(self, blobs: Blobs, connection: Connection) -> None:
         super().__init__(blobs)
         self._connection = connection
 
     def stored(self, digest: str) -> tuple[bytes, bool] | None:
-        if (here := super().stored(digest)) is not None:
-            return here
+        """Returns a snapshot's stored bytes and whether they are encrypted, from here or else from the server."""
+        local = super().stored(digest)
+        if local is not None:
+            return local
         try:
             reply = self._connection.fetch(f"/v1/snapshots/{digest}")
         except AttestError as error:
@@ -283,6 +311,7 @@ class RemoteSnapshots(SnapshotStore):
 
 
 def copy_of(connection: Connection) -> "Copy":
+    """Returns the server's tiles as a copy of its log, which an audit can read."""
     from attest.log.tiles import Copy
 
     def fetch(name: str) -> bytes | None:
@@ -296,34 +325,25 @@ def copy_of(connection: Connection) -> "Copy":
     return Copy(connection.url, fetch)
 
 
-def _closure_among(roots: Sequence[str], entries: list[VerifiedEntry], only: Only) -> list[VerifiedEntry]:
-    by_id = {each.id: each for each in entries if can_be_sealed(each.predicate)}
-    about = defaultdict(list)
-    for entry in filter(only, by_id.values()):
+def _is_worth_keeping(entries: Sequence[SignedEntry], error: AttestError) -> bool:
+    """Returns True if the fault is not in the entries, or if they are bad news, which must never be dropped."""
+    if error.code in _WORTH_KEEPING or isinstance(error, IntegrityError):
+        return True
+    return all(is_observed_failure(entry.predicate) for entry in entries)
+
+
+def _closure_among(roots: Sequence[str], entries: list[VerifiedEntry], only: EntryFilter | None) -> list[VerifiedEntry]:
+    """Returns the closure of `roots` in a log that would hold just these entries."""
+    entries_by_id = {entry.id: entry for entry in entries if can_be_sealed(entry.predicate)}
+    links_by_ref = defaultdict(list)
+    for entry in filter(only, entries_by_id.values()):
         for ref in entry.refs:
-            about[ref].append(entry.links)
-    return [
-        by_id[each.id] for each in closure(roots, about.__getitem__, lambda i: by_id[i].links if i in by_id else None)
-    ]
+            links_by_ref[ref].append(entry.links)
 
+    def links_about(ref: str) -> list[Links]:
+        return links_by_ref[ref]
 
-def _check_extends(old: Seen, new: Seen, proof: list[str]) -> None:
-    try:
-        if old[1].size:
-            merkle.check_consistency(old[1].size, old[1].root, new[1].size, new[1].root, _hashes(proof))
-    except IntegrityError:
-        how = (
-            "has shrunk: was it restored from a backup?"
-            if new[1].size < old[1].size
-            else "does not extend what it showed before."
-        )
-        raise IntegrityError(
-            "inconsistent", f"the server's log {how}\n{both(old[0], new[0])}", "tell its operator"
-        ) from None
+    def links_by_id(entry_id: str) -> Links | None:
+        return entries_by_id[entry_id].links if entry_id in entries_by_id else None
 
-
-def _hashes(proof: list[str]) -> list[bytes]:
-    try:
-        return [b64.decode(each) for each in proof]
-    except ValueError:
-        raise IntegrityError("not-included", "the server's proof holds bad base64") from None
+    return [entries_by_id[links.id] for links in closure(roots, links_about, links_by_id)]

@@ -11,7 +11,8 @@ from msgspec import Struct
 
 from attest.errors import AttestError, IntegrityError
 from attest.http import HttpClient, HttpRequest, HttpResponse, NoReply, Timeouts
-from attest.model.http_api.messages import Refusal
+from attest.model.http_api.messages import Proof, Refusal
+from attest.wire import b64
 
 T = TypeVar("T")
 
@@ -58,7 +59,7 @@ class Connection:
         into: type[T],
         query: Mapping[str, object],
         body: object = None,
-        on_fault: Callable[[], None] | None = None,
+        on_fault: Callable[[], object] | None = None,
     ) -> T:
         """Does as `fetch`, with `body` as JSON, and decodes the reply as `into`. A None in `query` is left out."""
         query_string = urlencode({name: value for name, value in query.items() if value is not None}, doseq=True)
@@ -70,8 +71,12 @@ class Connection:
             message = f"{self.url} does not answer as an attest server: {error}"
             raise AttestError(UNREACHABLE, message, "check ATTEST_LOG") from None
 
+    def consistency_proof(self, old_size: int, new_size: int) -> list[str]:
+        """Returns the server's proof that its tree of `new_size` extends that of `old_size`, unchecked."""
+        return self.ask("/v1/proofs/consistency", Proof, {"old": old_size, "size": new_size}).hashes
+
     def fetch(
-        self, path: str, query_string: str = "", body: bytes | None = None, on_fault: Callable[[], None] | None = None
+        self, path: str, query_string: str = "", body: bytes | None = None, on_fault: Callable[[], object] | None = None
     ) -> ServerReply:
         """Sends a GET, or with `body` a POST, until the server answers 200. Raises its refusal, or `unreachable`.
 
@@ -102,6 +107,14 @@ class Connection:
         if refusal.code == UNREACHABLE:
             raise NoReply(refusal.message)
         raise refusal
+
+
+def decode_proof(proof: list[str]) -> list[bytes]:
+    """Decodes the hashes of a proof that a server sent. Raises IntegrityError if they are not base64."""
+    try:
+        return [b64.decode(node) for node in proof]
+    except ValueError:
+        raise IntegrityError("not-included", "the server's proof holds bad base64") from None
 
 
 def _parse_server_url(url: str) -> SplitResult:

@@ -1,14 +1,15 @@
 """The part of an audit that needs no other entry, done on every core."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
+from contextlib import closing
 
 import msgspec
 from msgspec import Struct
 
 from attest.errors import IntegrityError
-from attest.log import index
+from attest.log.index import about_keys, mention_keys
 from attest.log.store import Row
-from attest.log.workers import on_every_core
+from attest.log.workers import Work, on_every_core
 from attest.model.results.receipt import LoggedEntry
 from attest.model.results.verdict import Problem
 from attest.model.statements.predicates import Seal, originals_of
@@ -18,7 +19,10 @@ from attest.wire import b64
 
 
 class Examined(Struct, frozen=True, array_like=True, gc=False):
-    """All that the rest of an audit needs of an entry. `links` and `seal` are in MessagePack."""
+    """All that the rest of an audit needs of one entry. Without a `leaf_hash`, the entry could not be opened.
+
+    `links` and `seal` are in MessagePack, ready to be stored, and None where the entry has none.
+    """
 
     index: int
     problem: Problem | None
@@ -32,34 +36,63 @@ class Examined(Struct, frozen=True, array_like=True, gc=False):
     seal: bytes | None = None
 
 
-def examined(pages: Iterable[list[Row]] | Iterable[list[LoggedEntry]]) -> Iterator[list[Examined]]:
-    """In order, with only a few pages in memory."""
+def examine_rows(pages: Iterable[list[Row]]) -> Generator[list[Examined], None, None]:
+    """Opens a store's rows, and yields a result for each page in order. Close it to end its workers early."""
+    return _examine_pages(_examine_row_page, pages)
+
+
+def examine_envelopes(pages: Iterable[list[LoggedEntry]]) -> Generator[list[Examined], None, None]:
+    """Opens a copy's envelopes, and yields a result for each page in order. Close it to end its workers early."""
+    return _examine_pages(_examine_envelope_page, pages)
+
+
+def _examine_pages(work: Work, pages: Iterable[object]) -> Generator[list[Examined], None, None]:
     decoder = msgspec.msgpack.Decoder(list[Examined])
-    jobs = (bytes([isinstance(page[0], Row)]) + msgspec.msgpack.encode(page) for page in pages)
-    return map(decoder.decode, on_every_core(_examine_page, jobs))
+    jobs = (msgspec.msgpack.encode(page) for page in pages)
+    with closing(on_every_core(work, jobs)) as results:
+        for result in results:
+            yield decoder.decode(result)
 
 
-def _examine_page(job: bytes) -> bytes:
-    page = msgspec.msgpack.decode(job[1:], type=list[Row] if job[0] else list[LoggedEntry])
-    return msgspec.msgpack.encode(list(map(_examine, page)))
+def _examine_row_page(job: bytes) -> bytes:
+    rows = msgspec.msgpack.decode(job, type=list[Row])
+    return msgspec.msgpack.encode([_examine_row(row) for row in rows])
 
 
-def _examine(given: Row | LoggedEntry) -> Examined:
+def _examine_envelope_page(job: bytes) -> bytes:
+    entries = msgspec.msgpack.decode(job, type=list[LoggedEntry])
+    return msgspec.msgpack.encode([_examine_envelope(logged) for logged in entries])
+
+
+def _examine_row(row: Row) -> Examined:
     try:
-        if isinstance(given, LoggedEntry):
-            return _summed_up(given.index, open_signed(given.envelope, b64.decode(given.verifier)), None)
-        entry = open_unwrapped(given.payload, given.signature, given.verifier)
+        entry = open_unwrapped(row.payload, row.signature, row.verifier)
     except IntegrityError as error:
-        return Examined(given.index, Problem(error.code, error.message))
-    is_misfiled = (given.id, given.kind) != (entry.id, entry.predicate.kind)
-    return _summed_up(
-        given.index, entry, Problem("bad-index", "it is filed under another id or kind") if is_misfiled else None
+        return Examined(row.index, Problem(error.code, error.message))
+    problem = None
+    if row.id != entry.id or row.kind != entry.predicate.kind:
+        problem = Problem("bad-index", "it is filed under another id or kind")
+    return _summarise(row.index, entry, problem)
+
+
+def _examine_envelope(logged: LoggedEntry) -> Examined:
+    try:
+        return _summarise(logged.index, open_signed(logged.envelope, b64.decode(logged.verifier)), None)
+    except IntegrityError as error:
+        return Examined(logged.index, Problem(error.code, error.message))
+
+
+def _summarise(index: int, entry: SignedEntry, problem: Problem | None) -> Examined:
+    predicate = entry.predicate
+    return Examined(
+        index=index,
+        problem=problem,
+        id=entry.id,
+        kind=predicate.kind,
+        leaf_hash=entry.leaf_hash,
+        about=about_keys(entry),
+        mentions=mention_keys(entry),
+        originals=originals_of(predicate),
+        links=msgspec.msgpack.encode(links_of(index, entry.id, predicate)) if can_be_sealed(predicate) else None,
+        seal=msgspec.msgpack.encode(predicate) if isinstance(predicate, Seal) else None,
     )
-
-
-def _summed_up(at: int, entry: SignedEntry, problem: Problem | None) -> Examined:
-    said, pack = entry.predicate, msgspec.msgpack.encode
-    keys = index.about_keys(entry), index.mention_keys(entry)
-    links = pack(links_of(at, entry.id, said)) if can_be_sealed(said) else None
-    seal = pack(said) if isinstance(said, Seal) else None
-    return Examined(at, problem, entry.id, said.kind, entry.leaf_hash, *keys, originals_of(said), links, seal)

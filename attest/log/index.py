@@ -6,63 +6,80 @@ from attest.model.statements.subject import entry_ref
 from attest.verify.closure import can_be_sealed, refs_of
 from attest.verify.integrity import SignedEntry
 
-MAX_KEY = 600
+MAX_KEY_LENGTH = 600
+# The key of every entry that starts a run.
 RUNS = "runs"
 SEALED_KINDS = ("evidence", "outcome", "run", "claims", "evaluation", "lifecycle")
 KINDS = (*SEALED_KINDS, "seal", "verdict")
 
 
 def start_key(run_ref: str) -> str:
+    """Returns the key of the entry that starts this run."""
     return f"start:{run_ref}"
 
 
 def source_key(ref: str) -> str:
+    """Returns the key of the spans that quote this document."""
     return f"source:{ref}"
 
 
 def tenant_key(tenant: str) -> str:
+    """Returns the key of this tenant's entries."""
     return f"tenant:{tenant}"
 
 
 def status_key(status: str) -> str:
+    """Returns the key of the verdicts that have this status."""
     return f"status:{status}"
 
 
 def name_key(name: str) -> str:
+    """Returns the key of the verdicts whose subject has this name."""
     return f"name:{name}"
 
 
 def snapshot_key(digest: str) -> str:
+    """Returns the key of the entries that name this snapshot."""
     return f"snapshot:{digest}"
 
 
 def needed_key(digest: str) -> str:
+    """Returns the key of the entries that cannot be judged without this snapshot."""
     return f"needed:{digest}"
 
 
 def erased_key(digest: str) -> str:
+    """Returns the key of the entries that erase this snapshot."""
     return f"erased:{digest}"
 
 
 def claim_key(claim: str) -> str:
+    """Returns the key of the evidence, bindings and verdicts that name this claim."""
     return f"claim:{claim}"
 
 
 def about_keys(entry: SignedEntry) -> set[str]:
-    """What closures are computed from."""
-    return set(refs_of(entry.subjects, entry.predicate)) if can_be_sealed(entry.predicate) else set()
+    """Returns an entry's keys in the index `about`, from which closures are computed."""
+    if not can_be_sealed(entry.predicate):
+        return set()
+    return set(refs_of(entry.subjects, entry.predicate))
 
 
 def mention_keys(entry: SignedEntry) -> set[str]:
-    """For looking around only. Kept apart, so that a subject's many verdicts never slow its next one."""
-    said = entry.predicate
-    keys = {*_by_kind(entry), *map(snapshot_key, snapshots_of(said)), *map(needed_key, needed_of(said))}
-    keys.update(tenant_key(each) for each in tenants_of(said) or () if each != NO_TENANT)
+    """Returns an entry's keys in the index `mentions`, which serves searches and never a closure.
+
+    The two indexes are kept apart, so that a subject's many verdicts never slow its next one.
+    """
+    predicate = entry.predicate
+    keys = _mention_keys_of_kind(entry)
+    keys.update(map(snapshot_key, snapshots_of(predicate)))
+    keys.update(map(needed_key, needed_of(predicate)))
+    keys.update(tenant_key(tenant) for tenant in tenants_of(predicate) or () if tenant != NO_TENANT)
     # A database limits the length of what it indexes.
-    return {each for each in keys if len(each) <= MAX_KEY}
+    return {key for key in keys if len(key) <= MAX_KEY_LENGTH}
 
 
-def _by_kind(entry: SignedEntry) -> set[str]:
+def _mention_keys_of_kind(entry: SignedEntry) -> set[str]:
     match entry.predicate:
         case Evidence(type="document_span", claims=claims, source=source):
             return {*map(claim_key, claims), *source.revision_refs, source_key(source.ref or "")}
@@ -74,8 +91,18 @@ def _by_kind(entry: SignedEntry) -> set[str]:
             return set(map(erased_key, digests))
         case RunStart():
             return {RUNS, start_key(entry.subjects[0].ref)}
-        case Decision(claims=decided, seal=seal, question=question, status=status):
-            named = {status_key(status), name_key(question.subject.name), *(claim_key(each.id) for each in decided)}
-            cited = {entry_ref(each.id) for claim in decided for each in claim.evidence}
-            return {*(each.ref for each in question.roots), entry_ref(seal), *cited, *named}
-    return set() if can_be_sealed(entry.predicate) else {subject.ref for subject in entry.subjects}
+        case Decision() as decision:
+            return _verdict_keys(decision)
+    if can_be_sealed(entry.predicate):
+        return set()
+    return {subject.ref for subject in entry.subjects}
+
+
+def _verdict_keys(decision: Decision) -> set[str]:
+    question = decision.question
+    keys = {status_key(decision.status), name_key(question.subject.name), entry_ref(decision.seal)}
+    keys.update(root.ref for root in question.roots)
+    for claim in decision.claims:
+        keys.add(claim_key(claim.id))
+        keys.update(entry_ref(cited.id) for cited in claim.evidence)
+    return keys

@@ -1,6 +1,6 @@
 """The log: nothing enters it without a new signed checkpoint."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from functools import cache
@@ -11,7 +11,7 @@ from msgspec import Struct
 from attest.errors import AttestError, IntegrityError
 from attest.keys.private import LogKeys, SigningKey
 from attest.log import index, rules
-from attest.log.reader import Reader, StoreReader
+from attest.log.reader import OpenedCheckpoint, Reader, StoreReader
 from attest.log.store import RESTORE_HINT, Addition, Row, Store
 from attest.model.statements.predicates import Seal, snapshots_of
 from attest.model.statements.subject import Subject
@@ -19,40 +19,73 @@ from attest.model.trust.types import Trust, TrustedLog
 from attest.verify.closure import closure_hash
 from attest.verify.integrity import SignedEntry, VerifiedEntry, open_checkpoint
 from attest.wire import merkle
-from attest.wire.checkpoint import Checkpoint
 
 
 class Sealed(Struct, frozen=True):
+    """A logged seal with its entry's id, and the entries that it covers."""
+
     id: str
     seal: Seal
     entries: list[VerifiedEntry]
 
 
 class Placed(Struct, frozen=True):
+    """Where an entry is in the log. `new` is false if it was there already."""
+
     index: int
     new: bool
 
 
 class AnyLog(Protocol):
-    """Here, or behind a server."""
+    """What a local log and a server's log have in common."""
 
     @property
-    def identity(self) -> TrustedLog: ...
+    def identity(self) -> TrustedLog:
+        """The log's origin and public keys, as the workspace's trust lists them."""
 
     def read(self, note: str | None = None) -> AbstractContextManager[Reader]:
-        """At its newest checkpoint, or at `note`, an earlier one that witnesses have cosigned."""
+        """Opens the log at its newest checkpoint, or at `note`, an earlier one that witnesses have cosigned."""
 
-    def seal(self, roots: list[Subject], asker: SigningKey) -> Sealed: ...
+    def seal(self, roots: list[Subject], asker: SigningKey) -> Sealed:
+        """Logs a new seal of all that bears on `roots`. A server demands that `asker` may verify."""
 
     def check_writable(self, signer: str | None = None) -> None:
         """Fails now as an append would, before a long command runs for nothing."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Releases the database or the connections to the server."""
+
+
+class _PendingCommit:
+    """The entries that one write transaction adds. `reader` shows the log without them."""
+
+    def __init__(self, reader: StoreReader, frontier: merkle.Frontier) -> None:
+        self.reader = reader
+        self.frontier = frontier
+        self.additions: list[Addition] = []
+
+    def add(self, entry: SignedEntry) -> int:
+        """Gives the entry the next index, and returns that."""
+        row = Row(self.frontier.size, entry.id, entry.predicate.kind, entry.payload, entry.signature, entry.spki)
+        completed_nodes = self.frontier.push(entry.leaf_hash)
+        self.additions.append(Addition(row, completed_nodes, index.about_keys(entry), index.mention_keys(entry)))
+        return row.index
+
+
+class _SignedFrontier(Struct, frozen=True):
+    """The peaks of the tree at a checkpoint that this process signed."""
+
+    note: str
+    peaks: list[bytes]
 
 
 class Log:
+    """A log in a store that this process can reach. It owns the store, and closes it.
+
+    `keys` is called only for a write, so a log can be read without its private keys.
+    """
+
     def __init__(self, store: Store, trust: Trust, keys: Callable[[TrustedLog], LogKeys]) -> None:
-        """`keys` is asked only for a write, so a log can be read without its private keys."""
         self.store = store
         try:
             with store.transaction():
@@ -65,54 +98,65 @@ class Log:
             raise
         self.identity = trust.logs[origin]
         self.keys = cache(lambda: keys(self.identity))
-        self._last_head: tuple[str, Checkpoint] | None = None
-        # The tree's edge at the checkpoint that this process signed last.
-        self._edge: tuple[str, list[bytes]] = ("", [])
+        # Each of these saves work, and is used only while the store still holds the checkpoint that it names.
+        self._last_checkpoint: OpenedCheckpoint | None = None
+        self._last_frontier: _SignedFrontier | None = None
 
     def close(self) -> None:
+        """Closes the store."""
         self.store.close()
 
     @contextmanager
     def read(self, note: str | None = None) -> Iterator[StoreReader]:
+        """Opens the log, in one transaction, at its newest checkpoint or at the earlier one `note`."""
         with self.store.transaction():
-            newest = self._reader()
-            older = None if note is None else open_checkpoint(note, self.identity)
-            yield StoreReader(self.store, note, older, newest.head.size) if note and older else newest
+            newest = self._newest_reader()
+            if note is None:
+                yield newest
+            else:
+                yield StoreReader(self.store, note, open_checkpoint(note, self.identity), newest.head.size)
 
     def append(self, entries: Sequence[SignedEntry], trust: Trust) -> dict[str, Placed]:
-        """All or none. An entry that is already there is passed over."""
-        (placed,) = self.append_each([entries], trust)
-        if isinstance(placed, AttestError):
-            raise placed
-        return placed
+        """Logs all of the entries or none, and returns their places by id. One that is there already is passed over."""
+        (result,) = self.append_each([entries], trust)
+        if isinstance(result, AttestError):
+            raise result
+        return result
 
     def append_each(
         self, batches: Sequence[Sequence[SignedEntry]], trust: Trust
     ) -> list[dict[str, Placed] | AttestError]:
-        """In one commit. A batch that is refused does not hold the others back."""
+        """Appends several batches in one commit, and returns for each its places or its refusal.
+
+        A batch that is refused does not hold the others back.
+        """
         results: list[dict[str, Placed] | AttestError] = []
-        with self._writing() as (reader, add):
-            gatekeeper = rules.Gatekeeper(trust, datetime.now(UTC), reader)
-            known = self.store.known([each.id for batch in batches for each in batch])
+        with self._committing() as commit:
+            checker = rules.AppendChecker(trust, datetime.now(UTC), commit.reader)
+            indexes = self.store.indexes_by_id([entry.id for batch in batches for entry in batch])
             for batch in batches:
-                fresh = {each.id: each for each in batch if each.id not in known}
+                new_entries = {entry.id: entry for entry in batch if entry.id not in indexes}
                 try:
-                    gatekeeper.admit_all(fresh.values())
+                    checker.accept_all(new_entries.values())
                 except AttestError as refusal:
                     results.append(refusal)
                     continue
-                known |= {entry_id: add(entry) for entry_id, entry in fresh.items()}
-                results.append({each.id: Placed(known[each.id], each.id in fresh) for each in batch})
+                for entry in new_entries.values():
+                    indexes[entry.id] = commit.add(entry)
+                results.append({entry.id: Placed(indexes[entry.id], entry.id in new_entries) for entry in batch})
         return results
 
     def rehearse(self, entries: Sequence[SignedEntry], trust: Trust) -> set[str]:
-        """Refuses what `append` would. Returns the snapshots that sending an entry again must not bring back."""
+        """Refuses what `append` would, and writes nothing.
+
+        Returns the erased snapshots that only entries already logged name. Sending those again must not restore them.
+        """
         with self.read() as reader:
-            known = self.store.known([each.id for each in entries])
-            fresh = {each.id: each for each in entries if each.id not in known}.values()
-            rules.Gatekeeper(trust, datetime.now(UTC), reader).admit_all(fresh)
-            old, new = ({one for e in some for one in snapshots_of(e.predicate)} for some in (entries, fresh))
-            return {each for each in old - new if any(reader.newest(["lifecycle"], mentioning=index.erased_key(each)))}
+            indexes = self.store.indexes_by_id([entry.id for entry in entries])
+            new_entries = {entry.id: entry for entry in entries if entry.id not in indexes}
+            rules.AppendChecker(trust, datetime.now(UTC), reader).accept_all(new_entries.values())
+            resent = _snapshots_named_by(entries) - _snapshots_named_by(new_entries.values())
+            return {digest for digest in resent if _was_erased(reader, digest)}
 
     def seal(
         self,
@@ -121,69 +165,84 @@ class Log:
         vet: Callable[[list[VerifiedEntry]], object] | None = None,
         nonce: str | None = None,
     ) -> Sealed:
-        """Computed and appended under one lock, so that no seal can be had for an earlier size. `vet` may refuse."""
-        with self._writing() as (reader, add):
+        """Logs a seal of the closure of `roots`. `vet` sees the entries first, and may refuse by raising.
+
+        It is computed and appended under one lock, so that no seal can be had for an earlier size. Only a server's
+        log needs `asker`.
+        """
+        with self._committing() as commit:
             refs = [root.ref for root in roots]
-            entries, key = reader.closure(refs), self.keys().seal
+            entries = commit.reader.closure(refs)
+            key = self.keys().seal
             if vet is not None:
                 vet(entries)
             seal = Seal(
                 nonce=nonce or key.stamp()["nonce"],
                 signer=key.public.id,
                 origin=self.identity.origin,
-                index=reader.head.size,
+                index=commit.reader.head.size,
                 time=datetime.now(UTC),
                 roots=refs,
                 count=len(entries),
                 hash=closure_hash(entry.links for entry in entries),
             )
-            add(signed := key.sign(roots, seal))
-        return Sealed(signed.id, seal, entries)
+            signed_seal = key.sign(roots, seal)
+            commit.add(signed_seal)
+        return Sealed(signed_seal.id, seal, entries)
 
     def check_writable(self, signer: str | None = None) -> None:
+        """Fails now if the log's keys are missing or its tree is damaged. Only a server's log needs `signer`."""
         self.keys()
         with self.read() as reader:
             self._frontier(reader)
 
-    def _reader(self) -> StoreReader:
+    @contextmanager
+    def _committing(self) -> Iterator[_PendingCommit]:
+        """Holds the write lock for a block, and then commits what the block added. It is the only way into the log."""
+        # Loading the keys may be slow or fail, so it comes before the lock.
+        keys = self.keys()
+        with self.store.transaction(write=True):
+            reader = self._newest_reader()
+            commit = _PendingCommit(reader, self._frontier(reader))
+            yield commit
+            if commit.additions:
+                note, head = keys.sign_checkpoint(commit.frontier.size, commit.frontier.root())
+                self.store.extend(commit.additions, note)
+                self._last_checkpoint = OpenedCheckpoint(note, head)
+                self._last_frontier = _SignedFrontier(note, commit.frontier.peaks)
+        # Committed: entries, index and checkpoint are durable together, and only now may an id be handed out.
+
+    def _newest_reader(self) -> StoreReader:
+        """Checks the stored checkpoint's signature, and that the entries end where it says."""
         _, note = self.store.head()
-        last = self._last_head
-        if last is None or last[0] != note:
-            last = self._last_head = note, open_checkpoint(note, self.identity)
-        head, size = last[1], self.store.size()
+        checkpoint = self._last_checkpoint
+        if checkpoint is None or checkpoint.note != note:
+            checkpoint = OpenedCheckpoint(note, open_checkpoint(note, self.identity))
+            self._last_checkpoint = checkpoint
+        head = checkpoint.head
+        size = self.store.size()
         if size != head.size:
             message = f"the log's entries end at {size}, but its checkpoint covers {head.size}"
             raise IntegrityError("missing-entry" if size < head.size else "bad-tree", message, RESTORE_HINT)
         return StoreReader(self.store, note, head, size)
 
     def _frontier(self, reader: StoreReader) -> merkle.Frontier:
-        (note, peaks), size = self._edge, reader.head.size
-        if note == reader.note:
-            return merkle.Frontier(size, peaks)
-        reader.fetch(merkle.full_subtrees(0, size))
+        """Returns the right edge of the reader's tree, which is known to give its checkpoint's root."""
+        size = reader.head.size
+        last = self._last_frontier
+        if last is not None and last.note == reader.note:
+            return merkle.Frontier(size, last.peaks)
+        reader.prefetch(merkle.full_subtrees(0, size))
         frontier = merkle.Frontier.read(reader.read_hash, size)
         # Signing on from altered hashes would fork the log under its own key.
         if frontier.root() != reader.head.root:
             raise IntegrityError("bad-tree", "the stored tree does not match the checkpoint", RESTORE_HINT)
         return frontier
 
-    @contextmanager
-    def _writing(self) -> Iterator[tuple[StoreReader, Callable[[SignedEntry], int]]]:
-        keys, additions = self.keys(), list[Addition]()
 
-        def add(entry: SignedEntry) -> int:
-            row = Row(frontier.size, entry.id, entry.predicate.kind, entry.payload, entry.signature, entry.spki)
-            additions.append(
-                Addition(row, frontier.push(entry.leaf_hash), index.about_keys(entry), index.mention_keys(entry))
-            )
-            return row.index
+def _snapshots_named_by(entries: Iterable[SignedEntry]) -> set[str]:
+    return {digest for entry in entries for digest in snapshots_of(entry.predicate)}
 
-        with self.store.transaction(write=True):
-            reader = self._reader()
-            frontier = self._frontier(reader)
-            yield reader, add
-            if additions:
-                signed = keys.sign_checkpoint(frontier.size, frontier.root())
-                self.store.extend(additions, signed[0])
-                self._last_head, self._edge = signed, (signed[0], frontier.peaks)
-        # Committed: entries, index and checkpoint are durable together, and only now may an id be handed out.
+
+def _was_erased(reader: Reader, digest: str) -> bool:
+    return any(reader.newest(["lifecycle"], mentioning=index.erased_key(digest)))

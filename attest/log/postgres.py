@@ -7,14 +7,13 @@ from contextlib import contextmanager
 from typing import Any
 
 import psycopg
-from msgspec import structs
 
 from attest.errors import AttestError, IntegrityError
 from attest.log import store
-from attest.log.store import FORMAT_VERSION, RESTORE_HINT, Addition, Node, Row, slot
+from attest.log.store import BEYOND_THE_END, FORMAT_VERSION, RESTORE_HINT, Addition, Row, TableRows, TreeNode, slot
 
 MAX_CONNECTIONS = 8
-_PAGE = 1000
+_PAGE_SELECT_ROWS = 1000
 # Keys are bytes, since PostgreSQL's text cannot hold a NUL.
 _SCHEMA = """
 CREATE SCHEMA attest;
@@ -35,7 +34,11 @@ _SETTINGS = (
     "SET idle_in_transaction_session_timeout = '300s';"
     "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
 )
-_ROW = "SELECT position, id, kind, payload, signature, verifier FROM entries"
+_SELECT_ROW = "SELECT position, id, kind, payload, signature, verifier FROM entries"
+_BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+# READ COMMITTED lets a writer that has waited for the lock see what the one before it wrote.
+_BEGIN_WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT FROM head FOR UPDATE"
+# One statement makes an append one round trip. Each parameter is a whole column.
 _EXTEND = """WITH
 e AS (INSERT INTO entries
     SELECT * FROM unnest(%b::bigint[], %b::text[], %b::text[], %b::bytea[], %b::bytea[], %b::bytea[])),
@@ -47,174 +50,209 @@ c AS (INSERT INTO about_counts SELECT * FROM unnest(%b::bytea[], %b::bigint[])
 UPDATE head SET checkpoint = %b"""
 
 
-class _Held(threading.local):
+class _CurrentConnection(threading.local):
+    """The connection on which this thread has a transaction open."""
+
     db: "psycopg.Connection[Any] | None" = None
 
 
 class PostgresStore:
+    """A Store in the schema `attest` of a database. Each transaction has a connection to itself, from a small pool."""
+
     def __init__(self, url: str) -> None:
         self._url = url
         self._idle: list[psycopg.Connection[Any]] = []
-        self._turns = threading.BoundedSemaphore(MAX_CONNECTIONS)
-        self._held = _Held()
+        self._connection_limit = threading.BoundedSemaphore(MAX_CONNECTIONS)
+        self._current = _CurrentConnection()
 
     def close(self) -> None:
+        """Closes the idle connections."""
         while self._idle:
             self._idle.pop().close()
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[None]:
-        if self._held.db is not None:
+        """Opens a transaction, or joins this thread's. A write first locks the row of `head`."""
+        if self._current.db is not None:
             yield
             return
-        begin = (
-            "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT FROM head FOR UPDATE"
-            if write
-            else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-        )
-        with self._begun(begin):
+        with self._in_transaction(_BEGIN_WRITING if write else _BEGIN_READING):
             yield
 
     def is_empty(self) -> bool:
+        """Returns True if the database holds no log yet."""
         with self.transaction():
             return self._value("SELECT to_regclass('attest.head')") is None
 
     def load(self, head: tuple[str, str], snapshots: str, tables: Iterable[tuple[str, Iterable[Any]]]) -> None:
-        """Makes the log, whole or not at all."""
-        with self._begun("BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0") as db:
+        """Makes the log from another's origin and checkpoint and its tables' rows, whole or not at all."""
+        with self._in_transaction("BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0") as db:
             db.execute(_SCHEMA)
             db.execute("INSERT INTO head VALUES (%s, %s, %s, %s)", (FORMAT_VERSION, *head, snapshots))
             for table, rows in tables:
-                keyed = store.TABLES[table][0] == "key"
+                starts_with_key = store.TABLES[table][0] == "key"
                 with db.cursor().copy(f"COPY {table} FROM STDIN".encode()) as copy:
                     for first, *rest in rows:
-                        copy.write_row([first.encode() if keyed else first, *rest])
+                        copy.write_row([first.encode() if starts_with_key else first, *rest])
 
     def head(self) -> tuple[str, str]:
+        """Returns the origin and the signed checkpoint. Raises `newer-format` for a log of another version."""
         rows = self._all("SELECT version, origin, checkpoint FROM head")
         if len(rows) != 1:
             raise IntegrityError("bad-checkpoint", f"the log holds {len(rows)} checkpoints, not one", RESTORE_HINT)
-        if rows[0][0] != FORMAT_VERSION:
-            raise AttestError("newer-format", f"the log in PostgreSQL has format {rows[0][0]}", "upgrade attest")
-        return rows[0][1], rows[0][2]
+        version, origin, checkpoint = rows[0]
+        if version != FORMAT_VERSION:
+            raise AttestError("newer-format", f"the log in PostgreSQL has format {version}", "upgrade attest")
+        return origin, checkpoint
 
     def snapshots_place(self) -> str:
+        """Returns where the migration put the snapshots."""
         return str(self._value("SELECT snapshots FROM head"))
 
     def size(self) -> int:
+        """Returns one more than the highest index."""
         return int(self._value("SELECT coalesce(max(position) + 1, 0) FROM entries"))
 
-    def hashes(self, nodes: Collection[Node]) -> dict[Node, bytes]:
-        slots = {slot(*each): each for each in nodes}
-        found = self._all("SELECT slot, hash FROM hashes WHERE slot = ANY(%b::bigint[])", list(slots))
-        return {slots[at]: value for at, value in found}
+    def hashes(self, nodes: Collection[TreeNode]) -> dict[TreeNode, bytes]:
+        """Returns the stored hashes of those nodes that have one."""
+        nodes_by_slot = {slot(*node): node for node in nodes}
+        rows = self._all("SELECT slot, hash FROM hashes WHERE slot = ANY(%b::bigint[])", list(nodes_by_slot))
+        return {nodes_by_slot[node_slot]: value for node_slot, value in rows}
 
     def rows_at(self, indexes: Collection[int]) -> dict[int, Row]:
-        return {each[0]: Row(*each) for each in self._all(f"{_ROW} WHERE position = ANY(%b::bigint[])", list(indexes))}
+        """Returns those of the rows that exist, by index."""
+        rows = self._entry_rows("WHERE position = ANY(%b::bigint[])", list(indexes))
+        return {row.index: row for row in rows}
 
     def rows(self, start: int = 0, stop: int | None = None) -> Iterator[Row]:
-        sql = f"{_ROW} WHERE position >= %s AND position < %s ORDER BY position LIMIT {_PAGE}"
-        while page := self._all(sql, start, 1 << 62 if stop is None else stop):
-            yield from (Row(*each) for each in page)
-            start = page[-1][0] + 1
+        """Yields the rows from `start` up to `stop` in order, fetched a page at a time."""
+        clauses = f"WHERE position >= %s AND position < %s ORDER BY position LIMIT {_PAGE_SELECT_ROWS}"
+        while page := self._entry_rows(clauses, start, BEYOND_THE_END if stop is None else stop):
+            yield from page
+            start = page[-1].index + 1
 
     def indexes_of(self, id_prefix: str, limit: int) -> list[int]:
+        """Returns the indexes of up to `limit` entries whose ids start with this hex prefix."""
         sql = "SELECT position FROM entries WHERE id >= %s AND id < %s LIMIT %s"
-        return [each for (each,) in self._all(sql, id_prefix, id_prefix + "g", limit)]
+        # "g" sorts after every hex digit.
+        return [index for (index,) in self._all(sql, id_prefix, id_prefix + "g", limit)]
 
-    def known(self, ids: Collection[str]) -> dict[str, int]:
+    def indexes_by_id(self, ids: Collection[str]) -> dict[str, int]:
+        """Returns the index of each of these ids that is in the log."""
         return dict(self._all("SELECT id, position FROM entries WHERE id = ANY(%b::text[])", list(ids)))
 
     def about(self, keys: Collection[str]) -> dict[str, tuple[list[int], int]]:
+        """Returns for each key its indexes, and how many `about_counts` says that there are."""
         sql = """SELECT k, ARRAY(SELECT position FROM about WHERE key = k ORDER BY position),
             coalesce((SELECT count FROM about_counts WHERE key = k), 0) FROM unnest(%b::bytea[]) k"""
-        return {key.decode(): (found, count) for key, found, count in self._all(sql, [each.encode() for each in keys])}
+        rows = self._all(sql, [key.encode() for key in keys])
+        return {key.decode(): (indexes, count) for key, indexes, count in rows}
 
     def newest(
         self, kinds: Sequence[str], about: str | None, mentioning: Sequence[str], before: int, limit: int
     ) -> list[int]:
+        """Returns up to `limit` indexes below `before`, newest first, of entries of these kinds with all these keys."""
         sql, keys = store.newest_query(kinds, about, mentioning)
-        return [each for (each,) in self._all(sql.replace("?", "%s"), before, *(key.encode() for key in keys), limit)]
+        rows = self._all(sql.replace("?", "%s"), before, *(key.encode() for key in keys), limit)
+        return [index for (index,) in rows]
 
     def extend(self, additions: Sequence[Addition], checkpoint: str) -> None:
-        def columns(rows: Iterable[Sequence[Any]], width: int) -> list[list[Any]]:
-            return [list(each) for each in zip(*rows, strict=True)] or [[] for _ in range(width)]
-
-        about = [(key.encode(), each.row.index) for each in additions for key in each.about]
+        """Stores the additions and replaces the checkpoint, in one statement."""
+        rows = TableRows.of(additions)
+        about = [(key.encode(), index) for key, index in rows.about]
+        mentions = [(key.encode(), index) for key, index in rows.mentions]
+        about_counts = Counter(key for key, _ in about).items()
         self._all(
             _EXTEND,
-            *columns((structs.astuple(each.row) for each in additions), 6),
-            *columns(((slot(level, at), value) for each in additions for level, at, value in each.hashes), 2),
-            *columns(about, 2),
-            *columns(((key.encode(), each.row.index) for each in additions for key in each.mentions), 2),
-            *columns(Counter(key for key, _ in about).items(), 2),
+            *_columns("entries", rows.entries),
+            *_columns("hashes", rows.hashes),
+            *_columns("about", about),
+            *_columns("mentions", mentions),
+            *_columns("about_counts", about_counts),
             checkpoint,
         )
 
     def filed(self, table: str) -> Iterator[tuple[str, int]]:
-        sql = f"SELECT key, position FROM {table} WHERE (key, position) > (%s, %s) ORDER BY 1, 2 LIMIT {20 * _PAGE}"
-        last: Sequence[Any] = (b"", -(1 << 62))
-        while page := self._all(sql, *last):
-            yield from ((key.decode(errors="replace"), at) for key, at in page)
-            last = page[-1]
+        """Yields every (key, index) of `about` or `mentions` in order, fetched a page at a time."""
+        page_size = 20 * _PAGE_SELECT_ROWS
+        sql = f"SELECT key, position FROM {table} WHERE (key, position) > (%s, %s) ORDER BY 1, 2 LIMIT {page_size}"
+        last_row: Sequence[Any] = (b"", -BEYOND_THE_END)
+        while page := self._all(sql, *last_row):
+            yield from ((key.decode(errors="replace"), index) for key, index in page)
+            last_row = page[-1]
 
     def count(self, table: str) -> int:
+        """Returns the number of rows in a table."""
         return int(self._value(f"SELECT count(*) FROM {table}"))
 
     def counts_add_up(self) -> bool:
-        return not any(self._all(f"{each} LIMIT 1") for each in store.COUNTS_DIFFER)
+        """Returns True if `about_counts` agrees with `about` on every key."""
+        return not any(self._all(f"{query} LIMIT 1") for query in store.COUNTS_DIFFER)
 
     def file_problems(self) -> list[str]:
+        """Returns nothing, since a client cannot check PostgreSQL's files."""
         return []
 
     def tokens(self) -> dict[str, str]:
+        """Returns each token's grant as JSON, by the token's digest."""
         return dict(self._all("SELECT digest, grant_json FROM tokens"))
 
     def put_token(self, digest: str, grant: str) -> None:
+        """Adds a token's grant, or replaces it."""
         self._all(
             "INSERT INTO tokens VALUES (%s, %s) ON CONFLICT (digest) DO UPDATE SET grant_json = excluded.grant_json",
             digest,
             grant,
         )
 
+    def _entry_rows(self, clauses: str, *arguments: object) -> list[Row]:
+        return [Row(*columns) for columns in self._all(f"{_SELECT_ROW} {clauses}", *arguments)]
+
     def _all(self, sql: str, *arguments: object) -> list[Any]:
-        assert self._held.db is not None
-        cursor = self._held.db.execute(sql.encode(), arguments or None, binary=True)
+        """Runs a statement in this thread's transaction, and returns its rows, if it has any."""
+        assert self._current.db is not None
+        cursor = self._current.db.execute(sql.encode(), arguments or None, binary=True)
         return cursor.fetchall() if cursor.pgresult and cursor.pgresult.nfields else []
 
     def _value(self, sql: str) -> Any:
         return self._all(sql)[0][0]
 
     @contextmanager
-    def _begun(self, begin: str) -> Iterator["psycopg.Connection[Any]"]:
-        with self._turns, _translated():
-            db = self._held.db = self._connection(begin)
+    def _in_transaction(self, begin: str) -> Iterator["psycopg.Connection[Any]"]:
+        with self._connection_limit, _translating_errors():
+            db = self._current.db = self._connect_and_begin(begin)
             try:
                 yield db
                 db.execute("COMMIT")
             finally:
-                self._held.db = None
+                self._current.db = None
                 self._release(db)
 
-    def _connection(self, begin: str) -> "psycopg.Connection[Any]":
-        """An idle one may have died with the database, which shows only on use."""
+    def _connect_and_begin(self, begin: str) -> "psycopg.Connection[Any]":
+        """Returns a connection on which `begin` has run.
+
+        An idle one may have died with the database, which shows only on use. The next is tried then.
+        """
         while True:
             try:
-                db, fresh = self._idle.pop(), False
+                db = self._idle.pop()
+                is_new = False
             except IndexError:
-                db, fresh = psycopg.connect(self._url, autocommit=True, connect_timeout=10), True
+                db = psycopg.connect(self._url, autocommit=True, connect_timeout=10)
+                is_new = True
             try:
-                if fresh:
+                if is_new:
                     db.execute(_SETTINGS)
                 db.execute(begin.encode(), prepare=False)
                 return db
             except psycopg.Error:
-                died = db.broken
+                has_died = db.broken
                 db.close()
-                if fresh or not died:
+                if is_new or not has_died:
                     raise
 
     def _release(self, db: "psycopg.Connection[Any]") -> None:
+        """Rolls back whatever was not committed, and keeps the connection for the next transaction."""
         try:
             db.rollback()
             self._idle.append(db)
@@ -222,8 +260,13 @@ class PostgresStore:
             db.close()
 
 
+def _columns(table: str, rows: Collection[Sequence[Any]]) -> list[list[Any]]:
+    """Turns a table's rows into one list for each of its columns."""
+    return [[row[column] for row in rows] for column in range(len(store.TABLES[table]))]
+
+
 @contextmanager
-def _translated() -> Iterator[None]:
+def _translating_errors() -> Iterator[None]:
     try:
         yield
     except psycopg.errors.UndefinedTable:

@@ -1,10 +1,13 @@
 """The log at one checkpoint. Whatever holds it, nothing leaves unless it is proven to be in that tree."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 
+from msgspec import Struct
+
 from attest.errors import AttestError, IntegrityError
-from attest.log.store import RESTORE_HINT, Node, Store, lacking_hash
+from attest.log.store import RESTORE_HINT, Store, TreeNode, missing_hash_error
 from attest.model.results.receipt import LoggedEntry
 from attest.model.statements.statement import PAYLOAD_TYPE
 from attest.verify.closure import Links, can_be_sealed, closure
@@ -12,230 +15,293 @@ from attest.verify.integrity import SignedEntry, VerifiedEntry, open_entry, open
 from attest.wire import b64, dsse, merkle
 from attest.wire.checkpoint import Checkpoint
 
-Only = Callable[[VerifiedEntry], bool] | None
+EntryFilter = Callable[[VerifiedEntry], bool]
 
-_FIRST_PAGE, _PAGE = 16, 256
+# Most searches want only the newest few, so their first page is short.
+_FIRST_PAGE_SIZE = 16
+_PAGE_SIZE = 256
+_MAX_CACHED_HASHES = 1 << 16
 
 
-class Reader:
-    """Valid only inside the `with` block that gave it."""
+class OpenedCheckpoint(Struct, frozen=True):
+    """A signed checkpoint whose signature has been checked, and what it says."""
+
+    note: str
+    head: Checkpoint
+
+
+class Reader(ABC):
+    """Finds and proves entries of the tree `head`, which `note` signs. It is valid only inside the block that gave it.
+
+    The abstract methods fetch from a store or a server, and are not believed. The others check what those give.
+    """
 
     def __init__(self, note: str, head: Checkpoint) -> None:
         self.note = note
         self.head = head
-        self._about: dict[str, list[int]] = {}
-        self._opened: dict[int, VerifiedEntry] = {}
+        self._indexes_by_ref: dict[str, list[int]] = {}
+        self._entries_by_index: dict[int, VerifiedEntry] = {}
 
+    @abstractmethod
     def logged_at(self, indexes: Sequence[int]) -> list[LoggedEntry]:
-        """With their proofs, and unchecked."""
-        raise NotImplementedError
+        """Returns the entries at these indexes with their proofs, unchecked."""
 
+    @abstractmethod
     def read_hash(self, level: int, position: int) -> bytes:
-        raise NotImplementedError
+        """Returns the hash of one full subtree, unchecked."""
 
+    @abstractmethod
     def consistency(self, old_size: int) -> list[bytes]:
-        raise NotImplementedError
+        """Returns the proof that this tree extends its first `old_size` entries, unchecked."""
 
+    @abstractmethod
     def page(
         self, kinds: Sequence[str], about: str | None, mentioning: Sequence[str], before: int, limit: int
     ) -> list[int]:
-        raise NotImplementedError
+        """Returns up to `limit` indexes below `before`, newest first, of entries of these kinds with all these keys."""
 
+    @abstractmethod
     def _indexes_about(self, refs: Collection[str]) -> dict[str, list[int]]:
-        raise NotImplementedError
+        """Returns the indexes that are filed under each ref. A ref that has none may be left out."""
 
+    @abstractmethod
     def _indexes_of(self, prefix: str) -> list[int]:
-        raise NotImplementedError
+        """Returns the indexes of entries whose ids start with `prefix`. Two show that it is ambiguous."""
 
     def read_hashes(self, level: int, positions: range) -> bytes:
-        return b"".join(self.read_hash(level, each) for each in positions)
+        """Returns neighbouring hashes of one level, joined as a tile holds them."""
+        return b"".join(self.read_hash(level, position) for position in positions)
 
     def signed(self, indexes: range) -> Iterator[SignedEntry]:
+        """Yields these entries with their signed bytes, for an export. Each is checked against the tree."""
         for logged in self.logged_at(indexes):
             open_entry(logged, self.head)
             yield open_signed(logged.envelope, b64.decode(logged.verifier))
 
     def holds(self, older: Checkpoint) -> bool:
-        """Whether the log begins with that tree."""
+        """Returns True if the log begins with that tree."""
         if not 0 < older.size <= self.head.size:
             return older.size == 0
         try:
-            merkle.check_consistency(
-                older.size, older.root, self.head.size, self.head.root, self.consistency(older.size)
-            )
+            proof = self.consistency(older.size)
+            merkle.check_consistency(older.size, older.root, self.head.size, self.head.root, proof)
         except IntegrityError:
             return False
         return True
 
-    def logged(self, at: int) -> LoggedEntry:
-        return self.logged_at([at])[0]
+    def logged(self, index: int) -> LoggedEntry:
+        """Returns one entry with its proof, unchecked."""
+        return self.logged_at([index])[0]
 
     def checked(self, indexes: Sequence[int]) -> Iterator[tuple[LoggedEntry, VerifiedEntry]]:
-        """A page at a time, and none is kept."""
-        for start in range(0, len(indexes), _PAGE):
-            for at, each in zip(part := indexes[start : start + _PAGE], self.logged_at(part), strict=True):
-                if each.index != at:
-                    raise IntegrityError("bad-index", f"entry {each.index} was given for entry {at}")
-                yield each, open_entry(each, self.head)
+        """Yields each entry both as it is logged and opened. They are fetched a page at a time, and none is kept."""
+        for start in range(0, len(indexes), _PAGE_SIZE):
+            page = indexes[start : start + _PAGE_SIZE]
+            for index, logged in zip(page, self.logged_at(page), strict=True):
+                if logged.index != index:
+                    raise IntegrityError("bad-index", f"entry {logged.index} was given for entry {index}")
+                yield logged, open_entry(logged, self.head)
 
-    def entry(self, at: int) -> VerifiedEntry:
-        return self.entries([at])[0]
+    def entry(self, index: int) -> VerifiedEntry:
+        """Returns the entry at `index`, proven to be in the tree."""
+        return self.entries([index])[0]
 
     def entries(self, indexes: Sequence[int]) -> list[VerifiedEntry]:
-        for _, entry in self.checked([each for each in indexes if each not in self._opened]):
-            self._opened[entry.index] = entry
-        return [self._opened[each] for each in indexes]
+        """Returns the entries at these indexes, proven to be in the tree. Each is checked once, and then kept."""
+        unopened = [index for index in indexes if index not in self._entries_by_index]
+        for _, entry in self.checked(unopened):
+            self._entries_by_index[entry.index] = entry
+        return [self._entries_by_index[index] for index in indexes]
 
     def get(self, entry_id: str) -> VerifiedEntry | None:
-        found = self.starting_with(entry_id)
-        return found[0] if found else None
+        """Returns the entry with this id, if there is one."""
+        matches = self.starting_with(entry_id)
+        return matches[0] if matches else None
 
     def find(self, prefix: str) -> VerifiedEntry:
-        found = self.starting_with(prefix.lower())
-        if not found:
+        """Returns the one entry whose id starts with what a user typed. Raises `unknown-id` or `ambiguous-id`."""
+        matches = self.starting_with(prefix.lower())
+        if not matches:
             raise AttestError("unknown-id", f"no entry has the id '{prefix}'", "`attest list` shows the ids")
-        if len(found) > 1:
+        if len(matches) > 1:
             raise AttestError("ambiguous-id", f"several ids start with '{prefix}'", "type more of the id")
-        return found[0]
+        return matches[0]
 
     def starting_with(self, prefix: str) -> list[VerifiedEntry]:
-        """Two at most."""
-        indexes = self._indexes_of(prefix) if re.fullmatch("[0-9a-f]{1,64}", prefix) else []
-        found = self.entries([at for at in indexes if at < self.head.size])
-        for entry in found:
+        """Returns up to two entries whose ids start with `prefix`."""
+        if not re.fullmatch("[0-9a-f]{1,64}", prefix):
+            return []
+        entries = self.entries([index for index in self._indexes_of(prefix) if index < self.head.size])
+        for entry in entries:
             if not entry.id.startswith(prefix):
                 raise IntegrityError("bad-index", f"entry {entry.index} is filed under another id", RESTORE_HINT)
-        return found
+        return entries
 
     def about(self, ref: str, before: int | None = None, since: int = 0) -> list[VerifiedEntry]:
+        """Returns the sealable entries that are about `ref`, from the index `since` up to `before`."""
         self._look_up([ref])
-        size = self.head.size if before is None else before
-        found = self.entries([at for at in self._about[ref] if since <= at < size])
-        for entry in found:
+        end = self.head.size if before is None else before
+        entries = self.entries([index for index in self._indexes_by_ref[ref] if since <= index < end])
+        for entry in entries:
             if ref not in entry.refs or not can_be_sealed(entry.predicate):
                 raise IntegrityError("bad-index", f"entry {entry.index} is filed under another subject", RESTORE_HINT)
-        return found
+        return entries
 
     def newest(
         self, kinds: Sequence[str], *, about: str | None = None, mentioning: str | None = None
     ) -> Iterator[VerifiedEntry]:
-        for page in self.pages(kinds, about, [] if mentioning is None else [mentioning]):
-            for at in page:
-                yield self.entry(at)
+        """Yields the entries that the indexes list for these kinds and keys, newest first, as they are needed."""
+        mention_keys = [] if mentioning is None else [mentioning]
+        for page in self.pages(kinds, about, mention_keys):
+            for index in page:
+                yield self.entry(index)
 
     def pages(
         self, kinds: Sequence[str], about: str | None, mentioning: Sequence[str], before: int | None = None
     ) -> Iterator[list[int]]:
-        """The indexes of matching entries, newest first, fetched as they are needed."""
-        before, limit = self.head.size if before is None else min(before, self.head.size), _FIRST_PAGE
-        while page := self.page(kinds, about, mentioning, before, limit):
+        """Yields the indexes of matching entries, newest first, fetching each page when it is needed."""
+        end = self.head.size if before is None else min(before, self.head.size)
+        limit = _FIRST_PAGE_SIZE
+        while page := self.page(kinds, about, mentioning, end, limit):
             yield page
-            if page[-1] >= before:
+            if page[-1] >= end:
                 raise IntegrityError("bad-index", "a search does not go back through the log")
-            before, limit = page[-1], _PAGE
+            end = page[-1]
+            limit = _PAGE_SIZE
 
-    def closure(self, roots: Sequence[str], before: int | None = None, only: Only = None) -> list[VerifiedEntry]:
-        """With `only`, it is no closure that could be sealed."""
-        size = self.head.size if before is None else before
+    def closure(
+        self, roots: Sequence[str], before: int | None = None, only: EntryFilter | None = None
+    ) -> list[VerifiedEntry]:
+        """Returns every entry below `before` that could bear on `roots`, which is what a seal covers.
 
-        def about(ref: str) -> list[Links]:
-            links = [entry.links for entry in filter(only, self.about(ref, size))]
-            self._look_up([each for one in links for each in one.leads_to])
-            return links
+        `only` filters what is found about each ref. The result is then no closure that could be sealed.
+        """
+        end = self.head.size if before is None else before
 
-        def by_id(entry_id: str) -> Links | None:
+        def links_about(ref: str) -> list[Links]:
+            all_links = [entry.links for entry in filter(only, self.about(ref, end))]
+            # The walk will ask about these next, and one query is quicker than many.
+            self._look_up([next_ref for links in all_links for next_ref in links.leads_to])
+            return all_links
+
+        def links_by_id(entry_id: str) -> Links | None:
             entry = self.get(entry_id)
-            return entry.links if entry and entry.index < size and can_be_sealed(entry.predicate) else None
+            if entry is None or entry.index >= end or not can_be_sealed(entry.predicate):
+                return None
+            return entry.links
 
-        return self.entries([each.index for each in closure(roots, about, by_id)])
+        return self.entries([links.index for links in closure(roots, links_about, links_by_id)])
 
     def _look_up(self, refs: Sequence[str]) -> None:
-        if new := {each for each in refs if each not in self._about}:
-            found = self._indexes_about(new)
-            self._about |= {each: found.get(each, []) for each in new}
+        """Fetches and keeps the indexes about those refs that have not been looked up yet."""
+        new_refs = {ref for ref in refs if ref not in self._indexes_by_ref}
+        if new_refs:
+            indexes = self._indexes_about(new_refs)
+            self._indexes_by_ref |= {ref: indexes.get(ref, []) for ref in new_refs}
 
 
 class StoreReader(Reader):
-    def __init__(self, store: Store, note: str, head: Checkpoint, stored: int) -> None:
-        """`stored` is how many entries the store has, which at an older checkpoint is more than its size."""
+    """Reads a store, inside one of its transactions.
+
+    `store_size` is how many entries the store has, which at an older checkpoint is more than the tree's size.
+    """
+
+    def __init__(self, store: Store, note: str, head: Checkpoint, store_size: int) -> None:
         super().__init__(note, head)
         self.store = store
-        self._stored = stored
-        self._hashes: dict[Node, bytes] = {}
+        self._store_size = store_size
+        self._hashes: dict[TreeNode, bytes] = {}
 
     def logged_at(self, indexes: Sequence[int]) -> list[LoggedEntry]:
-        rows, found = self.store.rows_at(indexes), []
-        for at, proof in zip(indexes, self.proofs(indexes), strict=True):
-            if (row := rows.get(at)) is None:
-                raise IntegrityError("missing-entry", f"entry {at} is missing from the log", RESTORE_HINT)
+        """Returns the stored rows as envelopes with their proofs, unchecked. Raises `missing-entry`."""
+        rows = self.store.rows_at(indexes)
+        entries = []
+        for index, proof in zip(indexes, self.proofs(indexes), strict=True):
+            row = rows.get(index)
+            if row is None:
+                raise IntegrityError("missing-entry", f"entry {index} is missing from the log", RESTORE_HINT)
             envelope = dsse.wrap(PAYLOAD_TYPE, row.payload, row.signature, dsse.keyid_of(row.verifier))
-            found.append(LoggedEntry(at, envelope, b64.encode(row.verifier), proof))
-        return found
+            entries.append(LoggedEntry(index, envelope, b64.encode(row.verifier), proof))
+        return entries
 
     def proofs(self, indexes: Sequence[int]) -> list[list[str]]:
-        paths = [merkle.inclusion_path(at, self.head.size) for at in indexes]
-        # Neighbours share all but the first few hashes of their proofs.
-        steps = {tuple(nodes) for path in paths for nodes in path}
-        self.fetch([node for nodes in steps for node in nodes])
-        hashes = {nodes: b64.encode(merkle.root_of(self.read_hash, nodes)) for nodes in steps}
-        return [[hashes[tuple(nodes)] for nodes in path] for path in paths]
+        """Returns the inclusion proof of each index, in base64."""
+        paths = [merkle.inclusion_path(index, self.head.size) for index in indexes]
+        # Neighbours share all but the first few steps of their proofs, so each step is computed once.
+        steps = {tuple(step) for path in paths for step in path}
+        self.prefetch([node for step in steps for node in step])
+        hashes = {step: b64.encode(merkle.root_of(self.read_hash, step)) for step in steps}
+        return [[hashes[tuple(step)] for step in path] for path in paths]
 
     def consistency(self, old_size: int) -> list[bytes]:
+        """Returns the proof that this tree extends its first `old_size` entries."""
         return self.consistencies([old_size])[old_size]
 
     def consistencies(self, old_sizes: Collection[int]) -> dict[int, list[bytes]]:
+        """Returns a consistency proof for each size, with one query. It is empty for 0, and from the tree's size up."""
         size = self.head.size
         paths = {old: merkle.consistency_path(old, size) if 0 < old < size else [] for old in old_sizes}
-        self.fetch([node for path in paths.values() for nodes in path for node in nodes])
-        return {old: [merkle.root_of(self.read_hash, nodes) for nodes in path] for old, path in paths.items()}
+        self.prefetch([node for path in paths.values() for step in path for node in step])
+        return {old: [merkle.root_of(self.read_hash, step) for step in path] for old, path in paths.items()}
 
     def at_size(self, size: int) -> "StoreReader":
-        """An earlier tree, for whoever holds its checkpoint."""
-        self.fetch(nodes := merkle.full_subtrees(0, size))
-        return StoreReader(
-            self.store, "", Checkpoint(self.head.origin, size, merkle.root_of(self.read_hash, nodes)), self._stored
-        )
+        """Returns a reader of an earlier tree, for a client that holds its checkpoint. It has no signed note."""
+        subtrees = merkle.full_subtrees(0, size)
+        self.prefetch(subtrees)
+        head = Checkpoint(self.head.origin, size, merkle.root_of(self.read_hash, subtrees))
+        return StoreReader(self.store, "", head, self._store_size)
 
     def read_hashes(self, level: int, positions: range) -> bytes:
-        self.fetch([(level, each) for each in positions])
+        """Returns neighbouring hashes of one level, joined, with one query."""
+        self.prefetch([(level, position) for position in positions])
         return super().read_hashes(level, positions)
 
     def signed(self, indexes: range) -> Iterator[SignedEntry]:
+        """Returns these entries with their signed bytes. They are checked against the stored leaves, with no proofs."""
         rows = list(self.store.rows(indexes.start, indexes.stop))
-        entries = [open_unwrapped(each.payload, each.signature, each.verifier) for each in rows]
-        if b"".join(each.leaf_hash for each in entries) != self.read_hashes(0, indexes):
-            raise IntegrityError(
-                "bad-tree", f"an entry from {indexes.start} on does not match the tree", "run `attest log audit`"
-            )
+        entries = [open_unwrapped(row.payload, row.signature, row.verifier) for row in rows]
+        if b"".join(entry.leaf_hash for entry in entries) != self.read_hashes(0, indexes):
+            message = f"an entry from {indexes.start} on does not match the tree"
+            raise IntegrityError("bad-tree", message, "run `attest log audit`")
         return iter(entries)
 
-    def fetch(self, nodes: Sequence[Node]) -> None:
-        """In one query."""
-        if new := {each for each in nodes if each not in self._hashes}:
-            if len(self._hashes) > 1 << 16:
-                self._hashes, new = {}, set(nodes)
-            self._hashes |= self.store.hashes(new)
+    def prefetch(self, nodes: Sequence[TreeNode]) -> None:
+        """Loads these hashes with one query, so that `read_hash` needs none for them."""
+        uncached = {node for node in nodes if node not in self._hashes}
+        if not uncached:
+            return
+        if len(self._hashes) > _MAX_CACHED_HASHES:
+            self._hashes = {}
+            uncached = set(nodes)
+        self._hashes |= self.store.hashes(uncached)
 
     def read_hash(self, level: int, position: int) -> bytes:
+        """Returns the stored hash of one full subtree. Raises `bad-tree` if the store lacks it."""
         if (level, position) not in self._hashes:
-            self.fetch([(level, position)])
+            self.prefetch([(level, position)])
         try:
             return self._hashes[level, position]
         except KeyError:
-            raise lacking_hash(level, position) from None
+            raise missing_hash_error(level, position) from None
 
     def page(
         self, kinds: Sequence[str], about: str | None, mentioning: Sequence[str], before: int, limit: int
     ) -> list[int]:
+        """Returns one page of a search, from the store's indexes."""
         return self.store.newest(kinds, about, mentioning, before, limit)
 
     def _indexes_about(self, refs: Collection[str]) -> dict[str, list[int]]:
-        found = self.store.about(refs)
-        for ref, (indexes, counted) in found.items():
+        indexes_by_ref = {}
+        for ref, (indexes, recorded_count) in self.store.about(refs).items():
             # The count is kept apart, so that an index damaged in one place cannot hide a failure.
-            if len(indexes) != counted or not all(isinstance(at, int) and 0 <= at < self._stored for at in indexes):
+            if len(indexes) != recorded_count or not all(map(self._is_stored_index, indexes)):
                 raise IntegrityError("bad-index", f"the index of entries about {ref} is damaged", RESTORE_HINT)
-        return {ref: indexes for ref, (indexes, _) in found.items()}
+            indexes_by_ref[ref] = indexes
+        return indexes_by_ref
+
+    def _is_stored_index(self, index: object) -> bool:
+        """SQLite lets a column hold a value of any type."""
+        return isinstance(index, int) and 0 <= index < self._store_size
 
     def _indexes_of(self, prefix: str) -> list[int]:
         return self.store.indexes_of(prefix, 2)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 import msgspec
+from msgspec import Struct
 
 from attest.errors import AttestError
 from attest.log.examining import Examined
@@ -21,91 +22,124 @@ CREATE TABLE mentions (key TEXT, position INTEGER);
 CREATE TABLE seals (position INTEGER PRIMARY KEY, id TEXT, seal BLOB);
 CREATE TABLE originals (digest TEXT PRIMARY KEY, position INTEGER) WITHOUT ROWID;
 """
+_SNAPSHOT_PREFIX = snapshot_key("")
+# "~" sorts after every character of a digest.
+_HAS_PREFIX = "key > :prefix AND key < :prefix || '~'"
+
+
+class IndexMismatch(Struct, frozen=True):
+    """A row that a store's index should have and lacks, or else one that it has and should not."""
+
+    key: str
+    index: int
+    is_missing: bool
 
 
 class RebuiltIndex:
-    """Use it in a `with`. All is added before anything is asked, so that each table is sorted once."""
+    """The indexes that a log's entries give, to compare with the stored ones and to compute closures from.
+
+    Use it in a `with`. Add all entries before asking anything, so that each table is sorted only once.
+    """
 
     def __init__(self) -> None:
+        # With no name, SQLite makes a file that it deletes on closing.
         self._db = sqlite3.connect("")
         self._db.executescript(_SCHEMA)
-        self._links = msgspec.msgpack.Decoder(Links).decode
+        self._decode_links = msgspec.msgpack.Decoder(Links).decode
 
     def __enter__(self) -> "RebuiltIndex":
         return self
 
-    def __exit__(self, _: object, error: object, __: object) -> None:
+    def __exit__(self, error_type: object, error: object, traceback: object) -> None:
         self._db.close()
-        # The log is only read, so these come from here and all others from there.
+        # The log is only read, so a failure to write comes from this database, and any other from the log's.
         if getattr(error, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_CANTOPEN"):
             raise AttestError("io-error", f"cannot keep a temporary index: {error}", "point TMPDIR at more space")
 
     def add(self, page: Sequence[Examined]) -> None:
-        tables: dict[str, list[tuple[object, ...]]] = {
-            "links VALUES (?, ?, ?)": [(each.index, each.id, each.links) for each in page if each.links],
-            "about VALUES (?, ?)": [(key, each.index) for each in page for key in each.about],
-            "mentions VALUES (?, ?)": [(key, each.index) for each in page for key in each.mentions],
-            "seals VALUES (?, ?, ?)": [(each.index, each.id, each.seal) for each in page if each.seal],
-            "originals VALUES (?, ?)": [(digest, each.index) for each in page for digest in each.originals],
-        }
-        for into, rows in tables.items():
-            self._db.executemany(f"INSERT OR IGNORE INTO {into}", rows)
+        """Files some entries. An original that several name is kept under the first."""
+        self._insert("links", [(entry.index, entry.id, entry.links) for entry in page if entry.links])
+        self._insert("about", [(key, entry.index) for entry in page for key in entry.about])
+        self._insert("mentions", [(key, entry.index) for entry in page for key in entry.mentions])
+        self._insert("seals", [(entry.index, entry.id, entry.seal) for entry in page if entry.seal])
+        self._insert("originals", [(digest, entry.index) for entry in page for digest in entry.originals])
 
     def seals(self) -> Iterator[tuple[int, str, Seal]]:
+        """Yields each seal's index, id and predicate, oldest first."""
         rows = self._db.execute("SELECT * FROM seals ORDER BY position")
-        return ((at, seal_id, msgspec.msgpack.decode(seal, type=Seal)) for at, seal_id, seal in rows)
+        return ((index, seal_id, msgspec.msgpack.decode(seal, type=Seal)) for index, seal_id, seal in rows)
 
     def originals(self) -> Iterable[tuple[str, int]]:
+        """Yields the digest of each attestation's original, and the first entry that names it."""
         return self._db.execute("SELECT * FROM originals")
 
     def count_snapshots(self) -> int:
+        """Returns how many distinct snapshots the entries name."""
         self._sort("mentions", "key, position")
-        sql = "SELECT count(DISTINCT key) FROM mentions WHERE key > ?1 AND key < ?1 || '~'"
-        return int(self._db.execute(sql, (snapshot_key(""),)).fetchone()[0])
+        sql = f"SELECT count(DISTINCT key) FROM mentions WHERE {_HAS_PREFIX}"
+        (count,) = self._db.execute(sql, {"prefix": _SNAPSHOT_PREFIX}).fetchone()
+        return int(count)
 
     def snapshots(self) -> Iterator[tuple[str, int, bool]]:
-        """Each digest, the last entry that names it, and whether a later one erases it."""
+        """Yields each snapshot's digest, the last entry that names it, and whether a later one erases it."""
         self._sort("mentions", "key, position")
-        named = snapshot_key("")
-        sql = """SELECT substr(key, ?1), max(position) FROM mentions WHERE key > ?2 AND key < ?2 || '~' GROUP BY key"""
-        for digest, at in self._db.execute(sql, (len(named) + 1, named)):
-            later = "SELECT 1 FROM mentions WHERE key = ? AND position > ?"
-            yield digest, at, self._db.execute(later, (erased_key(digest), at)).fetchone() is not None
+        last_mentions = f"SELECT key, max(position) FROM mentions WHERE {_HAS_PREFIX} GROUP BY key"
+        later_mention = "SELECT 1 FROM mentions WHERE key = ? AND position > ?"
+        for key, index in self._db.execute(last_mentions, {"prefix": _SNAPSHOT_PREFIX}):
+            digest = key.removeprefix(_SNAPSHOT_PREFIX)
+            erasure = self._db.execute(later_mention, (erased_key(digest), index)).fetchone()
+            yield digest, index, erasure is not None
 
-    def differences(self, table: str, filed: Iterable[tuple[str, int]], limit: int) -> list[tuple[str, int, bool]]:
-        """Where a store's index, in its order, is not what the entries give: (key, index, whether it lacks that)."""
+    def mismatches(self, table: str, stored_rows: Iterable[tuple[str, int]], limit: int) -> list[IndexMismatch]:
+        """Returns up to `limit` differences between a store's index, given in order, and what the entries give."""
         self._sort(table, "key, position")
-        due, filed = self._db.execute(f"SELECT * FROM {table} ORDER BY key, position"), iter(filed)
-        return list(islice(_unmatched(due, filed), limit))
+        expected_rows = self._db.execute(f"SELECT * FROM {table} ORDER BY key, position")
+        return list(islice(_compare_sorted(expected_rows, iter(stored_rows)), limit))
 
     def closure(self, roots: Iterable[str], before: int) -> list[Links]:
-        def about(ref: str) -> list[Links]:
-            sql = "SELECT links FROM about CROSS JOIN links USING (position) WHERE key = ? AND about.position < ?"
-            return [self._links(links) for (links,) in self._db.execute(sql, (ref, before))]
+        """Returns what a seal of `roots` at the index `before` must cover. Call `sort_for_closures` first."""
 
-        def by_id(entry_id: str) -> Links | None:
+        def links_about(ref: str) -> list[Links]:
+            sql = "SELECT links FROM about CROSS JOIN links USING (position) WHERE key = ? AND about.position < ?"
+            return [self._decode_links(links) for (links,) in self._db.execute(sql, (ref, before))]
+
+        def links_by_id(entry_id: str) -> Links | None:
             sql = "SELECT links FROM links WHERE id = ? AND position < ?"
             row = self._db.execute(sql, (entry_id, before)).fetchone()
-            return self._links(row[0]) if row else None
+            return self._decode_links(row[0]) if row else None
 
-        return closure(roots, about, by_id)
+        return closure(roots, links_about, links_by_id)
 
     def sort_for_closures(self) -> None:
+        """Builds the database indexes without which `closure` would read whole tables."""
         self._sort("about", "key, position")
         self._sort("links", "id")
+
+    def _insert(self, table: str, rows: Sequence[tuple[object, ...]]) -> None:
+        if rows:
+            placeholders = ", ".join("?" * len(rows[0]))
+            self._db.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({placeholders})", rows)
 
     def _sort(self, table: str, columns: str) -> None:
         self._db.execute(f"CREATE INDEX IF NOT EXISTS sorted_{table} ON {table} ({columns})")
 
 
-def _unmatched(due: Iterator[tuple[str, int]], filed: Iterator[tuple[str, int]]) -> Iterator[tuple[str, int, bool]]:
-    ours, theirs = next(due, None), next(filed, None)
-    while ours or theirs:
-        if ours == theirs:
-            ours, theirs = next(due, None), next(filed, None)
-        elif theirs and not (ours and isinstance(theirs[0], str) and isinstance(theirs[1], int) and ours < theirs):
-            yield *theirs, False
-            theirs = next(filed, None)
-        elif ours:
-            yield *ours, True
-            ours = next(due, None)
+def _compare_sorted(
+    expected_rows: Iterator[tuple[str, int]], stored_rows: Iterator[tuple[str, int]]
+) -> Iterator[IndexMismatch]:
+    """Walks two sorted lists of (key, index) side by side, and yields each row that is in only one."""
+    expected = next(expected_rows, None)
+    for stored in stored_rows:
+        key, index = stored
+        # A row that was edited by hand may hold other types, which cannot be put in order.
+        is_comparable = isinstance(key, str) and isinstance(index, int)
+        while expected is not None and is_comparable and expected < stored:
+            yield IndexMismatch(*expected, is_missing=True)
+            expected = next(expected_rows, None)
+        if expected == stored:
+            expected = next(expected_rows, None)
+        else:
+            yield IndexMismatch(key, index, is_missing=False)
+    while expected is not None:
+        yield IndexMismatch(*expected, is_missing=True)
+        expected = next(expected_rows, None)

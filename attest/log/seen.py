@@ -1,4 +1,4 @@
-"""The newest checkpoint that a workspace has seen of a server's log."""
+"""The newest checkpoint that a workspace has seen of a server's log, which every later one must extend."""
 
 import fcntl
 import os
@@ -6,46 +6,118 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from attest.files import write_durably
+from attest.errors import IntegrityError
+from attest.files import shown, write_durably
+from attest.log.connection import Connection, decode_proof
+from attest.log.reader import OpenedCheckpoint
+from attest.model.trust.types import TrustedLog
+from attest.verify.integrity import open_checkpoint
+from attest.wire import merkle
+from attest.wire.checkpoint import both
 
+# The file starts as one blank sector, and each note is padded to the file's size.
 _NONE_YET = b" " * 512
 
 
-class SeenFile:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+class SeenCheckpoints:
+    """Remembers one log's newest checkpoint in a file, which the threads and processes of a workspace share."""
 
-    def read(self) -> str | None:
-        with suppress(FileNotFoundError), self._locked(fcntl.LOCK_SH) as descriptor:
-            return self.text(descriptor)
-        return None
+    def __init__(self, workspace: Path, log: TrustedLog, connection: Connection) -> None:
+        self._path = workspace / "checkpoints" / log.origin.replace("/", "_")
+        self._log = log
+        self._connection = connection
+        # What this process remembered last. It saves checking a signature again, and stands in for a deleted file.
+        self._in_memory: OpenedCheckpoint | None = None
 
-    @contextmanager
-    def changing(self) -> Iterator[int]:
-        """No other thread or process reads or changes it meanwhile."""
-        if not os.path.exists(self.path):
-            self.path.parent.mkdir(exist_ok=True)
+    def last(self) -> OpenedCheckpoint | None:
+        """Returns the newest checkpoint that has been seen, if any. Raises IntegrityError if the file is damaged."""
+        note = None
+        with suppress(FileNotFoundError), _locked(self._path, fcntl.LOCK_SH) as descriptor:
+            note = _read_note(descriptor)
+        return self._open_remembered(note)
+
+    def advance(self, last: OpenedCheckpoint | None, note: str, proof: list[str]) -> OpenedCheckpoint:
+        """Opens a checkpoint from the server, checks by `proof` that it extends `last`, and remembers it.
+
+        `last` is what `last()` gave before the request was sent.
+        """
+        if last is not None and last.note == note:
+            _check_extends(last, last, proof)
+            self._in_memory = last
+            return last
+        new = OpenedCheckpoint(note, open_checkpoint(note, self._log))
+        if last is not None:
+            _check_extends(last, new, proof)
+        self._remember(last, new)
+        return new
+
+    def _remember(self, last: OpenedCheckpoint | None, new: OpenedCheckpoint) -> None:
+        """Stores `new`, or a larger checkpoint that another process has stored since `last` was read."""
+        self._create_file()
+        newest = new
+        with _locked(self._path, fcntl.LOCK_EX) as descriptor:
+            stored = self._open_remembered(_read_note(descriptor))
+            if stored is not None and stored != last:
+                # The other process's checkpoint and this one must be of one log as well.
+                older, newest = sorted((stored, new), key=lambda checkpoint: checkpoint.head.size)
+                _check_extends(older, newest, self._connection.consistency_proof(older.head.size, newest.head.size))
+            _write_note(descriptor, newest.note)
+        self._in_memory = newest
+
+    def _create_file(self) -> None:
+        if not os.path.exists(self._path):
+            self._path.parent.mkdir(exist_ok=True)
             with suppress(FileExistsError):
-                write_durably(self.path, _NONE_YET, replace=False)
-        with self._locked(fcntl.LOCK_EX) as descriptor:
-            yield descriptor
+                write_durably(self._path, _NONE_YET, replace=False)
 
-    @staticmethod
-    def text(descriptor: int) -> str | None:
-        stored = os.pread(descriptor, 1 << 16, 0)
-        return None if stored == _NONE_YET else stored.decode(errors="replace").rstrip(" ")
-
-    @staticmethod
-    def write(descriptor: int, note: str) -> None:
-        """In place, which is five times as quick as a new file. A disk writes one sector whole or not at all."""
-        os.pwrite(descriptor, note.encode().ljust(os.fstat(descriptor).st_size), 0)
-        getattr(os, "fdatasync", os.fsync)(descriptor)
-
-    @contextmanager
-    def _locked(self, how: int) -> Iterator[int]:
-        descriptor = os.open(self.path, os.O_RDWR if how == fcntl.LOCK_EX else os.O_RDONLY)
+    def _open_remembered(self, note: str | None) -> OpenedCheckpoint | None:
+        in_memory = self._in_memory
+        if note is None or (in_memory is not None and in_memory.note == note):
+            return in_memory
         try:
-            fcntl.flock(descriptor, how)
-            yield descriptor
-        finally:
-            os.close(descriptor)
+            return OpenedCheckpoint(note, open_checkpoint(note, self._log))
+        except IntegrityError as error:
+            hint = "restore it. Without it, a rollback until now would go unseen"
+            raise IntegrityError(error.code, f"{shown(self._path)}: {error.message}", hint) from None
+
+
+def _check_extends(old: OpenedCheckpoint, new: OpenedCheckpoint, proof: list[str]) -> None:
+    """Raises `inconsistent`, with both signed checkpoints, unless `proof` shows that `new` begins with `old`."""
+    if old.head.size == 0:
+        return
+    try:
+        merkle.check_consistency(old.head.size, old.head.root, new.head.size, new.head.root, decode_proof(proof))
+    except IntegrityError:
+        if new.head.size < old.head.size:
+            problem = "has shrunk: was it restored from a backup?"
+        else:
+            problem = "does not extend what it showed before."
+        message = f"the server's log {problem}\n{both(old.note, new.note)}"
+        raise IntegrityError("inconsistent", message, "tell its operator") from None
+
+
+@contextmanager
+def _locked(path: Path, lock: int) -> Iterator[int]:
+    """Opens the file under a lock. Each call has its own descriptor, so threads exclude each other too."""
+    descriptor = os.open(path, os.O_RDWR if lock == fcntl.LOCK_EX else os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, lock)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _read_note(descriptor: int) -> str | None:
+    content = os.pread(descriptor, 1 << 16, 0)
+    if content == _NONE_YET:
+        return None
+    return content.decode(errors="replace").rstrip(" ")
+
+
+def _write_note(descriptor: int, note: str) -> None:
+    """Writes in place, which is five times as quick as a new file. A disk writes one sector whole or not at all."""
+    padded = note.encode().ljust(os.fstat(descriptor).st_size)
+    os.pwrite(descriptor, padded, 0)
+    # macOS has no fdatasync.
+    sync = getattr(os, "fdatasync", os.fsync)
+    sync(descriptor)

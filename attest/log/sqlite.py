@@ -9,16 +9,16 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from msgspec import structs
-
 from attest.errors import AttestError, IntegrityError
 from attest.files import draft_beside, shown, sync_directory
 from attest.log import store
-from attest.log.store import FORMAT_VERSION, RESTORE_HINT, Addition, Node, Row, slot
+from attest.log.store import BEYOND_THE_END, FORMAT_VERSION, RESTORE_HINT, Addition, Row, TableRows, TreeNode, slot
 
 APPLICATION_ID = int.from_bytes(b"atst")
 LOCK_WAIT_SECONDS = 120
-MOVING, MOVED = "moving", "moved"
+# The values of `head.moved` during and after a migration to PostgreSQL.
+MOVING = "moving"
+MOVED = "moved"
 
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
@@ -37,29 +37,34 @@ CREATE TABLE tokens (digest TEXT PRIMARY KEY, grant_json TEXT NOT NULL);
 """
 # The casts keep a row that was edited by hand readable, so that it fails a check instead of a parse.
 # An id or kind that is not text is as good as none, since no lookup finds it.
-_ROW = (
+_SELECT_ROW = (
     "SELECT position, CASE typeof(id) WHEN 'text' THEN id ELSE '' END,"
     " CASE typeof(kind) WHEN 'text' THEN kind ELSE '' END,"
     " CAST(payload AS BLOB), CAST(signature AS BLOB), CAST(verifier AS BLOB) FROM entries"
 )
-_AT_ONCE = 500
+_VALUES_PER_QUERY = 500
 
 
 class SqliteStore:
-    """One connection, which threads take turns on. Every method but `close` runs inside `transaction`."""
+    """A Store in one SQLite file, with one connection that threads take turns on.
+
+    It never creates the file. A log that has moved to PostgreSQL is refused, unless `even_if_moved`.
+    """
 
     def __init__(self, path: Path, *, even_if_moved: bool = False) -> None:
-        self.path, self._even_if_moved = path, even_if_moved
-        self._turn = threading.RLock()
+        self.path = path
+        self._even_if_moved = even_if_moved
+        self._lock = threading.RLock()
         if not path.is_file():
             raise AttestError("missing-log", f"{shown(path)}: the log is missing", RESTORE_HINT)
-        with self._translated():
+        with self._translating_errors():
             uri = f"{path.absolute().as_uri()}?mode=rw"
             self._db = sqlite3.connect(
                 uri, uri=True, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
             )
             try:
                 self._check_format()
+                self._make_commits_durable()
             except BaseException:
                 self._db.close()
                 raise
@@ -70,6 +75,8 @@ class SqliteStore:
         version = self._value("PRAGMA user_version")
         if version != FORMAT_VERSION:
             raise AttestError("newer-format", f"{shown(self.path)}: the log has format {version}", "upgrade attest")
+
+    def _make_commits_durable(self) -> None:
         self._db.execute("PRAGMA synchronous = FULL")
         self._db.execute("PRAGMA fullfsync = ON")
         # Every commit is synced all the same. This only copies the busiest pages into the main file less often.
@@ -77,7 +84,7 @@ class SqliteStore:
 
     @staticmethod
     def create(path: Path, origin: str, checkpoint: str) -> None:
-        """Raises FileExistsError rather than replace a log."""
+        """Makes an empty log, whole or not at all. Raises FileExistsError rather than replace a log."""
         draft = draft_beside(path)
         try:
             with closing(sqlite3.connect(draft, isolation_level=None)) as db:
@@ -91,12 +98,14 @@ class SqliteStore:
         sync_directory(path.parent)
 
     def close(self) -> None:
-        with self._turn:
+        """Closes the connection, once no other thread is in a transaction."""
+        with self._lock:
             self._db.close()
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[None]:
-        with self._turn, self._translated():
+        """Opens a transaction. A read inside another joins it, and a write takes the lock on the file at once."""
+        with self._lock, self._translating_errors():
             if self._db.in_transaction and not write:
                 yield
                 return
@@ -109,104 +118,124 @@ class SqliteStore:
                     self._db.execute("ROLLBACK")
 
     def head(self) -> tuple[str, str]:
+        """Returns the origin and the signed checkpoint. Raises `log-moved` if a migration has begun."""
         rows = self._db.execute("SELECT CAST(origin AS TEXT), CAST(checkpoint AS TEXT), moved FROM head").fetchall()
         if len(rows) != 1:
             raise IntegrityError("bad-checkpoint", f"the log holds {len(rows)} checkpoints, not one", RESTORE_HINT)
-        if rows[0][2] is not None and not self._even_if_moved:
-            hint = "set ATTEST_LOG to its server, or ATTEST_STORE to its database"
-            hint = hint if rows[0][2] == MOVED else "the move was cut short: run `attest log migrate` again"
+        origin, checkpoint, moved = rows[0]
+        if moved is not None and not self._even_if_moved:
+            if moved == MOVED:
+                hint = "set ATTEST_LOG to its server, or ATTEST_STORE to its database"
+            else:
+                hint = "the move was cut short: run `attest log migrate` again"
             raise AttestError("log-moved", f"{shown(self.path)}: this log has moved to PostgreSQL", hint)
-        return rows[0][0], rows[0][1]
+        return origin, checkpoint
 
     def snapshots_place(self) -> None:
+        """Returns None, since the snapshots of such a log are beside it."""
         return None
 
     def moved(self) -> object:
+        """Returns how far a migration has come: None, MOVING or MOVED."""
         return self._value("SELECT moved FROM head")
 
     def mark(self, moved: str) -> None:
+        """Records how far a migration has come."""
         self._db.execute("UPDATE head SET moved = ?", (moved,))
 
     def dump(self, table: str) -> Iterable[Sequence[Any]]:
+        """Yields every row of a table, with the columns that TABLES lists."""
         return self._db.execute(f"SELECT {', '.join(store.TABLES[table])} FROM {table}")
 
     def size(self) -> int:
+        """Returns one more than the highest index."""
         return int(self._value("SELECT coalesce(max(position) + 1, 0) FROM entries"))
 
-    def hashes(self, nodes: Collection[Node]) -> dict[Node, bytes]:
-        slots = {slot(*each): each for each in nodes}
-        return {
-            slots[at]: value
-            for at, value in self._among("SELECT slot, CAST(hash AS BLOB) FROM hashes WHERE slot", slots)
-        }
+    def hashes(self, nodes: Collection[TreeNode]) -> dict[TreeNode, bytes]:
+        """Returns the stored hashes of those nodes that have one."""
+        nodes_by_slot = {slot(*node): node for node in nodes}
+        rows = self._where_in("SELECT slot, CAST(hash AS BLOB) FROM hashes WHERE slot", nodes_by_slot)
+        return {nodes_by_slot[node_slot]: value for node_slot, value in rows}
 
     def rows_at(self, indexes: Collection[int]) -> dict[int, Row]:
-        return {each[0]: Row(*each) for each in self._among(f"{_ROW} WHERE position", indexes)}
+        """Returns those of the rows that exist, by index."""
+        rows = (Row(*columns) for columns in self._where_in(f"{_SELECT_ROW} WHERE position", indexes))
+        return {row.index: row for row in rows}
 
     def rows(self, start: int = 0, stop: int | None = None) -> Iterator[Row]:
-        sql = f"{_ROW} WHERE position >= ? AND position < ? ORDER BY position"
-        return (Row(*each) for each in self._db.execute(sql, (start, 1 << 62 if stop is None else stop)))
+        """Yields the rows from `start` up to `stop` in order, from one cursor."""
+        sql = f"{_SELECT_ROW} WHERE position >= ? AND position < ? ORDER BY position"
+        cursor = self._db.execute(sql, (start, BEYOND_THE_END if stop is None else stop))
+        return (Row(*columns) for columns in cursor)
 
     def indexes_of(self, id_prefix: str, limit: int) -> list[int]:
+        """Returns the indexes of up to `limit` entries whose ids start with this hex prefix."""
         sql = "SELECT position FROM entries WHERE id >= ? AND id < ? LIMIT ?"
+        # "g" sorts after every hex digit.
         return self._column(sql, id_prefix, id_prefix + "g", limit)
 
-    def known(self, ids: Collection[str]) -> dict[str, int]:
-        return dict(self._among("SELECT id, position FROM entries WHERE id", ids))
+    def indexes_by_id(self, ids: Collection[str]) -> dict[str, int]:
+        """Returns the index of each of these ids that is in the log."""
+        return dict(self._where_in("SELECT id, position FROM entries WHERE id", ids))
 
     def about(self, keys: Collection[str]) -> dict[str, tuple[list[int], int]]:
-        counts, found = dict(self._among("SELECT key, count FROM about_counts WHERE key", keys)), defaultdict(list)
-        for key, at in self._among("SELECT key, position FROM about WHERE key", keys):
-            found[key].append(at)
-        return {key: (found[key], counts.get(key, 0)) for key in {*counts, *found}}
+        """Returns for each key its indexes, and how many `about_counts` says that there are."""
+        counts = dict(self._where_in("SELECT key, count FROM about_counts WHERE key", keys))
+        indexes = defaultdict(list)
+        for key, index in self._where_in("SELECT key, position FROM about WHERE key", keys):
+            indexes[key].append(index)
+        return {key: (indexes[key], counts.get(key, 0)) for key in {*counts, *indexes}}
 
     def newest(
         self, kinds: Sequence[str], about: str | None, mentioning: Sequence[str], before: int, limit: int
     ) -> list[int]:
+        """Returns up to `limit` indexes below `before`, newest first, of entries of these kinds with all these keys."""
         sql, keys = store.newest_query(kinds, about, mentioning)
         return self._column(sql, before, *keys, limit)
 
     def extend(self, additions: Sequence[Addition], checkpoint: str) -> None:
-        about = [(key, each.row.index) for each in additions for key in each.about]
-        tables = {
-            "entries VALUES (?, ?, ?, ?, ?, ?)": [structs.astuple(each.row) for each in additions],
-            "hashes VALUES (?, ?)": [
-                (slot(level, at), value) for each in additions for level, at, value in each.hashes
-            ],
-            "about VALUES (?, ?)": about,
-            "about_counts VALUES (?, 1) ON CONFLICT (key) DO UPDATE SET count = count + 1": [
-                each[:1] for each in about
-            ],
-            "mentions VALUES (?, ?)": [(key, each.row.index) for each in additions for key in each.mentions],
-        }
-        for into, rows in tables.items():
-            self._db.executemany(f"INSERT INTO {into}", rows)
+        """Stores the additions, and replaces the checkpoint."""
+        rows = TableRows.of(additions)
+        count_one_more = "INSERT INTO about_counts VALUES (?, 1) ON CONFLICT (key) DO UPDATE SET count = count + 1"
+        self._db.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)", rows.entries)
+        self._db.executemany("INSERT INTO hashes VALUES (?, ?)", rows.hashes)
+        self._db.executemany("INSERT INTO about VALUES (?, ?)", rows.about)
+        self._db.executemany(count_one_more, [(key,) for key, _ in rows.about])
+        self._db.executemany("INSERT INTO mentions VALUES (?, ?)", rows.mentions)
         self._db.execute("UPDATE head SET checkpoint = ?", (checkpoint,))
 
     def filed(self, table: str) -> Iterable[tuple[str, int]]:
+        """Yields every (key, index) of `about` or `mentions`, in order."""
         return self._db.execute(f"SELECT key, position FROM {table} ORDER BY key, position")
 
     def counts_add_up(self) -> bool:
+        """Returns True if `about_counts` agrees with `about` on every key."""
         return not any(map(self._value, store.COUNTS_DIFFER))
 
     def tokens(self) -> dict[str, str]:
+        """Returns each token's grant as JSON, by the token's digest."""
         return dict(self._db.execute("SELECT digest, grant_json FROM tokens"))
 
     def put_token(self, digest: str, grant: str) -> None:
+        """Adds a token's grant, or replaces it."""
         self._db.execute("INSERT OR REPLACE INTO tokens VALUES (?, ?)", (digest, grant))
 
-    def _among(self, select: str, values: Collection[object]) -> Iterator[Any]:
-        listed = list(values)
-        for start in range(0, len(listed), _AT_ONCE):
-            part = listed[start : start + _AT_ONCE]
-            yield from self._db.execute(f"{select} IN ({', '.join('?' * len(part))})", part)
-
     def count(self, table: str) -> int:
+        """Returns the number of rows in a table."""
         return int(self._value(f"SELECT count(*) FROM {table}"))
 
     def file_problems(self) -> list[str]:
-        with closing(SqliteStore(self.path)) as own, own.transaction():
-            return [each for each in own._column("PRAGMA integrity_check(5)") if each != "ok"]
+        """Returns what SQLite's integrity check finds. It opens its own connection, so any thread can ask."""
+        with closing(SqliteStore(self.path)) as second, second.transaction():
+            return [line for line in second._column("PRAGMA integrity_check(5)") if line != "ok"]
+
+    def _where_in(self, select: str, values: Collection[object]) -> Iterator[Any]:
+        """Yields the rows of `select IN (values)`, in several queries, since SQLite limits one's parameters."""
+        listed = list(values)
+        for start in range(0, len(listed), _VALUES_PER_QUERY):
+            part = listed[start : start + _VALUES_PER_QUERY]
+            placeholders = ", ".join("?" * len(part))
+            yield from self._db.execute(f"{select} IN ({placeholders})", part)
 
     def _value(self, sql: str, *arguments: object) -> Any:
         row = self._db.execute(sql, arguments).fetchone()
@@ -216,11 +245,12 @@ class SqliteStore:
         return [row[0] for row in self._db.execute(sql, arguments)]
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.Error as error:
-            name, place = getattr(error, "sqlite_errorname", ""), shown(self.path)
+            name = getattr(error, "sqlite_errorname", "")
+            place = shown(self.path)
             if isinstance(error, sqlite3.ProgrammingError):
                 raise AttestError("log-unavailable", f"{place}: {error}", "open the workspace again") from None
             if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):

@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from itertools import permutations
-from typing import Protocol
+from typing import Protocol, Self
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from attest.errors import IntegrityError
 
@@ -20,10 +19,20 @@ TABLES = {
     "tokens": ("digest", "grant_json"),
 }
 
-Node = tuple[int, int]
+# Each of these two queries finds a row if `about` and `about_counts` disagree.
+_COUNTED = "SELECT key, count(*) FROM about GROUP BY key"
+_RECORDED = "SELECT key, count FROM about_counts"
+COUNTS_DIFFER = (f"{_COUNTED} EXCEPT {_RECORDED}", f"{_RECORDED} EXCEPT {_COUNTED}")
+# An index that no log reaches.
+BEYOND_THE_END = 1 << 62
+
+# A hash's place in the Merkle tree: its level, where leaves are 0, and its position from the left.
+TreeNode = tuple[int, int]
 
 
 class Row(Struct, frozen=True):
+    """An entry as it is stored, and unchecked. `verifier` is the public key that it claims to be signed by."""
+
     index: int
     id: str
     kind: str
@@ -33,7 +42,10 @@ class Row(Struct, frozen=True):
 
 
 class Addition(Struct, frozen=True):
-    """A row, the tree's nodes that it completes as (level, position, hash), and its keys in the two indexes."""
+    """All that one new entry adds to a store.
+
+    That is its row, the tree's nodes that it completes as (level, position, hash), and its keys in the two indexes.
+    """
 
     row: Row
     hashes: list[tuple[int, int, bytes]]
@@ -41,84 +53,126 @@ class Addition(Struct, frozen=True):
     mentions: Collection[str]
 
 
-class Store(Protocol):
-    """Every method but `close` runs inside `transaction`."""
+class TableRows(Struct, frozen=True):
+    """Some additions as rows of the tables, with the columns that TABLES lists."""
 
-    def close(self) -> None: ...
+    entries: list[tuple[object, ...]]
+    hashes: list[tuple[int, bytes]]
+    about: list[tuple[str, int]]
+    mentions: list[tuple[str, int]]
+
+    @classmethod
+    def of(cls, additions: Sequence[Addition]) -> Self:
+        """Sorts what the additions hold into the tables, keeping its order."""
+        rows = cls([], [], [], [])
+        for addition in additions:
+            index = addition.row.index
+            rows.entries.append(structs.astuple(addition.row))
+            rows.hashes.extend((slot(level, position), value) for level, position, value in addition.hashes)
+            rows.about.extend((key, index) for key in addition.about)
+            rows.mentions.extend((key, index) for key in addition.mentions)
+        return rows
+
+
+class Store(Protocol):
+    """A log's tables. Every method but `close` and `file_problems` runs inside `transaction`."""
+
+    def close(self) -> None:
+        """Releases the connections to the database."""
 
     def transaction(self, *, write: bool = False) -> AbstractContextManager[None]:
-        """Readers see one moment of the log. Writers exclude each other from the start, across processes."""
+        """Opens a transaction, which commits if its block ends without an error.
+
+        Readers see one moment of the log. Writers exclude each other from the start, across processes.
+        """
 
     def head(self) -> tuple[str, str]:
-        """The origin and the signed checkpoint."""
+        """Returns the origin and the signed checkpoint."""
 
     def snapshots_place(self) -> str | None:
-        """Where its snapshots were put, if that is not beside it."""
+        """Returns where the log's snapshots were put, or None if they are beside it."""
 
-    def size(self) -> int: ...
+    def size(self) -> int:
+        """Returns one more than the highest index, even if rows below that are missing."""
 
-    def hashes(self, nodes: Collection[Node]) -> dict[Node, bytes]:
-        """Those that it has."""
+    def hashes(self, nodes: Collection[TreeNode]) -> dict[TreeNode, bytes]:
+        """Returns the stored hashes of these nodes. One that is missing is left out."""
 
-    def rows_at(self, indexes: Collection[int]) -> dict[int, Row]: ...
+    def rows_at(self, indexes: Collection[int]) -> dict[int, Row]:
+        """Returns these rows by index. One that is missing is left out."""
 
-    def rows(self, start: int = 0, stop: int | None = None) -> Iterator[Row]: ...
+    def rows(self, start: int = 0, stop: int | None = None) -> Iterator[Row]:
+        """Yields the rows from `start` up to `stop` in order, without holding them all."""
 
-    def indexes_of(self, id_prefix: str, limit: int) -> list[int]: ...
+    def indexes_of(self, id_prefix: str, limit: int) -> list[int]:
+        """Returns the indexes of up to `limit` entries whose ids start with this hex prefix."""
 
-    def known(self, ids: Collection[str]) -> dict[str, int]: ...
+    def indexes_by_id(self, ids: Collection[str]) -> dict[str, int]:
+        """Returns the index of each of these ids that is in the log."""
 
     def about(self, keys: Collection[str]) -> dict[str, tuple[list[int], int]]:
-        """For each key that has any, its indexes in order, and how many a separate table says that there are."""
+        """Returns for each key its indexes in order, and how many a separate table says that there are.
+
+        A key that has none may be left out.
+        """
 
     def newest(
         self, kinds: Sequence[str], about: str | None, mentioning: Sequence[str], before: int, limit: int
-    ) -> list[int]: ...
+    ) -> list[int]:
+        """Returns up to `limit` indexes below `before`, newest first, of entries of these kinds with all these keys."""
 
-    def extend(self, additions: Sequence[Addition], checkpoint: str) -> None: ...
+    def extend(self, additions: Sequence[Addition], checkpoint: str) -> None:
+        """Stores the additions, and replaces the checkpoint. It needs a transaction that writes."""
 
     def filed(self, table: str) -> Iterable[tuple[str, int]]:
-        """Every (key, index) of `about` or `mentions`, in order."""
+        """Yields every (key, index) of the table `about` or `mentions`, in order."""
 
-    def count(self, table: str) -> int: ...
+    def count(self, table: str) -> int:
+        """Returns the number of rows in one of TABLES."""
 
-    def counts_add_up(self) -> bool: ...
+    def counts_add_up(self) -> bool:
+        """Returns True if `about_counts` agrees with `about` on every key."""
 
     def file_problems(self) -> list[str]:
-        """Needs no transaction, so another thread can ask meanwhile."""
+        """Returns the damage that the database's own check finds. Another thread can ask during a transaction."""
 
-    def tokens(self) -> dict[str, str]: ...
+    def tokens(self) -> dict[str, str]:
+        """Returns the grant of each of the server's tokens as JSON, by the token's digest."""
 
-    def put_token(self, digest: str, grant: str) -> None: ...
+    def put_token(self, digest: str, grant: str) -> None:
+        """Adds a token's grant, or replaces it."""
 
 
 def slot(level: int, position: int) -> int:
-    """A node's place in an in-order walk of the tree, which keeps new hashes near the end of the table."""
+    """Returns a node's place in an in-order walk of the tree, which keeps new hashes near the end of the table."""
     return ((2 * position + 1) << level) - 1
 
 
-def lacking_hash(level: int, position: int) -> IntegrityError:
+def missing_hash_error(level: int, position: int) -> IntegrityError:
+    """Returns the error for a node of the tree that a store should have, and has not."""
     return IntegrityError("bad-tree", f"the tree lacks a hash at level {level} over entry {position << level}")
 
 
 def newest_query(kinds: Sequence[str], about: str | None, mentioning: Sequence[str]) -> tuple[str, list[str]]:
-    """Its parameters are `before`, the keys that it returns, and the limit. The first key should be the rarest."""
-    keys = [*([("about", about)] if about else []), *(("mentions", each) for each in mentioning)]
-    tables = [*(f"{table} t{n}" for n, (table, _) in enumerate(keys)), f"entries t{len(keys)}"]
-    # Spelled out, so that the partial index of verdicts can be used.
-    names = ", ".join(f"'{each}'" for each in kinds if each.isalpha())
-    where = [
-        f"kind = {names}" if len(kinds) == 1 else f"kind IN ({names})",
-        *(f"t{n}.key = ?" for n in range(len(keys))),
-    ]
-    where += [f"t{n}.position = t0.position" for n in range(1, len(tables))]
-    sql = f"SELECT t0.position FROM {' CROSS JOIN '.join(tables)} WHERE t0.position < ? AND {' AND '.join(where)}"
-    return f"{sql} ORDER BY t0.position DESC LIMIT ?", [key for _, key in keys]
+    """Returns the SQL of `Store.newest`, and its keys. Its parameters are `before`, those keys, and the limit.
 
+    Each key joins its index once more, as t0, t1 and so on, and `entries` comes last. CROSS JOIN makes SQLite keep
+    that order, so the first key should be the rarest.
+    """
+    tables, keys = [], []
+    if about:
+        tables.append("about")
+        keys.append(about)
+    for key in mentioning:
+        tables.append("mentions")
+        keys.append(key)
+    tables.append("entries")
+    joined = " CROSS JOIN ".join(f"{table} t{number}" for number, table in enumerate(tables))
 
-COUNTS_DIFFER = tuple(
-    f"{one} EXCEPT {other}"
-    for one, other in permutations(
-        ("SELECT key, count(*) FROM about GROUP BY key", "SELECT key, count FROM about_counts")
-    )
-)
+    # The kinds are spelled out, so that the partial index of verdicts can be used.
+    kind_names = ", ".join(f"'{kind}'" for kind in kinds if kind.isalpha())
+    conditions = ["t0.position < ?"]
+    conditions.append(f"kind = {kind_names}" if len(kinds) == 1 else f"kind IN ({kind_names})")
+    conditions += [f"t{number}.key = ?" for number in range(len(keys))]
+    conditions += [f"t{number}.position = t0.position" for number in range(1, len(tables))]
+    return f"SELECT t0.position FROM {joined} WHERE {' AND '.join(conditions)} ORDER BY t0.position DESC LIMIT ?", keys

@@ -1,5 +1,6 @@
 """The log as static files: C2SP tiles, and beside them envelopes in bundles of the same shape."""
 
+import math
 import shutil
 from collections.abc import Callable, Iterable
 from functools import lru_cache
@@ -23,42 +24,54 @@ CHECKPOINT = "checkpoint"
 ENVELOPES = "envelopes"
 ENTRIES = "tile/entries"
 MAX_FILE_BYTES = 1 << 30
+_SMALL_FILE_BYTES = 1 << 20
+_MAX_BUNDLE_BYTES = WIDTH << 16
 
 
 class Copy:
-    """A directory or URL that `write_tiles` filled. Nothing that it gives has been checked."""
+    """A directory or URL that `write_tiles` filled. Nothing that it gives has been checked, except for originals.
+
+    `note` is its checkpoint. Open that, and set `size` from it, before reading anything else. `fetch`, if given,
+    returns a file by its name in place of the directory or URL, or None if there is none.
+    """
 
     def __init__(self, place: str | Path, fetch: Callable[[str], bytes | None] | None = None) -> None:
-        self.place, self._own_fetch = place, fetch
-        self.note = (self._fetch(CHECKPOINT, 1 << 20) or b"").decode(errors="replace")
+        self.place = place
+        self._custom_fetch = fetch
+        self.note = (self._fetch(CHECKPOINT, _SMALL_FILE_BYTES) or b"").decode(errors="replace")
         if not self.note:
             hint = "name the directory, or the URL of it, that `attest log export` wrote"
             raise AttestError("missing-log", f"{place}: no checkpoint is there", hint)
         self.size = 0
-        self._tile = lru_cache(maxsize=32)(self._read_tile)
-        self._bundles = lru_cache(maxsize=1)(self._read_bundles)
+        self._cached_tile = lru_cache(maxsize=32)(self._read_tile)
+        self._cached_bundles = lru_cache(maxsize=1)(self._read_bundles)
         self.read_hash = lru_cache(maxsize=4096)(self._read_hash)
 
     def leaves(self, number: int) -> list[bytes]:
+        """Returns the leaves of one bundle, as far as `size` goes. Raises `missing-entry` if it has too few."""
         try:
-            found = tiles.unbundle(self._file(ENTRIES, number, self.size, WIDTH << 16))
+            leaves = tiles.unbundle(self._read_file(ENTRIES, number, self.size, _MAX_BUNDLE_BYTES))
         except ValueError:
-            found = []
-        if len(found) < tiles.width_of(number, self.size):
+            leaves = []
+        width = tiles.width_of(number, self.size)
+        if len(leaves) < width:
             raise IntegrityError("missing-entry", f"the bundle of entries from {number * WIDTH} is cut off")
-        return found[: tiles.width_of(number, self.size)]
+        return leaves[:width]
 
     def logged(self, index: int, *, with_proof: bool = True) -> LoggedEntry:
-        leaves, envelopes = self._bundles(index // WIDTH)
+        """Returns one entry as a receipt would hold it, with a proof that is computed from the tiles."""
+        number, offset = divmod(index, WIDTH)
+        leaves, envelopes = self._cached_bundles(number)
         try:
-            envelope = strictjson.decode(envelopes[index % WIDTH], dsse.Envelope)
-            verifier = leaf.verifier_in(leaves[index % WIDTH])
+            envelope = strictjson.decode(envelopes[offset], dsse.Envelope)
+            verifier = leaf.verifier_in(leaves[offset])
         except (ValueError, IndexError):
             raise IntegrityError("missing-entry", f"the envelope of entry {index} is missing or unreadable") from None
         proof = merkle.prove_inclusion(self.read_hash, index, self.size) if with_proof else []
-        return LoggedEntry(index, envelope, b64.encode(verifier), [b64.encode(each) for each in proof])
+        return LoggedEntry(index, envelope, b64.encode(verifier), [b64.encode(node) for node in proof])
 
     def original(self, digest: str) -> bytes:
+        """Returns another party's attestation as it was received. Raises `bad-snapshot` unless it has this digest."""
         content = self._fetch(_snapshot_path(digest), MAX_FILE_BYTES)
         if content is None or content_ref(content) != digest:
             raise IntegrityError(
@@ -67,114 +80,161 @@ class Copy:
         return content
 
     def _read_bundles(self, number: int) -> tuple[list[bytes], list[bytes]]:
-        return self.leaves(number), self._file(ENVELOPES, number, self.size, MAX_FILE_BYTES).split(b"\n")
+        """Returns the leaves of one bundle, and the lines that hold their envelopes."""
+        leaves = self.leaves(number)
+        return leaves, self._read_file(ENVELOPES, number, self.size, MAX_FILE_BYTES).split(b"\n")
 
     def _read_hash(self, level: int, position: int) -> bytes:
-        """Tiles hold every eighth level. Those between are computed."""
+        """Returns the hash of a full subtree. Tiles hold every eighth level, and those between are computed."""
         if level % HEIGHT:
-            return merkle.node_hash(*(self.read_hash(level - 1, 2 * position + side) for side in (0, 1)))
-        start = position % WIDTH * HASH_SIZE
-        return self._tile(level // HEIGHT, position // WIDTH)[start : start + HASH_SIZE]
+            left = self.read_hash(level - 1, 2 * position)
+            right = self.read_hash(level - 1, 2 * position + 1)
+            return merkle.node_hash(left, right)
+        number, offset = divmod(position, WIDTH)
+        tile = self._cached_tile(level // HEIGHT, number)
+        return tile[offset * HASH_SIZE : (offset + 1) * HASH_SIZE]
 
-    def _read_tile(self, level: int, number: int) -> bytes:
-        count = self.size >> (level * HEIGHT)
-        content = self._file(f"tile/{level}", number, count, WIDTH * HASH_SIZE)
-        if len(content) not in (tiles.width_of(number, count) * HASH_SIZE, WIDTH * HASH_SIZE):
-            raise IntegrityError("bad-tree", f"tile {number} of level {level} has the wrong length")
+    def _read_tile(self, tile_level: int, number: int) -> bytes:
+        hash_count = self.size >> (tile_level * HEIGHT)
+        content = self._read_file(f"tile/{tile_level}", number, hash_count, WIDTH * HASH_SIZE)
+        if len(content) not in (tiles.width_of(number, hash_count) * HASH_SIZE, WIDTH * HASH_SIZE):
+            raise IntegrityError("bad-tree", f"tile {number} of level {tile_level} has the wrong length")
         return content
 
-    def _file(self, folder: str, number: int, count: int, limit: int) -> bytes:
-        """A partial file may have given way to the full one since the checkpoint was read."""
-        names = dict.fromkeys(tiles.path(folder, number, each) for each in (tiles.width_of(number, count), WIDTH))
-        for name in names:
-            if (content := self._fetch(name, limit)) is not None:
-                return content
-        lacks = f"the copy lacks {next(iter(names))}"
+    def _read_file(self, folder: str, number: int, count: int, limit: int) -> bytes:
+        """Returns a file of a folder that holds `count` hashes or entries in all."""
+        width = tiles.width_of(number, count)
+        name = tiles.path(folder, number, width)
+        content = self._fetch(name, limit)
+        if content is None and width != WIDTH:
+            # A partial file may have given way to the full one since the checkpoint was read.
+            content = self._fetch(tiles.path(folder, number, WIDTH), limit)
+        if content is not None:
+            return content
+        message = f"the copy lacks {name}"
         if folder == ENVELOPES:
-            raise IntegrityError("incomplete", f"{lacks}; its operator exports envelopes with --envelopes")
-        raise IntegrityError("missing-entry", lacks)
+            raise IntegrityError("incomplete", f"{message}; its operator exports envelopes with --envelopes")
+        raise IntegrityError("missing-entry", message)
 
     def _fetch(self, name: str, limit: int) -> bytes | None:
-        if self._own_fetch is not None:
-            return self._own_fetch(name)
+        if self._custom_fetch is not None:
+            return self._custom_fetch(name)
         if isinstance(self.place, Path):
-            return read_file(self.place / name, "tile", limit) if (self.place / name).is_file() else None
+            path = self.place / name
+            return read_file(path, "tile", limit) if path.is_file() else None
         url = f"{self.place.rstrip('/')}/{name}"
-        status, content = http.request(url, limit=max(limit, 1 << 20))
+        # The page that says "not found" may be larger than a tile.
+        status, content = http.request(url, limit=max(limit, _SMALL_FILE_BYTES))
         # Object stores answer 403 for what is not there.
-        if status not in (200, 403, 404):
+        if status in (403, 404):
+            return None
+        if status != 200:
             raise AttestError("unreachable", f"{url}: HTTP {status}", "try again later")
-        return content if status == 200 else None
+        return content
 
 
 def open_copy(spec: str | Path, cwd: Path) -> Copy:
-    return Copy(spec if isinstance(spec, str) and http.is_url(spec) else cwd / spec)
+    """Opens the copy at a URL, or in a directory that may be relative to `cwd`."""
+    if isinstance(spec, str) and http.is_url(spec):
+        return Copy(spec)
+    return Copy(cwd / spec)
+
+
+def tile_count(count: int) -> int:
+    """Returns how many tiles hold `count` hashes or entries. The last may be partial."""
+    return (count + WIDTH - 1) // WIDTH
+
+
+def indexes_in_tile(number: int, count: int) -> range:
+    """Returns which of `count` hashes or entries the tile `number` holds."""
+    start = number * WIDTH
+    return range(start, start + tiles.width_of(number, count))
 
 
 def write_tiles(
     reader: Reader, directory: Path, snapshots: SnapshotStore | None, progress: Callable[[int, int], None]
 ) -> int:
-    """Writes the files that are not there yet, and returns how many. With `snapshots`, envelopes and the
-    attestations' originals too. The checkpoint is the caller's to write, once all that it covers is there."""
-    size, written = reader.head.size, 0
+    """Writes the files of the reader's tree that are not there yet, and returns how many.
 
-    def lacking(folder: str, number: int, count: int) -> Path | None:
-        path = directory / tiles.path(folder, number, tiles.width_of(number, count))
-        return None if path.exists() else path
+    With `snapshots`, it writes envelopes and the attestations' originals too. The checkpoint is the caller's to
+    write, once all that it covers is there.
+    """
+    writer = _TileWriter(reader, directory, snapshots)
+    size = reader.head.size
+    for tile_level in range(math.ceil(size.bit_length() / HEIGHT)):
+        writer.write_hashes(tile_level)
+    for number in range(tile_count(size)):
+        writer.write_bundles(number)
+        progress(indexes_in_tile(number, size).stop, size)
+    return writer.files_written
 
-    def put(path: Path, content: bytes) -> None:
-        nonlocal written
+
+class _TileWriter:
+    def __init__(self, reader: Reader, directory: Path, snapshots: SnapshotStore | None) -> None:
+        self._reader = reader
+        self._directory = directory
+        self._snapshots = snapshots
+        self.files_written = 0
+
+    def write_hashes(self, tile_level: int) -> None:
+        level = tile_level * HEIGHT
+        hash_count = self._reader.head.size >> level
+        for number in range(tile_count(hash_count)):
+            path = self._path(f"tile/{tile_level}", number, hash_count)
+            if not path.exists():
+                self._write(path, self._reader.read_hashes(level, indexes_in_tile(number, hash_count)))
+
+    def write_bundles(self, number: int) -> None:
+        size = self._reader.head.size
+        leaves_path = self._path(ENTRIES, number, size)
+        envelopes_path = self._path(ENVELOPES, number, size)
+        needs_leaves = not leaves_path.exists()
+        needs_envelopes = self._snapshots is not None and not envelopes_path.exists()
+        if not (needs_leaves or needs_envelopes):
+            return
+        entries = list(self._reader.signed(indexes_in_tile(number, size)))
+        if needs_leaves:
+            self._write(leaves_path, _leaf_bundle(entries))
+        if needs_envelopes:
+            # The originals come first, because a bundle that exists is passed over the next time.
+            self._write_originals(entries)
+            self._write(envelopes_path, _envelope_bundle(entries))
+
+    def _write_originals(self, entries: Iterable[SignedEntry]) -> None:
+        assert self._snapshots is not None
+        for digest in {digest for entry in entries for digest in originals_of(entry.predicate)}:
+            self._write(self._directory / _snapshot_path(digest), self._snapshots.get(digest))
+
+    def _path(self, folder: str, number: int, count: int) -> Path:
+        return self._directory / tiles.path(folder, number, tiles.width_of(number, count))
+
+    def _write(self, path: Path, content: bytes) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_durably(path, content)
-        written += 1
-
-    for level in range(-(-size.bit_length() // HEIGHT)):
-        count = size >> (level * HEIGHT)
-        for number in range(-(-count // WIDTH)):
-            if path := lacking(f"tile/{level}", number, count):
-                put(path, reader.read_hashes(level * HEIGHT, _places(number, tiles.width_of(number, count))))
-    for number in range(-(-size // WIDTH)):
-        leaves_path, envelopes_path = lacking(ENTRIES, number, size), snapshots and lacking(ENVELOPES, number, size)
-        opened = (
-            list(reader.signed(_places(number, tiles.width_of(number, size)))) if leaves_path or envelopes_path else []
-        )
-        if leaves_path:
-            put(leaves_path, tiles.bundle(each.leaf for each in opened))
-        if snapshots and envelopes_path:
-            for digest in {digest for each in opened for digest in originals_of(each.predicate)}:
-                put(directory / _snapshot_path(digest), snapshots.get(digest))
-            put(envelopes_path, _envelopes(opened))
-        progress(number * WIDTH + tiles.width_of(number, size), size)
-    return written
+        self.files_written += 1
 
 
 def content_of(reader: Reader, name: str) -> bytes | None:
-    """One file of what `write_tiles` would write, at this size or an earlier one."""
-    if (parsed := tiles.parse(name)) is None:
+    """Returns one file of what `write_tiles` would write, at this size or an earlier one, or None if there is none."""
+    address = tiles.parse(name)
+    if address is None:
         return None
-    folder, places = parsed[0], _places(*parsed[1:])
-    level = 0 if folder in (ENTRIES, ENVELOPES) else int(folder[-1]) * HEIGHT
-    if places.stop > reader.head.size >> level:
+    level = 0
+    if address.folder not in (ENTRIES, ENVELOPES):
+        level = int(address.folder.removeprefix("tile/")) * HEIGHT
+    start = address.number * WIDTH
+    indexes = range(start, start + address.width)
+    if indexes.stop > reader.head.size >> level:
         return None
-    if folder == ENVELOPES:
-        return _envelopes(reader.signed(places))
-    return (
-        tiles.bundle(each.leaf for each in reader.signed(places))
-        if folder == ENTRIES
-        else reader.read_hashes(level, places)
-    )
-
-
-def _places(number: int, width: int) -> range:
-    return range(number * WIDTH, number * WIDTH + width)
-
-
-def _envelopes(entries: Iterable[SignedEntry]) -> bytes:
-    return b"".join(msgspec.json.encode(each.envelope) + b"\n" for each in entries)
+    if address.folder == ENVELOPES:
+        return _envelope_bundle(reader.signed(indexes))
+    if address.folder == ENTRIES:
+        return _leaf_bundle(reader.signed(indexes))
+    return reader.read_hashes(level, indexes)
 
 
 def prune_partials(directory: Path) -> None:
-    """Those of tiles that are full by now."""
+    """Deletes the partial files of tiles and bundles whose full file exists."""
     for folder in ("tile", ENVELOPES):
         for partials in list((directory / folder).rglob("*.p")):
             if partials.with_suffix("").is_file():
@@ -182,12 +242,21 @@ def prune_partials(directory: Path) -> None:
 
 
 def check_empty_or_copy(directory: Path) -> None:
-    own = (CHECKPOINT, "tile", ENVELOPES, "snapshots")
+    """Refuses to export into a file, or among tiles that have no checkpoint and so may be another log's."""
+    own_names = (CHECKPOINT, "tile", ENVELOPES, "snapshots")
     if directory.exists() and not directory.is_dir():
         raise AttestError("bad-usage", f"{shown(directory)} is not a directory", "name one for the tiles")
-    if not (directory / CHECKPOINT).exists() and any((directory / each).exists() for each in own):
+    if not (directory / CHECKPOINT).exists() and any((directory / name).exists() for name in own_names):
         hint = "delete them, or name an empty directory"
         raise AttestError("bad-usage", f"{shown(directory)} holds tiles, and no checkpoint that says whose", hint)
+
+
+def _leaf_bundle(entries: Iterable[SignedEntry]) -> bytes:
+    return tiles.bundle(entry.leaf for entry in entries)
+
+
+def _envelope_bundle(entries: Iterable[SignedEntry]) -> bytes:
+    return b"".join(msgspec.json.encode(entry.envelope) + b"\n" for entry in entries)
 
 
 def _snapshot_path(digest: str) -> str:
