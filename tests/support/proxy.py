@@ -3,10 +3,10 @@
 import base64
 import select
 import socket
-import ssl
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import quote, urlsplit
+
+from services import Web
 
 USER, PASSWORD = "made-up", "hush p@ss/w:rd#é"
 LOGIN = f"{USER}:{quote(PASSWORD, safe='')}"
@@ -16,26 +16,15 @@ def basic_token(login):
     return base64.b64encode(login.encode()).decode()
 
 
-class LoopbackProxy(ThreadingHTTPServer):
+class LoopbackProxy(Web):
     """`served` lists the method and target of what it let through. Its refusals echo the credentials that it got."""
 
     def __init__(self, certificate=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(certificate)
+        self.RequestHandlerClass = _Handler
         self.served = []
         self.address = f"127.0.0.1:{self.server_port}"
-        self.url = f"{'https' if certificate else 'http'}://{LOGIN}@{self.address}"
-        if certificate:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(certificate)
-            self.socket = context.wrap_socket(self.socket, server_side=True)
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
-
-    def handle_error(self, *_):
-        pass
+        self.url = self.url.replace("//", f"//{LOGIN}@")
 
 
 class _Handler(BaseHTTPRequestHandler):
