@@ -1,4 +1,4 @@
-"""in-toto's test-result and SLSA's verification summary. Only SUCCESS_VERIFIED is PASSED."""
+"""Writes an entry as in-toto's test result or SLSA's verification summary. Only SUCCESS_VERIFIED is PASSED."""
 
 from typing import Any
 from urllib.parse import urlencode
@@ -22,83 +22,107 @@ TEST_RESULT = "https://in-toto.io/attestation/test-result/v0.1"
 VSA = "https://slsa.dev/verification_summary/v1"
 
 
-class Standard(Struct, frozen=True):
+class StandardStatement(Struct, frozen=True):
+    """An in-toto statement with one of the standard predicates, not yet signed."""
+
     subjects: list[Subject]
-    type: str
+    predicate_type: str
     predicate: dict[str, Any]
 
 
-def test_result(entry: VerifiedEntry) -> Standard:
-    """Of a verdict, with its claims for tests, or of a run of tests."""
-    said = entry.predicate
-    if isinstance(said, Decision):
-        passed = said.status is Status.SUCCESS_VERIFIED
-        names = {
-            "passedTests": [each.id for each in said.claims if each.status is Status.SUCCESS_VERIFIED],
-            "failedTests": [each.id for each in said.claims if each.status is not Status.SUCCESS_VERIFIED],
+def test_result(entry: VerifiedEntry) -> StandardStatement:
+    """Returns a run of tests as a test result, or a verdict, whose claims then stand for the tests."""
+    source = entry.predicate
+    if isinstance(source, Decision):
+        passed = source.status is Status.SUCCESS_VERIFIED
+        test_names = {
+            "passedTests": [claim.id for claim in source.claims if claim.status is Status.SUCCESS_VERIFIED],
+            "failedTests": [claim.id for claim in source.claims if claim.status is not Status.SUCCESS_VERIFIED],
         }
-    elif isinstance(said, Evidence) and said.provenance.capture_method.name in ("run", "report") and _is_of_tests(said):
-        passed, names = said.polarity == "supports", {"failedTests": said.facts.get("failing_tests", [])}
+    elif isinstance(source, Evidence) and _is_run_of_tests(source):
+        passed = source.polarity == "supports"
+        test_names = {"failedTests": source.facts.get("failing_tests", [])}
     else:
         hint = "name a verdict, or evidence from `run` or `collect report`"
         raise AttestError("bad-usage", f"{short(entry.id)} is no result of tests", hint)
-    predicate = {"result": "PASSED" if passed else "FAILED", "configuration": [_descriptor(entry)], **names}
-    return Standard(entry.subjects[:1], TEST_RESULT, predicate)
+    predicate = {"result": "PASSED" if passed else "FAILED", "configuration": [_descriptor(entry)], **test_names}
+    return StandardStatement(entry.subjects[:1], TEST_RESULT, predicate)
 
 
-def vsa(entry: VerifiedEntry, cited: list[VerifiedEntry], log: TrustedLog) -> Standard:
+def vsa(entry: VerifiedEntry, cited: list[VerifiedEntry], log: TrustedLog) -> StandardStatement:
+    """Returns a verdict as a verification summary, with the contract as its policy and `cited` as its inputs."""
     decision = decision_of(entry)
-    question, passed = decision.question, decision.status is Status.SUCCESS_VERIFIED
-    algorithm, _, contract = question.contract.partition(":")
-    # A gate or a scope narrows what was asked, so a reader who pins the policy's URI must see it.
-    asked = urlencode(
-        {**({"gate": question.gate} if question.gate else {}), **{f"scope.{k}": v for k, v in question.scope.items()}}
-    )
+    subject = decision.question.subject
+    passed = decision.status is Status.SUCCESS_VERIFIED
     predicate = {
         "verifier": {"id": f"https://{log.origin}/attest"},
         "timeVerified": format_instant(decision.time),
-        "resourceUri": f"urn:attest:subject:{question.subject.ref}",
-        "policy": {
-            "uri": f"urn:attest:contract:{contract}" + (f"?={asked}" if asked else ""),
-            "digest": {algorithm: contract},
-        },
-        "inputAttestations": [_descriptor(each) for each in cited],
+        "resourceUri": f"urn:attest:subject:{subject.ref}",
+        "policy": _policy(decision),
+        "inputAttestations": [_descriptor(item) for item in cited],
         "verificationResult": "PASSED" if passed else "FAILED",
         # A contract's claims are not SLSA's levels.
         "verifiedLevels": ["SLSA_BUILD_LEVEL_UNEVALUATED" if passed else "FAILED"],
     }
-    return Standard([question.subject], VSA, predicate)
+    return StandardStatement([subject], VSA, predicate)
 
 
-def signed(made: Standard, key: SigningKey) -> dsse.Envelope:
-    statement = {
+def sign(statement: StandardStatement, key: SigningKey) -> dsse.Envelope:
+    """Checks a statement against in-toto's own schemas, and returns it signed, in a DSSE envelope."""
+    document = {
         "_type": "https://in-toto.io/Statement/v1",
-        "subject": msgspec.to_builtins(made.subjects),
-        "predicateType": made.type,
-        "predicate": made.predicate,
+        "subject": msgspec.to_builtins(statement.subjects),
+        "predicateType": statement.predicate_type,
+        "predicate": statement.predicate,
     }
-    payload = strictjson.encode(statement)
-    _validate(payload, made)
+    payload = strictjson.encode(document)
+    _validate(payload, statement)
     signature = key.sign_bytes(dsse.pae(PAYLOAD_TYPE, payload))
     return dsse.wrap(PAYLOAD_TYPE, payload, signature, dsse.keyid_of(key.public.spki))
 
 
-def _validate(payload: bytes, made: Standard) -> None:
-    """On a copy, since protobuf would turn integers into floats."""
-    from google.protobuf.json_format import Parse, ParseDict
-    from in_toto_attestation.predicates.test_result.v0.test_result_pb2 import TestResult
-    from in_toto_attestation.predicates.vsa.v1.vsa_pb2 import VerificationSummary
-    from in_toto_attestation.v1 import statement, statement_pb2
-
-    statement.Statement.copy_from_pb(Parse(payload, statement_pb2.Statement())).validate()
-    # SLSA makes `verifiedLevels` a list, which the package's schema has as one string.
-    known = {name: value for name, value in made.predicate.items() if name != "verifiedLevels"}
-    ParseDict(known, VerificationSummary() if made.type == VSA else TestResult())
+def _is_run_of_tests(evidence: Evidence) -> bool:
+    """True for a report of tests, or a command that names a claim, if `run` or `collect report` captured it."""
+    if evidence.provenance.capture_method.name not in ("run", "report"):
+        return False
+    if evidence.type == "command":
+        return bool(evidence.claims)
+    return evidence.type == "test_result"
 
 
-def _is_of_tests(evidence: Evidence) -> bool:
-    return evidence.type == "test_result" or (evidence.type == "command" and bool(evidence.claims))
+def _policy(decision: Decision) -> dict[str, Any]:
+    """Returns the verdict's contract as a VSA's policy.
+
+    A gate or a scope narrows what was asked, so it goes into the URI, where a reader who pins the policy will see it.
+    """
+    question = decision.question
+    algorithm, _, contract_hex = question.contract.partition(":")
+    parameters = {"gate": question.gate} if question.gate else {}
+    for name, value in question.scope.items():
+        parameters[f"scope.{name}"] = value
+    uri = f"urn:attest:contract:{contract_hex}"
+    if parameters:
+        uri += f"?={urlencode(parameters)}"
+    return {"uri": uri, "digest": {algorithm: contract_hex}}
 
 
 def _descriptor(entry: VerifiedEntry) -> dict[str, Any]:
     return {"uri": f"urn:attest:entry:{entry.id}", "digest": {"sha256": entry.id}}
+
+
+def _validate(payload: bytes, statement: StandardStatement) -> None:
+    """Raises unless in-toto's package accepts the statement.
+
+    What protobuf parses is then dropped and not signed, since it would turn integers into floats.
+    """
+    from google.protobuf.json_format import Parse, ParseDict
+    from in_toto_attestation.predicates.test_result.v0.test_result_pb2 import TestResult
+    from in_toto_attestation.predicates.vsa.v1.vsa_pb2 import VerificationSummary
+    from in_toto_attestation.v1 import statement_pb2
+    from in_toto_attestation.v1.statement import Statement
+
+    Statement.copy_from_pb(Parse(payload, statement_pb2.Statement())).validate()
+    # SLSA makes `verifiedLevels` a list, which the package's schema has as one string.
+    checkable = {name: value for name, value in statement.predicate.items() if name != "verifiedLevels"}
+    schema = VerificationSummary() if statement.predicate_type == VSA else TestResult()
+    ParseDict(checkable, schema)
