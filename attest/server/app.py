@@ -1,209 +1,111 @@
-"""What every request goes through: limits, the token, and errors as JSON or as a page."""
+"""The web application. Every request takes the same steps: admit it, read it, call its handler, and answer."""
 
-import base64
 import inspect
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Callable, Collection
 from typing import Any, get_origin, get_type_hints
 
 import msgspec
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 from starlette import routing
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 
-from attest.errors import AttestError, IntegrityError
-from attest.model.http_api import messages as api
-from attest.report import html
-from attest.server.pages import Pages
-from attest.server.routes import Nothing, Raw, Route, openapi
-from attest.server.v1 import Api
+from attest.errors import AttestError
+from attest.server import responses
+from attest.server.guards import RequestGuard, read_json_body
+from attest.server.metrics import ServerMetrics
+from attest.server.openapi import openapi_document
+from attest.server.pages import PageHandlers
+from attest.server.routes import Route
+from attest.server.v1 import ApiHandlers
 from attest.wire import strictjson
-from attest.wire.text import valid_unicode
-from attest.workspace.hosting.group_commit import Committer
-from attest.workspace.hosting.service import OPEN, Service
+from attest.workspace.hosting.group_commit import GroupCommitter
+from attest.workspace.hosting.service import LogService
 
-_STATUSES = {
-    401: ("unauthorized",),
-    403: ("forbidden", "not-allowed", "untrusted-signer", "revoked-key"),
-    404: ("not-found", "unknown-id", "unknown-snapshot", "unknown-run"),
-    409: ("inconsistent",),
-    413: ("too-large",),
-    429: ("rate-limited",),
-    500: ("internal-error",),
-    503: ("log-unavailable", "log-busy", "damaged-log", "missing-log", "log-moved", "bad-trust", "io-error"),
-}
-_STATUS_OF = {code: status for status, codes in _STATUSES.items() for code in codes}
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'; sandbox",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-store",
-}
-_STRANGERS_RATE = 20
+# A body of this size or more is parsed in a thread, so that it does not hold up other requests.
+_LARGE_BODY_BYTES = 1 << 16
 
 
-class Server:
-    def __init__(self, service: Service, rate: int, max_body: int, notify: Callable[[str], None]) -> None:
-        self._service, self._rate, self._max_body, self._notify = service, rate, max_body, notify
-        self._buckets: dict[str, tuple[float, float]] = {}
-        self._registry = own = CollectorRegistry()
-        self._requests = Counter("attest_requests", "Requests answered", ["route", "status"], registry=own)
-        self._seconds = Histogram("attest_request_seconds", "Time to answer", ["route"], registry=own)
-        self._size = Gauge("attest_log_size", "Entries in the log", registry=own)
-        commits = Histogram(
-            "attest_commit_entries", "New entries in each commit", buckets=(1, 4, 16, 64, 1024), registry=own
+class LogApplication:
+    """Serves one log, as the ASGI application `asgi`. `notify` tells the operator of the server's own faults."""
+
+    def __init__(
+        self, service: LogService, guard: RequestGuard, max_body_bytes: int, notify: Callable[[str], None]
+    ) -> None:
+        self._guard = guard
+        self._max_body_bytes = max_body_bytes
+        self._notify = notify
+        self._metrics = ServerMetrics(service)
+        self._committer = GroupCommitter(service.log, service.workspace.config.trust, self._metrics.record_commit)
+
+        api_routes = [*ApiHandlers(service, self._committer).routes(), *self._metrics.routes()]
+        routes = [*api_routes, _openapi_route(api_routes), *PageHandlers(service).routes()]
+        self.asgi = Starlette(
+            routes=[self._starlette_route(route) for route in routes],
+            exception_handlers={HTTPException: responses.no_such_route},
         )
-        self._committer = Committer(service.log, service.workspace.config.trust, commits.observe)
-        routes = [*Api(service, self._committer).routes(), Route("/metrics", "Metrics for Prometheus", self._metrics)]
-        described = Raw(msgspec.json.encode(openapi(routes)), "application/json")
-        routes.append(Route("/v1/openapi.json", "", lambda *_: described, public=True))
-        every = [*((each, False) for each in routes), *((each, True) for each in Pages(service).routes())]
-        self.app = Starlette(
-            routes=[
-                routing.Route(e.path, self._endpoint(e, page), methods=["POST" if e.body else "GET"])
-                for e, page in every
-            ],
-            exception_handlers={HTTPException: _no_such_route},
-        )
-        self.app.router.redirect_slashes = False
+        self.asgi.router.redirect_slashes = False
 
     def close(self) -> None:
+        """Commits the appends that are waiting, and stops the thread that makes them."""
         self._committer.close()
 
-    def _metrics(self, grant: api.Grant, query: Nothing) -> Raw:
-        with suppress(AttestError), self._service.read() as reader:
-            self._size.set(reader.head.size)
-        return Raw(generate_latest(self._registry), CONTENT_TYPE_LATEST)
-
-    def _endpoint(self, route: Route, is_page: bool) -> Callable[[Request], Awaitable[Response]]:
-        lists = {name for name, kind in get_type_hints(route.query).items() if get_origin(kind) is list}
-        is_async, seconds = inspect.iscoroutinefunction(route.handle), self._seconds.labels(route.path)
+    def _starlette_route(self, route: Route) -> routing.Route:
+        """Wraps a route for Starlette, so that every request to it is answered and counted, whatever goes wrong."""
+        list_parameters = {name for name, hint in get_type_hints(route.query).items() if get_origin(hint) is list}
+        self._metrics.track(route)
 
         async def endpoint(request: Request) -> Response:
-            began = time.monotonic()
+            started = time.monotonic()
             try:
-                grant = None if route.public else await self._admit(request)
-                given = request.query_params
-                stated = {name: given.getlist(name) if name in lists else given[name] for name in given if given[name]}
-                try:
-                    arguments = [grant, msgspec.convert(stated | request.path_params, route.query, strict=False)]
-                    arguments += [await self._body(request, route.body)] if route.body else []
-                except ValueError as error:
-                    raise AttestError(
-                        "bad-usage", f"cannot read the request: {error}", "see /v1/openapi.json"
-                    ) from None
-                found = (
-                    await route.handle(*arguments) if is_async else await run_in_threadpool(route.handle, *arguments)
-                )
-                response = _respond(
-                    200, found if isinstance(found, Raw) else Raw(msgspec.json.encode(found), "application/json")
-                )
+                response = await self._handle(request, route, list_parameters)
             except Exception as error:
-                response = self._refuse(error, is_page)
-            self._requests.labels(route.path, response.status_code).inc()
-            seconds.observe(time.monotonic() - began)
+                response = responses.error_response(error, self._notify, as_page=route.is_page)
+            self._metrics.record_request(route, response.status_code, time.monotonic() - started)
             return response
 
-        return endpoint
+        return routing.Route(route.path, endpoint, methods=[route.method])
 
-    async def _admit(self, request: Request) -> api.Grant:
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() == "basic":
-            # A browser sends the token as a password.
-            with suppress(ValueError):
-                user, _, password = base64.b64decode(token).decode().partition(":")
-                token = password or user
-        grant = self._service.grant_if_fresh(token)
-        if grant is None:
-            if not self._service.knows(token):
-                self._spend(f"from {request.client.host if request.client else ''}", _STRANGERS_RATE)
-            grant = await run_in_threadpool(self._service.grant, token)
-        # Otherwise any web page could point a name of its own at this machine, and read the log.
-        if grant is OPEN and request.headers.get("Host", "").rsplit(":", 1)[0] not in (
-            "localhost",
-            "127.0.0.1",
-            "[::1]",
-        ):
-            raise AttestError(
-                "unauthorized", "without tokens, this server answers only as localhost", "run `attest token create`"
-            )
-        self._spend(grant.name, self._rate)
-        return grant
+    async def _handle(self, request: Request, route: Route, list_parameters: Collection[str]) -> Response:
+        """Admits a request before reading any of it, and calls its handler. Raises whatever refuses it."""
+        grant = None if route.public else await self._guard.admit(request)
+        try:
+            arguments = [grant, _parse_query(request, route.query, list_parameters)]
+            if route.body:
+                body = await read_json_body(request, self._max_body_bytes)
+                arguments.append(await _parse_body(body, route.body))
+        except ValueError as error:
+            raise AttestError("bad-usage", f"cannot read the request: {error}", "see /v1/openapi.json") from None
 
-    def _spend(self, who: str, rate: int) -> None:
-        """A bucket that holds two seconds' worth."""
-        now = time.monotonic()
-        if len(self._buckets) > 100_000:
-            self._buckets.clear()
-        left, then = self._buckets.get(who, (2.0 * rate, now))
-        left = min(2.0 * rate, left + (now - then) * rate)
-        self._buckets[who] = (left - 1 if left >= 1 else left), now
-        if left < 1:
-            raise AttestError("rate-limited", f"over {rate} requests a second", "slow down")
-
-    async def _body(self, request: Request, into: Any) -> Any:
-        """Raises ValueError."""
-        # A form on another site cannot send this type.
-        if request.headers.get("Content-Type", "").partition(";")[0].strip() != "application/json":
-            raise ValueError("its Content-Type is not application/json")
-        content, too_large = bytearray(), False
-        async for chunk in request.stream():
-            # The rest is read and dropped, so that the client gets to hear why.
-            too_large = too_large or len(content) + len(chunk) > self._max_body
-            content += b"" if too_large else chunk
-        if too_large:
-            raise AttestError(
-                "too-large", f"a request may have {self._max_body >> 20} MiB", "the operator can raise --max-body"
-            )
-        data = bytes(content)
-        return (
-            strictjson.decode(data, into)
-            if len(data) < 1 << 16
-            else await run_in_threadpool(strictjson.decode, data, into)
-        )
-
-    def _refuse(self, error: Exception, is_page: bool) -> Response:
-        if isinstance(error, ClientDisconnect):
-            return Response(status_code=400)
-        refusal = (
-            error
-            if isinstance(error, AttestError)
-            else AttestError("io-error" if isinstance(error, OSError) else "internal-error", "the server failed")
-        )
-        status = _STATUS_OF.get(refusal.code, 500 if isinstance(refusal, IntegrityError) else 400)
-        status = 500 if isinstance(refusal, IntegrityError) and status != 409 else status
-        if status >= 500:
-            self._notify(f"error: {error if error is refusal else repr(error)}")
-        if status == 503:
-            # Where the database is, and why it refused, is the operator's business.
-            refusal = AttestError(refusal.code, "the server cannot use its storage just now", "try again later")
-        challenge = 'Basic realm="attest: the token is the password"' if is_page else "Bearer"
-        headers = {401: {"WWW-Authenticate": challenge}, 429: {"Retry-After": "1"}}.get(status, {})
-        if is_page:
-            return _respond(status, Raw(html.refusal_page(refusal).encode(), "text/html", headers | html.headers()))
-        return _respond(status, _as_json(refusal, headers))
+        if inspect.iscoroutinefunction(route.handler):
+            result = await route.handler(*arguments)
+        else:
+            result = await run_in_threadpool(route.handler, *arguments)
+        return responses.success_response(result)
 
 
-def _no_such_route(request: Request, error: Exception) -> Response:
-    assert isinstance(error, HTTPException)
-    return _respond(
-        error.status_code,
-        _as_json(AttestError("not-found", "there is no such route", "see /v1/openapi.json"), dict(error.headers or {})),
-    )
+def _openapi_route(described: list[Route]) -> Route:
+    document = responses.json_reply(openapi_document(described))
+    return Route("/v1/openapi.json", lambda grant, query: document, public=True)
 
 
-def _as_json(error: AttestError, headers: dict[str, str]) -> Raw:
-    return Raw(
-        msgspec.json.encode(api.Refusal(api.Fault(error.code, valid_unicode(error.message), error.hint))),
-        "application/json",
-        headers,
-    )
+def _parse_query(request: Request, query_type: Any, list_parameters: Collection[str]) -> Any:
+    """Returns the parameters in and after the path as a `query_type`. Raises ValueError."""
+    parameters = request.query_params
+    values: dict[str, Any] = {}
+    for name in parameters:
+        # A form sends its blank fields too.
+        if not parameters[name]:
+            continue
+        values[name] = parameters.getlist(name) if name in list_parameters else parameters[name]
+    return msgspec.convert(values | request.path_params, query_type, strict=False)
 
 
-def _respond(status: int, raw: Raw) -> Response:
-    return Response(raw.content, status, _HEADERS | raw.headers, raw.media_type)
+async def _parse_body(body: bytes, body_type: Any) -> Any:
+    """Returns strict JSON as a `body_type`. Raises ValueError."""
+    if len(body) < _LARGE_BODY_BYTES:
+        return strictjson.decode(body, body_type)
+    return await run_in_threadpool(strictjson.decode, body, body_type)

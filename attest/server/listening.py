@@ -1,23 +1,28 @@
-"""Binds the server's socket, and runs it."""
+"""`serve`: binds the server's socket, and runs the application on it."""
 
 import ipaddress
 import socket
 import ssl
 from collections.abc import Callable
 from contextlib import closing
+from typing import Any
 
 import uvicorn
 from msgspec import Struct
 
 from attest.errors import AttestError
-from attest.server.app import Server
+from attest.server.app import LogApplication
+from attest.server.guards import MEBIBYTE, RequestGuard
 from attest.workspace.context.context import WorkspaceContext
-from attest.workspace.hosting.service import Service
+from attest.workspace.hosting.service import LogService
+from attest.workspace.hosting.token_checker import TokenChecker
 
 MAX_CONNECTIONS = 2000
 
 
 class Settings(Struct, frozen=True):
+    """The options of `serve`. `rate` is in requests a second for each token, and `max_body` in MiB."""
+
     host: str
     port: int
     tls_cert: str | None
@@ -26,48 +31,88 @@ class Settings(Struct, frozen=True):
     max_body: int
 
 
+class _BindAddress(Struct, frozen=True):
+    """An address to listen on, as `getaddrinfo` gives it."""
+
+    family: socket.AddressFamily
+    socket_address: tuple[Any, ...]
+
+    @property
+    def is_loopback(self) -> bool:
+        ip, *_ = self.socket_address
+        return ipaddress.ip_address(ip).is_loopback
+
+
 def serve(
-    workspace: WorkspaceContext, settings: Settings, announce: Callable[[str, str], None], notify: Callable[[str], None]
+    workspace: WorkspaceContext, options: Settings, announce: Callable[[str, str], None], notify: Callable[[str], None]
 ) -> None:
-    host, secure = settings.host, settings.tls_cert is not None
-    try:
-        family, _, _, _, address = socket.getaddrinfo(
-            host or None, settings.port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE
-        )[0]
-    except OSError as error:
-        raise AttestError(
-            "bad-usage", f"cannot listen on '{host}': {error.strerror}", "give one of this machine's addresses"
-        ) from None
-    beyond = not ipaddress.ip_address(address[0]).is_loopback
-    service = Service(workspace, beyond_loopback=beyond)
-    if beyond and not secure:
+    """Serves the workspace's log until the process is stopped.
+
+    Once it listens, it calls `announce` with its URL and the log's origin. Warnings and faults go to `notify`.
+    """
+    address = _resolve(options)
+    service = LogService(workspace)
+    tokens = TokenChecker(service.log.store, beyond_loopback=not address.is_loopback)
+    if not address.is_loopback and options.tls_cert is None:
         notify("this is plain HTTP: put it behind a proxy that has TLS, or pass --tls-cert and --tls-key")
-    with closing(Server(service, settings.rate, settings.max_body << 20, notify)) as server:
-        config = uvicorn.Config(
-            server.app,
-            log_level="error",
-            access_log=False,
-            server_header=False,
-            proxy_headers=False,
-            lifespan="off",
-            ws="none",
-            limit_concurrency=MAX_CONNECTIONS,
-            timeout_keep_alive=75,
-            timeout_graceful_shutdown=10,
-            ssl_certfile=settings.tls_cert,
-            ssl_keyfile=settings.tls_key,
-        )
-        try:
-            config.load()
-        except (OSError, ssl.SSLError, AssertionError):
-            raise AttestError("bad-key", "cannot use that certificate and key", "give both, in PEM") from None
-        try:
-            listener = socket.create_server(address, family=family, backlog=MAX_CONNECTIONS)
-        except OSError as error:
-            raise AttestError(
-                "io-error", f"cannot listen on {host}:{settings.port}: {error.strerror}", "choose another --port"
-            ) from None
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        name = f"[{host}]" if ":" in host else host
-        announce(f"{'https' if secure else 'http'}://{name}:{listener.getsockname()[1]}", service.log.identity.origin)
+    guard = RequestGuard(tokens, options.rate)
+    with closing(LogApplication(service, guard, options.max_body * MEBIBYTE, notify)) as application:
+        config = _load_uvicorn_config(application, options)
+        listener = _listen(address, options)
+        announce(_url_of(listener, options), service.log.identity.origin)
         uvicorn.Server(config).run([listener])
+
+
+def _resolve(options: Settings) -> _BindAddress:
+    """Returns the first address of the host. An empty host means every address of this machine."""
+    try:
+        candidates = socket.getaddrinfo(
+            options.host or None, options.port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE
+        )
+    except OSError as error:
+        message = f"cannot listen on '{options.host}': {error.strerror}"
+        raise AttestError("bad-usage", message, "give one of this machine's addresses") from None
+    family, _, _, _, socket_address = candidates[0]
+    return _BindAddress(family, socket_address)
+
+
+def _load_uvicorn_config(application: LogApplication, options: Settings) -> uvicorn.Config:
+    """Configures uvicorn and loads the certificate, so that a bad one is refused before the server listens."""
+    config = uvicorn.Config(
+        application.asgi,
+        log_level="error",
+        access_log=False,
+        server_header=False,
+        # A client could otherwise choose the address by which its rate is limited.
+        proxy_headers=False,
+        lifespan="off",
+        ws="none",
+        limit_concurrency=MAX_CONNECTIONS,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=10,
+        ssl_certfile=options.tls_cert,
+        ssl_keyfile=options.tls_key,
+    )
+    try:
+        config.load()
+    except (OSError, ssl.SSLError, AssertionError):
+        raise AttestError("bad-key", "cannot use that certificate and key", "give both, in PEM") from None
+    return config
+
+
+def _listen(address: _BindAddress, options: Settings) -> socket.socket:
+    try:
+        listener = socket.create_server(address.socket_address, family=address.family, backlog=MAX_CONNECTIONS)
+    except OSError as error:
+        message = f"cannot listen on {options.host}:{options.port}: {error.strerror}"
+        raise AttestError("io-error", message, "choose another --port") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _url_of(listener: socket.socket, options: Settings) -> str:
+    """Returns the server's URL, with the port that the system chose if it was asked for port 0."""
+    scheme = "http" if options.tls_cert is None else "https"
+    host = f"[{options.host}]" if ":" in options.host else options.host
+    _, port, *_ = listener.getsockname()
+    return f"{scheme}://{host}:{port}"

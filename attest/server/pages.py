@@ -1,5 +1,6 @@
-"""The server's pages: search, a subject's history, a verdict, an entry, and agents' runs."""
+"""The server's pages for people: search, a subject's history, a verdict, an entry, and agents' runs."""
 
+from collections.abc import Iterable
 from typing import Annotated
 
 from msgspec import Meta, Struct, structs
@@ -12,134 +13,191 @@ from attest.model.statements.predicates import Decision
 from attest.model.statements.subject import NAME, RUN, Subject, is_ref
 from attest.model.vocabulary import Status
 from attest.report import html
-from attest.server.routes import Raw, Route
+from attest.server.responses import EncodedReply
+from attest.server.routes import Route
 from attest.verify.integrity import VerifiedEntry
-from attest.workspace.evaluation import compare as evaluation
-from attest.workspace.hosting.service import Search, Service
+from attest.workspace.evaluation import compare
+from attest.workspace.hosting.service import EntrySearch, LogService
 from attest.workspace.ledger.listing import entry_line
-from attest.workspace.verdicts import details as casefile
+from attest.workspace.verdicts import details
 
-Text = Annotated[str, Meta(max_length=500)]
-_PAGE = 50
+FormText = Annotated[str, Meta(max_length=500)]
+
+_ROWS_PER_PAGE = 50
 
 
-class Looking(Struct, frozen=True):
-    subject: Text = ""
-    claim: Text = ""
-    run: Text = ""
+class SearchPageQuery(Struct, frozen=True):
+    """The fields of the search form. `before` is the index that a page of older verdicts starts below."""
+
+    subject: FormText = ""
+    claim: FormText = ""
+    run: FormText = ""
     status: Status | None = None
     before: Size | None = None
 
 
-class History(Struct, frozen=True):
-    ref: Text
+class HistoryPageQuery(Struct, frozen=True):
+    """Asks for the history of the subject with this ref, from below the index `before`."""
+
+    ref: FormText
     before: Size | None = None
 
 
-class Named(Struct, frozen=True):
-    id: Text
+class EntryPageQuery(Struct, frozen=True):
+    """Asks for an entry's page by its id, or by the start of it."""
+
+    id: FormText
 
 
-class Agents(Struct, frozen=True):
-    a: Text = ""
-    b: Text = ""
-    task: Text = ""
+class EvalPageQuery(Struct, frozen=True):
+    """Asks for the runs of every agent, of one, or of `a` compared with `b`, perhaps for one task."""
+
+    a: FormText = ""
+    b: FormText = ""
+    task: FormText = ""
 
 
-class Pages:
-    def __init__(self, service: Service) -> None:
-        self._service, self._workspace = service, service.workspace
+class PageHandlers:
+    """The handlers of the routes that answer in HTML. They are held to the token's grant, like the API's."""
+
+    def __init__(self, service: LogService) -> None:
+        self._service = service
+        self._workspace = service.workspace
 
     def routes(self) -> list[Route]:
+        """Returns the pages' routes, which the OpenAPI document leaves out."""
         return [
-            Route("/", "", self.search, Looking),
-            Route("/subjects/{ref}", "", self.history, History),
-            Route("/entries/{id}", "", self.entry, Named),
-            Route("/eval", "", self.agents, Agents),
+            Route("/", self._search_page, SearchPageQuery, is_page=True),
+            Route("/subjects/{ref}", self._history_page, HistoryPageQuery, is_page=True),
+            Route("/entries/{id}", self._entry_page, EntryPageQuery, is_page=True),
+            Route("/eval", self._eval_page, EvalPageQuery, is_page=True),
         ]
 
-    def search(self, grant: Grant, query: Looking) -> Raw:
-        subject, claim, run = (each.strip() for each in (query.subject, query.claim, query.run))
-        named = Subject.labelled(NAME, subject[5:]).ref if subject.startswith("name:") else index.name_key(subject)
-        keys = [subject if is_ref(subject) else named] * bool(subject) + [Subject.labelled(RUN, run).ref] * bool(run)
-        keys += [index.claim_key(claim)] * bool(claim) + [index.status_key(query.status or "")] * bool(query.status)
+    def _search_page(self, grant: Grant, query: SearchPageQuery) -> EncodedReply:
+        """Lists the verdicts that match the form."""
+        search = EntrySearch(["verdict"], mentions=_search_keys(query), before=query.before, limit=_ROWS_PER_PAGE)
         with self._service.read() as reader:
-            found = self._service.search(grant, reader, Search(["verdict"], None, keys, query.before, _PAGE))
+            verdicts = self._service.search(grant, reader, search)
             head = reader.head
-        asked = {name: value for name, value in structs.asdict(query).items() if value and name != "before"}
-        return self._listing("search.html", found, asked=asked, head=head)
+        filled_in = {name: value for name, value in structs.asdict(query).items() if value and name != "before"}
+        return self._list_page("search.html", verdicts, asked=filled_in, head=head)
 
-    def history(self, grant: Grant, query: History) -> Raw:
+    def _history_page(self, grant: Grant, query: HistoryPageQuery) -> EncodedReply:
+        """Lists the entries about a subject together with the verdicts on it, which only mention it."""
         if not is_ref(query.ref):
             raise AttestError("not-found", "that is no subject's digest")
-        searches = (
-            Search(index.SEALED_KINDS, query.ref, [], query.before, _PAGE),
-            Search(["verdict"], None, [query.ref], query.before, _PAGE),
-        )
+        about = EntrySearch(index.SEALED_KINDS, about=query.ref, before=query.before, limit=_ROWS_PER_PAGE)
+        verdicts = EntrySearch(["verdict"], mentions=[query.ref], before=query.before, limit=_ROWS_PER_PAGE)
+        entries = []
         with self._service.read() as reader:
-            found = [each for asked in searches for each in self._service.search(grant, reader, asked)]
-        found.sort(key=lambda each: -each.index)
-        known = (one for each in found for one in each.subjects if one.ref == query.ref)
-        return self._listing("history.html", found[:_PAGE], asked={}, subject=next(known, Subject.of(query.ref)))
+            entries += self._service.search(grant, reader, about)
+            entries += self._service.search(grant, reader, verdicts)
+        entries = _newest_first(entries)
+        subject = _named_subject(query.ref, entries)
+        return self._list_page("history.html", entries[:_ROWS_PER_PAGE], asked={}, subject=subject)
 
-    def entry(self, grant: Grant, query: Named) -> Raw:
-        def get(digest: str) -> bytes:
+    def _entry_page(self, grant: Grant, query: EntryPageQuery) -> EncodedReply:
+        """Shows a verdict with its evidence, or any other entry with the entries that refer to it."""
+        fetch_snapshot = self._snapshot_fetcher(grant)
+        with self._service.read() as reader:
+            entry = self._find_entry(grant, reader, query.id)
+            if isinstance(entry.predicate, Decision):
+                self._check_may_see_evidence(grant, reader, entry.predicate)
+                verdict = details.of_entry(self._workspace, reader, entry, fetch_snapshot)
+                return _html_reply(html.verdict_page(verdict, served=True))
+            trust = self._workspace.config.trust()
+            related = self._service.search(grant, reader, EntrySearch(mentions=[entry.ref]))
+            related += self._service.search(grant, reader, EntrySearch(about=entry.ref))
+        own_line = entry_line(entry, trust)
+        related_lines = [entry_line(other, trust) for other in _newest_first(related)]
+        return _html_reply(html.entry_page(entry, own_line, related_lines, fetch_snapshot))
+
+    def _eval_page(self, grant: Grant, query: EvalPageQuery) -> EncodedReply:
+        """Shows what `attest eval` would, or `attest compare` if two agents are named."""
+        if grant.tenants is not None:
+            raise AttestError("forbidden", "this page counts every tenant's runs, and this token has only some")
+        selection = compare.Selection(task=query.task or None)
+        if query.a and query.b:
+            comparison = compare.compare(self._workspace, query.a, query.b, selection, _ignore_progress)
+            return _html_reply(html.evaluation_page(comparison, served=True))
+        agent = query.a or query.b or None
+        evaluation = compare.evaluate(self._workspace, agent, selection, _ignore_progress)
+        return _html_reply(html.evaluation_page(evaluation, served=True))
+
+    def _find_entry(self, grant: Grant, reader: Reader, prefix: str) -> VerifiedEntry:
+        matches = self._service.entries_by_id(grant, reader, prefix)
+        if len(matches) != 1:
+            raise AttestError("unknown-id", "no one entry has that id")
+        return matches[0]
+
+    def _check_may_see_evidence(self, grant: Grant, reader: Reader, decision: Decision) -> None:
+        """Raises `forbidden` unless the token may read the closure of a verdict's subject, which its page draws on."""
+        root_refs = [root.ref for root in decision.question.roots]
+        self._service.closure(grant, reader, root_refs, before=None)
+
+    def _snapshot_fetcher(self, grant: Grant) -> details.Fetch:
+        """Returns what a page reads snapshots with. It gives none to a token that lacks that right."""
+
+        def read_snapshot(digest: str) -> bytes:
             if not grant.snapshots:
                 raise AttestError("forbidden", "")
             return self._workspace.snapshots.get(digest)
 
-        with self._service.read() as reader:
-            entry = self._one(grant, reader, query.id)
-            if isinstance(entry.predicate, Decision):
-                self._service.closure(grant, reader, [each.ref for each in entry.predicate.question.roots], None)
-                return _page(
-                    html.verdict_page(
-                        casefile.of_entry(self._workspace, reader, entry, casefile.fetcher(get)), served=True
-                    )
-                )
-            trust = self._workspace.config.trust()
-            mentions = [
-                *self._service.search(grant, reader, Search(mentions=[entry.ref])),
-                *self._service.search(grant, reader, Search(about=entry.ref)),
-            ]
-        lines = [entry_line(each, trust) for each in (entry, *sorted(mentions, key=lambda each: -each.index))]
-        return _page(html.entry_page(entry, lines[0], lines[1:], casefile.fetcher(get)))
+        return details.fetcher(read_snapshot)
 
-    def agents(self, grant: Grant, query: Agents) -> Raw:
-        if grant.tenants is not None:
-            raise AttestError("forbidden", "this page counts every tenant's runs, and this token has only some")
-        selection = evaluation.Selection(task=query.task or None)
-        if query.a and query.b:
-            return _page(
-                html.evaluation_page(
-                    evaluation.compare(self._workspace, query.a, query.b, selection, _silent), served=True
-                )
-            )
-        return _page(
-            html.evaluation_page(
-                evaluation.evaluate(self._workspace, query.a or query.b or None, selection, _silent), served=True
-            )
-        )
-
-    def _one(self, grant: Grant, reader: Reader, prefix: str) -> VerifiedEntry:
-        found = self._service.starting_with(grant, reader, prefix)
-        if len(found) != 1:
-            raise AttestError("unknown-id", "no one entry has that id")
-        return found[0]
-
-    def _listing(self, template: str, found: list[VerifiedEntry], **more: object) -> Raw:
+    def _list_page(self, template: str, entries: list[VerifiedEntry], **variables: object) -> EncodedReply:
+        """Renders a row for each entry. A full page links to the older ones."""
         trust = self._workspace.config.trust()
-        rows = [(entry_line(e, trust), e.predicate if isinstance(e.predicate, Decision) else None) for e in found]
-        return _page(
-            html.render(
-                template, served=True, rows=rows, older=found[-1].index if len(found) == _PAGE else None, **more
-            )
-        )
+        rows = []
+        for entry in entries:
+            decision = entry.predicate if isinstance(entry.predicate, Decision) else None
+            rows.append((entry_line(entry, trust), decision))
+        older = entries[-1].index if len(entries) == _ROWS_PER_PAGE else None
+        return _html_reply(html.render(template, served=True, rows=rows, older=older, **variables))
 
 
-def _page(text: str) -> Raw:
-    return Raw(text.encode(), "text/html; charset=utf-8", html.headers())
+def _search_keys(query: SearchPageQuery) -> list[str]:
+    """Returns a key of the log's index for each field of the form that is filled in."""
+    subject = query.subject.strip()
+    run = query.run.strip()
+    claim = query.claim.strip()
+    keys = []
+    if subject:
+        keys.append(_subject_key(subject))
+    if run:
+        keys.append(Subject.labelled(RUN, run).ref)
+    if claim:
+        keys.append(index.claim_key(claim))
+    if query.status:
+        keys.append(index.status_key(query.status))
+    return keys
 
 
-def _silent(done: int, total: int) -> None:
+def _subject_key(text: str) -> str:
+    """Returns the index's key for a subject that is typed as its ref, as `name:TEXT`, or as the name that it shows."""
+    if is_ref(text):
+        return text
+    if text.startswith("name:"):
+        return Subject.labelled(NAME, text.removeprefix("name:")).ref
+    return index.name_key(text)
+
+
+def _named_subject(ref: str, entries: Iterable[VerifiedEntry]) -> Subject:
+    """Returns the subject with this ref, under the name that the first of these entries to list it gives it."""
+    for entry in entries:
+        for subject in entry.subjects:
+            if subject.ref == ref:
+                return subject
+    return Subject.of(ref)
+
+
+def _newest_first(entries: Iterable[VerifiedEntry]) -> list[VerifiedEntry]:
+    return sorted(entries, key=lambda entry: entry.index, reverse=True)
+
+
+def _html_reply(page: str) -> EncodedReply:
+    return EncodedReply(page.encode(), "text/html; charset=utf-8", html.headers())
+
+
+def _ignore_progress(done: int, total: int) -> None:
     pass

@@ -1,10 +1,10 @@
-"""Version 1 of the HTTP API."""
+"""Version 1 of the HTTP API: each route's parameters, and the call that it makes on the log."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 from starlette.concurrency import run_in_threadpool
 
 from attest.errors import AttestError
@@ -12,168 +12,265 @@ from attest.log.index import KINDS
 from attest.log.reader import Reader
 from attest.model.http_api import messages as api
 from attest.model.http_api.messages import Grant, Size
+from attest.model.results.item_file import Item
 from attest.model.vocabulary import ContentDigest
-from attest.server.routes import Nothing, Raw, Route
+from attest.server.responses import EncodedReply
+from attest.server.routes import NoQuery, Route
 from attest.verify.integrity import VerifiedEntry
-from attest.wire import b64
-from attest.workspace.context import stores
-from attest.workspace.hosting.group_commit import Committer
-from attest.workspace.hosting.service import Search, Service
+from attest.workspace.hosting.group_commit import GroupCommitter
+from attest.workspace.hosting.service import EntrySearch, LogService, consistency_proof
 
-Key = Annotated[str, Meta(max_length=1000)]
-Kind = Literal["evidence", "outcome", "run", "claims", "evaluation", "lifecycle", "seal", "verdict"]
+LookupKey = Annotated[str, Meta(max_length=1000)]
+SearchableKind = Literal["evidence", "outcome", "run", "claims", "evaluation", "lifecycle", "seal", "verdict"]
+
+_SMALL_PAYLOAD_LENGTH = 1 << 14
 
 
-class Since(Struct, frozen=True):
+class SinceQuery(Struct, frozen=True):
+    """The parameter of a route whose reply has a checkpoint, with the proof that it extends the client's."""
+
     since: Annotated[Size, Meta(description="The size of the last checkpoint that the client saw")] = 0
 
 
-class Greeting(Since, frozen=True):
-    signer: Annotated[Key | None, Meta(description="A key's id. It is refused if that key may not append")] = None
+class WelcomeQuery(SinceQuery, frozen=True):
+    """Asks for the checkpoint, and perhaps whether a key may append."""
+
+    signer: Annotated[LookupKey | None, Meta(description="A key's id. It is refused if that key may not append")] = None
 
 
-class Sized(Struct, frozen=True, kw_only=True):
+class TreeQuery(Struct, frozen=True, kw_only=True):
+    """The parameter of a route that can answer for an earlier tree, whose checkpoint the client holds."""
+
     size: Annotated[Size | None, Meta(description="The size of the tree that the proofs are for")] = None
 
 
-class ByIndex(Sized, frozen=True):
+class IndexesQuery(TreeQuery, frozen=True):
+    """Asks for the entries at some indexes."""
+
     index: Annotated[list[Size], Meta(min_length=1, max_length=api.MAX_PAGE)]
 
 
-class ById(Sized, frozen=True):
+class IdQuery(TreeQuery, frozen=True):
+    """Asks for an entry by its id, or by the start of it."""
+
     id: Annotated[str, Meta(pattern="^[0-9a-f]{1,64}$")]
 
 
-class About(Sized, frozen=True):
-    ref: Key
+class AboutQuery(TreeQuery, frozen=True):
+    """Asks for the entries about the subject with this ref."""
+
+    ref: LookupKey
 
 
-class Searching(Sized, frozen=True):
-    kind: list[Kind] = []
-    about: Annotated[Key | None, Meta(description="A subject's ref. Seals and verdicts only mention theirs")] = None
-    mentions: Annotated[list[Key], Meta(max_length=6, description="A ref, claim:ID, status:STATUS or name:TEXT")] = []
+class SearchQuery(TreeQuery, frozen=True):
+    """Asks for one page of the entries that match every filter. With no `kind`, all kinds match."""
+
+    kind: list[SearchableKind] = []
+    about: Annotated[
+        LookupKey | None,
+        Meta(description="A subject's ref. Seals and verdicts only mention theirs"),
+    ] = None
+    mentions: Annotated[
+        list[LookupKey],
+        Meta(max_length=6, description="A ref, claim:ID, status:STATUS or name:TEXT"),
+    ] = []
     before: Size | None = None
     limit: Annotated[int, Meta(ge=1, le=api.MAX_PAGE)] = 50
 
 
-class Including(Sized, frozen=True):
+class InclusionQuery(TreeQuery, frozen=True):
+    """Asks for the proof that the entry at `index` is in the tree."""
+
     index: Size
 
 
-class Linking(Sized, frozen=True):
+class ConsistencyQuery(TreeQuery, frozen=True):
+    """Asks for the proof that the tree extends the one of size `old`."""
+
     old: Size
 
 
-class Digest(Struct, frozen=True):
+class SnapshotQuery(Struct, frozen=True):
+    """Asks for a snapshot by the digest of its content."""
+
     digest: ContentDigest
 
 
-class Tile(Struct, frozen=True):
+class TileQuery(Struct, frozen=True):
+    """Asks for one file of the log's published copy."""
+
     name: Annotated[str, Meta(max_length=200, description="checkpoint, tile/0/000, tile/entries/000 or envelopes/000")]
 
 
-class Api:
-    def __init__(self, service: Service, committer: Committer) -> None:
-        self._service, self._committer = service, committer
+class ApiHandlers:
+    """The handlers of the API's routes. A route's summary says what its handler gives."""
+
+    def __init__(self, service: LogService, committer: GroupCommitter) -> None:
+        self._service = service
+        self._committer = committer
 
     def routes(self) -> list[Route]:
+        """Returns the API's routes, in the order in which the OpenAPI document lists them."""
         return [
-            Route("/v1/log", "The checkpoint, and what the token may read", self.log, Greeting, None, api.Welcome),
-            Route("/v1/entries", "Append one entry", self.append, Since, api.Single, api.Appended),
-            Route("/v1/batches", "Append several entries, all or none", self.append, Since, api.Batch, api.Appended),
-            Route("/v1/seals", "Seal the closure of a subject", self.seal, Since, api.SealRequest, api.SealReply),
-            Route("/v1/closure", "The closure of some roots, unsealed", self.closure, Sized, api.Roots, api.Entries),
-            Route("/v1/entries", "Entries by index", self.at, ByIndex, None, api.Entries),
             Route(
-                "/v1/entries/{id}", "The entries, two at most, whose id starts so", self.by_id, ById, None, api.Entries
+                "/v1/log",
+                self._welcome,
+                WelcomeQuery,
+                reply=api.Welcome,
+                summary="The checkpoint, and what the token may read",
             ),
-            Route("/v1/about", "Every entry about one subject", self.about, About, None, api.Entries),
-            Route("/v1/search", "One page of entries, newest first", self.search, Searching, None, api.Entries),
-            Route("/v1/proofs/inclusion", "An inclusion proof", self.inclusion, Including, None, api.Proof),
-            Route("/v1/proofs/consistency", "A consistency proof", self.consistency, Linking, None, api.Proof),
+            Route(
+                "/v1/entries",
+                self._append,
+                SinceQuery,
+                body=api.Single,
+                reply=api.Appended,
+                summary="Append one entry",
+            ),
+            Route(
+                "/v1/batches",
+                self._append,
+                SinceQuery,
+                body=api.Batch,
+                reply=api.Appended,
+                summary="Append several entries, all or none",
+            ),
+            Route(
+                "/v1/seals",
+                self._seal,
+                SinceQuery,
+                body=api.SealRequest,
+                reply=api.SealReply,
+                summary="Seal the closure of a subject",
+            ),
+            Route(
+                "/v1/closure",
+                self._closure,
+                TreeQuery,
+                body=api.Roots,
+                reply=api.Entries,
+                summary="The closure of some roots, unsealed",
+            ),
+            Route("/v1/entries", self._entries_at, IndexesQuery, reply=api.Entries, summary="Entries by index"),
+            Route(
+                "/v1/entries/{id}",
+                self._entries_by_id,
+                IdQuery,
+                reply=api.Entries,
+                summary="The entries, two at most, whose id starts so",
+            ),
+            Route(
+                "/v1/about", self._entries_about, AboutQuery, reply=api.Entries, summary="Every entry about one subject"
+            ),
+            Route(
+                "/v1/search", self._search, SearchQuery, reply=api.Entries, summary="One page of entries, newest first"
+            ),
+            Route(
+                "/v1/proofs/inclusion", self._inclusion, InclusionQuery, reply=api.Proof, summary="An inclusion proof"
+            ),
+            Route(
+                "/v1/proofs/consistency",
+                self._consistency,
+                ConsistencyQuery,
+                reply=api.Proof,
+                summary="A consistency proof",
+            ),
             Route(
                 "/v1/snapshots/{digest}",
-                "A snapshot. `Attest-Encryption: age` marks one that is encrypted",
-                self.snapshot,
-                Digest,
+                self._snapshot,
+                SnapshotQuery,
+                summary="A snapshot. `Attest-Encryption: age` marks one that is encrypted",
             ),
-            Route("/v1/tiles/{name:path}", "The log as C2SP tiles", self.tile, Tile),
-            Route("/health", "Whether the log can be read", self.health, Nothing, None, api.Health, public=True),
+            Route("/v1/tiles/{name:path}", self._tile, TileQuery, summary="The log as C2SP tiles"),
+            Route("/health", self._health, reply=api.Health, summary="Whether the log can be read", public=True),
         ]
 
-    def log(self, grant: Grant, query: Greeting) -> api.Welcome:
+    def _welcome(self, grant: Grant, query: WelcomeQuery) -> api.Welcome:
         return self._service.welcome(grant, query.since, query.signer)
 
-    async def append(self, grant: Grant, query: Since, body: api.Single | api.Batch) -> api.Appended:
-        items, service = [body.item] if isinstance(body, api.Single) else body.items, self._service
-        # Handing one small entry to a thread would take longer than checking it.
-        is_small = len(items) == 1 and not body.snapshots and len(items[0].envelope.payload) < 1 << 14
-        is_small = is_small and grant.tenants is None
-        entries = (
-            service.take(grant, items, {})
-            if is_small
-            else await run_in_threadpool(service.take, grant, items, body.snapshots)
-        )
-        done = await asyncio.wrap_future(self._committer.submit(entries, query.since))
-        if any(each.predicate.kind == "lifecycle" for each in entries):
-            await run_in_threadpool(stores.carry_out_erasures, service.log, service.workspace.snapshots, entries)
-        return done
+    async def _append(self, grant: Grant, query: SinceQuery, body: api.Single | api.Batch) -> api.Appended:
+        items = [body.item] if isinstance(body, api.Single) else body.items
+        if _is_quick_to_check(grant, items, body.snapshots):
+            entries = self._service.prepare_append(grant, items, body.snapshots)
+        else:
+            entries = await run_in_threadpool(self._service.prepare_append, grant, items, body.snapshots)
+        appended = await asyncio.wrap_future(self._committer.submit(entries, query.since))
+        if any(entry.predicate.kind == "lifecycle" for entry in entries):
+            await run_in_threadpool(self._service.carry_out_erasures, entries)
+        return appended
 
-    def seal(self, grant: Grant, query: Since, body: api.SealRequest) -> api.SealReply:
+    def _seal(self, grant: Grant, query: SinceQuery, body: api.SealRequest) -> api.SealReply:
         return self._service.seal(grant, body, query.since)
 
-    def closure(self, grant: Grant, query: Sized, body: api.Roots) -> api.Entries:
-        return self._listed(query, lambda reader: self._service.closure(grant, reader, body.roots, body.before))
+    def _closure(self, grant: Grant, query: TreeQuery, body: api.Roots) -> api.Entries:
+        with self._service.read(query.size) as reader:
+            return _with_proofs(reader, self._service.closure(grant, reader, body.roots, body.before))
 
-    def at(self, grant: Grant, query: ByIndex) -> api.Entries:
-        return self._listed(query, lambda reader: self._service.at(grant, reader, query.index))
+    def _entries_at(self, grant: Grant, query: IndexesQuery) -> api.Entries:
+        with self._service.read(query.size) as reader:
+            return _with_proofs(reader, self._service.entries_at(grant, reader, query.index))
 
-    def by_id(self, grant: Grant, query: ById) -> api.Entries:
-        return self._listed(query, lambda reader: self._service.starting_with(grant, reader, query.id))
+    def _entries_by_id(self, grant: Grant, query: IdQuery) -> api.Entries:
+        with self._service.read(query.size) as reader:
+            return _with_proofs(reader, self._service.entries_by_id(grant, reader, query.id))
 
-    def about(self, grant: Grant, query: About) -> api.Entries:
-        return self._listed(query, lambda reader: self._service.about(grant, reader, query.ref))
+    def _entries_about(self, grant: Grant, query: AboutQuery) -> api.Entries:
+        with self._service.read(query.size) as reader:
+            return _with_proofs(reader, self._service.entries_about(grant, reader, query.ref))
 
-    def search(self, grant: Grant, query: Searching) -> api.Entries:
-        asked = Search(query.kind or KINDS, query.about, query.mentions, query.before, query.limit)
-        found = self._listed(query, lambda reader: self._service.search(grant, reader, asked))
-        return api.Entries(
-            found.size, found.entries, found.entries[-1].index if len(found.entries) == query.limit else None
-        )
+    def _search(self, grant: Grant, query: SearchQuery) -> api.Entries:
+        search = EntrySearch(query.kind or KINDS, query.about, query.mentions, query.before, query.limit)
+        with self._service.read(query.size) as reader:
+            page = _with_proofs(reader, self._service.search(grant, reader, search))
+        if len(page.entries) == query.limit:
+            return structs.replace(page, next=page.entries[-1].index)
+        return page
 
-    def inclusion(self, grant: Grant, query: Including) -> api.Proof:
+    def _inclusion(self, grant: Grant, query: InclusionQuery) -> api.Proof:
         with self._service.read(query.size) as reader:
             if query.index >= reader.head.size:
                 raise AttestError("unknown-id", f"the log ends before entry {query.index}")
-            return api.Proof(reader.proofs([query.index])[0])
+            (proof,) = reader.proofs([query.index])
+            return api.Proof(proof)
 
-    def consistency(self, grant: Grant, query: Linking) -> api.Proof:
+    def _consistency(self, grant: Grant, query: ConsistencyQuery) -> api.Proof:
         with self._service.read(query.size) as reader:
             if query.old > reader.head.size:
                 raise AttestError("bad-usage", "the old size exceeds the new")
-            return api.Proof(list(map(b64.encode, reader.consistency(query.old))))
+            return api.Proof(consistency_proof(reader, query.old))
 
-    def snapshot(self, grant: Grant, query: Digest) -> Raw:
-        content, encrypted = self._service.snapshot(grant, query.digest)
-        return _download(content, {"Attest-Encryption": "age"} if encrypted else {})
+    def _snapshot(self, grant: Grant, query: SnapshotQuery) -> EncodedReply:
+        content, is_encrypted = self._service.snapshot(grant, query.digest)
+        headers = {"Attest-Encryption": "age"} if is_encrypted else {}
+        return _download(content, headers)
 
-    def tile(self, grant: Grant, query: Tile) -> Raw:
+    def _tile(self, grant: Grant, query: TileQuery) -> EncodedReply:
         content = self._service.tile(grant, query.name)
         if query.name == "checkpoint":
-            return Raw(content, "text/plain; charset=utf-8")
-        return _download(
-            content, {"Cache-Control": "private, max-age=31536000, immutable"} if query.name.startswith("tile/") else {}
-        )
+            return EncodedReply(content, "text/plain; charset=utf-8")
+        if query.name.startswith("tile/"):
+            return _download(content, {"Cache-Control": "private, max-age=31536000, immutable"})
+        return _download(content, {})
 
-    def health(self, grant: None, query: Nothing) -> api.Health:
+    def _health(self, grant: None, query: NoQuery) -> api.Health:
         with self._service.read():
-            return api.Health(True)
-
-    def _listed(self, query: Sized, find: Callable[[Reader], list[VerifiedEntry]]) -> api.Entries:
-        with self._service.read(query.size) as reader:
-            return api.Entries(reader.head.size, reader.logged_at([each.index for each in find(reader)]))
+            return api.Health(ok=True)
 
 
-def _download(content: bytes, headers: dict[str, str]) -> Raw:
-    """Whatever it holds, a browser must not run it."""
-    return Raw(content, "application/octet-stream", {"Content-Disposition": "attachment", **headers})
+def _is_quick_to_check(grant: Grant, items: Sequence[Item], snapshots: dict[str, str]) -> bool:
+    """True for one small item, which takes less time to check than to hand to a thread.
+
+    With snapshots, or a token of only some tenants, the checks may have to wait for storage.
+    """
+    if len(items) != 1 or snapshots or grant.tenants is not None:
+        return False
+    return len(items[0].envelope.payload) < _SMALL_PAYLOAD_LENGTH
+
+
+def _with_proofs(reader: Reader, entries: Sequence[VerifiedEntry]) -> api.Entries:
+    return api.Entries(reader.head.size, reader.logged_at([entry.index for entry in entries]))
+
+
+def _download(content: bytes, headers: dict[str, str]) -> EncodedReply:
+    """Returns content as a file to save. Whatever it holds, a browser must not run it."""
+    return EncodedReply(content, "application/octet-stream", {"Content-Disposition": "attachment", **headers})

@@ -1,9 +1,11 @@
-"""Appends that arrive while one commit is under way share the next."""
+"""Appends entries from one thread, so that requests which arrive during a commit can all share the next."""
 
 import queue
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+
+from msgspec import Struct
 
 from attest.errors import AttestError
 from attest.log.log import Log
@@ -12,54 +14,89 @@ from attest.model.trust.types import Trust
 from attest.verify.integrity import SignedEntry
 from attest.wire import b64
 
-_Job = tuple[Sequence[SignedEntry], int, "Future[api.Appended]"]
-_MAX_JOBS = 512
+_MAX_JOBS_PER_COMMIT = 512
 
 
-class Committer:
-    def __init__(self, log: Log, trust: Callable[[], Trust], on_commit: Callable[[int], None]) -> None:
-        self._log, self._trust, self._on_commit = log, trust, on_commit
-        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
-        self._thread = threading.Thread(target=self._work, name="committer", daemon=True)
+class _AppendJob(Struct, frozen=True):
+    """One request's entries, the size of the last checkpoint that its client saw, and where its reply goes."""
+
+    entries: Sequence[SignedEntry]
+    since: int
+    reply: Future[api.Appended]
+
+
+class GroupCommitter:
+    """A thread that appends whatever is waiting in one commit.
+
+    It calls `load_trust` before each commit, and `on_commit` after it with the number of new entries.
+    """
+
+    def __init__(self, log: Log, load_trust: Callable[[], Trust], on_commit: Callable[[int], None]) -> None:
+        self._log = log
+        self._load_trust = load_trust
+        self._on_commit = on_commit
+        # None tells the thread to stop.
+        self._queue: queue.SimpleQueue[_AppendJob | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._run, name="committer", daemon=True)
         self._thread.start()
 
-    def submit(self, entries: Sequence[SignedEntry], since: int) -> "Future[api.Appended]":
-        done: Future[api.Appended] = Future()
-        done.set_running_or_notify_cancel()
-        self._jobs.put((entries, since, done))
-        return done
+    def submit(self, entries: Sequence[SignedEntry], since: int) -> Future[api.Appended]:
+        """Queues entries to be appended, all or none. The reply will have a consistency proof from the size `since`."""
+        reply: Future[api.Appended] = Future()
+        # A running future cannot be cancelled, so the thread can always set its result.
+        reply.set_running_or_notify_cancel()
+        self._queue.put(_AppendJob(entries, since, reply))
+        return reply
 
     def close(self) -> None:
-        self._jobs.put(None)
+        """Commits what has been submitted, and stops the thread."""
+        self._queue.put(None)
         self._thread.join()
 
-    def _work(self) -> None:
+    def _run(self) -> None:
         while True:
-            taken = [self._jobs.get()]
-            while len(taken) < _MAX_JOBS and not self._jobs.empty():
-                taken.append(self._jobs.get())
-            jobs = [each for each in taken if each is not None]
-            try:
-                self._commit(jobs)
-            except Exception as error:
-                for done in (each for _, _, each in jobs if not each.done()):
-                    done.set_exception(error)
-            if len(jobs) < len(taken):
+            waiting = self._take_waiting()
+            jobs = [job for job in waiting if job is not None]
+            if jobs:
+                self._commit_or_fail(jobs)
+            if None in waiting:
                 return
 
-    def _commit(self, jobs: list[_Job]) -> None:
-        if not jobs:
-            return
-        results = self._log.append_each([entries for entries, _, _ in jobs], self._trust())
-        placed = [each for result in results if not isinstance(result, AttestError) for each in result.values()]
-        self._on_commit(sum(each.new for each in placed))
+    def _take_waiting(self) -> list[_AppendJob | None]:
+        """Waits until the queue has something, and takes as much of it as one commit may hold."""
+        waiting = [self._queue.get()]
+        while len(waiting) < _MAX_JOBS_PER_COMMIT and not self._queue.empty():
+            waiting.append(self._queue.get())
+        return waiting
+
+    def _commit_or_fail(self, jobs: list[_AppendJob]) -> None:
+        """Commits the jobs. An error goes to every job that has no reply yet, and the thread lives on."""
+        try:
+            self._commit(jobs)
+        except Exception as error:
+            for job in jobs:
+                if not job.reply.done():
+                    job.reply.set_exception(error)
+
+    def _commit(self, jobs: list[_AppendJob]) -> None:
+        """Appends the jobs' entries, and gives each job its proofs or its refusal."""
+        results = self._log.append_each([job.entries for job in jobs], self._load_trust())
+        accepted = [result for result in results if not isinstance(result, AttestError)]
+        places = [place for result in accepted for place in result.values()]
+        self._on_commit(sum(1 for place in places if place.new))
+
         with self._log.read() as reader:
-            indexes = [each.index for each in placed]
-            proofs = dict(zip(indexes, reader.proofs(indexes), strict=True))
-            links = reader.consistencies({since for _, since, _ in jobs})
-        for (_, since, done), result in zip(jobs, results, strict=True):
+            indexes = [place.index for place in places]
+            inclusion_proofs = dict(zip(indexes, reader.proofs(indexes), strict=True))
+            consistency_proofs = reader.consistencies({job.since for job in jobs})
+
+        for job, result in zip(jobs, results, strict=True):
             if isinstance(result, AttestError):
-                done.set_exception(result)
-            else:
-                entries = [api.Inclusion(i, each.index, each.new, proofs[each.index]) for i, each in result.items()]
-                done.set_result(api.Appended(reader.note, list(map(b64.encode, links[since])), entries))
+                job.reply.set_exception(result)
+                continue
+            inclusions = [
+                api.Inclusion(entry_id, place.index, place.new, inclusion_proofs[place.index])
+                for entry_id, place in result.items()
+            ]
+            consistency = [b64.encode(node) for node in consistency_proofs[job.since]]
+            job.reply.set_result(api.Appended(reader.note, consistency, inclusions))
