@@ -1,11 +1,11 @@
-"""Evidence from one machine to another's log: `--out` there, `import` here."""
+"""Moves evidence from one machine to another's log: `--out` writes a file of items, and `import` logs them."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
-from attest.collect import globs as paths
+from attest.collect import globs
 from attest.errors import AttestError, IntegrityError
 from attest.files import locked, read_file, shown, write_durably
 from attest.model.results.item_file import MAX_BYTES, MEDIA_TYPE, MEDIA_TYPE_STEM, Item, ItemFile, load_items
@@ -18,9 +18,18 @@ from attest.verify.integrity import SignedEntry, open_signed
 from attest.wire import b64
 from attest.workspace.context.context import WorkspaceContext
 
+_MAX_SHOWN_NAME = 100
+
 
 class Arrival(Struct, frozen=True):
-    """`new` is false for an item that the log already had."""
+    """An item that was imported.
+
+    Attributes:
+        id: The entry's id.
+        polarity: That of the evidence. An outcome refutes if it is `failed` or `blocked`, and has None if `done`.
+        signer: The name that the trust file has for its key.
+        new: False if the log already had it.
+    """
 
     id: str
     polarity: Polarity | None
@@ -29,105 +38,123 @@ class Arrival(Struct, frozen=True):
 
 
 class Outbox:
-    """A second item joins the first. Replacing it would let a retry erase a failure."""
+    """The file that `--out` names. Items are added to it, because replacing it would let a retry erase a failure."""
 
     def __init__(self, workspace: WorkspaceContext, spec: PathLike) -> None:
         self._workspace = workspace
         self._path = workspace.outputs.destination(spec, "file of items", MEDIA_TYPE_STEM)
-        self._before = self._held()
+        self._at_start = self._read()
         workspace.outputs.exclude([self._path])
 
-    def add(self, entry: SignedEntry, name: str, snapshots: Sequence[bytes]) -> None:
+    def add(self, entry: SignedEntry, signer_name: str, snapshots: Sequence[bytes]) -> None:
+        """Adds an entry and its snapshots. Puts back what the file held at the start, if that has gone since."""
         # The command that ran meanwhile may have cleaned the directory out.
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with locked(self._path.parent):
-            held, before = self._held(), self._before
-            items = [*(each for each in before.items if each not in held.items), *held.items]
-            items.append(Item(entry.envelope, b64.encode(entry.spki), name))
-            contents = before.snapshots | held.snapshots | {content_ref(each): b64.encode(each) for each in snapshots}
-            write_durably(self._path, ItemFile(MEDIA_TYPE, items, contents).to_bytes())
+            present = self._read()
+            lost = [item for item in self._at_start.items if item not in present.items]
+            items = [*lost, *present.items, Item(entry.envelope, b64.encode(entry.spki), signer_name)]
+            new_snapshots = {content_ref(content): b64.encode(content) for content in snapshots}
+            all_snapshots = self._at_start.snapshots | present.snapshots | new_snapshots
+            write_durably(self._path, ItemFile(MEDIA_TYPE, items, all_snapshots).to_bytes())
         if len(items) > 1:
             self._workspace.notify(f"{shown(self._path)} now holds {len(items)} items")
         self._workspace.outputs.keep_out_of_tree(self._path)
 
-    def _held(self) -> ItemFile:
+    def _read(self) -> ItemFile:
+        """Returns what the file holds. One that is missing or blank holds nothing."""
         data = read_file(self._path, "file of items", MAX_BYTES) if self._path.exists() else b""
-        return load_items(data, shown(self._path)) if data.strip() else ItemFile(MEDIA_TYPE, [], {})
+        if not data.strip():
+            return ItemFile(MEDIA_TYPE, [], {})
+        return load_items(data, shown(self._path))
 
 
 def import_items(
     workspace: WorkspaceContext, specs: Sequence[PathLike], trust_spec: PathLike | None = None
 ) -> list[Arrival]:
-    """All or none. Items are logged in the order of their times, whichever file they came in."""
+    """Logs the items in the files that these paths or patterns name: all of them, or none.
+
+    They are logged in the order of their times, whichever file they came in.
+    """
     if workspace.writer.in_batch:
         raise AttestError("bad-usage", "an import is a batch of its own", "import outside the `with` block")
-    trust, files = workspace.config.trust(trust_spec), _files(workspace, specs)
+    trust = workspace.config.trust(trust_spec)
+    files = _find_files(workspace, specs)
     entries: dict[str, SignedEntry] = {}
     snapshots: dict[str, bytes] = {}
-    strangers: dict[str, tuple[str, Path]] = {}
+    # By key id, the words that tell the user who this is.
+    unknown_signers: dict[str, str] = {}
     for path in files:
-        loaded = load_items(read_file(path, "file of items", MAX_BYTES), shown(path))
-        if not loaded.items:
+        item_file = load_items(read_file(path, "file of items", MAX_BYTES), shown(path))
+        if not item_file.items:
             raise AttestError("bad-items", f"{shown(path)} holds no item", "was it edited?")
-        for number, item in enumerate(loaded.items, start=1):
-            entry = _open(item, loaded, snapshots, f"{shown(path)}, item {number}")
+        for number, item in enumerate(item_file.items, start=1):
+            entry, contents = _open_item(item, item_file, f"{shown(path)}, item {number}")
             entries.setdefault(entry.id, entry)
-            if trust.owner(entry.predicate.signer) is None:
-                strangers.setdefault(entry.predicate.signer, (item.name[:100], path))
-    if strangers:
-        raise _unknown_signers(strangers)
-    ordered = sorted(entries.values(), key=lambda entry: time_of(entry.predicate))
-    new = workspace.writer.submit_all(ordered, trust, snapshots.values())
+            snapshots |= contents
+            key_id = entry.predicate.signer
+            if trust.owner(key_id) is None:
+                description = f"'{item.name[:_MAX_SHOWN_NAME]}' (key {short(key_id)}, in {shown(path)})"
+                unknown_signers.setdefault(key_id, description)
+    if unknown_signers:
+        raise AttestError(
+            "untrusted-signer",
+            f"nothing was imported, since these signers are not trusted here: {'; '.join(unknown_signers.values())}",
+            "get each public key from its owner, and run `attest trust add NAME --role ROLE --key NAME.pub`",
+        )
+    oldest_first = sorted(entries.values(), key=lambda entry: time_of(entry.predicate))
+    new_ids = workspace.writer.submit_all(oldest_first, trust, snapshots.values())
     workspace.outputs.exclude(files)
-    return [_arrival(each, trust, each.id in new) for each in ordered]
+    return [_arrival(entry, trust, new=entry.id in new_ids) for entry in oldest_first]
 
 
-def _files(workspace: WorkspaceContext, specs: Sequence[PathLike]) -> list[Path]:
+def _find_files(workspace: WorkspaceContext, specs: Sequence[PathLike]) -> list[Path]:
+    """Returns the files to import. Every pattern must match, since a missing file may be the one with the failure."""
     files: list[Path] = []
     for spec in specs:
-        found = paths.matching(str(spec), workspace.cwd)
-        if not found:
+        matches = globs.matching(str(spec), workspace.cwd)
+        if not matches:
             hint = "name the files in it, as DIR/*.json" if (workspace.cwd / spec).is_dir() else "was it downloaded?"
             raise AttestError("unreadable-file", f"{spec}: no file of items is there", hint)
-        files += found
+        files += matches
     if not files:
         raise AttestError("bad-usage", "there is nothing to import", "name the files that --out wrote")
-    return paths.distinct(files)
+    return globs.distinct(files)
 
 
-def _open(item: Item, file: ItemFile, snapshots: dict[str, bytes], place: str) -> SignedEntry:
-    """Checks an item, and adds its snapshots to `snapshots`."""
+def _open_item(item: Item, item_file: ItemFile, place: str) -> tuple[SignedEntry, dict[str, bytes]]:
+    """Checks an item's signature and snapshots, and returns the entry with its snapshots by digest."""
     hint = "get the file again from the job that made it; nothing was imported"
     try:
         entry = open_signed(item.envelope, b64.decode(item.verifier))
-        said = entry.predicate
-        if not isinstance(said, Evidence | Outcome):
-            raise AttestError("not-allowed", f"{place}: a {said.kind} entry cannot be imported", "log it here")
-        for digest in [each.digest for each in said.snapshots] if isinstance(said, Evidence) else ():
-            if digest not in file.snapshots:
-                raise IntegrityError("incomplete", f"its snapshot {short_ref(digest)} is left out")
-            snapshots[digest] = b64.decode(file.snapshots[digest])
-            if content_ref(snapshots[digest]) != digest:
-                raise IntegrityError("bad-snapshot", f"its snapshot {short_ref(digest)} was altered")
+        predicate = entry.predicate
+        if isinstance(predicate, Evidence):
+            return entry, {snapshot.digest: _content_of(snapshot.digest, item_file) for snapshot in predicate.snapshots}
+        if isinstance(predicate, Outcome):
+            return entry, {}
     except ValueError:
         raise IntegrityError("malformed-entry", f"{place}: it holds bad base64", hint) from None
     except IntegrityError as error:
         raise IntegrityError(error.code, f"{place}: {error.message}", hint) from None
-    return entry
+    raise AttestError("not-allowed", f"{place}: a {predicate.kind} entry cannot be imported", "log it here")
 
 
-def _unknown_signers(strangers: dict[str, tuple[str, Path]]) -> AttestError:
-    who = "; ".join(f"'{name}' (key {short(key)}, in {shown(path)})" for key, (name, path) in strangers.items())
-    return AttestError(
-        "untrusted-signer",
-        f"nothing was imported, since these signers are not trusted here: {who}",
-        "get each public key from its owner, and run `attest trust add NAME --role ROLE --key NAME.pub`",
-    )
+def _content_of(digest: str, item_file: ItemFile) -> bytes:
+    if digest not in item_file.snapshots:
+        raise IntegrityError("incomplete", f"its snapshot {short_ref(digest)} is left out")
+    content = b64.decode(item_file.snapshots[digest])
+    if content_ref(content) != digest:
+        raise IntegrityError("bad-snapshot", f"its snapshot {short_ref(digest)} was altered")
+    return content
 
 
-def _arrival(entry: SignedEntry, trust: Trust, new: bool) -> Arrival:
-    said, owner = entry.predicate, trust.owner(entry.predicate.signer)
+def _arrival(entry: SignedEntry, trust: Trust, *, new: bool) -> Arrival:
+    predicate = entry.predicate
+    owner = trust.owner(predicate.signer)
     assert owner is not None
-    bad_outcome = isinstance(said, Outcome) and said.state != "done"
-    polarity = said.polarity if isinstance(said, Evidence) else "refutes" if bad_outcome else None
+    polarity: Polarity | None = None
+    if isinstance(predicate, Evidence):
+        polarity = predicate.polarity
+    elif isinstance(predicate, Outcome) and predicate.state != "done":
+        polarity = "refutes"
     return Arrival(entry.id, polarity, owner.name, new)

@@ -1,4 +1,4 @@
-"""Statements about the work or about other entries: outcomes, revocations, supersessions and bindings."""
+"""Logs statements about the work or about other entries: outcomes, revocations, erasures and bindings."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from attest.collect.redact import Redactor
 from attest.errors import AttestError, suggest
-from attest.model.statements.predicates import Evidence, Lifecycle, Outcome, needed_of
+from attest.model.statements.predicates import AnyPredicate, Evidence, Lifecycle, Outcome, needed_of
 from attest.model.statements.subject import Subject, entry_ref, key_ref, short
 from attest.model.trust.types import Trust
 from attest.model.vocabulary import OutcomeState
@@ -16,102 +16,109 @@ from attest.workspace.capture.evidence import Capture
 from attest.workspace.capture.signer import CaptureOptions
 from attest.workspace.context.context import WorkspaceContext
 
+_SHORTEST_KEY_PREFIX = 4
 
-def outcome(workspace: WorkspaceContext, request: CaptureOptions, state: OutcomeState, reason: str | None) -> str:
+
+def outcome(workspace: WorkspaceContext, options: CaptureOptions, state: OutcomeState, reason: str | None) -> str:
+    """Logs what the actor says happened (`done`, `failed` or `blocked`), and returns the entry's id."""
     if state not in get_args(OutcomeState):
         raise AttestError("bad-usage", f"'{state}' is not an outcome", suggest(state, get_args(OutcomeState)))
-    capture = Capture(workspace, request)
-    said = Outcome(
+    capture = Capture(workspace, options)
+    predicate = Outcome(
         **capture.key.stamp(),
         state=state,
         scope=capture.scope,
         observed_at=datetime.now(UTC),
         reason=capture.redactor.text(reason) if reason else None,
     )
-    return capture.submit([capture.subject([]) or workspace.tree.fingerprint()], said).id
+    subject = capture.subject([]) or workspace.tree.fingerprint()
+    return capture.submit([subject], predicate).id
 
 
 def revoke(workspace: WorkspaceContext, entry_id: str, *, reason: str, clear: bool, signer: str) -> str:
-    return _withdraw(
-        workspace, workspace.writer.find(entry_id), signer, action="revoke", reason=_required(reason), clear=clear
-    )
+    """Stops an entry from supporting, and returns the revocation's id. With `clear`, its bad news is lifted too."""
+    target = workspace.writer.find(entry_id)
+    _require_reason(reason)
+    return _withdraw(workspace, target, signer, action="revoke", reason=reason, clear=clear)
 
 
 def supersede(workspace: WorkspaceContext, old: str, new: str, *, reason: str | None, clear: bool, signer: str) -> str:
-    reason = _required(reason) if clear else reason
+    """Revokes the entry `old`, naming `new` as its replacement, and returns the id. Only `clear` needs a reason."""
+    if clear:
+        _require_reason(reason)
     replacement = workspace.writer.find(new).id
-    return _withdraw(
-        workspace,
-        workspace.writer.find(old),
-        signer,
-        action="supersede",
-        reason=reason,
-        clear=clear,
-        replacement=replacement,
-    )
+    target = workspace.writer.find(old)
+    return _withdraw(workspace, target, signer, action="supersede", reason=reason, clear=clear, replacement=replacement)
 
 
 def revoke_key(workspace: WorkspaceContext, which: str, *, reason: str, clear: bool, signer: str) -> tuple[str, str]:
-    """Returns the ids of the revocation and of the key."""
+    """Stops all that a key signed from supporting, and returns the ids of the revocation and of the key.
+
+    `which` is a principal's name, a Sigstore identity, or a key's id or the start of one.
+    """
     trust = workspace.config.trust()
     key_id = _key_named(which, trust)
-    owner = trust.owner(key_id)
-    what = "identity" if owner and key_id in owner.identities else "key"
-    ref = owner.refs[key_id] if owner else key_ref(key_id)
-    subject = Subject.of(ref, f"{what} {short(key_id)}" + (f" of {owner.name}" if owner else ""))
-    return log_lifecycle(workspace, subject, signer, action="revoke", reason=_required(reason), clear=clear), key_id
+    subject = _key_subject(key_id, trust)
+    _require_reason(reason)
+    revocation_id = log_lifecycle(workspace, subject, signer, action="revoke", reason=reason, clear=clear)
+    return revocation_id, key_id
 
 
 def erase(
     workspace: WorkspaceContext, entry_id: str, names: Sequence[str], *, reason: str, signer: str
 ) -> tuple[str, list[str]]:
-    """Returns the erasure's id, and the names of the snapshots. With no `names`, all that can go."""
+    """Erases an entry's snapshots, and returns the erasure's id and their names.
+
+    With no `names`, it erases all that no verdict needs.
+    """
     target = workspace.writer.find(entry_id)
-    said = target.predicate
-    held = {each.name: each.digest for each in said.snapshots} if isinstance(said, Evidence) else {}
-    for name in (each for each in names if each not in held):
-        raise AttestError("unknown-snapshot", f"this entry has no snapshot '{name}'", suggest(name, held))
-    chosen = list(names) or [name for name, digest in held.items() if digest not in needed_of(said)]
+    predicate = target.predicate
+    snapshots = predicate.snapshots if isinstance(predicate, Evidence) else []
+    digests = {snapshot.name: snapshot.digest for snapshot in snapshots}
+    for name in names:
+        if name not in digests:
+            raise AttestError("unknown-snapshot", f"this entry has no snapshot '{name}'", suggest(name, digests))
+    chosen = list(names) or [name for name, digest in digests.items() if digest not in needed_of(predicate)]
     if not chosen:
         raise AttestError("unknown-snapshot", "this entry has no snapshot that can be erased", "its facts cannot be")
-    subject, digests = Subject.of(entry_ref(target.id), f"entry {short(target.id)}"), {held[each] for each in chosen}
-    return log_lifecycle(
-        workspace, subject, signer, action="erase", reason=_required(reason), erases=tuple(sorted(digests))
-    ), chosen
+    _require_reason(reason)
+    erases = tuple(sorted({digests[name] for name in chosen}))
+    erasure_id = log_lifecycle(workspace, _entry_subject(target), signer, action="erase", reason=reason, erases=erases)
+    return erasure_id, chosen
 
 
-def bind(workspace: WorkspaceContext, request: CaptureOptions, entry_id: str, *, refutes: bool) -> str:
-    """Binds to each of the item's own subjects unless told one, and returns the first binding's id."""
+def bind(workspace: WorkspaceContext, options: CaptureOptions, entry_id: str, *, refutes: bool) -> str:
+    """Ties a logged item to claims, and returns the first binding's id.
+
+    Without a subject, there is one binding for each of the item's own. An item that refutes is bound as a refutation.
+    """
     target = workspace.writer.find(entry_id)
-    capture = Capture(workspace, request)
+    capture = Capture(workspace, options)
     claims = capture.claims()
-    against = refutes or (isinstance(target.predicate, Evidence) and target.predicate.polarity == "refutes")
-    chosen = capture.subject(claims)
-    fields: dict[str, Any] = {
-        "target": target.id,
-        "claims": tuple(claims),
-        "polarity": "refutes" if against else "supports",
-    }
+    target_refutes = isinstance(target.predicate, Evidence) and target.predicate.polarity == "refutes"
+    polarity = "refutes" if refutes or target_refutes else "supports"
+    chosen_subject = capture.subject(claims)
+    subjects = target.subjects if chosen_subject is None else [chosen_subject]
     with workspace.writer.batch():
-        ids = [
-            log_lifecycle(workspace, work, request.signer, action="bind", **fields)
-            for work in ([chosen] if chosen else target.subjects)
+        binding_ids = [
+            log_lifecycle(
+                workspace,
+                subject,
+                options.signer,
+                action="bind",
+                target=target.id,
+                claims=tuple(claims),
+                polarity=polarity,
+            )
+            for subject in subjects
         ]
-    return ids[0]
-
-
-def _withdraw(workspace: WorkspaceContext, old: SignedEntry | VerifiedEntry, signer: str, **fields: Any) -> str:
-    logged = log_lifecycle(workspace, Subject.of(entry_ref(old.id), f"entry {short(old.id)}"), signer, **fields)
-    said = old.predicate
-    bad_news = getattr(said, "polarity", None) == "refutes" or (isinstance(said, Outcome) and said.state != "done")
-    if bad_news and not fields["clear"]:
-        workspace.notify(f"{short(old.id)} is bad news, which still counts; only `--as admin --clear` lifts it")
-    return logged
+    return binding_ids[0]
 
 
 def log_lifecycle(
     workspace: WorkspaceContext, subject: Subject, signer: str, *, reason: str | None = None, **fields: Any
 ) -> str:
+    """Signs and logs a `Lifecycle` statement with these fields and a redacted reason, and returns its id."""
     trust = workspace.config.trust()
     key = workspace.signer(signer, trust)
     reason = _redactor(workspace).text(reason) if reason else None
@@ -120,8 +127,36 @@ def log_lifecycle(
     return entry.id
 
 
+def _withdraw(
+    workspace: WorkspaceContext, target: SignedEntry | VerifiedEntry, signer: str, *, clear: bool, **fields: Any
+) -> str:
+    """Logs a revocation or supersession of `target`, and warns if it leaves bad news standing."""
+    withdrawal_id = log_lifecycle(workspace, _entry_subject(target), signer, clear=clear, **fields)
+    if _is_bad_news(target.predicate) and not clear:
+        workspace.notify(f"{short(target.id)} is bad news, which still counts; only `--as admin --clear` lifts it")
+    return withdrawal_id
+
+
+def _is_bad_news(predicate: AnyPredicate) -> bool:
+    if isinstance(predicate, Outcome):
+        return predicate.state != "done"
+    return isinstance(predicate, Evidence | Lifecycle) and predicate.polarity == "refutes"
+
+
+def _entry_subject(entry: SignedEntry | VerifiedEntry) -> Subject:
+    return Subject.of(entry_ref(entry.id), f"entry {short(entry.id)}")
+
+
+def _key_subject(key_id: str, trust: Trust) -> Subject:
+    owner = trust.owner(key_id)
+    if owner is None:
+        return Subject.of(key_ref(key_id), f"key {short(key_id)}")
+    kind = "identity" if key_id in owner.identities else "key"
+    return Subject.of(owner.refs[key_id], f"{kind} {short(key_id)} of {owner.name}")
+
+
 def _redactor(workspace: WorkspaceContext) -> Redactor:
-    """A broken contract must not stand in the way of revoking a leaked key."""
+    """Returns the redactor, without the contract's patterns if it is broken: a leaked key must still be revocable."""
     try:
         contract = workspace.contracts.load_if_any()
     except AttestError as error:
@@ -130,25 +165,34 @@ def _redactor(workspace: WorkspaceContext) -> Redactor:
     return workspace.config.redactor(contract.redact if contract else ())
 
 
-def _required(reason: str | None) -> str:
+def _require_reason(reason: str | None) -> None:
     if not reason or not reason.strip():
         raise AttestError("bad-usage", "this needs a reason", "say why with --reason; auditors will read it")
-    return reason
 
 
 def _key_named(which: str, trust: Trust) -> str:
-    known = [key_id for each in trust.principals.values() for key_id in each.refs]
-    if which in trust.principals:
-        found = list(trust.principals[which].refs)
-    elif named := [i.id for each in trust.principals.values() for i in each.identities.values() if i.identity == which]:
-        found = named
-    elif re.fullmatch("[0-9a-fA-F]{64}", which):
-        found = [which.lower()]
-    else:
-        found = [key_id for key_id in known if len(which) >= 4 and key_id.startswith(which.lower())]
-    if not found:
+    """Returns the id of the one key that `which` names. Raises `unknown-key` or `ambiguous-id`."""
+    key_ids = _keys_matching(which, trust)
+    if not key_ids:
         raise AttestError("unknown-key", f"no principal or key is named '{which}'", suggest(which, trust.principals))
-    if len(found) > 1:
-        hint = f"name one by its id: {', '.join(map(short, found))}"
-        raise AttestError("ambiguous-id", f"'{which}' names {len(found)} keys", hint)
-    return found[0]
+    if len(key_ids) > 1:
+        hint = f"name one by its id: {', '.join(map(short, key_ids))}"
+        raise AttestError("ambiguous-id", f"'{which}' names {len(key_ids)} keys", hint)
+    return key_ids[0]
+
+
+def _keys_matching(which: str, trust: Trust) -> list[str]:
+    """Reads `which` as the first of these that fits: a principal, an identity, a whole id, the start of an id."""
+    if which in trust.principals:
+        return list(trust.principals[which].refs)
+    principals = trust.principals.values()
+    identities = [identity for principal in principals for identity in principal.identities.values()]
+    identity_ids = [identity.id for identity in identities if identity.identity == which]
+    if identity_ids:
+        return identity_ids
+    # A whole id need not be in the trust file.
+    if re.fullmatch("[0-9a-fA-F]{64}", which):
+        return [which.lower()]
+    if len(which) < _SHORTEST_KEY_PREFIX:
+        return []
+    return [key_id for principal in principals for key_id in principal.refs if key_id.startswith(which.lower())]

@@ -1,4 +1,4 @@
-"""Starting a run, and logging what it has changed."""
+"""Starts a run, and logs what it has changed. Changes are measured from a baseline that the start keeps."""
 
 import os
 from collections.abc import Collection, Sequence
@@ -13,6 +13,7 @@ from attest.collect.tree.run_changes import Baseline, observe_changes, take_base
 from attest.errors import AttestError, suggest
 from attest.files import hash_file, shown
 from attest.model.contract.conduct_rules import Paths
+from attest.model.contract.types import Contract
 from attest.model.statements.predicates import Input, RunStart, Snapshot
 from attest.model.statements.question import RUN_KEY
 from attest.model.statements.subject import RUN, Subject, content_ref
@@ -24,10 +25,11 @@ from attest.workspace.capture.signer import CaptureOptions
 from attest.workspace.context.context import WorkspaceContext
 
 MAX_INPUTS = 10_000
+_BASELINE_SNAPSHOT = "baseline"
 
 
 class RunOptions(Struct, frozen=True):
-    """What a run is, as whoever starts it says."""
+    """The options of `attest start`, which describe the run. `began` is its time, if that is not now."""
 
     task: str
     actor: str
@@ -38,6 +40,16 @@ class RunOptions(Struct, frozen=True):
 
 
 class Started(Struct, frozen=True):
+    """A run whose start was just logged.
+
+    Attributes:
+        id: The id of the start's entry.
+        run: The run's id, for `--run`.
+        tree: The ref of the tree that it starts from.
+        contract: The digest of the contract that it pins, if there is one.
+        inputs: The files that were declared as its inputs, with their digests.
+    """
+
     id: str
     run: str
     tree: str
@@ -46,87 +58,121 @@ class Started(Struct, frozen=True):
 
 
 def new_id() -> str:
+    """Returns an id for a run, made of the time and a random part."""
     return f"run-{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
 
 
 def start(
     workspace: WorkspaceContext,
-    request: CaptureOptions,
-    brief: RunOptions,
+    options: CaptureOptions,
+    run_options: RunOptions,
     after: str | None = None,
     touched: Collection[str] = (),
 ) -> Started:
-    """A run that comes `after` another answers for that one's changes too, but for the files `touched` since."""
-    name = request.run or (request.scope or {}).get(RUN_KEY) or new_id()
-    capture = Capture(workspace, structs.replace(request, run=name))
-    contract, redact = capture.contract, capture.redactor.text
-    if not (brief.task.strip() and brief.actor.strip()):
-        raise AttestError("bad-usage", "a run needs a task and an actor", "is a shell variable unset?")
-    if contract and contract.risks and brief.risk not in (None, *contract.risks):
-        raise AttestError(
-            "bad-usage", f"the contract has no risk '{brief.risk}'", suggest(brief.risk or "", contract.risks)
-        )
-    inputs = [Input(*each) for spec in brief.inputs for each in _files_in(workspace, workspace.cwd / spec)]
-    if len(inputs) > MAX_INPUTS:
-        raise AttestError("too-large", f"a run may declare {MAX_INPUTS:,} files", "declare an archive, or fewer")
+    """Logs the start of a run, with its inputs, the tree's baseline and the contract, which it pins.
+
+    A run that comes `after` another answers for that one's forbidden changes too, except in the files `touched` since.
+    """
+    run = options.run or (options.scope or {}).get(RUN_KEY) or new_id()
+    capture = Capture(workspace, structs.replace(options, run=run))
+    contract = capture.contract
+    _check_run_options(run_options, contract)
+    inputs = _declared_inputs(workspace, run_options.inputs)
+
     rules = contract.plan().rules(Paths) if contract else []
-    guarded = [each for rule in rules for each in rule.must_not_change if not each.startswith("!")]
-    baseline = take_baseline(
-        workspace.tree, guarded, workspace.private_paths(), lines=any(e.keep_uncommitted for e in rules)
-    )
+    baseline = _first_baseline(workspace, rules)
     if after is not None:
-        older = _baseline_of(workspace, after).files
-        changed = {path for path, _ in older.items() ^ baseline.files.items()}.difference(touched)
-        breached = {path for path in changed if any(each.forbids(path) for each in rules)}
-        files = {path: each for path, each in baseline.files.items() if path not in breached}
-        baseline = structs.replace(baseline, files=files | {path: older[path] for path in breached & older.keys()})
-    kept = {"baseline": msgspec.json.encode(baseline), **({"contract": contract.text.encode()} if contract else {})}
-    said = RunStart(
+        baseline = _with_earlier_breaches(baseline, _baseline_of(workspace, after), rules, touched)
+    contents = {_BASELINE_SNAPSHOT: msgspec.json.encode(baseline)}
+    if contract is not None:
+        contents["contract"] = contract.text.encode()
+
+    redact = capture.redactor.text
+    predicate = RunStart(
         **capture.key.stamp(),
-        task=redact(brief.task),
-        actor=redact(brief.actor),
-        actor_version=redact(brief.agent_version) if brief.agent_version else None,
-        risk=brief.risk,
+        task=redact(run_options.task),
+        actor=redact(run_options.actor),
+        actor_version=redact(run_options.agent_version) if run_options.agent_version else None,
+        risk=run_options.risk,
         tree=baseline.tree,
-        inputs=list(dict.fromkeys(inputs)),
+        inputs=inputs,
         scope=capture.scope,
         contract=contract.digest if contract else None,
-        snapshots=[Snapshot(label, content_ref(each), len(each), "text/plain") for label, each in kept.items()],
-        observed_at=datetime.now(UTC) if brief.began is None else parse_instant(brief.began),
+        snapshots=[Snapshot(name, content_ref(data), len(data), "text/plain") for name, data in contents.items()],
+        observed_at=datetime.now(UTC) if run_options.began is None else parse_instant(run_options.began),
     )
-    entry = capture.submit([Subject.labelled(RUN, name)], said, list(kept.values()))
-    return Started(entry.id, name, said.tree, said.contract, said.inputs)
+    entry = capture.submit([Subject.labelled(RUN, run)], predicate, list(contents.values()))
+    return Started(entry.id, run, predicate.tree, predicate.contract, predicate.inputs)
+
+
+def log_changes(workspace: WorkspaceContext, options: CaptureOptions) -> Captured:
+    """Logs which files have changed since the run started, for its `paths` rules to judge."""
+    capture = Capture(workspace, options)
+    return capture.store(changes_since(workspace, capture.run), options.claims)
 
 
 def changes_since(workspace: WorkspaceContext, run: str | None) -> Observation:
+    """Compares the tree with the run's baseline, and logs nothing. Raises `unknown-run` if it was never started."""
     return observe_changes(workspace.tree, _baseline_of(workspace, run), workspace.private_paths())
 
 
 def baseline_now(workspace: WorkspaceContext, run: str) -> Baseline:
+    """Lists the files as they are now, guarding the same patterns as the run's own baseline."""
     return take_baseline(workspace.tree, _baseline_of(workspace, run).guarded, workspace.private_paths(), lines=False)
 
 
 def read_baseline(workspace: WorkspaceContext, digest: str) -> Baseline:
+    """Returns the baseline that is stored as the snapshot `digest`."""
     return msgspec.json.decode(workspace.snapshots.get(digest), type=Baseline)
 
 
+def _check_run_options(run_options: RunOptions, contract: Contract | None) -> None:
+    if not (run_options.task.strip() and run_options.actor.strip()):
+        raise AttestError("bad-usage", "a run needs a task and an actor", "is a shell variable unset?")
+    risk = run_options.risk
+    if risk is not None and contract is not None and contract.risks and risk not in contract.risks:
+        raise AttestError("bad-usage", f"the contract has no risk '{risk}'", suggest(risk, contract.risks))
+
+
+def _declared_inputs(workspace: WorkspaceContext, specs: Sequence[PathLike]) -> list[Input]:
+    inputs = [file for spec in specs for file in _inputs_at(workspace, workspace.cwd / spec)]
+    if len(inputs) > MAX_INPUTS:
+        raise AttestError("too-large", f"a run may declare {MAX_INPUTS:,} files", "declare an archive, or fewer")
+    return list(dict.fromkeys(inputs))
+
+
+def _inputs_at(workspace: WorkspaceContext, path: Path) -> list[Input]:
+    """Returns a file, or every file in a directory, with its digest."""
+    if not path.is_dir():
+        return [Input(workspace.from_top(path), hash_file(path))]
+    digests = dirhash.list_files(path, [workspace.locations.directory, path / ".git"])
+    if not digests:
+        raise AttestError("bad-usage", f"the input {shown(path)} holds no file", "name one that does")
+    return [Input(workspace.from_top(path / name), digest) for name, digest in sorted(digests.items())]
+
+
+def _first_baseline(workspace: WorkspaceContext, rules: list[Paths]) -> Baseline:
+    # A pattern that starts with `!` is an exception, and guards nothing.
+    guarded = [pattern for rule in rules for pattern in rule.must_not_change if not pattern.startswith("!")]
+    keeps_lines = any(rule.keep_uncommitted for rule in rules)
+    return take_baseline(workspace.tree, guarded, workspace.private_paths(), lines=keeps_lines)
+
+
+def _with_earlier_breaches(
+    baseline: Baseline, earlier: Baseline, rules: list[Paths], touched: Collection[str]
+) -> Baseline:
+    """Returns `baseline` with the earlier state of each file that changed against the rules, so that it still shows."""
+    changed = {path for path, _ in earlier.files.items() ^ baseline.files.items()}.difference(touched)
+    breached = {path for path in changed if any(rule.forbids(path) for rule in rules)}
+    kept = {path: state for path, state in baseline.files.items() if path not in breached}
+    restored = {path: earlier.files[path] for path in breached & earlier.files.keys()}
+    return structs.replace(baseline, files=kept | restored)
+
+
 def _baseline_of(workspace: WorkspaceContext, run: str | None) -> Baseline:
-    begun = workspace.contracts.start_of(run)
-    if begun is None:
+    run_start = workspace.contracts.start_of(run)
+    if run_start is None:
         hint = "name one that `attest start` began, with --run or ATTEST_RUN"
         raise AttestError("unknown-run", "changes are measured from a run's start, and there is none", hint)
-    return read_baseline(workspace, next(each.digest for each in begun.snapshots if each.name == "baseline"))
-
-
-def log_changes(workspace: WorkspaceContext, request: CaptureOptions) -> Captured:
-    capture = Capture(workspace, request)
-    return capture.store(changes_since(workspace, capture.explicit.get(RUN_KEY)), request.claims)
-
-
-def _files_in(workspace: WorkspaceContext, path: Path) -> list[tuple[str, str]]:
-    if not path.is_dir():
-        return [(workspace.from_top(path), hash_file(path))]
-    listing = dirhash.list_files(path, [workspace.locations.directory, path / ".git"])
-    if not listing:
-        raise AttestError("bad-usage", f"the input {shown(path)} holds no file", "name one that does")
-    return [(workspace.from_top(path / name), digest) for name, digest in sorted(listing.items())]
+    digest = next(snapshot.digest for snapshot in run_start.snapshots if snapshot.name == _BASELINE_SNAPSHOT)
+    return read_baseline(workspace, digest)

@@ -1,4 +1,4 @@
-"""From an observation to a signed entry, in the log or in a file for elsewhere."""
+"""Turns an observation into a signed entry, in the log or in a file to import elsewhere."""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,6 +8,7 @@ from attest.collect.observation import Observation
 from attest.model.statements.predicates import Evidence, Outcome, Provenance, RunStart, Snapshot
 from attest.model.statements.question import RUN_KEY
 from attest.model.statements.subject import RUN, Subject, content_ref
+from attest.model.trust.types import Trust
 from attest.subjects.resolve import PathLike
 from attest.verify.integrity import SignedEntry
 from attest.version import __version__
@@ -16,7 +17,7 @@ from attest.workspace.context.scope import ambient_scope, scope_here
 
 
 class CaptureOptions(Struct, frozen=True):
-    """What every capture command is told about the item to come."""
+    """The options that all capture commands share. Each is the flag of the same name, and `signer` is `--as`."""
 
     signer: str
     claim: str | Sequence[str] | None = None
@@ -30,65 +31,93 @@ class CaptureOptions(Struct, frozen=True):
 
     @property
     def claims(self) -> list[str]:
-        return list(dict.fromkeys([self.claim] if isinstance(self.claim, str) else self.claim or ()))
+        """The claims that the caller named, in order and without repeats."""
+        if isinstance(self.claim, str):
+            return [self.claim]
+        return list(dict.fromkeys(self.claim or ()))
 
 
 class Signing:
-    def __init__(self, workspace: WorkspaceContext, request: CaptureOptions) -> None:
+    """Signs entries as one principal, and sends them to the log or to the file that `--out` names.
+
+    `explicit_scope` is what the caller stated, and `scope` adds what attest fills in. With `--out` there may be no
+    workspace, so `trust` is None and the key is checked only when the file is imported.
+    """
+
+    def __init__(self, workspace: WorkspaceContext, options: CaptureOptions) -> None:
         self.workspace = workspace
-        self.request = request
-        self.trust = workspace.config.trust() if request.out is None else None
-        self.key = (
-            workspace.signer(request.signer, self.trust) if self.trust else workspace.keyring.current(request.signer)
-        )
-        self.explicit = (workspace.scope if request.out is None else scope_here)(request.scope, request.run)
-        self.scope = ambient_scope(workspace.tree) | self.explicit
+        self.options = options
+        self.trust: Trust | None = None
+        if options.out is None:
+            self.trust = workspace.config.trust()
+            self.key = workspace.signer(options.signer, self.trust)
+            self.explicit_scope = workspace.scope(options.scope, options.run)
+        else:
+            self.key = workspace.keyring.current(options.signer)
+            self.explicit_scope = scope_here(options.scope, options.run)
+        self.scope = ambient_scope(workspace.tree) | self.explicit_scope
         self._outbox = None
-        if request.out is not None:
+        if options.out is not None:
             from attest.workspace.capture.item_files import Outbox
 
-            self._outbox = Outbox(workspace, request.out)
+            self._outbox = Outbox(workspace, options.out)
 
-    def log(self, seen: Observation, claims: list[str]) -> SignedEntry:
+    @property
+    def run(self) -> str | None:
+        """The id of the run that the entries belong to, if there is one."""
+        return self.explicit_scope.get(RUN_KEY)
+
+    @property
+    def writes_to_log(self) -> bool:
+        """True unless the entries go to a file."""
+        return self._outbox is None
+
+    def log(self, observation: Observation, claims: list[str], scope: dict[str, str] | None = None) -> SignedEntry:
+        """Signs and submits an observation as evidence for `claims`. `scope` replaces the usual one for this item."""
         evidence = Evidence(
             **self.key.stamp(),
-            type=seen.names[0],
-            provides=list(seen.names[1:]),
-            polarity="refutes" if seen.refutes else "supports",
+            type=observation.names[0],
+            provides=list(observation.names[1:]),
+            polarity="refutes" if observation.refutes else "supports",
             claims=claims,
-            facts=seen.facts,
+            facts=observation.facts,
             snapshots=[
-                Snapshot(each.name, content_ref(each.content), len(each.content), each.media_type)
-                for each in seen.attachments
+                Snapshot(file.name, content_ref(file.content), len(file.content), file.media_type)
+                for file in observation.attachments
             ],
-            source=seen.source,
+            source=observation.source,
             provenance=Provenance(
-                collected_by=self.request.signer,
-                capture_method=seen.method,
-                observed=seen.observed,
+                collected_by=self.options.signer,
+                capture_method=observation.method,
+                observed=observation.observed,
                 tool_version=__version__,
-                built_from=seen.built_from.ref if seen.built_from else None,
-                issuer=seen.issuer,
-                issued_at=seen.issued_at,
+                built_from=observation.built_from.ref if observation.built_from else None,
+                issuer=observation.issuer,
+                issued_at=observation.issued_at,
             ),
-            scope=self.scope,
-            observed_at=seen.observed_at,
-            valid_at=seen.valid_at,
-            expires_at=seen.expires_at,
+            scope=self.scope if scope is None else scope,
+            observed_at=observation.observed_at,
+            valid_at=observation.valid_at,
+            expires_at=observation.expires_at,
         )
-        return self.submit(seen.subjects, evidence, [each.content for each in seen.attachments])
+        return self.submit(observation.subjects, evidence, [file.content for file in observation.attachments])
 
     def submit(
-        self, subjects: list[Subject], said: Evidence | Outcome | RunStart, snapshots: Sequence[bytes] = ()
+        self, subjects: list[Subject], predicate: Evidence | Outcome | RunStart, snapshots: Sequence[bytes] = ()
     ) -> SignedEntry:
-        """What happens in a run is about the run too, so that a later tree does not shed its bad news."""
-        run = [Subject.labelled(RUN, self.explicit[RUN_KEY])] if RUN_KEY in self.explicit else []
+        """Signs a statement about `subjects`, and sends it with its snapshots to the log or the file.
+
+        An entry in a run is about the run too, so that a later tree does not shed its bad news.
+        """
+        if self.run is not None:
+            subjects = [*subjects, Subject.labelled(RUN, self.run)]
         by_ref: dict[str, Subject] = {}
-        for subject in (*subjects, *run):
+        for subject in subjects:
             by_ref.setdefault(subject.ref, subject)
-        entry = self.key.sign(list(by_ref.values()), said)
+        entry = self.key.sign(list(by_ref.values()), predicate)
         if self._outbox is not None:
-            self._outbox.add(entry, self.request.signer, snapshots)
-        elif self.trust is not None:
+            self._outbox.add(entry, self.options.signer, snapshots)
+        else:
+            assert self.trust is not None
             self.workspace.writer.submit(entry, self.trust, snapshots)
         return entry

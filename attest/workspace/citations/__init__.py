@@ -1,1 +1,7 @@
-"""Ties an answer's sentences to their sources."""
+"""Ties the sentences of an answer to the sources that they rest on.
+
+list_claims.py logs what an answer claims, so that a contract's `each` can ask evidence for every claim. That evidence
+is a span: a quote that attest found in a source. cite.py does the whole job in one call, from an answer and its
+retrieved chunks (chunks.py) to a verdict. revise.py logs that a source changed, which voids its spans, and captures
+again those that still stand.
+"""

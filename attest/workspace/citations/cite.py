@@ -1,50 +1,48 @@
 """`Workspace.cite`: from an answer and its retrieved chunks to a verdict, with a citation for each sentence."""
 
-import os
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
 from typing import Any
 
-import msgspec
 from msgspec import Struct, structs
 
 from attest.collect.quotes.collector import span_at
 from attest.collect.quotes.match_passages import Match, Passages, wording
-from attest.collect.quotes.reader import Source, open_source, source_of
-from attest.collect.quotes.search import Place
 from attest.errors import AttestError
-from attest.model.collectors.parameters import SpanMethod
+from attest.model.collectors.quotes import SpanMethod
+from attest.model.contract.types import Contract
 from attest.model.results.verdict import ClaimResult, Verdict
 from attest.model.statements.predicates import Evidence, Listed
 from attest.model.statements.question import RUN_KEY
 from attest.model.statements.subject import Subject
-from attest.model.times import parse_instant
 from attest.model.vocabulary import Polarity, Reason, Status
 from attest.verify.scope import ANYONE, permits
 from attest.workspace.capture.evidence import Capture
 from attest.workspace.capture.signer import CaptureOptions
-from attest.workspace.citations import list_claims as answers
+from attest.workspace.citations.chunks import Chunk, LocatedPassage, locate_passage, read_chunks
+from attest.workspace.citations.list_claims import log_claims
 from attest.workspace.context.context import WorkspaceContext
-from attest.workspace.verdicts import check as checking
+from attest.workspace.verdicts.check import CheckOptions, check
 from attest.workspace.verdicts.verify import VerifyOptions
 
 # With a judge to decide, a passage that has this much of a sentence's words is worth asking about.
 _WORTH_ASKING = 0.3
-_MAX_SPANS = 3
-
-
-class Chunk(Struct, forbid_unknown_fields=True):
-    text: str
-    ref: str | None = None
-    revision: str | None = None
-    path: str | None = None
-    scope: dict[str, str] = {}
-    valid_at: str | None = None
-    expires_at: str | None = None
+_MAX_SUPPORTING_SPANS = 3
+_MAX_SHOWN_PASSAGE = 100
 
 
 class Span(Struct, frozen=True):
-    """`reason` is None if it is admitted."""
+    """A passage of a source that was weighed for a sentence.
+
+    Attributes:
+        id: The id of its entry.
+        quote: The source's own words.
+        ref: The source's name, such as a URL or a path.
+        revision: The source's revision, if one was stated.
+        locator: Where in the source it stands, such as a page or a line.
+        digest: The digest of the source's content.
+        polarity: `supports`, or `refutes` if it contradicts the sentence.
+        reason: Why it does not count, or None if it is admitted.
+    """
 
     id: str
     quote: str
@@ -57,7 +55,16 @@ class Span(Struct, frozen=True):
 
 
 class Citation(Struct, frozen=True):
-    """One sentence. `nearest` is the closest passage, where none was good enough to cite."""
+    """One claim of an answer, with the passages that it rests on.
+
+    Attributes:
+        claim: The claim's id, such as `s1`.
+        says: Its words.
+        offsets: Where it starts and ends in the answer, in characters, or None if it was not found there.
+        status: Its status in the verdict.
+        spans: The passages that were weighed, the admitted ones first. Those out of the asker's scope are left out.
+        nearest: The closest passage, where none was good enough to cite.
+    """
 
     claim: str
     says: str
@@ -68,7 +75,12 @@ class Citation(Struct, frozen=True):
 
 
 class CitedAnswer(Struct, frozen=True):
-    """True only if its verdict is."""
+    """An answer after it was cited and checked. It is true only if its verdict is.
+
+    Attributes:
+        verdict: The logged verdict on the whole answer.
+        citations: One for each claim that needs evidence.
+    """
 
     verdict: Verdict
     citations: list[Citation]
@@ -80,126 +92,147 @@ class CitedAnswer(Struct, frozen=True):
 def cite(
     workspace: WorkspaceContext,
     answer: str,
-    given: Sequence[str | Mapping[str, Any]],
+    retrieved: Sequence[str | Mapping[str, Any]],
     claims: Any,
-    inquiry: VerifyOptions,
+    options: VerifyOptions,
 ) -> CitedAnswer:
-    chunks, answer = _chunks(given), answer.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    request = CaptureOptions(inquiry.signer, scope=inquiry.scope, run=inquiry.run, contract=inquiry.contract)
-    capture = Capture(workspace, request)
+    """Logs an answer's claims, and the retrieved passages that support or contradict each, and then runs `check`.
+
+    `claims` is the caller's own list of them. With None, each sentence is a claim.
+    """
+    chunks = read_chunks(retrieved)
+    # Offsets count the answer as verifiers will decode it.
+    answer = answer.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    capture_options = CaptureOptions(options.signer, scope=options.scope, run=options.run, contract=options.contract)
+    capture = Capture(workspace, capture_options)
     if capture.contract is None or not capture.contract.each:
         hint = "`attest init --template cited_answer` writes one"
         raise AttestError("bad-contract", "citing needs a contract with 'each'", hint)
-    judged = all(
-        each.judge
-        for _, each in capture.contract.plan().requirements()
-        if each.type == "document_span" and not each.optional
-    )
-    passages, nearest = Passages([each.text for each in chunks]), {}
+
+    spans = _SpanLogger(capture, answer, chunks, has_judge=_judges_every_span(capture.contract))
+    nearest: dict[str, str | None] = {}
     with workspace.writer.batch():
-        made = answers.log_claims(workspace, request, answer.encode(), "answer", claims)
-        for listed in made.claims:
-            matches = [
-                each for each in passages.matches(listed.says) if permits(chunks[each.chunk].scope, capture.explicit)
-            ]
-            own_words = wording(answer[slice(*listed.offsets)] if listed.offsets else listed.says) == wording(
-                listed.says
-            )
-            chosen = _chosen(matches, chunks, judged) if judged or own_words else []
-            logged = [_log_span(capture, made.subject, listed, chunks[e.chunk], e, judged) for e in chosen]
-            if matches and not any(logged):
-                nearest[listed.id] = matches[0].passage
-    verdict = checking.check(workspace, structs.replace(inquiry, subject=made.subject.ref), checking.CheckOptions())
-    return CitedAnswer(
-        verdict, [_citation(workspace, each, nearest.get(each.id)) for each in verdict.claims if each.requirements]
+        claim_list = log_claims(workspace, capture_options, answer.encode(), "answer", claims)
+        for claim in claim_list.claims:
+            nearest[claim.id] = spans.log_for(claim, claim_list.subject)
+
+    verdict = check(workspace, structs.replace(options, subject=claim_list.subject.ref), CheckOptions())
+    citations = [_citation(workspace, claim, nearest.get(claim.id)) for claim in verdict.claims if claim.requirements]
+    return CitedAnswer(verdict, citations)
+
+
+def _judges_every_span(contract: Contract) -> bool:
+    """True if each span that the contract requires must also satisfy a judge."""
+    return all(
+        requirement.judge
+        for _, requirement in contract.plan().requirements()
+        if requirement.type == "document_span" and not requirement.optional
     )
 
 
-def _chunks(given: Sequence[str | Mapping[str, Any]]) -> list[Chunk]:
-    try:
-        plain = msgspec.to_builtins(given, enc_hook=os.fspath)
-        return [Chunk(each) if isinstance(each, str) else each for each in msgspec.convert(plain, list[str | Chunk])]
-    except (msgspec.ValidationError, TypeError) as error:
-        hint = f"each is a string, or a dict of {', '.join(Chunk.__struct_fields__)}"
-        raise AttestError("bad-usage", f"cannot read the chunks: {error}", hint) from None
+class _SpanLogger:
+    """Chooses the passages to log for an answer's claims. The verifier decides which of them are admitted.
 
+    Without a judge, a passage is logged as support only if it says the very same as the claim.
+    """
 
-def _chosen(matches: list[Match], chunks: list[Chunk], judged: bool) -> list[Match]:
-    """What to log. The verifier decides what is admitted."""
-    usable = [each for each in matches if _is_in_force(chunks[each.chunk])]
-    support = [each for each in usable if each.restates]
-    if judged and not support:
-        support = [each for each in usable if each.share >= _WORTH_ASKING and not each.contradicts]
-    # One that is out of date is logged to be rejected, so that the verdict says why.
-    support = support or [each for each in matches if each.restates][:1]
-    return [*support[:_MAX_SPANS], *(each for each in usable if each.contradicts)]
+    def __init__(self, capture: Capture, answer: str, chunks: list[Chunk], *, has_judge: bool) -> None:
+        self._capture = capture
+        self._answer = answer
+        self._chunks = chunks
+        self._has_judge = has_judge
+        self._passages = Passages([chunk.text for chunk in chunks])
 
+    def log_for(self, claim: Listed, subject: Subject) -> str | None:
+        """Logs the spans for one claim. If it logs none, it returns the nearest passage that the asker may see."""
+        matches = [
+            match
+            for match in self._passages.matches(claim.says)
+            if permits(self._chunks[match.chunk].scope, self._capture.explicit_scope)
+        ]
+        logged_any = False
+        if self._has_judge or self._is_in_answers_words(claim):
+            for match in self._choose(matches):
+                if self._log_span(claim, subject, match):
+                    logged_any = True
+        if matches and not logged_any:
+            return matches[0].passage
+        return None
 
-def _is_in_force(chunk: Chunk) -> bool:
-    first, last = (parse_instant(each) if each else None for each in (chunk.valid_at, chunk.expires_at))
-    now = datetime.now(UTC)
-    return (first is None or first <= now) and (last is None or now < last)
+    def _is_in_answers_words(self, claim: Listed) -> bool:
+        """False if the claim rewords the part of the answer that it covers, which only a judge can accept."""
+        if claim.offsets is None:
+            return True
+        start, end = claim.offsets
+        return wording(self._answer[start:end]) == wording(claim.says)
 
+    def _choose(self, matches: list[Match]) -> list[Match]:
+        """Returns the best few matches that may support, and every one in force that contradicts."""
+        in_force = [match for match in matches if self._chunks[match.chunk].is_in_force()]
+        supporting = [match for match in in_force if match.restates]
+        if not supporting and self._has_judge:
+            supporting = [match for match in in_force if match.share >= _WORTH_ASKING and not match.contradicts]
+        if not supporting:
+            # One that is out of date is logged to be rejected, so that the verdict says why.
+            supporting = [match for match in matches if match.restates][:1]
+        contradicting = [match for match in in_force if match.contradicts]
+        return [*supporting[:_MAX_SUPPORTING_SPANS], *contradicting]
 
-def _found(workspace: WorkspaceContext, chunk: Chunk, match: Match) -> tuple[Source, Place, str] | None:
-    """The source, the place and its path. Bad news that the file lacks is taken from the chunk itself."""
-    if chunk.path is not None:
-        source = open_source(workspace.cwd / chunk.path, workspace.cache, workspace.notify)
-        places, within = source.find(match.passage)[0], [each.range for each in source.find(chunk.text)[0]]
-        places = [e for e in places if any(a <= e.range[0] < b for a, b in within)] or places
-        # A sentence may mean something else under another heading.
-        if len({(e.where.get("heading"), *e.headers, *e.footnotes) for e in places}) == 1:
-            return source, places[0], os.path.relpath(workspace.cwd / chunk.path, workspace.root)
-        if not match.contradicts:
-            return None
-    source = source_of(chunk.text.encode(errors="replace"), "a chunk", None, workspace.notify, "text")
-    start = chunk.text.replace("\r\n", "\n").find(match.passage.replace("\r\n", "\n"))
-    return source, source.searchable.place((start, start + len(match.passage.replace("\r\n", "\n")))), "chunk"
-
-
-def _log_span(capture: Capture, answer: Subject, listed: Listed, chunk: Chunk, match: Match, judged: bool) -> bool:
-    if (found := _found(capture.workspace, chunk, match)) is None:
-        capture.workspace.notify(
-            f"{listed.id}: {chunk.path} does not have this passage in one place: {match.passage[:100]}"
+    def _log_span(self, claim: Listed, subject: Subject, match: Match) -> bool:
+        """Logs a match as a span. Returns False if its source does not bear it out."""
+        capture = self._capture
+        chunk = self._chunks[match.chunk]
+        located = locate_passage(capture.workspace, chunk, match)
+        if located is None:
+            passage = match.passage[:_MAX_SHOWN_PASSAGE]
+            capture.workspace.notify(f"{claim.id}: {chunk.path} does not have this passage in one place: {passage}")
+            return False
+        if _is_qualified(located) and not (self._has_judge or match.contradicts):
+            return False
+        method = SpanMethod(
+            path=located.path,
+            quote=capture.redactor.text(located.place.text),
+            ref=chunk.ref,
+            revision=chunk.revision,
+            valid_at=chunk.valid_at,
+            expires_at=chunk.expires_at,
+            refutes=match.contradicts,
         )
-        return False
-    source, place, path = found
+        observation = span_at(located.source, located.place, method, subject, capture.redactor)
+        # A chunk that states no value for one of the asker's keys is open to anyone.
+        open_to_anyone = {key: ANYONE for key in capture.explicit_scope if key != RUN_KEY}
+        capture.store(observation, [claim.id], capture.scope | open_to_anyone | chunk.scope)
+        return True
+
+
+def _is_qualified(located: LocatedPassage) -> bool:
+    """True if the source says more than the passage does: in a footnote, or in the rest of its sentence."""
+    place = located.place
+    start, _ = place.range
+    sentence = place.sentence
     # In a PDF, a heading runs into the sentence below it.
-    begins_a_line = place.text[0].isupper() and source.searchable.document.text[: place.range[0]].endswith("\n")
-    sentence = place.sentence[place.sentence.find(place.text) :] if begins_a_line else place.sentence
-    qualified = place.footnotes or len(wording(sentence).frame) > len(wording(place.text).frame)
-    if qualified and not (judged or match.contradicts):
-        return False
-    quote = capture.redactor.text(place.text)
-    method = SpanMethod(
-        path, quote, None, chunk.ref, chunk.revision, chunk.valid_at, chunk.expires_at, match.contradicts
-    )
-    seen = span_at(source, place, method, answer, capture.redactor)
-    # A chunk that states no value for one of the asker's keys is open to anyone.
-    ambient = capture.scope
-    capture.scope = {**ambient, **{key: ANYONE for key in capture.explicit if key != RUN_KEY}, **chunk.scope}
-    try:
-        capture.store(seen, [listed.id])
-    finally:
-        capture.scope = ambient
-    return True
+    if place.text[0].isupper() and located.source.searchable.document.text[:start].endswith("\n"):
+        sentence = sentence[sentence.find(place.text) :]
+    return bool(place.footnotes) or len(wording(sentence).frame) > len(wording(place.text).frame)
 
 
 def _citation(workspace: WorkspaceContext, claim: ClaimResult, nearest: str | None) -> Citation:
+    """Describes a judged claim. Of spans that differ only in their ids, it lists the first."""
     spans: dict[Span, Span] = {}
-    for found in sorted(claim.evidence, key=lambda each: each.reason is not None):
-        said = workspace.writer.find(found.id).predicate
-        if isinstance(said, Evidence) and said.type == "document_span" and found.reason != "wrong-scope":
-            where = said.source
+    admitted_first = sorted(claim.evidence, key=lambda finding: finding.reason is not None)
+    for finding in admitted_first:
+        evidence = workspace.writer.find(finding.id).predicate
+        # A span of another scope is one that this asker may not see.
+        if isinstance(evidence, Evidence) and evidence.type == "document_span" and finding.reason != "wrong-scope":
             span = Span(
-                found.id,
-                said.facts.get("quote", ""),
-                where.ref,
-                where.revision,
-                where.locator,
-                where.content_digest,
-                found.polarity,
-                found.reason,
+                id=finding.id,
+                quote=evidence.facts.get("quote", ""),
+                ref=evidence.source.ref,
+                revision=evidence.source.revision,
+                locator=evidence.source.locator,
+                digest=evidence.source.content_digest,
+                polarity=finding.polarity,
+                reason=finding.reason,
             )
             spans.setdefault(structs.replace(span, id=""), span)
     return Citation(claim.id, claim.says or "", claim.offsets, claim.status, list(spans.values()), nearest)

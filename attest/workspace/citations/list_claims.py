@@ -1,8 +1,8 @@
-"""`claims`: lists what an answer says."""
+"""`claims`: logs the claims that an answer makes."""
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -26,8 +26,22 @@ MAX_BYTES = 1 << 20
 MAX_CLAIMS = 5000
 
 
-class Given(Struct, forbid_unknown_fields=True):
-    """A claim in a JSON list. It is placed in the answer by `offsets`, or else by `quote` or its own words."""
+class ClaimsMade(Struct, frozen=True):
+    """The logged list of an answer's claims.
+
+    Attributes:
+        id: The id of the list's entry.
+        subject: The answer, identified by the digest of its bytes.
+        claims: Each claim's `id`, what it `says`, and its `offsets` in the answer, or None if it was not found there.
+    """
+
+    id: str
+    subject: Subject
+    claims: list[Listed]
+
+
+class _StatedClaim(Struct, forbid_unknown_fields=True):
+    """A claim in the caller's list. It is placed in the answer by `offsets`, or else by `quote` or its own words."""
 
     says: str
     id: str | None = None
@@ -35,82 +49,122 @@ class Given(Struct, forbid_unknown_fields=True):
     offsets: tuple[int, int] | None = None
 
 
-class ClaimsMade(Struct, frozen=True):
-    id: str
-    subject: Subject
-    claims: list[Listed]
-
-
 def list_claims(
-    workspace: WorkspaceContext, request: CaptureOptions, answer: PathLike, listed: PathLike | None
+    workspace: WorkspaceContext, options: CaptureOptions, answer: PathLike, listed: PathLike | None
 ) -> ClaimsMade:
-    path, given = workspace.cwd / answer, None
+    """Logs the claims of the file `answer`: those in the JSON file `listed`, or else one for each sentence."""
+    path = workspace.cwd / answer
     data = read_file(path, "answer", MAX_BYTES)
-    if listed is not None:
-        text, name = read_text(listed, workspace.cwd, "list of claims", MAX_BYTES)
-        try:
-            document = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise AttestError("bad-claims", f"{name}: {error}", "write a JSON list") from None
-        given = document.get("claims", document) if isinstance(document, dict) else document
-    return log_claims(workspace, request, data, file_subject(path, shown(path)).name, given)
+    stated = None if listed is None else _read_list_file(workspace, listed)
+    return log_claims(workspace, options, data, file_subject(path, shown(path)).name, stated)
 
 
-def log_claims(workspace: WorkspaceContext, request: CaptureOptions, data: bytes, name: str, given: Any) -> ClaimsMade:
-    """With nothing `given`, each sentence is a claim. The same list is not logged twice."""
-    capture, text = Capture(workspace, request), decode_text(data, name)
-    if given is None:
-        claims = [Listed(f"s{n}", text[slice(*at)], at) for n, at in enumerate(sentences.split(text), start=1)]
-    else:
-        claims = list(_placed(_read(given), text))
+def log_claims(workspace: WorkspaceContext, options: CaptureOptions, data: bytes, name: str, stated: Any) -> ClaimsMade:
+    """Logs the claims of the answer `data`, with the answer as a snapshot. The same list is not logged twice.
+
+    `stated` is the caller's list of sentences or objects, not yet checked. With None, each sentence is a claim.
+    """
+    capture = Capture(workspace, options)
+    text = decode_text(data, name)
+    claims = _claim_for_each_sentence(text) if stated is None else _place_claims(_parse_claims(stated), text)
     if len(claims) > MAX_CLAIMS or len(data) > MAX_BYTES:
         raise AttestError("too-large", f"an answer may have 1 MiB and {MAX_CLAIMS:,} claims", "judge it in parts")
     # Verifiers read the answer itself, so it cannot be redacted.
-    if any(map(capture.redactor.recognises, (text, *(each.says for each in claims)))):
-        raise AttestError(
-            "secret-refused", f"{name} seems to hold a secret", "it would be in every receipt; take it out"
-        )
+    if capture.redactor.recognises(text) or any(capture.redactor.recognises(claim.says) for claim in claims):
+        hint = "it would be in every receipt; take it out"
+        raise AttestError("secret-refused", f"{name} seems to hold a secret", hint)
+
     subject = Subject.of(content_ref(data), name)
-    with workspace.log.read() as reader:
-        for entry in reader.about(subject.ref):
-            said = entry.predicate
-            if (
-                isinstance(said, ClaimList)
-                and (said.claims, said.signer, said.scope) == (claims, capture.key.public.id, capture.explicit)
-                and not reader.about(entry.ref)
-            ):
-                return ClaimsMade(entry.id, subject, claims)
-    said = ClaimList(
-        **capture.key.stamp(), text=subject.ref, claims=claims, scope=capture.explicit, observed_at=datetime.now(UTC)
+    earlier_id = _same_list_in_log(capture, subject, claims)
+    if earlier_id is not None:
+        return ClaimsMade(earlier_id, subject, claims)
+    claim_list = ClaimList(
+        **capture.key.stamp(),
+        text=subject.ref,
+        claims=claims,
+        scope=capture.explicit_scope,
+        observed_at=datetime.now(UTC),
     )
-    entry_id = (signed := capture.key.sign([subject], said)).id
-    workspace.writer.submit(signed, workspace.config.trust(), [data])
-    return ClaimsMade(entry_id, subject, claims)
+    entry = capture.key.sign([subject], claim_list)
+    workspace.writer.submit(entry, workspace.config.trust(), [data])
+    return ClaimsMade(entry.id, subject, claims)
 
 
-def _read(given: Any) -> list[Given]:
+def _read_list_file(workspace: WorkspaceContext, spec: PathLike) -> Any:
+    """Returns the JSON in a file, or its member `claims` if it has one."""
+    text, name = read_text(spec, workspace.cwd, "list of claims", MAX_BYTES)
     try:
-        return [Given(each) if isinstance(each, str) else each for each in msgspec.convert(given, list[str | Given])]
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise AttestError("bad-claims", f"{name}: {error}", "write a JSON list") from None
+    if isinstance(document, dict):
+        return document.get("claims", document)
+    return document
+
+
+def _same_list_in_log(capture: Capture, subject: Subject, claims: list[Listed]) -> str | None:
+    """Returns the id of an equal list by this key and in this scope, unless it has been withdrawn."""
+    with capture.workspace.log.read() as reader:
+        for entry in reader.about(subject.ref):
+            earlier = entry.predicate
+            is_same = (
+                isinstance(earlier, ClaimList)
+                and earlier.claims == claims
+                and earlier.signer == capture.key.public.id
+                and earlier.scope == capture.explicit_scope
+            )
+            if is_same and not reader.about(entry.ref):
+                return entry.id
+    return None
+
+
+def _claim_for_each_sentence(text: str) -> list[Listed]:
+    return [
+        Listed(f"s{number}", text[start:end], (start, end))
+        for number, (start, end) in enumerate(sentences.split(text), start=1)
+    ]
+
+
+def _parse_claims(stated: Any) -> list[_StatedClaim]:
+    try:
+        claims = msgspec.convert(stated, list[str | _StatedClaim])
     except msgspec.ValidationError as error:
         hint = 'each is a sentence, or {"id", "says", "quote" or "offsets"}'
         raise AttestError("bad-claims", f"cannot read the list of claims: {error}", hint) from None
+    return [_StatedClaim(claim) if isinstance(claim, str) else claim for claim in claims]
 
 
-def _placed(given: Sequence[Given], text: str) -> Iterator[Listed]:
-    names: set[str] = set()
-    taken: set[tuple[int, int]] = set()
-    for number, each in enumerate(given, start=1):
-        name = each.id or f"s{number}"
-        if not is_name(name) or name in (*names, COVERAGE) or not each.says.strip():
-            raise AttestError(
-                "bad-claims", f"claim {number} is empty, or its id '{name}' is taken or not one word", "correct it"
-            )
-        names.add(name)
-        words = r"\s+".join(map(re.escape, (each.quote or each.says).split()))
-        found = [one.span() for one in re.finditer(words, text)]
-        offsets = each.offsets or next((one for one in found if one not in taken), next(iter(found), None))
-        if (each.quote and offsets is None) or (offsets and not 0 <= offsets[0] < offsets[1] <= len(text)):
+def _place_claims(stated: Sequence[_StatedClaim], text: str) -> list[Listed]:
+    """Gives each claim an id and its offsets in the answer. Only a claim with no quote may be left without offsets."""
+    claims = []
+    taken_ids = {COVERAGE}
+    taken_offsets: set[tuple[int, int]] = set()
+    for number, claim in enumerate(stated, start=1):
+        claim_id = claim.id or f"s{number}"
+        if not is_name(claim_id) or claim_id in taken_ids or not claim.says.strip():
+            message = f"claim {number} is empty, or its id '{claim_id}' is taken or not one word"
+            raise AttestError("bad-claims", message, "correct it")
+        taken_ids.add(claim_id)
+
+        offsets = claim.offsets or _find_words(claim.quote or claim.says, text, taken_offsets)
+        if offsets is None:
+            is_misplaced = bool(claim.quote)
+        else:
+            start, end = offsets
+            is_misplaced = not 0 <= start < end <= len(text)
+            taken_offsets.add(offsets)
+        if is_misplaced:
             hint = f"offsets count characters, from 0 to {len(text)}"
-            raise AttestError("bad-claims", f"the quote or offsets of {name} are not in the answer", hint)
-        taken |= {offsets} if offsets else set()
-        yield Listed(name, each.says, offsets)
+            raise AttestError("bad-claims", f"the quote or offsets of {claim_id} are not in the answer", hint)
+        claims.append(Listed(claim_id, claim.says, offsets))
+    return claims
+
+
+def _find_words(words: str, text: str, taken: set[tuple[int, int]]) -> tuple[int, int] | None:
+    """Returns where `words` stand in `text`, however they are spaced. It prefers the first place that is not taken."""
+    pattern = r"\s+".join(re.escape(word) for word in words.split())
+    places = [match.span() for match in re.finditer(pattern, text)]
+    for place in places:
+        if place not in taken:
+            return place
+    return places[0] if places else None

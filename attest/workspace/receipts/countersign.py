@@ -1,9 +1,10 @@
-"""Other parties' marks on a receipt: an authority's time, and a Sigstore identity's signature."""
+"""Gets other parties' marks for a receipt: an authority's timestamp, and a Sigstore identity's signature."""
 
 import json
 import os
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from msgspec import structs
@@ -12,94 +13,134 @@ from attest import http
 from attest.environment import credential
 from attest.errors import AttestError
 from attest.files import read_file, shown, write_durably
-from attest.model.results.receipt import MAX_BYTES, countersigned_bytes, load_receipt
+from attest.model.results.receipt import MAX_BYTES, Receipt, countersigned_bytes, load_receipt
 from attest.model.statements.predicates import Decision
 from attest.model.trust.types import Identity
 from attest.model.vocabulary import check_variable
-from attest.model.yaml import typed as yamldoc
+from attest.model.yaml.typed import MAX_BYTES as MAX_CONFIG_BYTES
 from attest.subjects.resolve import PathLike, read_text
 from attest.verify.integrity import open_signed
 from attest.wire import b64
 
+# RFC 3161's status for a request that was granted as it was made.
+_GRANTED = 0
+_MAX_CAUSE_CHARACTERS = 300
 
-def timestamp(url: str, seal_payload: bytes) -> str:
-    """An RFC 3161 response over the seal, in base64. The authority sees only the seal's id."""
+
+def request_timestamp(url: str, seal_payload: bytes) -> str:
+    """Has an RFC 3161 authority stamp the seal, and returns its response in base64. It sees only the seal's id."""
     from rfc3161_client import HashAlgorithm, TimestampRequestBuilder, decode_timestamp_response
 
-    asked = TimestampRequestBuilder().hash_algorithm(HashAlgorithm.SHA256).data(seal_payload).nonce(nonce=True).build()
-    status, content = http.request(url, asked.as_bytes(), media_type="application/timestamp-query")
+    query = TimestampRequestBuilder().hash_algorithm(HashAlgorithm.SHA256).data(seal_payload).nonce(nonce=True).build()
+    status, content = http.request(url, query.as_bytes(), media_type="application/timestamp-query")
     try:
-        given = decode_timestamp_response(content)
-        imprint = given.tst_info.message_imprint.message
-        if given.status == 0 and (given.tst_info.nonce, imprint) == (asked.nonce, asked.message_imprint.message):
-            return b64.encode(content)
+        response = decode_timestamp_response(content)
+        stamp = response.tst_info
+        answers_query = stamp.message_imprint.message == query.message_imprint.message and stamp.nonce == query.nonce
+        is_stamped = response.status == _GRANTED and answers_query
     except ValueError:
-        pass
-    raise AttestError("unreachable", f"{url} gave no timestamp of the seal (HTTP {status})", "no receipt was written")
+        is_stamped = False
+    if not is_stamped:
+        message = f"{url} gave no timestamp of the seal (HTTP {status})"
+        raise AttestError("unreachable", message, "no receipt was written")
+    return b64.encode(content)
 
 
 def identity(name: str | None, issuer: str | None, root: PathLike | None, cwd: Path) -> Identity | None:
-    """With no `root`, that of Sigstore's public service, as the installed `sigstore` package has it."""
+    """Returns the Sigstore identity that `--identity`, `--issuer` and `--sigstore-root` give, or None without them.
+
+    The default root is that of Sigstore's public service, as the installed `sigstore` package has it.
+    """
     if name is None and issuer is None and root is None:
         return None
-    found = Identity(name or "", issuer or "")
-    found.check()
-    from attest.verify.keyless import verifier_for
-
-    if root is None:
-        from sigstore._internal.tuf import DEFAULT_TUF_URL
-
-        packaged = files("sigstore._store").joinpath(quote(DEFAULT_TUF_URL, safe=""), "trusted_root.json")
-        text, file_name = packaged.read_text(encoding="utf-8"), "the sigstore package's root"
-    else:
-        text, file_name = read_text(root, cwd, "Sigstore root", yamldoc.MAX_BYTES)
-    try:
-        document = json.loads(text)
-        compact = json.dumps(document.get("trustedRoot", document), separators=(",", ":"))
-        verifier_for(compact)
-    except Exception:
-        hint = "pass a trusted_root.json that lists a certificate authority and a transparency log"
-        raise AttestError("bad-trust", f"{file_name}: this is not a Sigstore trusted root", hint) from None
-    return structs.replace(found, roots=(compact,))
+    signer = Identity(name or "", issuer or "")
+    signer.check()
+    return structs.replace(signer, roots=(_trusted_root(root, cwd),))
 
 
 def sign_receipt(spec: PathLike, *, config: PathLike | None, token_env: str | None) -> Identity:
-    """Adds a countersignature in place, and returns whose it is."""
-    from sigstore.models import ClientTrustConfig
-    from sigstore.oidc import IdentityToken, detect_credential
-    from sigstore.sign import SigningContext
+    """Has Sigstore countersign a receipt, rewrites its file, and returns the identity that signed.
 
+    `config` names other services than the public ones. `token_env` names the variable that holds the OIDC token;
+    without it, the CI job's own identity is used.
+    """
     from attest.verify.keyless import claimed_by
 
     cwd = Path.cwd()
     path = cwd / spec
     receipt = load_receipt(read_file(path, "receipt", MAX_BYTES), shown(path))
-    try:
-        verdict = open_signed(receipt.verdict.envelope, b64.decode(receipt.verdict.verifier))
-    except ValueError:
-        verdict = None
-    if verdict is None or not isinstance(verdict.predicate, Decision):
-        raise AttestError("bad-receipt", f"{shown(path)} holds no verdict", "pass an unedited receipt")
+    verdict_id = _verdict_id(receipt, path)
     if not os.access(path.parent, os.W_OK):
         raise AttestError("bad-usage", f"{shown(path)} cannot be written again", "copy it to a writable directory")
     if token_env is not None:
         check_variable(token_env)
-    settings = None if config is None else read_text(config, cwd, "Sigstore configuration", yamldoc.MAX_BYTES)[0]
+    config_text = None
+    if config is not None:
+        config_text, _ = read_text(config, cwd, "Sigstore configuration", MAX_CONFIG_BYTES)
+
+    bundle = _sign_with_sigstore(countersigned_bytes(verdict_id), config_text, token_env)
+    holder = claimed_by(b64.decode(bundle["verificationMaterial"]["certificate"]["rawBytes"]))
+    if holder is None or not holder.identities:
+        raise AttestError("signing-failed", "the certificate names no identity", "the receipt is as it was")
+    write_durably(path, structs.replace(receipt, countersignatures=[*receipt.countersignatures, bundle]).to_bytes())
+    return holder.identities[0]
+
+
+def _trusted_root(spec: PathLike | None, cwd: Path) -> str:
+    """Returns a Sigstore trusted root as compact JSON. The file may also be a client configuration that holds one."""
+    from attest.verify.keyless import verifier_for
+
+    if spec is None:
+        text = _packaged_root()
+        file_name = "the sigstore package's root"
+    else:
+        text, file_name = read_text(spec, cwd, "Sigstore root", MAX_CONFIG_BYTES)
+    try:
+        document = json.loads(text)
+        compact = json.dumps(document.get("trustedRoot", document), separators=(",", ":"))
+        verifier_for(compact)  # Raises unless signatures can be verified under it.
+    except Exception:
+        hint = "pass a trusted_root.json that lists a certificate authority and a transparency log"
+        raise AttestError("bad-trust", f"{file_name}: this is not a Sigstore trusted root", hint) from None
+    return compact
+
+
+def _packaged_root() -> str:
+    from sigstore._internal.tuf import DEFAULT_TUF_URL
+
+    root_file = files("sigstore._store").joinpath(quote(DEFAULT_TUF_URL, safe=""), "trusted_root.json")
+    return root_file.read_text(encoding="utf-8")
+
+
+def _verdict_id(receipt: Receipt, path: Path) -> str:
+    """Returns the id of the receipt's verdict, once its signature is checked."""
+    try:
+        entry = open_signed(receipt.verdict.envelope, b64.decode(receipt.verdict.verifier))
+    except ValueError:
+        entry = None
+    if entry is None or not isinstance(entry.predicate, Decision):
+        raise AttestError("bad-receipt", f"{shown(path)} holds no verdict", "pass an unedited receipt")
+    return entry.id
+
+
+def _sign_with_sigstore(payload: bytes, config_text: str | None, token_env: str | None) -> dict[str, Any]:
+    """Returns a Sigstore bundle over `payload`. Whatever the library raises becomes `signing-failed`."""
+    from sigstore.models import ClientTrustConfig
+    from sigstore.oidc import IdentityToken, detect_credential
+    from sigstore.sign import SigningContext
+
     try:
         token = credential(token_env) if token_env else detect_credential()
         if token is None:
             hint = "on GitHub, grant `id-token: write`; on GitLab, set SIGSTORE_ID_TOKEN; elsewhere, pass --token-env"
             raise AttestError("missing-credential", "this job has no OIDC identity", hint)
-        services = ClientTrustConfig.production() if settings is None else ClientTrustConfig.from_json(settings)
+        services = ClientTrustConfig.production() if config_text is None else ClientTrustConfig.from_json(config_text)
         with SigningContext.from_trust_config(services).signer(IdentityToken(token)) as signer:
-            bundle = json.loads(signer.sign_artifact(countersigned_bytes(verdict.id)).to_json())
+            bundle: dict[str, Any] = json.loads(signer.sign_artifact(payload).to_json())
     except AttestError:
         raise
     except Exception as error:
-        cause = str(error).partition("\n")[0][:300] or type(error).__name__
+        first_line = str(error).partition("\n")[0]
+        cause = first_line[:_MAX_CAUSE_CHARACTERS] or type(error).__name__
         raise AttestError("signing-failed", f"Sigstore did not sign: {cause}", "the receipt is as it was") from None
-    claimed = claimed_by(b64.decode(bundle["verificationMaterial"]["certificate"]["rawBytes"]))
-    if claimed is None or not claimed.identities:
-        raise AttestError("signing-failed", "the certificate names no identity", "the receipt is as it was")
-    write_durably(path, structs.replace(receipt, countersignatures=[*receipt.countersignatures, bundle]).to_bytes())
-    return claimed.identities[0]
+    return bundle

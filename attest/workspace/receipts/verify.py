@@ -10,7 +10,7 @@ from msgspec import structs
 from attest.errors import AttestError, IntegrityError
 from attest.files import read_file, shown
 from attest.model.contract.types import Contract
-from attest.model.results.receipt import MAX_BYTES, load_receipt
+from attest.model.results.receipt import MAX_BYTES, Receipt, load_receipt
 from attest.model.results.verdict import Verdict
 from attest.model.times import parse_duration
 from attest.model.trust.file import certificates_in
@@ -19,6 +19,8 @@ from attest.verify.judge import foreign_algorithms
 from attest.verify.receipt import Ask, judge_receipt, open_receipt
 from attest.workspace.context.config_files import read_contract, read_trust
 from attest.workspace.context.scope import explicit_scope
+
+_MAX_CERTIFICATE_BYTES = 1 << 20
 
 
 def verify_receipt(
@@ -46,11 +48,8 @@ def verify_receipt(
     A receipt that does not hold gives INTEGRITY_BROKEN. Input that cannot be read raises AttestError.
     """
     cwd = Path.cwd()
-    if isinstance(receipt, bytes):
-        loaded = load_receipt(receipt, "the receipt")
-    else:
-        loaded = load_receipt(read_file(cwd / receipt, "receipt", MAX_BYTES), shown(cwd / receipt))
-    ask = Ask(
+    loaded = _load(receipt, cwd)
+    question = Ask(
         subject=None if subject is None else resolve_subject(subject, cwd),
         contract=None if contract is None else _contract_or_digest(contract, cwd),
         gate=gate,
@@ -58,31 +57,44 @@ def verify_receipt(
         as_issued=as_issued,
         max_age=None if max_age is None else parse_duration(max_age),
     )
-    trusted, countersigner, since = read_trust(trust, cwd), None, None
+    trusted = read_trust(trust, cwd)
     if tsa_root is not None:
-        trusted = trusted.with_authorities(_authorities(tsa_root, cwd))
-    if (identity, issuer, sigstore_root) != (None, None, None):
-        from attest.workspace.receipts import countersign as countersigning
+        trusted = trusted.with_authorities(_read_authorities(tsa_root, cwd))
+    countersigner = None
+    if identity is not None or issuer is not None or sigstore_root is not None:
+        from attest.workspace.receipts import countersign
 
-        countersigner = countersigning.identity(identity, issuer, sigstore_root, cwd)
+        countersigner = countersign.identity(identity, issuer, sigstore_root, cwd)
+
+    since = None
     try:
         opened = open_receipt(loaded, trusted, origin, countersigner)
         if log is not None:
             from attest.workspace.transparency.publish import logged_since
 
-            since = logged_since(
-                log if isinstance(log, str) else Path(log), opened, loaded.checkpoint, trusted, progress
-            )
+            # Only a string may be a URL.
+            log_location = log if isinstance(log, str) else Path(log)
+            since = logged_since(log_location, opened, loaded.checkpoint, trusted, progress)
     except IntegrityError as error:
-        return Verdict.broken(error, ask.subject)
-    del loaded  # judging a large one needs the room
-    ask = structs.replace(ask, digests=further_digests(subject, cwd, foreign_algorithms(opened.entries)))
-    verdict = judge_receipt(opened, trusted, ask, now=datetime.now(UTC), since=since)
+        return Verdict.broken(error, question.subject)
+    del loaded  # Judging a large receipt needs the memory.
+
+    digests = further_digests(subject, cwd, foreign_algorithms(opened.entries))
+    question = structs.replace(question, digests=digests)
+    verdict = judge_receipt(opened, trusted, question, now=datetime.now(UTC), since=since)
     return structs.replace(verdict, countersigner=identity)
 
 
-def _authorities(spec: PathLike, cwd: Path) -> list[str]:
-    text, name = read_text(spec, cwd, "certificate", 1 << 20)
+def _load(receipt: PathLike | bytes, cwd: Path) -> Receipt:
+    if isinstance(receipt, bytes):
+        return load_receipt(receipt, "the receipt")
+    path = cwd / receipt
+    return load_receipt(read_file(path, "receipt", MAX_BYTES), shown(path))
+
+
+def _read_authorities(spec: PathLike, cwd: Path) -> list[str]:
+    """Returns the certificates of the timestamp authorities in a PEM file."""
+    text, name = read_text(spec, cwd, "certificate", _MAX_CERTIFICATE_BYTES)
     try:
         return certificates_in(text)
     except ValueError as error:
@@ -90,6 +102,7 @@ def _authorities(spec: PathLike, cwd: Path) -> list[str]:
 
 
 def _contract_or_digest(spec: PathLike, cwd: Path) -> Contract | str:
+    """Reads `--contract`, which is a file, or the digest that the receipt's own contract must have."""
     if isinstance(spec, str) and re.fullmatch("(sha256:)?[0-9a-fA-F]{64}", spec):
         return "sha256:" + spec.removeprefix("sha256:").lower()
     if isinstance(spec, str) and spec.startswith("sha256:"):

@@ -1,4 +1,4 @@
-"""`init`: a contract, three principals and a new log. It never replaces anything."""
+"""`init`: makes a contract, three principals and a new log. It never replaces anything."""
 
 import os
 import re
@@ -19,8 +19,8 @@ from attest.subjects.resolve import PathLike
 from attest.wire import merkle
 from attest.workspace.context.context import Notify, WorkspaceContext, log_notice
 from attest.workspace.context.locations import CONTRACT_NAME, find_root
-from attest.workspace.setup import detect_tests as detection
 from attest.workspace.setup import templates
+from attest.workspace.setup.detect_tests import detect_test_command
 from attest.workspace.setup.keys_and_trust import save_trust
 
 PRINCIPALS: dict[str, tuple[Role, frozenset[Permission]]] = {
@@ -29,6 +29,8 @@ PRINCIPALS: dict[str, tuple[Role, frozenset[Permission]]] = {
     "admin": ("harness", frozenset({"admin"})),
 }
 _HOST_NAME = r"[a-z0-9]([a-z0-9.-]{0,200}[a-z0-9])?"
+# What a workspace's directory may hold before it has a log: what any version of attest writes there, and what a
+# newly mounted volume has.
 _OWN_FILES = (
     ".gitignore",
     "redact.txt",
@@ -45,7 +47,18 @@ _OWN_FILES = (
 
 
 class Created(Struct, frozen=True):
-    """`created` is false where the workspace was already there. `command` is set if a contract was written."""
+    """What `init` made or found.
+
+    Attributes:
+        created: False if the workspace was already there, or its log is on a server.
+        origin: The log's name.
+        workspace: The workspace's directory, or the server's URL.
+        keys: The directory of the private keys.
+        contract: The contract's path.
+        contract_written: False if there was a contract already.
+        command: The test command in the contract that was written, if it has one.
+        next: What the user should do next, in order.
+    """
 
     created: bool
     origin: str
@@ -65,93 +78,153 @@ def init(
     template: str | None = None,
     notify: Notify = log_notice,
 ) -> tuple[WorkspaceContext, Created]:
+    """Makes whatever is lacking of the keys, the log and the contract. Returns the workspace, and what was done."""
     root = Path(path).resolve()
     workspace = WorkspaceContext(root, root, keys, notify, creating=True)
     workspace.keyring.check_location()
-    # A host name, because Sigstore clients take the origin from a URL's host. It is never contacted.
-    if origin is not None and not re.fullmatch(_HOST_NAME, origin):
-        raise AttestError("bad-usage", f"'{origin}' cannot name a log", "use a host name, such as log.example.com")
-    if template not in (None, *templates.NAMES):
-        raise AttestError("bad-usage", f"there is no template '{template}'", suggest(template or "", templates.NAMES))
-    if not workspace.locations.exists and (above := find_root(root)) != root and (above / WORKSPACE_NAME).exists():
-        notify(f"there is a workspace in {above} already; this makes a second one, with a log of its own")
+    _check_arguments(origin, template)
+    _warn_of_workspace_above(workspace)
     has_contract = workspace.contracts.load_if_any() is not None
-    team = workspace.config.team_trust()
-    if workspace.locations.urls.store and not workspace.locations.exists:
-        raise AttestError(
-            "bad-usage", "a log begins in a workspace", "unset ATTEST_STORE, and then `attest log migrate` it"
-        )
-    for name in PRINCIPALS if workspace.locations.urls.server else ():
-        if name != "admin" and team.owner(workspace.keyring.current_or_new(name).id) is None:
-            public = workspace.keyring.path(name).with_suffix(".pub")
-            notify(f"the log does not trust your {name} yet: send its operator {public}")
-    if workspace.locations.uses_remote_log:
-        workspace.check_exists()
-    created = not (workspace.locations.exists or workspace.locations.urls.server) and _create(workspace, origin, team)
-    if not created and workspace.locations.directory.is_dir():
-        # Another `init` may be half done, which looks like damage until it lets go.
-        with locked(workspace.locations.directory):
-            pass
-    with workspace.log.read() as reader:
-        actual = reader.head.origin
-    if origin not in (None, actual):
-        raise AttestError("bad-usage", f"this workspace already has the log {actual}", "drop --origin")
-    workspace.log.check_writable()
-    repository = workspace.tree.repository
-    command = detection.detect(root, in_git=repository is not None)
-    draft = templates.draft(template or templates.NAMES[0], command, root)
+    created = _create_if_missing(workspace, origin)
+    actual_origin = _check_log(workspace, origin)
+
+    in_git = workspace.tree.repository is not None
+    draft = templates.draft(template or templates.DEFAULT, detect_test_command(root, in_git=in_git), root)
     if has_contract and template:
         notify(f"{CONTRACT_NAME} exists, and is kept; move it away to get the template's")
-    for name, text in {**draft.files, **({} if has_contract else {CONTRACT_NAME: draft.contract})}.items():
-        with suppress(FileExistsError):
-            write_durably(root / name, text.encode(), replace=False)
-    if repository is not None and (created or template):
-        inside = "" if root == workspace.tree.top else f"/{root.relative_to(workspace.tree.top)}"
-        caches = [inside + each if each.startswith("/") else each for each in draft.caches]
-        if added := repository.exclude(caches):
-            notify(f"added to .git/info/exclude, so that caches do not change the tree: {' '.join(added)}")
-    commit = [f"commit {CONTRACT_NAME}"] if repository and not has_contract else []
+    _write_draft(root, draft, with_contract=not has_contract)
+    if created or template:
+        _exclude_caches(workspace, draft.caches)
+
+    if has_contract and not template:
+        next_steps = ["attest check"]
+    elif in_git and not has_contract:
+        next_steps = [*draft.to_do, f"commit {CONTRACT_NAME}", draft.first_command]
+    else:
+        next_steps = [*draft.to_do, draft.first_command]
     return workspace, Created(
         created=created,
-        origin=actual,
+        origin=actual_origin,
         workspace=workspace.locations.urls.server or shown(workspace.locations.directory),
         keys=str(workspace.keyring.directory),
         contract=shown(root / CONTRACT_NAME),
         contract_written=not has_contract,
-        command=None if has_contract else draft.command,
-        next=[*draft.to_do, *commit, draft.check] if template or not has_contract else ["attest check"],
+        command=None if has_contract else draft.test_command,
+        next=next_steps,
     )
 
 
-def _create(workspace: WorkspaceContext, origin: str | None, team: Trust) -> bool:
-    """False if another `init` got there first."""
+def _check_arguments(origin: str | None, template: str | None) -> None:
+    # An origin is a host name, because Sigstore clients take it from a URL's host. It is never contacted.
+    if origin is not None and not re.fullmatch(_HOST_NAME, origin):
+        raise AttestError("bad-usage", f"'{origin}' cannot name a log", "use a host name, such as log.example.com")
+    if template is not None and template not in templates.NAMES:
+        raise AttestError("bad-usage", f"there is no template '{template}'", suggest(template, templates.NAMES))
+
+
+def _warn_of_workspace_above(workspace: WorkspaceContext) -> None:
+    if workspace.locations.exists:
+        return
+    above = find_root(workspace.root)
+    if above != workspace.root and (above / WORKSPACE_NAME).exists():
+        workspace.notify(f"there is a workspace in {above} already; this makes a second one, with a log of its own")
+
+
+def _create_if_missing(workspace: WorkspaceContext, origin: str | None) -> bool:
+    """Makes the keys and the log, unless there is a log here or on a server. Returns True if it made a log."""
+    locations = workspace.locations
+    team = workspace.config.team_trust()
+    if locations.urls.store and not locations.exists:
+        hint = "unset ATTEST_STORE, and then `attest log migrate` it"
+        raise AttestError("bad-usage", "a log begins in a workspace", hint)
+    if locations.urls.server:
+        _make_keys_for_server(workspace, team)
+    if locations.uses_remote_log:
+        # A new local log in its place would lack the team's failures.
+        workspace.check_exists()
+    created = False
+    if not locations.exists and not locations.urls.server:
+        created = _create_workspace(workspace, origin, team)
+    if not created and locations.directory.is_dir():
+        # Another `init` may be half done, which looks like damage until it lets go.
+        with locked(locations.directory):
+            pass
+    return created
+
+
+def _make_keys_for_server(workspace: WorkspaceContext, team: Trust) -> None:
+    """Makes the keys that a team's member signs with, and says which of them the team has yet to trust."""
+    for name in ("agent", "harness"):
+        key = workspace.keyring.current_or_new(name)
+        if team.owner(key.id) is None:
+            public_file = workspace.keyring.path(name).with_suffix(".pub")
+            workspace.notify(f"the log does not trust your {name} yet: send its operator {public_file}")
+
+
+def _create_workspace(workspace: WorkspaceContext, origin: str | None, team: Trust) -> bool:
+    """Makes the keys, an empty log and the trust file. Returns False if another `init` got there first."""
+    directory = workspace.locations.directory
     if LOG_KEYS in os.environ:
         # An empty log under an old log's keys would be a fork that has never seen its failures.
-        raise AttestError(
-            "missing-log", f"{LOG_KEYS} is set, but {shown(workspace.locations.directory)} holds no log", RESTORE_HINT
-        )
-    directory = workspace.locations.directory
+        raise AttestError("missing-log", f"{LOG_KEYS} is set, but {shown(directory)} holds no log", RESTORE_HINT)
     directory.mkdir(parents=True, exist_ok=True)
     with locked(directory):
         if workspace.locations.exists:
             return False
         # The workspace ignores all that is in it, which must not take the user's own files out of the tree.
-        if any(each.name not in _OWN_FILES and not is_draft(each.name) for each in directory.iterdir()):
+        if any(file.name not in _OWN_FILES and not is_draft(file.name) for file in directory.iterdir()):
             hint = "point ATTEST_DIR at a new or empty directory"
             raise AttestError("bad-usage", f"{shown(directory)} holds other files", hint)
-        trust = Trust()
-        for name, (role, may) in PRINCIPALS.items():
-            key = workspace.keyring.current_or_new(name)
-            # A team's file may already vouch for this key, or give the name to someone else.
-            if team.owner(key.id) is None:
-                principal = Principal(name, role, may, {key.id: key})
-                team.with_principal(principal)
-                trust = trust.with_principal(principal)
+        trust = _make_principals(workspace, team)
         log_keys = workspace.keyring.generate_log_keys(origin or f"attest-{os.urandom(6).hex()}.internal")
         write_durably(directory / ".gitignore", b"*\n")
-        SqliteStore.create(
-            workspace.locations.log_file, log_keys.origin, log_keys.sign_checkpoint(0, merkle.EMPTY_ROOT)[0]
-        )
+        first_checkpoint, _ = log_keys.sign_checkpoint(0, merkle.EMPTY_ROOT)
+        SqliteStore.create(workspace.locations.log_file, log_keys.origin, first_checkpoint)
         save_trust(workspace, trust.with_log(log_keys.public))
+        # This comes last, so that its absence shows an `init` that was interrupted.
         workspace.locations.snapshot_directory.mkdir()
     return True
+
+
+def _make_principals(workspace: WorkspaceContext, team: Trust) -> Trust:
+    """Makes the keys that are lacking, and returns trust in those that the team's file does not vouch for."""
+    trust = Trust()
+    for name, (role, permissions) in PRINCIPALS.items():
+        key = workspace.keyring.current_or_new(name)
+        if team.owner(key.id) is None:
+            principal = Principal(name, role, permissions, {key.id: key})
+            team.with_principal(principal)  # Raises if the team's file gives the name other rights.
+            trust = trust.with_principal(principal)
+    return trust
+
+
+def _check_log(workspace: WorkspaceContext, wanted_origin: str | None) -> str:
+    """Returns the log's origin. Raises if `--origin` named another, or the log cannot be written."""
+    with workspace.log.read() as reader:
+        origin = reader.head.origin
+    if wanted_origin is not None and wanted_origin != origin:
+        raise AttestError("bad-usage", f"this workspace already has the log {origin}", "drop --origin")
+    workspace.log.check_writable()
+    return origin
+
+
+def _write_draft(root: Path, draft: templates.Draft, *, with_contract: bool) -> None:
+    """Writes those of the template's files that do not exist yet."""
+    texts = dict(draft.files)
+    if with_contract:
+        texts[CONTRACT_NAME] = draft.contract
+    for name, text in texts.items():
+        with suppress(FileExistsError):
+            write_durably(root / name, text.encode(), replace=False)
+
+
+def _exclude_caches(workspace: WorkspaceContext, caches: list[str]) -> None:
+    """Has git ignore these patterns. One that starts with `/` is taken from the project's root."""
+    tree = workspace.tree
+    if tree.repository is None:
+        return
+    prefix = "" if workspace.root == tree.top else f"/{workspace.root.relative_to(tree.top)}"
+    patterns = [prefix + pattern if pattern.startswith("/") else pattern for pattern in caches]
+    added = tree.repository.exclude(patterns)
+    if added:
+        workspace.notify(f"added to .git/info/exclude, so that caches do not change the tree: {' '.join(added)}")

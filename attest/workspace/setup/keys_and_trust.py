@@ -1,4 +1,4 @@
-"""Keys, and whom the workspace trusts."""
+"""Makes and lists keys, and changes whom the workspace trusts."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -19,12 +19,25 @@ from attest.wire.p256 import PublicKey
 from attest.workspace.context.context import WorkspaceContext
 
 T = TypeVar("T")
+_KeyOrIdentity = PublicKey | AnyKey | Identity
 
 _HEADER = "# Whom this workspace trusts. `attest trust add` rewrites this file, without its comments.\n"
 
 
 class KeyInfo(Struct, frozen=True):
-    """A key, or an identity. `role` is None if the workspace does not trust it. `private` says if it is held here."""
+    """A key or a Sigstore identity, as `attest key list` shows it.
+
+    Attributes:
+        name: The name of its principal.
+        id: Its id.
+        role: The principal's role, or None if the workspace does not trust this key.
+        may: The principal's further permissions.
+        private: True if the private key is held on this machine.
+        revoked: True if the log or the trust file revokes it.
+        public_key: The public key as text, or None for an identity.
+        identity: For an identity, the name in its certificates.
+        issuer: For an identity, its OIDC issuer.
+    """
 
     name: str
     id: str
@@ -38,51 +51,65 @@ class KeyInfo(Struct, frozen=True):
 
 
 class Rights(Struct, frozen=True):
+    """The `--role` and `--may` that the caller gave. A known principal keeps whichever of them is not given."""
+
     role: Role | None
     may: Sequence[Permission]
 
 
 def save_trust(workspace: WorkspaceContext, trust: Trust) -> None:
+    """Replaces the workspace's own trust file. The caller holds the lock on its directory."""
     write_durably(workspace.locations.trust_file, (_HEADER + to_yaml(trust)).encode())
 
 
 def generate_key(workspace: WorkspaceContext, name: str, rights: Rights, *, rotate: bool, protected: bool) -> KeyInfo:
-    return _new_key(
-        workspace, name, rights, rotate, lambda: workspace.keyring.generate(name, rotate=rotate, protected=protected)
-    )
+    """Makes a private key. The workspace trusts it if a role is given, or if a known principal's key is rotated."""
+    principal = _principal_of_new_key(workspace, name, rights, rotate=rotate)
+    key = workspace.keyring.generate(name, rotate=rotate, protected=protected)
+    return _register_new_key(workspace, name, key, principal)
 
 
 def import_key(
     workspace: WorkspaceContext, name: str, rights: Rights, *, uri: str, key_file: PathLike | None, rotate: bool
 ) -> KeyInfo:
-    public = None if key_file is None else _read(workspace, key_file, "public key", p256.from_text)
-    return _new_key(workspace, name, rights, rotate, lambda: workspace.keyring.refer(name, uri, public, rotate=rotate))
+    """Does what `generate_key` does, for a key that stays in the device or service at `uri`.
+
+    `key_file` holds its public key.
+    """
+    public_key = None if key_file is None else _read_pem(workspace, key_file, "public key", p256.from_text)
+    principal = _principal_of_new_key(workspace, name, rights, rotate=rotate)
+    key = workspace.keyring.refer(name, uri, public_key, rotate=rotate)
+    return _register_new_key(workspace, name, key, principal)
 
 
 def trust_signer(
     workspace: WorkspaceContext, name: str, rights: Rights, *, key_file: PathLike | None, identity: Identity | None
 ) -> KeyInfo:
+    """Trusts as `name` an identity, the public key in a file, or else this machine's key of that name."""
     check_principal_name(name)
-    signer: PublicKey | AnyKey | Identity
     if identity is not None and key_file is not None:
         raise AttestError("bad-usage", "give a key or an identity, not both", "add them one at a time")
+    signer: _KeyOrIdentity
     if identity is not None:
         signer = identity
     elif key_file is not None:
-        signer = _read(workspace, key_file, "public key", anykey.from_text)
+        signer = _read_pem(workspace, key_file, "public key", anykey.from_text)
     elif workspace.keyring.path(name).exists():
         signer = workspace.keyring.public_keys(name)[0]
     else:
         hint = f"pass --key FILE or --identity, or make one with `attest key generate {name} --role {rights.role}`"
         raise AttestError("missing-key", f"there is no key for '{name}' on this machine", hint)
-    principal = _principal(name, rights, workspace.config.trust().principals.get(name))
-    _add(workspace, principal, signer)
-    held = key_file is None and identity is None
-    return _info(name, signer, principal, private=held, revoked=signer.id in exported_trust(workspace).revoked)
+    principal = _principal_with(name, rights, workspace.config.trust().principals.get(name))
+    _add_signer(workspace, principal, signer)
+    is_own_key = key_file is None and identity is None
+    is_revoked = signer.id in exported_trust(workspace).revoked
+    return _describe(name, signer, principal, private=is_own_key, revoked=is_revoked)
 
 
 def trust_witness(workspace: WorkspaceContext, vkey: str, url: str | None, quorum: int | None) -> Trust:
-    def change(trust: Trust) -> Trust:
+    """Trusts a witness of the log, and returns the workspace's own trust. With no `quorum`, all must cosign."""
+
+    def add_witness(trust: Trust) -> Trust:
         try:
             trust = trust.with_witness(vkey.strip(), url)
         except ValueError as error:
@@ -92,66 +119,92 @@ def trust_witness(workspace: WorkspaceContext, vkey: str, url: str | None, quoru
             raise AttestError("bad-usage", f"a quorum of {wanted} needs that many witnesses", "add the others first")
         return structs.replace(trust, quorum=wanted)
 
-    return _change(workspace, change)
+    return _change_trust(workspace, add_witness)
 
 
 def trust_authority(workspace: WorkspaceContext, file: PathLike) -> Trust:
-    certificates = _read(workspace, file, "certificate", certificates_in)
-    return _change(workspace, lambda trust: trust.with_authorities(certificates))
+    """Trusts the timestamp authority whose certificates are in `file`, and returns the workspace's own trust."""
+    certificates = _read_pem(workspace, file, "certificate", certificates_in)
+    return _change_trust(workspace, lambda trust: trust.with_authorities(certificates))
 
 
 def trust_recipient(workspace: WorkspaceContext, recipient: str) -> Trust:
+    """Has new snapshots encrypted to an age recipient, and returns the workspace's own trust."""
     from attest.snapshots import age
 
-    workspace.backend.own_log()
-    age.encrypt(b"", Trust().with_recipient(recipient.strip()).snapshot_recipients)
-    return _change(workspace, lambda trust: trust.with_recipient(recipient.strip()))
+    workspace.backend.own_log()  # Raises if a server keeps the log, and so the snapshots.
+    recipient = recipient.strip()
+    # A recipient that cannot be encrypted to would make every later capture fail, so try it now.
+    age.encrypt(b"", Trust().with_recipient(recipient).snapshot_recipients)
+    return _change_trust(workspace, lambda trust: trust.with_recipient(recipient))
 
 
 def list_keys(workspace: WorkspaceContext) -> list[KeyInfo]:
+    """Returns the keys on this machine, and the keys and identities that the workspace trusts, sorted by name."""
     trust = exported_trust(workspace) if workspace.locations.exists else Trust()
-    held = {key.id: (name, key) for name in workspace.keyring.names() for key in workspace.keyring.public_keys(name)}
-    signers: dict[str, tuple[str, PublicKey | AnyKey | Identity]] = dict(held)
+    signers: dict[str, _KeyOrIdentity] = {}
+    names: dict[str, str] = {}
+    for name in workspace.keyring.names():
+        for key in workspace.keyring.public_keys(name):
+            signers[key.id] = key
+            names[key.id] = name
+    held_ids = set(signers)
+    # The trust file's name for a key replaces this machine's.
     for principal in trust.principals.values():
-        signers |= {key_id: (principal.name, each) for key_id, each in principal.keys.items()}
-        signers |= {key_id: (principal.name, each) for key_id, each in principal.identities.items()}
-    return [
-        _info(name, each, trust.owner(each.id), private=each.id in held, revoked=each.id in trust.revoked)
-        for name, each in sorted(signers.values(), key=lambda each: each[0])
+        signers.update(principal.keys)
+        signers.update(principal.identities)
+        for key_id in (*principal.keys, *principal.identities):
+            names[key_id] = principal.name
+    descriptions = [
+        _describe(
+            names[key_id], signer, trust.owner(key_id), private=key_id in held_ids, revoked=key_id in trust.revoked
+        )
+        for key_id, signer in signers.items()
     ]
+    return sorted(descriptions, key=lambda description: description.name)
 
 
 def exported_trust(workspace: WorkspaceContext, *, with_log: bool = True) -> Trust:
-    """This log alone, every principal, and the keys that the log revokes, so that older receipts fall too."""
-    trust, log = workspace.config.trust(), workspace.log.identity
+    """Returns the trust to give a recipient: every principal, and this log alone, or with `with_log=False` any log.
+
+    It revokes the keys that the log revokes, so that receipts from before the revocation fall too.
+    """
+    trust = workspace.config.trust()
+    log = workspace.log.identity
+    revoked = []
     with workspace.log.read() as reader:
-        refs = (pair for each in trust.principals.values() for pair in each.refs.items())
-        revoked = [key_id for key_id, ref in refs if rules.withdraws(reader.about(ref))]
+        for principal in trust.principals.values():
+            revoked += [key_id for key_id, ref in principal.refs.items() if rules.withdraws(reader.about(ref))]
     trust = structs.replace(trust.with_revoked(revoked), logs={log.origin: log}, snapshot_recipients=())
+    if with_log:
+        return trust
     # Witnesses cosign one log, so a job's own would never meet their quorum.
-    return trust if with_log else structs.replace(trust, logs={}, witnesses={}, quorum=0)
+    return structs.replace(trust, logs={}, witnesses={}, quorum=0)
 
 
-def _new_key(
-    workspace: WorkspaceContext, name: str, rights: Rights, rotate: bool, make: Callable[[], PublicKey]
-) -> KeyInfo:
-    """With a role, or for a principal that it already knows, the workspace trusts the new key."""
+def _principal_of_new_key(workspace: WorkspaceContext, name: str, rights: Rights, *, rotate: bool) -> Principal | None:
+    """Returns the principal to trust a new key as, if any. It refuses what it can before the key is made."""
     known = workspace.config.trust().principals.get(name) if workspace.locations.exists else None
     if rights.role is not None and not workspace.locations.exists:
         hint = "run `attest init`, or drop it"
         raise AttestError("no-workspace", "--role needs a workspace to trust the key in", hint)
     if rights.may and rights.role is None:
         raise AttestError("bad-usage", "--may needs --role", "add --role")
-    principal = _principal(name, rights, known) if rights.role or (known and rotate) else None
-    if principal is not None:
-        workspace.config.trust().with_principal(principal)
-    key = make()
-    if principal is not None:
-        _add(workspace, principal, key)
-    return _info(name, key, principal, private=True, revoked=False)
+    rotates_trusted_key = rotate and known is not None
+    if rights.role is None and not rotates_trusted_key:
+        return None
+    principal = _principal_with(name, rights, known)
+    _refuse_conflict(workspace, principal)
+    return principal
 
 
-def _read(workspace: WorkspaceContext, spec: PathLike, what: str, parse: Callable[[str], T]) -> T:
+def _register_new_key(workspace: WorkspaceContext, name: str, key: PublicKey, principal: Principal | None) -> KeyInfo:
+    if principal is not None:
+        _add_signer(workspace, principal, key)
+    return _describe(name, key, principal, private=True, revoked=False)
+
+
+def _read_pem(workspace: WorkspaceContext, spec: PathLike, what: str, parse: Callable[[str], T]) -> T:
     text, name = read_text(spec, workspace.cwd, what, MAX_KEY_BYTES)
     try:
         return parse(text)
@@ -159,34 +212,52 @@ def _read(workspace: WorkspaceContext, spec: PathLike, what: str, parse: Callabl
         raise AttestError("bad-key", f"{name}: {error}", f"pass the {what} in PEM") from None
 
 
-def _principal(name: str, rights: Rights, known: Principal | None) -> Principal:
-    """A further key for a known principal keeps its rights unless others are stated."""
-    role = rights.role or (known.role if known else "agent")
-    return Principal(name, role, frozenset(rights.may) or (known.may if known else frozenset()), {})
+def _principal_with(name: str, rights: Rights, known: Principal | None) -> Principal:
+    """Returns a principal with these rights and no keys yet. One that is `known` keeps those that are not stated."""
+    if known is None:
+        return Principal(name, rights.role or "agent", frozenset(rights.may), {})
+    return Principal(name, rights.role or known.role, frozenset(rights.may) or known.may, {})
 
 
-def _add(workspace: WorkspaceContext, principal: Principal, signer: PublicKey | AnyKey | Identity) -> None:
-    principal = structs.replace(
-        principal, **{"identities" if isinstance(signer, Identity) else "keys": {signer.id: signer}}
-    )
+def _add_signer(workspace: WorkspaceContext, principal: Principal, signer: _KeyOrIdentity) -> None:
+    if isinstance(signer, Identity):
+        principal = structs.replace(principal, identities={signer.id: signer})
+    else:
+        principal = structs.replace(principal, keys={signer.id: signer})
+    _refuse_conflict(workspace, principal)
+    _change_trust(workspace, lambda trust: trust.with_principal(principal))
+
+
+def _refuse_conflict(workspace: WorkspaceContext, principal: Principal) -> None:
+    """Raises if the workspace's or the team's trust file has other rights for this name, or another owner for a key."""
     workspace.config.trust().with_principal(principal)
-    _change(workspace, lambda trust: trust.with_principal(principal))
 
 
-def _change(workspace: WorkspaceContext, change: Callable[[Trust], Trust]) -> Trust:
+def _change_trust(workspace: WorkspaceContext, change: Callable[[Trust], Trust]) -> Trust:
+    """Reads, changes and saves the workspace's own trust file under a lock, and returns what it then says."""
     if workspace.locations.urls.server:
         workspace.notify(
             "this changes whom you trust, and not who may append: for that, the log's operator does the same"
         )
     workspace.locations.make_directory()
     with locked(workspace.locations.directory):
-        save_trust(workspace, changed := change(workspace.config.own_trust()))
-    return changed
+        trust = change(workspace.config.own_trust())
+        save_trust(workspace, trust)
+    return trust
 
 
-def _info(
-    name: str, signer: PublicKey | AnyKey | Identity, principal: Principal | None, *, private: bool, revoked: bool
+def _describe(
+    name: str, signer: _KeyOrIdentity, principal: Principal | None, *, private: bool, revoked: bool
 ) -> KeyInfo:
-    role, may = (principal.role, sorted(principal.may)) if principal else (None, [])
-    told = (None, signer.identity, signer.issuer) if isinstance(signer, Identity) else (signer.text, None, None)
-    return KeyInfo(name, signer.id, role, may, private, revoked, *told)
+    description = KeyInfo(
+        name=name,
+        id=signer.id,
+        role=principal.role if principal else None,
+        may=sorted(principal.may) if principal else [],
+        private=private,
+        revoked=revoked,
+        public_key=None,
+    )
+    if isinstance(signer, Identity):
+        return structs.replace(description, identity=signer.identity, issuer=signer.issuer)
+    return structs.replace(description, public_key=signer.text)

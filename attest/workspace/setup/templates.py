@@ -1,4 +1,4 @@
-"""What `init` writes. The texts are in `attest/templates/`."""
+"""Drafts the contract that `init` writes. The templates' texts are in `attest/templates/`."""
 
 import json
 import shlex
@@ -8,13 +8,16 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from attest.model.collectors.parameters import UNFILLED
+from attest.model.collectors.method import UNFILLED
 from attest.workspace.setup.detect_tests import TestCommand, usual_caches
 
-NAMES = ("code_change", "deployment", "ui_validation", "supply_chain", "agent_task", "cited_answer")
+DEFAULT = "code_change"
+NAMES = (DEFAULT, "deployment", "ui_validation", "supply_chain", "agent_task", "cited_answer")
 FIXTURE = "attest-playwright.cjs"
 
 _PLAYWRIGHT = f"npx playwright test --forbid-only --reporter=list,./{FIXTURE},json"
+# How far a claim's requirements are indented in the templates.
+_INDENT = " " * 6
 _NO_TESTS = """\
 - type: test_report
   # No test command was found. Name yours here, so that nothing else can stand in for it:
@@ -23,61 +26,105 @@ _NO_TESTS = """\
 """
 
 
-class Draft(Struct, frozen=True):
-    """`caches` are ignore patterns for what the contract's commands leave in the tree."""
+class Draft(Struct, frozen=True, kw_only=True):
+    """What a template gives a project.
+
+    Attributes:
+        contract: The contract's text.
+        test_command: The test command that it names, if any.
+        caches: Patterns for git to ignore, for what the contract's commands leave in the tree.
+        files: The text of each further file to write, by its name.
+        to_do: What the user must do before the contract can hold.
+        first_command: The command to run after that.
+    """
 
     contract: str
-    command: str | None
-    caches: list[str]
+    test_command: str | None = None
+    caches: list[str] = []
     files: dict[str, str] = {}
     to_do: list[str] = []
-    check: str = "attest check"
+    first_command: str = "attest check"
 
 
 def draft(name: str, command: TestCommand | None, root: Path) -> Draft:
-    tests = textwrap.indent(_requirement(command, root) if command else _NO_TESTS, " " * 6)
-    text = _text(f"{name}.yaml").replace("      - TESTS\n", tests).replace("PLAYWRIGHT_COMMAND", _PLAYWRIGHT)
+    """Fills in the template `name` for the project at `root`, whose tests `command` runs."""
+    contract = _contract_text(name, command, root)
     caches = usual_caches(command)
+    command_line = shlex.join(command.argv) if command else None
     if name == "ui_validation":
-        to_do = [f"in your Playwright tests, import `test` and `expect` from ./{FIXTURE}"]
-        return Draft(text, _PLAYWRIGHT, [*caches, "node_modules/", "test-results/"], {FIXTURE: _text(FIXTURE)}, to_do)
+        return Draft(
+            contract=contract,
+            test_command=_PLAYWRIGHT,
+            caches=[*caches, "node_modules/", "test-results/"],
+            files={FIXTURE: _read_template(FIXTURE)},
+            to_do=[f"in your Playwright tests, import `test` and `expect` from ./{FIXTURE}"],
+        )
     if name == "supply_chain":
-        to_do = [f"replace {UNFILLED} and the files' names in the contract, and trust the builder as it says"]
-        return Draft(text, None, [], to_do=to_do, check="attest check --subject ARTIFACT")
+        return Draft(
+            contract=contract,
+            to_do=[f"replace {UNFILLED} and the files' names in the contract, and trust the builder as it says"],
+            first_command="attest check --subject ARTIFACT",
+        )
     if name == "cited_answer":
-        to_do = ["attest claims ANSWER", "attest collect span SOURCE --quote TEXT --subject ANSWER --claim s1"]
-        return Draft(text, None, [], to_do=to_do, check="attest check --subject ANSWER")
-    line = shlex.join(command.argv) if command else None
+        return Draft(
+            contract=contract,
+            to_do=["attest claims ANSWER", "attest collect span SOURCE --quote TEXT --subject ANSWER --claim s1"],
+            first_command="attest check --subject ANSWER",
+        )
     if name == "deployment":
-        to_do = [f"replace each {UNFILLED} in the contract, and have git ignore the artifact"]
-        return Draft(text, line, caches, to_do=to_do, check="attest check --subject ARTIFACT")
-    check = "attest hook install AGENT" if name == "agent_task" else "attest check"
-    return Draft(text, line, caches, to_do=[] if command else ["name your test command in the contract"], check=check)
+        return Draft(
+            contract=contract,
+            test_command=command_line,
+            caches=caches,
+            to_do=[f"replace each {UNFILLED} in the contract, and have git ignore the artifact"],
+            first_command="attest check --subject ARTIFACT",
+        )
+    return Draft(
+        contract=contract,
+        test_command=command_line,
+        caches=caches,
+        to_do=[] if command else ["name your test command in the contract"],
+        first_command="attest hook install AGENT" if name == "agent_task" else "attest check",
+    )
 
 
-def _text(name: str) -> str:
-    return files("attest").joinpath("templates", name).read_text(encoding="utf-8")
+def _contract_text(name: str, command: TestCommand | None, root: Path) -> str:
+    requirement = _NO_TESTS if command is None else _test_requirement(command, root)
+    text = _read_template(f"{name}.yaml")
+    text = text.replace(f"{_INDENT}- TESTS\n", textwrap.indent(requirement, _INDENT))
+    return text.replace("PLAYWRIGHT_COMMAND", _PLAYWRIGHT)
 
 
-def _requirement(command: TestCommand, root: Path) -> str:
-    keep = [each for each in (".venv", "venv", "node_modules") if (root / each).is_dir()]
+def _read_template(file_name: str) -> str:
+    return files("attest").joinpath("templates", file_name).read_text(encoding="utf-8")
+
+
+def _test_requirement(command: TestCommand, root: Path) -> str:
+    """Returns the YAML of a requirement that this command's tests pass."""
+    if command.report:
+        evidence_type = "test_result"
+        report_line = f"report: {_yaml_scalar(command.report)}"
+    else:
+        evidence_type = "test_exit_code"
+        report_line = "# With no `report:`, a run of zero tests that exits 0 will pass."
     lines = [
-        f"- type: {'test_result' if command.report else 'test_exit_code'}",
+        f"- type: {evidence_type}",
         "  collect:",
         "    run:",
-        f"      command: {_scalar(shlex.join(command.argv))}",
-        f"      report: {_scalar(command.report)}"
-        if command.report
-        else "      # With no `report:`, a run of zero tests that exits 0 will pass.",
+        f"      command: {_yaml_scalar(shlex.join(command.argv))}",
+        f"      {report_line}",
         "      # It gets PATH, HOME, the locale and these variables, and no others.",
-        f"      env: [{', '.join(map(_scalar, command.env))}]",
-        *([f"      keep: [{', '.join(keep)}]  # the ignored paths that `check --isolated` may use"] if keep else []),
+        f"      env: [{', '.join(map(_yaml_scalar, command.env))}]",
     ]
+    keep = [name for name in (".venv", "venv", "node_modules") if (root / name).is_dir()]
+    if keep:
+        lines.append(f"      keep: [{', '.join(keep)}]  # the ignored paths that `check --isolated` may use")
     return "\n".join(lines) + "\n"
 
 
-def _scalar(text: str) -> str:
-    plain = text != "-" and all(
-        char.isalnum() or char in " ./_=-" or (char == ":" and ": " not in text) for char in text
-    )
-    return text if plain else json.dumps(text, ensure_ascii=False)
+def _yaml_scalar(text: str) -> str:
+    """Returns `text` as it is, or in quotes if it has punctuation that YAML could read as syntax."""
+    has_plain_characters = all(character.isalnum() or character in " ./_=-:" for character in text)
+    if has_plain_characters and text != "-" and ": " not in text:
+        return text
+    return json.dumps(text, ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""All that a page about one verdict shows: the verdict, its entries, and whichever snapshots can be had."""
+"""Gathers what a page about one verdict shows: the verdict, its entries, and whichever snapshots can be had."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -25,21 +25,34 @@ from attest.workspace.context.config_files import read_trust
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.ledger.listing import decision_of
 from attest.workspace.receipts.verify import verify_receipt
-from attest.workspace.verdicts import replay
+from attest.workspace.verdicts.replay import revisit
 
-# A snapshot's content, or why it is not shown.
+# Takes a snapshot's digest. Returns its content as bytes, or as text the reason why it cannot be shown.
 Fetch = Callable[[str], bytes | str]
 
-_WHY_NOT = {
+_REASONS_BY_ERROR_CODE = {
     "encrypted": "it is encrypted",
     "forbidden": "this token may not read snapshots",
     "missing-snapshot": "it was erased, or is missing",
     "bad-snapshot": "it WAS ALTERED; run `attest log audit`",
 }
+_NOT_CHECKED = (
+    "attempts that were never logged, or went to another log",
+    "that the operator sealed honestly, which an audit of the log shows",
+)
 
 
 class VerdictDetails(Struct, frozen=True):
-    """`since` says why the verdict would come out otherwise with what has been logged since, if it would."""
+    """A verdict with what stands behind it. If its integrity is broken, there is only the verdict.
+
+    Attributes:
+        verdict: The verdict, computed again from its entries.
+        entries: The sealed entries, by id.
+        fetch: Reads a snapshot.
+        start: The start of the question's run, if it has one.
+        timeline: That run's tool calls, each after the id of the entry that holds it.
+        since: Why the verdict would come out otherwise with what has been logged since, if it would.
+    """
 
     verdict: Verdict
     entries: Mapping[str, VerifiedEntry] = {}
@@ -50,6 +63,7 @@ class VerdictDetails(Struct, frozen=True):
 
 
 def of_logged(workspace: WorkspaceContext, verdict_id: str | None) -> VerdictDetails:
+    """Returns the details of the logged verdict with this id, or with None of the newest."""
     workspace.backend.flush()
     with workspace.log.read() as reader:
         entry = reader.find(verdict_id) if verdict_id else next(reader.newest(["verdict"]), None)
@@ -59,61 +73,61 @@ def of_logged(workspace: WorkspaceContext, verdict_id: str | None) -> VerdictDet
 
 
 def of_entry(workspace: WorkspaceContext, reader: Reader, entry: VerifiedEntry, fetch: Fetch) -> VerdictDetails:
+    """Returns the details of a verdict's entry. One that its own entries do not bear out is shown as broken."""
     decision = decision_of(entry)
-    verdict, again = replay.revisit(workspace, reader, entry)
+    verdict, replay = revisit(workspace, reader, entry)
     if not verdict.integrity.ok:
         return VerdictDetails(verdict)
-    if not again.matches:
-        message = f"it is logged as {again.recorded}, and its own entries give another verdict, {again.recomputed}"
+    if not replay.matches:
+        message = f"it is logged as {replay.recorded}, and its own entries give another verdict, {replay.recomputed}"
         return VerdictDetails(Verdict.broken(IntegrityError("wrong-verdict", message), decision.question.subject))
     seal = reader.find(decision.seal).predicate
     assert isinstance(seal, Seal)
     entries = reader.closure(seal.roots, seal.index)
-    since = (
-        []
-        if again.holds
-        else [f"With what has been logged since, it would be {again.now}.", *(e.message for e in again.causes)]
-    )
-    limits = [
-        "attempts that were never logged, or went to another log",
-        "that the operator sealed honestly, which an audit of the log shows",
-    ]
-    return _filled(
-        structs.replace(verdict, not_checked=limits),
-        entries,
-        workspace.config.trust(),
-        workspace.originals(entries),
-        fetch,
-        since,
-    )
+    since = []
+    if not replay.holds:
+        since.append(f"With what has been logged since, it would be {replay.now}.")
+        since += [cause.message for cause in replay.causes]
+    verdict = structs.replace(verdict, not_checked=list(_NOT_CHECKED))
+    return _details(verdict, entries, workspace.config.trust(), workspace.originals(entries), fetch, since)
 
 
-def of_receipt(spec: PathLike, trust_spec: PathLike, asked: Mapping[str, Any]) -> VerdictDetails:
-    data = read_file(Path.cwd() / spec, "receipt", MAX_BYTES)
-    receipt, verdict = load_receipt(data, shown(Path.cwd() / spec)), verify_receipt(data, trust_spec, **asked)
+def of_receipt(spec: PathLike, trust_spec: PathLike, options: Mapping[str, Any]) -> VerdictDetails:
+    """Verifies a receipt, and returns the details of the recipient's own verdict.
+
+    `options` are the keyword arguments of `verify_receipt`.
+    """
+    cwd = Path.cwd()
+    # The file is read once, so that the page shows the very bytes that were verified.
+    data = read_file(cwd / spec, "receipt", MAX_BYTES)
+    receipt = load_receipt(data, shown(cwd / spec))
+    verdict = verify_receipt(data, trust_spec, **options)
     if not verdict.integrity.ok:
         return VerdictDetails(verdict)
-    opened = open_receipt(receipt, trust := read_trust(trust_spec, Path.cwd()), asked.get("origin"))
+    trust = read_trust(trust_spec, cwd)
+    opened = open_receipt(receipt, trust, options.get("origin"))
 
     def fetch(digest: str) -> bytes | str:
-        return (
-            b64.decode(receipt.snapshots[digest]) if digest in receipt.snapshots else "the receipt does not enclose it"
-        )
+        if digest not in receipt.snapshots:
+            return "the receipt does not enclose it"
+        return b64.decode(receipt.snapshots[digest])
 
-    return _filled(verdict, opened.entries, trust, opened.originals, fetch, [])
+    return _details(verdict, opened.entries, trust, opened.originals, fetch, [])
 
 
-def fetcher(get: Callable[[str], bytes]) -> Fetch:
+def fetcher(read_snapshot: Callable[[str], bytes]) -> Fetch:
+    """Wraps a function that reads snapshots, so that it returns a reason where it would raise."""
+
     def fetch(digest: str) -> bytes | str:
         try:
-            return get(digest)
+            return read_snapshot(digest)
         except AttestError as error:
-            return _WHY_NOT.get(error.code, error.message)
+            return _REASONS_BY_ERROR_CODE.get(error.code, error.message)
 
     return fetch
 
 
-def _filled(
+def _details(
     verdict: Verdict,
     entries: list[VerifiedEntry],
     trust: Trust,
@@ -121,10 +135,19 @@ def _filled(
     fetch: Fetch,
     since: list[str],
 ) -> VerdictDetails:
+    """Adds the run's start and its tool calls, as the verifier reads them from the entries."""
     assert verdict.question is not None and verdict.time is not None
-    case = Case(RevocationIndex(entries, trust, originals), verdict.question, verdict.time)
-    start, steps = case.standing.start(verdict.question.run), Conduct(case).whole.steps
-    timeline = [(each.item.entry.id, each.call) for each in steps]
+    revocations = RevocationIndex(entries, trust, originals)
+    run_start = None
+    logged_start = revocations.start(verdict.question.run)
+    if logged_start is not None:
+        _, run_start = logged_start
+    steps = Conduct(Case(revocations, verdict.question, verdict.time)).whole.steps
     return VerdictDetails(
-        verdict, {each.id: each for each in entries}, fetch, start[1] if start else None, timeline, since
+        verdict=verdict,
+        entries={entry.id: entry for entry in entries},
+        fetch=fetch,
+        start=run_start,
+        timeline=[(step.item.entry.id, step.call) for step in steps],
+        since=since,
     )

@@ -1,65 +1,99 @@
-"""`check`'s last step: has each judge score the evidence that it has not yet, and logs what it says."""
+"""`check`'s last step: has each judge score the evidence that it has not scored yet, and logs the scores."""
 
 from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
 from msgspec import structs
 
 from attest.collect.model_judge import ask
 from attest.errors import AttestError
-from attest.model.contract.types import Claim, Contract
+from attest.model.contract.types import Claim, Contract, Requirement
+from attest.model.results.verdict import ClaimResult, RequirementResult, Verdict
 from attest.model.statements.predicates import Evaluation, Evidence
 from attest.verify.judges import shown_to_judge
+from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.verdicts.verify import Verification
 
 
-def ask_judges(hearing: Verification) -> None:
-    workspace, verdict = hearing.workspace, hearing.so_far()
-    all_else_holds = bool(hearing.so_far(_without_judges(hearing.contract)))
-    waiting = [
-        (claim, result, hearing.plan.claim(claim.id).requirements[result.position])
-        for claim in (verdict.claims if verdict is not None else ())
+class _Unscored(NamedTuple):
+    """A requirement that has evidence for its judge, and no score that counts."""
+
+    claim: ClaimResult
+    result: RequirementResult
+    requirement: Requirement
+
+
+def ask_judges(verification: Verification) -> None:
+    """Asks for each score that is missing, and logs it under the judge's own key.
+
+    Under `deterministic_first`, a judge is asked only if the contract would hold without judges. One that cannot be
+    asked, or gives no score, leaves its requirement unscored.
+    """
+    preview = verification.preview()
+    all_else_holds = bool(verification.preview(_without_judges(verification.contract)))
+    waiting = [] if preview is None else _unscored_in(preview, verification)
+    due = [unscored for unscored in waiting if all_else_holds or not unscored.requirement.settings.deterministic_first]
+    if len(due) < len(waiting):
+        verification.workspace.notify("the judge is asked only once all else holds")
+    for number, unscored in enumerate(due, start=1):
+        _ask_and_log(verification, unscored, f"[{number}/{len(due)}]")
+
+
+def _unscored_in(verdict: Verdict, verification: Verification) -> list[_Unscored]:
+    return [
+        _Unscored(claim, result, verification.plan.claim(claim.id).requirements[result.position])
+        for claim in verdict.claims
         for result in claim.requirements
         if result.unscored and result.basis
     ]
-    due = [each for each in waiting if all_else_holds or not each[2].settings.deterministic_first]
-    if len(due) < len(waiting):
-        workspace.notify("the judge is asked only once all else holds")
-    for number, (claim, result, requirement) in enumerate(due, start=1):
-        judge, trust = requirement.judge, workspace.config.trust()
-        assert judge and result.subject and result.basis
-        label = f"[{number}/{len(due)}] {claim.id}: {judge.principal}"
-        if not (judge.command or judge.url):
-            workspace.notify(f"{label} cannot be asked from here, since the contract gives it no command or url")
-            continue
-        key = workspace.signer(judge.principal, trust)
-        ids = sorted({each.id for each in result.evidence if each.supports})
-        shown = [
-            shown_to_judge(said) for each in ids if isinstance(said := workspace.writer.find(each).predicate, Evidence)
-        ]
-        question = {"claim": claim.says or claim.id, "text": claim.covers, "evidence": sorted(shown, key=str)}
-        try:
-            opinion = ask(judge, question, workspace.root)
-        except AttestError as error:
-            workspace.notify(hearing.redactor.text(f"{label} gave no score: {error}"))
-            continue
-        said = Evaluation(
-            **key.stamp(),
-            claim=claim.id,
-            basis=result.basis,
-            evidence=ids,
-            score=opinion.score,
-            reason=hearing.redactor.text(opinion.reason),
-            model=hearing.redactor.text(opinion.model),
-            prompt_digest=opinion.prompt_digest,
-            observed_at=datetime.now(UTC),
-            scope=hearing.scope,
-        )
-        workspace.writer.submit(key.sign([result.subject], said), trust)
-        workspace.notify(f"{label} scores {said.score:g}")
+
+
+def _ask_and_log(verification: Verification, unscored: _Unscored, counter: str) -> None:
+    workspace = verification.workspace
+    redact = verification.redactor.text
+    claim, result, requirement = unscored
+    judge = requirement.judge
+    trust = workspace.config.trust()
+    assert judge and result.subject and result.basis
+    label = f"{counter} {claim.id}: {judge.principal}"
+    if not (judge.command or judge.url):
+        workspace.notify(f"{label} cannot be asked from here, since the contract gives it no command or url")
+        return
+    # The key is opened first, so that no score is asked for that could not be logged.
+    key = workspace.signer(judge.principal, trust)
+    evidence_ids = sorted({finding.id for finding in result.evidence if finding.supports})
+    question = _question(workspace, claim, evidence_ids)
+    try:
+        opinion = ask(judge, question, workspace.root)
+    except AttestError as error:
+        workspace.notify(redact(f"{label} gave no score: {error}"))
+        return
+    evaluation = Evaluation(
+        **key.stamp(),
+        claim=claim.id,
+        basis=result.basis,
+        evidence=evidence_ids,
+        score=opinion.score,
+        reason=redact(opinion.reason),
+        model=redact(opinion.model),
+        prompt_digest=opinion.prompt_digest,
+        observed_at=datetime.now(UTC),
+        scope=verification.scope,
+    )
+    workspace.writer.submit(key.sign([result.subject], evaluation), trust)
+    workspace.notify(f"{label} scores {evaluation.score:g}")
+
+
+def _question(workspace: WorkspaceContext, claim: ClaimResult, evidence_ids: list[str]) -> dict[str, Any]:
+    """Returns what the judge is sent: the claim, the answer's own words for it, and the evidence."""
+    predicates = [workspace.writer.find(entry_id).predicate for entry_id in evidence_ids]
+    evidence = [shown_to_judge(predicate) for predicate in predicates if isinstance(predicate, Evidence)]
+    return {"claim": claim.says or claim.id, "text": claim.covers, "evidence": sorted(evidence, key=str)}
 
 
 def _without_judges(contract: Contract) -> Contract:
-    def stripped(claim: Claim) -> Claim:
-        return structs.replace(claim, requirements=tuple(structs.replace(e, judge=None) for e in claim.requirements))
+    def without_judge(claim: Claim) -> Claim:
+        requirements = tuple(structs.replace(requirement, judge=None) for requirement in claim.requirements)
+        return structs.replace(claim, requirements=requirements)
 
-    return structs.replace(contract, claims={name: stripped(each) for name, each in contract.claims.items()})
+    return structs.replace(contract, claims={name: without_judge(claim) for name, claim in contract.claims.items()})

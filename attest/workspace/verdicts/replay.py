@@ -22,14 +22,32 @@ from attest.workspace.ledger.listing import decision_of
 
 
 class Cause(Struct, frozen=True):
-    """`id` is the entry that made the difference, if one did."""
+    """One reason why a verdict would come out otherwise with what is known now.
+
+    Attributes:
+        id: The id of the entry that made the difference, if one did.
+        message: What changed, for people.
+    """
 
     id: str | None
     message: str
 
 
 class Replay(Struct, frozen=True, kw_only=True):
-    """`matches`: the log as it then was gives the recorded verdict. `now` and `causes` come with known-now."""
+    """A logged verdict, after it was computed again.
+
+    Attributes:
+        id: The id of the logged verdict.
+        subject: What it is about.
+        time: When it was sealed, which is the time that a replay judges at.
+        recorded: The status that was logged.
+        recomputed: The status that its sealed entries give, by its own contract and trust.
+        matches: True if that status, and how each claim's evidence was weighed, are as logged.
+        now: With `known_now`, the status once all that was logged or revoked since is counted. Otherwise None.
+        causes: Why `now` differs from `recomputed`, if it does.
+        problems: The faults of integrity that kept it from being computed, if any.
+        claims: The results of its claims: with `known_now` the present ones, and otherwise the recomputed ones.
+    """
 
     id: str
     subject: Subject
@@ -44,131 +62,173 @@ class Replay(Struct, frozen=True, kw_only=True):
 
     @property
     def holds(self) -> bool:
+        """True if it matches, and with `known_now` still has the status that was logged, be that good or bad."""
         return self.matches and self.now in (None, self.recorded)
 
 
 def replay(workspace: WorkspaceContext, verdict_id: str, *, known_now: bool, trust: PathLike | None) -> Replay:
+    """Computes one logged verdict again from its sealed entries.
+
+    With `known_now`, it is also judged with all that was logged since: under its own trust with the keys revoked
+    since, or under the file `trust`.
+    """
     if known_now:
         workspace.backend.flush()
-    replayer = _Replayer(workspace, known_now, trust)
+    replayer = _Replayer(workspace, known_now=known_now, trust=trust)
     with workspace.log.read() as reader:
-        return replayer.replay(reader, reader.find(verdict_id))
-
-
-def revisit(workspace: WorkspaceContext, reader: Reader, entry: VerifiedEntry) -> tuple[Verdict, Replay]:
-    """The verdict as it was, computed again, and what has become of it."""
-    return _Replayer(workspace, True, None).both(reader, entry)
+        _, result = replayer.replay(reader, reader.find(verdict_id))
+    return result
 
 
 def replay_all(
     workspace: WorkspaceContext, *, known_now: bool, trust: PathLike | None, progress: Callable[[int, int], None]
 ) -> Iterator[Replay]:
+    """Yields the replay of every logged verdict, the oldest first. `progress` gets the count so far and the total."""
     if known_now:
         workspace.backend.flush()
-    replayer = _Replayer(workspace, known_now, trust)
+    replayer = _Replayer(workspace, known_now=known_now, trust=trust)
     with workspace.log.read() as reader:
-        indexes = sorted(at for page in reader.pages(["verdict"], None, []) for at in page)
+        indexes = sorted(index for page in reader.pages(["verdict"], None, []) for index in page)
     for done, index in enumerate(indexes, start=1):
-        # A reader each, so that memory does not grow with the log.
+        # Each gets a reader of its own, so that memory does not grow with the log.
         with workspace.log.read() as reader:
-            result = replayer.replay(reader, reader.entry(index))
+            _, result = replayer.replay(reader, reader.entry(index))
         progress(done, len(indexes))
         yield result
 
 
+def revisit(workspace: WorkspaceContext, reader: Reader, entry: VerifiedEntry) -> tuple[Verdict, Replay]:
+    """Returns a logged verdict in full, computed again as it was, and its replay with what is known now."""
+    return _Replayer(workspace, known_now=True, trust=None).replay(reader, entry)
+
+
 class _Replayer:
-    def __init__(self, workspace: WorkspaceContext, known_now: bool, trust: PathLike | None) -> None:
+    """Replays verdicts under one set of options, so that the present trust is read once for all of them."""
+
+    def __init__(self, workspace: WorkspaceContext, *, known_now: bool, trust: PathLike | None) -> None:
         if trust is not None and not known_now:
             raise AttestError("bad-usage", "a plain replay uses the trust that the verdict used", "add --known-now")
-        self.workspace = workspace
-        self.known_now = known_now
-        self.present = workspace.config.trust(trust)
-        self.replaces_trust = trust is not None
+        self._workspace = workspace
+        self._known_now = known_now
+        self._present_trust = workspace.config.trust(trust)
+        self._replaces_trust = trust is not None
 
-    def replay(self, reader: Reader, entry: VerifiedEntry) -> Replay:
-        return self.both(reader, entry)[1]
-
-    def both(self, reader: Reader, entry: VerifiedEntry) -> tuple[Verdict, Replay]:
+    def replay(self, reader: Reader, entry: VerifiedEntry) -> tuple[Verdict, Replay]:
+        """Returns the verdict that the entry's own seal gives, and how it compares."""
         decision = decision_of(entry)
         check_rules(decision)
-        now, causes, problems = None, [], []
+        now: Verdict | None = None
+        causes: list[Cause] = []
+        problems: list[Problem] = []
         try:
-            seal = self._seal(reader, entry, decision)
-            sealed = reader.closure(seal.roots, seal.index)
-            check_complete(seal, [each.links for each in sealed])
-            trust = parse_trust(NamedText(self.workspace.snapshots.get(decision.trust).decode(), "the stored trust"))
-            then = self._judge(decision, sealed, trust, LogPosition(seal.origin, seal.index))
-            if self.known_now:
-                trust = self.present if self.replaces_trust else trust.with_revoked(self.present.revoked)
-                entries = reader.closure(seal.roots)
-                now = self._judge(decision, entries, trust, LogPosition(seal.origin, reader.head.size))
-                later = [each for each in entries if each.index > seal.index]
-                causes = _causes(then, now, later) if now.status is not then.status else []
+            seal = self._checked_seal(reader, entry, decision)
+            sealed_entries = reader.closure(seal.roots, seal.index)
+            check_complete(seal, [sealed.links for sealed in sealed_entries])
+            trust = parse_trust(NamedText(self._stored_text(decision.trust), "the stored trust"))
+            then = self._judge(decision, sealed_entries, trust, LogPosition(seal.origin, seal.index))
+            if self._known_now:
+                all_entries = reader.closure(seal.roots)
+                position = LogPosition(seal.origin, reader.head.size)
+                now = self._judge(decision, all_entries, self._trust_now(trust), position)
+                if now.status is not then.status:
+                    causes = _causes(then, now, [later for later in all_entries if later.index > seal.index])
         except IntegrityError as error:
-            then, problems = Verdict.broken(error), [Problem.of(error)]
-        return structs.replace(then, id=entry.id), Replay(
+            then = Verdict.broken(error)
+            problems = [Problem.of(error)]
+        result = Replay(
             id=entry.id,
             subject=decision.question.subject,
             time=decision.time,
             recorded=decision.status,
             recomputed=then.status,
-            matches=not problems
-            and (then.status, [c.decided() for c in then.claims]) == (decision.status, decision.claims),
+            matches=not problems and _is_as_logged(then, decision),
             now=None if now is None else now.status,
             causes=causes,
             problems=problems,
-            claims=(then if now is None else now).claims,
+            claims=then.claims if now is None else now.claims,
         )
+        return structs.replace(then, id=entry.id), result
 
-    def _seal(self, reader: Reader, entry: VerifiedEntry, decision: Decision) -> Seal:
-        sealed = reader.get(decision.seal)
-        if sealed is None:
+    def _checked_seal(self, reader: Reader, entry: VerifiedEntry, decision: Decision) -> Seal:
+        """Returns the verdict's seal. Raises unless it is this log's, and fits the verdict."""
+        seal_entry = reader.get(decision.seal)
+        if seal_entry is None:
             raise IntegrityError("wrong-verdict", f"the verdict's seal {short(decision.seal)} is not in the log")
-        seal = check_seal(sealed.index, sealed.predicate, self.workspace.log.identity)
-        check_decision(entry, sealed.id, seal)
+        seal = check_seal(seal_entry.index, seal_entry.predicate, self._workspace.log.identity)
+        check_decision(entry, seal_entry.id, seal)
         return seal
 
+    def _trust_now(self, trust_then: Trust) -> Trust:
+        if self._replaces_trust:
+            return self._present_trust
+        return trust_then.with_revoked(self._present_trust.revoked)
+
     def _judge(self, decision: Decision, entries: list[VerifiedEntry], trust: Trust, log: LogPosition) -> Verdict:
-        text = self.workspace.snapshots.get(decision.question.contract).decode()
-        contract = parse_contract(text, "the stored contract")
-        return judge(
-            decision.question,
-            contract,
-            entries,
-            trust,
-            at=decision.time,
-            log=log,
-            originals=self.workspace.originals(entries),
-        )
+        """Judges these entries for the verdict's own question, by its own contract and at its own time."""
+        contract = parse_contract(self._stored_text(decision.question.contract), "the stored contract")
+        originals = self._workspace.originals(entries)
+        return judge(decision.question, contract, entries, trust, at=decision.time, log=log, originals=originals)
+
+    def _stored_text(self, digest: str) -> str:
+        return self._workspace.snapshots.get(digest).decode()
 
 
-def _causes(then: Verdict, now: Verdict, later: list[VerifiedEntry]) -> list[Cause]:
-    causes = []
-    earlier = {each.id: each for each in then.claims}
-    for new in now.claims:
-        if (old := earlier.get(new.id)) is None:
-            causes.append(Cause(None, f"a later list adds the claim {new.id}, which is {new.status}"))
-            continue
-        before = {each.id: (each.supports, each.refutes) for each in old.evidence}
-        for each in new.evidence:
-            if before.get(each.id, (False, False)) == (each.supports, each.refutes):
-                continue
-            if each.state == "admitted":
-                what = f"{each.polarity} {new.id}: {each.detail or each.summary}"
-            else:
-                what = f"no longer counts for {new.id}: {each.reason}, {each.detail}"
-            causes.append(Cause(each.by or each.id, f"{short(each.id)} {what}"))
-    counted = {each.id for each in then.outcomes if each.counts}
-    for outcome in now.outcomes:
-        if outcome.state != "done" and outcome.counts != (outcome.id in counted):
-            what = (
-                f"says {outcome.state}: {outcome.reason}" if outcome.counts else f"no longer counts: {outcome.detail}"
-            )
-            causes.append(Cause(outcome.id, f"outcome {short(outcome.id)} {what}"))
-    sources = {each.subject.ref for claim in then.claims for each in claim.requirements if each.subject}
-    for entry in later:
-        built_from = entry.predicate.provenance.built_from if isinstance(entry.predicate, Evidence) else None
-        if built_from and built_from not in sources and now.subject and now.subject.ref in entry.refs:
-            causes.append(Cause(entry.id, f"{short(entry.id)} built the subject from {Subject.of(built_from)}"))
+def _is_as_logged(verdict: Verdict, decision: Decision) -> bool:
+    return verdict.status == decision.status and [claim.decided() for claim in verdict.claims] == decision.claims
+
+
+def _causes(then: Verdict, now: Verdict, later_entries: list[VerifiedEntry]) -> list[Cause]:
+    """Returns why two verdicts on one question have different statuses. There is always at least one cause."""
+    causes = [*_changed_claims(then, now), *_changed_outcomes(then, now), *_new_builds(then, now, later_entries)]
+    if causes:
+        return causes
     notes = [note for claim in now.claims for note in claim.notes]
-    return causes or [Cause(None, "; ".join(notes) or "the sources that its builds name have changed")]
+    return [Cause(None, "; ".join(notes) or "the sources that its builds name have changed")]
+
+
+def _changed_claims(then: Verdict, now: Verdict) -> Iterator[Cause]:
+    old_claims = {claim.id: claim for claim in then.claims}
+    for claim in now.claims:
+        if claim.id in old_claims:
+            yield from _changed_evidence(old_claims[claim.id], claim)
+        else:
+            yield Cause(None, f"a later list adds the claim {claim.id}, which is {claim.status}")
+
+
+def _changed_evidence(then: ClaimResult, now: ClaimResult) -> Iterator[Cause]:
+    """Yields a cause for each item that has begun or ceased to support or refute the claim."""
+    old_effects = {finding.id: (finding.supports, finding.refutes) for finding in then.evidence}
+    no_effect = (False, False)
+    for finding in now.evidence:
+        if old_effects.get(finding.id, no_effect) == (finding.supports, finding.refutes):
+            continue
+        if finding.state == "admitted":
+            change = f"{finding.polarity} {now.id}: {finding.detail or finding.summary}"
+        else:
+            change = f"no longer counts for {now.id}: {finding.reason}, {finding.detail}"
+        yield Cause(finding.by or finding.id, f"{short(finding.id)} {change}")
+
+
+def _changed_outcomes(then: Verdict, now: Verdict) -> Iterator[Cause]:
+    """Yields a cause for each `failed` or `blocked` that has begun or ceased to count."""
+    counted_then = {outcome.id for outcome in then.outcomes if outcome.counts}
+    for outcome in now.outcomes:
+        if outcome.state == "done":
+            continue
+        if outcome.counts and outcome.id not in counted_then:
+            yield Cause(outcome.id, f"outcome {short(outcome.id)} says {outcome.state}: {outcome.reason}")
+        elif not outcome.counts and outcome.id in counted_then:
+            yield Cause(outcome.id, f"outcome {short(outcome.id)} no longer counts: {outcome.detail}")
+
+
+def _new_builds(then: Verdict, now: Verdict, later_entries: list[VerifiedEntry]) -> Iterator[Cause]:
+    """Yields a cause for each later build of the subject from a source that the verdict did not judge."""
+    if now.subject is None:
+        return
+    judged_refs = {result.subject.ref for claim in then.claims for result in claim.requirements if result.subject}
+    for entry in later_entries:
+        if not isinstance(entry.predicate, Evidence):
+            continue
+        source = entry.predicate.provenance.built_from
+        if source and source not in judged_refs and now.subject.ref in entry.refs:
+            yield Cause(entry.id, f"{short(entry.id)} built the subject from {Subject.of(source)}")

@@ -1,7 +1,8 @@
-"""`verify`: seal, judge exactly what was sealed, and log the verdict."""
+"""`verify`: has the log seal the entries, judges exactly what was sealed, and logs the verdict."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from pathlib import Path
 
 from msgspec import Struct, structs
 
@@ -25,11 +26,11 @@ from attest.verify.integrity import VerifiedEntry
 from attest.verify.judge import foreign_algorithms, judge
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.context.scope import binding_values, refuse_secrets
-from attest.workspace.receipts import write as receipts
+from attest.workspace.receipts.write import ReceiptContents, write_receipt
 
 
 class VerifyOptions(Struct, frozen=True):
-    """What `verify` and `check` are told."""
+    """The options that `verify` and `check` share. Each is the flag of the same name, and `signer` is `--as`."""
 
     subject: PathLike | None = None
     contract: PathLike | None = None
@@ -44,109 +45,128 @@ class VerifyOptions(Struct, frozen=True):
     tsa: str | None = None
 
 
-class Verification:
-    """Everything that can be refused is refused on construction, before anything runs or is written."""
+def verify(workspace: WorkspaceContext, options: VerifyOptions) -> Verdict:
+    """Judges what is logged, and runs no collector. Unless it is a dry run, the verdict is logged too."""
+    return Verification(workspace, options).decide()
 
-    def __init__(self, workspace: WorkspaceContext, inquiry: VerifyOptions) -> None:
+
+class Verification:
+    """One verification, from its options to a logged verdict.
+
+    Making one refuses whatever can be refused, before anything runs or is written. The contract and the trust are
+    read then, once. The subject is read again for each verdict, since a collector may have changed it.
+    """
+
+    def __init__(self, workspace: WorkspaceContext, options: VerifyOptions) -> None:
         if workspace.writer.in_batch:
             raise AttestError("bad-usage", "a verdict cannot be made inside a batch", "verify after the `with` block")
-        if inquiry.dry_run and inquiry.receipt is not None:
-            raise AttestError("bad-usage", "a receipt needs a seal, which --dry-run does not make", "drop one of them")
-        if inquiry.snapshots and inquiry.receipt is None:
-            raise AttestError("bad-usage", "--snapshots says what goes into a receipt", "add --receipt FILE")
-        if inquiry.tsa is not None and (inquiry.receipt is None or not inquiry.tsa.startswith(("http://", "https://"))):
-            raise AttestError("bad-usage", "--tsa is the URL of an authority to stamp a receipt", "add --receipt FILE")
+        _check_receipt_options(options)
         self.workspace = workspace
-        self.inquiry = inquiry
-        self.scope = workspace.scope(inquiry.scope, inquiry.run)
+        self.options = options
+        self.scope = workspace.scope(options.scope, options.run)
         self.run = self.scope.get(RUN_KEY)
-        self.contract: Contract = workspace.contracts.load(inquiry.contract, self.run)
-        self.trust: Trust = workspace.config.trust(inquiry.trust)
-        self.plan = workspace.contracts.plan(self.contract, inquiry.gate, self.run, self.trust)
+        self.contract: Contract = workspace.contracts.load(options.contract, self.run)
+        self.trust: Trust = workspace.config.trust(options.trust)
+        self.plan = workspace.contracts.plan(self.contract, options.gate, self.run, self.trust)
         self.redactor = workspace.config.redactor(self.contract.redact)
-        if self.contract.each and inquiry.subject is None:
+        if self.contract.each and options.subject is None:
             raise AttestError("bad-usage", "the contract is about an answer", "name it with --subject")
         refuse_secrets(self.redactor, self.scope, None)
-        self.receipt = (
-            None
-            if inquiry.receipt is None
-            else workspace.outputs.destination(inquiry.receipt, "receipt", MEDIA_TYPE_STEM)
-        )
-        self.key = None if inquiry.dry_run else self._verifier_key()
+        self._receipt_path: Path | None = None
+        if options.receipt is not None:
+            self._receipt_path = workspace.outputs.destination(options.receipt, "receipt", MEDIA_TYPE_STEM)
+        self._key = None if options.dry_run else self._verifier_key()
 
-    def so_far(self, contract: Contract | None = None) -> Verdict | None:
-        """What a verdict would say now. None while the subject is yet to be built."""
+    def preview(self, contract: Contract | None = None) -> Verdict | None:
+        """Returns what a verdict would say now, by `contract` if one is given. It seals and logs nothing.
+
+        Returns None while the subject cannot be read, as when it is yet to be built.
+        """
         try:
             question = self._question()
         except AttestError:
             return None
         self.workspace.backend.flush()
-        return self._preview(question, contract)
+        return self._judge_unsealed(question, contract or self.contract)
 
     def decide(self) -> Verdict:
+        """Seals, judges, logs the verdict and writes its receipt. A dry run only judges.
+
+        A log that is damaged or not trusted gives the status INTEGRITY_BROKEN.
+        """
         question = self._question()
-        if self.run and self.inquiry.contract is None and self.workspace.contracts.differs_from_file(self.contract):
-            self.workspace.notify(
-                f"judging by the contract that {self.run} pinned, which is not attest.yaml as it now is"
-            )
+        self._warn_if_contract_is_pinned()
         try:
             self.workspace.backend.flush()
             self._check_log_is_trusted()
-            if self.key is None:
-                return self._preview(question)
-            (verdict, contents), note = self._rule(question, self.key), None
-            if self.trust.witnesses or self.workspace.config.trust().witnesses:
-                from attest.workspace.transparency.publish import checkpoint
-
-                note = checkpoint(self.workspace, self.trust)
-            if self.receipt is not None:
-                receipts.write(self.workspace, verdict, contents, self.receipt, note, self.inquiry.tsa)
+            if self._key is None:
+                return self._judge_unsealed(question, self.contract)
+            verdict, contents = self._seal_and_judge(question, self._key)
+            checkpoint = self._cosigned_checkpoint()
+            if self._receipt_path is not None:
+                write_receipt(self.workspace, verdict, contents, self._receipt_path, checkpoint, self.options.tsa)
         except IntegrityError as error:
             return Verdict.broken(error, question.subject)
         return verdict
 
+    def _verifier_key(self) -> SigningKey:
+        """Returns the key that will sign the verdict. The workspace's own trust must allow that, whatever `--trust`."""
+        trust = self.workspace.config.trust()
+        key = self.workspace.signer(self.options.signer, trust)
+        principal = rules.check_signer(trust, key.public.id)
+        rules.check_may_verify(principal)
+        return key
+
     def _question(self) -> Question:
-        subject, binding = (
-            self.workspace.subject(self.inquiry.subject),
-            binding_values(self.workspace.tree, self.plan.binding_keys, self.scope),
-        )
+        """Returns the question, with the subject and the binding values as they are at this moment."""
+        subject = self.workspace.subject(self.options.subject)
+        binding = binding_values(self.workspace.tree, self.plan.binding_keys, self.scope)
         refuse_secrets(self.redactor, {}, subject)
         commit_tree = self.workspace.tree.head_tree() if COMMIT_KEY in binding else None
         return Question(
             subject=subject,
             contract=self.contract.digest,
-            gate=self.inquiry.gate,
+            gate=self.options.gate,
             scope=self.scope,
             binding=binding,
             commit_tree=commit_tree.ref if commit_tree else None,
         )
 
-    def _verifier_key(self) -> SigningKey:
-        trust = self.workspace.config.trust()
-        key = self.workspace.signer(self.inquiry.signer, trust)
-        rules.check_may_verify(rules.check_signer(trust, key.public.id))
-        return key
+    def _warn_if_contract_is_pinned(self) -> None:
+        if self.run and self.options.contract is None and self.workspace.contracts.differs_from_file(self.contract):
+            self.workspace.notify(
+                f"judging by the contract that {self.run} pinned, which is not attest.yaml as it now is"
+            )
 
     def _check_log_is_trusted(self) -> None:
-        """Trust that names logs does not extend to another, which may never have seen the failure."""
+        """Raises `untrusted-log` if the trust file revokes this log's key, or lists logs and not this one.
+
+        Another log than those listed may never have seen the failure.
+        """
         log = self.workspace.log.identity
-        listed, team = self.trust.logs.get(log.origin), self.workspace.config.team_trust().logs
-        if team and log.origin not in team:
-            self.workspace.notify(f"this is a private log, which knows nothing of your team's, {next(iter(team))}")
-        if (self.trust.logs and not (listed and listed.same_as(log))) or log.seal_key.id in self.trust.revoked:
+        team_logs = self.workspace.config.team_trust().logs
+        if team_logs and log.origin not in team_logs:
+            self.workspace.notify(f"this is a private log, which knows nothing of your team's, {next(iter(team_logs))}")
+        listed_log = self.trust.logs.get(log.origin)
+        is_listed = listed_log is not None and listed_log.same_as(log)
+        accepts_any_log = not self.trust.logs
+        is_revoked = log.seal_key.id in self.trust.revoked
+        if is_revoked or not (is_listed or accepts_any_log):
             message = f"the trust file does not accept this log, {log.origin}"
             raise IntegrityError("untrusted-log", f"{message}; one from `trust export --no-log` accepts any")
 
-    def _preview(self, question: Question, contract: Contract | None = None) -> Verdict:
+    def _judge_unsealed(self, question: Question, contract: Contract) -> Verdict:
+        """Judges, at the present time, the entries that a seal would cover."""
         with self.workspace.log.read() as reader:
             entries = reader.closure([root.ref for root in question.roots])
             position = LogPosition(reader.head.origin, reader.head.size)
-        return self._judge(question, entries, datetime.now(UTC), position, contract)
+        return self._judge(question, contract, entries, datetime.now(UTC), position)
 
-    def _rule(self, question: Question, key: SigningKey) -> tuple[Verdict, receipts.Contents]:
+    def _seal_and_judge(self, question: Question, key: SigningKey) -> tuple[Verdict, ReceiptContents]:
+        """Has the log seal the entries, judges them at the seal's time, and logs the verdict."""
         sealed = self.workspace.log.seal(question.roots, key)
         seal = sealed.seal
-        verdict = self._judge(question, sealed.entries, seal.time, LogPosition(seal.origin, seal.index))
+        verdict = self._judge(question, self.contract, sealed.entries, seal.time, LogPosition(seal.origin, seal.index))
         trust_text = to_yaml(self.trust).encode()
         decision = Decision(
             **key.stamp(),
@@ -159,87 +179,113 @@ class Verification:
             claims=[claim.decided() for claim in verdict.claims],
         )
         entry = key.sign([question.subject], decision)
+        # The trust and the contract are kept as snapshots, for replays.
         self.workspace.writer.submit(entry, self.workspace.config.trust(), (trust_text, self.contract.text.encode()))
         self.workspace.backend.flush()
-        contents = receipts.Contents.of(sealed.entries, all_snapshots=self.inquiry.snapshots)
+        contents = ReceiptContents.of(sealed.entries, all_snapshots=self.options.snapshots)
         return structs.replace(verdict, id=entry.id), contents
 
+    def _cosigned_checkpoint(self) -> str | None:
+        """Has the log's witnesses cosign its checkpoint, and returns that. With no witnesses it returns None."""
+        if not (self.trust.witnesses or self.workspace.config.trust().witnesses):
+            return None
+        from attest.workspace.transparency.publish import checkpoint
+
+        return checkpoint(self.workspace, self.trust)
+
     def _judge(
-        self,
-        question: Question,
-        entries: list[VerifiedEntry],
-        at: datetime,
-        log: LogPosition,
-        contract: Contract | None = None,
+        self, question: Question, contract: Contract, entries: list[VerifiedEntry], at: datetime, log: LogPosition
     ) -> Verdict:
+        """Checks the clock and the snapshots, reads what the verifier needs from disk, and calls it."""
         evidence = [entry.predicate for entry in entries if isinstance(entry.predicate, Evidence)]
-        if any(each.settings.max_age for _, each in self.plan.requirements()) or any(e.expires_at for e in evidence):
+        limits_age = any(requirement.settings.max_age for _, requirement in self.plan.requirements())
+        if limits_age or any(item.expires_at for item in evidence):
             self._check_the_clock(at)
-        for digest in {snapshot.digest for each in evidence for snapshot in each.snapshots}:
+        for digest in {snapshot.digest for item in evidence for snapshot in item.snapshots}:
             self.workspace.snapshots.check_if_at_hand(digest)
-        digests = further_digests(self.inquiry.subject, self.workspace.cwd, foreign_algorithms(entries))
-        question, originals = structs.replace(question, digests=digests), self.workspace.originals(entries)
-        return judge(question, contract or self.contract, entries, self.trust, at=at, log=log, originals=originals)
+        digests = further_digests(self.options.subject, self.workspace.cwd, foreign_algorithms(entries))
+        question = structs.replace(question, digests=digests)
+        originals = self.workspace.originals(entries)
+        return judge(question, contract, entries, self.trust, at=at, log=log, originals=originals)
 
     def _check_the_clock(self, at: datetime) -> None:
-        """One that has stepped back would make stale evidence fresh again."""
+        """Raises `future-time` if the newest verdict, or the newest other entry, is dated after `at`.
+
+        A clock that has stepped back would make stale evidence fresh again.
+        """
+        times = []
         with self.workspace.log.read() as reader:
-            newest = (next(reader.newest(kinds), None) for kinds in (["verdict"], SEALED_KINDS))
-            last = max((time_of(each.predicate) for each in newest if each), default=at)
-        if last - at > CLOCK_SKEW:
-            message = f"an entry is dated {format_instant(last)}, which is after now, so no age can be judged"
-            hint = (
-                "correct the clock. If it was wrong then, log any item, and a verdict by a contract without freshness"
+            for kinds in (["verdict"], SEALED_KINDS):
+                newest = next(reader.newest(kinds), None)
+                if newest is not None:
+                    times.append(time_of(newest.predicate))
+        latest = max(times, default=at)
+        if latest - at > CLOCK_SKEW:
+            raise AttestError(
+                "future-time",
+                f"an entry is dated {format_instant(latest)}, which is after now, so no age can be judged",
+                "correct the clock. If it was wrong then, log any item, and a verdict by a contract without freshness",
             )
-            raise AttestError("future-time", message, hint)
+
+
+def _check_receipt_options(options: VerifyOptions) -> None:
+    has_receipt = options.receipt is not None
+    if options.dry_run and has_receipt:
+        raise AttestError("bad-usage", "a receipt needs a seal, which --dry-run does not make", "drop one of them")
+    if options.snapshots and not has_receipt:
+        raise AttestError("bad-usage", "--snapshots says what goes into a receipt", "add --receipt FILE")
+    if options.tsa is not None and not (has_receipt and options.tsa.startswith(("http://", "https://"))):
+        raise AttestError("bad-usage", "--tsa is the URL of an authority to stamp a receipt", "add --receipt FILE")
 
 
 def judge_now(
     workspace: WorkspaceContext, reader: Reader, question: Question, contract: Contract, at: datetime | None = None
 ) -> Verdict:
-    """With all that is logged by now, under the workspace's trust. It seals and logs nothing."""
-    run, run_ref = question.scope.get(RUN_KEY), question.roots[-1].ref
+    """Judges a question by all that is logged, under the workspace's trust, at `at` or else now.
 
-    def may_bear(entry: VerifiedEntry) -> bool:
-        """Another run's items are out of scope, and weighing them would make many runs on one tree quadratic."""
-        said = entry.predicate
-        if not (isinstance(said, Outcome) or (isinstance(said, Evidence) and not said.provenance.built_from)):
+    It seals and logs nothing.
+    """
+    run = question.scope.get(RUN_KEY)
+    # If the question has a run, that is its last root.
+    run_ref = question.roots[-1].ref
+
+    def may_bear_on_run(entry: VerifiedEntry) -> bool:
+        """False for other runs' items. They are out of scope, and would make many runs on one tree quadratic."""
+        predicate = entry.predicate
+        if not isinstance(predicate, Evidence | Outcome):
             return True
-        return said.scope.get(RUN_KEY, run) == run or run_ref in entry.refs
+        # A build says where its outputs came from, whichever run made it.
+        if isinstance(predicate, Evidence) and predicate.provenance.built_from:
+            return True
+        return predicate.scope.get(RUN_KEY, run) == run or run_ref in entry.refs
 
-    entries = reader.closure([root.ref for root in question.roots], only=may_bear if run else None)
-    question, position = (
-        structs.replace(question, contract=contract.digest),
-        LogPosition(reader.head.origin, reader.head.size),
-    )
-    when = at or datetime.now(UTC)
-    return judge(
-        question,
-        contract,
-        entries,
-        workspace.config.trust(),
-        at=when,
-        log=position,
-        originals=workspace.originals(entries),
-    )
-
-
-def verify(workspace: WorkspaceContext, inquiry: VerifyOptions) -> Verdict:
-    return Verification(workspace, inquiry).decide()
+    entries = reader.closure([root.ref for root in question.roots], only=may_bear_on_run if run else None)
+    position = LogPosition(reader.head.origin, reader.head.size)
+    at = at or datetime.now(UTC)
+    question = structs.replace(question, contract=contract.digest)
+    trust = workspace.config.trust()
+    return judge(question, contract, entries, trust, at=at, log=position, originals=workspace.originals(entries))
 
 
 def review_contract(workspace: WorkspaceContext, spec: PathLike | None) -> tuple[Contract, list[str]]:
-    """The contract, with its own warnings and those that depend on this workspace."""
+    """Loads a contract, and returns it with its warnings: its own, and those of unknown signers and of secrets."""
     contract = workspace.contracts.load(spec)
     warnings = list(contract.warnings)
     if workspace.locations.exists:
-        named = {name for _, each in contract.plan().requirements() for name in each.signers}
-        named |= {each.judge.principal for _, each in contract.plan().requirements() if each.judge}
-        unknown = sorted(named - workspace.config.trust().principals.keys())
-        warnings += [f"{contract.name}: the signer '{name}' is not in the trust file" for name in unknown]
+        unknown = _principals_named_in(contract) - workspace.config.trust().principals.keys()
+        warnings += [f"{contract.name}: the signer '{name}' is not in the trust file" for name in sorted(unknown)]
+    redactor = Redactor()
     for number, line in enumerate(contract.text.split("\n"), start=1):
-        if Redactor().recognises(line):
-            warnings.append(
-                f"{contract.name}:{number}: this looks like a secret, and every receipt encloses the contract"
-            )
+        if redactor.recognises(line):
+            place = f"{contract.name}:{number}"
+            warnings.append(f"{place}: this looks like a secret, and every receipt encloses the contract")
     return contract, warnings
+
+
+def _principals_named_in(contract: Contract) -> set[str]:
+    names: set[str] = set()
+    for _, requirement in contract.plan().requirements():
+        names.update(requirement.signers)
+        if requirement.judge is not None:
+            names.add(requirement.judge.principal)
+    return names

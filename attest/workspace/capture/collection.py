@@ -1,0 +1,218 @@
+"""Runs one collector, and logs what it observed."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import structs
+
+from attest.collect.observation import CollectorContext, Observation, Sink
+from attest.collect.registry import observe
+from attest.errors import AttestError
+from attest.model.collectors.command import RunMethod
+from attest.model.collectors.method import UNFILLED, Method, map_strings
+from attest.model.collectors.parameters import same_attempt, same_method
+from attest.model.collectors.tree import DiffMethod
+from attest.model.contract import cel
+from attest.model.contract.types import Requirement
+from attest.model.statements.subject import Subject
+from attest.model.trust.types import Trust
+from attest.subjects.git import Repository
+from attest.subjects.resolve import PathLike, file_named, is_path
+from attest.wire.text import valid_unicode
+from attest.workspace.capture.evidence import Capture, Captured, ContractCollector
+from attest.workspace.context.context import WorkspaceContext
+
+
+def run_collector(
+    capture: Capture, method: Method, claims: list[str], output: tuple[Sink, Sink] | None, carried: Sequence[Path] = ()
+) -> Captured:
+    """Runs a collector, and logs its observation for `claims`, whether it supports or refutes.
+
+    `output` gets a command's standard output and standard error. `carried` are the files that an isolated command is
+    given although git ignores them.
+    """
+    workspace = capture.workspace
+    _check_parameters(method, capture.options.expect)
+
+    # The contract's collectors that a failure here counts against, and those of them that a pass here supports.
+    recorded = method.captured()
+    attempted = [named for named in capture.contract_collectors() if same_attempt(recorded, named.method.captured())]
+    matched = [named for named in attempted if same_method(recorded, named.method.captured())]
+
+    _drop_conflicting_defaults(capture, attempted)
+    context = CollectorContext(
+        root=workspace.root,
+        tree=workspace.tree,
+        subject=_subject_for(capture, method, claims),
+        subject_file=file_named(capture.options.subject, workspace.cwd),
+        trust=capture.trust or Trust(),
+        redactor=capture.redactor,
+        notify=workspace.notify,
+        scope=capture.scope,
+        named=bool(matched),
+        echo=output,
+        conditions=_conditions(capture, method, claims, matched),
+        expect=capture.options.expect,
+        hidden=workspace.private_paths(),
+        carried=tuple(carried),
+        cache=workspace.cache,
+        judged_arguments=capture.contract.judged_arguments if capture.contract else frozenset(),
+    )
+    if capture.writes_to_log:
+        workspace.log.check_writable(capture.key.public.id)
+    _warn_of_other_collectors(capture, claims, attempted, matched)
+
+    observation = observe(method, context)
+    with workspace.writer.batch():
+        captured = capture.store(observation, claims)
+        others = [capture.store(sibling, claims) for sibling in observation.siblings]
+
+    unmet = _warn_if_unmet(capture, observation, context.conditions)
+    if matched:
+        capture.warn_if_void([collector.requirement.settings for collector in matched])
+    else:
+        capture.warn_if_void([claim.settings for claim in capture.contract_claims(claims)])
+    return structs.replace(captured, others=others, unmet=unmet)
+
+
+def check_filled_in(method: Method) -> None:
+    """Raises if a collector still holds a template's CHANGE-ME, or has parameters that cannot work."""
+    if UNFILLED in str(method.captured().parameters):
+        raise AttestError("bad-contract", f"the collector `{method}` still says {UNFILLED}", "edit the contract")
+    method.check()
+
+
+def needs_artifact(condition: str) -> bool:
+    """True if a CEL condition reads the subject's SHA-256 digest, which a tree does not have."""
+    return "subject.sha256" in condition
+
+
+def _check_parameters(method: Method, expect: str | None) -> None:
+    """Refuses parameters that could not be run or logged, and an `--expect` that is misplaced or malformed."""
+    check_filled_in(method)
+    if expect is not None:
+        if "system_state" not in method.names or isinstance(method, RunMethod):
+            raise AttestError("bad-usage", "only a read-back takes a condition", "write it in the contract")
+        try:
+            cel.check_condition(expect)
+        except cel.ConditionError as error:
+            hint = "write CEL, such as facts.json.version == '2.1'"
+            raise AttestError("bad-usage", f"bad condition: {error}", hint) from None
+    # A command's arguments may hold any bytes, since they are spelled out when they are redacted.
+    parameters = {name: value for name, value in structs.asdict(method).items() if name != "argv"}
+    map_strings(parameters, _check_text)
+
+
+def _check_text(text: str) -> None:
+    if valid_unicode(text) != text or "\0" in text:
+        raise AttestError("bad-usage", f"{text!r} is not valid UTF-8 text", "rename the file")
+
+
+def _drop_conflicting_defaults(capture: Capture, attempted: list[ContractCollector]) -> None:
+    """Removes the scope values that attest filled in, where the contract fixes others for this collector.
+
+    A refutation that states another value is set aside, so `environment=local` would hide the contract's own failure.
+    """
+    for collector in attempted:
+        for key, value in collector.requirement.settings.scope.items():
+            if key not in capture.explicit_scope and capture.scope.get(key) != value:
+                capture.scope.pop(key, None)
+
+
+def _subject_for(capture: Capture, method: Method, claims: list[str]) -> Subject | None:
+    """Returns the subject to give the collector, or None for the working tree.
+
+    A command or a diff sees the tree that is on disk, so naming any other tree raises `wrong-tree`.
+    """
+    workspace = capture.workspace
+    spec = capture.options.subject
+    build = method if isinstance(method, RunMethod) and method.builds else None
+    if build is not None and _names_nothing_but_output(workspace, build, spec):
+        return None
+    subject = capture.subject(claims)
+    if subject is None or spec is None or not isinstance(method, RunMethod | DiffMethod):
+        return subject
+    if not subject.is_tree:
+        if build is not None:
+            hint = "drop --subject: a build is about its tree and its outputs"
+            raise AttestError("bad-usage", f"a command with --output cannot be about {subject}", hint)
+        return subject
+    if _is_part_of_working_tree(workspace, spec):
+        return subject
+    if subject.ref != workspace.tree.fingerprint().ref:
+        message = f"the working tree is not {subject}, so what runs here says nothing about that"
+        raise AttestError("wrong-tree", message, "check it out cleanly, or drop --subject")
+    return None
+
+
+def _names_nothing_but_output(workspace: WorkspaceContext, build: RunMethod, spec: PathLike | None) -> bool:
+    """True if `--subject` is absent, or is one of the build's own outputs, which need not exist yet."""
+    outputs = {(workspace.root / build.dir / name).resolve() for name in (*build.output, *build.output_digest)}
+    if spec is None:
+        return True
+    return (workspace.cwd / str(spec).removeprefix("digest:")).resolve() in outputs
+
+
+def _is_part_of_working_tree(workspace: WorkspaceContext, spec: PathLike) -> bool:
+    """True for a directory below the tree's top, unless it lies in another repository that is nested there."""
+    if not is_path(spec):
+        return False
+    top = workspace.tree.top
+    path = (workspace.cwd / spec).resolve()
+    if top not in path.parents:
+        return False
+    repository = Repository.containing(path)
+    return repository is None or top not in repository.top.parents
+
+
+def _conditions(
+    capture: Capture, method: Method, claims: list[str], matched: list[ContractCollector]
+) -> tuple[str, ...]:
+    """Returns the conditions that the contract will hold this item to."""
+    requirements = [collector.requirement for collector in matched]
+    for claim in capture.contract_claims(claims):
+        for requirement in claim.requirements:
+            if requirement.collect is None and requirement.type in method.names:
+                requirements.append(requirement)
+    in_scope = [requirement for requirement in requirements if not _scope_conflicts(capture, requirement)]
+    return tuple(dict.fromkeys(requirement.expect for requirement in in_scope if requirement.expect))
+
+
+def _scope_conflicts(capture: Capture, requirement: Requirement) -> bool:
+    """True if the item states another value for a scope key that the requirement fixes."""
+    return any(capture.scope.get(key, value) != value for key, value in requirement.settings.scope.items())
+
+
+def _warn_of_other_collectors(
+    capture: Capture, claims: list[str], attempted: list[ContractCollector], matched: list[ContractCollector]
+) -> None:
+    """Tells the user of each claim that only other collectors can support."""
+    way_out = "" if attempted else ", unless you pass --candidate"
+    for claim in capture.contract_claims(claims):
+        names_all_collectors = all(requirement.collect for requirement in claim.requirements)
+        names_this_collector = any(collector.claim == claim for collector in matched)
+        if names_all_collectors and not names_this_collector:
+            capture.workspace.notify(
+                f"the contract names other collectors for {claim.id}, so this cannot support it. A failure would "
+                f"count against it all the same{way_out}"
+            )
+
+
+def _warn_if_unmet(capture: Capture, observation: Observation, conditions: Sequence[str]) -> bool:
+    """Returns True, and tells the user, if a condition will turn this support into a refutation."""
+    # The verifier reads an attestation's facts from the original, and not from this observation.
+    if observation.refutes or "attestation" in observation.names:
+        return False
+    for condition in conditions:
+        # A build's condition may be about any of its outputs, so it need hold for only one subject.
+        reasons = [
+            cel.unmet(condition, cel.variables_of(observation.facts, capture.scope, observation.source, subject))
+            for subject in observation.subjects
+        ]
+        if all(reasons):
+            message = f"the contract will count this against the claim: {reasons[0]}"
+            if needs_artifact(condition) and observation.subjects[0].is_tree:
+                message += "; name the artifact with --subject"
+            capture.workspace.notify(message)
+            return True
+    return False

@@ -1,0 +1,100 @@
+"""Reads the chunks that were retrieved for an answer, and finds their passages in the sources."""
+
+import os
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from attest.collect.quotes.match_passages import Match
+from attest.collect.quotes.reader import Source, open_source, source_of
+from attest.collect.quotes.search import Place
+from attest.errors import AttestError
+from attest.model.times import parse_instant
+from attest.workspace.context.context import WorkspaceContext
+
+
+class Chunk(Struct, forbid_unknown_fields=True):
+    """A retrieved piece of text.
+
+    `ref` and `revision` name its source, and `path` is the source's file, if that is at hand. `scope` says who may
+    see it. It holds from `valid_at` until `expires_at`.
+    """
+
+    text: str
+    ref: str | None = None
+    revision: str | None = None
+    path: str | None = None
+    scope: dict[str, str] = {}
+    valid_at: str | None = None
+    expires_at: str | None = None
+
+    def is_in_force(self) -> bool:
+        """True if the present lies between its two dates. One that is not stated sets no limit."""
+        valid_at = parse_instant(self.valid_at) if self.valid_at else None
+        expires_at = parse_instant(self.expires_at) if self.expires_at else None
+        now = datetime.now(UTC)
+        has_begun = valid_at is None or valid_at <= now
+        has_expired = expires_at is not None and expires_at <= now
+        return has_begun and not has_expired
+
+
+class LocatedPassage(Struct, frozen=True):
+    """A passage's place in its source. `path` is the file's from the project's root, or `chunk` without a file."""
+
+    source: Source
+    place: Place
+    path: str
+
+
+def read_chunks(retrieved: Sequence[str | Mapping[str, Any]]) -> list[Chunk]:
+    """Converts the caller's strings and dicts to chunks. Raises `bad-usage` for anything else."""
+    try:
+        plain = msgspec.to_builtins(retrieved, enc_hook=os.fspath)
+        chunks = msgspec.convert(plain, list[str | Chunk])
+    except (msgspec.ValidationError, TypeError) as error:
+        hint = f"each is a string, or a dict of {', '.join(Chunk.__struct_fields__)}"
+        raise AttestError("bad-usage", f"cannot read the chunks: {error}", hint) from None
+    return [Chunk(chunk) if isinstance(chunk, str) else chunk for chunk in chunks]
+
+
+def locate_passage(workspace: WorkspaceContext, chunk: Chunk, match: Match) -> LocatedPassage | None:
+    """Finds a matched passage in the chunk's file, or in the chunk itself if it names none.
+
+    Returns None if the file does not have it in one place. A contradiction is then taken from the chunk all the same,
+    so that bad news is not lost.
+    """
+    if chunk.path is not None:
+        path = workspace.cwd / chunk.path
+        source = open_source(path, workspace.cache, workspace.notify)
+        place = _only_place(source, match.passage, chunk)
+        if place is not None:
+            return LocatedPassage(source, place, os.path.relpath(path, workspace.root))
+        if not match.contradicts:
+            return None
+    source = source_of(chunk.text.encode(errors="replace"), "a chunk", None, workspace.notify, "text")
+    # The source's offsets count a line break as one character.
+    passage = match.passage.replace("\r\n", "\n")
+    start = chunk.text.replace("\r\n", "\n").find(passage)
+    return LocatedPassage(source, source.searchable.place((start, start + len(passage))), "chunk")
+
+
+def _only_place(source: Source, passage: str, chunk: Chunk) -> Place | None:
+    """Returns the passage's place in a file, inside the chunk's own text if it is there.
+
+    Several places will do only if their surroundings agree: a sentence may mean something else under another heading.
+    """
+    places, _ = source.find(passage)
+    chunk_places, _ = source.find(chunk.text)
+    inside_chunk = [place for place in places if any(_starts_inside(place, outer) for outer in chunk_places)]
+    places = inside_chunk or places
+    surroundings = {(place.where.get("heading"), *place.headers, *place.footnotes) for place in places}
+    return places[0] if len(surroundings) == 1 else None
+
+
+def _starts_inside(place: Place, outer: Place) -> bool:
+    start, _ = place.range
+    outer_start, outer_end = outer.range
+    return outer_start <= start < outer_end

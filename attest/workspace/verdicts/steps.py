@@ -1,0 +1,176 @@
+"""Plans which collectors `check` runs, and refuses what it can before any of them does."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct, structs
+
+from attest.errors import AttestError
+from attest.model.collectors.command import ISOLATIONS, Isolation, RunMethod
+from attest.model.collectors.method import UNFILLED, Method
+from attest.model.collectors.tree import FileMethod
+from attest.model.contract.types import Claim, Plan, Requirement
+from attest.model.statements.question import RUN_KEY
+from attest.model.statements.subject import SHA256, Subject
+from attest.subjects.resolve import PathLike, is_path
+from attest.workspace.capture.collection import check_filled_in, needs_artifact
+from attest.workspace.capture.signer import CaptureOptions
+from attest.workspace.context.context import WorkspaceContext
+from attest.workspace.context.scope import binding_values
+
+
+class CollectorStep(Struct, frozen=True):
+    """One run of a collector. `subject` is as `--subject` takes it, and `scope` is sorted by key."""
+
+    method: Method
+    subject: PathLike | None
+    scope: tuple[tuple[str, str], ...]
+
+
+class ServedRequirement(NamedTuple):
+    """A requirement that a step collects for: its claim, and its place among that claim's requirements."""
+
+    claim: Claim
+    position: int
+
+
+# The steps in the order to run them. Requirements that ask for the same step share it.
+PlannedSteps = dict[CollectorStep, list[ServedRequirement]]
+
+
+def plan_steps(
+    workspace: WorkspaceContext, plan: Plan, claims: Sequence[str], options: CaptureOptions, isolation: Isolation | None
+) -> PlannedSteps:
+    """Returns the steps that collect for `claims`, in the plan's order. Raises if any of them could not run.
+
+    `isolation` is what the caller asks of every command.
+    """
+    asked_scope = options.scope or {}
+    bindings = binding_values(workspace.tree, plan.binding_keys, asked_scope)
+    steps: PlannedSteps = {}
+    for claim in plan.claims.values():
+        lacks_run = claim.about_run and RUN_KEY not in asked_scope
+        if claim.id not in claims or lacks_run:
+            continue
+        for position, requirement in enumerate(claim.requirements):
+            if requirement.collect is not None:
+                step = _step_for(workspace, claim, requirement, options, bindings, isolation)
+                steps.setdefault(step, []).append(ServedRequirement(claim, position))
+    if any(isinstance(step.method, RunMethod) and step.method.isolation == "sandbox" for step in steps):
+        from attest.collect.command.sandbox import check_available
+
+        check_available()
+    return steps
+
+
+def refuse_unrelated_artifact(workspace: WorkspaceContext, plan: Plan, spec: PathLike | None) -> None:
+    """Raises `bad-subject` if the subject is a file or an image that nothing in the plan looks at.
+
+    Commands that run on the tree would otherwise vouch for whichever one is named.
+    """
+    if spec is None:
+        return
+    subject = _subject_if_readable(workspace, spec)
+    if subject is None or subject.algorithm != SHA256:
+        return
+    name = os.path.basename(spec) if is_path(spec) else subject.hex
+    for claim, requirement in plan.requirements():
+        if requirement.rule is None and _may_look_at_artifact(claim, requirement, name):
+            return
+    raise AttestError(
+        "bad-subject",
+        f"nothing in the contract looks at {subject}, so its collectors would pass for any file",
+        "trace it with a build and `about: {source_of: CLAIM}`, or say that this is meant with `about: subject`",
+    )
+
+
+def is_tree(workspace: WorkspaceContext, spec: PathLike | None) -> bool:
+    """True if `--subject` is absent or names a tree. One that cannot be read is taken for an artifact."""
+    if spec is None:
+        return True
+    subject = _subject_if_readable(workspace, spec)
+    return subject is not None and subject.is_tree
+
+
+def _step_for(
+    workspace: WorkspaceContext,
+    claim: Claim,
+    requirement: Requirement,
+    options: CaptureOptions,
+    bindings: Mapping[str, str],
+    isolation: Isolation | None,
+) -> CollectorStep:
+    assert requirement.collect is not None
+    condition = requirement.expect or ""
+    if UNFILLED in condition:
+        raise AttestError("bad-contract", f"the condition of {claim.id} still says {UNFILLED}", "edit the contract")
+    scope = _scope_for(claim, requirement, options.scope or {})
+    method = _fill_placeholders(claim, requirement.collect, {**bindings, **scope})
+    method = _with_isolation(method, isolation)
+    subject = _subject_for(workspace, claim, method, scope, options.subject)
+    if "system_state" in method.names and needs_artifact(condition) and is_tree(workspace, subject):
+        raise AttestError("bad-subject", f"{claim.id} is about an artifact", "name it with --subject")
+    return CollectorStep(method, subject, tuple(sorted(scope.items())))
+
+
+def _scope_for(claim: Claim, requirement: Requirement, asked_scope: Mapping[str, str]) -> dict[str, str]:
+    """Joins the requirement's scope and the caller's. Raises `bad-scope` if they disagree."""
+    for key, value in requirement.settings.scope.items():
+        if asked_scope.get(key, value) != value:
+            message = f"the contract fixes {key}={value} for {claim.id}, but you ask for {asked_scope[key]}"
+            raise AttestError("bad-scope", message, "drop that --scope, or pick other claims with --gate")
+    return {**requirement.settings.scope, **asked_scope}
+
+
+def _fill_placeholders(claim: Claim, method: Method, values: Mapping[str, str]) -> Method:
+    try:
+        filled = method.filled(values)
+    except KeyError as error:
+        key = error.args[0]
+        message = f"the collector of {claim.id} needs a value for {key}"
+        raise AttestError("bad-scope", message, f"pass --scope {key}=VALUE") from None
+    check_filled_in(filled)
+    return filled
+
+
+def _with_isolation(method: Method, isolation: Isolation | None) -> Method:
+    """Returns a command with the isolation that the caller asks. Raises if that is less than the contract demands."""
+    if isolation is None or not isinstance(method, RunMethod):
+        return method
+    if ISOLATIONS.index(method.isolation) > ISOLATIONS.index(isolation):
+        raise AttestError("no-sandbox", f"the contract demands a sandbox for `{method}`", "drop --no-sandbox")
+    return structs.replace(method, isolation=isolation)
+
+
+def _subject_for(
+    workspace: WorkspaceContext, claim: Claim, method: Method, scope: Mapping[str, str], spec: PathLike | None
+) -> PathLike | None:
+    """Returns what a step is about: the run, the working tree (None), or the caller's subject."""
+    if claim.about_run:
+        return f"run:{scope[RUN_KEY]}"
+    # A build, or a test of a build's source, runs on the working tree whichever artifact is asked about.
+    is_build = isinstance(method, RunMethod) and method.builds
+    is_about_source = is_build or claim.source_of is not None
+    if is_about_source and not is_tree(workspace, spec):
+        return None
+    return spec
+
+
+def _may_look_at_artifact(claim: Claim, requirement: Requirement, name: str) -> bool:
+    """True unless the requirement would plainly be met whatever the artifact is. `name` is its file name or digest."""
+    if claim.about_stated or "subject" in (requirement.expect or ""):
+        return True
+    method = requirement.collect
+    # With no collector, its evidence was captured by someone who named the subject.
+    if method is None:
+        return True
+    reads_or_builds_files = isinstance(method, FileMethod) or "artifact_digest" in method.names
+    return reads_or_builds_files or method.mentions(name) or bool(method.scope_keys)
+
+
+def _subject_if_readable(workspace: WorkspaceContext, spec: PathLike) -> Subject | None:
+    try:
+        return workspace.subject(spec)
+    except AttestError:
+        return None  # The artifact is yet to be built. If it never is, the verdict says so.

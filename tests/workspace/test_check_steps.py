@@ -1,0 +1,64 @@
+"""What stops `check` between two collectors, and what counts as looking at an artifact."""
+
+import signal
+
+from services import eventually
+
+INTERRUPTED_EXIT = 130
+
+
+def followed_by_a_deployment(evidence_type, collector):
+    """Returns a contract whose second, independent claim leaves the file `deployed` beside the project."""
+    return f"""
+        claims:
+          first:
+            required: [{{type: {evidence_type}, collect: {collector}}}]
+          second:
+            required: [{{type: command, collect: {{run: touch ../deployed}}}}]
+        """
+
+
+def assert_stopped_after_logging(project, process):
+    assert process.returncode == INTERRUPTED_EXIT
+    assert not (project.path.parent / "deployed").exists()
+    (entry,) = project.json("list")["entries"]
+    assert "interrupted by SIGTERM" in entry["summary"]
+
+
+def test_an_interrupted_command_stops_check(project):
+    project.write("wait.sh", "touch ../started; exec sleep 600\n")
+    project.contract(followed_by_a_deployment("command", "{run: sh wait.sh}"))
+    with project.start("check") as process:
+        eventually((project.path.parent / "started").stat)
+        process.send_signal(signal.SIGTERM)
+        process.communicate()
+    assert_stopped_after_logging(project, process)
+
+
+def test_an_interrupted_read_back_stops_check(project, web):
+    project.contract(followed_by_a_deployment("system_state", f'{{http: {{url: "{web.url}", wait: 10m}}}}'))
+    with project.start("check") as process:
+        eventually(lambda: web.seen[0])
+        process.send_signal(signal.SIGTERM)
+        process.communicate()
+    assert_stopped_after_logging(project, process)
+
+
+def test_a_command_that_a_signal_kills_does_not_stop_check(project):
+    project.write("die.sh", "kill -TERM $$\n")
+    project.contract(followed_by_a_deployment("command", "{run: sh die.sh}"))
+    statuses = [claim["status"] for claim in project.json("check", 1)["claims"]]
+    assert statuses == ["FAILED", "SUCCESS_VERIFIED"]
+
+
+def test_a_problem_that_reads_like_an_interruption_does_not_stop_check(project):
+    project.write("interrupted by a user.sarif", '{"version": "2.1.0", "runs": []}')
+    project.contract(followed_by_a_deployment("scan_result", "{report: interrupted by a user.sarif}"))
+    scan, deployment = project.json("check", 1)["claims"]
+    assert "interrupted by a user.sarif: the scan is incomplete" in scan["evidence"][0]["summary"]
+    assert deployment["status"] == "SUCCESS_VERIFIED"
+
+
+def test_an_artifact_named_like_a_word_of_attest_is_not_taken_as_looked_at(project):
+    project.write("run", "an artifact that no collector reads\n")
+    assert "nothing in the contract looks at" in project.refused("check --subject run", "bad-subject")
