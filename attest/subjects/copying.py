@@ -1,6 +1,5 @@
 """A copy of exactly the files that a fingerprint covers. Each is checked against its digest as it is written."""
 
-import hashlib
 import os
 import re
 import shutil
@@ -12,7 +11,7 @@ from typing import NamedTuple
 from attest.errors import AttestError
 from attest.files import hash_file
 from attest.subjects.dirhash import list_files
-from attest.subjects.git import Repository, split_paths
+from attest.subjects.git import Repository, object_hash, split_paths
 from attest.subjects.staging import Staging, staged
 
 _LINK_MODE = "120000"
@@ -70,6 +69,7 @@ def copy_listing(directory: Path, listing: Mapping[str, str], destination: Path)
 
 
 def _list_tree(staging: Staging, tree: str) -> list[_TreeEntry]:
+    staging.check_tree(tree)
     entries = []
     for record in split_paths(staging.git("ls-tree", "-r", "-z", tree)):
         fields, _, name = record.partition("\t")
@@ -108,8 +108,7 @@ def _copy_blob(cat_file: Popen[bytes], entry: _TreeEntry, path: Path) -> None:
     if len(header) != 3:
         raise _mismatch(entry.name)
     remaining = int(header[-1])
-    algorithm = "sha1" if len(entry.object_id) == 40 else "sha256"
-    digest = hashlib.new(algorithm, b"blob %d\0" % remaining)
+    digest = object_hash(entry.object_id, "blob", remaining)
     with path.open("wb") as file:
         while remaining:
             chunk = cat_file.stdout.read(min(remaining, _CHUNK_SIZE))

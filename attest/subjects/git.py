@@ -1,5 +1,6 @@
 """A git working tree, through the git program."""
 
+import hashlib
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -241,6 +242,12 @@ class Repository:
             return value
         branch = value.removeprefix("ref: refs/heads/")
         return read_start(f"{refs}/heads/{branch}", _MAX_REF_BYTES).decode().strip()
+
+
+def object_hash(object_id: str, kind: str, size: int) -> "hashlib._Hash":
+    """Begins the hash that gives git's id of an object. The length of `object_id` tells the repository's algorithm."""
+    algorithm = "sha1" if len(object_id) == 40 else "sha256"
+    return hashlib.new(algorithm, f"{kind} {size}\0".encode())
 
 
 def exact_pattern(path: str) -> str:

@@ -6,6 +6,7 @@ not to look at, and those inside a submodule.
 """
 
 import hashlib
+import io
 import os
 import shutil
 import tempfile
@@ -14,8 +15,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from attest.errors import AttestError
 from attest.subjects.dirhash import dir_hash
-from attest.subjects.git import Repository, printable_paths
+from attest.subjects.git import Repository, object_hash, printable_paths
 
 _SUBMODULE_MODE = b"160000"
 _LIST_CHANGED_NAMES = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
@@ -75,6 +77,7 @@ class Staging:
             shutil.copy2(repository.index_file, self._index)
         self._last_written: _WrittenTree | None = None
         self._marks_are_cleared = False
+        self._checked_trees: set[str] = set()
 
     def git(self, *arguments: str, stdin: bytes = b"", write_to: Path | None = None) -> bytes:
         """Runs git on the scratch index, and returns its output. New objects go to `write_to`, or else to scratch."""
@@ -119,6 +122,7 @@ class Staging:
 
     def subtree(self, tree: str, directory: str) -> str | None:
         """Returns the id of a directory inside `tree`, or None if the tree has no such directory."""
+        self.check_tree(tree)
         query = os.fsencode(f"{tree}:{directory}\n")
         reply = self.git("cat-file", "--batch-check=%(objecttype) %(objectname)", stdin=query)
         kind, _, object_id = reply.decode(errors="replace").strip().partition(" ")
@@ -128,7 +132,33 @@ class Staging:
         """Lists the paths that differ between two trees."""
         if old == new:
             return []
+        self.check_tree(old)
+        self.check_tree(new)
         return printable_paths(self.git(*_LIST_CHANGED_NAMES, old, new))
+
+    def check_tree(self, tree: str) -> None:
+        """Raises `wrong-tree` unless each stored directory listing in a tree has the id that it is stored under.
+
+        Call it before reading a tree's contents. Git does not hash what it reads, so a listing that was edited in the
+        workspace or in `.git` could otherwise pass one tree's files off as another's.
+        """
+        if tree in self._checked_trees:
+            return
+        records = self.git("ls-tree", "-r", "-d", "-z", tree).split(b"\0")
+        directories = [record.split(None, 3) for record in records if record]
+        # `tree` may be a commit's id, so the top listing is asked for by name.
+        names = [f"{tree}^{{tree}}".encode(), *(fields[2] for fields in directories if fields[1] == b"tree")]
+        # Each reply is a line `ID TYPE SIZE`, the content, and a line break.
+        replies = io.BytesIO(self.git("cat-file", "--batch", stdin=b"\n".join(names) + b"\n"))
+        for _ in names:
+            object_id, _kind, size = replies.readline().decode().split()
+            digest = object_hash(object_id, "tree", int(size))
+            digest.update(replies.read(int(size)))
+            replies.read(1)
+            if digest.hexdigest() != object_id:
+                hint = "remove the workspace's trees/, which is only a cache; if that does not help, run `git fsck`"
+                raise AttestError("wrong-tree", f"the stored git tree {object_id} has been altered", hint)
+        self._checked_trees.add(tree)
 
     def _write_tree(self) -> str:
         return self.git("write-tree", write_to=self._tree_store).decode().strip()

@@ -172,6 +172,7 @@ class _GitWatch:
         return self._staging.changed(self.subject.hex, self._staging.refresh())
 
     def listing(self) -> dict[str, str]:
+        self._staging.check_tree(self.subject.hex)
         listing = {}
         for record in printable_paths(self._staging.git("ls-tree", "-r", "-z", self.subject.hex)):
             mode_and_id, _, path = record.partition("\t")
