@@ -1,4 +1,10 @@
-"""Every entry that could bear on some roots, whatever the contract and whoever is trusted."""
+"""The closure of some subjects: every entry that could bear on them, whatever the contract and whoever is trusted.
+
+It starts with the entries about the roots. Each of those leads on to more subjects: the entry itself and its key
+(either may have been revoked), the tree that it was built from, and the revisions of its source. A binding also
+brings in the entry that it binds. The log signs the closure's hash in a seal, which is how a recipient knows that no
+failure was left out.
+"""
 
 import hashlib
 from collections.abc import Callable, Iterable
@@ -14,7 +20,7 @@ ANY_ISSUER = f"{IDENTITY}:{'0' * 64}"
 
 
 class Links(Struct, frozen=True):
-    """An entry's place, the subjects that it leads on to, and the entry that it binds."""
+    """What the closure needs of an entry: its place, the subjects that it leads on to, and the entry that it binds."""
 
     index: int
     id: str
@@ -23,52 +29,63 @@ class Links(Struct, frozen=True):
 
 
 def can_be_sealed(predicate: AnyPredicate) -> bool:
+    """True unless it is a seal or a verdict, which bear on no claim and so are in no closure."""
     return not isinstance(predicate, Seal | Decision)
 
 
 def refs_of(subjects: list[Subject], predicate: AnyPredicate) -> list[str]:
-    """What an entry is about."""
-    revokes_a_signer = (
-        isinstance(predicate, Lifecycle) and subjects[0].algorithm in (KEY, IDENTITY) and predicate.withdraws
-    )
-    return list(dict.fromkeys([*(each.ref for each in subjects), *([ANY_ISSUER] if revokes_a_signer else [])]))
+    """Returns the subjects under which an entry is found. A signer's revocation is also found under ANY_ISSUER."""
+    refs = [subject.ref for subject in subjects]
+    if isinstance(predicate, Lifecycle) and subjects[0].algorithm in (KEY, IDENTITY) and predicate.withdraws:
+        refs.append(ANY_ISSUER)
+    return list(dict.fromkeys(refs))
 
 
 def links_of(index: int, entry_id: str, predicate: AnyPredicate) -> Links:
-    # An entry's other subjects are not followed: one shared tree would pull in every artifact built from it.
-    refs = [entry_ref(entry_id), key_ref(predicate.signer)]
+    """Returns what an entry leads on to.
+
+    Its other subjects are not followed, since one shared tree would then pull in every artifact built from it.
+    """
+    leads_to = [entry_ref(entry_id), key_ref(predicate.signer)]
     if isinstance(predicate, Evidence):
-        refs += filter(None, (ANY_ISSUER if predicate.wraps_attestation else None, predicate.provenance.built_from))
-        refs += predicate.source.revision_refs
-    return Links(index, entry_id, tuple(refs), predicate.target if isinstance(predicate, Lifecycle) else None)
+        if predicate.wraps_attestation:
+            leads_to.append(ANY_ISSUER)
+        if predicate.provenance.built_from:
+            leads_to.append(predicate.provenance.built_from)
+        leads_to += predicate.source.revision_refs
+    target = predicate.target if isinstance(predicate, Lifecycle) else None
+    return Links(index, entry_id, tuple(leads_to), target)
 
 
 def closure(
     roots: Iterable[str], about: Callable[[str], Iterable[Links]], by_id: Callable[[str], Links | None]
 ) -> list[Links]:
-    """In log order. `about` and `by_id` look among the entries that `can_be_sealed`."""
-    found: dict[str, Links] = {}
-    waiting = list(roots)
-    visited = set(waiting)
-    while waiting:
-        arrivals = list(about(waiting.pop()))
-        while arrivals:
-            entry = arrivals.pop()
-            if entry.id in found:
+    """Returns the closure of the roots, in log order. Raises `incomplete` if a bound entry is absent.
+
+    `about` and `by_id` look among the entries that `can_be_sealed`.
+    """
+    members: dict[str, Links] = {}
+    refs_to_visit = list(roots)
+    known_refs = set(refs_to_visit)
+    while refs_to_visit:
+        entries_to_add = list(about(refs_to_visit.pop()))
+        while entries_to_add:
+            entry = entries_to_add.pop()
+            if entry.id in members:
                 continue
-            found[entry.id] = entry
-            waiting += [ref for ref in entry.leads_to if ref not in visited]
-            visited.update(entry.leads_to)
-            if entry.target is not None:
-                target = by_id(entry.target)
-                if target is None:
-                    raise IntegrityError(
-                        "incomplete", f"entry {entry.index} binds {short(entry.target)}, which is absent"
-                    )
-                arrivals.append(target)
-    return sorted(found.values(), key=lambda entry: entry.index)
+            members[entry.id] = entry
+            refs_to_visit += [ref for ref in entry.leads_to if ref not in known_refs]
+            known_refs.update(entry.leads_to)
+            if entry.target is None:
+                continue
+            target = by_id(entry.target)
+            if target is None:
+                raise IntegrityError("incomplete", f"entry {entry.index} binds {short(entry.target)}, which is absent")
+            entries_to_add.append(target)
+    return sorted(members.values(), key=lambda entry: entry.index)
 
 
 def closure_hash(entries: Iterable[Links]) -> str:
-    """SHA-256 of one line for each entry: its index in decimal, a space, its id, a line feed."""
-    return hashlib.sha256("".join(f"{entry.index} {entry.id}\n" for entry in entries).encode()).hexdigest()
+    """Returns the SHA-256 of one line for each entry: its index in decimal, a space, its id and a line feed."""
+    lines = "".join(f"{entry.index} {entry.id}\n" for entry in entries)
+    return hashlib.sha256(lines.encode()).hexdigest()

@@ -1,4 +1,7 @@
-"""Is it what was signed, logged and sealed? Whether it is true is not asked here."""
+"""Is it what was signed, logged and sealed? Whether it is true is not asked here.
+
+Each `open_…` function returns a value only if its checks hold, and each check raises `IntegrityError`.
+"""
 
 import hashlib
 from collections.abc import Collection, Sequence
@@ -17,6 +20,7 @@ from attest.wire.checkpoint import Checkpoint
 from attest.wire.note import NoteKey
 from attest.wording import plural
 
+# Only this module has it, so only this module can make a VerifiedEntry.
 _CHECKED = object()
 
 
@@ -32,14 +36,17 @@ class SignedEntry(Struct, frozen=True):
 
     @property
     def envelope(self) -> dsse.Envelope:
+        """The entry as a DSSE envelope, which is how it travels."""
         return dsse.wrap(statement.PAYLOAD_TYPE, self.payload, self.signature, dsse.keyid_of(self.spki))
 
     @property
     def leaf(self) -> bytes:
+        """The bytes that stand for the entry in the log's Merkle tree."""
         return leaf.build(dsse.pae(statement.PAYLOAD_TYPE, self.payload), self.signature, self.spki)
 
     @property
     def leaf_hash(self) -> bytes:
+        """The Merkle hash of that leaf."""
         return merkle.leaf_hash(self.leaf)
 
 
@@ -59,27 +66,25 @@ class VerifiedEntry:
 
     @property
     def ref(self) -> str:
+        """The subject under which other entries are about this one, such as its revocation."""
         return entry_ref(self.id)
 
     @property
     def links(self) -> Links:
+        """What the entry leads on to in a closure."""
         return links_of(self.index, self.id, self.predicate)
 
 
 def open_checkpoint(text: str, log: TrustedLog, witnesses: Collection[NoteKey] = (), quorum: int = 0) -> Checkpoint:
+    """Returns a checkpoint that this log signed, and that at least `quorum` of the witnesses cosigned."""
     try:
         opened = note.open_note(text, [log.checkpoint_key, *witnesses])
     except IntegrityError as error:
-        if error.code != "untrusted-log":
-            raise
-        opened = note.Note("", frozenset())
+        if error.code == "untrusted-log":
+            raise _not_signed_by(log, text) from None
+        raise
     if log.checkpoint_key not in opened.signers:
-        claimed = text.partition("\n")[0][:100]
-        raise IntegrityError(
-            "untrusted-log",
-            f"the checkpoint, of {claimed}, is not signed by the key that you trust for {log.origin}",
-            "get the trust file from the log's operator, by a route that you trust",
-        )
+        raise _not_signed_by(log, text)
     head = Checkpoint.parse(opened.text)
     if head.origin != log.origin:
         raise IntegrityError("bad-checkpoint", f"the checkpoint is of {head.origin}, not {log.origin}")
@@ -91,26 +96,39 @@ def open_checkpoint(text: str, log: TrustedLog, witnesses: Collection[NoteKey] =
     return head
 
 
+def _not_signed_by(log: TrustedLog, checkpoint: str) -> IntegrityError:
+    claimed_origin = checkpoint.partition("\n")[0][:100]
+    return IntegrityError(
+        "untrusted-log",
+        f"the checkpoint, of {claimed_origin}, is not signed by the key that you trust for {log.origin}",
+        "get the trust file from the log's operator, by a route that you trust",
+    )
+
+
 def open_signed(envelope: dsse.Envelope, spki: bytes) -> SignedEntry:
-    """The key comes with the entry, so this shows who signed, and nothing about whether to trust them."""
+    """Returns the statement in an envelope, if the key `spki` signed it.
+
+    The key comes with the entry, so this shows who signed, and nothing about whether to trust them.
+    """
     key = _key_of(spki)
     if len(envelope.signatures) != 1:
         raise IntegrityError("malformed-entry", "an entry has exactly one signature")
     opened = dsse.open_envelope(envelope, statement.PAYLOAD_TYPE, key)
-    if (keyid := envelope.signatures[0].keyid) and keyid != dsse.keyid_of(spki):
+    keyid = envelope.signatures[0].keyid
+    if keyid and keyid != dsse.keyid_of(spki):
         raise IntegrityError("malformed-entry", "its keyid names another key")
     return read_unverified(opened.payload, opened.signature, key)
 
 
 def open_unwrapped(payload: bytes, signature: bytes, spki: bytes) -> SignedEntry:
-    """The same, for an envelope's parts."""
+    """Does what `open_signed` does, for the parts of an envelope as a store keeps them."""
     key = _key_of(spki)
     dsse.matching_signature(statement.PAYLOAD_TYPE, payload, [signature], key)
     return read_unverified(payload, signature, key)
 
 
 def read_unverified(payload: bytes, signature: bytes, key: p256.PublicKey) -> SignedEntry:
-    """All but the signature's own check. Only for a caller who has made that, or the signature."""
+    """Reads a statement WITHOUT checking its signature. Call it only after checking or making that signature."""
     try:
         subjects, predicate = statement.decode(payload)
     except ValueError as error:
@@ -129,11 +147,9 @@ def _key_of(spki: bytes) -> p256.PublicKey:
 
 
 def open_entry(logged: LoggedEntry, head: Checkpoint) -> VerifiedEntry:
+    """Returns an entry that is signed, and is proven to be at its index in the tree of this checkpoint."""
     try:
-        try:
-            spki, proof = b64.decode(logged.verifier), [b64.decode(each) for each in logged.proof]
-        except ValueError:
-            raise IntegrityError("malformed-entry", "the key or the proof holds bad base64") from None
+        spki, proof = _key_and_proof(logged)
         signed = open_signed(logged.envelope, spki)
         # The leaf is rebuilt from the envelope: a valid proof of some other leaf would show nothing.
         merkle.check_inclusion(signed.leaf_hash, logged.index, head.size, proof, head.root)
@@ -142,7 +158,15 @@ def open_entry(logged: LoggedEntry, head: Checkpoint) -> VerifiedEntry:
     return VerifiedEntry(_CHECKED, logged.index, signed)
 
 
+def _key_and_proof(logged: LoggedEntry) -> tuple[bytes, list[bytes]]:
+    try:
+        return b64.decode(logged.verifier), [b64.decode(node) for node in logged.proof]
+    except ValueError:
+        raise IntegrityError("malformed-entry", "the key or the proof holds bad base64") from None
+
+
 def check_seal(index: int, predicate: AnyPredicate, log: TrustedLog) -> Seal:
+    """Returns the entry at `index` as a seal, if this log's seal key made it for that very position."""
     if not isinstance(predicate, Seal):
         raise IntegrityError("bad-seal", f"entry {index} is not a seal")
     if predicate.signer != log.seal_key.id:
@@ -154,13 +178,13 @@ def check_seal(index: int, predicate: AnyPredicate, log: TrustedLog) -> Seal:
 
 
 def check_complete(seal: Seal, entries: Sequence[Links]) -> None:
-    """`entries` are exactly those that the seal lists, in order."""
+    """Checks that the entries are exactly those that the seal lists, in order."""
     if len(entries) != seal.count:
         raise IntegrityError(
             "incomplete", f"seal {seal.index} lists {plural(seal.count, 'entry', 'entries')}, not {len(entries)}"
         )
     if closure_hash(entries) != seal.hash:
         raise IntegrityError("incomplete", f"the entries present are not those that seal {seal.index} lists")
-    late = next((each for each in entries if each.index >= seal.index), None)
-    if late is not None:
-        raise IntegrityError("bad-seal", f"seal {seal.index} lists the later entry {short(late.id)}")
+    for entry in entries:
+        if entry.index >= seal.index:
+            raise IntegrityError("bad-seal", f"seal {seal.index} lists the later entry {short(entry.id)}")

@@ -11,12 +11,13 @@ from attest.model.statements.predicates import Evidence, originals_of
 from attest.model.statements.question import Question
 from attest.model.trust.types import Trust
 from attest.model.vocabulary import worst
-from attest.verify.admission import Case, finding
-from attest.verify.claims import Judged, judge_claim
-from attest.verify.conduct import Conduct
+from attest.verify.claims import JudgedClaim, judge_claim
+from attest.verify.conduct.rules import RuleChecker
+from attest.verify.context import JudgingContext
+from attest.verify.entry_index import EntryIndex, Exclusion
+from attest.verify.findings import make_finding
 from attest.verify.integrity import VerifiedEntry
-from attest.verify.outcomes import weigh_outcomes, with_outcomes
-from attest.verify.standing import Objection, RevocationIndex
+from attest.verify.outcomes import apply_outcomes, weigh_outcomes
 
 
 def judge(
@@ -29,67 +30,100 @@ def judge(
     log: LogPosition,
     originals: Mapping[str, bytes],
 ) -> Verdict:
-    """`originals` has, by digest, each snapshot that `needed_snapshots` names."""
+    """Returns the verdict that the sealed entries give on a question, at the time `at`.
+
+    `originals` holds, by digest, each snapshot that `needed_snapshots` names. `log` is only copied into the verdict.
+    """
     if contract.digest != question.contract:
         raise ValueError("the question names another contract")
-    case = Case(RevocationIndex(entries, trust, originals), question, at)
-    plan, conduct = contract.plan(question.gate, case.standing.risk(question.run)), Conduct(case)
-    deciding = _each(case, plan.claims[EACH], conduct) if contract.each else _named(case, plan, conduct)
-    outcomes = weigh_outcomes(case)
+
+    # 1. Work out what has been withdrawn, cleared and bound.
+    index = EntryIndex(entries, trust, originals)
+    context = JudgingContext(index, question, at)
+
+    # 2. Choose the claims: those of the gate that was asked, or that the run's risk picks.
+    plan = contract.plan(question.gate, index.trusted_risk(question.run))
+
+    # 3. Judge each of them.
+    rule_checker = RuleChecker(context)
+    if contract.each:
+        claims = _judge_answer(context, plan.claims[EACH], rule_checker)
+    else:
+        claims = _judge_plan(context, plan, rule_checker)
+
+    # 4. Take the worst, and let the actor's own bad news lower it.
+    outcomes = weigh_outcomes(context)
+    status = apply_outcomes(worst(claim.result.status for claim in claims), outcomes)
+
     return Verdict(
-        status=with_outcomes(worst(each.result.status for each in deciding), outcomes),
+        status=status,
         integrity=Integrity(True, []),
         subject=question.subject,
         log=log,
-        claims=[each.result for each in deciding],
+        claims=[claim.result for claim in claims],
         outcomes=outcomes,
-        unplaced=_unplaced(case, deciding),
+        unplaced=_unplaced_refutations(context, claims),
         question=question,
         gate=plan.gate,
         time=at,
     )
 
 
-def _named(case: Case, plan: Plan, conduct: Conduct) -> list[Judged]:
-    judged: dict[str, Judged] = {}
-    for claim in plan.claims.values():
-        judged[claim.id] = judge_claim(case, claim, judged, conduct)
-    return [judged[name] for name in plan.judged]
-
-
-def _each(case: Case, template: Claim, conduct: Conduct) -> list[Judged]:
-    from attest.verify.answers import claims_made
-
-    made, whole = claims_made(case, template)
-    judged = [Judged(whole, [])]
-    for each in made:
-        claim = structs.replace(template, id=each.listed.id, says=each.listed.says, covers=each.covers)
-        one = judge_claim(case, claim, {}, conduct)
-        result = structs.replace(one.result, id=each.label, offsets=each.listed.offsets, covers=each.covers)
-        judged.append(Judged(result, one.subjects))
-    return judged
-
-
 def needed_snapshots(entries: Iterable[VerifiedEntry]) -> set[str]:
+    """Returns the digests of the snapshots that judging these entries reads: attestations and answers."""
     return {digest for entry in entries for digest in originals_of(entry.predicate)}
 
 
 def foreign_algorithms(entries: Iterable[VerifiedEntry]) -> set[str]:
-    """Those under which an asker who has the file should hash it, for `Question.digests`."""
-    wrappers = (each.predicate for each in entries if isinstance(each.predicate, Evidence))
-    digests = (each.facts.get("digest") for each in wrappers if each.wraps_attestation)
-    return {name for each in digests if isinstance(each, dict) for name in each}
+    """Returns the hash algorithms that wrapped attestations use.
+
+    An asker who has the subject's file hashes it under each, and passes the results in `Question.digests`.
+    """
+    algorithms: set[str] = set()
+    for entry in entries:
+        if isinstance(entry.predicate, Evidence) and entry.predicate.wraps_attestation:
+            digests = entry.predicate.facts.get("digest")
+            if isinstance(digests, dict):
+                algorithms.update(digests)
+    return algorithms
 
 
-def _unplaced(case: Case, deciding: list[Judged]) -> list[Finding]:
-    """Refutations that no judged claim answers for. They decide nothing, and stay on show."""
-    placed = {each.id for claim in deciding for each in claim.result.evidence}
-    subjects = [*case.question.roots, *(subject for claim in deciding for subject in claim.subjects)]
-    findings = {}
+def _judge_plan(context: JudgingContext, plan: Plan, rule_checker: RuleChecker) -> list[JudgedClaim]:
+    """Judges a plan's claims, each after those that it depends on. Returns the ones that decide the verdict."""
+    judged: dict[str, JudgedClaim] = {}
+    for claim in plan.claims.values():
+        judged[claim.id] = judge_claim(context, claim, judged, rule_checker)
+    return [judged[claim_id] for claim_id in plan.judged]
+
+
+def _judge_answer(context: JudgingContext, template: Claim, rule_checker: RuleChecker) -> list[JudgedClaim]:
+    """Judges whether an answer's claims cover its text, and then each of them by the contract's template."""
+    from attest.verify.answers import claims_of_answer
+
+    answer_claims, coverage = claims_of_answer(context, template)
+    judged = [JudgedClaim(coverage, subjects=[])]
+    for answer_claim in answer_claims:
+        listed = answer_claim.listed
+        claim = structs.replace(template, id=listed.id, says=listed.says, covers=answer_claim.covers)
+        by_template = judge_claim(context, claim, {}, rule_checker)
+        result = structs.replace(
+            by_template.result, id=answer_claim.label, offsets=listed.offsets, covers=answer_claim.covers
+        )
+        judged.append(JudgedClaim(result, by_template.subjects))
+    return judged
+
+
+def _unplaced_refutations(context: JudgingContext, claims: list[JudgedClaim]) -> list[Finding]:
+    """Returns the refutations that bear on no judged claim, in log order. They decide nothing, and stay on show."""
+    placed_ids = {finding.id for claim in claims for finding in claim.result.evidence}
+    subjects = [*context.question.roots, *(subject for claim in claims for subject in claim.subjects)]
+    by_position: dict[int, Finding] = {}
     for ref in dict.fromkeys(subject.ref for subject in subjects):
-        for item in case.standing.items(None, ref):
-            if item.evidence.polarity == "refutes" and item.entry.id not in placed:
-                names = ", ".join(item.evidence.claims) or "no claim"
-                aside = Objection("wrong-scope", f"it names {names}, and fits no claim judged here")
-                findings[item.entry.index] = finding(case, item, "refutes", case.standing.clearing(item.entry) or aside)
-    return [findings[index] for index in sorted(findings)]
+        for item in context.index.items(None, ref):
+            if item.evidence.polarity != "refutes" or item.entry.id in placed_ids:
+                continue
+            named_claims = ", ".join(item.evidence.claims) or "no claim"
+            unrelated = Exclusion("wrong-scope", f"it names {named_claims}, and fits no claim judged here")
+            exclusion = context.index.why_cleared(item.entry) or unrelated
+            by_position[item.entry.index] = make_finding(context, item, "refutes", exclusion)
+    return [by_position[position] for position in sorted(by_position)]

@@ -1,4 +1,6 @@
-"""The actor's own word. `failed` and `blocked` are bad news; `done` proves nothing."""
+"""The actor's own word. `failed` and `blocked` are bad news, and `done` proves nothing."""
+
+from collections import defaultdict
 
 from attest.model.contract.types import Settings
 from attest.model.results.verdict import OutcomeResult
@@ -6,48 +8,63 @@ from attest.model.statements.predicates import Outcome
 from attest.model.statements.subject import short
 from attest.model.vocabulary import Status
 from attest.verify import scope
-from attest.verify.admission import Case
+from attest.verify.context import JudgingContext
 from attest.verify.integrity import VerifiedEntry
 
 
-def weigh_outcomes(case: Case) -> list[OutcomeResult]:
-    standing = case.standing
-    explicit = scope.explicit_scope(case.question, Settings())
-    found = {
-        entry.index: (entry, outcome)
-        for root in case.question.roots
-        for entry, outcome in standing.about(root.ref, Outcome)
-    }
-    successors: dict[str, dict[frozenset[str], VerifiedEntry]] = {}
+def weigh_outcomes(context: JudgingContext) -> list[OutcomeResult]:
+    """Returns each outcome about the question's subject or run, in log order, and whether it counts.
+
+    One counts unless it is cleared, is about another scope, or was taken back by a later outcome of the same key.
+    Taking back a failure is good news, so the later outcome must be trusted, and must speak to the same scope.
+    """
+    index = context.index
+    explicit = scope.explicit_scope(context.question, Settings())
+    # For each key, its later outcomes that can take one back, by which of the question's scope keys they state.
+    later_by_signer: dict[str, dict[frozenset[str], VerifiedEntry]] = defaultdict(dict)
     results = []
-    for _, (entry, outcome) in sorted(found.items(), reverse=True):
-        elsewhere = scope.out_of_scope(outcome.scope, explicit)
-        objection = standing.clearing(entry) or elsewhere
-        # Taking back a failure is good news, so it must speak to the same scope, under a good key.
-        stated = frozenset(outcome.scope.keys() & explicit.keys())
-        later = successors.setdefault(outcome.signer, {})
-        successor = next((each for keys, each in later.items() if keys >= stated), None)
-        if elsewhere is None and standing.distrust(entry) is None:
-            later[stated] = entry
-        replaced = f"its signer went on to {short(successor.id)}" if successor else None
-        detail = objection.detail if objection else replaced
+    for entry, outcome in _newest_first(context):
+        other_scope = scope.why_out_of_scope(outcome.scope, explicit)
+        exclusion = index.why_cleared(entry) or other_scope
+        stated_keys = frozenset(outcome.scope.keys() & explicit.keys())
+        later_outcomes = later_by_signer[outcome.signer]
+        successors = [later for later_keys, later in later_outcomes.items() if later_keys >= stated_keys]
+
+        why_not_counted = None
+        if exclusion is not None:
+            why_not_counted = exclusion.detail
+        elif successors:
+            why_not_counted = f"its signer went on to {short(successors[0].id)}"
         results.append(
             OutcomeResult(
                 id=entry.id,
                 state=outcome.state,
                 reason=outcome.reason,
-                signer=standing.signer_name(entry),
-                counts=detail is None,
-                detail=detail,
+                signer=index.signer_name(entry),
+                counts=why_not_counted is None,
+                detail=why_not_counted,
             )
         )
-    return results[::-1]
+
+        if other_scope is None and index.why_distrusted(entry) is None:
+            later_outcomes[stated_keys] = entry
+    return list(reversed(results))
 
 
-def with_outcomes(status: Status, outcomes: list[OutcomeResult]) -> Status:
-    states = {each.state for each in outcomes if each.counts}
+def apply_outcomes(status: Status, outcomes: list[OutcomeResult]) -> Status:
+    """Returns the verdict's status after the actor's word. `blocked` only explains a result that is not decided."""
+    states = {outcome.state for outcome in outcomes if outcome.counts}
     if "failed" in states:
         return Status.FAILED
     if "blocked" in states and status not in (Status.FAILED, Status.SUCCESS_VERIFIED):
         return Status.BLOCKED
     return status
+
+
+def _newest_first(context: JudgingContext) -> list[tuple[VerifiedEntry, Outcome]]:
+    """Returns the outcomes about the question's roots. One that is about both roots is listed once."""
+    by_position = {}
+    for root in context.question.roots:
+        for entry, outcome in context.index.about(root.ref, Outcome):
+            by_position[entry.index] = (entry, outcome)
+    return [by_position[position] for position in sorted(by_position, reverse=True)]

@@ -1,122 +1,148 @@
-"""Is it enough? One requirement's status, from the items weighed against it."""
+"""Is it enough? One requirement's status, from the items weighed against it. See "Requirements" in docs/judging.md."""
+
+from typing import Any
 
 from msgspec import structs
 
-from attest.model.collectors import parameters as methods
 from attest.model.contract.types import Claim, OnConflict, Requirement
 from attest.model.results.verdict import Finding, RequirementResult
 from attest.model.statements.question import Question
-from attest.model.statements.subject import Subject, short
+from attest.model.statements.subject import Subject
 from attest.model.times import format_duration
-from attest.model.vocabulary import Status, strength, worst
+from attest.model.vocabulary import Status, worst
 from attest.verify import scope
-from attest.verify.admission import Case, RequirementMatcher, Weighed
-from attest.verify.judges import with_scores
-from attest.verify.standing import Item
+from attest.verify.context import JudgingContext
+from attest.verify.entry_index import EvidenceItem
+from attest.verify.matching import RequirementMatcher, WeighedItem
+from attest.verify.retries import cancelled_by_retry
+from attest.verify.scores import apply_scores
 from attest.wording import some_of
 
 
 def judge_requirement(
-    case: Case, claim: Claim, position: int, subject: Subject | None, items: list[Item]
+    context: JudgingContext, claim: Claim, position: int, subject: Subject | None, items: list[EvidenceItem]
 ) -> RequirementResult:
-    """With no `subject` (no build, or no run), nothing can be about it, and the requirement is missing."""
+    """Returns the result of the claim's requirement at `position`, for one subject.
+
+    With no subject, because there is no build or no run, nothing can be about it and the requirement is missing.
+    """
     requirement = claim.requirements[position]
-    weighed = (
-        [] if subject is None else list(filter(None, map(RequirementMatcher(case, requirement, subject).weigh, items)))
-    )
+
+    # 1. Sort the items into support and refutations.
+    weighed_items = _weigh_items(context, requirement, subject, items)
     if requirement.numbers_match:
-        weighed = _with_numbers_matched(claim.says or "", weighed)
-    support = [each for each in weighed if each.finding.supports]
-    retries = requirement.settings.on_conflict == "latest"
-    findings = [_after_retry(each, support, requirement) if retries else each.finding for each in weighed]
-    cancelled = sum(before.finding is not after for before, after in zip(weighed, findings, strict=True))
-    supporters = len({each.voice for each in support})
+        weighed_items = _require_numbers(claim.says or "", weighed_items)
+    support = [weighed for weighed in weighed_items if weighed.finding.supports]
+
+    # 2. Let retries cancel failures, if the contract allows that.
+    findings = []
+    cancelled_count = 0
+    for weighed in weighed_items:
+        cancelled = None
+        if requirement.settings.on_conflict == "latest":
+            cancelled = cancelled_by_retry(weighed, support, requirement)
+        if cancelled is not None:
+            cancelled_count += 1
+        findings.append(cancelled or weighed.finding)
+
+    # 3. Count the principals who support it. One who signs twice counts once.
+    supporters = len({weighed.counts_for for weighed in support})
     result = RequirementResult(
         type=requirement.type,
         position=position,
         optional=requirement.optional,
         subject=subject,
-        status=_status(requirement, supporters >= requirement.threshold, findings),
-        expected=describe(requirement, case.question),
+        status=_status(requirement, findings, has_enough=supporters >= requirement.threshold),
+        expected=describe_requirement(requirement, context.question),
         supporters=supporters,
         threshold=requirement.threshold,
-        attempt=cancelled + 1,
+        attempt=cancelled_count + 1,
         evidence=findings,
     )
-    return with_scores(case, claim, requirement, result)
+
+    # 4. A judge's scores may lower the status.
+    return apply_scores(context, claim, requirement, result)
 
 
-def _with_numbers_matched(says: str, weighed: list[Weighed]) -> list[Weighed]:
-    """The admitted spans give the numbers between them, or none of them supports."""
-    from attest.model.language.quantities import unsupported
-
-    facts = [each.item.evidence.facts for each in weighed if each.finding.supports]
-    parts = ([each.get("quote"), *_listed(each.get("headers")), *_listed(each.get("footnotes"))] for each in facts)
-    lacking = unsupported(says, [" ; ".join(one for one in each if isinstance(one, str)) for each in parts])
-    if not lacking:
-        return weighed
-    rejected = {"state": "rejected", "reason": "numbers-differ", "detail": f"no span has {some_of(lacking)}"}
-    return [
-        structs.replace(e, finding=structs.replace(e.finding, **rejected)) if e.finding.supports else e for e in weighed
-    ]
+def status_when_refuted(*, supported: bool, on_conflict: OnConflict) -> Status:
+    """Returns what a refutation makes of a claim: a conflict if there is support too, and otherwise a failure."""
+    if supported and on_conflict != "refute":
+        return Status.INCONCLUSIVE
+    return Status.FAILED
 
 
-def _listed(value: object) -> list[object]:
-    return value if isinstance(value, list) else []
+def describe_requirement(requirement: Requirement, question: Question) -> str:
+    """Says in one line what evidence would meet a requirement."""
+    return ", ".join([*_describe_content(requirement), *_describe_origin(requirement, question)])
 
 
-def refuted(*, supported: bool, on_conflict: OnConflict) -> Status:
-    return Status.INCONCLUSIVE if supported and on_conflict != "refute" else Status.FAILED
+def _weigh_items(
+    context: JudgingContext, requirement: Requirement, subject: Subject | None, items: list[EvidenceItem]
+) -> list[WeighedItem]:
+    if subject is None:
+        return []
+    matcher = RequirementMatcher(context, requirement, subject)
+    return [weighed for weighed in map(matcher.weigh, items) if weighed is not None]
 
 
-def _status(requirement: Requirement, enough: bool, findings: list[Finding]) -> Status:
+def _status(requirement: Requirement, findings: list[Finding], *, has_enough: bool) -> Status:
     settings = requirement.settings
-    statuses = [Status.SUCCESS_VERIFIED if enough or requirement.optional else settings.on_missing]
+    statuses = [Status.SUCCESS_VERIFIED if has_enough or requirement.optional else settings.on_missing]
     for finding in findings:
-        if finding.refutes:
-            against = refuted(supported=enough, on_conflict=settings.on_conflict)
-            statuses.append(Status.INCONCLUSIVE if finding.error else against)
+        if finding.refutes and finding.error:
+            statuses.append(Status.INCONCLUSIVE)
+        elif finding.refutes:
+            statuses.append(status_when_refuted(supported=has_enough, on_conflict=settings.on_conflict))
     return worst(statuses)
 
 
-def _after_retry(failure: Weighed, support: list[Weighed], requirement: Requirement) -> Finding:
-    if failure.finding.refutes and not failure.flipped:
-        for retry in support:
-            if _cancels(retry, failure, requirement):
-                detail = f"a later attempt passed: {short(retry.finding.id)}"
-                return structs.replace(
-                    failure.finding, state="superseded", reason="superseded", detail=detail, by=retry.finding.id
-                )
-    return failure.finding
+def _require_numbers(says: str, weighed_items: list[WeighedItem]) -> list[WeighedItem]:
+    """Rejects all the admitted spans, unless between them they give every number that the claim says."""
+    from attest.model.language.quantities import unsupported
+
+    texts = [_span_text(weighed.item.evidence.facts) for weighed in weighed_items if weighed.finding.supports]
+    lacking = unsupported(says, texts)
+    if not lacking:
+        return weighed_items
+    detail = f"no span has {some_of(lacking)}"
+    checked = []
+    for weighed in weighed_items:
+        if weighed.finding.supports:
+            rejected = structs.replace(weighed.finding, state="rejected", reason="numbers-differ", detail=detail)
+            checked.append(structs.replace(weighed, finding=rejected))
+        else:
+            checked.append(weighed)
+    return checked
 
 
-def _cancels(retry: Weighed, failure: Weighed, requirement: Requirement) -> bool:
-    new, old = retry.item, failure.item
-    # Both orders are needed: a position can be gained by holding an item back, and a time by lying.
-    later = new.entry.index > old.entry.index and new.evidence.observed_at > old.evidence.observed_at
-    again, before = new.evidence.provenance.capture_method, old.evidence.provenance.capture_method
-    if requirement.collect is not None:
-        same_method = methods.same_attempt(again, before)
+def _span_text(facts: dict[str, Any]) -> str:
+    """Returns a span's quote together with its table headers and footnotes, which may hold a number's unit."""
+    parts = [facts.get("quote")]
+    for name in ("headers", "footnotes"):
+        if isinstance(facts.get(name), list):
+            parts += facts[name]
+    return " ; ".join(part for part in parts if isinstance(part, str))
+
+
+def _describe_content(requirement: Requirement) -> list[str]:
+    if requirement.collect is None:
+        parts = [requirement.type]
     else:
-        same_method = new.evidence.type == old.evidence.type and methods.same_method(again, before)
-    as_strong = strength(retry.finding.source or "self_report") >= strength(failure.finding.source or "independent")
-    wrapped = [each.unwrapped for each in (new, old) if each.unwrapped]
-    later = later and all(each.time for each in wrapped)
-    same_voice = not (requirement.signers or wrapped) or retry.finding.signer == failure.finding.signer
-    return later and same_method and methods.as_isolated(again, before) and as_strong and same_voice
-
-
-def describe(requirement: Requirement, question: Question) -> str:
-    settings = requirement.settings
-    parts = [requirement.type]
-    if requirement.collect is not None:
-        parts[0] += f" from `attest {requirement.collect}`"
+        parts = [f"{requirement.type} from `attest {requirement.collect}`"]
     if requirement.expect is not None:
         parts.append(f"where `{requirement.expect}`")
-    parts += ["with facts that fit the schema"] * (requirement.schema is not None)
-    parts += ["with the claim's numbers"] * requirement.numbers_match
+    if requirement.schema is not None:
+        parts.append("with facts that fit the schema")
+    if requirement.numbers_match:
+        parts.append("with the claim's numbers")
     if requirement.judge is not None:
         parts.append(f"scored {requirement.judge.min:g} or more by {requirement.judge.principal}")
+    return parts
+
+
+def _describe_origin(requirement: Requirement, question: Question) -> list[str]:
+    settings = requirement.settings
+    parts = []
     if requirement.signers:
         parts.append(f"signed by {requirement.threshold} of {', '.join(requirement.signers)}")
     elif requirement.threshold > 1:
@@ -124,8 +150,9 @@ def describe(requirement: Requirement, question: Question) -> str:
     parts.append(f"source at least {settings.min_source}")
     explicit = scope.explicit_scope(question, settings)
     parts += [f"{key}={value}" for key, values in explicit.items() for value in values]
-    if bound := [key for key in settings.binding if key not in explicit]:
-        parts.append(f"for the present {' and '.join(bound)}")
+    binding_keys = [key for key in settings.binding if key not in explicit]
+    if binding_keys:
+        parts.append(f"for the present {' and '.join(binding_keys)}")
     if settings.max_age is not None:
         parts.append(f"at most {format_duration(settings.max_age)} old")
-    return ", ".join(parts)
+    return parts

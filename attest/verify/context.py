@@ -1,0 +1,16 @@
+"""What every step of judging is given."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from attest.model.statements.question import Question
+from attest.verify.entry_index import EntryIndex
+
+
+class JudgingContext(Struct, frozen=True):
+    """Everything that a verdict depends on, apart from the contract. The index holds the entries and the trust."""
+
+    index: EntryIndex
+    question: Question
+    at: datetime

@@ -1,0 +1,280 @@
+"""The sealed entries by subject, and what has happened to each since: withdrawals, clearings and bindings.
+
+This is the section "Standing" of docs/judging.md. The `why_…` methods return the reason, or None if there is none.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from msgspec import Struct, structs
+
+from attest.model.statements.predicates import AnyPredicate, Evidence, Lifecycle, RunStart
+from attest.model.statements.subject import Subject, key_ref, short
+from attest.model.trust.types import Principal, Trust
+from attest.model.vocabulary import Reason, State
+from attest.verify.closure import can_be_sealed
+from attest.verify.integrity import VerifiedEntry
+
+if TYPE_CHECKING:
+    from attest.verify.third_party.issuers import Issuer, UnwrappedAttestation
+
+PredicateT = TypeVar("PredicateT", bound=AnyPredicate)
+
+SPAN_TYPE = "document_span"
+
+_STATE_BY_REASON: dict[Reason, State] = {
+    "revoked": "revoked",
+    "revoked-key": "revoked",
+    "superseded": "superseded",
+    "source-revised": "superseded",
+    "stale": "expired",
+}
+
+
+class Exclusion(Struct, frozen=True):
+    """Why an item does not count. `by` is the id of the entry that caused that, if one did."""
+
+    reason: Reason
+    detail: str
+    by: str | None = None
+
+    @property
+    def state(self) -> State:
+        """The state that a verdict shows for an item with this reason."""
+        return _STATE_BY_REASON.get(self.reason, "rejected")
+
+
+class Binding(Struct, frozen=True):
+    """A `bind` entry, which ties earlier evidence to a claim, for it or against it."""
+
+    entry: VerifiedEntry
+    refutes: bool
+
+
+class EvidenceItem(Struct, frozen=True):
+    """One piece of evidence, as one claim about one subject sees it."""
+
+    entry: VerifiedEntry
+    evidence: Evidence
+    # False for a span that is only bound to the subject.
+    is_about_subject: bool
+    # True if it is about the subject, and lists the claim itself.
+    lists_claim: bool
+    bindings: list[Binding]
+    # Set for another party's attestation, which makes one item for each trusted issuer that signed it.
+    unwrapped: "UnwrappedAttestation | None" = None
+    issuer: "Issuer | None" = None
+
+    @property
+    def names_claim(self) -> bool:
+        """True if it lists the claim, or a binding ties it to the claim."""
+        return self.lists_claim or bool(self.bindings)
+
+    @property
+    def is_observed(self) -> bool:
+        """True if attest saw its facts for itself, or it is an attestation, whose signature the verifier checks."""
+        return self.evidence.provenance.observed or self.unwrapped is not None
+
+    @property
+    def is_undated(self) -> bool:
+        """True for an attestation that its issuer gave no time. Its wrapper's time proves nothing."""
+        return self.unwrapped is not None and self.unwrapped.time is None
+
+
+class EntryIndex:
+    """Answers questions about a set of entries under one trust file."""
+
+    def __init__(self, entries: Sequence[VerifiedEntry], trust: Trust, originals: Mapping[str, bytes]) -> None:
+        if not all(type(entry) is VerifiedEntry for entry in entries):
+            raise TypeError("only entries that passed the integrity checks can be judged")
+        self.trust = trust
+        self._originals = originals
+        self._unwrapped_by_id: dict[str, UnwrappedAttestation] = {}
+        self._owner_by_key = {key: principal for principal in trust.principals.values() for key in principal.keys}
+        self._by_id = {entry.id: entry for entry in entries if can_be_sealed(entry.predicate)}
+        self._by_subject: dict[str, list[VerifiedEntry]] = defaultdict(list)
+        for entry in sorted(self._by_id.values(), key=lambda entry: entry.index):
+            for ref in entry.refs:
+                self._by_subject[ref].append(entry)
+
+    # Finding entries
+
+    def entry(self, entry_id: str) -> VerifiedEntry:
+        """Returns the entry with this whole id. Raises KeyError if it is not among these."""
+        return self._by_id[entry_id]
+
+    def about(self, ref: str, kind: type[PredicateT]) -> Iterator[tuple[VerifiedEntry, PredicateT]]:
+        """Yields the entries of one kind about a subject, in log order, each with its predicate."""
+        for entry in self._by_subject.get(ref, ()):
+            if isinstance(entry.predicate, kind):
+                yield entry, entry.predicate
+
+    def original(self, digest: str) -> bytes:
+        """Returns a snapshot that judging reads: an attestation as it arrived, or an answer's text."""
+        return self._originals[digest]
+
+    def start_of(self, run: Subject | None) -> tuple[VerifiedEntry, RunStart] | None:
+        """Returns a run's start. A log takes only one for each run, so if there are two, neither is believed."""
+        if run is None:
+            return None
+        starts = list(self.about(run.ref, RunStart))
+        return starts[0] if len(starts) == 1 else None
+
+    def trusted_risk(self, run: Subject | None) -> str | None:
+        """Returns the risk that a run's start states. A low risk is good news, so the actor's word does not count."""
+        logged_start = self.start_of(run)
+        if logged_start is None:
+            return None
+        entry, start = logged_start
+        signer = self.signer(entry)
+        if self.why_distrusted(entry) or signer is None or signer.role == "agent":
+            return None
+        return start.risk
+
+    def items(self, claim_id: str | None, ref: str) -> list[EvidenceItem]:
+        """Returns, in log order, the evidence about a subject, and the spans that are bound to this claim about it."""
+        bindings = self._bindings_by_target(claim_id, ref)
+        entries = {entry.id: entry for entry, _ in self.about(ref, Evidence)}
+        entries.update({target: self._by_id[target] for target in bindings if target in self._by_id})
+        items = []
+        for entry in sorted(entries.values(), key=lambda entry: entry.index):
+            evidence = entry.predicate
+            if not isinstance(evidence, Evidence):
+                continue
+            is_about_subject = ref in entry.refs
+            # Only a span can be carried to another subject. Otherwise a binding could reuse an old tree's pass.
+            if is_about_subject or evidence.type == SPAN_TYPE:
+                lists_claim = is_about_subject and claim_id in evidence.claims
+                item = EvidenceItem(entry, evidence, is_about_subject, lists_claim, bindings.get(entry.id, []))
+                items += self._split_by_issuer(item)
+        return items
+
+    def unwrapped(self, entry: VerifiedEntry) -> "UnwrappedAttestation | None":
+        """Returns the attestation that an entry wraps, read again from its original, or None if it wraps none."""
+        if not (isinstance(entry.predicate, Evidence) and entry.predicate.wraps_attestation):
+            return None
+        if entry.id not in self._unwrapped_by_id:
+            from attest.verify.third_party.issuers import unwrap
+
+            self._unwrapped_by_id[entry.id] = unwrap(entry.predicate, self._originals, self.trust)
+        return self._unwrapped_by_id[entry.id]
+
+    # Who said it
+
+    def signer(self, entry: VerifiedEntry) -> Principal | None:
+        """Returns the principal whose key signed an entry, or None if the trust file lacks that key."""
+        return self._owner_by_key.get(entry.predicate.signer)
+
+    def signer_name(self, entry: VerifiedEntry) -> str | None:
+        """Returns that principal's name."""
+        signer = self.signer(entry)
+        return signer.name if signer else None
+
+    def author(self, item: EvidenceItem) -> Principal | None:
+        """Returns the principal whose word an item is: its signer, or an attestation's issuer."""
+        if item.unwrapped is None:
+            return self.signer(item.entry)
+        return item.issuer.principal if item.issuer else None
+
+    # Good news that is void
+
+    def why_distrusted(self, entry: VerifiedEntry) -> Exclusion | None:
+        """Says why an entry's good news is void. Every logged withdrawal counts, whoever signed it and when."""
+        key = entry.predicate.signer
+        if key not in self._owner_by_key and key not in self.trust.revoked:
+            return Exclusion("untrusted-signer", f"its key {short(key)} is not in the trust file")
+        return self._why_signer_revoked(key_ref(key), "its key") or self._why_withdrawn(entry)
+
+    def why_item_distrusted(self, item: EvidenceItem) -> Exclusion | None:
+        """Says the same of an item. For an attestation, it is the issuer who must be trusted, and not the wrapper."""
+        if item.unwrapped is None:
+            return self.why_distrusted(item.entry)
+        if item.issuer is None:
+            return Exclusion("untrusted-signer", item.unwrapped.why_untrusted or "")
+        return self._why_signer_revoked(item.issuer.ref, "its issuer") or self._why_withdrawn(item.entry)
+
+    def why_revised(self, evidence: Evidence) -> Exclusion | None:
+        """Says why the source that the evidence quotes is out of date."""
+        for ref in evidence.source.revision_refs:
+            for entry, change in self.about(ref, Lifecycle):
+                if change.action == "revise" and not self.why_cleared(entry):
+                    return Exclusion("source-revised", f"its source was revised{_reason_of(change)}", entry.id)
+        return None
+
+    # Bad news that is lifted
+
+    def why_cleared(self, entry: VerifiedEntry, *, after: int = -1) -> Exclusion | None:
+        """Says why an entry's bad news is lifted.
+
+        A clearing covers only what was logged before it. With `after`, it must also come after that position.
+        """
+        for ref in self._clearable_through(entry):
+            for clearing, change in self._withdrawals(ref):
+                if change.clear and clearing.index > max(entry.index, after) and self._is_by_admin(clearing):
+                    return self._exclusion_by(clearing, change, "cleared")
+        return None
+
+    def _clearable_through(self, entry: VerifiedEntry) -> list[str]:
+        """Returns the subjects whose clearing clears this entry: the entry itself, and its one author's key."""
+        unwrapped = self.unwrapped(entry)
+        issuers = unwrapped.issuers if unwrapped else []
+        if not issuers:
+            return [entry.ref, key_ref(entry.predicate.signer)]
+        # An issuer's bad news does not fall with the wrapper's key, nor with one issuer's where several signed it.
+        if len(issuers) == 1:
+            return [entry.ref, issuers[0].ref]
+        return [entry.ref]
+
+    def _is_by_admin(self, entry: VerifiedEntry) -> bool:
+        """True if an admin's unrevoked key signed it. A clearing is good news, so it falls with its key."""
+        signer = self.signer(entry)
+        key = entry.predicate.signer
+        is_revoked = key in self.trust.revoked or any(self._withdrawals(key_ref(key)))
+        return signer is not None and "admin" in signer.may and not is_revoked
+
+    def _why_signer_revoked(self, ref: str, what: str) -> Exclusion | None:
+        _, _, signer_id = ref.partition(":")
+        if signer_id in self.trust.revoked:
+            return Exclusion("revoked-key", f"the trust file revokes {what} {short(signer_id)}")
+        for revocation, change in self._withdrawals(ref):
+            return Exclusion("revoked-key", f"{what} was revoked{_reason_of(change)}", revocation.id)
+        return None
+
+    def _why_withdrawn(self, entry: VerifiedEntry) -> Exclusion | None:
+        for withdrawal, change in self._withdrawals(entry.ref):
+            return self._exclusion_by(withdrawal, change, "withdrawn")
+        return None
+
+    def _withdrawals(self, ref: str) -> Iterator[tuple[VerifiedEntry, Lifecycle]]:
+        """Yields each `revoke` and `supersede` about an entry or a key."""
+        for entry, change in self.about(ref, Lifecycle):
+            if change.withdraws:
+                yield entry, change
+
+    def _exclusion_by(self, entry: VerifiedEntry, change: Lifecycle, verb: str) -> Exclusion:
+        who = self.signer_name(entry) or f"key {short(change.signer)}"
+        if change.action == "supersede":
+            successor = short(change.replacement or "")
+            return Exclusion("superseded", f"{verb} by {who} for {successor}{_reason_of(change)}", entry.id)
+        return Exclusion("revoked", f"{verb} by {who}{_reason_of(change)}", entry.id)
+
+    def _bindings_by_target(self, claim_id: str | None, ref: str) -> dict[str, list[Binding]]:
+        bindings: dict[str, list[Binding]] = defaultdict(list)
+        for entry, change in self.about(ref, Lifecycle):
+            if change.target is not None and claim_id in change.claims:
+                bindings[change.target].append(Binding(entry, refutes=change.polarity == "refutes"))
+        return bindings
+
+    def _split_by_issuer(self, item: EvidenceItem) -> list[EvidenceItem]:
+        """Returns the item itself, or for an attestation one item for each trusted issuer."""
+        unwrapped = self.unwrapped(item.entry)
+        if unwrapped is None:
+            return [item]
+        item = structs.replace(item, evidence=unwrapped.evidence, unwrapped=unwrapped)
+        # With no trusted issuer it stays as one item, since its bad news counts all the same.
+        return [structs.replace(item, issuer=issuer) for issuer in unwrapped.issuers] or [item]
+
+
+def _reason_of(change: Lifecycle) -> str:
+    return f": {change.reason}" if change.reason else ""

@@ -1,0 +1,212 @@
+"""The recipient's verdict: an intact receipt, judged again under their own trust and for their own question."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+
+from msgspec import Struct, structs
+
+from attest.model.contract.load import load_contract
+from attest.model.contract.types import Contract
+from attest.model.results.verdict import Integrity, Issued, Later, LogPosition, Verdict
+from attest.model.statements.predicates import Seal
+from attest.model.statements.question import COMMIT_KEY, Question
+from attest.model.statements.subject import Subject, short_ref
+from attest.model.statements.summary import summarise
+from attest.model.times import CLOCK_SKEW, format_duration, format_instant
+from attest.model.trust.types import Trust
+from attest.model.vocabulary import Status, worst
+from attest.verify.integrity import VerifiedEntry
+from attest.verify.judge import judge
+from attest.verify.receipt import OpenedReceipt, check_rules
+
+
+class RecipientOptions(Struct, frozen=True, kw_only=True):
+    """What the recipient asks of a receipt. The fields are the flags of `attest receipt verify`."""
+
+    subject: Subject | None = None
+    # The recipient's own copy, or the digest that the enclosed one must have.
+    contract: Contract | str | None = None
+    gate: str | None = None
+    scope: Mapping[str, str] = {}
+    as_issued: bool = False
+    max_age: timedelta | None = None
+    # The subject's digests under other algorithms, if the recipient has the file.
+    digests: dict[str, str] = {}
+
+
+class CurrentClosure(Struct, frozen=True):
+    """The closure of a receipt's roots in a copy of the log. `size` is None if the copy is older than the receipt."""
+
+    size: int | None
+    entries: Sequence[VerifiedEntry] = ()
+    originals: Mapping[str, bytes] = {}
+
+
+def judge_receipt(
+    receipt: OpenedReceipt,
+    trust: Trust,
+    options: RecipientOptions,
+    *,
+    now: datetime,
+    current: CurrentClosure | None = None,
+) -> Verdict:
+    """Returns the recipient's verdict. With `current`, what was logged after the seal may lower it."""
+    seal = receipt.seal
+    decision = receipt.decision
+    check_rules(decision)
+
+    # 1. The question is the recipient's own, wherever they state a part of it.
+    if isinstance(options.contract, Contract):
+        contract = options.contract
+    else:
+        contract = load_contract(receipt.contract, "the receipt's contract")
+    question = _recipients_question(options, contract, decision.question)
+
+    # 2. The verdict is computed again, at the seal's time, if the receipt can answer that question at all.
+    why_unanswerable = _why_unanswerable(options, question, seal)
+    if why_unanswerable:
+        verdict = _unanswered(question, seal)
+    else:
+        verdict = _judge_with_later_news(receipt, trust, question, contract, current)
+
+    # 3. An old seal, or a question that was left to the sender, cannot pass.
+    doubts = [*why_unanswerable, *_left_to_sender(options), *_too_old(receipt, trust, options.max_age, now)]
+    if current is not None and current.size is None:
+        doubts.append("that copy of the log is older than the receipt, so it cannot say what came later")
+    status = worst((verdict.status, Status.SUCCESS_UNVERIFIED)) if doubts else verdict.status
+
+    sender = trust.owner(decision.signer)
+    return structs.replace(
+        verdict,
+        id=receipt.verdict_id,
+        status=status,
+        notes=[*verdict.notes, *doubts],
+        later=_summaries_of_later(seal, current),
+        timestamp=receipt.stamped,
+        issued=Issued(receipt.verdict_id, decision.status, sender.name if sender else None, decision.question),
+        not_checked=_not_checked(receipt, trust, options, current),
+    )
+
+
+def _recipients_question(options: RecipientOptions, contract: Contract, senders: Question) -> Question:
+    gate = options.gate
+    scope = dict(options.scope)
+    if options.as_issued:
+        gate = senders.gate if gate is None else gate
+        scope = {**senders.scope, **scope}
+
+    present = {**senders.binding, **scope}
+    binding = {key: present[key] for key in contract.plan(gate).binding_keys if key in present}
+
+    subject = options.subject or senders.subject
+    # A bare digest has no name of its own, so the sender's name for it is shown.
+    if subject.ref == senders.subject.ref and subject == Subject.of(subject.ref):
+        subject = senders.subject
+    return Question(
+        subject=subject,
+        contract=contract.digest,
+        gate=gate,
+        scope=scope,
+        binding=binding,
+        commit_tree=senders.commit_tree if COMMIT_KEY in binding else None,
+        digests=senders.digests if options.subject is None else options.digests,
+    )
+
+
+def _why_unanswerable(options: RecipientOptions, question: Question, seal: Seal) -> list[str]:
+    """The seal vouches for completeness on its roots alone, so no other subject or run is judged."""
+    covered = " and ".join(short_ref(ref) for ref in seal.roots)
+    reasons = [f"the receipt covers {covered}, not {root}" for root in question.roots if root.ref not in seal.roots]
+    if isinstance(options.contract, str) and options.contract != question.contract:
+        reasons.append(f"the receipt's contract is {question.contract}, not {options.contract}")
+    return reasons
+
+
+def _unanswered(question: Question, seal: Seal) -> Verdict:
+    return Verdict(
+        status=Status.SUCCESS_UNVERIFIED,
+        integrity=Integrity(True, []),
+        subject=question.subject,
+        log=LogPosition(seal.origin, seal.index),
+        question=question,
+        time=seal.time,
+    )
+
+
+def _judge_with_later_news(
+    receipt: OpenedReceipt, trust: Trust, question: Question, contract: Contract, current: CurrentClosure | None
+) -> Verdict:
+    """Judges the sealed entries, and then the current ones. Those can only lower it: it is the receipt's verdict."""
+    seal = receipt.seal
+    sealed_at = LogPosition(seal.origin, seal.index)
+    as_sealed = judge(
+        question, contract, receipt.entries, trust, at=seal.time, log=sealed_at, originals=receipt.originals
+    )
+    if current is None or not current.size or not _logged_after(seal, current):
+        return as_sealed
+    copied_at = LogPosition(seal.origin, current.size)
+    as_known_now = judge(
+        question, contract, current.entries, trust, at=seal.time, log=copied_at, originals=current.originals
+    )
+    if worst((as_sealed.status, as_known_now.status)) is as_sealed.status:
+        return as_sealed
+    note = f"it was {as_sealed.status} when it was sealed; more has been logged since"
+    return structs.replace(as_known_now, notes=[note])
+
+
+def _logged_after(seal: Seal, current: CurrentClosure) -> list[VerifiedEntry]:
+    return [entry for entry in current.entries if entry.index > seal.index]
+
+
+def _summaries_of_later(seal: Seal, current: CurrentClosure | None) -> list[Later] | None:
+    if current is None or not current.size:
+        return None
+    return [Later(entry.id, summarise(entry.predicate, entry.subjects[0])) for entry in _logged_after(seal, current)]
+
+
+def _left_to_sender(options: RecipientOptions) -> list[str]:
+    """A sender who chooses the subject or the contract can always pass, so that takes `--as-issued`."""
+    unstated = []
+    if options.subject is None:
+        unstated.append("subject")
+    if options.contract is None:
+        unstated.append("contract")
+    if options.as_issued or not unstated:
+        return []
+    flags = " and ".join(f"--{name}" for name in unstated)
+    return [f"the sender chose the {' and the '.join(unstated)}: pass your own {flags}, or accept with --as-issued"]
+
+
+def _too_old(receipt: OpenedReceipt, trust: Trust, max_age: timedelta | None, now: datetime) -> list[str]:
+    seal = receipt.seal
+    needs_timestamp = trust.timestamp_authorities and (receipt.has_timestamp or max_age is not None)
+    if needs_timestamp and receipt.stamped is None:
+        return ["the seal has no timestamp from an authority that you trust"]
+    if max_age is None:
+        return []
+    # An authority shows that a seal is not dated ahead. Stamping an old seal again must not make it young.
+    age = now - min(seal.time, receipt.stamped or seal.time)
+    if age > max_age:
+        return [f"the seal is {format_duration(age)} old, and you allow {format_duration(max_age)}"]
+    if age < -CLOCK_SKEW:
+        return [f"the seal's time, {format_instant(seal.time)}, lies in the future"]
+    return []
+
+
+def _not_checked(
+    receipt: OpenedReceipt, trust: Trust, options: RecipientOptions, current: CurrentClosure | None
+) -> list[str]:
+    """Returns what even a verified receipt does not show."""
+    if current is not None and current.size:
+        limits = [f"anything logged after entry {current.size - 1}, where that copy of the log ends"]
+    else:
+        limits = [f"anything logged after the seal of {format_instant(receipt.seal.time)}"]
+    limits.append("attempts that were never logged, or went to another log")
+    limits.append("that the operator sealed honestly, which an audit of the log shows")
+    if not trust.quorum:
+        limits.append("that others see the same log: your trust file asks for no witness")
+    if receipt.has_timestamp and not trust.timestamp_authorities:
+        limits.append("its timestamp, since you trust no authority: pass --tsa-root")
+    if options.max_age is None:
+        limits.append("the receipt's age: pass --max-age")
+    return limits

@@ -1,0 +1,146 @@
+"""A judge's scores. They are read from the log, can only lower a result, and are never evidence.
+
+A judge is a model or a program that `check` asks how well the evidence supports the claim's words. Its answer is
+logged as an evaluation, with the *basis*: a digest of what it was shown.
+"""
+
+import hashlib
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from attest.model.contract.types import Claim, Judge, Requirement, Settings
+from attest.model.results.verdict import RequirementResult, Score
+from attest.model.statements.predicates import ClaimList, Evaluation, Evidence
+from attest.model.statements.subject import Subject, short
+from attest.model.vocabulary import Status, worst
+from attest.verify.context import JudgingContext
+from attest.verify.entry_index import SPAN_TYPE
+from attest.verify.integrity import VerifiedEntry
+from attest.wire import strictjson
+
+_SPAN_FACTS_SHOWN = ("quote", "sentence", "heading", "headers", "footnotes")
+
+
+def shown_to_judge(evidence: Evidence) -> dict[str, object]:
+    """Returns what a judge sees of one item: a span's words, or any other item's type and facts."""
+    if evidence.type != SPAN_TYPE:
+        return {"type": evidence.type, "facts": evidence.facts}
+    return {name: evidence.facts[name] for name in _SPAN_FACTS_SHOWN if evidence.facts.get(name)}
+
+
+def basis_of(claim: Claim, support: Sequence[Evidence]) -> str:
+    """Returns the digest of a claim's words and its support's content.
+
+    It goes by content, and by sentence rather than quote, so that quoting the same sentence again, or more of it,
+    does not earn a second opinion.
+    """
+    contents = set()
+    for evidence in support:
+        shown = shown_to_judge(evidence)
+        if "sentence" in shown:
+            shown["quote"] = None
+        contents.add(strictjson.encode(shown))
+    words = strictjson.encode([claim.says or claim.id, claim.covers])
+    return hashlib.sha256(b"\n".join([words, *sorted(contents)])).hexdigest()
+
+
+def apply_scores(
+    context: JudgingContext, claim: Claim, requirement: Requirement, result: RequirementResult
+) -> RequirementResult:
+    """Returns a requirement's result with its judge's scores, and its status lowered unless they pass."""
+    judge = requirement.judge
+    subject = result.subject
+    support = _admitted_entries(context, result)
+    if judge is None or subject is None or not support:
+        return result
+
+    basis = basis_of(claim, [entry.predicate for entry in support if isinstance(entry.predicate, Evidence)])
+    why_biased = _why_biased(context, judge, claim, subject, support)
+    scores = []
+    for entry, evaluation in context.index.about(subject.ref, Evaluation):
+        if evaluation.basis == basis:
+            why_ignored = _why_ignored(context, judge, entry, evaluation, why_biased)
+            scores.append(_score(context, entry, evaluation, why_ignored))
+        elif evaluation.claim == claim.id:
+            scores.append(_score(context, entry, evaluation, "it is of other evidence"))
+
+    counted = [score for score in scores if score.counts]
+    why_unscored = why_biased or f"{judge.principal} has not scored this evidence"
+    return structs.replace(
+        result,
+        status=worst((result.status, _status_by_scores(counted, judge, requirement.settings))),
+        scores=scores,
+        unscored=None if counted else why_unscored,
+        basis=None if why_biased else basis,
+    )
+
+
+def _admitted_entries(context: JudgingContext, result: RequirementResult) -> list[VerifiedEntry]:
+    return [context.index.entry(finding.id) for finding in result.evidence if finding.supports]
+
+
+def _score(context: JudgingContext, entry: VerifiedEntry, evaluation: Evaluation, why_ignored: str | None) -> Score:
+    return Score(
+        id=entry.id,
+        score=evaluation.score,
+        reason=evaluation.reason,
+        model=evaluation.model,
+        signer=context.index.signer_name(entry),
+        counts=why_ignored is None,
+        detail=why_ignored,
+    )
+
+
+def _status_by_scores(counted: list[Score], judge: Judge, settings: Settings) -> Status:
+    if not counted:
+        return settings.on_missing
+    passing = [score for score in counted if score.score >= judge.min]
+    if len(passing) == len(counted):
+        return Status.SUCCESS_VERIFIED
+    if passing and settings.on_conflict != "refute":
+        return Status.INCONCLUSIVE
+    return Status.FAILED
+
+
+def _why_ignored(
+    context: JudgingContext, judge: Judge, entry: VerifiedEntry, evaluation: Evaluation, why_biased: str | None
+) -> str | None:
+    """Says why a score of this very evidence does not count. A low one is bad news, and counts whoever gave it."""
+    index = context.index
+    if evaluation.score < judge.min:
+        cleared = index.why_cleared(entry)
+        return cleared.detail if cleared else None
+    distrusted = index.why_distrusted(entry)
+    if distrusted:
+        return distrusted.detail
+    if index.signer_name(entry) != judge.principal:
+        return f"it is not by {judge.principal}"
+    return why_biased
+
+
+def _why_biased(
+    context: JudgingContext, judge: Judge, claim: Claim, subject: Subject, support: list[VerifiedEntry]
+) -> str | None:
+    """Says why the judge cannot pass this claim: it is unknown, is the actor, or had a hand in what it would judge."""
+    index = context.index
+    name = judge.principal
+    principal = index.trust.principals.get(name)
+    if principal is None:
+        return f"the judge '{name}' is not in the trust file"
+    if principal.role == "agent" or _actor(context) == name:
+        return f"{name} is the actor, and cannot be its own judge"
+    bindings = [binding.entry for item in index.items(claim.id, subject.ref) for binding in item.bindings]
+    claim_lists = [entry for entry, _ in index.about(subject.ref, ClaimList)]
+    for entry in (*support, *bindings, *claim_lists):
+        if index.signer_name(entry) == name:
+            return f"{name} signed {short(entry.id)}, and cannot be its own judge"
+    return None
+
+
+def _actor(context: JudgingContext) -> str | None:
+    logged_start = context.index.start_of(context.question.run)
+    if logged_start is None:
+        return None
+    _, start = logged_start
+    return start.actor
