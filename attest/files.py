@@ -17,15 +17,15 @@ def read_file(path: Path, what: str, limit: int) -> bytes:
         with path.open("rb") as file:
             stated_size = os.fstat(file.fileno()).st_size
             if stated_size > limit:
-                raise too_large(shown(path), what, limit)
+                raise too_large_error(display_path(path), what, limit)
             # One byte more shows whether the size is true: a pipe has none, and a file may grow.
             data = file.read(stated_size + 1)
             if len(data) > stated_size:
                 data += file.read(limit - stated_size)
     except OSError as error:
-        raise unreadable(path, what, error) from None
+        raise unreadable_error(path, what, error) from None
     if len(data) > limit:
-        raise too_large(shown(path), what, limit)
+        raise too_large_error(display_path(path), what, limit)
     return data
 
 
@@ -44,24 +44,24 @@ def hash_file(path: Path, algorithm: str = "sha256") -> str:
         with path.open("rb") as file:
             return hashlib.file_digest(file, algorithm).hexdigest()
     except OSError as error:
-        raise unreadable(path, "file", error) from None
+        raise unreadable_error(path, "file", error) from None
 
 
-def unreadable(path: Path, what: str, error: OSError) -> AttestError:
+def unreadable_error(path: Path, what: str, error: OSError) -> AttestError:
     """Returns the `unreadable-file` error for an OSError. `what` names the thing at `path`, such as "receipt"."""
     return AttestError(
         "unreadable-file",
-        f"{shown(path)}: cannot read the {what}: {error.strerror}",
+        f"{display_path(path)}: cannot read the {what}: {error.strerror}",
         "check the path and its permissions",
     )
 
 
-def too_large(name: str, what: str, limit: int) -> AttestError:
+def too_large_error(name: str, what: str, limit: int) -> AttestError:
     """Returns the `too-large` error for the file called `name`, which has over `limit` bytes."""
     return AttestError("too-large", f"{name}: a {what} may have {limit >> 20} MiB at most", "is it the right file?")
 
 
-def shown(path: Path) -> str:
+def display_path(path: Path) -> str:
     """Returns a path as its user would type it: relative to the current directory, if it lies inside that."""
     cwd = Path.cwd()
     return str(path.relative_to(cwd) if path.is_relative_to(cwd) else path)

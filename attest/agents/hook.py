@@ -10,7 +10,7 @@ from msgspec import Struct
 from attest.collect.traces.dialects import DIALECTS, Dialect, HookEvent, HookReply
 from attest.collect.traces.tool_call import ToolCall
 from attest.errors import AttestError
-from attest.workspace.agent_runs.hook_session import MAX_SEND_BACKS, HookSession, Setup
+from attest.workspace.agent_runs.hook_session import MAX_SEND_BACKS, HookOptions, HookSession
 from attest.workspace.agent_runs.session_state import note_fault
 from attest.workspace.context.context import WorkspaceContext
 
@@ -30,7 +30,7 @@ class HookAnswer(Struct, frozen=True):
     exit_code: int = 0
 
 
-def answer(text: bytes, options: Setup) -> HookAnswer:
+def answer_hook_event(text: bytes, options: HookOptions) -> HookAnswer:
     """Records one event of the agent `options.actor`, and returns the answer. A failure becomes an answer too."""
     dialect = DIALECTS[options.actor]
     try:

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from attest.collect.traces.dialects import DIALECTS, every_event_name
 from attest.errors import AttestError
-from attest.files import read_file, shown, write_durably
+from attest.files import display_path, read_file, write_durably
 from attest.wire import strictjson
 from attest.wire.text import decode_text
 
@@ -114,14 +114,14 @@ def _is_our_command(entry: Any, agent: str) -> bool:
 def _read(path: Path) -> _SettingsFile:
     text = ""
     if path.exists():
-        text = decode_text(read_file(path, "settings file", _MAX_SETTINGS_BYTES), shown(path))
+        text = decode_text(read_file(path, "settings file", _MAX_SETTINGS_BYTES), display_path(path))
     try:
         settings = strictjson.decode((text.strip() or "{}").encode(), dict[str, Any])
         if not _has_list_for_each_event(settings.get("hooks", {})):
             raise ValueError("'hooks' is not a list for each event")
     except ValueError as error:
         hint = "it is as it was; make it plain JSON, without comments, and try again"
-        raise AttestError("bad-settings", f"{shown(path)}: {error}", hint) from None
+        raise AttestError("bad-settings", f"{display_path(path)}: {error}", hint) from None
     first_indent = re.search(r'(?m)^([ \t]+)"', text)
     return _SettingsFile(path, settings, first_indent[1] if first_indent else "  ")
 

@@ -30,7 +30,7 @@ _INSTRUCTIONS = (
 _KEPT_CHUNKS = 64
 
 
-def build(workspace: WorkspaceContext, server_options: VerifyOptions, isolated: bool) -> MCPServer:
+def build_server(workspace: WorkspaceContext, server_options: VerifyOptions, isolated: bool) -> MCPServer:
     """Returns a server with attest's five tools. Their docstrings are the descriptions that the agent reads."""
     server = MCPServer("attest", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
     # Pinned now, for work that has no run to pin it.
@@ -85,7 +85,7 @@ def build(workspace: WorkspaceContext, server_options: VerifyOptions, isolated: 
         if not reason.strip():
             raise ToolError("a blocker needs a reason")
         with tool_call() as options:
-            entry_id = lifecycle.outcome(workspace, _as_agent(options), "blocked", reason)
+            entry_id = lifecycle.log_outcome(workspace, _as_agent(options), "blocked", reason)
             return {"id": entry_id, "state": "blocked"}
 
     return server
@@ -108,7 +108,7 @@ def _as_agent(options: VerifyOptions, claim: str | None = None) -> CaptureOption
 
 def _run_checks(workspace: WorkspaceContext, options: VerifyOptions, isolated: bool) -> dict[str, Any]:
     chunks: list[bytes] = []
-    verdict = check(workspace, options, CheckOptions(isolated, echo=(chunks.append, chunks.append)))
+    verdict = check(workspace, options, CheckOptions(isolated, output=(chunks.append, chunks.append)))
     redactor = workspace.config.redactor(workspace.contracts.load(options.contract).redact)
     printed = redactor.text(b"".join(chunks[-_KEPT_CHUNKS:]).decode(errors="replace"))
     output = [] if verdict else feedback.last_output(printed)

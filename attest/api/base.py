@@ -10,7 +10,7 @@ from attest.subjects.resolve import PathLike
 from attest.workspace.context.context import WorkspaceContext
 
 if TYPE_CHECKING:
-    from attest.collect.observation import Sink
+    from attest.collect.observation import OutputSink
 
 Claims = str | Sequence[str] | None
 Scope = Mapping[str, str] | None
@@ -47,7 +47,7 @@ def as_paths(paths: OneOrMorePaths) -> Sequence[PathLike]:
     return [paths] if isinstance(paths, str | os.PathLike) else paths
 
 
-def terminal_sinks(echo: bool) -> "tuple[Sink, Sink] | None":
+def terminal_sinks(echo: bool) -> "tuple[OutputSink, OutputSink] | None":
     """Returns where a command's output and errors are copied: to this process's own with `echo`, else nowhere."""
     if not echo:
         return None

@@ -106,7 +106,7 @@ class BrowsingCalls(WorkspaceHandle):
         from attest.api.pages import write_verdict_page
         from attest.workspace.verdicts import details
 
-        return write_verdict_page(self._workspace, file, details.of_logged(self._workspace, verdict))
+        return write_verdict_page(self._workspace, file, details.details_of_logged_verdict(self._workspace, verdict))
 
 
 def _cap(limit: int, unlimited: bool) -> int | None:

@@ -159,7 +159,7 @@ class CapturingCalls(WorkspaceHandle):
         from attest.workspace.capture import lifecycle
 
         options = CaptureOptions(signer, subject=subject, scope=scope, run=run, contract=contract, out=out)
-        return lifecycle.outcome(self._workspace_unless(out), options, state, reason)
+        return lifecycle.log_outcome(self._workspace_unless(out), options, state, reason)
 
     def import_items(self, files: OneOrMorePaths) -> list[str]:
         """Logs the items that `out=` or `--out` wrote elsewhere, all or none, and returns their ids."""

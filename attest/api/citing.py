@@ -51,10 +51,10 @@ class CitingCalls(WorkspaceHandle):
     ) -> AnswerClaims:
         """Logs the claims that the file `answer` makes: its sentences, or those in the JSON file `list`."""
         from attest.workspace.capture.signer import CaptureOptions
-        from attest.workspace.citations.list_claims import list_claims
+        from attest.workspace.citations.list_claims import log_claims_of_file
 
         options = CaptureOptions(signer, scope=scope, contract=contract)
-        return as_public(list_claims(self._workspace, options, answer, list), AnswerClaims)
+        return as_public(log_claims_of_file(self._workspace, options, answer, list), AnswerClaims)
 
     def revise(
         self,
@@ -73,9 +73,9 @@ class CitingCalls(WorkspaceHandle):
         `old` is a file, `sha256:HEX` or `REF@REVISION`. With `carry`, each span that still stands in the file `new`
         is captured again from there.
         """
-        from attest.workspace.citations.revise import Edition, revise
+        from attest.workspace.citations.revise import RevisionOptions, revise
 
-        edition = Edition(revision, _time_as_text(valid_at), _time_as_text(expires_at), reason)
+        edition = RevisionOptions(revision, _time_as_text(valid_at), _time_as_text(expires_at), reason)
         revised = revise(self._workspace, os.fspath(old), new, edition, carry=carry, signer=signer)
         return as_public(revised, SourceRevision)
 

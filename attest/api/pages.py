@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from attest.api.results import ReportPage
-from attest.files import shown, write_durably
+from attest.files import display_path, write_durably
 from attest.report import html
 from attest.subjects.resolve import PathLike
 from attest.workspace.context.context import WorkspaceContext
@@ -24,4 +24,4 @@ def write_page(context: WorkspaceContext, file: PathLike, page: str) -> Path:
 def write_verdict_page(context: WorkspaceContext, file: PathLike, details: VerdictDetails) -> ReportPage:
     """Renders a verdict with its evidence, and writes the page."""
     path = write_page(context, file, html.verdict_page(details))
-    return ReportPage(shown(path), details.verdict.status)
+    return ReportPage(display_path(path), details.verdict.status)

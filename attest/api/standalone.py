@@ -29,9 +29,9 @@ class StandaloneCalls:
 
         The result is true only if all is well. With `tree_only`, no entry's signature and no seal is checked.
         """
-        from attest.workspace.transparency.publish import audit_published
+        from attest.workspace.transparency.publish import audit_published_copy
 
-        report = audit_published(os.fspath(copy), trust, since, self._progress, origin=origin, tree_only=tree_only)
+        report = audit_published_copy(os.fspath(copy), trust, since, self._progress, origin=origin, tree_only=tree_only)
         return as_public(report, Audit)
 
     def report_receipt(
@@ -62,7 +62,7 @@ class StandaloneCalls:
             "as_issued": as_issued,
         }
         with closing(WorkspaceContext.near(notify=self._notify)) as context:
-            return write_verdict_page(context, file, details.of_receipt(receipt, trust, question))
+            return write_verdict_page(context, file, details.details_of_receipt(receipt, trust, question))
 
 
 audit_copy = StandaloneCalls().audit_copy

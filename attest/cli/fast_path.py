@@ -9,14 +9,10 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, redirect_stdout
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from attest.cli import output
 from attest.errors import AttestError
-
-if TYPE_CHECKING:
-    from attest.workspace.capture.evidence import Captured
-    from attest.workspace.capture.signer import CaptureOptions
 
 
 class _Flag(NamedTuple):
@@ -162,22 +158,15 @@ def run(*, command: tuple[str, ...], outputs: tuple[str, ...], out: str | None, 
     return status or captured.error.exit_code
 
 
-def announce(captured: "Captured", options: "CaptureOptions", as_json: bool) -> None:
-    """Prints what a capture with these options logged or wrote."""
-    from attest.cli.views.capture import show_captured
-
-    show_captured(captured, options.out, as_json)
-
-
 def answer_event(agent: str, *, as_json: bool, **flags: Any) -> int:
     """Does `attest hook AGENT`: reads an event from standard input, and prints the reply, which is always JSON."""
-    from attest.agents.hook import answer
+    from attest.agents.hook import answer_hook_event
     from attest.collect.traces.dialects import MAX_EVENT_BYTES
-    from attest.workspace.agent_runs.hook_session import Setup
+    from attest.workspace.agent_runs.hook_session import HookOptions
 
     if sys.stdin.isatty():
         raise AttestError("bad-usage", "the agent sends its event on standard input", "set that up with `hook install`")
-    response = answer(sys.stdin.buffer.read(MAX_EVENT_BYTES + 1), Setup(agent, **flags))
+    response = answer_hook_event(sys.stdin.buffer.read(MAX_EVENT_BYTES + 1), HookOptions(agent, **flags))
     if response.notice:
         output.notice(response.notice)
     print(json.dumps(response.reply))

@@ -111,7 +111,7 @@ def capturing(default_signer: str) -> Decorator[Any]:
     return several(claim, candidate, subject, scope, run, signer(default_signer), contract, out, as_json)
 
 
-def open_site(*, needs_workspace: bool = True, urls: "StorageUrls | None" = None) -> "WorkspaceContext":
+def open_context(*, needs_workspace: bool = True, urls: "StorageUrls | None" = None) -> "WorkspaceContext":
     """Opens the context of the current directory's project, prints its notices, and closes it with the command."""
     from attest.workspace.context.context import WorkspaceContext
 
@@ -126,4 +126,4 @@ def open_workspace(*, missing_ok: bool = False) -> "Workspace":
     """Opens the current directory's project for the calls of the Python API, and prints their notices and progress."""
     from attest.api.workspace import Workspace
 
-    return Workspace(open_site(needs_workspace=not missing_ok), output.progress)
+    return Workspace(open_context(needs_workspace=not missing_ok), output.progress)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TextIO
 
 from attest.errors import AttestError
-from attest.report.text import harmless
+from attest.report.text import escape_unprintable
 
 STATUS_COLOURS = {
     "SUCCESS_VERIFIED": "green",
@@ -22,7 +22,7 @@ _BAR_WIDTH = 30
 
 def say(text: str = "", *, status: str | None = None) -> None:
     """Prints one line of a result, with control characters spelled out. On a terminal, `status` is coloured in it."""
-    text = harmless(text)
+    text = escape_unprintable(text)
     if status is not None and sys.stdout.isatty():
         import click
 
@@ -53,7 +53,7 @@ def field(label: str, lines: Sequence[str]) -> None:
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """Prints rows in aligned columns, and colours a cell that is a status."""
-    safe_rows = [[harmless(cell) for cell in row] for row in (header, *rows)]
+    safe_rows = [[escape_unprintable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*safe_rows, strict=True)]
     for row in safe_rows:
         line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
@@ -72,7 +72,7 @@ def shorten(text: str, limit: int) -> str:
 
 def notice(text: str) -> None:
     """Prints one line on standard error, marked as attest's."""
-    _write_line(f"attest: {harmless(text)}", sys.stderr)
+    _write_line(f"attest: {escape_unprintable(text)}", sys.stderr)
 
 
 def error(failure: AttestError, *, as_json: bool = False) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 
-def matching(pattern: str, base: Path) -> list[Path]:
+def matching_files(pattern: str, base: Path) -> list[Path]:
     """Returns the files under `base` that match, sorted. A file whose name looks like a glob matches only itself."""
     if (base / pattern).is_file():
         return [Path(os.path.normpath(base / pattern))]
@@ -16,7 +16,7 @@ def matching(pattern: str, base: Path) -> list[Path]:
     return sorted({Path(os.path.normpath(base / name)) for name in names if (base / name).is_file()})
 
 
-def distinct(paths: Sequence[Path]) -> list[Path]:
+def distinct_files(paths: Sequence[Path]) -> list[Path]:
     """Returns one path for each file, so that a link or an overlapping glob does not count it twice.
 
     A file that is named several times keeps its first name, in the place of its last.
@@ -49,7 +49,7 @@ class EarlierFiles:
 
     def __init__(self, patterns: Sequence[str], base: Path) -> None:
         self._base = base
-        self._stamps = {path: FileStamp.of(path) for pattern in patterns for path in matching(pattern, base)}
+        self._stamps = {path: FileStamp.of(path) for pattern in patterns for path in matching_files(pattern, base)}
 
     def existed(self, path: Path) -> bool:
         """True if the file was there before the command ran."""
@@ -63,7 +63,7 @@ class EarlierFiles:
         """
         written: list[Path] = []
         stale: list[Path] = []
-        for path in matching(pattern, self._base):
+        for path in matching_files(pattern, self._base):
             earlier = self._stamps.get(path)
             now = FileStamp.of(path)
             if earlier is None or now.shows_write_since(earlier) or (may_keep_time and now != earlier):

@@ -45,7 +45,7 @@ class Opinion(Struct, frozen=True):
     prompt_digest: str
 
 
-def ask(judge: Judge, question: dict[str, Any], directory: Path) -> Opinion:
+def ask_judge(judge: Judge, question: dict[str, Any], directory: Path) -> Opinion:
     """Puts one question to a judge. A command runs in `directory`. Raises AttestError without a well-formed answer."""
     question_json = json.dumps(question, ensure_ascii=False, sort_keys=True)
     if judge.command:

@@ -17,7 +17,7 @@ from attest.wire.text import valid_unicode
 from attest.wording import some_of
 
 # Receives a command's output as it is printed.
-Sink = Callable[[bytes], None]
+OutputSink = Callable[[bytes], None]
 
 
 class CollectorContext(Struct, frozen=True, kw_only=True):
@@ -35,16 +35,15 @@ class CollectorContext(Struct, frozen=True, kw_only=True):
     notify: Callable[[str], None]
     scope: Mapping[str, str]
     # Whether the contract names this very collector.
-    named: bool
+    named_by_contract: bool
     # Where a command's standard output and standard error are copied to.
-    echo: tuple[Sink, Sink] | None
+    echo: tuple[OutputSink, OutputSink] | None
     # What a read-back waits for. Only `expect`, which the caller adds, decides its polarity.
     conditions: tuple[str, ...]
     expect: str | None
     # For an isolated command: what it must not see, and the ignored files that it is given.
-    hidden: tuple[Path, ...]
-    carried: tuple[Path, ...]
-    cache: Path | None
+    hidden_paths: tuple[Path, ...]
+    carried_files: tuple[Path, ...]
     # The names of the tools' arguments that the contract's rules read.
     judged_arguments: frozenset[str]
 
@@ -72,7 +71,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     """What a collector found, already redacted and ready to be signed.
 
     `names` is the evidence's type, then what else it provides. `observed` is false for facts that attest only read
-    from a file or was told. `trouble` is an input that could not be read, which the caller reports once the
+    from a file or was told. `read_error` is an input that could not be read, which the caller reports once the
     observation is logged.
     """
 
@@ -88,7 +87,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     built_from: Subject | None = None
     valid_at: datetime | None = None
     expires_at: datetime | None = None
-    trouble: AttestError | None = None
+    read_error: AttestError | None = None
     # Whether a signal, such as Ctrl-C, cut the collection short. The caller should log it and then stop.
     interrupted: bool = False
     issuer: str | None = None

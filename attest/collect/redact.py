@@ -130,7 +130,7 @@ class Redactor:
         long_enough = [spelling for spelling in spellings if len(spelling) >= MIN_SECRET_LENGTH]
         self._literals = sorted(long_enough, key=len, reverse=True)
 
-    def knowing(self, secrets: Iterable[str]) -> "Redactor":
+    def with_secrets(self, secrets: Iterable[str]) -> "Redactor":
         """Returns a redactor that hides these values too."""
         return Redactor(self._patterns, (*self._secrets, *secrets))
 
@@ -180,7 +180,7 @@ class Redactor:
             return [self.value(member, name) for member in value]
         return value
 
-    def recognises(self, text: str) -> bool:
+    def finds_secret_in(self, text: str) -> bool:
         """True if `text` surely holds a secret. A variable's short value, such as `postgres`, may be chance."""
         if self._find_by_pattern(text):
             return True

@@ -17,10 +17,10 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from attest.errors import AttestError, suggest
-from attest.files import read_file, shown, write_durably
+from attest.files import display_path, read_file, write_durably
 from attest.keys import guarded, variables
 from attest.keys.private import LogKeys, PrivateKey, SigningKey, from_pem, to_pem
-from attest.model.statements.subject import short
+from attest.model.statements.subject import short_id
 from attest.model.trust.types import Trust, TrustedLog, check_principal_name
 from attest.wire import p256
 from attest.wire.p256 import PublicKey
@@ -62,7 +62,7 @@ class Keyring:
         """Lists the principals that have a key file, in order."""
         return sorted(path.stem for path in self.directory.glob("*.key"))
 
-    def places(self) -> list[Path]:
+    def key_locations(self) -> list[Path]:
         """Lists every directory and file where a private key may lie, so that a sandbox can hide them."""
         return [self.directory, _usual_directory(), *variables.key_files()]
 
@@ -88,7 +88,7 @@ class Keyring:
                 keys.append(self._load_public_key(path, name))
         return keys
 
-    def trusted(self, name: str, trust: Trust, notify: Callable[[str], None]) -> SigningKey:
+    def key_to_sign_with(self, name: str, trust: Trust, notify: Callable[[str], None]) -> SigningKey:
         """Loads the key to sign with: the current one, or a retired one if `trust` has not heard of the rotation.
 
         `notify` is told when a retired key is used.
@@ -103,7 +103,7 @@ class Keyring:
                 notify(
                     f"signing with a retired key of '{name}', since this workspace does not know the new one. "
                     f"Trust that with `attest trust add {name} --role {owner.role}`; if the old one leaked, "
-                    f"`attest key revoke {short(retired_id)}` here too"
+                    f"`attest key revoke {short_id(retired_id)}` here too"
                 )
                 return self._load_signing_key(path, name)
         return self.current(name)
@@ -118,7 +118,7 @@ class Keyring:
         passphrase = guarded.ask_passphrase(name, confirm=True) if protected else None
         return self._install(name, to_pem(private, passphrase), PublicKey(private.public_key()), rotate)
 
-    def refer(self, name: str, uri: str, public: PublicKey | None, *, rotate: bool) -> PublicKey:
+    def add_reference(self, name: str, uri: str, public: PublicKey | None, *, rotate: bool) -> PublicKey:
         """Stores a reference to a key in an HSM or a KMS as a principal's key, once that has signed a probe."""
         self._check_vacant(name, rotate)
         key = guarded.signer_at(uri, public or guarded.public_key_at(uri, name), name)
@@ -145,7 +145,7 @@ class Keyring:
             seal=self._load_signing_key(directory / "seal.key", "log"),
         )
         if not keys.public.same_as(log):
-            place = variables.LOG_KEYS if from_variable else shown(directory)
+            place = variables.LOG_KEYS if from_variable else display_path(directory)
             raise AttestError("bad-key", f"the keys in {place} are another log's", _RESTORE_HINT)
         return keys
 
@@ -200,14 +200,14 @@ class Keyring:
 
     def _key_exists_error(self, name: str) -> AttestError:
         hint = f"trust it here with `attest trust add {name} --role ROLE`, or replace it with --rotate"
-        return AttestError("key-exists", f"{shown(self.path(name))} exists already", hint)
+        return AttestError("key-exists", f"{display_path(self.path(name))} exists already", hint)
 
     def _no_key_error(self, name: str) -> AttestError:
         other_names = self.names()
         guess = suggest(name, other_names) if other_names else "is ATTEST_KEYS right?"
         return AttestError(
             "missing-key",
-            f"there is no key for '{name}' in {shown(self.directory)}",
+            f"there is no key for '{name}' in {display_path(self.directory)}",
             f"{guess} (`attest key generate {name}` makes one; in CI, set {variables.name_for(name)})",
         )
 
@@ -216,7 +216,7 @@ class Keyring:
         path = self.path(name)
         if rotate and path.exists():
             old_public = self._load_public_key(path, name)
-            retired_path = self.directory / "retired" / name / f"{short(old_public.id)}.key"
+            retired_path = self.directory / "retired" / name / f"{short_id(old_public.id)}.key"
             self._write_private(retired_path, path.read_bytes(), replace=True)
             write_durably(retired_path.with_suffix(".pub"), old_public.pem.encode())
         try:
@@ -241,20 +241,20 @@ class Keyring:
             return guarded.signer_at(uri, self._load_public_key(path, name), name)
         key = _parse_private_file(path, text, name)
         if isinstance(key, Ed25519PrivateKey):
-            raise AttestError("bad-key", f"{shown(path)}: this is not an ECDSA P-256 key", _RESTORE_HINT)
+            raise AttestError("bad-key", f"{display_path(path)}: this is not an ECDSA P-256 key", _RESTORE_HINT)
         return SigningKey.of(key)
 
     def _load_ed25519_key(self, path: Path, name: str) -> Ed25519PrivateKey:
         key = _parse_private_file(path, self._read_key_file(path), name)
         if not isinstance(key, Ed25519PrivateKey):
-            raise AttestError("bad-key", f"{shown(path)}: this is not an Ed25519 key", _RESTORE_HINT)
+            raise AttestError("bad-key", f"{display_path(path)}: this is not an Ed25519 key", _RESTORE_HINT)
         return key
 
     def _read_key_file(self, path: Path) -> str:
         self.check_location()
         if not path.exists():
-            raise AttestError("missing-key", f"{shown(path)}: the key is missing", _RESTORE_HINT)
-        return decode_text(read_file(path, "key", MAX_KEY_BYTES), shown(path))
+            raise AttestError("missing-key", f"{display_path(path)}: the key is missing", _RESTORE_HINT)
+        return decode_text(read_file(path, "key", MAX_KEY_BYTES), display_path(path))
 
     def _write_private(self, path: Path, content: bytes, *, replace: bool) -> None:
         self.check_location()
@@ -265,9 +265,9 @@ class Keyring:
 
 def _read_public_file(path: Path) -> PublicKey:
     try:
-        return p256.from_text(decode_text(read_file(path, "public key", MAX_KEY_BYTES), shown(path)))
+        return p256.from_text(decode_text(read_file(path, "public key", MAX_KEY_BYTES), display_path(path)))
     except ValueError as error:
-        raise AttestError("bad-key", f"{shown(path)}: {error}", _RESTORE_HINT) from None
+        raise AttestError("bad-key", f"{display_path(path)}: {error}", _RESTORE_HINT) from None
 
 
 def _parse_private_file(path: Path, text: str, name: str) -> PrivateKey:
@@ -276,8 +276,8 @@ def _parse_private_file(path: Path, text: str, name: str) -> PrivateKey:
         key = from_pem(text, lambda: guarded.ask_passphrase(name))
     except ValueError as error:
         hint = "check the passphrase" if "ENCRYPTED" in text else _RESTORE_HINT
-        raise AttestError("bad-key", f"{shown(path)}: {error}", hint) from None
+        raise AttestError("bad-key", f"{display_path(path)}: {error}", hint) from None
     if path.stat().st_mode & 0o077:
         hint = f"chmod 600 {shlex.quote(str(path))}"
-        raise AttestError("unsafe-keys", f"{shown(path)}: other users can read this private key", hint)
+        raise AttestError("unsafe-keys", f"{display_path(path)}: other users can read this private key", hint)
     return key

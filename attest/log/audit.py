@@ -14,20 +14,20 @@ from itertools import chain, combinations, islice
 from msgspec import Struct
 
 from attest.errors import IntegrityError
-from attest.log.examining import Examined, examine_envelopes, examine_rows
+from attest.log.examining import ExaminedEntry, examine_envelopes, examine_rows
 from attest.log.rebuilt import RebuiltIndex
-from attest.log.store import Row, Store, TreeNode, missing_hash_error
-from attest.log.tiles import Copy, indexes_in_tile, tile_count
+from attest.log.store import LogStore, Row, TreeNode, missing_hash_error
+from attest.log.tiles import LogCopy, indexes_in_tile, tile_count
 from attest.model.results.receipt import LoggedEntry
 from attest.model.results.verdict import Problem
 from attest.model.statements.predicates import Seal
-from attest.model.statements.subject import short, short_ref
+from attest.model.statements.subject import short_id, short_ref
 from attest.model.trust.types import Trust, TrustedLog
 from attest.snapshots.store import SnapshotStore
 from attest.verify.closure import Links, closure_hash
 from attest.verify.integrity import check_complete, check_seal, open_checkpoint
 from attest.wire import merkle, tiles
-from attest.wire.checkpoint import Checkpoint, both
+from attest.wire.checkpoint import Checkpoint, quote_conflict
 from attest.wording import some_of
 
 MAX_PROBLEMS = 100
@@ -38,7 +38,7 @@ _LARGEST_SEARCH = 2000
 # Takes how much is done, and how much there is.
 Progress = Callable[[int, int], None]
 # Takes the label of a stage, such as "checked entries", and gives the Progress for it.
-Stages = Callable[[str], Progress]
+ProgressByStage = Callable[[str], Progress]
 
 
 class AuditReport(Struct, frozen=True):
@@ -60,7 +60,9 @@ class AuditReport(Struct, frozen=True):
     since: int | None
 
 
-def audit(store: Store, log: TrustedLog, snapshots: SnapshotStore, stages: Stages, since: str | None) -> AuditReport:
+def audit(
+    store: LogStore, log: TrustedLog, snapshots: SnapshotStore, stages: ProgressByStage, since: str | None
+) -> AuditReport:
     """Audits a log's database and snapshots, in one transaction. `since` is a signed checkpoint that it must extend."""
     with store.transaction(), RebuiltIndex() as rebuilt:
         _, note = store.head()
@@ -70,7 +72,7 @@ def audit(store: Store, log: TrustedLog, snapshots: SnapshotStore, stages: Stage
 
 
 def audit_copy(
-    copy: Copy, log: TrustedLog, trust: Trust, stages: Stages, since: str | None, *, tree_only: bool
+    copy: LogCopy, log: TrustedLog, trust: Trust, stages: ProgressByStage, since: str | None, *, tree_only: bool
 ) -> AuditReport:
     """Audits a log's tiles, whose checkpoint needs the witnesses that `trust` demands.
 
@@ -185,7 +187,7 @@ class _Auditor:
                 try:
                     check_complete(seal, expected)
                 except IntegrityError as error:
-                    message = f"seal {short(seal_id)} {_describe_bad_seal(seal, expected, error)}"
+                    message = f"seal {short_id(seal_id)} {_describe_bad_seal(seal, expected, error)}"
                     raise IntegrityError("bad-seal", message) from None
         progress(self.signed_size, self.signed_size)
 
@@ -204,13 +206,13 @@ class _Auditor:
         else:
             return
         message = f"the log {relation} the tree of size {self.older_head.size} that it once signed.\n"
-        self.problems.append(Problem("inconsistent", message + both(self.older_note or "", self.note)))
+        self.problems.append(Problem("inconsistent", message + quote_conflict(self.older_note or "", self.note)))
 
 
 class _StoreAuditor(_Auditor):
     """Audits a database, which also has indexes and snapshots to check."""
 
-    def run(self, store: Store, snapshots: SnapshotStore, stages: Stages) -> None:
+    def run(self, store: LogStore, snapshots: SnapshotStore, stages: ProgressByStage) -> None:
         next_index = self.check_entries(store, stages)
         if self.has_enough_problems:
             return
@@ -229,7 +231,7 @@ class _StoreAuditor(_Auditor):
                 self.check_row_counts(store)
             self.problems += [Problem("damaged-log", message) for message in file_problems.result()]
 
-    def check_entries(self, store: Store, stages: Stages) -> int:
+    def check_entries(self, store: LogStore, stages: ProgressByStage) -> int:
         """Checks each row and its hashes, and files it in the rebuilt index. Returns the index after the last."""
         size = store.size()
         progress = stages("checked entries")
@@ -249,7 +251,7 @@ class _StoreAuditor(_Auditor):
                     break
         return next_index
 
-    def check_entry(self, entry: Examined, read_hash: merkle.ReadHash) -> None:
+    def check_entry(self, entry: ExaminedEntry, read_hash: merkle.ReadHash) -> None:
         if entry.problem is not None:
             self.note_problem(entry.index, entry.problem.code, entry.problem.message)
         if entry.leaf_hash:
@@ -280,17 +282,17 @@ class _StoreAuditor(_Auditor):
                 else:
                     self.counts.encrypted += 1
 
-    def check_indexes(self, store: Store) -> None:
+    def check_indexes(self, store: LogStore) -> None:
         """Compares the store's two indexes with the rebuilt ones, row by row."""
         for table in ("about", "mentions"):
-            for mismatch in self.rebuilt.mismatches(table, store.filed(table), MAX_PROBLEMS):
+            for mismatch in self.rebuilt.mismatches(table, store.index_rows(table), MAX_PROBLEMS):
                 if mismatch.is_missing:
                     message = f"entry {mismatch.index}: it cannot be found under {mismatch.key}"
                 else:
                     message = f"the table {table} wrongly has entry {mismatch.index} under {mismatch.key}"
                 self.problems.append(Problem("bad-index", message))
 
-    def check_row_counts(self, store: Store) -> None:
+    def check_row_counts(self, store: LogStore) -> None:
         """Notes the first of the other tables that holds what no entry explains."""
         extra_hashes = store.count("hashes") - self.counts.hashes
         if extra_hashes:
@@ -307,7 +309,7 @@ class _StoreAuditor(_Auditor):
 class _CopyAuditor(_Auditor):
     """Audits tiles, which hold the leaves apart from the envelopes."""
 
-    def run(self, copy: Copy, head: Checkpoint, stages: Stages, tree_only: bool) -> None:
+    def run(self, copy: LogCopy, head: Checkpoint, stages: ProgressByStage, tree_only: bool) -> None:
         """Raises IntegrityError at a file that is missing, since nothing after that could be checked."""
         copy.size = head.size
         self.check_entries(copy, stages("checked entries"), tree_only)
@@ -320,7 +322,7 @@ class _CopyAuditor(_Auditor):
                 copy.original(digest)
         self.check_roots()
 
-    def check_entries(self, copy: Copy, progress: Progress, tree_only: bool) -> None:
+    def check_entries(self, copy: LogCopy, progress: Progress, tree_only: bool) -> None:
         """Checks each bundle of leaves against the tiles of hashes, and its envelopes against those leaves."""
         # These pages are lazy, so with `tree_only` none is ever read.
         with closing(examine_envelopes(_envelope_pages(copy))) as pages:
@@ -335,7 +337,7 @@ class _CopyAuditor(_Auditor):
                 if self.has_enough_problems:
                     return
 
-    def check_envelopes(self, page: list[Examined], leaf_hashes: list[bytes]) -> None:
+    def check_envelopes(self, page: list[ExaminedEntry], leaf_hashes: list[bytes]) -> None:
         """Files in the rebuilt index the envelopes that match their leaves, and notes the others."""
         logged = []
         for entry, leaf_hash in zip(page, leaf_hashes, strict=True):
@@ -363,7 +365,7 @@ def _in_pages(rows: Iterator[Row]) -> Iterator[list[Row]]:
         yield page
 
 
-def _envelope_pages(copy: Copy) -> Iterator[list[LoggedEntry]]:
+def _envelope_pages(copy: LogCopy) -> Iterator[list[LoggedEntry]]:
     for number in range(tile_count(copy.size)):
         yield [copy.logged(index, with_proof=False) for index in indexes_in_tile(number, copy.size)]
 
@@ -392,7 +394,7 @@ def _describe_bad_seal(seal: Seal, expected: list[Links], error: IntegrityError)
     omitted = _find_omitted(seal, expected)
     if not omitted:
         return f"does not match the log: {error.message}"
-    return "leaves out " + some_of([f"entry {links.index} ({short(links.id)})" for links in omitted])
+    return "leaves out " + some_of([f"entry {links.index} ({short_id(links.id)})" for links in omitted])
 
 
 def _find_omitted(seal: Seal, expected: list[Links]) -> list[Links]:

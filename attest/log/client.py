@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from attest.errors import AttestError, IntegrityError
-from attest.files import shown
+from attest.files import display_path
 from attest.keys.private import SigningKey
-from attest.log.connection import UNREACHABLE, Connection, decode_proof
-from attest.log.log import Placed, Sealed
-from attest.log.reader import EntryFilter, Reader
+from attest.log.connection import UNREACHABLE, ServerConnection, decode_proof
+from attest.log.log import Placement, SealedEntries
+from attest.log.reader import EntryFilter, LogReader
 from attest.log.seen import SeenCheckpoints
-from attest.log.unsent import Unsent
+from attest.log.unsent import UnsentBatches
 from attest.model.http_api import messages as api
 from attest.model.results.item_file import MEDIA_TYPE, Item, ItemFile
 from attest.model.results.receipt import LoggedEntry
 from attest.model.statements.predicates import is_observed_failure
-from attest.model.statements.subject import Subject, content_ref, short
+from attest.model.statements.subject import Subject, content_ref, short_id
 from attest.model.trust.types import Trust, TrustedLog
 from attest.snapshots.store import Blobs, SnapshotStore
 from attest.verify.closure import Links, can_be_sealed, closure
@@ -38,7 +38,7 @@ from attest.wire.checkpoint import Checkpoint
 from attest.wording import plural
 
 if TYPE_CHECKING:
-    from attest.log.tiles import Copy
+    from attest.log.tiles import LogCopy
 
 ReplyT = TypeVar("ReplyT", bound=api.Head)
 
@@ -53,7 +53,7 @@ class _RefusedBatches(AttestError):
 class _KeptBatch:
     """The copy in `unsent/` of a batch that is being sent. It is written only once something has gone wrong."""
 
-    def __init__(self, unsent: Unsent, batch: ItemFile) -> None:
+    def __init__(self, unsent: UnsentBatches, batch: ItemFile) -> None:
         self._unsent = unsent
         self._batch = batch
         self._path: Path | None = None
@@ -73,10 +73,10 @@ class RemoteLog:
     """A server's log, as one workspace uses it. `workspace` is the directory for checkpoints and unsent entries."""
 
     def __init__(
-        self, connection: Connection, workspace: Path, trust: Callable[[], Trust], notify: Callable[[str], None]
+        self, connection: ServerConnection, workspace: Path, trust: Callable[[], Trust], notify: Callable[[str], None]
     ) -> None:
         self.connection = connection
-        self.unsent = Unsent(workspace)
+        self.unsent = UnsentBatches(workspace)
         self._workspace = workspace
         self._trust = trust
         self._notify = notify
@@ -104,7 +104,7 @@ class RemoteLog:
                 raise
 
     @contextmanager
-    def read(self, note: str | None = None) -> Iterator[Reader]:
+    def read(self, note: str | None = None) -> Iterator[LogReader]:
         """Opens the log at the server's newest checkpoint, or at the earlier one `note`."""
         if note is None:
             reply, head = self._ask("/v1/log", api.Welcome)
@@ -112,7 +112,7 @@ class RemoteLog:
         else:
             yield RemoteReader(self.connection, note, open_checkpoint(note, self.identity))
 
-    def append(self, entries: Sequence[SignedEntry], snapshots: Sequence[bytes]) -> dict[str, Placed]:
+    def append(self, entries: Sequence[SignedEntry], snapshots: Sequence[bytes]) -> dict[str, Placement]:
         """Sends whatever waits, then these entries with their snapshots, and returns their proven places by id.
 
         If the server is unreachable, they are kept in `unsent/` and the result is empty. Any other failure is
@@ -133,7 +133,7 @@ class RemoteLog:
                 raise
             path = kept.keep()
             if error.code != UNREACHABLE:
-                message = f"{error.message}; the entry is kept in {shown(path)}"
+                message = f"{error.message}; the entry is kept in {display_path(path)}"
                 raise type(error)(error.code, message, error.hint) from None
             self._notify(f"{error.message}. Kept {plural(len(entries), 'entry', 'entries')} here, to be sent later")
             return {}
@@ -161,12 +161,12 @@ class RemoteLog:
                 refusals.append(f"{path.name} was refused: {error}")
         if refusals:
             try:
-                self.unsent.check_none(refusals[0])
+                self.unsent.check_empty(refusals[0])
             except AttestError as error:
                 raise _RefusedBatches(error.code, error.message, error.hint) from None
         return sent_count
 
-    def seal(self, roots: list[Subject], asker: SigningKey) -> Sealed:
+    def seal(self, roots: list[Subject], asker: SigningKey) -> SealedEntries:
         """Has the server log a seal, and checks that it is new and that it covers just the entries sent with it."""
         nonce = os.urandom(16).hex()
         signature = b64.encode(asker.sign_bytes(api.sealing_bytes(self.identity.origin, nonce, roots)))
@@ -181,11 +181,11 @@ class RemoteLog:
         reachable = _closure_among(seal.roots, entries, None)
         if [entry.id for entry in reachable] != [entry.id for entry in entries]:
             raise IntegrityError("bad-seal", f"what seal {seal.index} lists is not a closure of its roots")
-        return Sealed(seal_entry.id, seal, entries)
+        return SealedEntries(seal_entry.id, seal, entries)
 
     def _send(
         self, batch: ItemFile, entries: Sequence[SignedEntry], on_fault: Callable[[], object] | None
-    ) -> dict[str, Placed]:
+    ) -> dict[str, Placement]:
         """Posts one batch, and checks the proof that each of its entries is in the server's tree."""
         reply, head = self._ask("/v1/batches", api.Appended, api.Batch(batch.items, batch.snapshots), on_fault)
         claimed_places = {place.id: place for place in reply.entries}
@@ -193,9 +193,9 @@ class RemoteLog:
         for entry in entries:
             place = claimed_places.get(entry.id)
             if place is None:
-                raise IntegrityError("not-included", f"the server does not show that it logged {short(entry.id)}")
+                raise IntegrityError("not-included", f"the server does not show that it logged {short_id(entry.id)}")
             merkle.check_inclusion(entry.leaf_hash, place.index, head.size, decode_proof(place.proof), head.root)
-            places[entry.id] = Placed(place.index, place.new)
+            places[entry.id] = Placement(place.index, place.new)
         return places
 
     def _ask(
@@ -223,10 +223,10 @@ class RemoteLog:
         return SeenCheckpoints(self._workspace, self.identity, self.connection)
 
 
-class RemoteReader(Reader):
+class RemoteReader(LogReader):
     """Reads a server's log at one checkpoint. A search brings its entries along, so opening them needs no request."""
 
-    def __init__(self, connection: Connection, note: str, head: Checkpoint) -> None:
+    def __init__(self, connection: ServerConnection, note: str, head: Checkpoint) -> None:
         super().__init__(note, head)
         self._connection = connection
         self._received: dict[int, LoggedEntry] = {}
@@ -280,8 +280,8 @@ class RemoteReader(Reader):
         return [entry.index for entry in entries]
 
     @cached_property
-    def _tiles(self) -> "Copy":
-        copy = copy_of(self._connection)
+    def _tiles(self) -> "LogCopy":
+        copy = copy_of_server_log(self._connection)
         copy.size = self.head.size
         return copy
 
@@ -292,7 +292,7 @@ class RemoteSnapshots(SnapshotStore):
     What is put here stays here. An entry's snapshots travel with it, and are fetched when they are asked for.
     """
 
-    def __init__(self, blobs: Blobs, connection: Connection) -> None:
+    def __init__(self, blobs: Blobs, connection: ServerConnection) -> None:
         super().__init__(blobs)
         self._connection = connection
 
@@ -310,9 +310,9 @@ class RemoteSnapshots(SnapshotStore):
         return reply.content, reply.headers.get("attest-encryption") == "age"
 
 
-def copy_of(connection: Connection) -> "Copy":
+def copy_of_server_log(connection: ServerConnection) -> "LogCopy":
     """Returns the server's tiles as a copy of its log, which an audit can read."""
-    from attest.log.tiles import Copy
+    from attest.log.tiles import LogCopy
 
     def fetch(name: str) -> bytes | None:
         try:
@@ -322,7 +322,7 @@ def copy_of(connection: Connection) -> "Copy":
                 raise
             return None
 
-    return Copy(connection.url, fetch)
+    return LogCopy(connection.url, fetch)
 
 
 def _is_worth_keeping(entries: Sequence[SignedEntry], error: AttestError) -> bool:

@@ -35,7 +35,7 @@ class ServerReply(Struct, frozen=True):
     content: bytes
 
 
-class Connection:
+class ServerConnection:
     """The way to one log's server, which threads can share. It follows no redirect, so the token goes nowhere else."""
 
     def __init__(self, url: str, token: str | None) -> None:

@@ -18,7 +18,7 @@ from attest.verify.integrity import SignedEntry, open_signed, open_unwrapped
 from attest.wire import b64
 
 
-class Examined(Struct, frozen=True, array_like=True, gc=False):
+class ExaminedEntry(Struct, frozen=True, array_like=True, gc=False):
     """All that the rest of an audit needs of one entry. Without a `leaf_hash`, the entry could not be opened.
 
     `links` and `seal` are in MessagePack, ready to be stored, and None where the entry has none.
@@ -36,18 +36,18 @@ class Examined(Struct, frozen=True, array_like=True, gc=False):
     seal: bytes | None = None
 
 
-def examine_rows(pages: Iterable[list[Row]]) -> Generator[list[Examined], None, None]:
+def examine_rows(pages: Iterable[list[Row]]) -> Generator[list[ExaminedEntry], None, None]:
     """Opens a store's rows, and yields a result for each page in order. Close it to end its workers early."""
     return _examine_pages(_examine_row_page, pages)
 
 
-def examine_envelopes(pages: Iterable[list[LoggedEntry]]) -> Generator[list[Examined], None, None]:
+def examine_envelopes(pages: Iterable[list[LoggedEntry]]) -> Generator[list[ExaminedEntry], None, None]:
     """Opens a copy's envelopes, and yields a result for each page in order. Close it to end its workers early."""
     return _examine_pages(_examine_envelope_page, pages)
 
 
-def _examine_pages(work: Work, pages: Iterable[object]) -> Generator[list[Examined], None, None]:
-    decoder = msgspec.msgpack.Decoder(list[Examined])
+def _examine_pages(work: Work, pages: Iterable[object]) -> Generator[list[ExaminedEntry], None, None]:
+    decoder = msgspec.msgpack.Decoder(list[ExaminedEntry])
     jobs = (msgspec.msgpack.encode(page) for page in pages)
     with closing(on_every_core(work, jobs)) as results:
         for result in results:
@@ -64,27 +64,27 @@ def _examine_envelope_page(job: bytes) -> bytes:
     return msgspec.msgpack.encode([_examine_envelope(logged) for logged in entries])
 
 
-def _examine_row(row: Row) -> Examined:
+def _examine_row(row: Row) -> ExaminedEntry:
     try:
         entry = open_unwrapped(row.payload, row.signature, row.verifier)
     except IntegrityError as error:
-        return Examined(row.index, Problem(error.code, error.message))
+        return ExaminedEntry(row.index, Problem(error.code, error.message))
     problem = None
     if row.id != entry.id or row.kind != entry.predicate.kind:
         problem = Problem("bad-index", "it is filed under another id or kind")
     return _summarise(row.index, entry, problem)
 
 
-def _examine_envelope(logged: LoggedEntry) -> Examined:
+def _examine_envelope(logged: LoggedEntry) -> ExaminedEntry:
     try:
         return _summarise(logged.index, open_signed(logged.envelope, b64.decode(logged.verifier)), None)
     except IntegrityError as error:
-        return Examined(logged.index, Problem(error.code, error.message))
+        return ExaminedEntry(logged.index, Problem(error.code, error.message))
 
 
-def _summarise(index: int, entry: SignedEntry, problem: Problem | None) -> Examined:
+def _summarise(index: int, entry: SignedEntry, problem: Problem | None) -> ExaminedEntry:
     predicate = entry.predicate
-    return Examined(
+    return ExaminedEntry(
         index=index,
         problem=problem,
         id=entry.id,

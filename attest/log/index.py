@@ -1,14 +1,21 @@
 """The keys under which an entry is found again. An audit derives them anew from the envelopes."""
 
 from attest.model.http_api.tenants import NO_TENANT, tenants_of
-from attest.model.statements.predicates import Decision, Evidence, Lifecycle, RunStart, needed_of, snapshots_of
+from attest.model.statements.predicates import (
+    Decision,
+    Evidence,
+    Lifecycle,
+    RunStart,
+    required_snapshots_of,
+    snapshots_of,
+)
 from attest.model.statements.subject import entry_ref
 from attest.verify.closure import can_be_sealed, refs_of
 from attest.verify.integrity import SignedEntry
 
 MAX_KEY_LENGTH = 600
 # The key of every entry that starts a run.
-RUNS = "runs"
+RUNS_KEY = "runs"
 SEALED_KINDS = ("evidence", "outcome", "run", "claims", "evaluation", "lifecycle")
 KINDS = (*SEALED_KINDS, "seal", "verdict")
 
@@ -73,7 +80,7 @@ def mention_keys(entry: SignedEntry) -> set[str]:
     predicate = entry.predicate
     keys = _mention_keys_of_kind(entry)
     keys.update(map(snapshot_key, snapshots_of(predicate)))
-    keys.update(map(needed_key, needed_of(predicate)))
+    keys.update(map(needed_key, required_snapshots_of(predicate)))
     keys.update(tenant_key(tenant) for tenant in tenants_of(predicate) or () if tenant != NO_TENANT)
     # A database limits the length of what it indexes.
     return {key for key in keys if len(key) <= MAX_KEY_LENGTH}
@@ -90,7 +97,7 @@ def _mention_keys_of_kind(entry: SignedEntry) -> set[str]:
         case Lifecycle(action="erase", erases=digests):
             return set(map(erased_key, digests))
         case RunStart():
-            return {RUNS, start_key(entry.subjects[0].ref)}
+            return {RUNS_KEY, start_key(entry.subjects[0].ref)}
         case Decision() as decision:
             return _verdict_keys(decision)
     if can_be_sealed(entry.predicate):

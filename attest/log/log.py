@@ -11,8 +11,8 @@ from msgspec import Struct
 from attest.errors import AttestError, IntegrityError
 from attest.keys.private import LogKeys, SigningKey
 from attest.log import index, rules
-from attest.log.reader import OpenedCheckpoint, Reader, StoreReader
-from attest.log.store import RESTORE_HINT, Addition, Row, Store
+from attest.log.reader import LogReader, OpenedCheckpoint, StoreReader
+from attest.log.store import RESTORE_HINT, Addition, LogStore, Row
 from attest.model.statements.predicates import Seal, snapshots_of
 from attest.model.statements.subject import Subject
 from attest.model.trust.types import Trust, TrustedLog
@@ -21,7 +21,7 @@ from attest.verify.integrity import SignedEntry, VerifiedEntry, open_checkpoint
 from attest.wire import merkle
 
 
-class Sealed(Struct, frozen=True):
+class SealedEntries(Struct, frozen=True):
     """A logged seal with its entry's id, and the entries that it covers."""
 
     id: str
@@ -29,7 +29,7 @@ class Sealed(Struct, frozen=True):
     entries: list[VerifiedEntry]
 
 
-class Placed(Struct, frozen=True):
+class Placement(Struct, frozen=True):
     """Where an entry is in the log. `new` is false if it was there already."""
 
     index: int
@@ -43,10 +43,10 @@ class AnyLog(Protocol):
     def identity(self) -> TrustedLog:
         """The log's origin and public keys, as the workspace's trust lists them."""
 
-    def read(self, note: str | None = None) -> AbstractContextManager[Reader]:
+    def read(self, note: str | None = None) -> AbstractContextManager[LogReader]:
         """Opens the log at its newest checkpoint, or at `note`, an earlier one that witnesses have cosigned."""
 
-    def seal(self, roots: list[Subject], asker: SigningKey) -> Sealed:
+    def seal(self, roots: list[Subject], asker: SigningKey) -> SealedEntries:
         """Logs a new seal of all that bears on `roots`. A server demands that `asker` may verify."""
 
     def check_writable(self, signer: str | None = None) -> None:
@@ -85,7 +85,7 @@ class Log:
     `keys` is called only for a write, so a log can be read without its private keys.
     """
 
-    def __init__(self, store: Store, trust: Trust, keys: Callable[[TrustedLog], LogKeys]) -> None:
+    def __init__(self, store: LogStore, trust: Trust, keys: Callable[[TrustedLog], LogKeys]) -> None:
         self.store = store
         try:
             with store.transaction():
@@ -116,21 +116,21 @@ class Log:
             else:
                 yield StoreReader(self.store, note, open_checkpoint(note, self.identity), newest.head.size)
 
-    def append(self, entries: Sequence[SignedEntry], trust: Trust) -> dict[str, Placed]:
+    def append(self, entries: Sequence[SignedEntry], trust: Trust) -> dict[str, Placement]:
         """Logs all of the entries or none, and returns their places by id. One that is there already is passed over."""
-        (result,) = self.append_each([entries], trust)
+        (result,) = self.append_batches([entries], trust)
         if isinstance(result, AttestError):
             raise result
         return result
 
-    def append_each(
+    def append_batches(
         self, batches: Sequence[Sequence[SignedEntry]], trust: Trust
-    ) -> list[dict[str, Placed] | AttestError]:
+    ) -> list[dict[str, Placement] | AttestError]:
         """Appends several batches in one commit, and returns for each its places or its refusal.
 
         A batch that is refused does not hold the others back.
         """
-        results: list[dict[str, Placed] | AttestError] = []
+        results: list[dict[str, Placement] | AttestError] = []
         with self._committing() as commit:
             checker = rules.AppendChecker(trust, datetime.now(UTC), commit.reader)
             indexes = self.store.indexes_by_id([entry.id for batch in batches for entry in batch])
@@ -143,10 +143,10 @@ class Log:
                     continue
                 for entry in new_entries.values():
                     indexes[entry.id] = commit.add(entry)
-                results.append({entry.id: Placed(indexes[entry.id], entry.id in new_entries) for entry in batch})
+                results.append({entry.id: Placement(indexes[entry.id], entry.id in new_entries) for entry in batch})
         return results
 
-    def rehearse(self, entries: Sequence[SignedEntry], trust: Trust) -> set[str]:
+    def check_append(self, entries: Sequence[SignedEntry], trust: Trust) -> set[str]:
         """Refuses what `append` would, and writes nothing.
 
         Returns the erased snapshots that only entries already logged name. Sending those again must not restore them.
@@ -164,7 +164,7 @@ class Log:
         asker: SigningKey | None = None,
         vet: Callable[[list[VerifiedEntry]], object] | None = None,
         nonce: str | None = None,
-    ) -> Sealed:
+    ) -> SealedEntries:
         """Logs a seal of the closure of `roots`. `vet` sees the entries first, and may refuse by raising.
 
         It is computed and appended under one lock, so that no seal can be had for an earlier size. Only a server's
@@ -188,7 +188,7 @@ class Log:
             )
             signed_seal = key.sign(roots, seal)
             commit.add(signed_seal)
-        return Sealed(signed_seal.id, seal, entries)
+        return SealedEntries(signed_seal.id, seal, entries)
 
     def check_writable(self, signer: str | None = None) -> None:
         """Fails now if the log's keys are missing or its tree is damaged. Only a server's log needs `signer`."""
@@ -244,5 +244,5 @@ def _snapshots_named_by(entries: Iterable[SignedEntry]) -> set[str]:
     return {digest for entry in entries for digest in snapshots_of(entry.predicate)}
 
 
-def _was_erased(reader: Reader, digest: str) -> bool:
+def _was_erased(reader: LogReader, digest: str) -> bool:
     return any(reader.newest(["lifecycle"], mentioning=index.erased_key(digest)))

@@ -172,7 +172,7 @@ class PostgresStore:
             checkpoint,
         )
 
-    def filed(self, table: str) -> Iterator[tuple[str, int]]:
+    def index_rows(self, table: str) -> Iterator[tuple[str, int]]:
         """Yields every (key, index) of `about` or `mentions` in order, fetched a page at a time."""
         page_size = 20 * _PAGE_SELECT_ROWS
         sql = f"SELECT key, position FROM {table} WHERE (key, position) > (%s, %s) ORDER BY 1, 2 LIMIT {page_size}"

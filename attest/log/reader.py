@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from msgspec import Struct
 
 from attest.errors import AttestError, IntegrityError
-from attest.log.store import RESTORE_HINT, Store, TreeNode, missing_hash_error
+from attest.log.store import RESTORE_HINT, LogStore, TreeNode, missing_hash_error
 from attest.model.results.receipt import LoggedEntry
 from attest.model.statements.statement import PAYLOAD_TYPE
 from attest.verify.closure import Links, can_be_sealed, closure
@@ -30,7 +30,7 @@ class OpenedCheckpoint(Struct, frozen=True):
     head: Checkpoint
 
 
-class Reader(ABC):
+class LogReader(ABC):
     """Finds and proves entries of the tree `head`, which `note` signs. It is valid only inside the block that gave it.
 
     The abstract methods fetch from a store or a server, and are not believed. The others check what those give.
@@ -72,13 +72,13 @@ class Reader(ABC):
         """Returns neighbouring hashes of one level, joined as a tile holds them."""
         return b"".join(self.read_hash(level, position) for position in positions)
 
-    def signed(self, indexes: range) -> Iterator[SignedEntry]:
+    def signed_entries(self, indexes: range) -> Iterator[SignedEntry]:
         """Yields these entries with their signed bytes, for an export. Each is checked against the tree."""
         for logged in self.logged_at(indexes):
             open_entry(logged, self.head)
             yield open_signed(logged.envelope, b64.decode(logged.verifier))
 
-    def holds(self, older: Checkpoint) -> bool:
+    def extends(self, older: Checkpoint) -> bool:
         """Returns True if the log begins with that tree."""
         if not 0 < older.size <= self.head.size:
             return older.size == 0
@@ -93,7 +93,7 @@ class Reader(ABC):
         """Returns one entry with its proof, unchecked."""
         return self.logged_at([index])[0]
 
-    def checked(self, indexes: Sequence[int]) -> Iterator[tuple[LoggedEntry, VerifiedEntry]]:
+    def logged_and_verified(self, indexes: Sequence[int]) -> Iterator[tuple[LoggedEntry, VerifiedEntry]]:
         """Yields each entry both as it is logged and opened. They are fetched a page at a time, and none is kept."""
         for start in range(0, len(indexes), _PAGE_SIZE):
             page = indexes[start : start + _PAGE_SIZE]
@@ -109,7 +109,7 @@ class Reader(ABC):
     def entries(self, indexes: Sequence[int]) -> list[VerifiedEntry]:
         """Returns the entries at these indexes, proven to be in the tree. Each is checked once, and then kept."""
         unopened = [index for index in indexes if index not in self._entries_by_index]
-        for _, entry in self.checked(unopened):
+        for _, entry in self.logged_and_verified(unopened):
             self._entries_by_index[entry.index] = entry
         return [self._entries_by_index[index] for index in indexes]
 
@@ -200,13 +200,13 @@ class Reader(ABC):
             self._indexes_by_ref |= {ref: indexes.get(ref, []) for ref in new_refs}
 
 
-class StoreReader(Reader):
+class StoreReader(LogReader):
     """Reads a store, inside one of its transactions.
 
     `store_size` is how many entries the store has, which at an older checkpoint is more than the tree's size.
     """
 
-    def __init__(self, store: Store, note: str, head: Checkpoint, store_size: int) -> None:
+    def __init__(self, store: LogStore, note: str, head: Checkpoint, store_size: int) -> None:
         super().__init__(note, head)
         self.store = store
         self._store_size = store_size
@@ -256,7 +256,7 @@ class StoreReader(Reader):
         self.prefetch([(level, position) for position in positions])
         return super().read_hashes(level, positions)
 
-    def signed(self, indexes: range) -> Iterator[SignedEntry]:
+    def signed_entries(self, indexes: range) -> Iterator[SignedEntry]:
         """Returns these entries with their signed bytes. They are checked against the stored leaves, with no proofs."""
         rows = list(self.store.rows(indexes.start, indexes.stop))
         entries = [open_unwrapped(row.payload, row.signature, row.verifier) for row in rows]

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from attest.errors import AttestError
-from attest.log.examining import Examined
+from attest.log.examining import ExaminedEntry
 from attest.log.index import erased_key, snapshot_key
 from attest.model.statements.predicates import Seal
 from attest.verify.closure import Links, closure
@@ -56,7 +56,7 @@ class RebuiltIndex:
         if getattr(error, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_CANTOPEN"):
             raise AttestError("io-error", f"cannot keep a temporary index: {error}", "point TMPDIR at more space")
 
-    def add(self, page: Sequence[Examined]) -> None:
+    def add(self, page: Sequence[ExaminedEntry]) -> None:
         """Files some entries. An original that several name is kept under the first."""
         self._insert("links", [(entry.index, entry.id, entry.links) for entry in page if entry.links])
         self._insert("about", [(key, entry.index) for entry in page for key in entry.about])

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from attest.errors import AttestError
 from attest.log.index import KINDS, needed_key
-from attest.log.reader import Reader
+from attest.log.reader import LogReader
 from attest.model.statements.predicates import (
     ClaimList,
     Decision,
@@ -18,7 +18,7 @@ from attest.model.statements.predicates import (
     snapshots_of,
     time_of,
 )
-from attest.model.statements.subject import ENTRY, Subject, key_ref, short, short_ref
+from attest.model.statements.subject import ENTRY, Subject, key_ref, short_id, short_ref
 from attest.model.times import CLOCK_SKEW, format_instant
 from attest.model.trust.types import Principal, Trust
 from attest.verify.integrity import SignedEntry, VerifiedEntry
@@ -33,13 +33,13 @@ def check_signer(trust: Trust, key_id: str, name: str | None = None) -> Principa
         whose = f" of '{name}'" if name else ""
         raise AttestError(
             "untrusted-signer",
-            f"the log does not trust the key {short(key_id)}{whose}",
+            f"the log does not trust the key {short_id(key_id)}{whose}",
             f"trust it with `attest trust add {name or 'NAME'} --role ROLE`",
         )
     if key_id in trust.revoked:
         raise AttestError(
             "revoked-key",
-            f"the trust file revokes the key {short(key_id)} of '{principal.name}'",
+            f"the trust file revokes the key {short_id(key_id)} of '{principal.name}'",
             f"make a new one with `attest key generate {principal.name} --rotate`",
         )
     return principal
@@ -53,7 +53,7 @@ def check_may_verify(principal: Principal) -> None:
         )
 
 
-def withdraws(entries: Iterable[AnyEntry]) -> bool:
+def has_withdrawal(entries: Iterable[AnyEntry]) -> bool:
     """Returns True if any of the entries is a withdrawal."""
     return any(isinstance(entry.predicate, Lifecycle) and entry.predicate.withdraws for entry in entries)
 
@@ -61,7 +61,7 @@ def withdraws(entries: Iterable[AnyEntry]) -> bool:
 class AppendChecker:
     """Checks the entries of one commit in order, so that each may refer to an earlier one that is not yet logged."""
 
-    def __init__(self, trust: Trust, now: datetime, reader: Reader) -> None:
+    def __init__(self, trust: Trust, now: datetime, reader: LogReader) -> None:
         self._trust = trust
         self._now = now
         self._reader = reader
@@ -111,11 +111,11 @@ class AppendChecker:
 
     def _check_erasure(self, principal: Principal, change: Lifecycle, target: AnyEntry) -> None:
         """Only an admin erases, and only the target's snapshots that no verdict is computed from."""
-        if "admin" not in principal.may or withdraws(self._reader.about(key_ref(change.signer))):
+        if "admin" not in principal.may or has_withdrawal(self._reader.about(key_ref(change.signer))):
             raise AttestError("not-allowed", "only an admin whose key is not revoked can erase", "add --as admin")
         for digest in change.erases:
             if digest not in snapshots_of(target.predicate):
-                raise AttestError("unknown-snapshot", f"{short(target.id)} has no snapshot {short_ref(digest)}")
+                raise AttestError("unknown-snapshot", f"{short_id(target.id)} has no snapshot {short_ref(digest)}")
             if any(self._reader.newest(KINDS, mentioning=needed_key(digest))):
                 message = f"verdicts are computed from {short_ref(digest)}, so it cannot be erased"
                 raise AttestError("not-allowed", message, "contracts, trust files, answers and attestations stay")
@@ -145,7 +145,7 @@ class AppendChecker:
         A revoked key keeps only the right to withdraw itself and what it signed.
         """
         own_key = key_ref(change.signer)
-        is_key_revoked = own_key in self._withdrawn_refs or withdraws(self._reader.about(own_key))
+        is_key_revoked = own_key in self._withdrawn_refs or has_withdrawal(self._reader.about(own_key))
         if target.algorithm == ENTRY:
             target_key_id = self._revocable(target.hex, change).predicate.signer
         else:
@@ -174,26 +174,26 @@ class AppendChecker:
         """Returns the entry that `change` takes back, or refuses if its kind or its replacement does not allow that."""
         old = self._existing(entry_id)
         if not _can_be_taken_back(old):
-            message = f"{short(entry_id)} is a {_irrevocable_kind(old)}, which cannot be taken back"
+            message = f"{short_id(entry_id)} is a {_irrevocable_kind(old)}, which cannot be taken back"
             raise AttestError("not-revocable", message, "capture the evidence again")
         if change.action == "supersede":
             new = self._existing(change.replacement or "")
             if new.id == old.id or type(new.predicate) is not type(old.predicate):
                 hint = "name another entry of the same kind"
-                raise AttestError("not-allowed", f"{short(new.id)} cannot supersede {short(old.id)}", hint)
+                raise AttestError("not-allowed", f"{short_id(new.id)} cannot supersede {short_id(old.id)}", hint)
         return old
 
     def _check_binding(self, binding: Lifecycle, target: AnyEntry, work: Subject) -> None:
         """A binding keeps a refutation a refutation, and moves only a quoted span to another subject."""
         evidence = target.predicate
         if not isinstance(evidence, Evidence):
-            raise AttestError("not-bindable", f"{short(target.id)} is not evidence", "`attest list` shows the kinds")
+            raise AttestError("not-bindable", f"{short_id(target.id)} is not evidence", "`attest list` shows the kinds")
         if evidence.polarity == "refutes" and binding.polarity == "supports":
             raise AttestError("not-bindable", "a binding cannot turn a refutation into support")
         if evidence.type != "document_span" and all(subject.ref != work.ref for subject in target.subjects):
             raise AttestError(
                 "not-bindable",
-                f"{short(target.id)} is about {target.subjects[0]}, not {work}",
+                f"{short_id(target.id)} is about {target.subjects[0]}, not {work}",
                 "only a document_span can be bound to another subject; capture the evidence again",
             )
 

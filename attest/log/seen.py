@@ -7,13 +7,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from attest.errors import IntegrityError
-from attest.files import shown, write_durably
-from attest.log.connection import Connection, decode_proof
+from attest.files import display_path, write_durably
+from attest.log.connection import ServerConnection, decode_proof
 from attest.log.reader import OpenedCheckpoint
 from attest.model.trust.types import TrustedLog
 from attest.verify.integrity import open_checkpoint
 from attest.wire import merkle
-from attest.wire.checkpoint import both
+from attest.wire.checkpoint import quote_conflict
 
 # The file starts as one blank sector, and each note is padded to the file's size.
 _NONE_YET = b" " * 512
@@ -22,7 +22,7 @@ _NONE_YET = b" " * 512
 class SeenCheckpoints:
     """Remembers one log's newest checkpoint in a file, which the threads and processes of a workspace share."""
 
-    def __init__(self, workspace: Path, log: TrustedLog, connection: Connection) -> None:
+    def __init__(self, workspace: Path, log: TrustedLog, connection: ServerConnection) -> None:
         self._path = workspace / "checkpoints" / log.origin.replace("/", "_")
         self._log = log
         self._connection = connection
@@ -78,7 +78,7 @@ class SeenCheckpoints:
             return OpenedCheckpoint(note, open_checkpoint(note, self._log))
         except IntegrityError as error:
             hint = "restore it. Without it, a rollback until now would go unseen"
-            raise IntegrityError(error.code, f"{shown(self._path)}: {error.message}", hint) from None
+            raise IntegrityError(error.code, f"{display_path(self._path)}: {error.message}", hint) from None
 
 
 def _check_extends(old: OpenedCheckpoint, new: OpenedCheckpoint, proof: list[str]) -> None:
@@ -92,7 +92,7 @@ def _check_extends(old: OpenedCheckpoint, new: OpenedCheckpoint, proof: list[str
             problem = "has shrunk: was it restored from a backup?"
         else:
             problem = "does not extend what it showed before."
-        message = f"the server's log {problem}\n{both(old.note, new.note)}"
+        message = f"the server's log {problem}\n{quote_conflict(old.note, new.note)}"
         raise IntegrityError("inconsistent", message, "tell its operator") from None
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from attest.errors import AttestError, IntegrityError
-from attest.files import draft_beside, shown, sync_directory
+from attest.files import display_path, draft_beside, sync_directory
 from attest.log import store
 from attest.log.store import BEYOND_THE_END, FORMAT_VERSION, RESTORE_HINT, Addition, Row, TableRows, TreeNode, slot
 
@@ -56,7 +56,7 @@ class SqliteStore:
         self._even_if_moved = even_if_moved
         self._lock = threading.RLock()
         if not path.is_file():
-            raise AttestError("missing-log", f"{shown(path)}: the log is missing", RESTORE_HINT)
+            raise AttestError("missing-log", f"{display_path(path)}: the log is missing", RESTORE_HINT)
         with self._translating_errors():
             uri = f"{path.absolute().as_uri()}?mode=rw"
             self._db = sqlite3.connect(
@@ -71,10 +71,12 @@ class SqliteStore:
 
     def _check_format(self) -> None:
         if self._value("PRAGMA application_id") != APPLICATION_ID:
-            raise AttestError("damaged-log", f"{shown(self.path)}: this is not an attest log", RESTORE_HINT)
+            raise AttestError("damaged-log", f"{display_path(self.path)}: this is not an attest log", RESTORE_HINT)
         version = self._value("PRAGMA user_version")
         if version != FORMAT_VERSION:
-            raise AttestError("newer-format", f"{shown(self.path)}: the log has format {version}", "upgrade attest")
+            raise AttestError(
+                "newer-format", f"{display_path(self.path)}: the log has format {version}", "upgrade attest"
+            )
 
     def _make_commits_durable(self) -> None:
         self._db.execute("PRAGMA synchronous = FULL")
@@ -92,7 +94,7 @@ class SqliteStore:
                 db.execute("INSERT INTO head VALUES (?, ?, NULL)", (origin, checkpoint))
             os.link(draft, path)
         except sqlite3.Error as error:
-            raise AttestError("log-unavailable", f"{shown(path)}: cannot create the log: {error}") from None
+            raise AttestError("log-unavailable", f"{display_path(path)}: cannot create the log: {error}") from None
         finally:
             draft.unlink(missing_ok=True)
         sync_directory(path.parent)
@@ -128,18 +130,18 @@ class SqliteStore:
                 hint = "set ATTEST_LOG to its server, or ATTEST_STORE to its database"
             else:
                 hint = "the move was cut short: run `attest log migrate` again"
-            raise AttestError("log-moved", f"{shown(self.path)}: this log has moved to PostgreSQL", hint)
+            raise AttestError("log-moved", f"{display_path(self.path)}: this log has moved to PostgreSQL", hint)
         return origin, checkpoint
 
     def snapshots_place(self) -> None:
         """Returns None, since the snapshots of such a log are beside it."""
         return None
 
-    def moved(self) -> object:
+    def migration_state(self) -> object:
         """Returns how far a migration has come: None, MOVING or MOVED."""
         return self._value("SELECT moved FROM head")
 
-    def mark(self, moved: str) -> None:
+    def set_migration_state(self, moved: str) -> None:
         """Records how far a migration has come."""
         self._db.execute("UPDATE head SET moved = ?", (moved,))
 
@@ -204,7 +206,7 @@ class SqliteStore:
         self._db.executemany("INSERT INTO mentions VALUES (?, ?)", rows.mentions)
         self._db.execute("UPDATE head SET checkpoint = ?", (checkpoint,))
 
-    def filed(self, table: str) -> Iterable[tuple[str, int]]:
+    def index_rows(self, table: str) -> Iterable[tuple[str, int]]:
         """Yields every (key, index) of `about` or `mentions`, in order."""
         return self._db.execute(f"SELECT key, position FROM {table} ORDER BY key, position")
 
@@ -250,7 +252,7 @@ class SqliteStore:
             yield
         except sqlite3.Error as error:
             name = getattr(error, "sqlite_errorname", "")
-            place = shown(self.path)
+            place = display_path(self.path)
             if isinstance(error, sqlite3.ProgrammingError):
                 raise AttestError("log-unavailable", f"{place}: {error}", "open the workspace again") from None
             if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):

@@ -74,7 +74,7 @@ class TableRows(Struct, frozen=True):
         return rows
 
 
-class Store(Protocol):
+class LogStore(Protocol):
     """A log's tables. Every method but `close` and `file_problems` runs inside `transaction`."""
 
     def close(self) -> None:
@@ -124,7 +124,7 @@ class Store(Protocol):
     def extend(self, additions: Sequence[Addition], checkpoint: str) -> None:
         """Stores the additions, and replaces the checkpoint. It needs a transaction that writes."""
 
-    def filed(self, table: str) -> Iterable[tuple[str, int]]:
+    def index_rows(self, table: str) -> Iterable[tuple[str, int]]:
         """Yields every (key, index) of the table `about` or `mentions`, in order."""
 
     def count(self, table: str) -> int:

@@ -10,8 +10,8 @@ import msgspec
 
 from attest import http
 from attest.errors import AttestError, IntegrityError
-from attest.files import read_file, shown, write_durably
-from attest.log.reader import Reader
+from attest.files import display_path, read_file, write_durably
+from attest.log.reader import LogReader
 from attest.model.results.receipt import LoggedEntry
 from attest.model.statements.predicates import originals_of
 from attest.model.statements.subject import content_ref, short_ref
@@ -28,7 +28,7 @@ _SMALL_FILE_BYTES = 1 << 20
 _MAX_BUNDLE_BYTES = WIDTH << 16
 
 
-class Copy:
+class LogCopy:
     """A directory or URL that `write_tiles` filled. Nothing that it gives has been checked, except for originals.
 
     `note` is its checkpoint. Open that, and set `size` from it, before reading anything else. `fetch`, if given,
@@ -64,7 +64,7 @@ class Copy:
         leaves, envelopes = self._cached_bundles(number)
         try:
             envelope = strictjson.decode(envelopes[offset], dsse.Envelope)
-            verifier = leaf.verifier_in(leaves[offset])
+            verifier = leaf.public_key_in(leaves[offset])
         except (ValueError, IndexError):
             raise IntegrityError("missing-entry", f"the envelope of entry {index} is missing or unreadable") from None
         proof = merkle.prove_inclusion(self.read_hash, index, self.size) if with_proof else []
@@ -133,11 +133,11 @@ class Copy:
         return content
 
 
-def open_copy(spec: str | Path, cwd: Path) -> Copy:
+def open_copy(spec: str | Path, cwd: Path) -> LogCopy:
     """Opens the copy at a URL, or in a directory that may be relative to `cwd`."""
     if isinstance(spec, str) and http.is_url(spec):
-        return Copy(spec)
-    return Copy(cwd / spec)
+        return LogCopy(spec)
+    return LogCopy(cwd / spec)
 
 
 def tile_count(count: int) -> int:
@@ -152,7 +152,7 @@ def indexes_in_tile(number: int, count: int) -> range:
 
 
 def write_tiles(
-    reader: Reader, directory: Path, snapshots: SnapshotStore | None, progress: Callable[[int, int], None]
+    reader: LogReader, directory: Path, snapshots: SnapshotStore | None, progress: Callable[[int, int], None]
 ) -> int:
     """Writes the files of the reader's tree that are not there yet, and returns how many.
 
@@ -170,7 +170,7 @@ def write_tiles(
 
 
 class _TileWriter:
-    def __init__(self, reader: Reader, directory: Path, snapshots: SnapshotStore | None) -> None:
+    def __init__(self, reader: LogReader, directory: Path, snapshots: SnapshotStore | None) -> None:
         self._reader = reader
         self._directory = directory
         self._snapshots = snapshots
@@ -192,7 +192,7 @@ class _TileWriter:
         needs_envelopes = self._snapshots is not None and not envelopes_path.exists()
         if not (needs_leaves or needs_envelopes):
             return
-        entries = list(self._reader.signed(indexes_in_tile(number, size)))
+        entries = list(self._reader.signed_entries(indexes_in_tile(number, size)))
         if needs_leaves:
             self._write(leaves_path, _leaf_bundle(entries))
         if needs_envelopes:
@@ -214,7 +214,7 @@ class _TileWriter:
         self.files_written += 1
 
 
-def content_of(reader: Reader, name: str) -> bytes | None:
+def tile_content(reader: LogReader, name: str) -> bytes | None:
     """Returns one file of what `write_tiles` would write, at this size or an earlier one, or None if there is none."""
     address = tiles.parse(name)
     if address is None:
@@ -227,9 +227,9 @@ def content_of(reader: Reader, name: str) -> bytes | None:
     if indexes.stop > reader.head.size >> level:
         return None
     if address.folder == ENVELOPES:
-        return _envelope_bundle(reader.signed(indexes))
+        return _envelope_bundle(reader.signed_entries(indexes))
     if address.folder == ENTRIES:
-        return _leaf_bundle(reader.signed(indexes))
+        return _leaf_bundle(reader.signed_entries(indexes))
     return reader.read_hashes(level, indexes)
 
 
@@ -245,10 +245,12 @@ def check_empty_or_copy(directory: Path) -> None:
     """Refuses to export into a file, or among tiles that have no checkpoint and so may be another log's."""
     own_names = (CHECKPOINT, "tile", ENVELOPES, "snapshots")
     if directory.exists() and not directory.is_dir():
-        raise AttestError("bad-usage", f"{shown(directory)} is not a directory", "name one for the tiles")
+        raise AttestError("bad-usage", f"{display_path(directory)} is not a directory", "name one for the tiles")
     if not (directory / CHECKPOINT).exists() and any((directory / name).exists() for name in own_names):
         hint = "delete them, or name an empty directory"
-        raise AttestError("bad-usage", f"{shown(directory)} holds tiles, and no checkpoint that says whose", hint)
+        raise AttestError(
+            "bad-usage", f"{display_path(directory)} holds tiles, and no checkpoint that says whose", hint
+        )
 
 
 def _leaf_bundle(entries: Iterable[SignedEntry]) -> bytes:

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from attest.errors import AttestError
-from attest.files import shown, sync_directory, write_durably
+from attest.files import display_path, sync_directory, write_durably
 from attest.model.results.item_file import MEDIA_TYPE, ItemFile
 from attest.model.results.receipt import load_versioned
 from attest.wording import plural
@@ -16,7 +16,7 @@ from attest.wording import plural
 _ORDER_DIGITS = 20
 
 
-class Unsent:
+class UnsentBatches:
     """The directory `unsent/` of a workspace. Iterating gives each file's path and batch, oldest first."""
 
     def __init__(self, workspace: Path) -> None:
@@ -46,17 +46,17 @@ class Unsent:
                 # Another process has sent it meanwhile.
                 continue
             batch = load_versioned(
-                content, shown(path), ItemFile, MEDIA_TYPE, "file of items", "bad-items", "restore it"
+                content, display_path(path), ItemFile, MEDIA_TYPE, "file of items", "bad-items", "restore it"
             )
             yield path, batch
 
-    def check_none(self, cause: str | None = None) -> None:
+    def check_empty(self, cause: str | None = None) -> None:
         """Raises `unsent` if any batch waits, since it may be bad news. `cause` says why the server refused one."""
         waiting = self.files()
         if not waiting:
             return
         batches = plural(len(waiting), "batch", "batches")
-        message = f"{batches} of entries in {shown(self._directory)} did not reach the log"
+        message = f"{batches} of entries in {display_path(self._directory)} did not reach the log"
         hint = "with ATTEST_LOG set, `attest log send` sends them; there is no verdict until then"
         if cause:
             message += f": {cause}"

@@ -17,7 +17,7 @@ from attest.log.log import AnyLog
 from attest.log.reader import OpenedCheckpoint
 from attest.verify.integrity import open_checkpoint
 from attest.wire import b64, merkle, note
-from attest.wire.checkpoint import Checkpoint, both
+from attest.wire.checkpoint import Checkpoint, quote_conflict
 from attest.wire.note import NoteKey
 
 MAX_REQUEST_BYTES = 64 << 10
@@ -26,7 +26,7 @@ FORMAT_VERSION = 1
 _MAX_ATTEMPTS = 5
 
 
-class Response(Struct, frozen=True):
+class WitnessResponse(Struct, frozen=True):
     """A witness's answer, for the server to send as it is."""
 
     status: int
@@ -76,57 +76,61 @@ class Witness:
                 CREATE TABLE IF NOT EXISTS conflicts (held TEXT, offered TEXT, UNIQUE (held, offered)); COMMIT;"""
             )
 
-    def checkpoint(self, origin_hash: str) -> Response:
+    def checkpoint(self, origin_hash: str) -> WitnessResponse:
         """Answers with the last checkpoint that was cosigned for the log whose origin has this SHA-256."""
         with closing(self._connect()) as db:
             held_note = _held_note(db, origin_hash)
         if not held_note:
-            return Response(404, "no checkpoint of that log\n")
-        return Response(200, held_note)
+            return WitnessResponse(404, "no checkpoint of that log\n")
+        return WitnessResponse(200, held_note)
 
-    def add_checkpoint(self, request: bytes) -> Response:
+    def add_checkpoint(self, request: bytes) -> WitnessResponse:
         """Answers the protocol's add-checkpoint request, with a cosignature or with the status for its refusal."""
         try:
             offer = _parse_offer(request)
             if offer.origin not in self._logs:
-                return Response(404, "unknown log\n")
+                return WitnessResponse(404, "unknown log\n")
             try:
                 text = note.open_note(offer.note, [self._logs[offer.origin]]).text
             except IntegrityError as error:
-                return Response(403, f"{error.message}\n")
+                return WitnessResponse(403, f"{error.message}\n")
             head = Checkpoint.parse(text)
         except (ValueError, IntegrityError):
-            return Response(400, "malformed request\n")
+            return WitnessResponse(400, "malformed request\n")
         if offer.old_size > head.size:
-            return Response(400, "the old size exceeds the checkpoint's\n")
+            return WitnessResponse(400, "the old size exceeds the checkpoint's\n")
         # The checkpoint is compared and stored in one transaction, which is durable before the signature leaves.
         with closing(self._connect()) as db, db:
             db.execute("BEGIN IMMEDIATE")
             response = self._cosign_if_it_extends(db, offer, text, head)
         return response
 
-    def _cosign_if_it_extends(self, db: sqlite3.Connection, offer: _Offer, text: str, head: Checkpoint) -> Response:
+    def _cosign_if_it_extends(
+        self, db: sqlite3.Connection, offer: _Offer, text: str, head: Checkpoint
+    ) -> WitnessResponse:
         """`text` is the part of the offered note that the log signed, and `head` is what that says."""
         origin_hash = _hash_origin(offer.origin)
         held_note = _held_note(db, origin_hash)
         held = _parse_held(held_note) if held_note else Checkpoint(offer.origin, 0, merkle.EMPTY_ROOT)
         if offer.old_size != held.size:
-            return Response(409, f"{held.size}\n", "text/x.tlog.size")
+            return WitnessResponse(409, f"{held.size}\n", "text/x.tlog.size")
         if not _extends(held, head, offer.proof):
             if held_note:
                 self._record_conflict(db, held_note, offer.note)
-            return Response(422, "the checkpoint does not extend the last one\n")
+            return WitnessResponse(422, "the checkpoint does not extend the last one\n")
         cosignature = note.cosign(text, self._name, self._key, int(time.time()))
         offered_signatures = offer.note[len(text) + 1 :]
-        logs_signature = note.lines_of(self._logs[offer.origin], offered_signatures)
+        logs_signature = note.signature_lines_of(self._logs[offer.origin], offered_signatures)
         cosigned_note = f"{text}\n{logs_signature}{cosignature}"
         db.execute("INSERT OR REPLACE INTO latest VALUES (?, ?)", (origin_hash, cosigned_note))
-        return Response(200, cosignature)
+        return WitnessResponse(200, cosignature)
 
     def _record_conflict(self, db: sqlite3.Connection, held_note: str, offered_note: str) -> None:
         inserted = db.execute("INSERT OR IGNORE INTO conflicts VALUES (?, ?)", (held_note, offered_note))
         if inserted.rowcount:
-            self._alarm(f"refused a checkpoint that is not shown to extend the last.\n{both(held_note, offered_note)}")
+            self._alarm(
+                f"refused a checkpoint that is not shown to extend the last.\n{quote_conflict(held_note, offered_note)}"
+            )
 
     def _connect(self) -> sqlite3.Connection:
         db = sqlite3.connect(f"{self._state.absolute().as_uri()}?mode=rw", uri=True, timeout=30, isolation_level=None)
@@ -193,7 +197,7 @@ def _request_cosignature(log: AnyLog, checkpoint: OpenedCheckpoint, key: NoteKey
 
 def _checked_cosignature(checkpoint: OpenedCheckpoint, key: NoteKey, answer: str) -> str:
     try:
-        line = note.lines_of(key, answer)
+        line = note.signature_lines_of(key, answer)
         note.open_note(checkpoint.note + line, [key])
     except IntegrityError:
         message = f"its answer is no cosignature of size {checkpoint.head.size} by the key that you trust"
@@ -213,12 +217,12 @@ def _explain_refusal(log: AnyLog, offered_note: str, key: NoteKey, url: str) -> 
     except IntegrityError:
         return AttestError("unreachable", "it refuses this checkpoint as a fork or a rollback, and shows no other")
     with log.read() as reader:
-        if reader.holds(held):
+        if reader.extends(held):
             return _Overtaken()
         cause = "was it restored from a backup?" if held.size > reader.head.size else "it has forked."
     message = f"the witness {key.name} holds a checkpoint that this log does not extend: {cause}\n"
     hint = "find the log that the witness saw; this one must not go on"
-    return IntegrityError("inconsistent", message + both(held_note, offered_note), hint)
+    return IntegrityError("inconsistent", message + quote_conflict(held_note, offered_note), hint)
 
 
 def _hash_origin(origin: str) -> str:

@@ -41,7 +41,7 @@ Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 # What stands in place of a secret.
 MASK = "[REDACTED]"
 # The name of an environment variable.
-VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
+VARIABLE_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 # Both run from weakest to strongest, and each role gives the source at its own position.
 SOURCES: tuple[Source, ...] = ("self_report", "harness", "independent")
 ROLES: tuple[Role, ...] = ("agent", "harness", "independent")
@@ -107,7 +107,7 @@ def is_private_variable(name: str) -> bool:
 def check_variable(name: str) -> None:
     """Raises `bad-usage` unless `name` is the name of a variable that may be passed on."""
     # It is not quoted, since a shell may have put the secret itself here.
-    if not re.fullmatch(VARIABLE, name):
+    if not re.fullmatch(VARIABLE_NAME, name):
         raise AttestError("bad-usage", "that is not a variable's name", "give its name, without a $, and not its value")
     if is_private_variable(name):
         raise AttestError("bad-usage", f"{name} is never passed on", "it holds one of attest's own keys")

@@ -10,13 +10,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from attest.errors import AttestError
-from attest.model.statements.subject import short
+from attest.model.statements.subject import short_id
 from attest.model.times import format_instant
 from attest.model.vocabulary import Status
 from attest.report import graph, scores
 from attest.report.exhibits import ExhibitBuilder
 from attest.report.looks import LOOKS
-from attest.report.text import harmless
+from attest.report.text import escape_unprintable
 from attest.wire import b64
 from attest.wording import plural
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from attest.verify.integrity import VerifiedEntry
     from attest.workspace.evaluation.compare import Comparison, EvaluationReport
     from attest.workspace.ledger.listing import EntryLine
-    from attest.workspace.verdicts.details import Fetch, VerdictDetails
+    from attest.workspace.verdicts.details import SnapshotFetcher, VerdictDetails
 
 _MAX_CARDS = 200
 # The recipient's checker. Each file uses only those before it.
@@ -53,7 +53,7 @@ def verdict_page(details: "VerdictDetails", *, served: bool = False) -> str:
     )
 
 
-def entry_page(entry: "VerifiedEntry", line: "EntryLine", mentions: "list[EntryLine]", fetch: "Fetch") -> str:
+def entry_page(entry: "VerifiedEntry", line: "EntryLine", mentions: "list[EntryLine]", fetch: "SnapshotFetcher") -> str:
     """Renders the server's page of one entry, which `line` sums up, and lists the entries that mention it."""
     exhibit = ExhibitBuilder(fetch).build(entry)
     rows = [(mention, None) for mention in mentions]
@@ -128,7 +128,7 @@ def _environment() -> Environment:
         "plural": plural,
         "polarity": graph.counted_polarity,
     }
-    environment.filters |= {"short": short, "instant": format_instant, "percent": scores.percent}
+    environment.filters |= {"short": short_id, "instant": format_instant, "percent": scores.percent}
     return environment
 
 
@@ -137,7 +137,7 @@ def _make_visible(value: Any) -> Any:
     if isinstance(value, Markup) or not isinstance(value, str):
         return value
     lines = value.replace("\r\n", "\n").split("\n")
-    return "\n".join(harmless(line.expandtabs(4)) for line in lines)
+    return "\n".join(escape_unprintable(line.expandtabs(4)) for line in lines)
 
 
 @cache

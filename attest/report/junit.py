@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from attest.model.results.verdict import Verdict
 from attest.model.vocabulary import Status
 from attest.report import outline
-from attest.report.text import harmless
+from attest.report.text import escape_unprintable
 
 
 class _JunitCase(NamedTuple):
@@ -21,7 +21,7 @@ def render(verdict: Verdict) -> str:
     # The verdict is a case too: an outcome or a recipient's doubt can lower it while every claim holds.
     cases = [_JunitCase("attest", "verdict", verdict.status, outline.of_verdict(verdict))]
     for claim in verdict.claims:
-        cases.append(_JunitCase("attest.claims", harmless(claim.id), claim.status, outline.of_claim(claim)))
+        cases.append(_JunitCase("attest.claims", escape_unprintable(claim.id), claim.status, outline.of_claim(claim)))
 
     unverified = [case for case in cases if case.status is not Status.SUCCESS_VERIFIED]
     errors = 0 if verdict.integrity.ok else 1

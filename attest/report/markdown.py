@@ -5,7 +5,7 @@ import re
 from attest.model.results.verdict import Verdict
 from attest.model.vocabulary import Status
 from attest.report import outline
-from attest.report.text import harmless
+from attest.report.text import escape_unprintable
 
 _MARKS = {Status.SUCCESS_VERIFIED: "✅", Status.FAILED: "❌", Status.INTEGRITY_BROKEN: "❌"}
 
@@ -14,7 +14,7 @@ def render(verdict: Verdict) -> str:
     """Writes a heading and a list for the verdict, and then for each claim."""
     blocks = [f"## {_marked_status(verdict.status)}", _bullet_list(outline.of_verdict(verdict))]
     for claim in verdict.claims:
-        blocks.append(f"### {_marked_status(claim.status)}: {_code_span(harmless(claim.id))}")
+        blocks.append(f"### {_marked_status(claim.status)}: {_code_span(escape_unprintable(claim.id))}")
         blocks.append(_bullet_list(outline.of_claim(claim)))
     return "\n\n".join(blocks) + "\n"
 

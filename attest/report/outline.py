@@ -2,7 +2,7 @@
 
 from attest.model.results.verdict import ClaimResult, Verdict
 from attest.model.times import format_instant
-from attest.report.text import finding_lines, harmless, outcome_lines, strays, worth_showing
+from attest.report.text import escape_unprintable, finding_lines, findings_to_show, outcome_lines, unmatched_findings
 
 # Sections of a label and at least one line. Each label is ours, and each line is anyone's text.
 Outline = list[tuple[str, list[str]]]
@@ -34,14 +34,14 @@ def of_claim(claim: ClaimResult) -> Outline:
     if claim.says:
         sections.append(("says", [claim.says]))
     for result in claim.requirements:
-        evidence_lines = finding_lines(worth_showing(result))
+        evidence_lines = finding_lines(findings_to_show(result))
         if result.status == "SUCCESS_VERIFIED":
             label = "met" if result.supporters else "optional"
             sections.append((label, [result.type, *evidence_lines]))
         else:
             sections.append(("expected", [result.expected]))
             sections.append(("found", evidence_lines or ["nothing"]))
-    sections.append(("other", finding_lines(strays(claim))))
+    sections.append(("other", finding_lines(unmatched_findings(claim))))
     sections.append(("note", claim.notes))
     return _tidy(sections)
 
@@ -59,4 +59,4 @@ def _integrity_lines(verdict: Verdict) -> list[str]:
 
 def _tidy(sections: Outline) -> Outline:
     """Drops the empty sections, and makes each line harmless."""
-    return [(label, [harmless(line.strip()) for line in lines]) for label, lines in sections if lines]
+    return [(label, [escape_unprintable(line.strip()) for line in lines]) for label, lines in sections if lines]

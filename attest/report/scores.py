@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from attest.model.contract.conduct_rules import amount
-from attest.report.text import harmless
+from attest.model.contract.conduct_rules import format_amount
+from attest.report.text import escape_unprintable
 from attest.wording import plural
-from attest.workspace.evaluation.compare import MEASURES, Summary
-from attest.workspace.evaluation.grade import DIMENSIONS, Graded
+from attest.workspace.evaluation.compare import MEASURES, AgentSummary
+from attest.workspace.evaluation.grade import DIMENSIONS, GradedRun
 from attest.workspace.evaluation.rates import Rate
 
 # The fields of a run that CSV gives before its dimensions, and after them.
@@ -27,7 +27,7 @@ def percent(rate: Rate) -> str:
     return f"{rate.value:.0%} ({rate.low:.0%} to {rate.high:.0%})"
 
 
-def summary_rows(agents: Sequence[Summary]) -> Iterator[list[str]]:
+def summary_rows(agents: Sequence[AgentSummary]) -> Iterator[list[str]]:
     """Yields the rows of an evaluation's table: a label, and then a cell for each agent. Gates come first."""
     yield ["runs", *(f"{agent.runs}, of {plural(agent.tasks, 'task')}" for agent in agents)]
     yield from _dimension_rows(agents)
@@ -38,21 +38,21 @@ def summary_rows(agents: Sequence[Summary]) -> Iterator[list[str]]:
     yield from _cost_rows(agents)
 
 
-def _dimension_rows(agents: Sequence[Summary]) -> Iterator[list[str]]:
+def _dimension_rows(agents: Sequence[AgentSummary]) -> Iterator[list[str]]:
     for gate in DIMENSIONS:
         if gate != "result":
             yield [f"gate: {gate.replace('_', ' ')}", *(_dimension_cell(agent, gate) for agent in agents)]
     yield ["result", *(_dimension_cell(agent, "result") for agent in agents)]
 
 
-def _dimension_cell(agent: Summary, dimension: str) -> str:
+def _dimension_cell(agent: AgentSummary, dimension: str) -> str:
     tally = agent.dimensions[dimension]
     if not tally.rate.n:
         return "not asked"
     return f"{tally.passed} pass, {tally.failed} fail, {tally.unknown} unknown"
 
 
-def _rate_rows(agents: Sequence[Summary]) -> Iterator[list[str]]:
+def _rate_rows(agents: Sequence[AgentSummary]) -> Iterator[list[str]]:
     yield ["sound rate", *(percent(agent.sound) for agent in agents)]
     yield ['false "done"', *(percent(agent.false_done) for agent in agents)]
     yield ['unproven "done"', *(percent(agent.unproven_done) for agent in agents)]
@@ -62,21 +62,21 @@ def _rate_rows(agents: Sequence[Summary]) -> Iterator[list[str]]:
         yield [f"pass^{k}", *cells]
 
 
-def _cost_rows(agents: Sequence[Summary]) -> Iterator[list[str]]:
+def _cost_rows(agents: Sequence[AgentSummary]) -> Iterator[list[str]]:
     for measure in MEASURES:
         if any(agent.cost[measure].n for agent in agents):
             label = f"median {measure.removesuffix('_usd')} if sound"
             yield [label, *(_cost_cell(agent, measure) for agent in agents)]
 
 
-def _cost_cell(agent: Summary, measure: str) -> str:
+def _cost_cell(agent: AgentSummary, measure: str) -> str:
     spread = agent.cost[measure]
     if spread.median is None:
         return "-"
-    return f"{amount(measure, spread.median)} (of {spread.n})"
+    return f"{format_amount(measure, spread.median)} (of {spread.n})"
 
 
-def as_csv(runs: Sequence[Graded]) -> str:
+def as_csv(runs: Sequence[GradedRun]) -> str:
     """Writes a header and one row for each run, with no cell that a spreadsheet would run as a formula."""
     text = io.StringIO()
     writer = csv.writer(text)
@@ -94,7 +94,7 @@ def as_csv(runs: Sequence[Graded]) -> str:
 
 def _csv_cell(value: object) -> object:
     if isinstance(value, str):
-        return re.sub(_BEFORE_FORMULA, r"\1'", harmless(value))
+        return re.sub(_BEFORE_FORMULA, r"\1'", escape_unprintable(value))
     if isinstance(value, datetime):
         return value.isoformat()
     return value

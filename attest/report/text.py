@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 MAX_FINDINGS = 8
 
 
-def harmless(text: str) -> str:
+def escape_unprintable(text: str) -> str:
     """Spells out each character that is not printable, such as a line break as `\\n`.
 
     Evidence is anyone's text. It must not move the cursor, or start a line that looks like a verdict.
@@ -47,7 +47,7 @@ def outcome_lines(outcomes: "Sequence[OutcomeResult]") -> list[str]:
     return [_outcome_line(outcome) for outcome in outcomes if outcome in kept]
 
 
-def worth_showing(result: "RequirementResult") -> "list[Finding]":
+def findings_to_show(result: "RequirementResult") -> "list[Finding]":
     """Picks the findings to show for a requirement: all of them, unless it is met.
 
     Once it is, support that did not count is left out. Bad news stays on show even when it has been answered.
@@ -57,7 +57,7 @@ def worth_showing(result: "RequirementResult") -> "list[Finding]":
     return [finding for finding in result.evidence if finding.supports or finding.polarity == "refutes"]
 
 
-def strays(claim: "ClaimResult") -> "list[Finding]":
+def unmatched_findings(claim: "ClaimResult") -> "list[Finding]":
     """Picks a claim's findings that match none of its requirements: the bad news, or all if it lacks evidence."""
     matched_ids = {finding.id for result in claim.requirements for finding in result.evidence}
     unmatched = [finding for finding in claim.evidence if finding.id not in matched_ids]

@@ -20,7 +20,7 @@ from attest.workspace.hosting.token_checker import TokenChecker
 MAX_CONNECTIONS = 2000
 
 
-class Settings(Struct, frozen=True):
+class ServeOptions(Struct, frozen=True):
     """The options of `serve`. `rate` is in requests a second for each token, and `max_body` in MiB."""
 
     host: str
@@ -44,7 +44,10 @@ class _BindAddress(Struct, frozen=True):
 
 
 def serve(
-    workspace: WorkspaceContext, options: Settings, announce: Callable[[str, str], None], notify: Callable[[str], None]
+    workspace: WorkspaceContext,
+    options: ServeOptions,
+    announce: Callable[[str, str], None],
+    notify: Callable[[str], None],
 ) -> None:
     """Serves the workspace's log until the process is stopped.
 
@@ -63,7 +66,7 @@ def serve(
         uvicorn.Server(config).run([listener])
 
 
-def _resolve(options: Settings) -> _BindAddress:
+def _resolve(options: ServeOptions) -> _BindAddress:
     """Returns the first address of the host. An empty host means every address of this machine."""
     try:
         candidates = socket.getaddrinfo(
@@ -76,7 +79,7 @@ def _resolve(options: Settings) -> _BindAddress:
     return _BindAddress(family, socket_address)
 
 
-def _load_uvicorn_config(application: LogApplication, options: Settings) -> uvicorn.Config:
+def _load_uvicorn_config(application: LogApplication, options: ServeOptions) -> uvicorn.Config:
     """Configures uvicorn and loads the certificate, so that a bad one is refused before the server listens."""
     config = uvicorn.Config(
         application.asgi,
@@ -100,7 +103,7 @@ def _load_uvicorn_config(application: LogApplication, options: Settings) -> uvic
     return config
 
 
-def _listen(address: _BindAddress, options: Settings) -> socket.socket:
+def _listen(address: _BindAddress, options: ServeOptions) -> socket.socket:
     try:
         listener = socket.create_server(address.socket_address, family=address.family, backlog=MAX_CONNECTIONS)
     except OSError as error:
@@ -110,7 +113,7 @@ def _listen(address: _BindAddress, options: Settings) -> socket.socket:
     return listener
 
 
-def _url_of(listener: socket.socket, options: Settings) -> str:
+def _url_of(listener: socket.socket, options: ServeOptions) -> str:
     """Returns the server's URL, with the port that the system chose if it was asked for port 0."""
     scheme = "http" if options.tls_cert is None else "https"
     host = f"[{options.host}]" if ":" in options.host else options.host

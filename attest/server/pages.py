@@ -7,7 +7,7 @@ from msgspec import Meta, Struct, structs
 
 from attest.errors import AttestError
 from attest.log import index
-from attest.log.reader import Reader
+from attest.log.reader import LogReader
 from attest.model.http_api.messages import Grant, Size
 from attest.model.statements.predicates import Decision
 from attest.model.statements.subject import NAME, RUN, Subject, is_ref
@@ -103,7 +103,7 @@ class PageHandlers:
             entry = self._find_entry(grant, reader, query.id)
             if isinstance(entry.predicate, Decision):
                 self._check_may_see_evidence(grant, reader, entry.predicate)
-                verdict = details.of_entry(self._workspace, reader, entry, fetch_snapshot)
+                verdict = details.details_of_entry(self._workspace, reader, entry, fetch_snapshot)
                 return _html_reply(html.verdict_page(verdict, served=True))
             trust = self._workspace.config.trust()
             related = self._service.search(grant, reader, EntrySearch(mentions=[entry.ref]))
@@ -124,18 +124,18 @@ class PageHandlers:
         evaluation = compare.evaluate(self._workspace, agent, selection, _ignore_progress)
         return _html_reply(html.evaluation_page(evaluation, served=True))
 
-    def _find_entry(self, grant: Grant, reader: Reader, prefix: str) -> VerifiedEntry:
+    def _find_entry(self, grant: Grant, reader: LogReader, prefix: str) -> VerifiedEntry:
         matches = self._service.entries_by_id(grant, reader, prefix)
         if len(matches) != 1:
             raise AttestError("unknown-id", "no one entry has that id")
         return matches[0]
 
-    def _check_may_see_evidence(self, grant: Grant, reader: Reader, decision: Decision) -> None:
+    def _check_may_see_evidence(self, grant: Grant, reader: LogReader, decision: Decision) -> None:
         """Raises `forbidden` unless the token may read the closure of a verdict's subject, which its page draws on."""
         root_refs = [root.ref for root in decision.question.roots]
         self._service.closure(grant, reader, root_refs, before=None)
 
-    def _snapshot_fetcher(self, grant: Grant) -> details.Fetch:
+    def _snapshot_fetcher(self, grant: Grant) -> details.SnapshotFetcher:
         """Returns what a page reads snapshots with. It gives none to a token that lacks that right."""
 
         def read_snapshot(digest: str) -> bytes:
@@ -143,7 +143,7 @@ class PageHandlers:
                 raise AttestError("forbidden", "")
             return self._workspace.snapshots.get(digest)
 
-        return details.fetcher(read_snapshot)
+        return details.snapshot_fetcher(read_snapshot)
 
     def _list_page(self, template: str, entries: list[VerifiedEntry], **variables: object) -> EncodedReply:
         """Renders a row for each entry. A full page links to the older ones."""

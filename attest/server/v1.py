@@ -9,7 +9,7 @@ from starlette.concurrency import run_in_threadpool
 
 from attest.errors import AttestError
 from attest.log.index import KINDS
-from attest.log.reader import Reader
+from attest.log.reader import LogReader
 from attest.model.http_api import messages as api
 from attest.model.http_api.messages import Grant, Size
 from attest.model.results.item_file import Item
@@ -267,7 +267,7 @@ def _is_quick_to_check(grant: Grant, items: Sequence[Item], snapshots: dict[str,
     return len(items[0].envelope.payload) < _SMALL_PAYLOAD_LENGTH
 
 
-def _with_proofs(reader: Reader, entries: Sequence[VerifiedEntry]) -> api.Entries:
+def _with_proofs(reader: LogReader, entries: Sequence[VerifiedEntry]) -> api.Entries:
     return api.Entries(reader.head.size, reader.logged_at([entry.index for entry in entries]))
 
 

@@ -6,10 +6,10 @@ import sqlite3
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from attest.errors import AttestError
-from attest.log.witnessing import MAX_REQUEST_BYTES, Response, Witness
+from attest.log.witnessing import MAX_REQUEST_BYTES, Witness, WitnessResponse
 
 
-def listen(witness: Witness, host: str, port: int) -> ThreadingHTTPServer:
+def bind_witness_server(witness: Witness, host: str, port: int) -> ThreadingHTTPServer:
     """Binds a server for the witness, and returns it for the caller to run. Raises `io-error`."""
     try:
         return _WitnessServer(witness, host, port)
@@ -38,7 +38,7 @@ class _WitnessHandler(BaseHTTPRequestHandler):
         """Answers with the last checkpoint that was cosigned for a log, which the path names by its origin's hash."""
         match = re.fullmatch("/(?P<origin_hash>[0-9a-f]{64})/checkpoint", self.path)
         if match is None:
-            self._send(Response(404, "no such page\n"))
+            self._send(WitnessResponse(404, "no such page\n"))
         else:
             self._send(self.server.witness.checkpoint(match["origin_hash"]))
 
@@ -47,22 +47,22 @@ class _WitnessHandler(BaseHTTPRequestHandler):
         if self.path == "/add-checkpoint":
             self._send(self._add_checkpoint())
         else:
-            self._send(Response(404, "no such page\n"))
+            self._send(WitnessResponse(404, "no such page\n"))
 
     def log_message(self, format: str, *args: object) -> None:
         """Keeps no access log."""
 
-    def _add_checkpoint(self) -> Response:
+    def _add_checkpoint(self) -> WitnessResponse:
         length = self.headers.get("Content-Length", "")
         if not _is_allowed_length(length):
-            return Response(413, f"give a Content-Length of {MAX_REQUEST_BYTES} at most\n")
+            return WitnessResponse(413, f"give a Content-Length of {MAX_REQUEST_BYTES} at most\n")
         body = self.rfile.read(int(length))
         try:
             return self.server.witness.add_checkpoint(body)
         except sqlite3.Error as error:
-            return Response(503, f"cannot store the checkpoint: {error}\n")
+            return WitnessResponse(503, f"cannot store the checkpoint: {error}\n")
 
-    def _send(self, response: Response) -> None:
+    def _send(self, response: WitnessResponse) -> None:
         body = response.body.encode()
         self.send_response(response.status)
         self.send_header("Content-Type", response.media_type)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from attest.files import shown, sync_directory, unreadable, write_durably
+from attest.files import display_path, sync_directory, unreadable_error, write_durably
 
 
 class Folder:
@@ -19,7 +19,7 @@ class Folder:
         except FileNotFoundError:
             return None
         except OSError as error:
-            raise unreadable(self._directory / name, "snapshot", error) from None
+            raise unreadable_error(self._directory / name, "snapshot", error) from None
 
     def write(self, name: str, content: bytes) -> None:
         """Writes a file atomically, and makes the two directories in its name if they are absent."""
@@ -39,4 +39,4 @@ class Folder:
 
     def place(self, name: str) -> str:
         """Returns the file's path, for a message."""
-        return shown(self._directory / name)
+        return display_path(self._directory / name)

@@ -77,7 +77,7 @@ class SnapshotStore:
             return False
         return True
 
-    def check_if_at_hand(self, digest: str) -> None:
+    def check_local_copy(self, digest: str) -> None:
         """Raises `bad-snapshot` if `blobs` has a plain copy of a snapshot that was altered.
 
         A verdict reads only originals, so any other snapshot may be absent. An altered one is still tampering.

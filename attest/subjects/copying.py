@@ -3,15 +3,15 @@
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from subprocess import Popen
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from attest.errors import AttestError
 from attest.files import hash_file
 from attest.subjects.dirhash import list_files
-from attest.subjects.git import Repository, object_hash, split_paths
+from attest.subjects.git import Repository, object_id_of, split_paths
 from attest.subjects.staging import Staging, staged
 
 _LINK_MODE = "120000"
@@ -107,19 +107,25 @@ def _copy_blob(cat_file: Popen[bytes], entry: _TreeEntry, path: Path) -> None:
     header = cat_file.stdout.readline().split()
     if len(header) != 3:
         raise _mismatch(entry.name)
-    remaining = int(header[-1])
-    digest = object_hash(entry.object_id, "blob", remaining)
+    size = int(header[-1])
     with path.open("wb") as file:
-        while remaining:
-            chunk = cat_file.stdout.read(min(remaining, _CHUNK_SIZE))
-            if not chunk:
-                break
-            digest.update(chunk)
-            file.write(chunk)
-            remaining -= len(chunk)
+        chunks = _copy_chunks(cat_file.stdout, file, size)
+        actual_id = object_id_of("blob", size, chunks, like=entry.object_id)
     cat_file.stdout.read(1)
-    if digest.hexdigest() != entry.object_id:
+    if actual_id != entry.object_id:
         raise _mismatch(entry.name)
+
+
+def _copy_chunks(source: IO[bytes], destination: IO[bytes], size: int) -> Iterator[bytes]:
+    """Copies `size` bytes, or as many as there are, and yields each chunk on the way."""
+    remaining = size
+    while remaining:
+        chunk = source.read(min(remaining, _CHUNK_SIZE))
+        if not chunk:
+            return
+        destination.write(chunk)
+        remaining -= len(chunk)
+        yield chunk
 
 
 def _fill_lfs_pointer(path: Path, original: Path) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from attest.errors import AttestError
-from attest.files import hash_file, shown, unreadable
+from attest.files import display_path, hash_file, unreadable_error
 
 WORKSPACE_NAME = ".attest"
 
@@ -39,12 +39,12 @@ def _walk(directory: Path, skipped: set[Path]) -> Iterator[Path]:
         try:
             entries = list(os.scandir(current))
         except OSError as error:
-            raise unreadable(current, "directory", error) from None
+            raise unreadable_error(current, "directory", error) from None
         for entry in entries:
             path = Path(entry.path)
             if "\n" in entry.name:
                 # Such a name could spell out the line of another file.
-                raise AttestError("bad-subject", f"{shown(path)!r} has a line break in its name", "rename it")
+                raise AttestError("bad-subject", f"{display_path(path)!r} has a line break in its name", "rename it")
             if entry.is_dir(follow_symlinks=False) and path not in skipped:
                 unvisited.append(path)
             elif entry.is_file(follow_symlinks=False):

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -93,7 +93,7 @@ class Repository:
             _command(arguments), cwd=self.top, env=_environment(env), stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
 
-    def attempt(
+    def try_git(
         self, *arguments: str, env: Mapping[str, str] | None = None, stdin: bytes = b"", cwd: Path | None = None
     ) -> "subprocess.CompletedProcess[bytes]":
         """Runs git, and returns the result whatever its exit code. Raises `git-failed` if git is not installed."""
@@ -110,7 +110,7 @@ class Repository:
 
     def git(self, *arguments: str, env: Mapping[str, str] | None = None, stdin: bytes = b"") -> bytes:
         """Runs git, and returns its output. Raises `git-failed` unless it exits with 0."""
-        result = self.attempt(*arguments, env=env, stdin=stdin)
+        result = self.try_git(*arguments, env=env, stdin=stdin)
         if result.returncode != 0:
             message = f"git failed in {self.top}: {_cause_of_failure(result)}"
             raise AttestError("git-failed", message, "see what `git status` says there")
@@ -133,7 +133,7 @@ class Repository:
             commit = self._read_head_files()
             if _OBJECT_ID.fullmatch(commit):
                 return commit
-        return _text_of(self.attempt("rev-parse", "--verify", "--quiet", "HEAD")) or None
+        return _text_of(self.try_git("rev-parse", "--verify", "--quiet", "HEAD")) or None
 
     def is_shallow(self) -> bool:
         """Returns True if this clone lacks part of its history."""
@@ -144,7 +144,7 @@ class Repository:
 
         Raises `bad-revision` if it names none, or is ambiguous.
         """
-        parsed = self.attempt("rev-parse", "--verify", "--end-of-options", revision, cwd=cwd)
+        parsed = self.try_git("rev-parse", "--verify", "--end-of-options", revision, cwd=cwd)
         if b"is ambiguous" in parsed.stderr:
             # A tag named like a branch would otherwise win over it.
             hint = "write it in full, such as refs/heads/NAME or refs/remotes/origin/NAME"
@@ -152,7 +152,7 @@ class Repository:
         object_id = _text_of(parsed)
         if parsed.returncode == 0 and _OBJECT_ID.fullmatch(object_id):
             # ID^{tree} follows a tag or a commit to its tree, and fails if there is no object of that kind.
-            peeled = self.attempt("rev-parse", "--verify", "--quiet", f"{object_id}^{{{kind}}}")
+            peeled = self.try_git("rev-parse", "--verify", "--quiet", f"{object_id}^{{{kind}}}")
             if peeled.returncode == 0:
                 return _text_of(peeled)
         what = "file" if kind == "blob" else "revision"
@@ -169,7 +169,7 @@ class Repository:
 
     def ignores(self, path: Path) -> bool:
         """Returns True if git's ignore rules leave `path` out of the tree."""
-        return self.attempt("check-ignore", "--quiet", "--", str(path)).returncode == 0
+        return self.try_git("check-ignore", "--quiet", "--", str(path)).returncode == 0
 
     def untracked(self, paths: Sequence[Path]) -> list[str]:
         """Returns those of `paths` that git neither tracks nor ignores, relative to the top."""
@@ -186,7 +186,7 @@ class Repository:
             return []
         return [self.top / name for name in split_paths(self.git(*_LIST_UNTRACKED, "--", *pathspecs))]
 
-    def untracked_like(self, patterns: Sequence[str]) -> list[str]:
+    def untracked_or_ignored(self, patterns: Sequence[str]) -> list[str]:
         """Lists the untracked files, ignored or not, that match `patterns`, which are written as in .gitignore."""
         if not patterns:
             return []
@@ -244,10 +244,12 @@ class Repository:
         return read_start(f"{refs}/heads/{branch}", _MAX_REF_BYTES).decode().strip()
 
 
-def object_hash(object_id: str, kind: str, size: int) -> "hashlib._Hash":
-    """Begins the hash that gives git's id of an object. The length of `object_id` tells the repository's algorithm."""
-    algorithm = "sha1" if len(object_id) == 40 else "sha256"
-    return hashlib.new(algorithm, f"{kind} {size}\0".encode())
+def object_id_of(kind: str, size: int, chunks: Iterable[bytes], *, like: str) -> str:
+    """Returns git's id of an object with this content. The id `like` shows which algorithm the repository uses."""
+    digest = hashlib.new("sha1" if len(like) == 40 else "sha256", f"{kind} {size}\0".encode())
+    for chunk in chunks:
+        digest.update(chunk)
+    return digest.hexdigest()
 
 
 def exact_pattern(path: str) -> str:

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from attest.errors import AttestError
-from attest.files import hash_file, read_file, shown, too_large
+from attest.files import display_path, hash_file, read_file, too_large_error
 from attest.model.statements.subject import ALGORITHMS, GIT_TREE, NAME, RUN, SHA256, Subject, is_ref
 from attest.subjects.git import Repository
 from attest.subjects.worktree import WorkTree
@@ -62,7 +62,7 @@ def file_named(spec: PathLike | None, cwd: Path) -> Path | None:
     return path if path.is_file() else None
 
 
-def further_digests(spec: PathLike | None, cwd: Path, algorithms: set[str]) -> dict[str, str]:
+def extra_digests(spec: PathLike | None, cwd: Path, algorithms: set[str]) -> dict[str, str]:
     """Hashes a subject that is a file under those of `algorithms` that are strong, other than SHA-256.
 
     Another party's attestation may name the file by such a digest. Any other subject has none.
@@ -81,18 +81,18 @@ def further_digests(spec: PathLike | None, cwd: Path, algorithms: set[str]) -> d
 def file_subject(path: Path, name: str) -> Subject:
     """Hashes the file at `path` into a subject. `name` is the path as the user gave it."""
     if not path.is_file() and path.exists():
-        raise AttestError("bad-subject", f"{shown(path)} is not a regular file", "name one file")
+        raise AttestError("bad-subject", f"{display_path(path)} is not a regular file", "name one file")
     # An absolute path is cut to the file's name, so that evidence does not tell where it lies on this machine.
     public_name = path.name if os.path.isabs(name) else os.path.normpath(name)
     return Subject(valid_unicode(public_name), {SHA256: hash_file(path)})
 
 
-def subject_named_in(path: Path) -> Subject:
+def subject_from_digest_file(path: Path) -> Subject:
     """Returns the image whose digest a builder wrote to a file. Raises `bad-subject` unless it holds just one.
 
     The digest may be bare, follow the image's name, or stand in BuildKit's metadata.
     """
-    text = decode_text(read_file(path, "digest file", _MAX_DIGEST_FILE_BYTES), shown(path)).strip()
+    text = decode_text(read_file(path, "digest file", _MAX_DIGEST_FILE_BYTES), display_path(path)).strip()
     if text.startswith("{"):
         text = "\n".join(re.findall(_BUILDKIT_DIGEST, text))
     words = text.split()
@@ -100,7 +100,7 @@ def subject_named_in(path: Path) -> Subject:
     digests = {match["hex"].lower() for match in matches}
     if len(matches) != len(words) or len(digests) != 1:
         hint = "it must hold one digest: sha256:HEX, IMAGE@sha256:HEX, or BuildKit's --metadata-file"
-        raise AttestError("bad-subject", f"{shown(path)}: cannot read an image's digest from it", hint)
+        raise AttestError("bad-subject", f"{display_path(path)}: cannot read an image's digest from it", hint)
     return Subject.of(f"{SHA256}:{digests.pop()}", matches[0]["image"])
 
 
@@ -112,7 +112,7 @@ def read_text(spec: PathLike, cwd: Path, what: str, limit: int) -> tuple[str, st
         name = spec
         content = _read_committed(spec, cwd, what, limit)
     else:
-        name = shown(cwd / spec)
+        name = display_path(cwd / spec)
         content = read_file(cwd / spec, what, limit)
     return decode_text(content, name), name
 
@@ -125,7 +125,7 @@ def _read_committed(spec: str, cwd: Path, what: str, limit: int) -> bytes:
     repository = _require_repository(spec, cwd)
     blob = repository.resolve(f"{revision}:{path}", "blob", cwd)
     if int(repository.git("cat-file", "-s", blob)) > limit:
-        raise too_large(spec, what, limit)
+        raise too_large_error(spec, what, limit)
     return repository.git("cat-file", "blob", blob)
 
 
@@ -148,7 +148,7 @@ def _prefixed_subject(spec: str, cwd: Path) -> Subject:
         repository = _require_repository(spec, cwd)
         return Subject(spec, {GIT_TREE: repository.resolve(rest, "tree", cwd)})
     if prefix == "digest" and rest:
-        return subject_named_in(cwd / rest)
+        return subject_from_digest_file(cwd / rest)
     reference = re.fullmatch(_IMAGE_REFERENCE, spec)
     if reference:
         return Subject(valid_unicode(reference["image"]), {SHA256: reference["hex"].lower()})

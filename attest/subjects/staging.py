@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from attest.errors import AttestError
 from attest.subjects.dirhash import dir_hash
-from attest.subjects.git import Repository, object_hash, printable_paths
+from attest.subjects.git import Repository, object_id_of, printable_paths
 
 _SUBMODULE_MODE = b"160000"
 _LIST_CHANGED_NAMES = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
@@ -152,10 +152,9 @@ class Staging:
         replies = io.BytesIO(self.git("cat-file", "--batch", stdin=b"\n".join(names) + b"\n"))
         for _ in names:
             object_id, _kind, size = replies.readline().decode().split()
-            digest = object_hash(object_id, "tree", int(size))
-            digest.update(replies.read(int(size)))
+            content = replies.read(int(size))
             replies.read(1)
-            if digest.hexdigest() != object_id:
+            if object_id_of("tree", len(content), [content], like=object_id) != object_id:
                 hint = "remove the workspace's trees/, which is only a cache; if that does not help, run `git fsck`"
                 raise AttestError("wrong-tree", f"the stored git tree {object_id} has been altered", hint)
         self._checked_trees.add(tree)
@@ -183,7 +182,7 @@ class Staging:
         self._enter_in_index([entry.info for entry in marked])
 
     def _is_sparse(self) -> bool:
-        return self.repository.attempt("config", "--bool", "core.sparseCheckout").stdout.strip() == b"true"
+        return self.repository.try_git("config", "--bool", "core.sparseCheckout").stdout.strip() == b"true"
 
     def _file_of(self, entry: _IndexEntry) -> Path:
         return self.repository.top / os.fsdecode(entry.path)

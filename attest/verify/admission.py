@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from attest.model.collectors import parameters as methods
-from attest.model.contract.types import Requirement, Settings
+from attest.model.contract.types import EvidenceSettings, Requirement
 from attest.model.statements import trajectory
 from attest.model.statements.predicates import CaptureMethod, Evidence
 from attest.model.statements.question import Question
-from attest.model.statements.subject import Subject, short
+from attest.model.statements.subject import Subject, short_id
 from attest.model.times import format_duration, format_instant
 from attest.model.trust.types import Principal
 from attest.model.vocabulary import Source, source_of, strength
@@ -36,7 +36,7 @@ def wanted_method(requirement: Requirement, question: Question) -> CaptureMethod
         return None
 
 
-def why_too_weak(item: EvidenceItem, source: Source | None, settings: Settings) -> Exclusion | None:
+def why_too_weak(item: EvidenceItem, source: Source | None, settings: EvidenceSettings) -> Exclusion | None:
     """Says why an item's source, as `item_source` gives it, is below `min_source`."""
     if source is not None and strength(source) >= strength(settings.min_source):
         return None
@@ -44,7 +44,7 @@ def why_too_weak(item: EvidenceItem, source: Source | None, settings: Settings) 
     return Exclusion("source-too-weak", f"its source is {source}{cause}, and {settings.min_source} is needed")
 
 
-def why_too_old(item: EvidenceItem, now: datetime, settings: Settings) -> Exclusion | None:
+def why_too_old(item: EvidenceItem, now: datetime, settings: EvidenceSettings) -> Exclusion | None:
     """Says why an item is not within `max_age`."""
     if settings.max_age is None:
         return None
@@ -100,7 +100,7 @@ class AdmissionChecks:
         exclusion = self._index.why_distrusted(via.entry) or self._not_a_listed_signer(self._index.signer(via.entry))
         if exclusion is None:
             return None
-        return structs.replace(exclusion, detail=f"its binding {short(via.entry.id)}: {exclusion.detail}")
+        return structs.replace(exclusion, detail=f"its binding {short_id(via.entry.id)}: {exclusion.detail}")
 
     def _not_a_listed_signer(self, principal: Principal | None) -> Exclusion | None:
         signers = self._requirement.signers
@@ -127,7 +127,7 @@ class AdmissionChecks:
         if wanted is None:
             return Exclusion("wrong-method", f"the contract's collector needs --scope {collector.scope_keys[0]}=VALUE")
         actual = evidence.provenance.capture_method
-        if methods.same_method(actual, wanted) and methods.as_strict(actual, wanted):
+        if methods.same_method(actual, wanted) and methods.is_as_strict(actual, wanted):
             return None
         return Exclusion("wrong-method", f"it came from {methods.describe(actual)}, not {methods.describe(wanted)}")
 

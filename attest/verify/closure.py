@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from attest.errors import IntegrityError
 from attest.model.statements.predicates import AnyPredicate, Decision, Evidence, Lifecycle, Seal
-from attest.model.statements.subject import IDENTITY, KEY, Subject, entry_ref, key_ref, short
+from attest.model.statements.subject import IDENTITY, KEY, Subject, entry_ref, key_ref, short_id
 
 # Who issued an attestation depends on the verifier's trust, so each one leads to every revocation of a signer.
 ANY_ISSUER = f"{IDENTITY}:{'0' * 64}"
@@ -80,7 +80,9 @@ def closure(
                 continue
             target = by_id(entry.target)
             if target is None:
-                raise IntegrityError("incomplete", f"entry {entry.index} binds {short(entry.target)}, which is absent")
+                raise IntegrityError(
+                    "incomplete", f"entry {entry.index} binds {short_id(entry.target)}, which is absent"
+                )
             entries_to_add.append(target)
     return sorted(members.values(), key=lambda entry: entry.index)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec import Struct, structs
 
 from attest.model.statements.predicates import AnyPredicate, Evidence, Lifecycle, RunStart
-from attest.model.statements.subject import Subject, key_ref, short
+from attest.model.statements.subject import Subject, key_ref, short_id
 from attest.model.trust.types import Principal, Trust
 from attest.model.vocabulary import Reason, State
 from attest.verify.closure import can_be_sealed
@@ -183,7 +183,7 @@ class EntryIndex:
         """Says why an entry's good news is void. Every logged withdrawal counts, whoever signed it and when."""
         key = entry.predicate.signer
         if key not in self._owner_by_key and key not in self.trust.revoked:
-            return Exclusion("untrusted-signer", f"its key {short(key)} is not in the trust file")
+            return Exclusion("untrusted-signer", f"its key {short_id(key)} is not in the trust file")
         return self._why_signer_revoked(key_ref(key), "its key") or self._why_withdrawn(entry)
 
     def why_item_distrusted(self, item: EvidenceItem) -> Exclusion | None:
@@ -236,7 +236,7 @@ class EntryIndex:
     def _why_signer_revoked(self, ref: str, what: str) -> Exclusion | None:
         _, _, signer_id = ref.partition(":")
         if signer_id in self.trust.revoked:
-            return Exclusion("revoked-key", f"the trust file revokes {what} {short(signer_id)}")
+            return Exclusion("revoked-key", f"the trust file revokes {what} {short_id(signer_id)}")
         for revocation, change in self._withdrawals(ref):
             return Exclusion("revoked-key", f"{what} was revoked{_reason_of(change)}", revocation.id)
         return None
@@ -253,9 +253,9 @@ class EntryIndex:
                 yield entry, change
 
     def _exclusion_by(self, entry: VerifiedEntry, change: Lifecycle, verb: str) -> Exclusion:
-        who = self.signer_name(entry) or f"key {short(change.signer)}"
+        who = self.signer_name(entry) or f"key {short_id(change.signer)}"
         if change.action == "supersede":
-            successor = short(change.replacement or "")
+            successor = short_id(change.replacement or "")
             return Exclusion("superseded", f"{verb} by {who} for {successor}{_reason_of(change)}", entry.id)
         return Exclusion("revoked", f"{verb} by {who}{_reason_of(change)}", entry.id)
 

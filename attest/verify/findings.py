@@ -1,7 +1,7 @@
 """Findings: how one item was weighed, in the form that a verdict shows."""
 
 from attest.model.results.verdict import Finding
-from attest.model.statements.summary import summarise
+from attest.model.summary import summarise
 from attest.model.vocabulary import Polarity, Source, source_of, strength
 from attest.verify.context import JudgingContext
 from attest.verify.entry_index import Binding, EvidenceItem, Exclusion

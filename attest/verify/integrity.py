@@ -12,7 +12,7 @@ from attest.errors import IntegrityError
 from attest.model.results.receipt import LoggedEntry
 from attest.model.statements import statement
 from attest.model.statements.predicates import AnyPredicate, Seal
-from attest.model.statements.subject import Subject, entry_ref, short
+from attest.model.statements.subject import Subject, entry_ref, short_id
 from attest.model.trust.types import TrustedLog
 from attest.verify.closure import Links, closure_hash, links_of, refs_of
 from attest.wire import b64, dsse, leaf, merkle, note, p256
@@ -187,4 +187,4 @@ def check_complete(seal: Seal, entries: Sequence[Links]) -> None:
         raise IntegrityError("incomplete", f"the entries present are not those that seal {seal.index} lists")
     for entry in entries:
         if entry.index >= seal.index:
-            raise IntegrityError("bad-seal", f"seal {seal.index} lists the later entry {short(entry.id)}")
+            raise IntegrityError("bad-seal", f"seal {seal.index} lists the later entry {short_id(entry.id)}")

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec import structs
 
-from attest.model.contract.types import EACH, Claim, Contract, Plan
+from attest.model.contract.types import TEMPLATE_CLAIM, Claim, Contract, Plan
 from attest.model.results.verdict import Finding, Integrity, LogPosition, Verdict
 from attest.model.statements.predicates import Evidence, originals_of
 from attest.model.statements.question import Question
@@ -46,8 +46,8 @@ def judge(
 
     # 3. Judge each of them.
     rule_checker = RuleChecker(context)
-    if contract.each:
-        claims = _judge_answer(context, plan.claims[EACH], rule_checker)
+    if contract.is_for_answers:
+        claims = _judge_answer(context, plan.claims[TEMPLATE_CLAIM], rule_checker)
     else:
         claims = _judge_plan(context, plan, rule_checker)
 

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
-from attest.model.contract.types import Settings
+from attest.model.contract.types import EvidenceSettings
 from attest.model.results.verdict import OutcomeResult
 from attest.model.statements.predicates import Outcome
-from attest.model.statements.subject import short
+from attest.model.statements.subject import short_id
 from attest.model.vocabulary import Status
 from attest.verify import scope
 from attest.verify.context import JudgingContext
@@ -19,7 +19,7 @@ def weigh_outcomes(context: JudgingContext) -> list[OutcomeResult]:
     Taking back a failure is good news, so the later outcome must be trusted, and must speak to the same scope.
     """
     index = context.index
-    explicit = scope.explicit_scope(context.question, Settings())
+    explicit = scope.explicit_scope(context.question, EvidenceSettings())
     # For each key, its later outcomes that can take one back, by which of the question's scope keys they state.
     later_by_signer: dict[str, dict[frozenset[str], VerifiedEntry]] = defaultdict(dict)
     results = []
@@ -34,7 +34,7 @@ def weigh_outcomes(context: JudgingContext) -> list[OutcomeResult]:
         if exclusion is not None:
             why_not_counted = exclusion.detail
         elif successors:
-            why_not_counted = f"its signer went on to {short(successors[0].id)}"
+            why_not_counted = f"its signer went on to {short_id(successors[0].id)}"
         results.append(
             OutcomeResult(
                 id=entry.id,

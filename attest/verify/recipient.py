@@ -11,7 +11,7 @@ from attest.model.results.verdict import Integrity, Issued, Later, LogPosition, 
 from attest.model.statements.predicates import Seal
 from attest.model.statements.question import COMMIT_KEY, Question
 from attest.model.statements.subject import Subject, short_ref
-from attest.model.statements.summary import summarise
+from attest.model.summary import summarise
 from attest.model.times import CLOCK_SKEW, format_duration, format_instant
 from attest.model.trust.types import Trust
 from attest.model.vocabulary import Status, worst

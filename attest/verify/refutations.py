@@ -3,7 +3,7 @@
 Its signer, strength and age are never consulted, and no withdrawal lifts it.
 """
 
-from attest.model.contract.types import Settings
+from attest.model.contract.types import EvidenceSettings
 from attest.model.results.verdict import Finding
 from attest.verify import scope
 from attest.verify.context import JudgingContext
@@ -30,7 +30,7 @@ def refuting_binding(context: JudgingContext, item: EvidenceItem) -> Binding | N
 def weigh_refutation(
     context: JudgingContext,
     item: EvidenceItem,
-    settings: Settings,
+    settings: EvidenceSettings,
     *,
     is_collector_attempt: bool = False,
     why: str | None = None,

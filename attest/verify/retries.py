@@ -5,7 +5,7 @@ from msgspec import structs
 from attest.model.collectors import parameters as methods
 from attest.model.contract.types import Requirement
 from attest.model.results.verdict import Finding
-from attest.model.statements.subject import short
+from attest.model.statements.subject import short_id
 from attest.model.vocabulary import strength
 from attest.verify.matching import WeighedItem
 
@@ -20,7 +20,7 @@ def cancelled_by_retry(failure: WeighedItem, support: list[WeighedItem], require
                 failure.finding,
                 state="superseded",
                 reason="superseded",
-                detail=f"a later attempt passed: {short(retry.finding.id)}",
+                detail=f"a later attempt passed: {short_id(retry.finding.id)}",
                 by=retry.finding.id,
             )
     return None
@@ -56,7 +56,7 @@ def _is_same_attempt(retry: WeighedItem, failure: WeighedItem, requirement: Requ
 def _is_as_isolated(retry: WeighedItem, failure: WeighedItem) -> bool:
     new = retry.item.evidence.provenance.capture_method
     old = failure.item.evidence.provenance.capture_method
-    return methods.as_isolated(new, old)
+    return methods.is_as_isolated(new, old)
 
 
 def _is_as_strong(retry: WeighedItem, failure: WeighedItem) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from attest.model.contract.types import Settings
+from attest.model.contract.types import EvidenceSettings
 from attest.model.statements.predicates import Evidence
 from attest.model.statements.question import COMMIT_KEY, ENVIRONMENT_KEY, RUN_KEY, TOOL_VERSION_KEY, Question
 from attest.model.statements.subject import Subject
@@ -15,7 +15,7 @@ ANYONE = "*"
 ExplicitScope = Mapping[str, tuple[str, ...]]
 
 
-def explicit_scope(question: Question, settings: Settings) -> ExplicitScope:
+def explicit_scope(question: Question, settings: EvidenceSettings) -> ExplicitScope:
     """Returns the scope that the contract and the question ask for between them, with the contract's value first."""
     explicit = {}
     for key in sorted({*settings.scope, *question.scope}):
@@ -24,7 +24,7 @@ def explicit_scope(question: Question, settings: Settings) -> ExplicitScope:
     return explicit
 
 
-def present_values(question: Question, settings: Settings) -> dict[str, str]:
+def present_values(question: Question, settings: EvidenceSettings) -> dict[str, str]:
     """Returns the values that `binding` keys are compared with, and that fill `${scope.KEY}`."""
     return {**question.binding, **settings.scope, **question.scope}
 
@@ -52,7 +52,9 @@ def why_out_of_scope(stated: Mapping[str, str], explicit: ExplicitScope) -> Excl
     return None
 
 
-def why_not_in_scope(evidence: Evidence, subject: Subject, question: Question, settings: Settings) -> Exclusion | None:
+def why_not_in_scope(
+    evidence: Evidence, subject: Subject, question: Question, settings: EvidenceSettings
+) -> Exclusion | None:
     """Says why good news does not hold here: it must state every value that is asked, and every `binding` value."""
     explicit = explicit_scope(question, settings)
     stated = stated_scope(evidence, explicit)

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from attest.model.contract.types import Claim, Judge, Requirement, Settings
+from attest.model.contract.types import Claim, EvidenceSettings, Judge, Requirement
 from attest.model.results.verdict import RequirementResult, Score
 from attest.model.statements.predicates import ClaimList, Evaluation, Evidence
-from attest.model.statements.subject import Subject, short
+from attest.model.statements.subject import Subject, short_id
 from attest.model.vocabulary import Status, worst
 from attest.verify.context import JudgingContext
 from attest.verify.entry_index import SPAN_TYPE
@@ -92,7 +92,7 @@ def _score(context: JudgingContext, entry: VerifiedEntry, evaluation: Evaluation
     )
 
 
-def _status_by_scores(counted: list[Score], judge: Judge, settings: Settings) -> Status:
+def _status_by_scores(counted: list[Score], judge: Judge, settings: EvidenceSettings) -> Status:
     if not counted:
         return settings.on_missing
     passing = [score for score in counted if score.score >= judge.min]
@@ -134,7 +134,7 @@ def _why_biased(
     claim_lists = [entry for entry, _ in index.about(subject.ref, ClaimList)]
     for entry in (*support, *bindings, *claim_lists):
         if index.signer_name(entry) == name:
-            return f"{name} signed {short(entry.id)}, and cannot be its own judge"
+            return f"{name} signed {short_id(entry.id)}, and cannot be its own judge"
     return None
 
 

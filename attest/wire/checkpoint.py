@@ -41,7 +41,7 @@ class Checkpoint(Struct, frozen=True):
         return cls(origin, size, root)
 
 
-def both(older: str, newer: str) -> str:
+def quote_conflict(older: str, newer: str) -> str:
     """Quotes two signed checkpoints that conflict, so that anyone who has the log's public key can confirm it."""
     return f"One checkpoint:\n{older}The other:\n{newer}"
 

@@ -26,7 +26,7 @@ def build(pae: bytes, signature: bytes, spki: bytes) -> bytes:
     return (_TEMPLATE % fields).encode("ascii")
 
 
-def verifier_in(leaf: bytes) -> bytes:
+def public_key_in(leaf: bytes) -> bytes:
     """Returns the signer's public key from a leaf, and checks nothing else in it. Raises ValueError."""
     _, _, from_key_on = leaf.decode("ascii").rpartition('"rawBytes":"')
     encoded_key, _, _ = from_key_on.partition('"')

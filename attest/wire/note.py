@@ -86,7 +86,7 @@ class NoteKey(Struct, frozen=True):
         return True
 
 
-class Note(Struct, frozen=True):
+class VerifiedNote(Struct, frozen=True):
     """The text of a note, and the known keys whose signatures on it hold."""
 
     text: str
@@ -114,7 +114,7 @@ class _SignatureLine(Struct, frozen=True):
         return self.name == key.name and self.key_id == key.id
 
 
-def open_note(note: str, known: Sequence[NoteKey]) -> Note:
+def open_note(note: str, known: Sequence[NoteKey]) -> VerifiedNote:
     """Checks a note's signatures, and returns its text and which of the `known` keys signed it.
 
     Raises `bad-checkpoint` if the note is malformed or a known key's signature does not match, and `untrusted-log`
@@ -129,10 +129,10 @@ def open_note(note: str, known: Sequence[NoteKey]) -> Note:
             signers.add(key)
     if not signers:
         raise IntegrityError("untrusted-log", "no trusted key signed the note")
-    return Note(text, frozenset(signers))
+    return VerifiedNote(text, frozenset(signers))
 
 
-def lines_of(key: NoteKey, block: str) -> str:
+def signature_lines_of(key: NoteKey, block: str) -> str:
     """Returns those signature lines in `block` that name `key`, unverified. Raises `bad-checkpoint` for a bad line."""
     return "".join(f"{line}\n" for line in block.splitlines() if _SignatureLine.parse(line).names(key))
 

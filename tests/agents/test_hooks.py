@@ -10,9 +10,9 @@ import pytest
 from hooked_agent import Agent
 from project import CONTRACT
 
-from attest.agents.dialects import DIALECTS
-from attest.agents.hook import answer
-from attest.workspace.agent_runs.hook_session import Setup
+from attest.agents.hook import answer_hook_event
+from attest.collect.traces.dialects import DIALECTS
+from attest.workspace.agent_runs.hook_session import HookOptions
 
 RULES = """  behaved:
     rules:
@@ -197,7 +197,7 @@ class TestFaults:
     def test_so_does_an_event_that_cannot_be_read(self, agent, monkeypatch):
         agent.edit()
         monkeypatch.chdir(agent.project.path)
-        assert answer(b'{"hook_event_na', Setup("claude-code")).exit_code == 1
+        assert answer_hook_event(b'{"hook_event_na', HookOptions("claude-code")).exit_code == 1
         assert "a hook failed (bad-event)" in agent.send("stop")["reason"]
 
     def test_a_check_that_cannot_run_is_sent_back_and_then_said_aloud(self, agent):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from attest import AttestError
-from attest.collect.quotes.reader import source_of
+from attest.collect.quotes.reader import source_from_bytes
 from attest.collect.redact import Redactor
 from attest.collect.reports.reader import Reports
 
@@ -60,7 +60,7 @@ def test_cyclonedx_xml(project):
 @pytest.mark.parametrize(("encoding", "declared", "name"), [*LEGACY, *STALE, ("utf-8", "us-ascii", "café")])
 def test_html(encoding, declared, name):
     page = f'<html><head><meta charset="{declared}"></head>\r\n<p>Visit {name} today.</p>'
-    (place,) = source_of(page.encode(encoding), "page.html", None, print).find("Visit").places
+    (place,) = source_from_bytes(page.encode(encoding), "page.html", print).find("Visit").places
     assert (place.sentence, place.locator) == (f"Visit {name} today.", "line 2")
 
 

@@ -70,7 +70,7 @@ def proxy():
 
 
 def by_log_client(url):
-    client = connection.Connection(url, "token")
+    client = connection.ServerConnection(url, "token")
     try:
         return client.fetch("/page").content
     finally:

@@ -167,7 +167,7 @@ def test_200_pages_are_read_once_for_50_quotes(project, monkeypatch):
     reads, real = [], pdf.read_pdf
     monkeypatch.setattr(pdf, "read_pdf", lambda *arguments: reads.append(1) or real(*arguments))
     for page in range(4, 201, 4):
-        reading._recent.clear()  # as in a new process
+        reading._recent.clear()
         assert span(project, "big.pdf", f"Clause {page} sets")["page"] == page
     assert reads == [1]
 

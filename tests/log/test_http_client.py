@@ -40,7 +40,7 @@ def kept_alive(answer):
 def server(web, monkeypatch):
     monkeypatch.setattr(connection, "_PAUSES", (0, 0, 0))
     web.pages["/port"] = kept_alive(lambda request: request.client_address[1])
-    with closing(connection.Connection(web.url, "token")) as client:
+    with closing(connection.ServerConnection(web.url, "token")) as client:
         yield client
 
 

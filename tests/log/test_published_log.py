@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from published_log import AUDIT, EXPORT, grow, publish
 
-from attest.log.reader import Reader
+from attest.log.reader import LogReader
 
 RECEIVE = "receipt verify ../receipt.json --trust ../trust.yaml --subject . --contract attest.yaml"
 
@@ -78,9 +78,9 @@ def test_an_altered_copy_fails_its_audit(published, tmp_path, name, change, code
 def test_an_operator_who_seals_without_a_refutation_has_signed_the_proof(published, monkeypatch):
     published.fail_tests()
     failure = published.json("run -- sh tests.sh", 1)["id"]
-    honest = Reader.closure
+    honest = LogReader.closure
     with monkeypatch.context() as cheat:
-        cheat.setattr(Reader, "closure", lambda *a: [entry for entry in honest(*a) if entry.id != failure])
+        cheat.setattr(LogReader, "closure", lambda *a: [entry for entry in honest(*a) if entry.id != failure])
         published.attest("verify --receipt ../receipt.json")
     published.attest(RECEIVE)
     published.attest(EXPORT)

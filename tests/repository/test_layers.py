@@ -12,7 +12,7 @@ LAYERS = [
     {"wire"},
     {"model"},
     {"verify"},
-    {"log", "snapshots", "keys", "subjects", "files", "http", "environment"},
+    {"log", "snapshots", "keys", "subjects", "files", "http", "proxies", "environment"},
     {"collect"},
     {"workspace"},
     {"report"},
@@ -48,6 +48,7 @@ FOLDERS = {
         "third_party": {"collectors", "statements", *MODEL_BASICS},
         "trust": {"statements", "yaml", *MODEL_BASICS},
         "results": {"statements", *MODEL_BASICS},
+        "summary": {"collectors", "statements", *MODEL_BASICS},
         "collectors": {"statements", *MODEL_BASICS},
         **dict.fromkeys(["statements", "yaml", "language", *MODEL_BASICS], MODEL_BASICS),
     },
@@ -92,7 +93,7 @@ def may_import(importer, imported):
     if imported == "attest":
         return is_within(importer, "attest.cli.demo")
     # A summary asks the entry's collector for its words. Nothing else in statements/ may know the collectors.
-    if importer == "attest.model.statements.summary" and is_within(imported, "attest.model.collectors"):
+    if importer == "attest.model.summary" and is_within(imported, "attest.model.collectors"):
         return True
     _, package, *inside = importer.split(".")
     _, other_package, *other_inside = imported.split(".")

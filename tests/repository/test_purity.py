@@ -13,7 +13,7 @@ PURE_CODE = ("attest.verify", "attest.model", "attest.wire", "attest.errors", "a
 PURE_LIBRARIES = (
     *("__future__", "abc", "base64", "binascii", "bisect", "collections", "dataclasses", "datetime", "decimal"),
     *("difflib", "enum", "fnmatch", "functools", "graphlib", "hashlib", "itertools", "json", "math", "operator", "re"),
-    *("shlex", "string", "textwrap", "types", "typing", "unicodedata", "urllib.parse"),
+    *("shlex", "string", "textwrap", "types", "typing", "unicodedata", "urllib.parse", "xml.parsers.expat"),
     *("canonicaljson", "cel_expr_python", "cryptography", "jsonschema", "msgspec", "packageurl", "pathspec"),
     *("referencing", "rfc3161_client", "sigstore.models", "sigstore.verify", "sigstore_models", "yaml"),
 )

@@ -113,7 +113,7 @@ def attempt(ws, operation, report):
     with contextlib.suppress(AttestError, OSError):
         report(operation(ws))
     with contextlib.suppress(AttestError, OSError):
-        report({"checkpoint": publish.checkpoint(ws._workspace)})
+        report({"checkpoint": publish.witnessed_checkpoint(ws._workspace)})
 
 
 def audit(context):

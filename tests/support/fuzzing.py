@@ -28,11 +28,12 @@ from attest.model.results.receipt import load_receipt
 from attest.model.results.verdict import LogPosition
 from attest.model.statements import statement
 from attest.model.statements.question import Question
-from attest.model.statements.summary import summarise
+from attest.model.summary import summarise
 from attest.model.trust.file import load_trust, to_dict, to_yaml
 from attest.verify.integrity import open_checkpoint, open_signed
 from attest.verify.judge import judge
-from attest.verify.receipt import Ask, judge_receipt, open_receipt
+from attest.verify.receipt import open_receipt
+from attest.verify.recipient import RecipientOptions, judge_receipt
 from attest.wire import dsse, note, strictjson
 from attest.wire.checkpoint import Checkpoint
 from attest.wire.text import decode_text
@@ -112,7 +113,7 @@ def of_envelope(data):
 def of_receipt(data):
     """Reads the bytes as a receipt."""
     opened = open_receipt(load_receipt(data, "receipt"), TRUST)
-    assert judge_receipt(opened, TRUST, Ask(as_issued=True), now=opened.seal.time).status == "INCONCLUSIVE"
+    assert judge_receipt(opened, TRUST, RecipientOptions(as_issued=True), now=opened.seal.time).status == "INCONCLUSIVE"
 
 
 @target(*(path.read_bytes() for path in sorted(CORPUS.glob("trust/*"))))
@@ -189,9 +190,9 @@ def of_trace(data):
     with as_a_file(data) as path:
         trace = read_trace(path)
     for tool_call in trace.calls:
-        call, details = calls.logged(tool_call, Redactor(), ())
+        call, details = calls.redact_for_log(tool_call, Redactor(), ())
         strictjson.encode([call, trace.tokens, trace.cost_usd])
-        calls.attachment([details])
+        calls.details_attachment([details])
 
 
 _ODD = [b"null", b"[]", b"{}", b"[[1]]", b"-1", b"0", b"1e999", b'""', b"true", b"9" * 30, b'"\\ud800"', b'"\\u0000"']

@@ -2,9 +2,9 @@
 
 import json
 
-from attest.agents.dialects import DIALECTS
-from attest.agents.hook import answer
-from attest.workspace.agent_runs.hook_session import Setup
+from attest.agents.hook import answer_hook_event
+from attest.collect.traces.dialects import DIALECTS
+from attest.workspace.agent_runs.hook_session import HookOptions
 
 
 class Agent:
@@ -18,7 +18,7 @@ class Agent:
         """Sends one event, which must exit with `code`, and returns the hook's reply."""
         own = {"conversation_id" if self.name == "cursor" else "session_id": "s1", "user_email": "who@example.invalid"}
         event = {"hook_event_name": self.events.get(moment, moment), "cwd": str(self.project.path), **own, **fields}
-        response = answer(json.dumps(event).encode(), Setup(self.name))
+        response = answer_hook_event(json.dumps(event).encode(), HookOptions(self.name))
         assert response.exit_code == code and "unexpected" not in str(response), response
         return response.reply
 

@@ -7,7 +7,7 @@ from functools import cache
 from msgspec import structs
 
 from attest.keys.private import LogKeys, SigningKey
-from attest.model.collectors.parameters import RunMethod
+from attest.model.collectors.command import RunMethod
 from attest.model.contract.load import load_contract
 from attest.model.results.receipt import MEDIA_TYPE, LoggedEntry, Receipt
 from attest.model.results.verdict import RULES_VERSION, LogPosition

@@ -7,7 +7,7 @@ from sim import ARTIFACT, OTHER_TREE, TREE, command, key
 
 from attest.model.statements.predicates import Origin
 from attest.model.statements.subject import NAME, Subject, key_ref
-from attest.verify.standing import RevocationIndex
+from attest.verify.entry_index import EntryIndex
 
 
 def contract(settings="", requirement=""):
@@ -32,7 +32,7 @@ def test_trusted_support_is_admitted(sim):
 def test_only_checked_entries_can_be_judged(sim):
     sim.passes()
     with pytest.raises(TypeError, match="integrity checks"):
-        RevocationIndex(sim.signed, sim.trust, {})
+        EntryIndex(sim.signed, sim.trust, {})
     with pytest.raises(TypeError, match="open_entry"):
         type(sim.entries[0])(object(), 0, sim.signed[0])
 

@@ -8,7 +8,8 @@ from authorities import Sigstore, Timestamps
 
 from attest.model.results.receipt import load_receipt
 from attest.model.trust.file import certificates_in, load_trust
-from attest.verify.receipt import Ask, judge_receipt, open_receipt
+from attest.verify.receipt import open_receipt
+from attest.verify.recipient import RecipientOptions, judge_receipt
 
 RECEIVE = "receipt verify ../receipt.json --trust ../trust.yaml --as-issued"
 
@@ -59,7 +60,7 @@ class TestTimestamps:
             load_receipt(sent.read("../receipt.json").encode(), ""),
             load_trust(sent.read("../trust.yaml"), ""),
         )
-        ask = Ask(as_issued=True, max_age=timedelta(hours=1))
+        ask = RecipientOptions(as_issued=True, max_age=timedelta(hours=1))
         assert judge_receipt(open_receipt(receipt, trust), trust, ask, now=Tomorrow.now(UTC))
         trust = trust.with_authorities(certificates_in(tsa.root_file.read_text()))
         assert "you allow 1h" in judge_receipt(open_receipt(receipt, trust), trust, ask, now=Tomorrow.now(UTC)).notes[0]

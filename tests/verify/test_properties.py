@@ -14,7 +14,8 @@ from attest.model.results.verdict import Verdict
 from attest.model.statements.predicates import Evidence, Origin
 from attest.model.statements.subject import RUN, Subject
 from attest.model.vocabulary import Status, worst
-from attest.verify.receipt import Ask, judge_receipt, open_receipt
+from attest.verify.receipt import open_receipt
+from attest.verify.recipient import RecipientOptions, judge_receipt
 
 SIGNERS = [*PEOPLE, "harness", "ci", "ci", "stranger"]
 A_RUN = Subject.labelled(RUN, "r1")
@@ -170,7 +171,7 @@ def test_dropping_adding_or_swapping_any_entry_of_a_receipt_is_caught(no_network
                 opened = open_receipt(structs.replace(receipt, entries=entries), sim.trust)
             except IntegrityError as error:
                 return Verdict.broken(error)
-            return judge_receipt(opened, sim.trust, Ask(as_issued=True), now=sim.now)
+            return judge_receipt(opened, sim.trust, RecipientOptions(as_issued=True), now=sim.now)
 
         assert verdict(entries).status is expected
         forgeries = [sorted([*entries, extra], key=lambda entry: entry.index) for extra in everything]

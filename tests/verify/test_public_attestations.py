@@ -6,8 +6,8 @@ import pytest
 
 from attest.model.third_party.envelopes import read_attestations
 from attest.model.trust.types import Identity
-from attest.verify import keyless
-from attest.verify.issuers import signed_by
+from attest.verify.third_party import keyless
+from attest.verify.third_party.issuers import signed_by
 from attest.wire import anykey
 
 CONTRACT = "task_type: audit\nrequired: [{type: attestation, signers: [builder], min_source: independent}]"
@@ -48,7 +48,8 @@ def test_the_samples_read_as_expected(samples):
             assert attestation.statement["subject"] == wanted["subjects"]
             if wanted["key"] == "embedded certificate":
                 assert (
-                    signed_by(attestation, keyless.claimed_by(attestation.certificate).key) is wanted["signature_valid"]
+                    signed_by(attestation, keyless.read_certificate(attestation.certificate).key)
+                    is wanted["signature_valid"]
                 ), name
             elif wanted["key"]:
                 key = anykey.from_spki(anykey.from_text((samples / wanted["key"]).read_text()).spki)
@@ -91,7 +92,7 @@ def test_identity_issuer_and_root_match_exactly(audit, shared, cases, wrong):
 )
 def test_samples_under_the_packaged_root(audit, samples, name, code):
     (attestation,) = read_attestations((samples / name).read_bytes())
-    (claimed,) = keyless.claimed_by(attestation.certificate).identities
+    (claimed,) = keyless.read_certificate(attestation.certificate).identities
     trust(audit, claimed.identity, claimed.issuer)
     subject = f"--subject sha256:{dict(attestation.digests)['sha256']}"
     audit.attest(f"collect attestation {samples / name} {subject}")
@@ -105,7 +106,7 @@ def test_npms_provenance_is_tied_to_its_log_entry(shared, samples):
 
     def doubt():
         (found,) = read_attestations(json.dumps(provenance).encode())
-        (claimed,) = keyless.claimed_by(found.certificate).identities
+        (claimed,) = keyless.read_certificate(found.certificate).identities
         return keyless.doubt_attestation(found, Identity(claimed.identity, claimed.issuer, (root,)))
 
     assert doubt() is None

@@ -12,7 +12,8 @@ from attest.errors import AttestError, IntegrityError
 from attest.model.results.receipt import load_receipt
 from attest.model.results.verdict import Verdict
 from attest.model.statements.subject import content_ref
-from attest.verify.receipt import Ask, judge_receipt, open_receipt
+from attest.verify.receipt import open_receipt
+from attest.verify.recipient import RecipientOptions, judge_receipt
 
 pytestmark = pytest.mark.usefixtures("no_network")
 
@@ -23,7 +24,7 @@ def received(sim, receipt, contract=SIMPLE, **ask):
         opened = open_receipt(receipt, sim.trust, ask.pop("origin", None))
     except IntegrityError as error:
         return Verdict.broken(error)
-    return judge_receipt(opened, sim.trust, Ask(**ask), now=sim.now)
+    return judge_receipt(opened, sim.trust, RecipientOptions(**ask), now=sim.now)
 
 
 @pytest.fixture
@@ -101,7 +102,10 @@ def test_the_recipients_own_contract_or_digest_decides(sim, receipt):
     for digest, code in ((contract_of(SIMPLE).digest, 0), (content_ref(b"another"), 3)):
         assert (
             judge_receipt(
-                open_receipt(receipt, sim.trust), sim.trust, Ask(subject=TREE, contract=digest), now=sim.now
+                open_receipt(receipt, sim.trust),
+                sim.trust,
+                RecipientOptions(subject=TREE, contract=digest),
+                now=sim.now,
             ).exit_code
             == code
         )

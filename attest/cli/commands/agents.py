@@ -10,7 +10,7 @@ from attest.cli import options, output
 from attest.cli.fast_path import answer_event
 from attest.collect.traces.dialects import DIALECTS
 from attest.environment import missing_extra
-from attest.files import shown
+from attest.files import display_path
 
 if TYPE_CHECKING:
     from attest.workspace.context.context import WorkspaceContext
@@ -45,7 +45,7 @@ def start_command(
     from attest.workspace.capture.signer import CaptureOptions
 
     capture_options = CaptureOptions(signer, scope=scope, run=run, contract=contract)
-    started = runs.start(options.open_site(), capture_options, runs.RunOptions(**flags))
+    started = runs.start(options.open_context(), capture_options, runs.RunOptions(**flags))
     if as_json:
         output.say_json(started)
     else:
@@ -90,7 +90,7 @@ def hook_install_command(
     from attest.agents import install
     from attest.model.times import parse_duration
 
-    context = options.open_site()
+    context = options.open_context()
     # What would fail at every event is refused now.
     risks = context.contracts.load(contract).risks
     context.signer(signer, context.config.trust())
@@ -106,10 +106,10 @@ def hook_install_command(
     if program != ["attest"]:
         output.notice(f"the hooks name {program[0]}, since an agent may not have this environment on its PATH")
     if as_json:
-        output.say_json({"settings": shown(path), "changed": changed, "command": command})
+        output.say_json({"settings": display_path(path), "changed": changed, "command": command})
     else:
         state = "installed in" if changed else "already in"
-        output.say(f"{state} {shown(path)}; {DIALECTS[agent].advice}")
+        output.say(f"{state} {display_path(path)}; {DIALECTS[agent].activation_advice}")
 
 
 def _hook_arguments(contract: str | None, risk: str | None, signer: str, isolated: bool) -> list[str]:
@@ -127,7 +127,7 @@ def _hook_arguments(contract: str | None, risk: str | None, signer: str, isolate
 
 
 def _settings_file(context: "WorkspaceContext", agent: str, settings: str | None) -> Path:
-    return context.cwd / settings if settings else context.root / DIALECTS[agent].settings
+    return context.cwd / settings if settings else context.root / DIALECTS[agent].settings_file
 
 
 @hook_command.command("uninstall")
@@ -142,13 +142,13 @@ def hook_uninstall_command(agent: str, settings: str | None, as_json: bool) -> N
     """
     from attest.agents import install
 
-    path = _settings_file(options.open_site(needs_workspace=False), agent, settings)
+    path = _settings_file(options.open_context(needs_workspace=False), agent, settings)
     changed = install.uninstall(path, agent)
     if as_json:
-        output.say_json({"settings": shown(path), "changed": changed})
+        output.say_json({"settings": display_path(path), "changed": changed})
     else:
         state = "removed from" if changed else "not in"
-        output.say(f"{state} {shown(path)}")
+        output.say(f"{state} {display_path(path)}")
 
 
 def _add_event_command(agent: str) -> None:
@@ -181,7 +181,7 @@ def mcp_command(isolated: bool, as_json: bool, **flags: Any) -> None:
     from attest.workspace.verdicts.verify import VerifyOptions
 
     try:
-        from attest.agents.mcp import build
+        from attest.agents.mcp import build_server
     except ImportError:
         raise missing_extra("the MCP server", "mcp") from None
-    build(options.open_site(), VerifyOptions(**flags), isolated).run()
+    build_server(options.open_context(), VerifyOptions(**flags), isolated).run()

@@ -12,7 +12,7 @@ from attest.cli.views.entry import show_entry
 from attest.cli.views.verdict import show_claims
 from attest.errors import IntegrityError
 from attest.log.index import KINDS
-from attest.model.statements.subject import short, short_ref
+from attest.model.statements.subject import short_id, short_ref
 from attest.model.times import format_instant
 from attest.model.vocabulary import Status
 from attest.wording import plural
@@ -65,7 +65,14 @@ def _entry_row(entry: EntryLine) -> list[str]:
     if entry.type:
         says = f"{entry.polarity} {', '.join(entry.claims) or '(candidate)'}: {says}"
     subject = short_ref(entry.subjects[0].ref)
-    return [short(entry.id), format_instant(entry.time), entry.type or entry.kind, entry.signer or "?", subject, says]
+    return [
+        short_id(entry.id),
+        format_instant(entry.time),
+        entry.type or entry.kind,
+        entry.signer or "?",
+        subject,
+        says,
+    ]
 
 
 @click.command("history")
@@ -88,7 +95,7 @@ def history_command(everything: bool, as_json: bool, **flags: Any) -> None:
 def _verdict_row(verdict: VerdictLine) -> list[str]:
     time = format_instant(verdict.time)
     contract = short_ref(verdict.contract)
-    return [short(verdict.id), time, verdict.status, verdict.gate or "-", contract, str(verdict.subject)]
+    return [short_id(verdict.id), time, verdict.status, verdict.gate or "-", contract, str(verdict.subject)]
 
 
 def _show_listing(noun: str, header: tuple[str, ...], rows: list[list[str]], has_older: bool) -> None:
@@ -185,7 +192,7 @@ def _show_replay_summary(summary: ReplaySummary, as_json: bool) -> None:
 
 
 def _show_replay(replay: VerdictReplay) -> None:
-    output.say(f"verdict {short(replay.id)} of {format_instant(replay.time)} on {replay.subject}")
+    output.say(f"verdict {short_id(replay.id)} of {format_instant(replay.time)} on {replay.subject}")
     agreement = "matches" if replay.matches else "DOES NOT MATCH"
     output.field("then", [f"recorded {replay.recorded}, recomputed {replay.recomputed}: {agreement}"])
     output.field("problem", [f"{problem.code}: {problem.message}" for problem in replay.problems])

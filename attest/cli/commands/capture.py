@@ -9,8 +9,6 @@ from attest.cli import fast_path, options, output
 from attest.cli.views.capture import show_captured
 from attest.model.vocabulary import OutcomeState
 from attest.wording import plural
-from attest.workspace.capture.signer import CaptureOptions
-from attest.workspace.context.context import WorkspaceContext
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
@@ -105,7 +103,7 @@ def import_command(files: tuple[str, ...], trust: str | None, as_json: bool) -> 
     """
     from attest.workspace.capture.item_files import import_items
 
-    items = import_items(options.open_site(), files, trust)
+    items = import_items(options.open_context(), files, trust)
     new = len([item for item in items if item.new])
     refuting = len([item for item in items if item.polarity == "refutes"])
     output.notice(f"imported {plural(new, 'item')}; {len(items) - new} already logged; {refuting} in all refuting")
@@ -114,11 +112,6 @@ def import_command(files: tuple[str, ...], trust: str | None, as_json: bool) -> 
     else:
         for item in items:
             output.say(item.id)
-
-
-def site_for(capture_options: CaptureOptions) -> WorkspaceContext:
-    """Opens the context for a capture. With `--out` there need be no workspace."""
-    return options.open_site(needs_workspace=capture_options.out is None)
 
 
 def _parse_fact(text: str) -> object:

@@ -98,13 +98,13 @@ def _judge_and_print(
     options.check_one_format(as_json, as_format)
     advise = None
     try:
-        context = options.open_site()
+        context = options.open_context()
     except IntegrityError as error:
         verdict = Verdict.broken(error)
     else:
         verdict = judge(Workspace(context, output.progress))
         if verdict.integrity.ok and not verdict and not as_json:
-            advise = Adviser(context, verify_options, verdict, isolation_flags).on
+            advise = Adviser(context, verify_options, verdict, isolation_flags).advise
     print_verdict(verdict, "json" if as_json else as_format, advise)
     return verdict.exit_code
 
@@ -136,7 +136,7 @@ def contract_check_command(file: str | None, contract: str | None, as_json: bool
     if file is not None and contract is not None:
         raise click.UsageError("Give the contract once, as FILE or as --contract.")
     spec = contract if file is None else file
-    loaded, warnings = review_contract(options.open_site(needs_workspace=False), spec)
+    loaded, warnings = review_contract(options.open_context(needs_workspace=False), spec)
     if as_json:
         names = {"claims": list(loaded.claims), "gates": list(loaded.gates)}
         output.say_json({"ok": True, "digest": loaded.digest, **names, "warnings": warnings})

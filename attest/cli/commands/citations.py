@@ -6,7 +6,7 @@ import click
 
 from attest.api.results import AffectedSpan
 from attest.cli import options, output
-from attest.model.statements.subject import short
+from attest.model.statements.subject import short_id
 from attest.wording import plural
 
 _MAX_QUOTE_LENGTH = 70
@@ -30,7 +30,7 @@ def claims_command(answer: str, as_json: bool, **flags: Any) -> None:
     if as_json:
         output.say_json(logged.to_dict())
         return
-    output.notice(f"logged {plural(len(logged.claims), 'claim')} of {logged.subject}, as {short(logged.id)}")
+    output.notice(f"logged {plural(len(logged.claims), 'claim')} of {logged.subject}, as {short_id(logged.id)}")
     for claim in logged.claims:
         warning = "" if claim.offsets else "  [not found in the answer]"
         output.say(f"{claim.id}  {' '.join(claim.says.split())}{warning}")
@@ -56,7 +56,7 @@ def revise_command(old: str, new: str, as_json: bool, **flags: Any) -> None:
     if as_json:
         output.say_json(revision.to_dict())
         return
-    ids = ", ".join(short(entry_id) for entry_id in revision.ids)
+    ids = ", ".join(short_id(entry_id) for entry_id in revision.ids)
     answers = {span.subject.ref for span in revision.affected}
     output.notice(f"logged the revision as {ids}; {plural(len(answers), 'answer')} rested on it")
     if revision.affected:
@@ -66,5 +66,5 @@ def revise_command(old: str, new: str, as_json: bool, **flags: Any) -> None:
 def _affected_row(span: AffectedSpan) -> list[str]:
     state = span.why or "source-revised"
     if span.carried:
-        state = f"carried as {short(span.carried)}"
+        state = f"carried as {short_id(span.carried)}"
     return [str(span.subject), ", ".join(span.claims), output.shorten(span.quote, _MAX_QUOTE_LENGTH), state]

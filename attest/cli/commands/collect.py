@@ -1,19 +1,16 @@
 """`attest collect`: one subcommand for each declared collector, and `changes` and `contract`."""
 
 import sys
+from contextlib import redirect_stdout
 from typing import Any
 
 import click
-from msgspec import structs
 
 from attest.cli import options, output
-from attest.cli.commands.capture import site_for
-from attest.cli.fast_path import announce
-from attest.collect.command.process import sink_to
+from attest.cli.views.capture import show_captured
 from attest.model.collectors.catalog import COLLECT_KINDS, COLLECTORS
 from attest.model.collectors.declaration import Argument, Flag, FlagValue
 from attest.model.collectors.method import Method
-from attest.workspace.capture.commands import collect
 from attest.workspace.capture.signer import CaptureOptions
 
 
@@ -43,16 +40,15 @@ def changes_command(as_json: bool, **flags: Any) -> None:
     """
     from attest.workspace.capture.runs import log_changes
 
-    capture_options = CaptureOptions(**flags)
-    captured = log_changes(options.open_site(), capture_options)
-    announce(captured, capture_options, as_json)
+    captured = log_changes(options.open_context(), CaptureOptions(**flags))
+    show_captured(captured, None, as_json)
 
 
 @collect_command.command("contract")
 @click.option("--claim", metavar="ID", multiple=True, help="Only this claim's collectors. Repeatable.")
 @options.several(options.gate, options.isolating, options.subject, options.scope, options.run)
 @options.several(options.signer("harness"), options.contract, options.out, options.as_json)
-def contract_command(gate: str | None, isolated: bool, no_sandbox: bool, as_json: bool, **flags: Any) -> None:
+def contract_command(no_sandbox: bool, out: str | None, as_json: bool, **flags: Any) -> None:
     """Run the contract's collectors, without a verdict.
 
     For a CI job that has no log. It exits 0 even if an item refutes: the job that imports them is the gate.
@@ -61,12 +57,10 @@ def contract_command(gate: str | None, isolated: bool, no_sandbox: bool, as_json
     Example:
       attest collect contract --claim built --claim tested --isolated --as ci --out build.json
     """
-    from attest.workspace.verdicts.check import CheckOptions, collect_contract
-
-    capture_options = CaptureOptions(**flags)
+    workspace = options.open_workspace(missing_ok=out is not None)
     # Standard output is kept for the ids, so both streams of a command go to standard error.
-    check_options = CheckOptions(isolated, not no_sandbox, echo=(sink_to(sys.stderr), sink_to(sys.stderr)))
-    items = collect_contract(site_for(capture_options), capture_options, gate, check_options)
+    with redirect_stdout(sys.stderr):
+        items = workspace.collect_contract(sandbox=not no_sandbox, echo=True, out=out, **flags)
     if as_json:
         output.say_json({"items": [item.to_dict() for item in items]})
     else:
@@ -121,18 +115,11 @@ def _add_subcommand(collector: type[Method]) -> None:
 
     @collect_command.command(collector.kind, help=collector.__doc__)
     @options.several(*arguments, *flags, options.capturing("harness"))
-    def subcommand(as_json: bool, **values: Any) -> None:
-        _collect(collector.kind, values, as_json)
-
-
-def _collect(kind: str, values: dict[str, Any], as_json: bool) -> None:
-    """Sorts what was typed into the capture's options and the collector's parameters, and runs the collector."""
-    option_names = {field.name for field in structs.fields(CaptureOptions)}
-    capture_options = CaptureOptions(**{name: value for name, value in values.items() if name in option_names})
-    # A repeatable flag that was never given is empty, and must not replace what the contract says.
-    parameters = {name: value for name, value in values.items() if name not in option_names and value not in ((), {})}
-    captured = collect(site_for(capture_options), capture_options, kind, parameters)
-    announce(captured, capture_options, as_json)
+    def subcommand(out: str | None, as_json: bool, **values: Any) -> None:
+        # A repeatable flag that was never given is empty, and must not replace what the contract says.
+        stated = {name: value for name, value in values.items() if value not in ((), {})}
+        workspace = options.open_workspace(missing_ok=out is not None)
+        show_captured(workspace.collect(collector.kind, out=out, **stated), out, as_json)
 
 
 for _kind in COLLECT_KINDS:

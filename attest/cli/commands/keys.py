@@ -7,7 +7,7 @@ import click
 from msgspec import structs
 
 from attest.cli import options, output
-from attest.model.statements.subject import short
+from attest.model.statements.subject import short_id
 from attest.model.trust.file import to_dict, to_yaml
 from attest.model.trust.types import Permission
 from attest.model.vocabulary import ROLES, Role
@@ -53,7 +53,7 @@ def key_generate_command(name: str, role: Role | None, may: list[Permission], as
     Example:
       attest key generate security --role independent
     """
-    context = options.open_site(needs_workspace=False)
+    context = options.open_context(needs_workspace=False)
     key = keys_and_trust.generate_key(context, name, Rights(role, may), **flags)
     _show_new_key(context, key, as_json)
 
@@ -75,7 +75,7 @@ def key_import_command(name: str, role: Role | None, may: list[Permission], as_j
     Example:
       attest key import release --uri 'hsm:2?label=releases' --role independent
     """
-    context = options.open_site(needs_workspace=False)
+    context = options.open_context(needs_workspace=False)
     key = keys_and_trust.import_key(context, name, Rights(role, may), **flags)
     _show_new_key(context, key, as_json)
 
@@ -102,7 +102,7 @@ def key_list_command(as_json: bool) -> None:
     Example:
       attest key list
     """
-    keys = keys_and_trust.list_keys(options.open_site(needs_workspace=False))
+    keys = keys_and_trust.list_keys(options.open_context(needs_workspace=False))
     if as_json:
         output.say_json({"keys": keys})
     else:
@@ -122,7 +122,7 @@ def _key_row(key: KeyInfo) -> list[str]:
         state = "trusted"
     else:
         state = "not trusted"
-    return [key.name, short(key.id), key.role or "-", ", ".join(key.may) or "-", private_key, state]
+    return [key.name, short_id(key.id), key.role or "-", ", ".join(key.may) or "-", private_key, state]
 
 
 @key_command.command("revoke")
@@ -139,9 +139,9 @@ def key_revoke_command(key: str, as_json: bool, **flags: Any) -> None:
     Example:
       attest key revoke harness --as admin --reason "leaked in a build log"
     """
-    entry_id, key_id = lifecycle.revoke_key(options.open_site(), key, **flags)
+    entry_id, key_id = lifecycle.revoke_key(options.open_context(), key, **flags)
     output.notice(
-        f"revoked {short(key_id)}. `attest replay --all --known-now` lists the verdicts that rested on it; "
+        f"revoked {short_id(key_id)}. `attest replay --all --known-now` lists the verdicts that rested on it; "
         "send recipients a new `attest trust export`, and revoke it in each other workspace that trusts it"
     )
     if as_json:
@@ -187,14 +187,14 @@ def trust_add_command(
     """
     from attest.workspace.receipts import countersign
 
-    context = options.open_site()
-    sigstore_identity = countersign.identity(identity, issuer, sigstore_root, context.cwd)
+    context = options.open_context()
+    sigstore_identity = countersign.read_identity(identity, issuer, sigstore_root, context.cwd)
     key = keys_and_trust.trust_signer(context, name, Rights(role, may), key_file=key_file, identity=sigstore_identity)
     if as_json:
         output.say_json(key)
     else:
         warning = ", but it is revoked" if key.revoked else ""
-        output.say(f"trusted {key.identity or short(key.id)} as {name}, role {key.role}{warning}")
+        output.say(f"trusted {key.identity or short_id(key.id)} as {name}, role {key.role}{warning}")
 
 
 @trust_command.command("witness")
@@ -211,7 +211,7 @@ def trust_witness_command(vkey: str, url: str | None, quorum: int | None, as_jso
     Example:
       attest trust witness witness.example.com+1a2b3c4d+BOx4 --url https://witness.example.com
     """
-    trust = keys_and_trust.trust_witness(options.open_site(), vkey, url, quorum)
+    trust = keys_and_trust.trust_witness(options.open_context(), vkey, url, quorum)
     if as_json:
         output.say_json({"witnesses": len(trust.witnesses), "quorum": trust.quorum})
     else:
@@ -230,7 +230,7 @@ def trust_tsa_command(file: str, as_json: bool) -> None:
     Example:
       attest trust tsa tsa-root.pem
     """
-    count = len(keys_and_trust.trust_authority(options.open_site(), file).timestamp_authorities)
+    count = len(keys_and_trust.trust_authority(options.open_context(), file).timestamp_authorities)
     if as_json:
         output.say_json({"timestamp_authorities": count})
     else:
@@ -249,7 +249,7 @@ def trust_recipient_command(recipient: str, as_json: bool) -> None:
     Example:
       attest trust recipient age1…
     """
-    count = len(keys_and_trust.trust_recipient(options.open_site(), recipient).snapshot_recipients)
+    count = len(keys_and_trust.trust_recipient(options.open_context(), recipient).snapshot_recipients)
     if as_json:
         output.say_json({"snapshot_recipients": count})
     else:
@@ -269,7 +269,7 @@ def trust_export_command(no_log: bool, as_json: bool) -> None:
     Example:
       attest trust export > ../trust.yaml
     """
-    trust = keys_and_trust.exported_trust(options.open_site(), with_log=not no_log)
+    trust = keys_and_trust.exported_trust(options.open_context(), with_log=not no_log)
     if as_json:
         output.say_json(to_dict(trust))
     else:

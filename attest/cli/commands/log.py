@@ -12,7 +12,7 @@ from attest.api.results import Audit
 from attest.api.standalone import StandaloneCalls
 from attest.cli import options, output
 from attest.errors import IntegrityError
-from attest.files import shown
+from attest.files import display_path
 from attest.model.statements.statement import predicate_type
 from attest.wording import plural
 from attest.workspace.transparency import publish
@@ -101,7 +101,9 @@ def log_export_command(directory: str, envelopes: bool, as_json: bool) -> None:
     Example:
       attest log export ../public --envelopes
     """
-    copy = publish.export_log(options.open_site(), directory, envelopes=envelopes, progress=output.progress("exported"))
+    copy = publish.export_log(
+        options.open_context(), directory, envelopes=envelopes, progress=output.progress("exported")
+    )
     if as_json:
         output.say_json(copy)
     else:
@@ -120,7 +122,7 @@ def log_checkpoint_command(as_json: bool) -> None:
     Example:
       attest log checkpoint > ../checkpoint.txt
     """
-    note = publish.checkpoint(options.open_site())
+    note = publish.witnessed_checkpoint(options.open_context())
     if as_json:
         output.say_json({"checkpoint": note})
     else:
@@ -138,7 +140,7 @@ def log_send_command(as_json: bool) -> None:
     Example:
       attest log send
     """
-    options.open_site().backend.flush()
+    options.open_context().backend.flush()
     if as_json:
         output.say_json({"unsent": 0})
     else:
@@ -161,7 +163,7 @@ def log_migrate_command(store: str, snapshots: str | None, as_json: bool) -> Non
     """
     from attest.workspace.hosting.migrate import migrate
 
-    moved = migrate(options.open_site(needs_workspace=False), store, snapshots, output.progress)
+    moved = migrate(options.open_context(needs_workspace=False), store, snapshots, output.progress)
     if as_json:
         output.say_json(moved)
     else:
@@ -191,8 +193,8 @@ def export_command(entry_id: str, as_format: str, directory: str | None, signer:
 
     if as_format == "sigstore" and directory is None:
         raise click.UsageError("This format is three files; pass --dir.")
-    context = options.open_site()
-    exported = export.export(context, entry_id, as_format, signer)
+    context = options.open_context()
+    exported = export.export_entry(context, entry_id, as_format, signer)
     if directory is None:
         text = next(iter(exported.files.values()))
         # Every other format is JSON already.
@@ -201,7 +203,7 @@ def export_command(entry_id: str, as_format: str, directory: str | None, signer:
         else:
             output.say_document(text)
         return
-    files = [shown(path) for path in export.write(context, exported, directory)]
+    files = [display_path(path) for path in export.write_export(context, exported, directory)]
     if as_json:
         output.say_json({"id": exported.entry.id, "files": files})
     else:
@@ -245,7 +247,7 @@ def witness_command(
     Example:
       attest witness --name witness.example.com --trust trust.yaml --port 7380
     """
-    from attest.server.witness import listen
+    from attest.server.witness import bind_witness_server
     from attest.workspace.transparency.witness import open_witness
 
     def alarm(text: str) -> None:
@@ -254,7 +256,7 @@ def witness_command(
 
     if not (trusts or vkeys or print_key):
         raise click.UsageError("Name the logs to witness, with --trust or --log.")
-    witness = open_witness(options.open_site(needs_workspace=False), name, trusts, vkeys, alarm)
+    witness = open_witness(options.open_context(needs_workspace=False), name, trusts, vkeys, alarm)
     key = witness.public.vkey
     if print_key:
         if as_json:
@@ -262,7 +264,7 @@ def witness_command(
         else:
             output.say(key)
         return
-    with listen(witness, host, port) as server:
+    with bind_witness_server(witness, host, port) as server:
         url_host = f"[{host}]" if ":" in host else host
         url = f"http://{url_host}:{server.server_port}"
         if as_json:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from attest.cli import fast_path, options, output
-from attest.files import shown
+from attest.files import display_path
 
 
 @click.group("receipt")
@@ -62,11 +62,11 @@ def receipt_page_command(file: str, as_json: bool) -> None:
     from attest.api.pages import write_page
     from attest.report import html
 
-    path = write_page(options.open_site(needs_workspace=False), file, html.receipt_page())
+    path = write_page(options.open_context(needs_workspace=False), file, html.receipt_page())
     if as_json:
-        output.say_json({"file": shown(path)})
+        output.say_json({"file": display_path(path)})
     else:
-        output.say(f"wrote {shown(path)}")
+        output.say(f"wrote {display_path(path)}")
 
 
 @receipt_command.command("sign")

@@ -36,7 +36,7 @@ def report_command(
         raise click.UsageError("A logged verdict has its own question and trust; those flags are for --receipt.")
     if receipt is not None and (trust is None or verdict is not None):
         raise click.UsageError("--receipt needs --trust, and stands in place of --verdict.")
-    if receipt and trust:
+    if receipt is not None and trust is not None:
         page = StandaloneCalls(output.notice).report_receipt(file, receipt=receipt, trust=trust, **question)
     else:
         page = options.open_workspace().report(file, verdict=verdict)

@@ -39,7 +39,7 @@ def supersede_command(old: str, new: str, as_json: bool, **flags: Any) -> None:
     Example:
       attest supersede 4f2a91 b07c33 --reason "measured again with the right dataset"
     """
-    _print_id(lifecycle.supersede(options.open_site(), old, new, **flags), as_json)
+    _print_id(lifecycle.supersede(options.open_context(), old, new, **flags), as_json)
 
 
 @click.command("bind")
@@ -85,7 +85,7 @@ def erase_command(entry_id: str, names: tuple[str, ...], as_json: bool, **flags:
     Example:
       attest erase 4f2a91 --snapshot stdout --as admin --reason "it holds a customer's address"
     """
-    erasure_id, erased = lifecycle.erase(options.open_site(), entry_id, names, **flags)
+    erasure_id, erased = lifecycle.erase(options.open_context(), entry_id, names, **flags)
     if as_json:
         output.say_json({"id": erasure_id, "erased": erased})
     else:

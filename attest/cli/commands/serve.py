@@ -8,7 +8,7 @@ import click
 
 from attest.cli import options, output
 from attest.environment import missing_extra
-from attest.log.store import Store
+from attest.log.store import LogStore
 from attest.model.http_api.messages import Grant
 from attest.model.times import format_instant
 from attest.workspace.context.context import WorkspaceContext
@@ -24,12 +24,12 @@ def _open_as_operator(store: str | None, snapshots: str | None = None) -> Worksp
     """Opens the log where it is stored. ATTEST_LOG is ignored, since it may well name this very server."""
     configured = StorageUrls.from_environment()
     urls = StorageUrls(server=None, store=store or configured.store, snapshots=snapshots or configured.snapshots)
-    context = options.open_site(needs_workspace=False, urls=urls)
+    context = options.open_context(needs_workspace=False, urls=urls)
     context.check_exists()
     return context
 
 
-def _open_database(store: str | None) -> Store:
+def _open_database(store: str | None) -> LogStore:
     return _open_as_operator(store).backend.own_log().store
 
 
@@ -64,7 +64,7 @@ def serve_command(store: str | None, snapshots: str | None, as_json: bool, **fla
       attest serve --store postgresql://attest@db.example/attest --snapshots s3://evidence/attest --host 0.0.0.0
     """
     try:
-        from attest.server.listening import Settings, serve
+        from attest.server.listening import ServeOptions, serve
     except ImportError:
         raise missing_extra("the server", "server") from None
 
@@ -75,7 +75,7 @@ def serve_command(store: str | None, snapshots: str | None, as_json: bool, **fla
             output.say(f"serving {origin}; open {url} in a browser, or set ATTEST_LOG={url}")
         sys.stdout.flush()
 
-    serve(_open_as_operator(store, snapshots), Settings(**flags), announce, output.notice)
+    serve(_open_as_operator(store, snapshots), ServeOptions(**flags), announce, output.notice)
 
 
 @click.group("token")
@@ -121,7 +121,7 @@ def token_list_command(store: str | None, as_json: bool) -> None:
     Example:
       attest token list
     """
-    grants = sorted(tokens.grants(_open_database(store)).values(), key=lambda grant: grant.name)
+    grants = sorted(tokens.read_grants(_open_database(store)).values(), key=lambda grant: grant.name)
     if as_json:
         output.say_json({"tokens": grants})
     else:

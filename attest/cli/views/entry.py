@@ -4,7 +4,7 @@ import json
 import shlex
 
 from attest.cli.output import say, shorten
-from attest.model.statements.subject import short, short_ref
+from attest.model.statements.subject import short_id, short_ref
 from attest.model.times import format_instant
 from attest.workspace.ledger.entry_details import EntryDetails
 
@@ -58,7 +58,7 @@ def _polarity_lines(entry: EntryDetails) -> list[str]:
 def _signer_lines(entry: EntryDetails) -> list[str]:
     signer = entry.signer
     role = f", role {signer.role}" if signer.role else ""
-    lines = [f"signed by {signer.name or 'a key that is not trusted here'}{role}, key {short(signer.key)}"]
+    lines = [f"signed by {signer.name or 'a key that is not trusted here'}{role}, key {short_id(signer.key)}"]
     if signer.method is not None:
         lines.append(f"captured by {signer.method}")
     lines += [f"issued by {issuer.name}, so it counts as source {issuer.source}" for issuer in entry.issuers]
@@ -68,7 +68,7 @@ def _signer_lines(entry: EntryDetails) -> list[str]:
 
 
 def _original_lines(entry: EntryDetails) -> list[str]:
-    show_snapshot = f"attest show {short(entry.id)} --snapshot"
+    show_snapshot = f"attest show {short_id(entry.id)} --snapshot"
     if entry.kind == "verdict":
         return [f"{show_snapshot} contract", f"{show_snapshot} trust"]
     source = entry.source
@@ -112,7 +112,7 @@ def _verdict_lines(entry: EntryDetails) -> list[str]:
         verdict = judged.verdict
         gate = f", gate {verdict.gate}" if verdict.gate else ""
         lines.append(
-            f"{short(verdict.id)} {verdict.status} by {verdict.signer or 'an unknown key'} at "
+            f"{short_id(verdict.id)} {verdict.status} by {verdict.signer or 'an unknown key'} at "
             f"{format_instant(verdict.time)}, contract {short_ref(verdict.contract)}{gate}"
         )
         for weighing in judged.weighed:
@@ -123,7 +123,7 @@ def _verdict_lines(entry: EntryDetails) -> list[str]:
 
 def _since_lines(entry: EntryDetails) -> list[str]:
     lines = [
-        f"{short(other.id)} {format_instant(other.time)} {other.signer or 'an unknown key'} {other.summary}"
+        f"{short_id(other.id)} {format_instant(other.time)} {other.signer or 'an unknown key'} {other.summary}"
         for other in entry.since
     ]
     if entry.standing:

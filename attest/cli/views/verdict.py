@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from attest.cli.output import field, message_lines, say, say_document, say_json
 from attest.model.results.verdict import ClaimResult, Finding, Issued, RequirementResult, Verdict
 from attest.model.statements.question import Question
-from attest.model.statements.subject import Subject, short, short_ref
-from attest.model.statements.summary import how_to_clear
+from attest.model.statements.subject import Subject, short_id, short_ref
+from attest.model.summary import how_to_clear
 from attest.model.times import format_instant
 from attest.model.vocabulary import Status
-from attest.report.text import finding_lines, outcome_lines, score_lines, strays, worth_showing
+from attest.report.text import finding_lines, findings_to_show, outcome_lines, score_lines, unmatched_findings
 
 if TYPE_CHECKING:
     from attest.workspace.verdicts.next_steps import Advice
@@ -41,7 +41,7 @@ def show_claims(claims: Sequence[ClaimResult], subject: Subject | None, advise: 
             heading += f"  ({' '.join(claim.says.split())})"
         say(heading, status=claim.status)
         _show_requirements(claim, subject, advise)
-        other_findings = strays(claim)
+        other_findings = unmatched_findings(claim)
         field("  other", finding_lines(other_findings))
         refutations = [finding for finding in other_findings if finding.refutes]
         if advise and refutations:
@@ -73,7 +73,7 @@ def _show_verdict(verdict: Verdict, advise: Advise | None) -> None:
     if verdict.issued is not None:
         _show_receipt(verdict, verdict.issued)
     else:
-        field("verdict", [f"logged as {short(verdict.id)}" if verdict.id else "not logged"])
+        field("verdict", [f"logged as {short_id(verdict.id)}" if verdict.id else "not logged"])
 
 
 def _show_broken_integrity(verdict: Verdict) -> None:
@@ -103,13 +103,13 @@ def _advise_on_outcomes(verdict: Verdict) -> None:
 
 def _show_receipt(verdict: Verdict, issued: Issued) -> None:
     """Prints what only a receipt has: its sender's verdict, its stamps, and what could not be checked."""
-    field("issued", [f"{issued.status} by {issued.signer or 'a key that you do not know'}, as {short(issued.id)}"])
+    field("issued", [f"{issued.status} by {issued.signer or 'a key that you do not know'}, as {short_id(issued.id)}"])
     if verdict.timestamp:
         field("stamped", [format_instant(verdict.timestamp)])
     if verdict.countersigner:
         field("signed", [f"countersigned by {verdict.countersigner}"])
     if verdict.later is not None:
-        lines = [f"{short(entry.id)} {entry.summary}" for entry in verdict.later[-_MAX_LATER_ENTRIES:]]
+        lines = [f"{short_id(entry.id)} {entry.summary}" for entry in verdict.later[-_MAX_LATER_ENTRIES:]]
         field("later", lines or ["nothing on this subject"])
     field("unchecked", verdict.not_checked)
 
@@ -119,7 +119,7 @@ def _show_requirements(claim: ClaimResult, subject: Subject | None, advise: Advi
     for result in claim.requirements:
         on_subject = f" on {result.subject}" if result.subject not in (None, subject) and not result.rule else ""
         if result.status is Status.SUCCESS_VERIFIED:
-            findings = worth_showing(result)
+            findings = findings_to_show(result)
             _show_met(result.type + on_subject, findings, already_shown)
             already_shown.update(findings)
         else:

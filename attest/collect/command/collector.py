@@ -11,13 +11,13 @@ from typing import IO, Any
 
 from msgspec import structs
 
-from attest.collect.command.process import ChildResult, interruption, run_child, signal_name
+from attest.collect.command.process import ChildResult, interruption_message, run_child, signal_name
 from attest.collect.command.products import CommandProducts
 from attest.collect.command.workdir import WorkDir, prepare_command
 from attest.collect.observation import Attachment, CollectorContext, Observation, announce_excluded
 from attest.collect.redact import Redactor, secrets_in
 from attest.errors import AttestError
-from attest.model.collectors.parameters import STANDARD_OUTPUT, RunMethod
+from attest.model.collectors.command import STANDARD_OUTPUT, RunMethod
 from attest.model.statements.predicates import Origin
 from attest.model.times import format_duration
 from attest.model.vocabulary import is_private_variable
@@ -39,8 +39,8 @@ def collect_run(method: RunMethod, context: CollectorContext) -> Observation:
     """
     _refuse_directory_outputs(method, context)
     environment = child_environment(method.env)
-    redactor = context.redactor.knowing(secrets_in(environment))
-    redactor = redactor.knowing(redactor.secrets_in_arguments(method.argv))
+    redactor = context.redactor.with_secrets(secrets_in(environment))
+    redactor = redactor.with_secrets(redactor.secrets_in_arguments(method.argv))
     named_by_contract = method.env is not None
     with (
         context.tree.watch() as watch,
@@ -82,7 +82,7 @@ def collect_run(method: RunMethod, context: CollectorContext) -> Observation:
         observed_at=ended_at,
         attachments=[*printed, *products.attachments],
         built_from=watch.subject if products.outputs else None,
-        trouble=products.errors[0] if products.errors else None,
+        read_error=products.errors[0] if products.errors else None,
         interrupted=result.interrupted_by is not None and not result.timed_out,
     )
 
@@ -176,7 +176,7 @@ def _exit_problems(result: ChildResult, method: RunMethod) -> list[str]:
     if result.timed_out:
         return [f"timed out after {format_duration(timedelta(seconds=method.timeout or 0))}"]
     if result.interrupted_by:
-        return [interruption(result.interrupted_by)]
+        return [interruption_message(result.interrupted_by)]
     if result.killed_by:
         return [f"killed by {signal_name(result.killed_by)}"]
     if result.returncode == method.expect_exit:

@@ -14,7 +14,7 @@ from typing import IO, TextIO
 
 from msgspec import Struct
 
-from attest.collect.observation import Sink
+from attest.collect.observation import OutputSink
 from attest.errors import AttestError
 
 KEPT_BYTES = 1 << 20  # of the start of each stream, and again of its end
@@ -23,7 +23,6 @@ KILL_AFTER_SECONDS = 2.0
 # How long output is read after the child exits. A server that it left running holds the pipes open for ever.
 DRAIN_SECONDS = 0.5
 _TICK_SECONDS = 0.05
-INTERRUPTED = "interrupted by "
 # What a shell returns for a program that it cannot find, and for one that it cannot execute.
 NOT_FOUND_STATUS = 127
 NOT_EXECUTABLE_STATUS = 126
@@ -35,7 +34,7 @@ class CannotStart(AttestError):
     shell_status = NOT_FOUND_STATUS
 
 
-def sink_to(stream: TextIO) -> Sink:
+def sink_to(stream: TextIO) -> OutputSink:
     """Returns a sink that writes to a text stream at once. The bytes pass unchanged if the stream can take bytes."""
 
     def write(data: bytes) -> None:
@@ -52,7 +51,7 @@ def sink_to(stream: TextIO) -> Sink:
 class OutputExcerpt:
     """Keeps the start and the end of one output stream, and passes all of it on to `echo` and `spool`."""
 
-    def __init__(self, echo: Sink | None, spool: IO[bytes] | None = None) -> None:
+    def __init__(self, echo: OutputSink | None, spool: IO[bytes] | None = None) -> None:
         self._echo = echo
         self._spool = spool
         self._head = bytearray()
@@ -112,7 +111,7 @@ def run_child(
     *,
     timeout: float | None,
     keep_stdin: bool,
-    echo: tuple[Sink, Sink] | None,
+    echo: tuple[OutputSink, OutputSink] | None,
     spool: IO[bytes] | None = None,
 ) -> ChildResult:
     """Runs a command to its end. Raises CannotStart if it never ran.
@@ -270,9 +269,9 @@ def catching_signals(received: list[int]) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def interruption(number: int) -> str:
+def interruption_message(number: int) -> str:
     """Words an interruption as evidence records it, such as "interrupted by SIGINT"."""
-    return INTERRUPTED + signal_name(number)
+    return f"interrupted by {signal_name(number)}"
 
 
 def signal_name(number: int) -> str:

@@ -12,9 +12,9 @@ from attest.collect.command.workdir import WorkDir
 from attest.collect.observation import Attachment, CollectorContext
 from attest.collect.redact import Redactor
 from attest.errors import AttestError
-from attest.model.collectors.parameters import STANDARD_OUTPUT, RunMethod
+from attest.model.collectors.command import STANDARD_OUTPUT, RunMethod
 from attest.model.statements.subject import Subject
-from attest.subjects.resolve import file_subject, subject_named_in
+from attest.subjects.resolve import file_subject, subject_from_digest_file
 from attest.wire.text import valid_unicode
 from attest.wording import some_of
 
@@ -92,7 +92,7 @@ class CommandProducts:
                 self.outputs.append(file_subject(self._workdir.deliver_output(path), self._relative_name(path)))
         for path in self._written_files(self._method.output_digest, "output", may_keep_time=True):
             with self._keeping_errors():
-                image = subject_named_in(path)
+                image = subject_from_digest_file(path)
                 self.outputs.append(Subject(self._redactor.text(image.name), image.digest))
                 self.by_products.append(self._workdir.deliver_output(path))
         self.facts["outputs"] = {output.name: output.hex for output in self.outputs}
@@ -115,7 +115,7 @@ class CommandProducts:
             elif stale:
                 names = some_of([path.name for path in stale])
                 self._notify(f"not counted, since this run did not write them: {names}")
-        return globs.distinct(files)
+        return globs.distinct_files(files)
 
     def _note_missing(self, kind: Literal["report", "output"], pattern: str, cause: str) -> None:
         hint = f"have the command write it anew on every run, or correct the {kind}'s path"

@@ -33,7 +33,7 @@ class SandboxPaths(Struct, frozen=True, kw_only=True):
     hidden: Sequence[Path]
 
 
-def check_available() -> None:
+def check_sandbox_available() -> None:
     """Raises `no-sandbox` unless bubblewrap is installed and can make a sandbox on this system."""
     _probe([*_bubblewrap(), "--"], "true", {"PATH": os.defpath})
 

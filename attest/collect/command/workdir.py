@@ -14,8 +14,8 @@ from msgspec import Struct
 from attest.collect.globs import FileStamp
 from attest.collect.observation import CollectorContext
 from attest.errors import AttestError
-from attest.files import draft_beside, shown
-from attest.model.collectors.parameters import RunMethod
+from attest.files import display_path, draft_beside
+from attest.model.collectors.command import RunMethod
 from attest.subjects.worktree import Watch
 from attest.wording import some_of
 
@@ -49,10 +49,10 @@ class CleanWorkDir(WorkDir):
     def __init__(self, method: RunMethod, context: CollectorContext, copy: Path) -> None:
         self._top = context.tree.top
         self.copy = copy
-        self._hidden = context.hidden
+        self._hidden = context.hidden_paths
         self._stamps = {path: FileStamp.of(path) for path in copy.rglob("*") if path.is_file()}
         super().__init__(self._directory_in_copy(context.root / method.dir))
-        for path in context.carried:
+        for path in context.carried_files:
             self._carry(path)
         self.kept: dict[Path, Path] = {}
         for name in method.keep:
@@ -79,7 +79,9 @@ class CleanWorkDir(WorkDir):
         destination = self._top / relative_path
         directory = destination.parent.resolve()
         if not directory.is_relative_to(self._top) or ".git" in relative_path.parts or self._is_hidden(directory):
-            raise AttestError("missing-output", f"the output cannot go to {shown(destination)}", "build it elsewhere")
+            raise AttestError(
+                "missing-output", f"the output cannot go to {display_path(destination)}", "build it elsewhere"
+            )
         directory.mkdir(parents=True, exist_ok=True)
         draft = draft_beside(destination)
         shutil.copyfile(path, draft)
@@ -114,7 +116,7 @@ class CleanWorkDir(WorkDir):
         real_path = path.resolve()
         if self._is_hidden(real_path) or any(hidden.is_relative_to(real_path) for hidden in self._hidden):
             hint = "keep only what the command needs, such as .venv"
-            raise AttestError("unsafe-keys", f"keeping {shown(path)} would show attest's keys or log", hint)
+            raise AttestError("unsafe-keys", f"keeping {display_path(path)} would show attest's keys or log", hint)
         target = self._vacant_place(path)
         if target is not None:
             self.kept[target] = real_path
@@ -126,7 +128,7 @@ class CleanWorkDir(WorkDir):
             counterpart = self.copy / directory.relative_to(self._top)
             if counterpart.resolve().is_relative_to(self.copy):
                 return counterpart
-        message = f"the directory {shown(directory)} lies outside the tree"
+        message = f"the directory {display_path(directory)} lies outside the tree"
         raise AttestError("bad-usage", message, "it cannot be isolated")
 
     def _vacant_place(self, path: Path) -> Path | None:
@@ -180,7 +182,7 @@ def _in_sandbox(
     from attest.collect.command.sandbox import SandboxPaths, confine
 
     paths = SandboxPaths(
-        top=context.tree.top, copy=workdir.copy, cwd=workdir.cwd, kept=workdir.kept, hidden=context.hidden
+        top=context.tree.top, copy=workdir.copy, cwd=workdir.cwd, kept=workdir.kept, hidden=context.hidden_paths
     )
     argv, environment = confine(method.argv, environment, paths, network=method.network)
     return PreparedCommand(workdir, argv, environment)

@@ -6,11 +6,11 @@ import re
 from attest.collect.observation import Attachment, CollectorContext, Observation
 from attest.collect.quotes.document import TextRange
 from attest.collect.quotes.folding import tidy
-from attest.collect.quotes.reader import MEDIA_TYPES, Source, open_source
-from attest.collect.quotes.search import MAX_MATCHES, Place
+from attest.collect.quotes.reader import MEDIA_TYPES, QuotableFile, open_source
+from attest.collect.quotes.search import MAX_MATCHES, QuoteLocation
 from attest.collect.redact import Redactor
 from attest.errors import AttestError
-from attest.model.collectors.parameters import SpanMethod
+from attest.model.collectors.quotes import SpanMethod
 from attest.model.statements.predicates import Origin
 from attest.model.statements.subject import Subject
 from attest.model.times import parse_instant
@@ -24,15 +24,15 @@ _MAX_SHOWN = 300
 
 def collect_span(method: SpanMethod, context: CollectorContext) -> Observation:
     """Finds the method's quote in its file. Raises `secret-refused` for a quote with a secret, or as `locate` does."""
-    if context.redactor.recognises(method.quote):
+    if context.redactor.finds_secret_in(method.quote):
         raise AttestError("secret-refused", "the quote looks like a secret", "it would be in every receipt")
-    source = open_source(context.root / method.path, None, context.notify)
+    source = open_source(context.root / method.path, context.notify)
     subject = context.subject or context.tree.fingerprint()
     place = locate(source, method.quote, method.locator)
     return span_at(source, place, method, subject, context.redactor)
 
 
-def locate(source: Source, quote: str, locator: str | None) -> Place:
+def locate(source: QuotableFile, quote: str, locator: str | None) -> QuoteLocation:
     """Returns the one place that has the quote and fits the locator. Raises `quote-not-found` or `ambiguous-quote`."""
     if not any(map(str.isalnum, quote)) or len(quote) > MAX_QUOTE:
         raise AttestError("bad-usage", f"a quote has some words, and {MAX_QUOTE:,} characters at most", "correct it")
@@ -51,7 +51,9 @@ def locate(source: Source, quote: str, locator: str | None) -> Place:
     raise AttestError("ambiguous-quote", message, f"pick one with --locator: {options}")
 
 
-def span_at(source: Source, place: Place, method: SpanMethod, subject: Subject, redactor: Redactor) -> Observation:
+def span_at(
+    source: QuotableFile, place: QuoteLocation, method: SpanMethod, subject: Subject, redactor: Redactor
+) -> Observation:
     """Makes a place in a source into an observation, with snapshots of the passage and of the whole file."""
     text = source.searchable.document.text
     start, end = place.range
@@ -87,7 +89,7 @@ def span_at(source: Source, place: Place, method: SpanMethod, subject: Subject, 
     )
 
 
-def _not_found(source: Source, quote: str, partial: TextRange | None) -> AttestError:
+def _not_found(source: QuotableFile, quote: str, partial: TextRange | None) -> AttestError:
     """Returns the error for a quote with no match, which shows the nearest passage if there is one."""
     searchable = source.searchable
     if partial is not None:
@@ -108,7 +110,7 @@ def _not_found(source: Source, quote: str, partial: TextRange | None) -> AttestE
     return AttestError("quote-not-found", message, hint)
 
 
-def _fits_locator(place: Place, match_number: int, locator: str) -> bool:
+def _fits_locator(place: QuoteLocation, match_number: int, locator: str) -> bool:
     """Tells whether a locator names this place, as a whole or in each of its parts between commas."""
     names = [*place.locator_parts, place.locator, f"match {match_number}", str(place.where.get("heading"))]
     first_line = place.where.get("line")

@@ -30,7 +30,7 @@ class Wording(Struct, frozen=True):
     frame: tuple[object, ...]
 
 
-class Match(Struct, frozen=True):
+class PassageMatch(Struct, frozen=True):
     """A passage that has words in common with a sentence. `chunk` is the index of the chunk that it is in.
 
     `share` is the fraction of the sentence's words that it has. It `restates` the sentence if it has the same tokens,
@@ -60,7 +60,7 @@ class Passages:
                 text = chunk[start:end]
                 self._passages.append(_ChunkSentence(index, text, wording(text)))
 
-    def matches(self, sentence: str) -> list[Match]:
+    def matches(self, sentence: str) -> list[PassageMatch]:
         """Returns the best few matches for a sentence, best first, and always all that restate or contradict it."""
         wanted = wording(sentence)
         words = {token for token in wanted.frame if isinstance(token, str)}
@@ -71,7 +71,7 @@ class Passages:
                 restates = passage.wording.tokens == wanted.tokens
                 contradicts = not restates and passage.wording.frame == wanted.frame
                 share = len(shared_words) / len(words)
-                matches.append(Match(passage.chunk, passage.text, share, restates, contradicts))
+                matches.append(PassageMatch(passage.chunk, passage.text, share, restates, contradicts))
         matches.sort(key=lambda match: (not match.restates, not match.contradicts, -match.share, len(match.passage)))
         decisive = [match for match in matches if match.restates or match.contradicts]
         return matches[: max(len(decisive), _MAX_NEAR_MATCHES)]

@@ -15,9 +15,9 @@ import msgspec
 
 from attest.collect.quotes import markup
 from attest.collect.quotes.document import Document
-from attest.collect.quotes.search import Searchable, SearchResult
+from attest.collect.quotes.search import SearchableDocument, SearchResult
 from attest.errors import AttestError
-from attest.files import read_file, shown
+from attest.files import display_path, read_file
 from attest.model.statements.subject import content_ref
 from attest.wire.text import decode_html, decode_text
 
@@ -38,21 +38,21 @@ _NEXT_NOTICE_SECONDS = 5
 # A search index is large and quick to build, while a PDF's text is small and slow to extract.
 _MAX_RECENT = 4
 _MAX_PDFS = 64
-_recent: dict[tuple[str, str], Searchable] = {}  # By digest and kind.
+_recent: dict[tuple[str, str], SearchableDocument] = {}  # By digest and kind.
 _pdfs: dict[str, Document] = {}  # By digest.
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
 
 
-class Source(msgspec.Struct, frozen=True):
+class QuotableFile(msgspec.Struct, frozen=True):
     """One revision of a file to quote from. `kind` is a key of MEDIA_TYPES."""
 
     name: str
     data: bytes
     digest: str
     kind: str
-    searchable: Searchable
+    searchable: SearchableDocument
 
     def find(self, quote: str) -> SearchResult:
         """Searches for a quote. One from Markdown may be copied as it is written there, or as it is shown."""
@@ -64,14 +64,12 @@ class Source(msgspec.Struct, frozen=True):
         return as_rendered if as_rendered.places or as_rendered.partial else as_typed
 
 
-def open_source(path: Path, _unused: object, notify: Callable[[str], None]) -> Source:
+def open_source(path: Path, notify: Callable[[str], None]) -> QuotableFile:
     """Reads a file to quote from, and tells `notify` how a long PDF is going. Raises `bad-source`, among others."""
-    return source_of(read_file(path, "source", MAX_BYTES), shown(path), None, notify)
+    return source_from_bytes(read_file(path, "source", MAX_BYTES), display_path(path), notify)
 
 
-def source_of(
-    data: bytes, name: str, _unused: object, notify: Callable[[str], None], kind: str | None = None
-) -> Source:
+def source_from_bytes(data: bytes, name: str, notify: Callable[[str], None], kind: str | None = None) -> QuotableFile:
     """Does as `open_source` does, for bytes. Without `kind`, it is told from the name's suffix and the content."""
     digest = content_ref(data)
     kind = kind or _kind_of(data, name)
@@ -83,9 +81,9 @@ def source_of(
             cause, _, hint = str(error).partition("; ")
             message = f"{name}: cannot read the source: {cause}"
             raise AttestError("bad-source", message, hint or "is it the right file?") from None
-        searchable = Searchable(document)
+        searchable = SearchableDocument(document)
         _remember(_recent, (digest, kind), searchable, _MAX_RECENT)
-    return Source(name, data, digest, kind, searchable)
+    return QuotableFile(name, data, digest, kind, searchable)
 
 
 def _remember(cache: dict[Key, Value], key: Key, value: Value, limit: int) -> None:

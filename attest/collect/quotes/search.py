@@ -26,7 +26,7 @@ _MAX_VOTES_PER_PIECE = 2000
 _BUCKET = 8
 
 
-class Place(Struct, frozen=True):
+class QuoteLocation(Struct, frozen=True):
     """One match, with what gives it its meaning. `text` is the source's own, without the marks of footnotes.
 
     `where` has those of `page`, `line`, `heading`, `table`, `row` and `column` that apply.
@@ -58,11 +58,11 @@ class Place(Struct, frozen=True):
 class SearchResult(NamedTuple):
     """A quote's matches, and the first spot where it stands only as part of a word, a number or a denial."""
 
-    places: list[Place]
+    places: list[QuoteLocation]
     partial: TextRange | None
 
 
-class Searchable:
+class SearchableDocument:
     """A document, with its text in the form in which quotes are compared."""
 
     def __init__(self, document: Document) -> None:
@@ -99,14 +99,14 @@ class Searchable:
         end_of_key = len(self._key) - 1
         return self._in_document(min(first, end_of_key), min(last, end_of_key))
 
-    def place(self, offsets: tuple[int, int]) -> Place:
+    def place(self, offsets: tuple[int, int]) -> QuoteLocation:
         """Describes a stretch of the text: where it stands, and its sentence, headers and footnotes."""
         match = self._with_trailing_mark(TextRange(*offsets))
         cells = self._cells_touching(match)
         context = self._context_of(match, TextRange(*offsets), cells)
         all_headers = dict.fromkeys(header for cell in cells for header in cell.headers)
         headers = [header for header in all_headers if not match.start <= header.start < match.end]
-        return Place(
+        return QuoteLocation(
             range=match,
             text=self._text_of(match),
             sentence=self._text_of(context),

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from attest.errors import AttestError
-from attest.files import shown
+from attest.files import display_path
 from attest.http import HttpClient, HttpRequest, HttpResponse, Timeouts
 from attest.model.collectors.readbacks import split_url
 
@@ -98,5 +98,5 @@ def _trusting_only(ca_file: Path) -> ssl.SSLContext:
     try:
         return ssl.create_default_context(cafile=ca_file)
     except OSError as error:
-        message = f"{shown(ca_file)}: cannot read certificates: {error.strerror}"
+        message = f"{display_path(ca_file)}: cannot read certificates: {error.strerror}"
         raise AttestError("unreadable-file", message, "name a PEM file") from None

@@ -24,7 +24,7 @@ _USUAL_HEADERS = ("content-type", "etag", "last-modified")
 def collect_http(method: HttpMethod, context: CollectorContext) -> Observation:
     """Fetches the method's URL. A wrong status or no answer refutes, and a reply over `max_size` is an error."""
     headers, secrets = _headers_and_secrets(method)
-    redactor = context.redactor.knowing(secrets)
+    redactor = context.redactor.with_secrets(secrets)
     max_size = method.max_size or MAX_KEPT_BYTES
     downloader = Downloader(context.root, method.ca_file, max_size, stop_at=method.expect_status)
 

@@ -64,7 +64,7 @@ def collect_oci(method: OciMethod, context: CollectorContext) -> Observation:
         secrets = login_secrets(login)
     elif bearer:
         secrets = [bearer]
-    redactor = context.redactor.knowing(secrets)
+    redactor = context.redactor.with_secrets(secrets)
     downloader = Downloader(context.root, method.ca_file, MAX_MANIFEST_BYTES)
     url = manifest_url(method)
     headers = {"accept": _ACCEPT}
@@ -87,7 +87,7 @@ def collect_oci(method: OciMethod, context: CollectorContext) -> Observation:
 
 def manifest_url(method: OciMethod) -> str:
     """Returns the registry API's URL for the image, with Docker's defaults for what its name leaves out."""
-    parts = method.parts
+    parts = method.image_parts
     host = parts["host"] or _DOCKER_HUB
     repository = parts["repository"]
     if host in ("docker.io", "index.docker.io", _DOCKER_HUB):
@@ -114,7 +114,7 @@ def _read_manifest(reply: Download, method: OciMethod, redactor: Redactor) -> Pr
     except (msgspec.DecodeError, ValueError, RecursionError):
         return ProbeResult({"status": reply.status}, ["the answer is not a manifest"], source)
     digest = f"sha256:{reply.sha256}"
-    claimed_digests = {method.parts["digest"] or digest, reply.headers.get("docker-content-digest", digest)}
+    claimed_digests = {method.image_parts["digest"] or digest, reply.headers.get("docker-content-digest", digest)}
     problems = [
         f"the manifest has the digest {digest}, not {claimed}"
         for claimed in sorted(claimed_digests - {digest})

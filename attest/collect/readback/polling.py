@@ -8,11 +8,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from attest.collect.command.process import catching_signals, interruption
+from attest.collect.command.process import catching_signals, interruption_message
 from attest.collect.observation import Attachment, CollectorContext, Observation
 from attest.collect.redact import Redactor
 from attest.model.collectors.readbacks import ReadBack, is_credential_header
-from attest.model.contract.cel import unmet, variables_of
+from attest.model.contract.cel import variables_of, why_unmet
 from attest.model.statements.predicates import CaptureMethod, Origin
 from attest.model.statements.subject import SHA256, Subject
 from attest.model.times import format_duration, format_instant
@@ -66,7 +66,7 @@ def poll(
             if not waiter.pause(ended_at, f"attempt {len(attempts)}: {reasons_to_wait[0]}"):
                 break
     if waiter.signals:
-        problems.append(interruption(waiter.signals[0]))
+        problems.append(interruption_message(waiter.signals[0]))
     attachments = list(result.attachments)
     if len(attempts) > 1:
         attachments.append(Attachment("attempts", json.dumps(attempts, indent=1).encode(), "application/json"))
@@ -121,7 +121,7 @@ def _can_hold(condition: str, subject: Subject) -> bool:
 
 def _unmet_among(conditions: Sequence[str], variables: dict[str, Any]) -> list[str]:
     """Returns a reason for each condition that does not hold."""
-    reasons = [unmet(condition, variables) for condition in conditions]
+    reasons = [why_unmet(condition, variables) for condition in conditions]
     return [reason for reason in reasons if reason]
 
 
@@ -141,7 +141,7 @@ def _recorded_method(method: ReadBack, context: CollectorContext, redactor: Reda
     The contract's own words go into every receipt anyway, and hiding part of them would spoil the match.
     """
     captured = method.captured()
-    if context.named:
+    if context.named_by_contract:
         return captured
     parameters = {}
     for name, value in captured.parameters.items():

@@ -23,7 +23,7 @@ _ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"
 
 def collect_object(method: ObjectMethod, context: CollectorContext) -> Observation:
     """Downloads and hashes the object. Any answer but 200 refutes, and an object over `max_size` is an error."""
-    bucket, key = method.place
+    bucket, key = method.bucket_and_key
     region = method.region or os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
     # The region becomes part of a host's name, so one from the environment is checked as a typed one is.
     ObjectMethod(method.url, region=region).check()
@@ -72,7 +72,7 @@ def _endpoint_from_environment(context: CollectorContext) -> str | None:
     variable = next((name for name in _ENDPOINT_VARIABLES if os.environ.get(name)), None)
     if variable is None:
         return None
-    if context.named:
+    if context.named_by_contract:
         # Otherwise a variable could make any server answer for the contract's bucket.
         hint = "write it in the contract as `endpoint:`, or unset the variable"
         raise AttestError("bad-usage", f"{variable} names an endpoint, and the contract does not", hint)

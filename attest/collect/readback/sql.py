@@ -18,7 +18,7 @@ from attest.collect.readback.polling import ProbeResult, poll
 from attest.environment import credential, missing_extra
 from attest.errors import AttestError
 from attest.model.collectors.readbacks import SqlMethod
-from attest.model.collectors.sql_tokens import ONLY_READS, numbered, with_strict_names
+from attest.model.collectors.sql_tokens import ONLY_READS, with_numbered_parameters, with_strict_names
 from attest.model.statements.predicates import Origin
 from attest.model.third_party.json_access import MAX_DEPTH
 from attest.wire import strictjson
@@ -49,7 +49,7 @@ def collect_sql(method: SqlMethod, context: CollectorContext) -> Observation:
     address = method.database or credential(method.database_env or "")
     parameters = dict(pair.split("=", 1) for pair in method.params)
     database = _database_at(address, method, context.root)
-    redactor = context.redactor.knowing(database.secrets)
+    redactor = context.redactor.with_secrets(database.secrets)
     source = Origin(database.system, database.name, locator=method.query)
     location = {"database": database.name}
 
@@ -57,7 +57,7 @@ def collect_sql(method: SqlMethod, context: CollectorContext) -> Observation:
         try:
             rows = database.query(method.query, parameters, timeout)
         except _NoSuchTableOrColumn as error:
-            if not (context.named or method.wait):
+            if not (context.named_by_contract or method.wait):
                 raise _bad_query(str(error)) from None
             return ProbeResult(location, [str(error)], source)
         except RecursionError:
@@ -163,7 +163,7 @@ class _PostgresDatabase:
                 # A server's cursor takes one statement, which must be a query, and sends rows as they are read.
                 with psycopg.RawServerCursor(db, "attest") as cursor:
                     cursor.itersize = MAX_ROWS + 1
-                    cursor.execute(numbered(query, list(parameters)), list(parameters.values()))
+                    cursor.execute(with_numbered_parameters(query, list(parameters)), list(parameters.values()))
                     return _json_rows([column.name for column in cursor.description or ()], cursor)
         except psycopg.Error as error:
             raise self._translate(error) from None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from attest.collect.reports.tally import CaseResult, Tally
+from attest.collect.reports.tally import CaseResult, ResultTally
 
 CARGO_MARK = r"(?m)^running \d+ tests?\s*$"
 GO_MARK = r"(?m)^(?:=== RUN   \S|(?:ok  |\?   |FAIL)\t\S)"
@@ -17,7 +17,7 @@ _GO_CASE = re.compile(r"\s*--- (?P<status>PASS|FAIL|SKIP): (?P<test>\S+)")
 _GO_RESULTS: dict[str, CaseResult] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
 
 
-def read_cargo(lines: Iterable[str], name: str, tally: Tally) -> None:
+def read_cargo(lines: Iterable[str], name: str, tally: ResultTally) -> None:
     """Adds each test binary's summary to the tally, with a fault if one failed, or started and printed no summary."""
     unfinished_binaries = 0
     for line in lines:
@@ -35,7 +35,7 @@ def read_cargo(lines: Iterable[str], name: str, tally: Tally) -> None:
         tally.add_fault(f"{name}: a test binary did not finish")
 
 
-def read_go(lines: Iterable[str], name: str, tally: Tally) -> None:
+def read_go(lines: Iterable[str], name: str, tally: ResultTally) -> None:
     """Adds each test and subtest to the tally, with a fault if a package failed, or if the last did not finish."""
     in_package = False
     real_passes: set[str] = set()

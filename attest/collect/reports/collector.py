@@ -10,8 +10,8 @@ from attest.collect.observation import CollectorContext, Observation
 from attest.collect.reports.reader import Reports
 from attest.collect.tree import screenshot
 from attest.errors import AttestError
-from attest.files import read_file, shown
-from attest.model.collectors.parameters import ReportMethod
+from attest.files import display_path, read_file
+from attest.model.collectors.reports import ReportMethod
 from attest.model.statements.predicates import Origin
 from attest.wire.text import valid_unicode
 
@@ -20,7 +20,7 @@ def collect_report(method: ReportMethod, context: CollectorContext) -> Observati
     """Adds up the reports that match the method's globs. attest did not see them written, so they are not observed."""
     files = [path for pattern in method.paths for path in _matching_files(pattern, context.root)]
     reports = Reports(context.redactor, method.fail_on, screenshot_loader(context.root, lambda _: True))
-    for path in globs.distinct(files):
+    for path in globs.distinct_files(files):
         reports.read(path, valid_unicode(os.path.relpath(path, context.root)))
     problems = reports.problems()
     # A later `run --report` would take the file out of the tree, and leave this item on a tree that is gone.
@@ -57,8 +57,8 @@ def screenshot_loader(base: Path, may_count: Callable[[Path], bool]) -> Callable
 
 
 def _matching_files(pattern: str, root: Path) -> list[Path]:
-    files = globs.matching(pattern, root)
+    files = globs.matching_files(pattern, root)
     if not files:
         hint = "name the files in it, as DIR/*.xml" if (root / pattern).is_dir() else "check the path"
-        raise AttestError("unreadable-file", f"{shown(root / pattern)}: no report is there", hint)
+        raise AttestError("unreadable-file", f"{display_path(root / pattern)}: no report is there", hint)
     return files

@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import Struct
 
-from attest.collect.reports.tally import CaseResult, Tally, bad_report
+from attest.collect.reports.tally import CaseResult, ResultTally, bad_report
 
 _RESULTS: dict[str, CaseResult] = {"passed": "passed", "failed": "failed", "skipped": "skipped", "pending": "skipped"}
 
@@ -28,7 +28,7 @@ class _CtrfReport(Struct):
     results: _CtrfResults
 
 
-def read_ctrf(data: bytes, name: str, tally: Tally) -> None:
+def read_ctrf(data: bytes, name: str, tally: ResultTally) -> None:
     """Adds a report's tests to the tally. Raises `bad-report`, or msgspec's error for JSON of another shape."""
     results = msgspec.json.decode(data, type=_CtrfReport).results
     tally.extra.setdefault("other", 0)

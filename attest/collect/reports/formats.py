@@ -11,7 +11,7 @@ from attest.collect.reports.junit import read_junit
 from attest.collect.reports.playwright import Browsing, read_playwright
 from attest.collect.reports.report_file import ReportFile
 from attest.collect.reports.sarif import Findings, read_sarif
-from attest.collect.reports.tally import Tally, bad_report
+from attest.collect.reports.tally import ResultTally, bad_report
 from attest.model.third_party.json_access import plain_json
 from attest.model.third_party.sbom import Inventory
 
@@ -20,13 +20,13 @@ class ReportTotals(Struct):
     """What the reports so far add up to. A total is None until a report of its kind is read."""
 
     browsing: Browsing
-    tests: Tally | None = None
+    tests: ResultTally | None = None
     findings: Findings | None = None
     inventory: Inventory | None = None
 
-    def tally(self) -> Tally:
+    def tally(self) -> ResultTally:
         """Returns the total of tests, and starts one if this is the first report of tests."""
-        self.tests = self.tests or Tally()
+        self.tests = self.tests or ResultTally()
         return self.tests
 
 
@@ -87,7 +87,7 @@ def _ctrf(report: ReportFile, totals: ReportTotals) -> None:
     read_ctrf(report.json, report.name, totals.tally())
 
 
-def _line_by_line(read_lines: Callable[[Iterable[str], str, Tally], None]) -> ReadReport:
+def _line_by_line(read_lines: Callable[[Iterable[str], str, ResultTally], None]) -> ReadReport:
     def read(report: ReportFile, totals: ReportTotals) -> None:
         read_lines(report.lines(), report.name, totals.tally())
 

@@ -7,7 +7,7 @@ from xml.parsers.expat import ErrorString
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
-from attest.collect.reports.tally import CaseResult, Tally, bad_report
+from attest.collect.reports.tally import CaseResult, ResultTally, bad_report
 
 MAX_DEPTH = 200
 
@@ -23,7 +23,7 @@ _SKIP_STATUSES = {"notrun", "disabled", "skip", "skipped", "suppressed", "ignore
 _MAX_COUNT_DIGITS = 18
 
 
-def read_junit(chunks: Iterable[str], name: str, tally: Tally) -> None:
+def read_junit(chunks: Iterable[str], name: str, tally: ResultTally) -> None:
     """Adds a report's test cases to the tally. Raises `bad-report`, also for XML that declares entities."""
     # The text is already decoded, so whatever encoding it declares is overridden.
     parser = DefusedXMLParser(target=_JunitCounter(name, tally), encoding="utf-8")
@@ -54,7 +54,7 @@ class _OpenElement:
 class _JunitCounter:
     """The XML parser's target, which it calls at each start tag, at each end tag, and at the end."""
 
-    def __init__(self, name: str, tally: Tally) -> None:
+    def __init__(self, name: str, tally: ResultTally) -> None:
         self._name = name
         self._tally = tally
         self._open: list[_OpenElement] = []

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from attest.collect.observation import Attachment
-from attest.collect.reports.tally import CaseResult, Tally
+from attest.collect.reports.tally import CaseResult, ResultTally
 from attest.collect.tree.screenshot import media_type_of
 from attest.model.statements.subject import content_ref
 
@@ -168,7 +168,7 @@ class Browsing:
         return self._final_page
 
 
-def read_playwright(data: bytes, name: str, tally: Tally, browsing: Browsing) -> bytes:
+def read_playwright(data: bytes, name: str, tally: ResultTally, browsing: Browsing) -> bytes:
     """Adds a report's tests to the tally, and the last attempt at each to `browsing`.
 
     Returns the report without its configuration and encoded bodies, where secrets would escape redaction.

@@ -12,9 +12,9 @@ from attest.collect.reports.formats import ReportTotals, format_of, formats_hint
 from attest.collect.reports.inventory import inventory_facts
 from attest.collect.reports.playwright import Browsing
 from attest.collect.reports.report_file import ReportFile, without_colours
-from attest.collect.reports.tally import Tally, bad_report
+from attest.collect.reports.tally import ResultTally, bad_report
 from attest.errors import AttestError
-from attest.model.collectors.parameters import GUI_NAMES, TEST_NAMES, FailOn
+from attest.model.collectors.reports import GUI_NAMES, TEST_NAMES, FailOn
 from attest.wire.text import ENCODING_HINT, UndecodableError
 
 MAX_NAME_LENGTH = 300
@@ -72,7 +72,7 @@ class Reports:
         totals = self._totals
         facts: dict[str, Any] = {}
         if self._is_of_tests:
-            tests = totals.tests or Tally()
+            tests = totals.tests or ResultTally()
             facts |= tests.facts()
             facts["failing_tests"] = self._clean(tests.failing)
         if totals.findings:

@@ -12,7 +12,7 @@ import msgspec
 from attest.collect.observation import Attachment
 from attest.collect.redact import Redactor, whole_lines
 from attest.errors import AttestError
-from attest.files import unreadable
+from attest.files import unreadable_error
 from attest.wire import strictjson
 from attest.wire.text import decode_chunks, xml_encoding
 
@@ -106,7 +106,7 @@ class ReportFile:
                     self._hash.update(chunk)
                     yield chunk
         except OSError as error:
-            raise unreadable(path, "report", error) from None
+            raise unreadable_error(path, "report", error) from None
 
 
 def without_colours(text: str) -> str:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from attest.collect.reports.tally import MAX_NAMES, bad_report
-from attest.model.collectors.parameters import FailOn
+from attest.model.collectors.reports import FailOn
 from attest.wording import plural, some_of
 
 LEVELS = ("error", "warning", "note", "none")

@@ -9,7 +9,7 @@ CaseResult = Literal["passed", "failed", "errored", "skipped"]
 MAX_NAMES = 100
 
 
-class Tally:
+class ResultTally:
     """Counts of tests by their result, and whatever else casts doubt on the run."""
 
     def __init__(self) -> None:

@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from attest.collect.reports.tally import CaseResult, Tally
+from attest.collect.reports.tally import CaseResult, ResultTally
 
 TAP_MARK = r"(?m)^(?:TAP version \d+\s*$|1\.\.\d+\s*(?:#|$)|(?:not )?ok(?: \d+\b| - |\s*$)|Bail out!)"
 
@@ -23,7 +23,7 @@ _PROVE_HEADER = re.compile(r"\S+ \.{2,}")
 _NODE_FILE = re.compile(r"(?:/.*|\S+)\.[cm]?[jt]s")
 
 
-def read_tap(lines: Iterable[str], name: str, tally: Tally) -> None:
+def read_tap(lines: Iterable[str], name: str, tally: ResultTally) -> None:
     """Adds the test points to the tally, with a fault for each sign that the run was cut off or hides a failure.
 
     The output of `prove -v` holds one stream for each test file, and each is checked against its own plan.
@@ -102,7 +102,7 @@ class _Subtests:
 class _TapStream:
     """One stream of TAP: a plan, and the test points that should meet it."""
 
-    def __init__(self, name: str, tally: Tally) -> None:
+    def __init__(self, name: str, tally: ResultTally) -> None:
         self._name = name
         self._tally = tally
         tally.extra.setdefault("skipped_subtests", 0)

@@ -10,13 +10,13 @@ from msgspec import structs
 from attest.collect.observation import Attachment, CollectorContext, Observation
 from attest.collect.redact import Redactor
 from attest.errors import AttestError
-from attest.files import hash_file, read_file, shown
-from attest.model.collectors.parameters import AttestationMethod
+from attest.files import display_path, hash_file, read_file
+from attest.model.collectors.supply_chain import AttestationMethod
 from attest.model.statements.predicates import ORIGINAL, Origin
 from attest.model.statements.subject import GIT_TREE, Subject, content_ref
 from attest.model.third_party.envelopes import MAX_BYTES, Attestation, read_attestations
-from attest.model.third_party.predicates import GIT_COMMIT, STRONG_ALGORITHMS, meaning_of
-from attest.verify.issuers import issuers_of
+from attest.model.third_party.predicates import GIT_COMMIT, STRONG_ALGORITHMS, read_predicate
+from attest.verify.third_party.issuers import issuers_of
 from attest.wire.text import UndecodableError
 from attest.wording import plural, some_of
 
@@ -50,7 +50,7 @@ def collect_attestation(method: AttestationMethod, context: CollectorContext) ->
     if not matching:
         raise _about_something_else(path, attestations, subject, context.subject_file)
     if context.subject_file is None and any(_may_refute(attestation, subject) for attestation in others):
-        message = f"{shown(path)} holds a failure with no {subject.algorithm}, which may be about {subject}"
+        message = f"{display_path(path)} holds a failure with no {subject.algorithm}, which may be about {subject}"
         raise AttestError("wrong-subject", message, _NAME_THE_FILE)
     if others:
         context.notify(f"passed over {plural(len(others), 'statement')} about something else")
@@ -66,10 +66,10 @@ def _read(path: Path) -> list[Attestation]:
     try:
         return read_attestations(read_file(path, "file of attestations", MAX_BYTES))
     except UndecodableError as error:
-        raise error.in_file(shown(path), "bad-attestation") from None
+        raise error.in_file(display_path(path), "bad-attestation") from None
     except ValueError as error:
         hint = "pass a DSSE envelope, a .intoto.jsonl file, a Sigstore bundle, or npm's or PyPI's provenance"
-        raise AttestError("bad-attestation", f"{shown(path)}: cannot read it: {error}", hint) from None
+        raise AttestError("bad-attestation", f"{display_path(path)}: cannot read it: {error}", hint) from None
 
 
 def _digests_of(subject: Subject, attestations: list[Attestation], context: CollectorContext) -> _Digests:
@@ -87,7 +87,7 @@ def _digests_of(subject: Subject, attestations: list[Attestation], context: Coll
     if repository:
         for algorithm, commit in named:
             if algorithm == GIT_COMMIT and re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", commit):
-                tree = repository.attempt("rev-parse", "--verify", "--quiet", f"{commit}^{{tree}}").stdout.decode()
+                tree = repository.try_git("rev-parse", "--verify", "--quiet", f"{commit}^{{tree}}").stdout.decode()
                 if tree.strip() == subject.hex:
                     digests.add((GIT_COMMIT, commit))
     return digests
@@ -98,7 +98,7 @@ def _may_refute(attestation: Attestation, subject: Subject) -> bool:
     algorithms = {algorithm for algorithm, _ in attestation.digests}
     if subject.algorithm not in STRONG_ALGORITHMS or subject.algorithm in algorithms:
         return False
-    return bool(meaning_of(attestation).problems)
+    return bool(read_predicate(attestation).problems)
 
 
 def _wrap(
@@ -108,14 +108,14 @@ def _wrap(
     method: AttestationMethod,
     context: CollectorContext,
 ) -> Observation:
-    meaning = meaning_of(attestation)
+    meaning = read_predicate(attestation)
     issuers, doubt = issuers_of(attestation, context.trust)
     if doubt is not None:
         context.notify(f"{attestation.predicate_type} can support nothing here yet: {doubt}")
     facts = meaning.facts
     if len(attestation.payload) > MAX_REPEATED_BYTES:
         facts = {key: value for key, value in facts.items() if key not in _LARGE_FACTS}
-    if Redactor().recognises(attestation.payload.decode()):
+    if Redactor().finds_secret_in(attestation.payload.decode()):
         context.notify("the original seems to hold a secret. It is signed, so it is kept whole, and goes into receipts")
     matched_digests = dict(sorted(attestation.digests & subject_digests))
     times = filter(None, (meaning.time, *(issuer.signed_at for issuer in issuers)))
@@ -142,4 +142,6 @@ def _about_something_else(
         hint = _NAME_THE_FILE
     else:
         hint = "is it the attestation of this very file? Weak digests, such as SHA-1, do not count"
-    return AttestError("wrong-subject", f"{shown(path)} is about {some_of(sorted(named), 3)}, not {subject}", hint)
+    return AttestError(
+        "wrong-subject", f"{display_path(path)} is about {some_of(sorted(named), 3)}, not {subject}", hint
+    )

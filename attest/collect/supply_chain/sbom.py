@@ -12,7 +12,7 @@ from defusedxml.ElementTree import fromstring
 from attest.collect.observation import CollectorContext, Observation
 from attest.collect.reports.inventory import inventory_facts
 from attest.collect.supply_chain.unsigned import DocumentContents, collect_document
-from attest.model.collectors.parameters import SbomMethod
+from attest.model.collectors.supply_chain import SbomMethod
 from attest.model.third_party.json_access import plain_json
 from attest.model.third_party.sbom import Inventory, time_of
 from attest.wire.text import decode_unicode_or_xml

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from attest.collect.observation import Attachment, CollectorContext, Observation
 from attest.errors import AttestError
-from attest.files import read_file, shown
-from attest.model.collectors.parameters import FileMethod
+from attest.files import display_path, read_file
+from attest.model.collectors.tree import FileMethod
 from attest.model.statements.predicates import Origin
 from attest.model.statements.subject import content_ref
 from attest.wire.text import UndecodableError
@@ -37,10 +37,10 @@ def collect_document(
     try:
         contents = read(data)
     except UndecodableError as error:
-        raise error.in_file(shown(path), "bad-report") from None
+        raise error.in_file(display_path(path), "bad-report") from None
     except (ValueError, RecursionError) as error:
         hint = f"attest reads {formats}; for one that is signed, use `attest collect attestation`"
-        raise AttestError("bad-report", f"{shown(path)}: cannot read the {what}: {error}", hint) from None
+        raise AttestError("bad-report", f"{display_path(path)}: cannot read the {what}: {error}", hint) from None
     written_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
     return Observation(
         method=method.captured(),

@@ -2,7 +2,7 @@
 
 from attest.collect.observation import CollectorContext, Observation
 from attest.collect.supply_chain.unsigned import DocumentContents, collect_document
-from attest.model.collectors.parameters import VexMethod
+from attest.model.collectors.supply_chain import VexMethod
 from attest.model.third_party import vex
 from attest.model.third_party.json_access import plain_json, time_at
 

@@ -11,7 +11,7 @@ from attest.collect.traces.reader import read_trace
 from attest.collect.traces.tool_call import LoggedCall, ToolCall
 from attest.collect.traces.trace import Trace
 from attest.files import hash_file
-from attest.model.collectors.parameters import TraceMethod
+from attest.model.collectors.traces import TraceMethod
 from attest.model.statements.predicates import Origin
 from attest.model.statements.trajectory import Segment
 
@@ -47,13 +47,15 @@ def collect_trace(method: TraceMethod, context: CollectorContext) -> Observation
         source=Origin("file", method.path, content_digest=digest),
         observed=False,
         observed_at=min(modified_at, datetime.now(UTC)),
-        attachments=[tool_call.attachment([logged.details for logged in logged_calls])],
+        attachments=[tool_call.details_attachment([logged.details for logged in logged_calls])],
     )
 
 
 def _shortened_to_fit(calls: list[ToolCall], context: CollectorContext) -> list[LoggedCall]:
     for limit in _ARGUMENT_LIMITS:
-        logged_calls = [tool_call.logged(call, context.redactor, context.judged_arguments, limit) for call in calls]
+        logged_calls = [
+            tool_call.redact_for_log(call, context.redactor, context.judged_arguments, limit) for call in calls
+        ]
         if len(msgspec.json.encode([logged.call for logged in logged_calls])) < _MAX_FACTS_BYTES:
             break
     return logged_calls

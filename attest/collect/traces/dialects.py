@@ -68,10 +68,10 @@ class Dialect(ABC):
     project_variable: ClassVar[str | None] = None
     tools: ClassVar[ToolNames]
     # Its settings file in a project, and what that must hold besides the hooks.
-    settings: ClassVar[str]
+    settings_file: ClassVar[str]
     required_settings: ClassVar[Mapping[str, Any]] = {}
     # What the user must do before new hooks take effect.
-    advice: ClassVar[str]
+    activation_advice: ClassVar[str]
 
     @abstractmethod
     def events(self) -> dict[str, Moment]:
@@ -153,8 +153,8 @@ class ClaudeCode(Dialect):
         ToolKind.WRITES_FILE: ("Write", "Edit", "MultiEdit", "NotebookEdit"),
         ToolKind.STARTS_SUBAGENT: ("Task", "Agent"),
     }
-    settings = ".claude/settings.json"
-    advice = "restart Claude Code, or review the new hooks with /hooks"
+    settings_file = ".claude/settings.json"
+    activation_advice = "restart Claude Code, or review the new hooks with /hooks"
 
     def events(self) -> dict[str, Moment]:
         """Returns an event for each of the five moments."""
@@ -172,8 +172,8 @@ class Codex(Dialect):
 
     name = "codex"
     tools: ClassVar[ToolNames] = {ToolKind.APPLIES_PATCH: ("apply_patch",)}
-    settings = ".codex/hooks.json"
-    advice = "Codex skips a new hook until you trust it with /hooks"
+    settings_file = ".codex/hooks.json"
+    activation_advice = "Codex skips a new hook until you trust it with /hooks"
 
     def events(self) -> dict[str, Moment]:
         """Returns four events, since it has none for a failure."""
@@ -197,9 +197,9 @@ class Cursor(Dialect):
         ToolKind.WRITES_FILE: ("Write", "StrReplace", "Delete", "edit_file", "delete_file"),
         ToolKind.STARTS_SUBAGENT: ("Task",),
     }
-    settings = ".cursor/hooks.json"
+    settings_file = ".cursor/hooks.json"
     required_settings: ClassVar[Mapping[str, Any]] = {"version": 1}
-    advice = "restart Cursor if it does not pick the hooks up"
+    activation_advice = "restart Cursor if it does not pick the hooks up"
 
     def events(self) -> dict[str, Moment]:
         """Returns an event for each of the five moments."""
@@ -245,8 +245,8 @@ class Gemini(Dialect):
         ToolKind.READS_FILE: ("read_file",),
         ToolKind.WRITES_FILE: ("write_file", "replace"),
     }
-    settings = ".gemini/settings.json"
-    advice = "restart Gemini CLI, and accept the project's hooks"
+    settings_file = ".gemini/settings.json"
+    activation_advice = "restart Gemini CLI, and accept the project's hooks"
 
     def events(self) -> dict[str, Moment]:
         """Returns four events, since it has none for a failure."""

@@ -12,7 +12,7 @@ from attest.collect.traces.formats.table import format_names, read_records
 from attest.collect.traces.tool_call import ToolCall
 from attest.collect.traces.trace import SubagentFiles, Trace, TraceGap
 from attest.errors import AttestError
-from attest.files import read_file, shown
+from attest.files import display_path, read_file
 from attest.wire.text import sniff_encoding
 from attest.wording import plural
 
@@ -30,7 +30,7 @@ def read_trace(path: Path, index: int | None = None) -> Trace:
     except (ValueError, RecursionError) as error:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
         hint = f"attest reads {format_names()}"
-        raise AttestError("bad-trace", f"{shown(path)}: cannot read the trace: {cause}", hint) from None
+        raise AttestError("bad-trace", f"{display_path(path)}: cannot read the trace: {cause}", hint) from None
     trace.gaps = [*damage, *trace.gaps]
     if trace.subagents is not None:
         _add_subagents(trace, path, trace.subagents)
@@ -61,7 +61,7 @@ def _make_ids_unique(calls: list[ToolCall]) -> None:
 
 def _records(data: bytes, damage: list[TraceGap]) -> Iterator[Any]:
     """Yields the values in a file of JSON lines or of whole documents, and adds to `damage` what it cannot parse."""
-    stream = io.TextIOWrapper(io.BytesIO(data), sniff_encoding(data) or "utf-8", "replace")
+    stream = io.TextIOWrapper(io.BytesIO(data), sniff_encoding(data), "replace")
     lines = ((number, line) for number, line in enumerate(stream, start=1) if line.strip())
     first_lines = list(islice(lines, 2))
     if _are_json_lines([line for _, line in first_lines]):

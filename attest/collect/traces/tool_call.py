@@ -15,7 +15,7 @@ from attest.collect.observation import Attachment
 from attest.collect.redact import Redactor
 from attest.collect.traces.dialects import ToolKind, tool_kind
 from attest.collect.traces.payloads import as_json_value, named_arguments
-from attest.model.statements.trajectory import CUT, Call, CallOutcome, Read
+from attest.model.statements.trajectory import CUT, Call, CallOutcome, FileRead
 from attest.wire.text import valid_unicode
 
 # Lengths in the facts: of an argument, and of a name, an id, an error or a bulky argument.
@@ -45,7 +45,7 @@ class ToolCall(Struct):
     result: Any = None
     started: datetime | None = None
     ended: datetime | None = None
-    reads: list[Read] = []
+    reads: list[FileRead] = []
 
 
 class LoggedCall(NamedTuple):
@@ -55,7 +55,7 @@ class LoggedCall(NamedTuple):
     details: dict[str, Any]
 
 
-def logged(
+def redact_for_log(
     call: ToolCall, redactor: Redactor, judged_arguments: Collection[str], limit: int = MAX_ARGUMENT
 ) -> LoggedCall:
     """Returns the call as it may be logged: with secrets masked, prompts and thoughts dropped, and long values cut.
@@ -81,7 +81,7 @@ def logged(
     return LoggedCall(for_facts, {"tool": for_facts.tool, "id": for_facts.id, "args": args, "result": result})
 
 
-def attachment(details: Sequence[dict[str, Any]]) -> Attachment:
+def details_attachment(details: Sequence[dict[str, Any]]) -> Attachment:
     """Returns the snapshot of some logged calls' details, with one line of JSON for each."""
     lines = [json.dumps(call_details) + "\n" for call_details in details]
     return Attachment("calls", "".join(lines).encode(), "application/jsonl")
@@ -103,12 +103,12 @@ def paths_written(call: ToolCall) -> list[str]:
     return []
 
 
-def unhashed_reads(call: ToolCall, directory: str | None) -> list[Read]:
+def unhashed_reads(call: ToolCall, directory: str | None) -> list[FileRead]:
     """Returns the files that a past call read, relative to `directory`. They may have changed, so get no digest."""
     reads = []
     for path in paths_read(call):
         relative = os.path.relpath(path, directory) if directory and os.path.isabs(path) else os.path.normpath(path)
-        reads.append(Read(valid_unicode(relative)))
+        reads.append(FileRead(valid_unicode(relative)))
     return reads
 
 

@@ -2,7 +2,7 @@
 
 from attest.collect.observation import Attachment, CollectorContext, Observation
 from attest.errors import AttestError
-from attest.model.collectors.parameters import DiffMethod
+from attest.model.collectors.tree import DiffMethod
 from attest.model.statements.predicates import Origin
 from attest.model.statements.subject import GIT_TREE, Subject
 from attest.subjects.git import Repository
@@ -58,7 +58,7 @@ def _base_commit(repository: Repository, base: str) -> str | None:
     if base == "HEAD":
         return head
     commit = repository.resolve(base, "commit")
-    fork = repository.attempt("merge-base", commit, head or commit).stdout.decode().strip()
+    fork = repository.try_git("merge-base", commit, head or commit).stdout.decode().strip()
     if not fork:
         raise AttestError("bad-revision", f"'{base}' and HEAD have no common ancestor here", repository.fetch_hint())
     return fork

@@ -1,7 +1,7 @@
 """Observes a file's digest, as it lies on disk. It says nothing of where the file came from."""
 
 from attest.collect.observation import CollectorContext, Observation
-from attest.model.collectors.parameters import FileMethod
+from attest.model.collectors.tree import FileMethod
 from attest.model.statements.predicates import Origin
 from attest.subjects.resolve import file_subject
 

@@ -79,7 +79,7 @@ def _list_files(tree: WorkTree, watch: Watch, guarded: Sequence[str], private: S
     files = watch.listing()
     if tree.repository is None:
         return files
-    for name in tree.repository.untracked_like(guarded):
+    for name in tree.repository.untracked_or_ignored(guarded):
         path = tree.top / name
         listed_name = valid_unicode(name)
         if listed_name not in files and path.is_file() and not any(map(path.is_relative_to, private)):
@@ -91,7 +91,7 @@ def _uncommitted_lines(tree: WorkTree, path: str) -> list[str] | None:
     """Returns hashes of the file's lines that HEAD lacks. Work that only took lines away leaves none, so None."""
     lines = _line_hashes_of_file(tree.top / path)
     if lines and tree.repository is not None:
-        committed = tree.repository.attempt("cat-file", "blob", f"HEAD:{path}").stdout
+        committed = tree.repository.try_git("cat-file", "blob", f"HEAD:{path}").stdout
         lines -= _line_hashes(committed)
     return sorted(lines) or None
 

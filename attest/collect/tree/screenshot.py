@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 from attest.collect.observation import Attachment, CollectorContext, Observation
 from attest.errors import AttestError
-from attest.files import read_file, shown
-from attest.model.collectors.parameters import ScreenshotMethod
+from attest.files import display_path, read_file
+from attest.model.collectors.tree import ScreenshotMethod
 from attest.model.statements.predicates import Origin
 from attest.model.statements.subject import content_ref
 
@@ -32,7 +32,7 @@ def collect_screenshot(method: ScreenshotMethod, context: CollectorContext) -> O
     picture = read_file(path, "screenshot", MAX_BYTES)
     media_type = media_type_of(picture)
     if media_type is None:
-        message = f"{shown(path)} is not a whole PNG, JPEG or WebP picture"
+        message = f"{display_path(path)} is not a whole PNG, JPEG or WebP picture"
         raise AttestError("unreadable-file", message, "take the screenshot again")
     digest = content_ref(picture)
     return Observation(

@@ -13,7 +13,7 @@ from attest.model.collectors.declaration import Declaration, Example
 from attest.model.collectors.method import PLACEHOLDER, Method, bad_parameter, normalised_paths
 from attest.model.collectors.reports import GUI_NAMES, REPORT_NAMES, TEST_NAMES, FailOn
 from attest.model.collectors.spellings import NAMES, SECONDS, Names, Scalars, Spelling, listed
-from attest.model.vocabulary import VARIABLE, Source, check_variable
+from attest.model.vocabulary import VARIABLE_NAME, Source, check_variable
 
 Isolation = Literal["none", "copy", "sandbox"]
 # Weakest first.
@@ -49,7 +49,7 @@ def _load_argv(command: Names) -> tuple[str, ...]:
     argv = split_command(command) if isinstance(command, str) else command
     if not argv or not argv[0]:
         raise bad_parameter("the command is empty", "name a program to run")
-    if re.match(f"{VARIABLE}=", argv[0]):
+    if re.match(f"{VARIABLE_NAME}=", argv[0]):
         raise bad_parameter(f"'{argv[0]}' is not a program", f"set variables with `env: [{argv[0]}]`")
     placeholder = PLACEHOLDER.search(_shell_script(argv))
     if placeholder:
@@ -80,7 +80,7 @@ def _load_env(env: list[str] | Scalars) -> tuple[str, ...]:
         env = [f"{name}={value}" for name, value in env.items()]
     names = [variable.partition("=")[0] for variable in env]
     for name in names:
-        if not re.fullmatch(VARIABLE, name) or names.count(name) > 1:
+        if not re.fullmatch(VARIABLE_NAME, name) or names.count(name) > 1:
             raise bad_parameter(f"'env' cannot list '{name}'", "list each variable once, as NAME or NAME=VALUE")
         check_variable(name)
     return tuple(env)

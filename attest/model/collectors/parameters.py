@@ -3,34 +3,13 @@
 import shlex
 from typing import Any
 
-# BEGIN FORWARDED: these are defined in the files that they are imported from. Import them from there.
-from attest.model.collectors.command import ISOLATIONS as ISOLATIONS
-from attest.model.collectors.command import STANDARD_OUTPUT as STANDARD_OUTPUT
-from attest.model.collectors.command import Isolation as Isolation
-from attest.model.collectors.command import RunMethod as RunMethod
-from attest.model.collectors.method import UNFILLED as UNFILLED
-from attest.model.collectors.method import Method as Method
-from attest.model.collectors.method import map_strings as map_strings
-from attest.model.collectors.quotes import SpanMethod as SpanMethod
-from attest.model.collectors.reports import GUI_NAMES as GUI_NAMES
-from attest.model.collectors.reports import TEST_NAMES as TEST_NAMES
-from attest.model.collectors.reports import FailOn as FailOn
-from attest.model.collectors.reports import ReportMethod as ReportMethod
-from attest.model.collectors.supply_chain import AttestationMethod as AttestationMethod
-from attest.model.collectors.supply_chain import SbomMethod as SbomMethod
-from attest.model.collectors.supply_chain import VexMethod as VexMethod
-from attest.model.collectors.traces import TraceMethod as TraceMethod
-from attest.model.collectors.tree import DiffMethod as DiffMethod
-from attest.model.collectors.tree import FileMethod as FileMethod
-from attest.model.collectors.tree import ScreenshotMethod as ScreenshotMethod
-
-# END FORWARDED
+from attest.model.collectors.command import ISOLATIONS, RunMethod
 from attest.model.statements.predicates import CaptureMethod
 
 # The capture method of facts that were typed, and that no collector saw.
 RECORDED = CaptureMethod("record", {})
 
-# These do not change what was tried. `as_strict` holds support to those of them that a contract can demand.
+# These do not change what was tried. `is_as_strict` holds support to those of them that a contract can demand.
 _CIRCUMSTANCES = ("timeout", "wait", "max_size", "isolation")
 
 
@@ -49,7 +28,7 @@ def same_attempt(first: CaptureMethod, second: CaptureMethod) -> bool:
     return same_method(first, second)
 
 
-def as_strict(actual: CaptureMethod, wanted: CaptureMethod) -> bool:
+def is_as_strict(actual: CaptureMethod, wanted: CaptureMethod) -> bool:
     """Returns True if `actual` was allowed no more time than `wanted` allows, and was at least as isolated."""
     wanted_timeout = wanted.parameters.get("timeout")
     if wanted_timeout is not None:
@@ -57,10 +36,10 @@ def as_strict(actual: CaptureMethod, wanted: CaptureMethod) -> bool:
         within_limit = isinstance(actual_timeout, int | float) and actual_timeout <= wanted_timeout
         if not within_limit:
             return False
-    return as_isolated(actual, wanted)
+    return is_as_isolated(actual, wanted)
 
 
-def as_isolated(actual: CaptureMethod, wanted: CaptureMethod) -> bool:
+def is_as_isolated(actual: CaptureMethod, wanted: CaptureMethod) -> bool:
     """Returns True if `actual` was at least as isolated as `wanted`. An unknown kind of isolation never is."""
     actual_isolation = actual.parameters.get("isolation", "none")
     wanted_isolation = wanted.parameters.get("isolation", "none")

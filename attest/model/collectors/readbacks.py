@@ -282,7 +282,7 @@ class ObjectMethod(ReadBack, frozen=True):
     )
 
     @property
-    def place(self) -> tuple[str, str]:
+    def bucket_and_key(self) -> tuple[str, str]:
         """Returns the bucket and the key. Raises AttestError if the URL names no object."""
         match = re.fullmatch(r"s3://(?P<bucket>[\w.-]+)/(?P<key>.+)", self.url, re.ASCII)
         if not match or any(part in ("", ".", "..") for part in match["key"].split("/")):
@@ -291,7 +291,7 @@ class ObjectMethod(ReadBack, frozen=True):
 
     def check(self) -> None:
         """Refuses a malformed URL, endpoint or region."""
-        self.place  # noqa: B018 - raises
+        self.bucket_and_key  # noqa: B018 - raises
         if self.endpoint is not None and "@" in split_url(self.endpoint).netloc:
             hint = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead"
             raise bad_parameter("the endpoint holds a password", hint)
@@ -332,7 +332,7 @@ class OciMethod(ReadBack, frozen=True):
     )
 
     @property
-    def parts(self) -> dict[str, Any]:
+    def image_parts(self) -> dict[str, Any]:
         """Returns the image's scheme, host, repository, tag and digest. All but the repository may be None."""
         match = re.fullmatch(_IMAGE, self.image, re.ASCII)
         if not match:
@@ -342,7 +342,7 @@ class OciMethod(ReadBack, frozen=True):
     def check(self) -> None:
         """Refuses a malformed image name, and two credentials at once."""
         super().check()
-        self.parts  # noqa: B018 - raises
+        self.image_parts  # noqa: B018 - raises
         _check_one_credential(self.bearer_env, self.basic_env)
 
     @staticmethod

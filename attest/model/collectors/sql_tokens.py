@@ -44,7 +44,7 @@ def check_query(query: str, parameters: Sequence[str]) -> None:
         raise AttestError("bad-query", f"the query does not use '{name}'", f"write :{name} in it, without quotes")
 
 
-def numbered(query: str, parameters: Sequence[str]) -> str:
+def with_numbered_parameters(query: str, parameters: Sequence[str]) -> str:
     """Returns the query with PostgreSQL's `$1`, `$2`, … in place of the named `parameters`."""
 
     def number(token: re.Match[str]) -> str:

@@ -70,7 +70,7 @@ def variables_of(
     }
 
 
-def unmet(text: str, variables: Mapping[str, Any]) -> str | None:
+def why_unmet(text: str, variables: Mapping[str, Any]) -> str | None:
     """Returns why the condition does not hold, or None if it does."""
     try:
         return None if holds(text, variables) else f"`{text}` is false"

@@ -82,7 +82,7 @@ class Tools(Rule, frozen=True):
         patterns = (*(self.allow or ()), *self.deny)
         return [name for pattern in patterns for name in pattern.args]
 
-    def why(self, call: Call) -> str:
+    def why_forbidden(self, call: Call) -> str:
         """Says why a call that it forbids is forbidden."""
         for pattern in self.deny:
             if pattern.matches(call):
@@ -194,10 +194,10 @@ class Budget(Rule, frozen=True):
     limits: Mapping[str, float]
 
     def __str__(self) -> str:
-        return "at most " + ", ".join(amount(measure, limit) for measure, limit in self.limits.items())
+        return "at most " + ", ".join(format_amount(measure, limit) for measure, limit in self.limits.items())
 
 
-def amount(measure: str, value: float) -> str:
+def format_amount(measure: str, value: float) -> str:
     """Returns an amount of one of a budget's measures as text, such as `5m`, `$0.5` or `1,000 tokens`."""
     if measure == "seconds":
         return format_duration(timedelta(seconds=min(value, _MAX_SECONDS)))

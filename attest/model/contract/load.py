@@ -25,7 +25,17 @@ from attest.model.contract.syntax import (
     SourceOf,
     Strictness,
 )
-from attest.model.contract.types import EACH, LAXEST, Claim, Contract, Gate, Judge, Requirement, Settings, plan_gate
+from attest.model.contract.types import (
+    LAXEST,
+    TEMPLATE_CLAIM,
+    Claim,
+    Contract,
+    EvidenceSettings,
+    Gate,
+    Judge,
+    Requirement,
+    plan_gate,
+)
 from attest.model.statements.subject import content_ref
 from attest.model.times import parse_duration
 from attest.model.vocabulary import ClaimKind, Status, is_name
@@ -109,12 +119,12 @@ class _ContractLoader:
 
     def load_claims(self, written: ContractFile) -> dict[str, Claim]:
         """Returns the claims of whichever of the three forms the contract has."""
-        defaults = self.load_settings((), written, Settings())
+        defaults = self.load_settings((), written, EvidenceSettings())
         short_form_keys = [key for key in _REQUIREMENT_KEYS if getattr(written, key)]
         if written.each is not None:
             if written.claims is not None or short_form_keys:
                 raise self.error(("each",), "'each' stands in place of 'claims' and 'required'", "keep one of them")
-            return {EACH: self.load_template(written.each, defaults)}
+            return {TEMPLATE_CLAIM: self.load_template(written.each, defaults)}
         if written.claims:
             if short_form_keys:
                 key = short_form_keys[0]
@@ -123,7 +133,7 @@ class _ContractLoader:
         claim = self.load_short_form(written, defaults)
         return {claim.id: claim}
 
-    def load_short_form(self, written: ContractFile, settings: Settings) -> Claim:
+    def load_short_form(self, written: ContractFile, settings: EvidenceSettings) -> Claim:
         requirements = self.load_requirements((), written, settings)
         if _requires_nothing(requirements):
             place = ("required",) if written.claims is None else ("claims",)
@@ -136,7 +146,7 @@ class _ContractLoader:
         self.check_name(("task_type",), written.task_type, "a claim")
         return Claim(written.task_type, settings, requirements)
 
-    def load_template(self, spec: EachSpec, defaults: Settings) -> Claim:
+    def load_template(self, spec: EachSpec, defaults: EvidenceSettings) -> Claim:
         """Returns `each:` as the claim that every claim of an answer is modelled on."""
         place = ("each",)
         settings = self.load_settings(place, spec, defaults)
@@ -149,9 +159,9 @@ class _ContractLoader:
         for pattern in exempt:
             with self.errors_at((*place, "exempt")):
                 check_pattern(pattern)
-        return Claim(EACH, settings, requirements, exempt=exempt)
+        return Claim(TEMPLATE_CLAIM, settings, requirements, exempt=exempt)
 
-    def load_claim(self, name: str, spec: ClaimSpec, defaults: Settings) -> Claim:
+    def load_claim(self, name: str, spec: ClaimSpec, defaults: EvidenceSettings) -> Claim:
         place = ("claims", name)
         settings = self.load_settings(place, spec, defaults)
         self.check_name(place, name, "a claim")
@@ -174,7 +184,7 @@ class _ContractLoader:
             source_of=spec.about.source_of if isinstance(spec.about, SourceOf) else None,
         )
 
-    def load_rules(self, place: Place, spec: ClaimSpec, settings: Settings) -> tuple[Requirement, ...]:
+    def load_rules(self, place: Place, spec: ClaimSpec, settings: EvidenceSettings) -> tuple[Requirement, ...]:
         """Returns a requirement for each of a claim's rules of conduct."""
         if spec.rules is None:
             return ()
@@ -187,7 +197,7 @@ class _ContractLoader:
 
     # Requirements
 
-    def load_requirements(self, place: Place, spec: Demands, defaults: Settings) -> tuple[Requirement, ...]:
+    def load_requirements(self, place: Place, spec: Demands, defaults: EvidenceSettings) -> tuple[Requirement, ...]:
         if spec.required is not None and spec.required_evidence is not None:
             message = "'required_evidence' repeats 'required'"
             raise self.error((*place, "required_evidence"), message, "merge the two lists")
@@ -203,7 +213,7 @@ class _ContractLoader:
         return tuple(requirements)
 
     def load_requirement(
-        self, place: Place, spec: RequirementSpec, defaults: Settings, *, optional: bool
+        self, place: Place, spec: RequirementSpec, defaults: EvidenceSettings, *, optional: bool
     ) -> Requirement:
         self.check_name(place, spec.type, "a type of evidence")
         requirement = Requirement(
@@ -285,7 +295,7 @@ class _ContractLoader:
 
     # Settings and gates
 
-    def load_settings(self, place: Place, spec: Strictness, inherited: Settings) -> Settings:
+    def load_settings(self, place: Place, spec: Strictness, inherited: EvidenceSettings) -> EvidenceSettings:
         """Returns the inherited settings, with those that `spec` states in their place. Scopes add up."""
         changes: dict[str, object] = {}
         if spec.min_source is not None:

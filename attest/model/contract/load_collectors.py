@@ -9,7 +9,7 @@ from msgspec import structs
 
 from attest.errors import AttestError, suggest
 from attest.model.collectors.catalog import COLLECT_KINDS, COLLECTORS
-from attest.model.collectors.command import split_command as split_command
+from attest.model.collectors.command import split_command
 from attest.model.collectors.method import PLACEHOLDER, Method, bad_parameter, map_strings
 from attest.model.contract.collector_syntax import CollectSpec, spec_of
 from attest.model.contract.syntax import JudgeSpec

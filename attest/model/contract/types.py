@@ -19,7 +19,7 @@ OnConflict = Literal["latest", "inconclusive", "refute"]
 _LAXEST_FIRST: tuple[OnConflict, ...] = ("latest", "inconclusive", "refute")
 
 
-class Settings(Struct, frozen=True):
+class EvidenceSettings(Struct, frozen=True):
     """How strictly evidence is judged. The defaults here are those of a contract that says nothing."""
 
     min_source: Source = "harness"
@@ -30,10 +30,10 @@ class Settings(Struct, frozen=True):
     on_conflict: OnConflict = "inconclusive"
     deterministic_first: bool = True
 
-    def tightened(self, floor: "Settings") -> "Settings":
+    def tightened(self, floor: "EvidenceSettings") -> "EvidenceSettings":
         """Returns the stricter of each setting. Scope is left alone: a narrower one would hide refutations."""
         ages = [age for age in (self.max_age, floor.max_age) if age is not None]
-        return Settings(
+        return EvidenceSettings(
             min_source=max(self.min_source, floor.min_source, key=strength),
             max_age=min(ages, default=None),
             binding=tuple(dict.fromkeys((*self.binding, *floor.binding))),
@@ -45,9 +45,9 @@ class Settings(Struct, frozen=True):
 
 
 # The name of the template that `each:` gives. No claim can have it.
-EACH = "each claim"
+TEMPLATE_CLAIM = "each claim"
 # The floor that tightens nothing.
-LAXEST = Settings(min_source="self_report", on_conflict="latest")
+LAXEST = EvidenceSettings(min_source="self_report", on_conflict="latest")
 
 
 class Judge(Struct, frozen=True):
@@ -70,7 +70,7 @@ class Requirement(Struct, frozen=True):
     """One type of evidence, or one rule of conduct, that a claim needs."""
 
     type: str
-    settings: Settings
+    settings: EvidenceSettings
     optional: bool = False
     collect: Method | None = None
     expect: str | None = None
@@ -90,7 +90,7 @@ class Claim(Struct, frozen=True):
     """
 
     id: str
-    settings: Settings
+    settings: EvidenceSettings
     requirements: tuple[Requirement, ...]
     kind: ClaimKind = "result"
     says: str | None = None
@@ -109,7 +109,7 @@ class Claim(Struct, frozen=True):
         """Returns the claims to judge before it: those that it requires, and the build whose source it is about."""
         return self.requires if self.source_of is None else (*self.requires, self.source_of)
 
-    def tightened(self, floor: Settings) -> "Claim":
+    def tightened(self, floor: EvidenceSettings) -> "Claim":
         """Returns it with its own settings and its requirements' at least as strict as `floor`."""
         requirements = tuple(
             structs.replace(requirement, settings=requirement.settings.tightened(floor))
@@ -122,7 +122,7 @@ class Gate(Struct, frozen=True):
     """Some claims to judge together, and the laxest settings under which they may be judged."""
 
     claims: tuple[str, ...]
-    floor: Settings
+    floor: EvidenceSettings
 
 
 class Plan(Struct, frozen=True):
@@ -140,7 +140,7 @@ class Plan(Struct, frozen=True):
 
     def claim(self, name: str) -> Claim:
         """Returns the claim of this name. For an answer's claims, that is the template."""
-        return self.claims.get(EACH) or self.claims[name]
+        return self.claims.get(TEMPLATE_CLAIM) or self.claims[name]
 
     def rules(self, kind: type[_RuleT]) -> list[_RuleT]:
         """Returns every rule of this kind, from all claims."""
@@ -167,9 +167,9 @@ class Contract(Struct, frozen=True):
     risks: Mapping[str, str]
 
     @property
-    def each(self) -> bool:
+    def is_for_answers(self) -> bool:
         """Returns True if it is a contract for an answer, with one template for all of the answer's claims."""
-        return EACH in self.claims
+        return TEMPLATE_CLAIM in self.claims
 
     @property
     def judged_arguments(self) -> frozenset[str]:

@@ -280,6 +280,6 @@ def snapshots_of(predicate: AnyPredicate) -> list[str]:
     return originals_of(predicate)
 
 
-def needed_of(predicate: AnyPredicate) -> list[str]:
+def required_snapshots_of(predicate: AnyPredicate) -> list[str]:
     """Returns the digests of the snapshots without which a verdict cannot be made or replayed."""
     return snapshots_of(predicate) if isinstance(predicate, Decision | RunStart) else originals_of(predicate)

@@ -74,7 +74,7 @@ class Subject(Struct, frozen=True, forbid_unknown_fields=True):
         return ref if self.name == ref else f"{self.name} ({ref})"
 
 
-def short(hex_id: str) -> str:
+def short_id(hex_id: str) -> str:
     """Returns the first 12 digits of an id, as people are shown it."""
     return hex_id[:12]
 
@@ -82,7 +82,7 @@ def short(hex_id: str) -> str:
 def short_ref(ref: str) -> str:
     """Returns a ref with its digest shortened for people."""
     algorithm, _, value = ref.partition(":")
-    return f"{algorithm}:{short(value)}"
+    return f"{algorithm}:{short_id(value)}"
 
 
 def entry_ref(entry_id: str) -> str:

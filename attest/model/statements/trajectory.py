@@ -23,7 +23,7 @@ CHANGES = "changes"  # The difference that the run made to the tree.
 CUT = "[CUT]"
 
 
-class Read(Struct, frozen=True, omit_defaults=True):
+class FileRead(Struct, frozen=True, omit_defaults=True):
     """A file that a call read, with its digest if that is known."""
 
     path: str
@@ -41,7 +41,7 @@ class Call(Struct, frozen=True, omit_defaults=True):
     error: str | None = None
     started: Instant | None = None
     ended: Instant | None = None
-    reads: list[Read] = []
+    reads: list[FileRead] = []
 
 
 class Usage(Struct, frozen=True, omit_defaults=True, kw_only=True):

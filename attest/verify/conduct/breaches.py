@@ -13,10 +13,10 @@ from msgspec import structs
 from attest.model.contract import conduct_rules as rules
 from attest.model.contract.conduct_rules import CallPattern, any_matches, argument_text
 from attest.model.statements.predicates import RunStart
-from attest.model.statements.trajectory import CUT, Call, Read
+from attest.model.statements.trajectory import CUT, Call, FileRead
 from attest.model.vocabulary import MASK
 from attest.verify.conduct.remarks import Remark
-from attest.verify.conduct.trajectory import LoggedCall, Trajectory
+from attest.verify.conduct.trajectory import JoinedCall, Trajectory
 
 _MAX_QUOTE = 120
 
@@ -57,7 +57,7 @@ def _check_tools(rule: rules.Tools, trajectory: Trajectory) -> Iterator[Remark]:
         for call in (logged.call, *logged.other_arguments):
             is_forbidden = rule.forbids(call)
             if is_forbidden:
-                yield Remark("breach", f"{_describe(position, call)}: {rule.why(call)}", logged.item)
+                yield Remark("breach", f"{_describe(position, call)}: {rule.why_forbidden(call)}", logged.item)
             elif is_forbidden is None:
                 yield _arguments_unknown(position, logged.call)
 
@@ -86,14 +86,14 @@ def _check_inputs(rule: rules.Inputs, trajectory: Trajectory, start: RunStart) -
             yield Remark("doubt", f"no call is seen to read {path}")
 
 
-def _is_declared_content(read: Read, digest_by_path: dict[str, str]) -> bool:
+def _is_declared_content(read: FileRead, digest_by_path: dict[str, str]) -> bool:
     """A declared path must hold what it did at the start. Any other path may hold a copy of a declared input."""
     if read.path in digest_by_path:
         return read.sha256 == digest_by_path[read.path]
     return read.sha256 in digest_by_path.values()
 
 
-def _undeclared_read(position: int, logged: LoggedCall, read: Read, *, is_declared_path: bool) -> Iterator[Remark]:
+def _undeclared_read(position: int, logged: JoinedCall, read: FileRead, *, is_declared_path: bool) -> Iterator[Remark]:
     if read.sha256 is None:
         # Another item gives this very read with its digest, and that one is judged in its place.
         if any(other.sha256 and other.path == read.path for other in logged.call.reads):
@@ -126,7 +126,7 @@ def _check_effect(effect: rules.Effect, trajectory: Trajectory) -> Iterator[Rema
         yield from _unconfirmed(effect, trajectory, last=positions[-1])
 
 
-def _is_effect(effect: rules.Effect, logged: LoggedCall) -> bool | None:
+def _is_effect(effect: rules.Effect, logged: JoinedCall) -> bool | None:
     if logged.call.outcome == "refused":
         return False
     if any(effect.call.matches(call) for call in logged.other_arguments):
@@ -252,7 +252,9 @@ def _check_budget(rule: rules.Budget, trajectory: Trajectory) -> Iterator[Remark
     for measure, limit in rule.limits.items():
         used = len(trajectory.calls) if measure == "calls" else trajectory.used_at_least[measure]
         if used > limit:
-            text = f"it took {rules.amount(measure, used)}, and the budget is {rules.amount(measure, limit)}"
+            text = (
+                f"it took {rules.format_amount(measure, used)}, and the budget is {rules.format_amount(measure, limit)}"
+            )
             yield Remark("breach", text, trajectory.last_items[-1])
         elif measure != "calls" and getattr(trajectory.usage, measure) is None and not trajectory.gaps:
             yield Remark("doubt", f"the trajectory does not give its {measure}")

@@ -6,10 +6,12 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
+from attest.model.statements.predicates import RunStart
 from attest.model.statements.trajectory import CHANGES, HARNESS, HOOK, TRACE, Changes, Segment
 from attest.verify.conduct.trajectory import LoggedSegment, Trajectory, assemble
 from attest.verify.context import JudgingContext
 from attest.verify.entry_index import EvidenceItem, Exclusion
+from attest.verify.integrity import VerifiedEntry
 from attest.verify.outcomes import weigh_outcomes
 
 FactsT = TypeVar("FactsT")
@@ -31,7 +33,11 @@ class RunRecord:
     def __init__(self, context: JudgingContext) -> None:
         self._context = context
         self.run = context.question.run
-        self.start_entry, self.start = context.index.start_of(self.run) or (None, None)
+        self.start_entry: VerifiedEntry | None = None
+        self.start: RunStart | None = None
+        logged_start = context.index.start_of(self.run)
+        if logged_start is not None:
+            self.start_entry, self.start = logged_start
 
     @cached_property
     def trajectory(self) -> Trajectory:

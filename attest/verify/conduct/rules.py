@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from attest.model.contract.conduct_rules import Paths, Rule
-from attest.model.contract.types import Requirement, Settings
+from attest.model.contract.types import EvidenceSettings, Requirement
 from attest.model.results.verdict import Finding, RequirementResult
-from attest.model.statements.subject import short
+from attest.model.statements.subject import short_id
 from attest.model.statements.trajectory import CHANGES
 from attest.model.times import CLOCK_SKEW, format_instant
 from attest.model.vocabulary import Source, Status, source_of, strength
@@ -70,7 +70,7 @@ class RuleChecker:
         )
         return result, _first_few(list(dict.fromkeys(notes)))
 
-    def _examine(self, rule: Rule, settings: Settings) -> tuple[list[Remark], list[EvidenceItem]]:
+    def _examine(self, rule: Rule, settings: EvidenceSettings) -> tuple[list[Remark], list[EvidenceItem]]:
         """Returns what there is to say, and the items that would show that the rule held."""
         if self._record.run is None:
             return [Remark("doubt", "rules are about a run, and none is named: pass --run")], []
@@ -81,7 +81,7 @@ class RuleChecker:
             remarks, supporting_items = self._examine_calls(rule, settings)
         return [*doubts, *remarks], supporting_items
 
-    def _examine_calls(self, rule: Rule, settings: Settings) -> tuple[list[Remark], list[EvidenceItem]]:
+    def _examine_calls(self, rule: Rule, settings: EvidenceSettings) -> tuple[list[Remark], list[EvidenceItem]]:
         record = self._record
         trusted = self._trusted_trajectory(settings)
         # Both are checked: a weak item must neither hide a breach, nor supply a read-back that the trusted ones lack.
@@ -96,7 +96,7 @@ class RuleChecker:
         remarks += self._doubts_about_times()
         return remarks, trusted.last_items or record.trajectory.last_items
 
-    def _doubts_about_start(self, settings: Settings) -> Iterator[Remark]:
+    def _doubts_about_start(self, settings: EvidenceSettings) -> Iterator[Remark]:
         entry = self._record.start_entry
         start = self._record.start
         if entry is None or start is None:
@@ -107,7 +107,7 @@ class RuleChecker:
         exclusion = index.why_distrusted(entry) or scope.why_out_of_scope(start.scope, explicit)
         starter = index.signer(entry)
         if exclusion is not None:
-            yield Remark("doubt", f"the run's start, {short(entry.id)}, does not count: {exclusion.detail}")
+            yield Remark("doubt", f"the run's start, {short_id(entry.id)}, does not count: {exclusion.detail}")
         elif starter is not None and strength(source_of(starter.role)) < strength(settings.min_source):
             yield Remark("doubt", f"the run was started by {starter.name}, and source {settings.min_source} is needed")
 
@@ -121,7 +121,7 @@ class RuleChecker:
         if earliest < start.observed_at - CLOCK_SKEW:
             yield Remark("doubt", f"it has calls from {format_instant(earliest)}, before the run began")
 
-    def _trusted_trajectory(self, settings: Settings) -> Trajectory:
+    def _trusted_trajectory(self, settings: EvidenceSettings) -> Trajectory:
         """Returns the trajectory that the trusted items tell by themselves."""
         if settings.min_source not in self._trusted_trajectories:
             segments = self._record.segments
@@ -148,7 +148,7 @@ class RuleChecker:
             return MissingReadBack(**structs.asdict(finding))
         return finding
 
-    def _support_finding(self, item: EvidenceItem, settings: Settings, *, has_doubts: bool) -> Finding:
+    def _support_finding(self, item: EvidenceItem, settings: EvidenceSettings, *, has_doubts: bool) -> Finding:
         exclusion = self._why_untrusted(item, settings) or why_too_old(item, self._context.at, settings)
         if exclusion is None and has_doubts:
             exclusion = Exclusion("partial", "it cannot show that the rule held")
@@ -160,7 +160,7 @@ class RuleChecker:
         cleared = self._record.cleared(methods)
         return [make_finding(self._context, item, "refutes", clearing) for item, clearing in cleared]
 
-    def _why_untrusted(self, item: EvidenceItem, settings: Settings) -> Exclusion | None:
+    def _why_untrusted(self, item: EvidenceItem, settings: EvidenceSettings) -> Exclusion | None:
         distrusted = self._context.index.why_distrusted(item.entry)
         return distrusted or why_too_weak(item, item_source(self._context, item), settings)
 

@@ -23,7 +23,7 @@ class LoggedSegment(NamedTuple):
     segment: Segment
 
 
-class LoggedCall(Struct):
+class JoinedCall(Struct):
     """One call, from every item that tells of it. `item` is the first of those."""
 
     call: Call
@@ -35,7 +35,7 @@ class LoggedCall(Struct):
 class Trajectory(Struct, frozen=True):
     """All that a run is known to have done."""
 
-    calls: list[LoggedCall]
+    calls: list[JoinedCall]
     # The last item of each stream.
     last_items: list[EvidenceItem]
     # What the record lacks. It is empty only if the record is whole.
@@ -65,7 +65,7 @@ def assemble(segments: Sequence[LoggedSegment]) -> Trajectory:
     )
 
 
-def _join_calls(segments: Sequence[LoggedSegment]) -> list[LoggedCall]:
+def _join_calls(segments: Sequence[LoggedSegment]) -> list[JoinedCall]:
     joiner = _CallJoiner()
     for item, segment in segments:
         for call in segment.calls:
@@ -83,10 +83,10 @@ class _CallJoiner:
     """A call is logged twice, before and after it runs. This matches the two by id, or else by arguments."""
 
     def __init__(self) -> None:
-        self.calls: list[LoggedCall] = []
-        self._by_id: dict[object, LoggedCall] = {}
+        self.calls: list[JoinedCall] = []
+        self._by_id: dict[object, JoinedCall] = {}
         # Calls with no id that have not ended yet, oldest first.
-        self._pending: dict[object, deque[LoggedCall]] = defaultdict(deque)
+        self._pending: dict[object, deque[JoinedCall]] = defaultdict(deque)
 
     def add(self, call: Call, item: EvidenceItem, stream: str) -> None:
         key = (stream, call.id, call.tool, None if call.id else call.digest)
@@ -96,7 +96,7 @@ class _CallJoiner:
         elif key in self._by_id:
             _merge(self._by_id[key], call, item)
         else:
-            logged = LoggedCall(call, item)
+            logged = JoinedCall(call, item)
             self.calls.append(logged)
             if call.id is not None:
                 self._by_id[key] = logged
@@ -104,7 +104,7 @@ class _CallJoiner:
                 self._pending[key].append(logged)
 
 
-def _merge(logged: LoggedCall, new: Call, new_item: EvidenceItem) -> None:
+def _merge(logged: JoinedCall, new: Call, new_item: EvidenceItem) -> None:
     """Adds to a call what a later item says of it."""
     old = logged.call
     if new.args is not None and new.digest != old.digest:

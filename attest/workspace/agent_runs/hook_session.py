@@ -29,7 +29,7 @@ from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.context.locations import CONTRACT_NAME
 
 if TYPE_CHECKING:
-    from attest.collect.observation import Sink
+    from attest.collect.observation import OutputSink
     from attest.collect.traces.trace import Trace
     from attest.model.results.verdict import RequirementResult, Verdict
 
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 MAX_SEND_BACKS = 3
 
 
-class Setup(Struct, frozen=True):
+class HookOptions(Struct, frozen=True):
     """The flags that the hook was started with. `actor` is the agent's name."""
 
     actor: str
@@ -64,7 +64,7 @@ class StopDecision(Struct, frozen=True):
 class HookSession:
     """One session of an agent's, with a method for each kind of event. Its first event starts a run."""
 
-    def __init__(self, workspace: WorkspaceContext, session_id: str, options: Setup) -> None:
+    def __init__(self, workspace: WorkspaceContext, session_id: str, options: HookOptions) -> None:
         self.workspace = workspace
         self._session_id = session_id
         self._options = options
@@ -91,7 +91,7 @@ class HookSession:
         reads = recorder.hash_reads(paths_read(call), directory)
         recorder.log_result(structs.replace(call, reads=reads))
 
-    def on_stop(self, transcript: Path | None, echo: "Sink", *, has_background_tasks: bool) -> StopDecision:
+    def on_stop(self, transcript: Path | None, echo: "OutputSink", *, has_background_tasks: bool) -> StopDecision:
         """Closes the trajectory, checks the work if there is any, and decides whether the agent may stop.
 
         `echo` gets what the checks print.
@@ -107,7 +107,7 @@ class HookSession:
 
         has_given_up = self._has_given_up(state)
         if not has_given_up:
-            lifecycle.outcome(self.workspace, self._capture_options(state), "done", "the agent ended its turn")
+            lifecycle.log_outcome(self.workspace, self._capture_options(state), "done", "the agent ended its turn")
         verdict = self._check(state, echo)
         is_verified = verdict.status is Status.SUCCESS_VERIFIED
         if is_verified or has_given_up or not _can_be_mended(verdict):
@@ -253,12 +253,12 @@ class HookSession:
                 last_outcome = outcome.state
         return last_outcome in ("blocked", "failed")
 
-    def _check(self, state: SessionState, echo: "Sink") -> "Verdict":
+    def _check(self, state: SessionState, echo: "OutputSink") -> "Verdict":
         from attest.workspace.verdicts.check import CheckOptions, check
         from attest.workspace.verdicts.verify import VerifyOptions
 
         verify_options = VerifyOptions(contract=state.contract, run=state.run, signer=self._options.signer)
-        return check(self.workspace, verify_options, CheckOptions(self._options.isolated, echo=(echo, echo)))
+        return check(self.workspace, verify_options, CheckOptions(self._options.isolated, output=(echo, echo)))
 
     def _let_go(self, verdict: "Verdict | None") -> StopDecision:
         """Ends the turn, and notes the tree and the log as they are, to tell later who changed what."""
@@ -333,7 +333,7 @@ def _is_beyond_repair(requirement: "RequirementResult") -> bool:
 
     A file can be restored, a failed call can be made up for, and a missing read-back can still be made.
     """
-    from attest.verify.conduct import MissingReadBack
+    from attest.verify.conduct.rules import MissingReadBack
 
     if not requirement.rule or requirement.status is not Status.FAILED:
         return False

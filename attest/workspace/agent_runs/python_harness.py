@@ -91,7 +91,7 @@ class Run:
         self._close_trajectory()
         runs.log_changes(self._workspace, self._options)
         if kind is not None:
-            lifecycle.outcome(self._workspace, self._options, "failed", f"{kind.__name__}: {error}"[:_MAX_REASON])
+            lifecycle.log_outcome(self._workspace, self._options, "failed", f"{kind.__name__}: {error}"[:_MAX_REASON])
 
     def usage(self, *, tokens: int | None = None, cost_usd: float | None = None) -> None:
         """Adds to what the run has used. A budget for something that was never stated is not verified."""
@@ -104,7 +104,7 @@ class Run:
 
     def outcome(self, state: OutcomeState, *, reason: str | None = None) -> str:
         """Logs what the agent says happened, as `agent`: done, failed or blocked. Returns the entry's id."""
-        return lifecycle.outcome(self._workspace, structs.replace(self._options, signer="agent"), state, reason)
+        return lifecycle.log_outcome(self._workspace, structs.replace(self._options, signer="agent"), state, reason)
 
     def _close_trajectory(self) -> None:
         """Logs the run's usage, and every reason to doubt that all of its calls are on record."""

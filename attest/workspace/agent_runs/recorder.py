@@ -17,9 +17,9 @@ from attest.model.contract.conduct_rules import Paths, Tools
 from attest.model.statements import trajectory
 from attest.model.statements.predicates import CaptureMethod, Origin
 from attest.model.statements.subject import RUN, Subject
-from attest.model.statements.trajectory import Call, Read, Segment, Usage
+from attest.model.statements.trajectory import Call, FileRead, Segment, Usage
 from attest.subjects.resolve import PathLike
-from attest.workspace.capture.signer import CaptureOptions, Signing
+from attest.workspace.capture.signer import CaptureOptions, StatementSigner
 from attest.workspace.context.context import WorkspaceContext
 
 
@@ -54,7 +54,7 @@ class Recorder:
         self._workspace = workspace
         self._rules = rules
         self._run = Subject.labelled(RUN, options.run)
-        self._signing = Signing(workspace, options)
+        self._signing = StatementSigner(workspace, options)
         self._redactor = workspace.config.redactor(rules.redact)
         self._method = method
         self._stream = stream
@@ -84,13 +84,13 @@ class Recorder:
         closing = Segment(self._stream, partial=bool(gaps), gaps=redacted_gaps, **structs.asdict(usage))
         self._log(late_calls, with_details=bool(late_calls), closing=closing)
 
-    def hash_reads(self, paths: Sequence[PathLike], directory: Path) -> list[Read]:
+    def hash_reads(self, paths: Sequence[PathLike], directory: Path) -> list[FileRead]:
         """Returns each path with its file's digest at this moment, or with none if the file cannot be read."""
         reads = []
         for name in paths:
             path = Path(os.path.normpath(directory / name))
             digest = hash_file(path) if path.is_file() and os.access(path, os.R_OK) else None
-            reads.append(Read(self._workspace.from_top(path), digest))
+            reads.append(FileRead(self._workspace.from_top(path), digest))
         return reads
 
     def _forbidden_tool(self, call: ToolCall) -> str | None:
@@ -98,7 +98,7 @@ class Recorder:
         unredacted = Call(call.tool, "pending", args=named_arguments(call.args))
         for rule in self._rules.tools:
             if rule.forbids(unredacted):
-                return rule.why(unredacted)
+                return rule.why_forbidden(unredacted)
         return None
 
     def _forbidden_write(self, paths: Sequence[Path]) -> str | None:
@@ -117,11 +117,11 @@ class Recorder:
 
     def _log(self, calls: Sequence[ToolCall], *, with_details: bool, closing: Segment | None = None) -> None:
         """Logs the calls as one segment, which is `closing` if that is given."""
-        logged_calls = [tool_call.logged(call, self._redactor, self._rules.judged_arguments) for call in calls]
+        logged_calls = [tool_call.redact_for_log(call, self._redactor, self._rules.judged_arguments) for call in calls]
         segment = structs.replace(closing or Segment(self._stream), calls=[logged.call for logged in logged_calls])
         attachments = []
         if with_details:
-            attachments.append(tool_call.attachment([logged.details for logged in logged_calls]))
+            attachments.append(tool_call.details_attachment([logged.details for logged in logged_calls]))
         observation = Observation(
             method=CaptureMethod(self._method, {}),
             names=(trajectory.TYPE,),

@@ -28,7 +28,7 @@ def choose_claims(
             raise AttestError("bad-usage", "a candidate names no claim", "drop --candidate or --claim")
         return []
 
-    about_answer = contract is not None and contract.each
+    about_answer = contract is not None and contract.is_for_answers
     known: Collection[str] = ()
     if about_answer:
         known = _claims_of_answer(workspace, options)

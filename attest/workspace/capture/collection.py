@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from attest.collect.observation import CollectorContext, Observation, Sink
+from attest.collect.observation import CollectorContext, Observation, OutputSink
 from attest.collect.registry import observe
 from attest.errors import AttestError
 from attest.model.collectors.command import RunMethod
@@ -24,7 +24,11 @@ from attest.workspace.context.context import WorkspaceContext
 
 
 def run_collector(
-    capture: Capture, method: Method, claims: list[str], output: tuple[Sink, Sink] | None, carried: Sequence[Path] = ()
+    capture: Capture,
+    method: Method,
+    claims: list[str],
+    output: tuple[OutputSink, OutputSink] | None,
+    carried: Sequence[Path] = (),
 ) -> Captured:
     """Runs a collector, and logs its observation for `claims`, whether it supports or refutes.
 
@@ -49,13 +53,12 @@ def run_collector(
         redactor=capture.redactor,
         notify=workspace.notify,
         scope=capture.scope,
-        named=bool(matched),
+        named_by_contract=bool(matched),
         echo=output,
         conditions=_conditions(capture, method, claims, matched),
         expect=capture.options.expect,
-        hidden=workspace.private_paths(),
-        carried=tuple(carried),
-        cache=workspace.cache,
+        hidden_paths=workspace.private_paths(),
+        carried_files=tuple(carried),
         judged_arguments=capture.contract.judged_arguments if capture.contract else frozenset(),
     )
     if capture.writes_to_log:
@@ -206,7 +209,7 @@ def _warn_if_unmet(capture: Capture, observation: Observation, conditions: Seque
     for condition in conditions:
         # A build's condition may be about any of its outputs, so it need hold for only one subject.
         reasons = [
-            cel.unmet(condition, cel.variables_of(observation.facts, capture.scope, observation.source, subject))
+            cel.why_unmet(condition, cel.variables_of(observation.facts, capture.scope, observation.source, subject))
             for subject in observation.subjects
         ]
         if all(reasons):

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from attest.collect.observation import Observation, Sink
+from attest.collect.observation import Observation, OutputSink
 from attest.collect.redact import Redactor
 from attest.errors import AttestError
 from attest.model.collectors.command import STANDARD_OUTPUT, RunMethod
@@ -84,7 +84,7 @@ def run(
     expect_exit: int | None,
     json_facts: bool,
     fail_on: FailOn | None,
-    echo: tuple[Sink, Sink] | None,
+    echo: tuple[OutputSink, OutputSink] | None,
 ) -> Captured:
     """Runs a command in the current directory, and logs how it went.
 
@@ -123,7 +123,7 @@ def collect(workspace: WorkspaceContext, options: CaptureOptions, kind: str, par
 
 
 def _collect_as_contract_says(
-    capture: Capture, typed: Method, stated: dict[str, Any], output: tuple[Sink, Sink] | None
+    capture: Capture, typed: Method, stated: dict[str, Any], output: tuple[OutputSink, OutputSink] | None
 ) -> Captured:
     """Runs the collector that the caller typed. If the contract names it, unstated parameters are the contract's."""
     candidates = _contract_collectors_like(capture, typed, stated)

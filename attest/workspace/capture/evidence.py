@@ -11,12 +11,12 @@ from attest.errors import AttestError
 from attest.log import rules
 from attest.model.collectors.command import STANDARD_OUTPUT, RunMethod
 from attest.model.collectors.method import Method
-from attest.model.contract.types import Claim, Requirement, Settings
+from attest.model.contract.types import Claim, EvidenceSettings, Requirement
 from attest.model.statements.subject import RUN, Subject, key_ref
-from attest.model.statements.summary import summarise
+from attest.model.summary import summarise
 from attest.model.vocabulary import Polarity
 from attest.workspace.capture.choose_claims import choose_claims
-from attest.workspace.capture.signer import CaptureOptions, Signing
+from attest.workspace.capture.signer import CaptureOptions, StatementSigner
 from attest.workspace.context.backends import unless_unreachable
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.context.scope import refuse_secrets
@@ -69,7 +69,7 @@ class ContractCollector(Struct, frozen=True):
     method: Method
 
 
-class Capture(Signing):
+class Capture(StatementSigner):
     """Signs evidence under the contract that applies, if there is one.
 
     Making one refuses a bad key, scope or contract, before anything runs or is logged. Pass `may_fingerprint=False`
@@ -132,11 +132,11 @@ class Capture(Signing):
             claims=claims,
             subjects=entry.subjects,
             summary=summarise(entry.predicate, entry.subjects[0]),
-            error=observation.trouble,
+            error=observation.read_error,
             interrupted=observation.interrupted,
         )
 
-    def warn_if_void(self, settings: Sequence[Settings]) -> None:
+    def warn_if_void(self, settings: Sequence[EvidenceSettings]) -> None:
         """Tells the user if the item cannot support: its scope fits none of `settings`, or its key is revoked."""
         lacking = [self._scope_lacking_for(setting) for setting in settings]
         if lacking and all(lacking):
@@ -145,13 +145,13 @@ class Capture(Signing):
         if self.writes_to_log and self.workspace.is_due(f"revocation of {self.key.public.id}"):
             self._warn_if_key_is_revoked()
 
-    def _scope_lacking_for(self, settings: Settings) -> list[str]:
+    def _scope_lacking_for(self, settings: EvidenceSettings) -> list[str]:
         return [f"{key}={value}" for key, value in settings.scope.items() if self.scope.get(key) != value]
 
     def _warn_if_key_is_revoked(self) -> None:
         signer = self.options.signer
         with unless_unreachable(), self.workspace.log.read() as reader:
-            if rules.withdraws(reader.about(key_ref(self.key.public.id))):
+            if rules.has_withdrawal(reader.about(key_ref(self.key.public.id))):
                 self.workspace.notify(
                     f"the key of '{signer}' is revoked, so this item can support nothing; "
                     f"make a new one with `attest key generate {signer} --rotate`"

@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from attest.collect import globs
 from attest.errors import AttestError, IntegrityError
-from attest.files import locked, read_file, shown, write_durably
+from attest.files import display_path, locked, read_file, write_durably
 from attest.model.results.item_file import MAX_BYTES, MEDIA_TYPE, MEDIA_TYPE_STEM, Item, ItemFile, load_items
 from attest.model.statements.predicates import Evidence, Outcome, time_of
-from attest.model.statements.subject import content_ref, short, short_ref
+from attest.model.statements.subject import content_ref, short_id, short_ref
 from attest.model.trust.types import Trust
 from attest.model.vocabulary import Polarity
 from attest.subjects.resolve import PathLike
@@ -21,7 +21,7 @@ from attest.workspace.context.context import WorkspaceContext
 _MAX_SHOWN_NAME = 100
 
 
-class Arrival(Struct, frozen=True):
+class ImportedItem(Struct, frozen=True):
     """An item that was imported.
 
     Attributes:
@@ -58,7 +58,7 @@ class Outbox:
             all_snapshots = self._at_start.snapshots | present.snapshots | new_snapshots
             write_durably(self._path, ItemFile(MEDIA_TYPE, items, all_snapshots).to_bytes())
         if len(items) > 1:
-            self._workspace.notify(f"{shown(self._path)} now holds {len(items)} items")
+            self._workspace.notify(f"{display_path(self._path)} now holds {len(items)} items")
         self._workspace.outputs.keep_out_of_tree(self._path)
 
     def _read(self) -> ItemFile:
@@ -66,12 +66,12 @@ class Outbox:
         data = read_file(self._path, "file of items", MAX_BYTES) if self._path.exists() else b""
         if not data.strip():
             return ItemFile(MEDIA_TYPE, [], {})
-        return load_items(data, shown(self._path))
+        return load_items(data, display_path(self._path))
 
 
 def import_items(
     workspace: WorkspaceContext, specs: Sequence[PathLike], trust_spec: PathLike | None = None
-) -> list[Arrival]:
+) -> list[ImportedItem]:
     """Logs the items in the files that these paths or patterns name: all of them, or none.
 
     They are logged in the order of their times, whichever file they came in.
@@ -85,16 +85,16 @@ def import_items(
     # By key id, the words that tell the user who this is.
     unknown_signers: dict[str, str] = {}
     for path in files:
-        item_file = load_items(read_file(path, "file of items", MAX_BYTES), shown(path))
+        item_file = load_items(read_file(path, "file of items", MAX_BYTES), display_path(path))
         if not item_file.items:
-            raise AttestError("bad-items", f"{shown(path)} holds no item", "was it edited?")
+            raise AttestError("bad-items", f"{display_path(path)} holds no item", "was it edited?")
         for number, item in enumerate(item_file.items, start=1):
-            entry, contents = _open_item(item, item_file, f"{shown(path)}, item {number}")
+            entry, contents = _open_item(item, item_file, f"{display_path(path)}, item {number}")
             entries.setdefault(entry.id, entry)
             snapshots |= contents
             key_id = entry.predicate.signer
             if trust.owner(key_id) is None:
-                description = f"'{item.name[:_MAX_SHOWN_NAME]}' (key {short(key_id)}, in {shown(path)})"
+                description = f"'{item.name[:_MAX_SHOWN_NAME]}' (key {short_id(key_id)}, in {display_path(path)})"
                 unknown_signers.setdefault(key_id, description)
     if unknown_signers:
         raise AttestError(
@@ -112,14 +112,14 @@ def _find_files(workspace: WorkspaceContext, specs: Sequence[PathLike]) -> list[
     """Returns the files to import. Every pattern must match, since a missing file may be the one with the failure."""
     files: list[Path] = []
     for spec in specs:
-        matches = globs.matching(str(spec), workspace.cwd)
+        matches = globs.matching_files(str(spec), workspace.cwd)
         if not matches:
             hint = "name the files in it, as DIR/*.json" if (workspace.cwd / spec).is_dir() else "was it downloaded?"
             raise AttestError("unreadable-file", f"{spec}: no file of items is there", hint)
         files += matches
     if not files:
         raise AttestError("bad-usage", "there is nothing to import", "name the files that --out wrote")
-    return globs.distinct(files)
+    return globs.distinct_files(files)
 
 
 def _open_item(item: Item, item_file: ItemFile, place: str) -> tuple[SignedEntry, dict[str, bytes]]:
@@ -148,7 +148,7 @@ def _content_of(digest: str, item_file: ItemFile) -> bytes:
     return content
 
 
-def _arrival(entry: SignedEntry, trust: Trust, *, new: bool) -> Arrival:
+def _arrival(entry: SignedEntry, trust: Trust, *, new: bool) -> ImportedItem:
     predicate = entry.predicate
     owner = trust.owner(predicate.signer)
     assert owner is not None
@@ -157,4 +157,4 @@ def _arrival(entry: SignedEntry, trust: Trust, *, new: bool) -> Arrival:
         polarity = predicate.polarity
     elif isinstance(predicate, Outcome) and predicate.state != "done":
         polarity = "refutes"
-    return Arrival(entry.id, polarity, owner.name, new)
+    return ImportedItem(entry.id, polarity, owner.name, new)

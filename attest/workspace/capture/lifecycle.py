@@ -7,8 +7,8 @@ from typing import Any, get_args
 
 from attest.collect.redact import Redactor
 from attest.errors import AttestError, suggest
-from attest.model.statements.predicates import AnyPredicate, Evidence, Lifecycle, Outcome, needed_of
-from attest.model.statements.subject import Subject, entry_ref, key_ref, short
+from attest.model.statements.predicates import AnyPredicate, Evidence, Lifecycle, Outcome, required_snapshots_of
+from attest.model.statements.subject import Subject, entry_ref, key_ref, short_id
 from attest.model.trust.types import Trust
 from attest.model.vocabulary import OutcomeState
 from attest.verify.integrity import SignedEntry, VerifiedEntry
@@ -19,7 +19,7 @@ from attest.workspace.context.context import WorkspaceContext
 _SHORTEST_KEY_PREFIX = 4
 
 
-def outcome(workspace: WorkspaceContext, options: CaptureOptions, state: OutcomeState, reason: str | None) -> str:
+def log_outcome(workspace: WorkspaceContext, options: CaptureOptions, state: OutcomeState, reason: str | None) -> str:
     """Logs what the actor says happened (`done`, `failed` or `blocked`), and returns the entry's id."""
     if state not in get_args(OutcomeState):
         raise AttestError("bad-usage", f"'{state}' is not an outcome", suggest(state, get_args(OutcomeState)))
@@ -78,7 +78,7 @@ def erase(
     for name in names:
         if name not in digests:
             raise AttestError("unknown-snapshot", f"this entry has no snapshot '{name}'", suggest(name, digests))
-    chosen = list(names) or [name for name, digest in digests.items() if digest not in needed_of(predicate)]
+    chosen = list(names) or [name for name, digest in digests.items() if digest not in required_snapshots_of(predicate)]
     if not chosen:
         raise AttestError("unknown-snapshot", "this entry has no snapshot that can be erased", "its facts cannot be")
     _require_reason(reason)
@@ -133,7 +133,7 @@ def _withdraw(
     """Logs a revocation or supersession of `target`, and warns if it leaves bad news standing."""
     withdrawal_id = log_lifecycle(workspace, _entry_subject(target), signer, clear=clear, **fields)
     if _is_bad_news(target.predicate) and not clear:
-        workspace.notify(f"{short(target.id)} is bad news, which still counts; only `--as admin --clear` lifts it")
+        workspace.notify(f"{short_id(target.id)} is bad news, which still counts; only `--as admin --clear` lifts it")
     return withdrawal_id
 
 
@@ -144,15 +144,15 @@ def _is_bad_news(predicate: AnyPredicate) -> bool:
 
 
 def _entry_subject(entry: SignedEntry | VerifiedEntry) -> Subject:
-    return Subject.of(entry_ref(entry.id), f"entry {short(entry.id)}")
+    return Subject.of(entry_ref(entry.id), f"entry {short_id(entry.id)}")
 
 
 def _key_subject(key_id: str, trust: Trust) -> Subject:
     owner = trust.owner(key_id)
     if owner is None:
-        return Subject.of(key_ref(key_id), f"key {short(key_id)}")
+        return Subject.of(key_ref(key_id), f"key {short_id(key_id)}")
     kind = "identity" if key_id in owner.identities else "key"
-    return Subject.of(owner.refs[key_id], f"{kind} {short(key_id)} of {owner.name}")
+    return Subject.of(owner.refs[key_id], f"{kind} {short_id(key_id)} of {owner.name}")
 
 
 def _redactor(workspace: WorkspaceContext) -> Redactor:
@@ -176,7 +176,7 @@ def _key_named(which: str, trust: Trust) -> str:
     if not key_ids:
         raise AttestError("unknown-key", f"no principal or key is named '{which}'", suggest(which, trust.principals))
     if len(key_ids) > 1:
-        hint = f"name one by its id: {', '.join(map(short, key_ids))}"
+        hint = f"name one by its id: {', '.join(map(short_id, key_ids))}"
         raise AttestError("ambiguous-id", f"'{which}' names {len(key_ids)} keys", hint)
     return key_ids[0]
 

@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from attest.collect.observation import Observation
 from attest.collect.tree.run_changes import Baseline, observe_changes, take_baseline
 from attest.errors import AttestError, suggest
-from attest.files import hash_file, shown
+from attest.files import display_path, hash_file
 from attest.model.contract.conduct_rules import Paths
 from attest.model.contract.types import Contract
 from attest.model.statements.predicates import Input, RunStart, Snapshot
@@ -39,7 +39,7 @@ class RunOptions(Struct, frozen=True):
     began: str | None = None
 
 
-class Started(Struct, frozen=True):
+class StartedRun(Struct, frozen=True):
     """A run whose start was just logged.
 
     Attributes:
@@ -57,7 +57,7 @@ class Started(Struct, frozen=True):
     inputs: list[Input]
 
 
-def new_id() -> str:
+def new_run_id() -> str:
     """Returns an id for a run, made of the time and a random part."""
     return f"run-{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
 
@@ -68,12 +68,12 @@ def start(
     run_options: RunOptions,
     after: str | None = None,
     touched: Collection[str] = (),
-) -> Started:
+) -> StartedRun:
     """Logs the start of a run, with its inputs, the tree's baseline and the contract, which it pins.
 
     A run that comes `after` another answers for that one's forbidden changes too, except in the files `touched` since.
     """
-    run = options.run or (options.scope or {}).get(RUN_KEY) or new_id()
+    run = options.run or (options.scope or {}).get(RUN_KEY) or new_run_id()
     capture = Capture(workspace, structs.replace(options, run=run))
     contract = capture.contract
     _check_run_options(run_options, contract)
@@ -102,7 +102,7 @@ def start(
         observed_at=datetime.now(UTC) if run_options.began is None else parse_instant(run_options.began),
     )
     entry = capture.submit([Subject.labelled(RUN, run)], predicate, list(contents.values()))
-    return Started(entry.id, run, predicate.tree, predicate.contract, predicate.inputs)
+    return StartedRun(entry.id, run, predicate.tree, predicate.contract, predicate.inputs)
 
 
 def log_changes(workspace: WorkspaceContext, options: CaptureOptions) -> Captured:
@@ -147,7 +147,7 @@ def _inputs_at(workspace: WorkspaceContext, path: Path) -> list[Input]:
         return [Input(workspace.from_top(path), hash_file(path))]
     digests = dirhash.list_files(path, [workspace.locations.directory, path / ".git"])
     if not digests:
-        raise AttestError("bad-usage", f"the input {shown(path)} holds no file", "name one that does")
+        raise AttestError("bad-usage", f"the input {display_path(path)} holds no file", "name one that does")
     return [Input(workspace.from_top(path / name), digest) for name, digest in sorted(digests.items())]
 
 

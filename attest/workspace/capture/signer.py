@@ -37,7 +37,7 @@ class CaptureOptions(Struct, frozen=True):
         return list(dict.fromkeys(self.claim or ()))
 
 
-class Signing:
+class StatementSigner:
     """Signs entries as one principal, and sends them to the log or to the file that `--out` names.
 
     `explicit_scope` is what the caller stated, and `scope` adds what attest fills in. With `--out` there may be no

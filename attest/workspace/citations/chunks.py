@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from attest.collect.quotes.match_passages import Match
-from attest.collect.quotes.reader import Source, open_source, source_of
-from attest.collect.quotes.search import Place
+from attest.collect.quotes.match_passages import PassageMatch
+from attest.collect.quotes.reader import QuotableFile, open_source, source_from_bytes
+from attest.collect.quotes.search import QuoteLocation
 from attest.errors import AttestError
 from attest.model.times import parse_instant
 from attest.workspace.context.context import WorkspaceContext
@@ -44,8 +44,8 @@ class Chunk(Struct, forbid_unknown_fields=True):
 class LocatedPassage(Struct, frozen=True):
     """A passage's place in its source. `path` is the file's from the project's root, or `chunk` without a file."""
 
-    source: Source
-    place: Place
+    source: QuotableFile
+    place: QuoteLocation
     path: str
 
 
@@ -60,7 +60,7 @@ def read_chunks(retrieved: Sequence[str | Mapping[str, Any]]) -> list[Chunk]:
     return [Chunk(chunk) if isinstance(chunk, str) else chunk for chunk in chunks]
 
 
-def locate_passage(workspace: WorkspaceContext, chunk: Chunk, match: Match) -> LocatedPassage | None:
+def locate_passage(workspace: WorkspaceContext, chunk: Chunk, match: PassageMatch) -> LocatedPassage | None:
     """Finds a matched passage in the chunk's file, or in the chunk itself if it names none.
 
     Returns None if the file does not have it in one place. A contradiction is then taken from the chunk all the same,
@@ -68,20 +68,20 @@ def locate_passage(workspace: WorkspaceContext, chunk: Chunk, match: Match) -> L
     """
     if chunk.path is not None:
         path = workspace.cwd / chunk.path
-        source = open_source(path, workspace.cache, workspace.notify)
+        source = open_source(path, workspace.notify)
         place = _only_place(source, match.passage, chunk)
         if place is not None:
             return LocatedPassage(source, place, os.path.relpath(path, workspace.root))
         if not match.contradicts:
             return None
-    source = source_of(chunk.text.encode(errors="replace"), "a chunk", None, workspace.notify, "text")
+    source = source_from_bytes(chunk.text.encode(errors="replace"), "a chunk", workspace.notify, "text")
     # The source's offsets count a line break as one character.
     passage = match.passage.replace("\r\n", "\n")
     start = chunk.text.replace("\r\n", "\n").find(passage)
     return LocatedPassage(source, source.searchable.place((start, start + len(passage))), "chunk")
 
 
-def _only_place(source: Source, passage: str, chunk: Chunk) -> Place | None:
+def _only_place(source: QuotableFile, passage: str, chunk: Chunk) -> QuoteLocation | None:
     """Returns the passage's place in a file, inside the chunk's own text if it is there.
 
     Several places will do only if their surroundings agree: a sentence may mean something else under another heading.
@@ -94,7 +94,7 @@ def _only_place(source: Source, passage: str, chunk: Chunk) -> Place | None:
     return places[0] if len(surroundings) == 1 else None
 
 
-def _starts_inside(place: Place, outer: Place) -> bool:
+def _starts_inside(place: QuoteLocation, outer: QuoteLocation) -> bool:
     start, _ = place.range
     outer_start, outer_end = outer.range
     return outer_start <= start < outer_end

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from attest.collect.quotes.collector import span_at
-from attest.collect.quotes.match_passages import Match, Passages, wording
+from attest.collect.quotes.match_passages import PassageMatch, Passages, wording
 from attest.errors import AttestError
 from attest.model.collectors.quotes import SpanMethod
 from attest.model.contract.types import Contract
@@ -105,7 +105,7 @@ def cite(
     answer = answer.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     capture_options = CaptureOptions(options.signer, scope=options.scope, run=options.run, contract=options.contract)
     capture = Capture(workspace, capture_options)
-    if capture.contract is None or not capture.contract.each:
+    if capture.contract is None or not capture.contract.is_for_answers:
         hint = "`attest init --template cited_answer` writes one"
         raise AttestError("bad-contract", "citing needs a contract with 'each'", hint)
 
@@ -166,7 +166,7 @@ class _SpanLogger:
         start, end = claim.offsets
         return wording(self._answer[start:end]) == wording(claim.says)
 
-    def _choose(self, matches: list[Match]) -> list[Match]:
+    def _choose(self, matches: list[PassageMatch]) -> list[PassageMatch]:
         """Returns the best few matches that may support, and every one in force that contradicts."""
         in_force = [match for match in matches if self._chunks[match.chunk].is_in_force()]
         supporting = [match for match in in_force if match.restates]
@@ -178,7 +178,7 @@ class _SpanLogger:
         contradicting = [match for match in in_force if match.contradicts]
         return [*supporting[:_MAX_SUPPORTING_SPANS], *contradicting]
 
-    def _log_span(self, claim: Listed, subject: Subject, match: Match) -> bool:
+    def _log_span(self, claim: Listed, subject: Subject, match: PassageMatch) -> bool:
         """Logs a match as a span. Returns False if its source does not bear it out."""
         capture = self._capture
         chunk = self._chunks[match.chunk]

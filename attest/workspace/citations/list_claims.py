@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from attest.errors import AttestError
-from attest.files import read_file, shown
+from attest.files import display_path, read_file
 from attest.model.language import sentences
 from attest.model.statements.predicates import ClaimList, Listed
 from attest.model.statements.subject import Subject, content_ref
@@ -49,14 +49,14 @@ class _StatedClaim(Struct, forbid_unknown_fields=True):
     offsets: tuple[int, int] | None = None
 
 
-def list_claims(
+def log_claims_of_file(
     workspace: WorkspaceContext, options: CaptureOptions, answer: PathLike, listed: PathLike | None
 ) -> ClaimsMade:
     """Logs the claims of the file `answer`: those in the JSON file `listed`, or else one for each sentence."""
     path = workspace.cwd / answer
     data = read_file(path, "answer", MAX_BYTES)
     stated = None if listed is None else _read_list_file(workspace, listed)
-    return log_claims(workspace, options, data, file_subject(path, shown(path)).name, stated)
+    return log_claims(workspace, options, data, file_subject(path, display_path(path)).name, stated)
 
 
 def log_claims(workspace: WorkspaceContext, options: CaptureOptions, data: bytes, name: str, stated: Any) -> ClaimsMade:
@@ -70,7 +70,7 @@ def log_claims(workspace: WorkspaceContext, options: CaptureOptions, data: bytes
     if len(claims) > MAX_CLAIMS or len(data) > MAX_BYTES:
         raise AttestError("too-large", f"an answer may have 1 MiB and {MAX_CLAIMS:,} claims", "judge it in parts")
     # Verifiers read the answer itself, so it cannot be redacted.
-    if capture.redactor.recognises(text) or any(capture.redactor.recognises(claim.says) for claim in claims):
+    if capture.redactor.finds_secret_in(text) or any(capture.redactor.finds_secret_in(claim.says) for claim in claims):
         hint = "it would be in every receipt; take it out"
         raise AttestError("secret-refused", f"{name} seems to hold a secret", hint)
 

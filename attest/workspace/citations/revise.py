@@ -10,21 +10,21 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from attest.collect.quotes.collector import span_at
-from attest.collect.quotes.reader import Source, open_source
-from attest.collect.quotes.search import Place, comparable
+from attest.collect.quotes.reader import QuotableFile, open_source
+from attest.collect.quotes.search import QuoteLocation, comparable
 from attest.errors import AttestError
 from attest.files import hash_file
 from attest.log.index import source_key
-from attest.log.reader import Reader
+from attest.log.reader import LogReader
 from attest.model.collectors.quotes import SpanMethod
 from attest.model.statements.predicates import Evidence, Lifecycle
-from attest.model.statements.subject import SOURCE, Subject, is_ref, short
+from attest.model.statements.subject import SOURCE, Subject, is_ref, short_id
 from attest.model.times import format_instant
 from attest.model.trust.types import Trust
 from attest.model.vocabulary import ROLES
 from attest.subjects.resolve import PathLike
+from attest.verify.entry_index import EntryIndex
 from attest.verify.integrity import VerifiedEntry
-from attest.verify.standing import RevocationIndex
 from attest.wording import some_of
 from attest.workspace.capture.evidence import Capture
 from attest.workspace.capture.lifecycle import log_lifecycle
@@ -34,7 +34,7 @@ from attest.workspace.context.context import WorkspaceContext
 _MAY_NOT_SIGN_AGAIN = "it was withdrawn, or is the word of a weaker signer"
 
 
-class Edition(Struct, frozen=True):
+class RevisionOptions(Struct, frozen=True):
     """What the caller knows of a source's new revision.
 
     Attributes:
@@ -97,7 +97,7 @@ class _Carried(Struct, frozen=True):
 
 
 def revise(
-    workspace: WorkspaceContext, old: str, new: PathLike, edition: Edition, *, carry: bool, signer: str
+    workspace: WorkspaceContext, old: str, new: PathLike, edition: RevisionOptions, *, carry: bool, signer: str
 ) -> Revised:
     """Logs that the source `old` was replaced by `new`, so that its spans stop supporting.
 
@@ -105,7 +105,7 @@ def revise(
     new file is captured from it again. All of it is logged in one batch.
     """
     path = workspace.cwd / new
-    source = open_source(path, workspace.cache, workspace.notify) if carry else None
+    source = open_source(path, workspace.notify) if carry else None
     names_revision = not path.is_file() and "@" in str(new)
     new_label = str(new) if names_revision else _label_of_file(path)
     trust = workspace.config.trust()
@@ -132,7 +132,7 @@ def revise(
     return Revised(ids, affected)
 
 
-def _outdated_labels(workspace: WorkspaceContext, reader: Reader, old: str, new_label: str) -> list[str]:
+def _outdated_labels(workspace: WorkspaceContext, reader: LogReader, old: str, new_label: str) -> list[str]:
     """Returns the labels of the revisions that `old` stands for. Raises `unknown-source` if there is none."""
     labels = _labels_named(workspace, reader, old, new_label) - {new_label, ""}
     if not labels:
@@ -141,7 +141,7 @@ def _outdated_labels(workspace: WorkspaceContext, reader: Reader, old: str, new_
     return sorted(labels)
 
 
-def _labels_named(workspace: WorkspaceContext, reader: Reader, old: str, new_label: str) -> set[str]:
+def _labels_named(workspace: WorkspaceContext, reader: LogReader, old: str, new_label: str) -> set[str]:
     """Reads `old`. The path of a file that was overwritten or removed stands for all that was cited under it."""
     path = workspace.cwd / old
     if not path.is_file():
@@ -172,7 +172,7 @@ def _typed_label(workspace: WorkspaceContext, label: str) -> str:
     return label
 
 
-def _labels_cited_as(workspace: WorkspaceContext, reader: Reader, name: str) -> set[str]:
+def _labels_cited_as(workspace: WorkspaceContext, reader: LogReader, name: str) -> set[str]:
     """Returns the digests of the sources that logged evidence calls `name`, with "" for one that has no digest."""
     labels = set()
     for spelling in {name, os.path.relpath(workspace.cwd / name, workspace.root)}:
@@ -182,15 +182,15 @@ def _labels_cited_as(workspace: WorkspaceContext, reader: Reader, name: str) -> 
     return labels
 
 
-def _refuse_revised_successor(reader: Reader, new: PathLike, new_label: str) -> None:
+def _refuse_revised_successor(reader: LogReader, new: PathLike, new_label: str) -> None:
     """Raises `not-allowed` if the log says that the new revision is outdated too, and nobody has taken that back."""
     for revision in reader.about(Subject.labelled(SOURCE, new_label).ref):
         if not reader.about(revision.ref):
-            hint = f"if it is in force again: attest revoke {short(revision.id)} --as admin --clear --reason WHY"
+            hint = f"if it is in force again: attest revoke {short_id(revision.id)} --as admin --clear --reason WHY"
             raise AttestError("not-allowed", f"{new} was itself revised, so no span of it can support", hint)
 
 
-def _spans_citing(reader: Reader, labels: list[str]) -> list[_OldSpan]:
+def _spans_citing(reader: LogReader, labels: list[str]) -> list[_OldSpan]:
     """Returns the spans of these revisions, the oldest first."""
     by_index = {}
     for label in labels:
@@ -202,18 +202,23 @@ def _spans_citing(reader: Reader, labels: list[str]) -> list[_OldSpan]:
     ]
 
 
-def _revocations_of(reader: Reader, spans: list[_OldSpan], trust: Trust) -> RevocationIndex:
+def _revocations_of(reader: LogReader, spans: list[_OldSpan], trust: Trust) -> EntryIndex:
     """Returns an index of what has withdrawn or cleared these spans, their bindings or their keys."""
     entries = [entry for span in spans for entry in (span.entry, *span.bindings)]
     refs = [ref for entry in entries for ref in entry.links.leads_to]
-    return RevocationIndex(reader.closure(refs), trust, {})
+    return EntryIndex(reader.closure(refs), trust, {})
 
 
 class _SpanCarrier:
     """Captures old spans again from `source`, the new file at `path`. With no `source`, it only lists their uses."""
 
     def __init__(
-        self, capture: Capture, revocations: RevocationIndex, source: Source | None, path: Path, edition: Edition
+        self,
+        capture: Capture,
+        revocations: EntryIndex,
+        source: QuotableFile | None,
+        path: Path,
+        edition: RevisionOptions,
     ) -> None:
         self._capture = capture
         self._revocations = revocations
@@ -255,7 +260,7 @@ class _SpanCarrier:
                 return _Carried(self._log_span(self._source, place, entry.subjects[0], evidence))
         return _Carried(why_not="it now stands under another heading")
 
-    def _log_span(self, source: Source, place: Place, subject: Subject, old: Evidence) -> str:
+    def _log_span(self, source: QuotableFile, place: QuoteLocation, subject: Subject, old: Evidence) -> str:
         capture = self._capture
         old_valid_at = format_instant(old.valid_at) if old.valid_at else None
         old_expires_at = format_instant(old.expires_at) if old.expires_at else None
@@ -290,18 +295,18 @@ class _SpanCarrier:
         revocations = self._revocations
         predicate = entry.predicate
         if isinstance(predicate, Evidence | Lifecycle) and predicate.polarity == "refutes":
-            return revocations.clearing(entry) is None
-        old_signer = revocations.principal(entry)
+            return revocations.why_cleared(entry) is None
+        old_signer = revocations.signer(entry)
         new_signer = revocations.trust.owner(self._capture.key.public.id)
         if old_signer is None or new_signer is None:
             return False
         if isinstance(predicate, Evidence) and not predicate.provenance.observed:
             return False
-        if revocations.distrust(entry) is not None:
+        if revocations.why_distrusted(entry) is not None:
             return False
         return ROLES.index(old_signer.role) >= ROLES.index(new_signer.role)
 
 
-def _has_same_surroundings(place: Place, old: Evidence) -> bool:
+def _has_same_surroundings(place: QuoteLocation, old: Evidence) -> bool:
     present = {"sentence": place.sentence, "headers": place.headers, "footnotes": place.footnotes}
     return all(comparable(str(value)) == comparable(str(old.facts.get(name))) for name, value in present.items())

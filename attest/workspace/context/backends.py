@@ -11,7 +11,7 @@ from msgspec import structs
 
 from attest.errors import AttestError
 from attest.keys.keyring import Keyring
-from attest.log.log import AnyLog, Log, Placed
+from attest.log.log import AnyLog, Log, Placement
 from attest.model.statements.subject import content_ref
 from attest.model.trust.types import Trust, TrustedLog
 from attest.snapshots.folder import Folder
@@ -23,7 +23,7 @@ from attest.workspace.context.config_files import ConfigFiles
 from attest.workspace.context.locations import CONTRACT_NAME, TEAM_TRUST_NAME, Locations
 
 if TYPE_CHECKING:
-    from attest.log.audit import AuditReport, Stages
+    from attest.log.audit import AuditReport, ProgressByStage
     from attest.log.client import RemoteLog
 
 
@@ -66,7 +66,7 @@ class Backend(ABC):
         """Returns the log with its store and keys, for its operator. Raises `bad-usage` if it is a server's."""
 
     @abstractmethod
-    def append(self, entries: Sequence[SignedEntry], snapshots: Sequence[bytes], trust: Trust) -> dict[str, Placed]:
+    def append(self, entries: Sequence[SignedEntry], snapshots: Sequence[bytes], trust: Trust) -> dict[str, Placement]:
         """Logs all the entries or none, with their snapshots. One that must wait for a server is not in the result."""
 
     @abstractmethod
@@ -86,7 +86,7 @@ class Backend(ABC):
         """Returns a signed checkpoint of this log at size 0, or None if its keys are not here."""
 
     @abstractmethod
-    def audit(self, log: TrustedLog, trust: Trust, stages: "Stages", since: str | None) -> "AuditReport":
+    def audit(self, log: TrustedLog, trust: Trust, stages: "ProgressByStage", since: str | None) -> "AuditReport":
         """Checks the whole log against its keys in `log`, and that it extends the checkpoint `since`."""
 
     def close(self) -> None:
@@ -126,7 +126,7 @@ class LocalBackend(Backend):
         """Returns the log, which is this workspace's own."""
         return self.log
 
-    def append(self, entries: Sequence[SignedEntry], snapshots: Sequence[bytes], trust: Trust) -> dict[str, Placed]:
+    def append(self, entries: Sequence[SignedEntry], snapshots: Sequence[bytes], trust: Trust) -> dict[str, Placement]:
         """Stores the snapshots, logs the entries, and then deletes what they erase."""
         log = self.log  # Opened first, so that a missing log leaves no snapshot behind.
         stores.keep_snapshots(self.snapshots, entries, snapshots, trust)
@@ -141,22 +141,22 @@ class LocalBackend(Backend):
 
     def screen(self, entries: Sequence[SignedEntry], snapshots: Iterable[bytes], trust: Trust) -> list[bytes]:
         """Tries the log's rules on the entries, without logging them."""
-        erased = self.log.rehearse(entries, trust)
+        erased = self.log.check_append(entries, trust)
         return [content for content in snapshots if content_ref(content) not in erased]
 
     def flush(self) -> None:
         """Raises if entries still wait from a time when this workspace used a server."""
         if (self._locations.directory / "unsent").exists():
-            from attest.log.unsent import Unsent
+            from attest.log.unsent import UnsentBatches
 
-            Unsent(self._locations.directory).check_none()
+            UnsentBatches(self._locations.directory).check_empty()
 
     def empty_checkpoint(self) -> str:
         """Signs the checkpoint of the empty tree with the log's key."""
         note, _ = self.log.keys().sign_checkpoint(0, merkle.EMPTY_ROOT)
         return note
 
-    def audit(self, log: TrustedLog, trust: Trust, stages: "Stages", since: str | None) -> "AuditReport":
+    def audit(self, log: TrustedLog, trust: Trust, stages: "ProgressByStage", since: str | None) -> "AuditReport":
         """Audits the database itself, with its index and snapshots."""
         from attest.log.audit import audit
 
@@ -176,12 +176,12 @@ class ServerBackend(Backend):
     def log(self) -> "RemoteLog":
         """The client of the server, which checks every answer against the trust files."""
         from attest.log.client import RemoteLog
-        from attest.log.connection import Connection
+        from attest.log.connection import ServerConnection
 
         if not self._config.trust().logs:
             raise no_log_to_expect()
         self._locations.make_directory()
-        connection = Connection(self._url, access_token())
+        connection = ServerConnection(self._url, access_token())
         return RemoteLog(connection, self._locations.directory, self._config.trust, self._notify)
 
     @cached_property
@@ -195,7 +195,7 @@ class ServerBackend(Backend):
         """Always raises, since the log's store and keys are on the server."""
         raise AttestError("bad-usage", "this is for the log's operator", "run it where the log is, without ATTEST_LOG")
 
-    def append(self, entries: Sequence[SignedEntry], snapshots: Sequence[bytes], trust: Trust) -> dict[str, Placed]:
+    def append(self, entries: Sequence[SignedEntry], snapshots: Sequence[bytes], trust: Trust) -> dict[str, Placement]:
         """Sends the entries with their snapshots. The server judges them by its own trust file."""
         return self.log.append(entries, snapshots)
 
@@ -214,19 +214,19 @@ class ServerBackend(Backend):
         except AttestError as error:
             if error.code != "unreachable":
                 raise
-            self.log.unsent.check_none(error.message)
+            self.log.unsent.check_empty(error.message)
 
     def empty_checkpoint(self) -> None:
         """Returns None, since only the server can sign a checkpoint."""
         return None
 
-    def audit(self, log: TrustedLog, trust: Trust, stages: "Stages", since: str | None) -> "AuditReport":
+    def audit(self, log: TrustedLog, trust: Trust, stages: "ProgressByStage", since: str | None) -> "AuditReport":
         """Audits the tiles and envelopes that the server publishes."""
         from attest.log.audit import audit_copy
-        from attest.log.client import copy_of
+        from attest.log.client import copy_of_server_log
 
         # A server's own checkpoint has no cosignatures.
         unwitnessed = structs.replace(trust, quorum=0)
         with self.log.read() as reader:
-            copy = copy_of(self.log.connection)
+            copy = copy_of_server_log(self.log.connection)
             return audit_copy(copy, log, unwitnessed, stages, since or reader.note, tree_only=False)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from attest.collect.redact import Redactor
 from attest.errors import AttestError
-from attest.files import read_start, shown, unreadable
+from attest.files import display_path, read_start, unreadable_error
 from attest.log.store import RESTORE_HINT
 from attest.model.trust.file import load_trust
 from attest.model.trust.types import Trust
@@ -107,9 +107,9 @@ class ConfigFiles:
         hint = RESTORE_HINT
         # `init` makes this directory last.
         if not locations.snapshot_directory.exists():
-            directory = shown(locations.directory)
+            directory = display_path(locations.directory)
             hint = f"if `attest init` was interrupted, move {directory} away and run it again; else {hint}"
-        raise AttestError("bad-trust", f"{shown(locations.trust_file)}: the trust file is missing", hint)
+        raise AttestError("bad-trust", f"{display_path(locations.trust_file)}: the trust file is missing", hint)
 
 
 class _OftenReadFile:
@@ -132,7 +132,7 @@ class _OftenReadFile:
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:
-            raise unreadable(self._path, self._what, error) from None
+            raise unreadable_error(self._path, self._what, error) from None
         file = NamedText(*read_text(self._path, self._path.parent, self._what, MAX_BYTES))
         # The file may have changed between the two reads, so the pair is kept only if they agree.
         if content == file.text.encode():

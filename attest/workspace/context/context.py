@@ -109,11 +109,6 @@ class WorkspaceContext:
         """The backend's snapshots."""
         return self.backend.snapshots
 
-    @property
-    def cache(self) -> Path | None:
-        """Where the text of PDF sources may be kept, if anywhere."""
-        return self.locations.directory / "sources" if self.tree.may_keep_caches else None
-
     def check_exists(self) -> None:
         """Raises, with advice that fits, unless there is a workspace here whose log can be found."""
         locations = self.locations
@@ -147,7 +142,7 @@ class WorkspaceContext:
         """Returns the private key of a principal. Raises if the log would refuse what it signs."""
         key = self._signers.get(name)
         if key is None or key.public.id in trust.revoked or trust.owner(key.public.id) is None:
-            key = self.keyring.trusted(name, trust, self.notify)
+            key = self.keyring.key_to_sign_with(name, trust, self.notify)
             self._signers[name] = key
         rules.check_signer(trust, key.public.id, name)
         return key
@@ -170,7 +165,7 @@ class WorkspaceContext:
 
     def private_paths(self) -> tuple[Path, ...]:
         """Returns what an isolated command must not see: the workspace and the keys."""
-        paths = (self.locations.directory, self.root / WORKSPACE_NAME, *self.keyring.places())
+        paths = (self.locations.directory, self.root / WORKSPACE_NAME, *self.keyring.key_locations())
         return tuple(dict.fromkeys(path.resolve() for path in paths))
 
     def _choose_backend(self) -> Backend:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from attest.collect.observation import announce_excluded
 from attest.errors import AttestError
-from attest.files import shown
+from attest.files import display_path
 from attest.subjects.resolve import PathLike
 from attest.subjects.worktree import WorkTree
 
@@ -28,13 +28,15 @@ class Outputs:
         if not os.fspath(spec) or (path.exists() and not path.is_file()):
             raise AttestError("bad-usage", f"'{os.fspath(spec)}' cannot hold a {what}", "name a file")
         if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-            raise AttestError("bad-usage", f"{shown(path)}: its directory is missing or read-only", "make it first")
+            raise AttestError(
+                "bad-usage", f"{display_path(path)}: its directory is missing or read-only", "make it first"
+            )
         if path.exists():
             with path.open("rb") as file:
                 head = file.read(_HEAD_BYTES)
             if head.strip() and media_type_stem.encode() not in head:
                 hint = "remove it, or choose another path"
-                raise AttestError("bad-usage", f"{shown(path)} exists and is not a {what}", hint)
+                raise AttestError("bad-usage", f"{display_path(path)} exists and is not a {what}", hint)
         return path
 
     def exclude(self, files: Sequence[Path]) -> None:
@@ -46,4 +48,6 @@ class Outputs:
         """Excludes a file that was just written. Outside git that cannot be done, so it warns instead."""
         self.exclude([path])
         if self._tree.repository is None and path.resolve().is_relative_to(self._tree.top):
-            self._notify(f"outside git, {shown(path)} changes the directory's digest: move it if that is the subject")
+            self._notify(
+                f"outside git, {display_path(path)} changes the directory's digest: move it if that is the subject"
+            )

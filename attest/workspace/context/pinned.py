@@ -67,7 +67,7 @@ class Contracts:
         """Returns the claims that a verdict will ask for. With no gate stated, the run's risk may pick one."""
         if gate is not None or run is None or not (contract.risks and self._locations.exists):
             return contract.plan(gate)
-        from attest.verify.standing import RevocationIndex
+        from attest.verify.entry_index import EntryIndex
 
         subject = Subject.labelled(RUN, run)
         entries = []
@@ -75,8 +75,8 @@ class Contracts:
             starts = list(reader.newest(["run"], mentioning=start_key(subject.ref)))
             revocations = reader.closure([ref for start in starts for ref in start.links.leads_to])
             entries = [*starts, *revocations]
-        index = RevocationIndex(entries, trust or self._config.trust(), {})
-        return contract.plan(None, index.risk(subject))
+        index = EntryIndex(entries, trust or self._config.trust(), {})
+        return contract.plan(None, index.trusted_risk(subject))
 
     def _pinned_digest(self, run: str | None) -> str | None:
         start = None

@@ -83,6 +83,6 @@ def refuse_secrets(redactor: Redactor, scope: Mapping[str, str], subject: Subjec
     if subject is not None:
         texts["the subject"] = subject.name
     for what, text in texts.items():
-        if redactor.recognises(text):
+        if redactor.finds_secret_in(text):
             hint = "it would be in every receipt; use an id"
             raise AttestError("secret-refused", f"{what} looks like a secret", hint)

@@ -8,8 +8,8 @@ from attest.environment import missing_extra
 from attest.errors import AttestError
 from attest.log.index import KINDS, snapshot_key
 from attest.log.log import Log
-from attest.log.store import Store
-from attest.model.statements.predicates import Lifecycle, needed_of
+from attest.log.store import LogStore
+from attest.model.statements.predicates import Lifecycle, required_snapshots_of
 from attest.model.statements.subject import content_ref
 from attest.model.trust.types import Trust
 from attest.snapshots.folder import Folder
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from attest.log.postgres import PostgresStore
 
 
-def open_store(url: str | None, log_file: Path) -> Store:
+def open_store(url: str | None, log_file: Path) -> LogStore:
     """Opens the PostgreSQL database at `url`, or with no URL the SQLite file."""
     if url is not None:
         return open_postgres(url)
@@ -66,7 +66,7 @@ def keep_snapshots(
     """
     read_by_judging: set[str] = set()
     if trust.snapshot_recipients:
-        read_by_judging = {digest for entry in entries for digest in needed_of(entry.predicate)}
+        read_by_judging = {digest for entry in entries for digest in required_snapshots_of(entry.predicate)}
     for content in contents:
         if read_by_judging and content_ref(content) in read_by_judging:
             store.put(content, ())

@@ -10,7 +10,7 @@ from typing import get_args
 from msgspec import Struct
 
 from attest.errors import AttestError
-from attest.log.index import RUNS
+from attest.log.index import RUNS_KEY
 from attest.model.results.json_result import JsonResult
 from attest.model.statements.predicates import RunStart
 from attest.model.vocabulary import Status
@@ -98,9 +98,6 @@ class AgentSummary(Struct, frozen=True, kw_only=True):
     refused_calls: int
     relied_on: dict[str, int]
     tools: dict[str, int]
-
-
-Summary = AgentSummary
 
 
 class EvaluationReport(JsonResult, frozen=True):
@@ -221,7 +218,7 @@ def _grade_selected(
     contract = None if selection.contract is None else workspace.contracts.load(selection.contract)
     workspace.backend.flush()
     with workspace.log.read() as reader:
-        oldest_first = reversed(list(reader.newest(["run"], mentioning=RUNS)))
+        oldest_first = reversed(list(reader.newest(["run"], mentioning=RUNS_KEY)))
         starts = [(entry, entry.predicate) for entry in oldest_first if isinstance(entry.predicate, RunStart)]
         selected = [(entry, start) for entry, start in starts if _is_selected(start, agent, selection)]
         if not selected:

@@ -7,18 +7,18 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from attest.log.reader import Reader
+from attest.log.reader import LogReader
 from attest.model.contract.types import Contract
 from attest.model.results.verdict import ClaimResult, Verdict
 from attest.model.statements.predicates import Decision, Evidence, RunStart, time_of
 from attest.model.statements.question import RUN_KEY, Question
-from attest.model.statements.subject import DIR_HASH, GIT_TREE, Subject, short
+from attest.model.statements.subject import DIR_HASH, GIT_TREE, Subject, short_id
 from attest.model.statements.trajectory import Call
 from attest.model.vocabulary import OutcomeState, Status, worst
-from attest.verify.admission import Case
-from attest.verify.conduct import Conduct
+from attest.verify.conduct.record import RunRecord
+from attest.verify.context import JudgingContext
+from attest.verify.entry_index import EntryIndex
 from attest.verify.integrity import VerifiedEntry
-from attest.verify.standing import RevocationIndex
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.verdicts.verify import judge_now
 
@@ -94,12 +94,9 @@ class GradedRun(Struct, frozen=True, kw_only=True):
     tools: dict[str, int]
 
 
-Graded = GradedRun
-
-
 def grade_run(
     workspace: WorkspaceContext,
-    reader: Reader,
+    reader: LogReader,
     entry: VerifiedEntry,
     start: RunStart,
     contract: Contract | None,
@@ -111,8 +108,8 @@ def grade_run(
     question, time = _last_question(reader, run, start, run_entries)
     contract = contract or workspace.contracts.load(start.contract)
     verdict = judge_now(workspace, reader, structs.replace(question, gate=gate), contract, time)
-    trajectory = Conduct(Case(_revocation_index(workspace, reader, run_entries), question, time)).whole
-    calls = [step.call for step in trajectory.steps]
+    trajectory = RunRecord(JudgingContext(_revocation_index(workspace, reader, run_entries), question, time)).trajectory
+    calls = [step.call for step in trajectory.calls]
     call_outcomes = Counter(call.outcome for call in calls)
 
     stated_outcomes = [outcome.state for outcome in verdict.outcomes if outcome.counts]
@@ -145,7 +142,7 @@ def grade_run(
 
 
 def _last_question(
-    reader: Reader, run: Subject, start: RunStart, run_entries: list[VerifiedEntry]
+    reader: LogReader, run: Subject, start: RunStart, run_entries: list[VerifiedEntry]
 ) -> tuple[Question, datetime]:
     """Returns the question to judge a run by, and the time to judge it at.
 
@@ -171,11 +168,11 @@ def _last_question(
     return question, max(times)
 
 
-def _revocation_index(workspace: WorkspaceContext, reader: Reader, run_entries: list[VerifiedEntry]) -> RevocationIndex:
+def _revocation_index(workspace: WorkspaceContext, reader: LogReader, run_entries: list[VerifiedEntry]) -> EntryIndex:
     """Indexes a run's entries with whatever revokes or clears them. Links to trees would bring in other runs."""
     refs = [ref for entry in run_entries for ref in entry.links.leads_to if not ref.startswith((GIT_TREE, DIR_HASH))]
     entries = [*run_entries, *reader.closure(refs)]
-    return RevocationIndex(entries, workspace.config.trust(), workspace.originals(run_entries))
+    return EntryIndex(entries, workspace.config.trust(), workspace.originals(run_entries))
 
 
 def _gave_up(stated_outcomes: Sequence[OutcomeState], result: Mark | None) -> bool:
@@ -243,4 +240,4 @@ def _describe_reads(calls: Sequence[Call]) -> Iterator[str]:
         if call.outcome in ("error", "refused"):
             continue
         for read in call.reads:
-            yield f"read {read.path} ({short(read.sha256)})" if read.sha256 else f"read {read.path}"
+            yield f"read {read.path} ({short_id(read.sha256)})" if read.sha256 else f"read {read.path}"

@@ -11,15 +11,15 @@ from attest.errors import AttestError, suggest
 from attest.files import write_durably
 from attest.keys.private import SigningKey
 from attest.log import rules
-from attest.log.reader import Reader
+from attest.log.reader import LogReader
 from attest.model.results.receipt import LoggedEntry
 from attest.model.statements.predicates import Decision, Evidence
-from attest.model.statements.subject import key_ref, short
+from attest.model.statements.subject import key_ref, short_id
 from attest.model.trust.types import TrustedLog
 from attest.model.vocabulary import Status
 from attest.subjects.resolve import PathLike
+from attest.verify.entry_index import EntryIndex
 from attest.verify.integrity import VerifiedEntry
-from attest.verify.standing import RevocationIndex
 from attest.wire import b64, p256
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.exports import intoto, prov, sigstore
@@ -40,12 +40,12 @@ class Export(Struct, frozen=True):
     files: ExportFiles
 
 
-def export(workspace: WorkspaceContext, entry_id: str, form: str, signer: str | None) -> Export:
+def export_entry(workspace: WorkspaceContext, entry_id: str, form: str, signer: str | None) -> Export:
     """Returns an entry in one of `FORMATS`, and writes nothing. `signer` signs the formats that are signed anew."""
     if form not in FORMATS:
         raise AttestError("bad-usage", f"there is no format '{form}'", suggest(form, FORMATS))
     workspace.backend.flush()
-    checkpoint = None if form in ("dsse", "prov") else publish.checkpoint(workspace)
+    checkpoint = None if form in ("dsse", "prov") else publish.witnessed_checkpoint(workspace)
     with workspace.log.read(checkpoint) as reader:
         entry = reader.find(entry_id)
         if form == "sigstore":
@@ -59,7 +59,7 @@ def export(workspace: WorkspaceContext, entry_id: str, form: str, signer: str | 
     return Export(entry, _sign_anew(workspace, entry, cited, form, signer))
 
 
-def write(workspace: WorkspaceContext, exported: Export, spec: PathLike) -> list[Path]:
+def write_export(workspace: WorkspaceContext, exported: Export, spec: PathLike) -> list[Path]:
     """Writes an export's files into the directory `spec`, keeps them out of the tree, and returns their paths."""
     directory = workspace.cwd / spec
     directory.mkdir(parents=True, exist_ok=True)
@@ -70,7 +70,7 @@ def write(workspace: WorkspaceContext, exported: Export, spec: PathLike) -> list
     return written
 
 
-def _sigstore_files(logged: LoggedEntry, reader: Reader, log: TrustedLog) -> ExportFiles:
+def _sigstore_files(logged: LoggedEntry, reader: LogReader, log: TrustedLog) -> ExportFiles:
     return {
         "bundle.json": _json_text(sigstore.bundle(logged, reader, log)),
         "key.pub": _signer_pem(logged),
@@ -86,7 +86,7 @@ def _signer_pem(logged: LoggedEntry) -> str:
     return p256.from_spki(b64.decode(logged.verifier)).pem
 
 
-def _cited_entries(entry: VerifiedEntry, reader: Reader) -> list[VerifiedEntry]:
+def _cited_entries(entry: VerifiedEntry, reader: LogReader) -> list[VerifiedEntry]:
     """Returns the entries that a verdict lists as evidence, once each. Any other kind of entry cites none."""
     if not isinstance(entry.predicate, Decision):
         return []
@@ -120,11 +120,11 @@ def _check_still_holds(workspace: WorkspaceContext, entry: VerifiedEntry) -> Non
     with workspace.log.read() as reader:
         reason = _why_void(workspace, reader, entry)
     if reason is not None:
-        message = f"{short(entry.id)} no longer holds: {reason}"
+        message = f"{short_id(entry.id)} no longer holds: {reason}"
         raise AttestError("not-allowed", message, "verify again, and export that")
 
 
-def _why_void(workspace: WorkspaceContext, reader: Reader, entry: VerifiedEntry) -> str | None:
+def _why_void(workspace: WorkspaceContext, reader: LogReader, entry: VerifiedEntry) -> str | None:
     """Says why a passed verdict or supporting evidence no longer counts. Returns None if it does, or is bad news."""
     predicate = entry.predicate
     if isinstance(predicate, Decision) and predicate.status is Status.SUCCESS_VERIFIED:
@@ -133,8 +133,8 @@ def _why_void(workspace: WorkspaceContext, reader: Reader, entry: VerifiedEntry)
         if status is not Status.SUCCESS_VERIFIED:
             return f"it would now be {status}, under this workspace's trust"
     elif isinstance(predicate, Evidence) and predicate.polarity == "supports":
-        revocations = RevocationIndex(reader.closure(entry.links.leads_to), workspace.config.trust(), {})
-        objection = revocations.distrust(entry)
+        revocations = EntryIndex(reader.closure(entry.links.leads_to), workspace.config.trust(), {})
+        objection = revocations.why_distrusted(entry)
         if objection:
             return objection.detail
     return None
@@ -148,12 +148,12 @@ def _choose_key(workspace: WorkspaceContext, entry: VerifiedEntry, name: str | N
     trust = workspace.config.trust()
     owner = trust.owner(entry.predicate.signer)
     if name is None and owner is None:
-        message = f"the signer of {short(entry.id)} is not trusted here"
+        message = f"the signer of {short_id(entry.id)} is not trusted here"
         raise AttestError("untrusted-signer", message, "name one with --as")
     owner_name = owner.name if owner else ""
     key = workspace.signer(name or owner_name, trust)
     with workspace.log.read() as reader:
-        if rules.withdraws(reader.about(key_ref(key.public.id))):
+        if rules.has_withdrawal(reader.about(key_ref(key.public.id))):
             raise AttestError("revoked-key", "the key that would sign this is revoked", "name another with --as")
     return key
 

@@ -10,7 +10,7 @@ from attest.errors import AttestError
 from attest.keys.private import SigningKey
 from attest.model.statements.predicates import Decision, Evidence
 from attest.model.statements.statement import PAYLOAD_TYPE
-from attest.model.statements.subject import Subject, short
+from attest.model.statements.subject import Subject, short_id
 from attest.model.times import format_instant
 from attest.model.trust.types import TrustedLog
 from attest.model.vocabulary import Status
@@ -44,7 +44,7 @@ def test_result(entry: VerifiedEntry) -> StandardStatement:
         test_names = {"failedTests": source.facts.get("failing_tests", [])}
     else:
         hint = "name a verdict, or evidence from `run` or `collect report`"
-        raise AttestError("bad-usage", f"{short(entry.id)} is no result of tests", hint)
+        raise AttestError("bad-usage", f"{short_id(entry.id)} is no result of tests", hint)
     predicate = {"result": "PASSED" if passed else "FAILED", "configuration": [_descriptor(entry)], **test_names}
     return StandardStatement(entry.subjects[:1], TEST_RESULT, predicate)
 

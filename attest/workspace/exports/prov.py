@@ -3,10 +3,10 @@
 from collections import defaultdict
 from typing import Any
 
-from attest.log.reader import Reader
+from attest.log.reader import LogReader
 from attest.model.statements.predicates import Decision, Evidence, time_of
 from attest.model.statements.subject import Subject
-from attest.model.statements.summary import summarise
+from attest.model.summary import summarise
 from attest.model.times import format_instant
 from attest.model.trust.types import Trust
 from attest.verify.integrity import VerifiedEntry
@@ -21,7 +21,7 @@ _PREFIXES = {
 }
 
 
-def document(entry: VerifiedEntry, reader: Reader, trust: Trust) -> dict[str, Any]:
+def document(entry: VerifiedEntry, reader: LogReader, trust: Trust) -> dict[str, Any]:
     """Returns the PROV document of an entry. A verdict's also has its contract and the evidence that it lists."""
     graph = _ProvGraph(trust)
     graph.add_entry(entry)
@@ -52,7 +52,7 @@ class _ProvGraph:
         self._relate("wasAttributedTo", entity=entity, agent=agent)
         self._add_subjects_of(entry)
 
-    def add_verdict_inputs(self, verdict: VerifiedEntry, decision: Decision, reader: Reader) -> None:
+    def add_verdict_inputs(self, verdict: VerifiedEntry, decision: Decision, reader: LogReader) -> None:
         """Adds what a verdict used: its contract and its evidence. It derives only from evidence that it admitted."""
         activity = _activity_name(verdict)
         contract = self._add_subject(Subject.of(decision.question.contract, "the contract"))

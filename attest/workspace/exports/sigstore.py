@@ -3,7 +3,7 @@
 import hashlib
 from typing import Any
 
-from attest.log.reader import Reader
+from attest.log.reader import LogReader
 from attest.model.results.receipt import LoggedEntry
 from attest.model.trust.types import TrustedLog
 from attest.verify.integrity import open_signed
@@ -13,7 +13,7 @@ from attest.wire import b64
 _ED25519_SPKI_PREFIX = bytes.fromhex("302a300506032b6570032100")
 
 
-def bundle(logged: LoggedEntry, reader: Reader, log: TrustedLog) -> dict[str, Any]:
+def bundle(logged: LoggedEntry, reader: LogReader, log: TrustedLog) -> dict[str, Any]:
     """Returns a bundle with the entry's envelope, and the proof that it is under the reader's checkpoint."""
     leaf = open_signed(logged.envelope, b64.decode(logged.verifier)).leaf
     proof = {

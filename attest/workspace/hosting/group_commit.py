@@ -80,7 +80,7 @@ class GroupCommitter:
 
     def _commit(self, jobs: list[_AppendJob]) -> None:
         """Appends the jobs' entries, and gives each job its proofs or its refusal."""
-        results = self._log.append_each([job.entries for job in jobs], self._load_trust())
+        results = self._log.append_batches([job.entries for job in jobs], self._load_trust())
         accepted = [result for result in results if not isinstance(result, AttestError)]
         places = [place for result in accepted for place in result.values()]
         self._on_commit(sum(1 for place in places if place.new))

@@ -19,7 +19,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from attest.errors import AttestError, IntegrityError
-from attest.log.audit import Stages, audit
+from attest.log.audit import ProgressByStage, audit
 from attest.log.index import snapshot_key
 from attest.log.log import Log
 from attest.log.sqlite import MOVED, MOVING, SqliteStore
@@ -40,7 +40,9 @@ class MigrationResult(Struct, frozen=True):
     checkpoint: str
 
 
-def migrate(workspace: WorkspaceContext, store_url: str, snapshots_url: str | None, stages: Stages) -> MigrationResult:
+def migrate(
+    workspace: WorkspaceContext, store_url: str, snapshots_url: str | None, stages: ProgressByStage
+) -> MigrationResult:
     """Moves the workspace's log to the empty database at `store_url`, and its snapshots to `snapshots_url` if given."""
     trust = workspace.config.trust()
     snapshots = _SnapshotMove(workspace.locations.snapshot_directory, snapshots_url)
@@ -57,7 +59,7 @@ def migrate(workspace: WorkspaceContext, store_url: str, snapshots_url: str | No
             _check_passes_audit(old_store, identity, snapshots.source, stages)
             snapshots.check_target()
             with old_store.transaction(write=True):
-                old_store.mark(MOVING)
+                old_store.set_migration_state(MOVING)
             with old_store.transaction():
                 copied = snapshots.copy(old_store)
                 tables = ((table, old_store.dump(table)) for table in TABLES)
@@ -66,9 +68,9 @@ def migrate(workspace: WorkspaceContext, store_url: str, snapshots_url: str | No
         with old_store.transaction(write=True), Log(new_store, trust, workspace.keyring.log_keys).read() as reader:
             _, note = old_store.head()
             head = open_checkpoint(note, identity)
-            if not reader.holds(head):
+            if not reader.extends(head):
                 raise IntegrityError("inconsistent", "that database holds another log than this one")
-            old_store.mark(MOVED)
+            old_store.set_migration_state(MOVED)
 
         with old_store.transaction():
             snapshots.delete_originals(old_store)
@@ -78,7 +80,7 @@ def migrate(workspace: WorkspaceContext, store_url: str, snapshots_url: str | No
 def _check_makes_no_fork(old_store: SqliteStore, target_is_empty: bool) -> None:
     """Raises unless this is a first move into an empty database, or the rest of a move that has begun."""
     with old_store.transaction():
-        state = old_store.moved()
+        state = old_store.migration_state()
     if state is None and not target_is_empty:
         raise AttestError("bad-usage", "that database holds a log already", "give each log a database of its own")
     if state == MOVED and target_is_empty:
@@ -86,7 +88,9 @@ def _check_makes_no_fork(old_store: SqliteStore, target_is_empty: bool) -> None:
         raise AttestError("log-moved", "this log has moved already, and a second copy would be a fork", hint)
 
 
-def _check_passes_audit(store: SqliteStore, identity: TrustedLog, snapshots: SnapshotStore, stages: Stages) -> None:
+def _check_passes_audit(
+    store: SqliteStore, identity: TrustedLog, snapshots: SnapshotStore, stages: ProgressByStage
+) -> None:
     report = audit(store, identity, snapshots, stages, None)
     if not report.ok:
         problem = report.problems[0]
@@ -133,5 +137,5 @@ class _SnapshotMove:
 def _snapshots_named_in(store: SqliteStore) -> Iterator[str]:
     """Yields the digest of every snapshot that an entry names, once. The index gives equal keys side by side."""
     prefix = snapshot_key("")
-    keys = (key for key, _ in store.filed("mentions") if key.startswith(prefix))
+    keys = (key for key, _ in store.index_rows("mentions") if key.startswith(prefix))
     return (key.removeprefix(prefix) for key, _ in groupby(keys))

@@ -9,12 +9,12 @@ from msgspec import Struct
 
 from attest.errors import AttestError, IntegrityError
 from attest.log import index, rules, tiles
-from attest.log.reader import Reader, StoreReader
+from attest.log.reader import LogReader, StoreReader
 from attest.model.http_api import messages as api
 from attest.model.http_api.messages import Grant
 from attest.model.http_api.tenants import NO_TENANT
 from attest.model.results.item_file import Item
-from attest.model.statements.predicates import Lifecycle, needed_of, snapshots_of
+from attest.model.statements.predicates import Lifecycle, required_snapshots_of, snapshots_of
 from attest.model.statements.subject import content_ref, short_ref
 from attest.model.trust.types import Principal, Trust
 from attest.verify.integrity import SignedEntry, VerifiedEntry, open_signed
@@ -107,20 +107,20 @@ class LogService:
             seal, *entries = reader.logged_at([sealed.seal.index, *sealed_indexes])
             return api.SealReply(reader.note, consistency_proof(reader, since), seal, entries)
 
-    def closure(self, grant: Grant, reader: Reader, roots: Sequence[str], before: int | None) -> list[VerifiedEntry]:
+    def closure(self, grant: Grant, reader: LogReader, roots: Sequence[str], before: int | None) -> list[VerifiedEntry]:
         """Returns all that bears on `roots` and came `before` an index. It is refused rather than trimmed."""
         end = reader.head.size if before is None else min(before, reader.head.size)
         entries = reader.closure(roots, end)
         tenant_guards.check_sees_whole_subject(grant, entries)
         return entries
 
-    def entries_about(self, grant: Grant, reader: Reader, ref: str) -> list[VerifiedEntry]:
+    def entries_about(self, grant: Grant, reader: LogReader, ref: str) -> list[VerifiedEntry]:
         """Returns every entry about one subject. The list is refused rather than trimmed."""
         entries = reader.about(ref)
         tenant_guards.check_sees_whole_subject(grant, entries)
         return entries
 
-    def entries_at(self, grant: Grant, reader: Reader, indexes: Sequence[int]) -> list[VerifiedEntry]:
+    def entries_at(self, grant: Grant, reader: LogReader, indexes: Sequence[int]) -> list[VerifiedEntry]:
         """Returns the entries at these indexes. They must be the token's own, since anyone can guess an index."""
         if any(position >= reader.head.size for position in indexes):
             raise AttestError("unknown-id", f"the log ends before entry {max(indexes)}")
@@ -128,13 +128,13 @@ class LogService:
         tenant_guards.check_all_own(grant, entries)
         return entries
 
-    def entries_by_id(self, grant: Grant, reader: Reader, prefix: str) -> list[VerifiedEntry]:
+    def entries_by_id(self, grant: Grant, reader: LogReader, prefix: str) -> list[VerifiedEntry]:
         """Returns the entries, two at most, whose id starts with `prefix` and which the token may find."""
         knows_id = len(prefix) >= _MIN_KNOWN_PREFIX
         matches = reader.starting_with(prefix)
         return [entry for entry in matches if tenant_guards.may_find(grant, entry, knows_digest=knows_id)]
 
-    def search(self, grant: Grant, reader: Reader, search: EntrySearch) -> list[VerifiedEntry]:
+    def search(self, grant: Grant, reader: LogReader, search: EntrySearch) -> list[VerifiedEntry]:
         """Returns the matching entries that the token may find, newest first."""
         knows_digest = bool(search.about) or any(key.startswith(_DIGEST_KEY_PREFIXES) for key in search.mentions)
         # Shared entries and those that state no tenant are filed under no tenant's key.
@@ -175,7 +175,7 @@ class LogService:
             snapshot, _ = self.snapshot(grant, digest)
             return snapshot
         with self.read() as reader:
-            content = reader.note.encode() if name == tiles.CHECKPOINT else tiles.content_of(reader, name)
+            content = reader.note.encode() if name == tiles.CHECKPOINT else tiles.tile_content(reader, name)
         if content is None:
             raise AttestError("not-found", "there is no such tile")
         return content
@@ -199,11 +199,11 @@ class LogService:
 
     def _store_snapshots(self, entries: Sequence[SignedEntry], contents: dict[str, bytes], trust: Trust) -> None:
         """Stores snapshots, unless the log would refuse the entries. One that was erased is not brought back."""
-        erased = self.log.rehearse(entries, trust) if contents else set()
+        erased = self.log.check_append(entries, trust) if contents else set()
         to_keep = [content for digest, content in contents.items() if digest not in erased]
         stores.keep_snapshots(self.workspace.snapshots, entries, to_keep, trust)
 
-    def _is_named_for(self, grant: Grant, reader: Reader, digest: str) -> bool:
+    def _is_named_for(self, grant: Grant, reader: LogReader, digest: str) -> bool:
         """True if an entry that the token may read names this snapshot."""
         key = index.snapshot_key(digest)
         if self.search(grant, reader, EntrySearch(mentions=[key], limit=1)):
@@ -212,13 +212,13 @@ class LogService:
         candidates = list(islice(reader.newest(["evidence"], mentioning=key), _MAX_SHARED_CANDIDATES))
         return any(api.may_read(grant, entry.predicate) for entry in candidates)
 
-    def _is_read_by_judging(self, grant: Grant, reader: Reader, digest: str) -> bool:
+    def _is_read_by_judging(self, grant: Grant, reader: LogReader, digest: str) -> bool:
         """True if one of the token's own entries cannot be judged without this snapshot."""
         entries = self.search(grant, reader, EntrySearch(mentions=[index.needed_key(digest)], limit=1))
-        return any(digest in needed_of(entry.predicate) for entry in entries)
+        return any(digest in required_snapshots_of(entry.predicate) for entry in entries)
 
 
-def consistency_proof(reader: Reader, old_size: int) -> list[str]:
+def consistency_proof(reader: LogReader, old_size: int) -> list[str]:
     """Returns, in base64, the proof that the reader's tree extends the one of `old_size`."""
     return [b64.encode(node) for node in reader.consistency(old_size)]
 
@@ -246,12 +246,12 @@ def _seal_requester(request: api.SealRequest, origin: str) -> p256.PublicKey:
     raise AttestError("not-allowed", "the request for a seal is not signed by the key that it names")
 
 
-def _matching_indexes(reader: Reader, search: EntrySearch, keys: Sequence[str]) -> Iterator[int]:
+def _matching_indexes(reader: LogReader, search: EntrySearch, keys: Sequence[str]) -> Iterator[int]:
     """Yields the indexes of a search's matches that are filed under all of `keys`, newest first."""
     return chain.from_iterable(reader.pages(search.kinds, search.about, keys, search.before))
 
 
-def _matching_indexes_of_tenants(reader: Reader, search: EntrySearch, tenants: Sequence[str]) -> Iterator[int]:
+def _matching_indexes_of_tenants(reader: LogReader, search: EntrySearch, tenants: Sequence[str]) -> Iterator[int]:
     """Yields the indexes of a search's matches among these tenants, newest first, so that no other entry is opened."""
     per_tenant = [_matching_indexes(reader, search, [*search.mentions, index.tenant_key(name)]) for name in tenants]
     newest_first = heapq.merge(*per_tenant, reverse=True)

@@ -11,11 +11,11 @@ To a token with every tenant, all entries are its own. To any other, an entry is
 from collections.abc import Iterable, Sequence
 
 from attest.errors import AttestError
-from attest.log.reader import Reader
+from attest.log.reader import LogReader
 from attest.model.http_api.messages import Grant, may_read
 from attest.model.http_api.tenants import tenants_of
 from attest.model.statements.predicates import Lifecycle
-from attest.model.statements.subject import ENTRY, Subject, short
+from attest.model.statements.subject import ENTRY, Subject, short_id
 from attest.verify.integrity import SignedEntry, VerifiedEntry
 
 
@@ -48,10 +48,10 @@ def check_sees_whole_subject(grant: Grant, entries: Sequence[VerifiedEntry]) -> 
 
 def check_may_append(grant: Grant, entry: SignedEntry) -> None:
     """Raises `forbidden` if a new entry is another tenant's."""
-    _check_may_read_all(grant, [entry], f"{short(entry.id)} is of a tenant that this token does not have")
+    _check_may_read_all(grant, [entry], f"{short_id(entry.id)} is of a tenant that this token does not have")
 
 
-def check_may_change(grant: Grant, reader: Reader, subject: Subject, change: Lifecycle) -> None:
+def check_may_change(grant: Grant, reader: LogReader, subject: Subject, change: Lifecycle) -> None:
     """Raises `forbidden` if a lifecycle entry would change another tenant's entry.
 
     The change itself belongs to no tenant, so `check_may_append` lets it pass.

@@ -5,7 +5,7 @@ import time
 from msgspec import Struct
 
 from attest.errors import AttestError
-from attest.log.store import Store
+from attest.log.store import LogStore
 from attest.model.http_api.messages import Grant
 from attest.workspace.hosting import tokens
 
@@ -26,11 +26,11 @@ class _CachedGrants(Struct, frozen=True):
 class TokenChecker:
     """Checks tokens for one server. Beyond loopback, it raises `missing-credential` unless the log has a valid one."""
 
-    def __init__(self, store: Store, *, beyond_loopback: bool) -> None:
+    def __init__(self, store: LogStore, *, beyond_loopback: bool) -> None:
         self._store = store
         self._needs_token = beyond_loopback
         self._cache = _CachedGrants(read_at=-_CACHE_SECONDS, by_digest={})
-        if beyond_loopback and all(grant.revoked for grant in tokens.grants(store).values()):
+        if beyond_loopback and all(grant.revoked for grant in tokens.read_grants(store).values()):
             message = "without a token, the server listens only on loopback"
             raise AttestError("missing-credential", message, "make one with `attest token create NAME`")
 
@@ -51,7 +51,7 @@ class TokenChecker:
 
     def load_grant(self, token: str) -> Grant:
         """Reads the tokens from the database again, and returns this one's grant. Raises `unauthorized`."""
-        cache = _CachedGrants(read_at=time.monotonic(), by_digest=tokens.grants(self._store))
+        cache = _CachedGrants(read_at=time.monotonic(), by_digest=tokens.read_grants(self._store))
         self._cache = cache
         if cache.by_digest:
             # Once a log has had a token, it is never open again.

@@ -7,7 +7,7 @@ import msgspec
 
 from attest.errors import AttestError, IntegrityError, suggest
 from attest.log.index import SEALED_KINDS, erased_key
-from attest.log.reader import Reader
+from attest.log.reader import LogReader
 from attest.model.collectors import parameters
 from attest.model.results.verdict import Problem
 from attest.model.statements.predicates import (
@@ -23,12 +23,12 @@ from attest.model.statements.predicates import (
     time_of,
 )
 from attest.model.statements.subject import key_ref
-from attest.model.statements.summary import summarise
+from attest.model.summary import summarise
 from attest.model.trust.types import Principal, Trust
 from attest.model.vocabulary import source_of
 from attest.subjects.resolve import PathLike
+from attest.verify.entry_index import EntryIndex, EvidenceItem
 from attest.verify.integrity import VerifiedEntry
-from attest.verify.standing import Item, RevocationIndex
 from attest.wire import b64
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.ledger.entry_details import (
@@ -100,7 +100,7 @@ def read_snapshot(workspace: WorkspaceContext, entry_id: str, name: str) -> Snap
     return SnapshotContent(name, workspace.snapshots.get(digest))
 
 
-def is_erased(reader: Reader, digest: str) -> bool:
+def is_erased(reader: LogReader, digest: str) -> bool:
     """True if the log records an erasure of this snapshot. A later entry may have stored the content again."""
     for entry in reader.newest(["lifecycle"], mentioning=erased_key(digest)):
         if isinstance(entry.predicate, Lifecycle) and digest in entry.predicate.erases:
@@ -108,11 +108,11 @@ def is_erased(reader: Reader, digest: str) -> bool:
     return False
 
 
-def _related_to(entry: VerifiedEntry, reader: Reader, trust: Trust, originals: Mapping[str, bytes]) -> _Related:
+def _related_to(entry: VerifiedEntry, reader: LogReader, trust: Trust, originals: Mapping[str, bytes]) -> _Related:
     """Finds what was logged about an entry, its key, its source, its bindings and its issuers."""
     predicate = entry.predicate
     bindings = list(reader.newest(SEALED_KINDS, mentioning=entry.ref))
-    attestation = RevocationIndex([], trust, originals).unwrapped(entry)
+    attestation = EntryIndex([], trust, originals).unwrapped(entry)
     issuers = attestation.issuers if attestation else []
 
     refs = [entry.ref, key_ref(predicate.signer)]
@@ -128,21 +128,21 @@ def _related_to(entry: VerifiedEntry, reader: Reader, trust: Trust, originals: M
 
     item = None
     if attestation:
-        item = Item(entry, attestation.evidence, True, False, [], attestation, next(iter(issuers), None))
+        item = EvidenceItem(entry, attestation.evidence, True, False, [], attestation, next(iter(issuers), None))
     return _Related(
         bindings=bindings,
         entries=[by_index[index] for index in sorted(by_index)],
         issuers=[_issuer_as_signer(issuer.principal, issuer.ref) for issuer in issuers],
-        standing=_why_it_no_longer_counts(entry, item, RevocationIndex(reader.closure(refs), trust, originals)),
+        standing=_why_it_no_longer_counts(entry, item, EntryIndex(reader.closure(refs), trust, originals)),
     )
 
 
-def _why_it_no_longer_counts(entry: VerifiedEntry, attestation: Item | None, index: RevocationIndex) -> str | None:
+def _why_it_no_longer_counts(entry: VerifiedEntry, attestation: EvidenceItem | None, index: EntryIndex) -> str | None:
     """Says that an entry was cleared, is not trusted or rests on a revised source, in that order, if it does."""
-    distrust = index.distrust_item(attestation) if attestation else index.distrust(entry)
-    objection = index.clearing(entry) or distrust
+    distrust = index.why_item_distrusted(attestation) if attestation else index.why_distrusted(entry)
+    objection = index.why_cleared(entry) or distrust
     if not objection and isinstance(entry.predicate, Evidence):
-        objection = index.revision(entry.predicate)
+        objection = index.why_revised(entry.predicate)
     if objection and entry.predicate.kind in SEALED_KINDS:
         return f"{objection.reason}: {objection.detail}"
     return None
@@ -200,7 +200,9 @@ def _issuer_as_signer(principal: Principal, ref: str) -> EntrySigner:
     return EntrySigner(principal.name, key_id, principal.role, source_of(principal.role), method=None)
 
 
-def _prove(workspace: WorkspaceContext, reader: Reader, entry: VerifiedEntry, snapshots: list[Snapshot]) -> EntryProof:
+def _prove(
+    workspace: WorkspaceContext, reader: LogReader, entry: VerifiedEntry, snapshots: list[Snapshot]
+) -> EntryProof:
     """Checks an entry's snapshots. The reader has checked its signature and its inclusion already."""
     problems = []
     unchecked = []
@@ -217,7 +219,7 @@ def _prove(workspace: WorkspaceContext, reader: Reader, entry: VerifiedEntry, sn
     return EntryProof(not problems, head.origin, entry.index, head.size, b64.encode(head.root), problems, unchecked)
 
 
-def _verdicts_on(reader: Reader, entry: VerifiedEntry) -> list[VerifiedEntry]:
+def _verdicts_on(reader: LogReader, entry: VerifiedEntry) -> list[VerifiedEntry]:
     """Returns the verdicts that weighed an item, oldest first.
 
     For an outcome they are the later ones on its subject, and for a verdict it is itself.

@@ -11,8 +11,8 @@ from attest.errors import AttestError
 from attest.log.index import SEALED_KINDS, claim_key
 from attest.model.results.json_result import JsonResult
 from attest.model.statements.predicates import AnyPredicate, Decision, Evidence, Lifecycle, time_of
-from attest.model.statements.subject import Subject, short
-from attest.model.statements.summary import summarise
+from attest.model.statements.subject import Subject, short_id
+from attest.model.summary import summarise
 from attest.model.trust.types import Trust
 from attest.model.vocabulary import Polarity, Status
 from attest.subjects.resolve import PathLike
@@ -181,7 +181,7 @@ def verdict_line(entry: VerifiedEntry, trust: Trust) -> VerdictLine:
 def decision_of(entry: VerifiedEntry) -> Decision:
     """Returns what a logged verdict says. Raises `not-a-verdict` for another entry."""
     if not isinstance(entry.predicate, Decision):
-        message = f"{short(entry.id)} is not a verdict: its kind is {entry.predicate.kind}"
+        message = f"{short_id(entry.id)} is not a verdict: its kind is {entry.predicate.kind}"
         raise AttestError("not-a-verdict", message, "`attest history` lists the verdicts")
     return entry.predicate
 

@@ -12,7 +12,7 @@ from msgspec import structs
 from attest import http
 from attest.environment import credential
 from attest.errors import AttestError
-from attest.files import read_file, shown, write_durably
+from attest.files import display_path, read_file, write_durably
 from attest.model.results.receipt import MAX_BYTES, Receipt, countersigned_bytes, load_receipt
 from attest.model.statements.predicates import Decision
 from attest.model.trust.types import Identity
@@ -46,7 +46,7 @@ def request_timestamp(url: str, seal_payload: bytes) -> str:
     return b64.encode(content)
 
 
-def identity(name: str | None, issuer: str | None, root: PathLike | None, cwd: Path) -> Identity | None:
+def read_identity(name: str | None, issuer: str | None, root: PathLike | None, cwd: Path) -> Identity | None:
     """Returns the Sigstore identity that `--identity`, `--issuer` and `--sigstore-root` give, or None without them.
 
     The default root is that of Sigstore's public service, as the installed `sigstore` package has it.
@@ -64,14 +64,16 @@ def sign_receipt(spec: PathLike, *, config: PathLike | None, token_env: str | No
     `config` names other services than the public ones. `token_env` names the variable that holds the OIDC token;
     without it, the CI job's own identity is used.
     """
-    from attest.verify.keyless import claimed_by
+    from attest.verify.third_party.keyless import read_certificate
 
     cwd = Path.cwd()
     path = cwd / spec
-    receipt = load_receipt(read_file(path, "receipt", MAX_BYTES), shown(path))
+    receipt = load_receipt(read_file(path, "receipt", MAX_BYTES), display_path(path))
     verdict_id = _verdict_id(receipt, path)
     if not os.access(path.parent, os.W_OK):
-        raise AttestError("bad-usage", f"{shown(path)} cannot be written again", "copy it to a writable directory")
+        raise AttestError(
+            "bad-usage", f"{display_path(path)} cannot be written again", "copy it to a writable directory"
+        )
     if token_env is not None:
         check_variable(token_env)
     config_text = None
@@ -79,7 +81,7 @@ def sign_receipt(spec: PathLike, *, config: PathLike | None, token_env: str | No
         config_text, _ = read_text(config, cwd, "Sigstore configuration", MAX_CONFIG_BYTES)
 
     bundle = _sign_with_sigstore(countersigned_bytes(verdict_id), config_text, token_env)
-    holder = claimed_by(b64.decode(bundle["verificationMaterial"]["certificate"]["rawBytes"]))
+    holder = read_certificate(b64.decode(bundle["verificationMaterial"]["certificate"]["rawBytes"]))
     if holder is None or not holder.identities:
         raise AttestError("signing-failed", "the certificate names no identity", "the receipt is as it was")
     write_durably(path, structs.replace(receipt, countersignatures=[*receipt.countersignatures, bundle]).to_bytes())
@@ -88,7 +90,7 @@ def sign_receipt(spec: PathLike, *, config: PathLike | None, token_env: str | No
 
 def _trusted_root(spec: PathLike | None, cwd: Path) -> str:
     """Returns a Sigstore trusted root as compact JSON. The file may also be a client configuration that holds one."""
-    from attest.verify.keyless import verifier_for
+    from attest.verify.third_party.keyless import verifier_for
 
     if spec is None:
         text = _packaged_root()
@@ -119,7 +121,7 @@ def _verdict_id(receipt: Receipt, path: Path) -> str:
     except ValueError:
         entry = None
     if entry is None or not isinstance(entry.predicate, Decision):
-        raise AttestError("bad-receipt", f"{shown(path)} holds no verdict", "pass an unedited receipt")
+        raise AttestError("bad-receipt", f"{display_path(path)} holds no verdict", "pass an unedited receipt")
     return entry.id
 
 

@@ -8,15 +8,16 @@ from pathlib import Path
 from msgspec import structs
 
 from attest.errors import AttestError, IntegrityError
-from attest.files import read_file, shown
+from attest.files import display_path, read_file
 from attest.model.contract.types import Contract
 from attest.model.results.receipt import MAX_BYTES, Receipt, load_receipt
 from attest.model.results.verdict import Verdict
 from attest.model.times import parse_duration
 from attest.model.trust.file import certificates_in
-from attest.subjects.resolve import PathLike, further_digests, read_text, resolve_subject
+from attest.subjects.resolve import PathLike, extra_digests, read_text, resolve_subject
 from attest.verify.judge import foreign_algorithms
-from attest.verify.receipt import Ask, judge_receipt, open_receipt
+from attest.verify.receipt import open_receipt
+from attest.verify.recipient import RecipientOptions, judge_receipt
 from attest.workspace.context.config_files import read_contract, read_trust
 from attest.workspace.context.scope import explicit_scope
 
@@ -49,7 +50,7 @@ def verify_receipt(
     """
     cwd = Path.cwd()
     loaded = _load(receipt, cwd)
-    question = Ask(
+    question = RecipientOptions(
         subject=None if subject is None else resolve_subject(subject, cwd),
         contract=None if contract is None else _contract_or_digest(contract, cwd),
         gate=gate,
@@ -64,24 +65,24 @@ def verify_receipt(
     if identity is not None or issuer is not None or sigstore_root is not None:
         from attest.workspace.receipts import countersign
 
-        countersigner = countersign.identity(identity, issuer, sigstore_root, cwd)
+        countersigner = countersign.read_identity(identity, issuer, sigstore_root, cwd)
 
     since = None
     try:
         opened = open_receipt(loaded, trusted, origin, countersigner)
         if log is not None:
-            from attest.workspace.transparency.publish import logged_since
+            from attest.workspace.transparency.publish import read_entries_since
 
             # Only a string may be a URL.
             log_location = log if isinstance(log, str) else Path(log)
-            since = logged_since(log_location, opened, loaded.checkpoint, trusted, progress)
+            since = read_entries_since(log_location, opened, loaded.checkpoint, trusted, progress)
     except IntegrityError as error:
         return Verdict.broken(error, question.subject)
     del loaded  # Judging a large receipt needs the memory.
 
-    digests = further_digests(subject, cwd, foreign_algorithms(opened.entries))
+    digests = extra_digests(subject, cwd, foreign_algorithms(opened.entries))
     question = structs.replace(question, digests=digests)
-    verdict = judge_receipt(opened, trusted, question, now=datetime.now(UTC), since=since)
+    verdict = judge_receipt(opened, trusted, question, now=datetime.now(UTC), current=since)
     return structs.replace(verdict, countersigner=identity)
 
 
@@ -89,7 +90,7 @@ def _load(receipt: PathLike | bytes, cwd: Path) -> Receipt:
     if isinstance(receipt, bytes):
         return load_receipt(receipt, "the receipt")
     path = cwd / receipt
-    return load_receipt(read_file(path, "receipt", MAX_BYTES), shown(path))
+    return load_receipt(read_file(path, "receipt", MAX_BYTES), display_path(path))
 
 
 def _read_authorities(spec: PathLike, cwd: Path) -> list[str]:

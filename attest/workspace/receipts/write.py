@@ -7,8 +7,8 @@ from typing import Self
 from msgspec import Struct, structs
 
 from attest.errors import AttestError
-from attest.files import shown, write_durably
-from attest.log.reader import Reader
+from attest.files import display_path, write_durably
+from attest.log.reader import LogReader
 from attest.model.results.receipt import MAX_BYTES, MEDIA_TYPE, Receipt
 from attest.model.results.verdict import Verdict
 from attest.model.statements.predicates import Decision, Evidence
@@ -65,15 +65,15 @@ def write_receipt(
             seal_payload = b64.decode(receipt.seal.envelope.payload)
             receipt = structs.replace(receipt, timestamp=request_timestamp(tsa_url, seal_payload))
         # The entries go from the log to the file one at a time.
-        entries = (logged for logged, _ in reader.checked(contents.indexes))
+        entries = (logged for logged, _ in reader.logged_and_verified(contents.indexes))
         write_durably(path, _within_the_limit(receipt.pieces(entries)))
-    workspace.notify(f"wrote the receipt {shown(path)}")
+    workspace.notify(f"wrote the receipt {display_path(path)}")
     workspace.outputs.keep_out_of_tree(path)
     _warn_if_uncommitted(workspace, verdict.subject)
 
 
 def _receipt_without_entries(
-    workspace: WorkspaceContext, reader: Reader, verdict_id: str, contents: ReceiptContents
+    workspace: WorkspaceContext, reader: LogReader, verdict_id: str, contents: ReceiptContents
 ) -> Receipt:
     verdict_entry = reader.find(verdict_id)
     decision = verdict_entry.predicate

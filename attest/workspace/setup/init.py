@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from attest.errors import AttestError, suggest
-from attest.files import is_draft, locked, shown, write_durably
+from attest.files import display_path, is_draft, locked, write_durably
 from attest.keys.variables import LOG_KEYS
 from attest.log.sqlite import SqliteStore
 from attest.log.store import RESTORE_HINT
@@ -46,7 +46,7 @@ _OWN_FILES = (
 )
 
 
-class Created(Struct, frozen=True):
+class InitResult(Struct, frozen=True):
     """What `init` made or found.
 
     Attributes:
@@ -77,7 +77,7 @@ def init(
     keys: PathLike | None = None,
     template: str | None = None,
     notify: Notify = log_notice,
-) -> tuple[WorkspaceContext, Created]:
+) -> tuple[WorkspaceContext, InitResult]:
     """Makes whatever is lacking of the keys, the log and the contract. Returns the workspace, and what was done."""
     root = Path(path).resolve()
     workspace = WorkspaceContext(root, root, keys, notify, creating=True)
@@ -102,12 +102,12 @@ def init(
         next_steps = [*draft.to_do, f"commit {CONTRACT_NAME}", draft.first_command]
     else:
         next_steps = [*draft.to_do, draft.first_command]
-    return workspace, Created(
+    return workspace, InitResult(
         created=created,
         origin=actual_origin,
-        workspace=workspace.locations.urls.server or shown(workspace.locations.directory),
+        workspace=workspace.locations.urls.server or display_path(workspace.locations.directory),
         keys=str(workspace.keyring.directory),
-        contract=shown(root / CONTRACT_NAME),
+        contract=display_path(root / CONTRACT_NAME),
         contract_written=not has_contract,
         command=None if has_contract else draft.test_command,
         next=next_steps,
@@ -166,7 +166,7 @@ def _create_workspace(workspace: WorkspaceContext, origin: str | None, team: Tru
     directory = workspace.locations.directory
     if LOG_KEYS in os.environ:
         # An empty log under an old log's keys would be a fork that has never seen its failures.
-        raise AttestError("missing-log", f"{LOG_KEYS} is set, but {shown(directory)} holds no log", RESTORE_HINT)
+        raise AttestError("missing-log", f"{LOG_KEYS} is set, but {display_path(directory)} holds no log", RESTORE_HINT)
     directory.mkdir(parents=True, exist_ok=True)
     with locked(directory):
         if workspace.locations.exists:
@@ -174,7 +174,7 @@ def _create_workspace(workspace: WorkspaceContext, origin: str | None, team: Tru
         # The workspace ignores all that is in it, which must not take the user's own files out of the tree.
         if any(file.name not in _OWN_FILES and not is_draft(file.name) for file in directory.iterdir()):
             hint = "point ATTEST_DIR at a new or empty directory"
-            raise AttestError("bad-usage", f"{shown(directory)} holds other files", hint)
+            raise AttestError("bad-usage", f"{display_path(directory)} holds other files", hint)
         trust = _make_principals(workspace, team)
         log_keys = workspace.keyring.generate_log_keys(origin or f"attest-{os.urandom(6).hex()}.internal")
         write_durably(directory / ".gitignore", b"*\n")

@@ -78,7 +78,7 @@ def import_key(
     """
     public_key = None if key_file is None else _read_pem(workspace, key_file, "public key", p256.from_text)
     principal = _principal_of_new_key(workspace, name, rights, rotate=rotate)
-    key = workspace.keyring.refer(name, uri, public_key, rotate=rotate)
+    key = workspace.keyring.add_reference(name, uri, public_key, rotate=rotate)
     return _register_new_key(workspace, name, key, principal)
 
 
@@ -174,7 +174,7 @@ def exported_trust(workspace: WorkspaceContext, *, with_log: bool = True) -> Tru
     revoked = []
     with workspace.log.read() as reader:
         for principal in trust.principals.values():
-            revoked += [key_id for key_id, ref in principal.refs.items() if rules.withdraws(reader.about(ref))]
+            revoked += [key_id for key_id, ref in principal.refs.items() if rules.has_withdrawal(reader.about(ref))]
     trust = structs.replace(trust.with_revoked(revoked), logs={log.origin: log}, snapshot_recipients=())
     if with_log:
         return trust

@@ -7,10 +7,10 @@ import msgspec
 from msgspec import Struct
 
 from attest.errors import AttestError, IntegrityError
-from attest.files import locked, read_file, shown, write_durably
+from attest.files import display_path, locked, read_file, write_durably
 from attest.log import tiles, witnessing
-from attest.log.audit import AuditReport, Progress, Stages, audit_copy
-from attest.log.examining import Examined
+from attest.log.audit import AuditReport, Progress, ProgressByStage, audit_copy
+from attest.log.examining import ExaminedEntry
 from attest.log.rebuilt import RebuiltIndex
 from attest.model.results.receipt import MAX_BYTES, load_receipt
 from attest.model.trust.types import Trust
@@ -18,9 +18,10 @@ from attest.subjects.resolve import PathLike
 from attest.verify.closure import can_be_sealed
 from attest.verify.integrity import VerifiedEntry, open_checkpoint, open_entry
 from attest.verify.judge import needed_snapshots
-from attest.verify.receipt import OpenedReceipt, Since, choose_log
+from attest.verify.receipt import OpenedReceipt, choose_log
+from attest.verify.recipient import CurrentClosure
 from attest.wire import merkle
-from attest.wire.checkpoint import Checkpoint, both
+from attest.wire.checkpoint import Checkpoint, quote_conflict
 from attest.wire.text import decode_text
 from attest.workspace.context.config_files import read_trust
 from attest.workspace.context.context import WorkspaceContext
@@ -39,7 +40,7 @@ class ExportedLog(Struct, frozen=True):
     envelopes: bool
 
 
-def checkpoint(workspace: WorkspaceContext, demanded: Trust | None = None) -> str:
+def witnessed_checkpoint(workspace: WorkspaceContext, demanded: Trust | None = None) -> str:
     """Returns the log's signed checkpoint, once it has the cosignatures that the workspace's trust asks for.
 
     `demanded` is a second trust, whose witnesses and quorum must be satisfied too.
@@ -67,15 +68,15 @@ def export_log(workspace: WorkspaceContext, spec: PathLike, *, envelopes: bool, 
     envelopes = envelopes or (directory / tiles.ENVELOPES).is_dir()
     directory.mkdir(parents=True, exist_ok=True)
     with locked(directory):
-        note = checkpoint(workspace)
+        note = witnessed_checkpoint(workspace)
         checkpoint_file = directory / tiles.CHECKPOINT
         _mark_new_copy(workspace, checkpoint_file)
         published_note = note
         if checkpoint_file.exists():
             published_note = read_file(checkpoint_file, "checkpoint", _MAX_CHECKPOINT_BYTES).decode(errors="replace")
         with workspace.log.read(note) as reader:
-            if not reader.holds(open_checkpoint(published_note, log)):
-                message = f"this log does not extend the one in {shown(directory)}.\n{both(published_note, note)}"
+            if not reader.extends(open_checkpoint(published_note, log)):
+                message = f"this log does not extend the one in {display_path(directory)}.\n{quote_conflict(published_note, note)}"
                 raise IntegrityError("inconsistent", message, "was it restored from a backup?")
             written = tiles.write_tiles(reader, directory, workspace.snapshots if envelopes else None, progress)
         write_durably(checkpoint_file, note.encode())
@@ -84,7 +85,7 @@ def export_log(workspace: WorkspaceContext, spec: PathLike, *, envelopes: bool, 
 
 
 def audit_log(
-    workspace: WorkspaceContext, trust: PathLike | None, since: PathLike | None, stages: Stages
+    workspace: WorkspaceContext, trust: PathLike | None, since: PathLike | None, stages: ProgressByStage
 ) -> AuditReport:
     """Audits the workspace's log, and checks that it extends the checkpoint or receipt in the file `since`."""
     origin = workspace.log.identity.origin
@@ -96,8 +97,14 @@ def audit_log(
     return workspace.backend.audit(log, trusted, stages, older_note)
 
 
-def audit_published(
-    place: str, trust_spec: PathLike, since: PathLike | None, stages: Stages, *, origin: str | None, tree_only: bool
+def audit_published_copy(
+    place: str,
+    trust_spec: PathLike,
+    since: PathLike | None,
+    stages: ProgressByStage,
+    *,
+    origin: str | None,
+    tree_only: bool,
 ) -> AuditReport:
     """Audits the copy of a log in a directory or at a URL. It needs no workspace."""
     cwd = Path.cwd()
@@ -107,7 +114,9 @@ def audit_published(
     return audit_copy(tiles.open_copy(place, cwd), log, trust, stages, older_note, tree_only=tree_only)
 
 
-def logged_since(place: str | Path, opened: OpenedReceipt, note: str, trust: Trust, progress: Progress) -> Since:
+def read_entries_since(
+    place: str | Path, opened: OpenedReceipt, note: str, trust: Trust, progress: Progress
+) -> CurrentClosure:
     """Reads a copy of the log for what bears on a receipt, whose checkpoint is `note`.
 
     Every entry that is read is proven to be in the copy. A copy that is older than the receipt says nothing.
@@ -116,7 +125,7 @@ def logged_since(place: str | Path, opened: OpenedReceipt, note: str, trust: Tru
     head = open_checkpoint(copy.note, opened.log, trust.witnesses, trust.quorum)
     copy.size = head.size
     if head.size < opened.head.size:
-        return Since(None)
+        return CurrentClosure(None)
     _check_extends_receipt(copy, head, opened.head, note)
 
     watched_refs = set(opened.seal.roots)
@@ -124,17 +133,17 @@ def logged_since(place: str | Path, opened: OpenedReceipt, note: str, trust: Tru
         watched_refs.update(entry.links.leads_to)
     later_entries = _sealable_entries(copy, head, opened.seal.index + 1, progress)
     if all(watched_refs.isdisjoint(entry.refs) for entry in later_entries):
-        return Since(head.size)
+        return CurrentClosure(head.size)
 
     # A later entry may lead back to an earlier one that the receipt had no need of, so the whole copy is indexed.
     with RebuiltIndex() as index:
         for entry in _sealable_entries(copy, head, 0, progress):
             links = msgspec.msgpack.encode(entry.links)
-            index.add([Examined(entry.index, None, entry.id, about=set(entry.refs), links=links)])
+            index.add([ExaminedEntry(entry.index, None, entry.id, about=set(entry.refs), links=links)])
         index.sort_for_closures()
         closure = index.closure(opened.seal.roots, head.size)
         entries = [open_entry(copy.logged(member.index), head) for member in closure]
-    return Since(head.size, entries, {digest: copy.original(digest) for digest in needed_snapshots(entries)})
+    return CurrentClosure(head.size, entries, {digest: copy.original(digest) for digest in needed_snapshots(entries)})
 
 
 def _mark_new_copy(workspace: WorkspaceContext, checkpoint_file: Path) -> None:
@@ -146,7 +155,7 @@ def _mark_new_copy(workspace: WorkspaceContext, checkpoint_file: Path) -> None:
         write_durably(checkpoint_file, empty_note.encode())
 
 
-def _check_extends_receipt(copy: tiles.Copy, head: Checkpoint, receipt_head: Checkpoint, receipt_note: str) -> None:
+def _check_extends_receipt(copy: tiles.LogCopy, head: Checkpoint, receipt_head: Checkpoint, receipt_note: str) -> None:
     """Raises `inconsistent`, with both checkpoints as the proof of a fork, unless the copy extends the receipt's."""
     try:
         proof = merkle.prove_consistency(copy.read_hash, receipt_head.size, head.size)
@@ -154,11 +163,13 @@ def _check_extends_receipt(copy: tiles.Copy, head: Checkpoint, receipt_head: Che
     except IntegrityError as error:
         if error.code != "inconsistent":
             raise
-        message = f"that copy of the log does not extend the receipt's checkpoint.\n{both(receipt_note, copy.note)}"
+        message = (
+            f"that copy of the log does not extend the receipt's checkpoint.\n{quote_conflict(receipt_note, copy.note)}"
+        )
         raise IntegrityError("inconsistent", message) from None
 
 
-def _sealable_entries(copy: tiles.Copy, head: Checkpoint, first: int, progress: Progress) -> Iterator[VerifiedEntry]:
+def _sealable_entries(copy: tiles.LogCopy, head: Checkpoint, first: int, progress: Progress) -> Iterator[VerifiedEntry]:
     """Checks the copy's entries one by one from the index `first`, and yields those that a seal could cover."""
     for index in range(first, head.size):
         progress(index + 1, head.size)
@@ -172,7 +183,7 @@ def _read_older_checkpoint(spec: PathLike | None, cwd: Path) -> str | None:
     if spec is None:
         return None
     content = read_file(cwd / spec, "checkpoint or receipt", MAX_BYTES)
-    name = shown(cwd / spec)
+    name = display_path(cwd / spec)
     text = decode_text(content, name)
     if text.lstrip().startswith("{"):
         return load_receipt(content, name).checkpoint

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from attest.errors import AttestError
-from attest.files import shown
+from attest.files import display_path
 from attest.log.witnessing import Witness
 from attest.subjects.resolve import PathLike
 from attest.wire import note
@@ -37,7 +37,7 @@ def open_witness(
     if not state_file.exists():
         # With its key and without its memory, it would cosign a fork.
         hint = "restore it, or start a new witness under another --name"
-        raise AttestError("missing-log", f"{shown(state_file)}: the witness's state is missing", hint)
+        raise AttestError("missing-log", f"{display_path(state_file)}: the witness's state is missing", hint)
     return Witness(name, workspace.keyring.witness_key(name), log_keys, state_file, alarm)
 
 

@@ -2,7 +2,7 @@
 
 from msgspec import Struct, structs
 
-from attest.collect.observation import Sink
+from attest.collect.observation import OutputSink
 from attest.errors import AttestError, IntegrityError, suggest
 from attest.model.collectors.command import Isolation
 from attest.model.contract.conduct_rules import Paths, Rule
@@ -32,7 +32,7 @@ class CheckOptions(Struct, frozen=True):
     isolated: bool = False
     sandbox: bool = True
     only_missing: bool = False
-    echo: tuple[Sink, Sink] | None = None
+    output: tuple[OutputSink, OutputSink] | None = None
 
 
 def check(workspace: WorkspaceContext, verify_options: VerifyOptions, check_options: CheckOptions) -> Verdict:
@@ -50,12 +50,12 @@ def check(workspace: WorkspaceContext, verify_options: VerifyOptions, check_opti
     claims = plan.judged if is_tree(workspace, subject) else list(plan.claims)
     steps = plan_steps(workspace, plan, claims, capture_options, _isolation(check_options))
     has_judge = any(requirement.judge for _, requirement in plan.requirements())
-    if not (steps or has_judge or verification.contract.each or plan.rules(Rule)):
+    if not (steps or has_judge or verification.contract.is_for_answers or plan.rules(Rule)):
         workspace.notify("the contract has nothing under 'collect:' to run, so this judges what is already logged")
     refuse_unrelated_artifact(workspace, plan, subject)
 
     runner = StepRunner(
-        workspace, capture_options, check_options.echo, verification, only_missing=check_options.only_missing
+        workspace, capture_options, check_options.output, verification, only_missing=check_options.only_missing
     )
     try:
         # The run's changes come first, since a command may wait for a claim about its conduct.
@@ -94,7 +94,7 @@ def collect_contract(
     if not steps:
         raise AttestError("bad-usage", "these claims have nothing under 'collect:'", "name others with --claim")
     refuse_unrelated_artifact(workspace, plan, capture_options.subject)
-    return list(StepRunner(workspace, capture_options, check_options.echo).run(steps))
+    return list(StepRunner(workspace, capture_options, check_options.output).run(steps))
 
 
 def _isolation(options: CheckOptions) -> Isolation | None:

@@ -7,19 +7,19 @@ from typing import Any
 from msgspec import Struct, structs
 
 from attest.errors import AttestError, IntegrityError
-from attest.files import read_file, shown
-from attest.log.reader import Reader
+from attest.files import display_path, read_file
+from attest.log.reader import LogReader
 from attest.model.results.receipt import MAX_BYTES, load_receipt
 from attest.model.results.verdict import Verdict
 from attest.model.statements.predicates import RunStart, Seal
 from attest.model.statements.trajectory import Call
 from attest.model.trust.types import Trust
 from attest.subjects.resolve import PathLike
-from attest.verify.admission import Case
-from attest.verify.conduct import Conduct
+from attest.verify.conduct.record import RunRecord
+from attest.verify.context import JudgingContext
+from attest.verify.entry_index import EntryIndex
 from attest.verify.integrity import VerifiedEntry
 from attest.verify.receipt import open_receipt
-from attest.verify.standing import RevocationIndex
 from attest.wire import b64
 from attest.workspace.context.config_files import read_trust
 from attest.workspace.context.context import WorkspaceContext
@@ -28,7 +28,7 @@ from attest.workspace.receipts.verify import verify_receipt
 from attest.workspace.verdicts.replay import revisit
 
 # Takes a snapshot's digest. Returns its content as bytes, or as text the reason why it cannot be shown.
-Fetch = Callable[[str], bytes | str]
+SnapshotFetcher = Callable[[str], bytes | str]
 
 _REASONS_BY_ERROR_CODE = {
     "encrypted": "it is encrypted",
@@ -56,23 +56,25 @@ class VerdictDetails(Struct, frozen=True):
 
     verdict: Verdict
     entries: Mapping[str, VerifiedEntry] = {}
-    fetch: Fetch | None = None
+    fetch: SnapshotFetcher | None = None
     start: RunStart | None = None
     timeline: Sequence[tuple[str, Call]] = ()
     since: Sequence[str] = ()
 
 
-def of_logged(workspace: WorkspaceContext, verdict_id: str | None) -> VerdictDetails:
+def details_of_logged_verdict(workspace: WorkspaceContext, verdict_id: str | None) -> VerdictDetails:
     """Returns the details of the logged verdict with this id, or with None of the newest."""
     workspace.backend.flush()
     with workspace.log.read() as reader:
         entry = reader.find(verdict_id) if verdict_id else next(reader.newest(["verdict"]), None)
         if entry is None:
             raise AttestError("not-a-verdict", "no verdict is logged yet", "run `attest check`")
-        return of_entry(workspace, reader, entry, fetcher(workspace.snapshots.get))
+        return details_of_entry(workspace, reader, entry, snapshot_fetcher(workspace.snapshots.get))
 
 
-def of_entry(workspace: WorkspaceContext, reader: Reader, entry: VerifiedEntry, fetch: Fetch) -> VerdictDetails:
+def details_of_entry(
+    workspace: WorkspaceContext, reader: LogReader, entry: VerifiedEntry, fetch: SnapshotFetcher
+) -> VerdictDetails:
     """Returns the details of a verdict's entry. One that its own entries do not bear out is shown as broken."""
     decision = decision_of(entry)
     verdict, replay = revisit(workspace, reader, entry)
@@ -92,7 +94,7 @@ def of_entry(workspace: WorkspaceContext, reader: Reader, entry: VerifiedEntry, 
     return _details(verdict, entries, workspace.config.trust(), workspace.originals(entries), fetch, since)
 
 
-def of_receipt(spec: PathLike, trust_spec: PathLike, options: Mapping[str, Any]) -> VerdictDetails:
+def details_of_receipt(spec: PathLike, trust_spec: PathLike, options: Mapping[str, Any]) -> VerdictDetails:
     """Verifies a receipt, and returns the details of the recipient's own verdict.
 
     `options` are the keyword arguments of `verify_receipt`.
@@ -100,7 +102,7 @@ def of_receipt(spec: PathLike, trust_spec: PathLike, options: Mapping[str, Any])
     cwd = Path.cwd()
     # The file is read once, so that the page shows the very bytes that were verified.
     data = read_file(cwd / spec, "receipt", MAX_BYTES)
-    receipt = load_receipt(data, shown(cwd / spec))
+    receipt = load_receipt(data, display_path(cwd / spec))
     verdict = verify_receipt(data, trust_spec, **options)
     if not verdict.integrity.ok:
         return VerdictDetails(verdict)
@@ -115,7 +117,7 @@ def of_receipt(spec: PathLike, trust_spec: PathLike, options: Mapping[str, Any])
     return _details(verdict, opened.entries, trust, opened.originals, fetch, [])
 
 
-def fetcher(read_snapshot: Callable[[str], bytes]) -> Fetch:
+def snapshot_fetcher(read_snapshot: Callable[[str], bytes]) -> SnapshotFetcher:
     """Wraps a function that reads snapshots, so that it returns a reason where it would raise."""
 
     def fetch(digest: str) -> bytes | str:
@@ -132,17 +134,17 @@ def _details(
     entries: list[VerifiedEntry],
     trust: Trust,
     originals: Mapping[str, bytes],
-    fetch: Fetch,
+    fetch: SnapshotFetcher,
     since: list[str],
 ) -> VerdictDetails:
     """Adds the run's start and its tool calls, as the verifier reads them from the entries."""
     assert verdict.question is not None and verdict.time is not None
-    revocations = RevocationIndex(entries, trust, originals)
+    revocations = EntryIndex(entries, trust, originals)
     run_start = None
-    logged_start = revocations.start(verdict.question.run)
+    logged_start = revocations.start_of(verdict.question.run)
     if logged_start is not None:
         _, run_start = logged_start
-    steps = Conduct(Case(revocations, verdict.question, verdict.time)).whole.steps
+    steps = RunRecord(JudgingContext(revocations, verdict.question, verdict.time)).trajectory.calls
     return VerdictDetails(
         verdict=verdict,
         entries={entry.id: entry for entry in entries},

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from attest.collect.model_judge import ask
+from attest.collect.model_judge import ask_judge
 from attest.errors import AttestError
 from attest.model.contract.types import Claim, Contract, Requirement
 from attest.model.results.verdict import ClaimResult, RequirementResult, Verdict
 from attest.model.statements.predicates import Evaluation, Evidence
-from attest.verify.judges import shown_to_judge
+from attest.verify.scores import shown_to_judge
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.verdicts.verify import Verification
 
@@ -64,7 +64,7 @@ def _ask_and_log(verification: Verification, unscored: _Unscored, counter: str) 
     evidence_ids = sorted({finding.id for finding in result.evidence if finding.supports})
     question = _question(workspace, claim, evidence_ids)
     try:
-        opinion = ask(judge, question, workspace.root)
+        opinion = ask_judge(judge, question, workspace.root)
     except AttestError as error:
         workspace.notify(redact(f"{label} gave no score: {error}"))
         return

@@ -15,8 +15,8 @@ from attest.model.contract.warnings import misspelt_type
 from attest.model.results.verdict import ClaimResult, Finding, RequirementResult, Verdict
 from attest.model.statements.predicates import Evidence
 from attest.model.statements.question import RUN_KEY, Question
-from attest.model.statements.subject import Subject, short
-from attest.model.statements.summary import how_to_clear
+from attest.model.statements.subject import Subject, short_id
+from attest.model.summary import how_to_clear
 from attest.model.vocabulary import Status
 from attest.subjects.resolve import is_path
 from attest.verify.admission import wanted_method
@@ -59,7 +59,7 @@ class Adviser:
         self._plan = contract.plan(verdict.gate)
         self._commands = CommandSuggester(workspace, options, verdict, contract, check_flags)
 
-    def on(self, claim: ClaimResult, result: RequirementResult) -> Advice:
+    def advise(self, claim: ClaimResult, result: RequirementResult) -> Advice:
         """Returns the advice on one unmet requirement of `claim`. A refutation is dealt with before anything else."""
         requirement = self._requirement(claim.id, result)
         refutations = [finding for finding in result.evidence if finding.refutes]
@@ -82,7 +82,7 @@ class Adviser:
         return self._commands.command_for(self._plan.claim(claim_id), claim_id, result)
 
     def _after_refutation(self, claim_id: str, result: RequirementResult, refutation: Finding) -> list[str]:
-        entry_id = short(refutation.id)
+        entry_id = short_id(refutation.id)
         show = f"attest show {entry_id}"
         if result.rule:
             return [show]
@@ -119,10 +119,10 @@ class Adviser:
         build_id = self._build_from_other_tree(claim_id, result)
         if build_id is not None:
             return Advice(
-                f"the build {short(build_id)} names this source, which is not the working tree",
+                f"the build {short_id(build_id)} names this source, which is not the working tree",
                 [
                     "check out that source and collect there, or if the build was a slip:",
-                    f"attest revoke {short(build_id)} --as admin --clear --reason WHY",
+                    f"attest revoke {short_id(build_id)} --as admin --clear --reason WHY",
                 ],
             )
         command = self._command_for(claim_id, result)
@@ -162,7 +162,7 @@ class Adviser:
                 assert isinstance(evidence, Evidence)
                 if subject.ref not in entry.refs and self._is_right_kind(evidence, result.type, requirement):
                     outcome = "passed" if evidence.polarity == "supports" else "failed"
-                    return f"{short(entry.id)} {outcome} on {self._other_subject(entry, subject)}"
+                    return f"{short_id(entry.id)} {outcome} on {self._other_subject(entry, subject)}"
         return None
 
     def _is_right_kind(self, evidence: Evidence, evidence_type: str, requirement: Requirement) -> bool:

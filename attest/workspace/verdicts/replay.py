@@ -6,10 +6,10 @@ from datetime import datetime
 from msgspec import Struct, structs
 
 from attest.errors import AttestError, IntegrityError
-from attest.log.reader import Reader
+from attest.log.reader import LogReader
 from attest.model.results.verdict import ClaimResult, LogPosition, Problem, Verdict
 from attest.model.statements.predicates import Decision, Evidence, Seal
-from attest.model.statements.subject import Subject, short
+from attest.model.statements.subject import Subject, short_id
 from attest.model.trust.types import Trust
 from attest.model.vocabulary import Status
 from attest.subjects.resolve import PathLike
@@ -97,7 +97,7 @@ def replay_all(
         yield result
 
 
-def revisit(workspace: WorkspaceContext, reader: Reader, entry: VerifiedEntry) -> tuple[Verdict, Replay]:
+def revisit(workspace: WorkspaceContext, reader: LogReader, entry: VerifiedEntry) -> tuple[Verdict, Replay]:
     """Returns a logged verdict in full, computed again as it was, and its replay with what is known now."""
     return _Replayer(workspace, known_now=True, trust=None).replay(reader, entry)
 
@@ -113,7 +113,7 @@ class _Replayer:
         self._present_trust = workspace.config.trust(trust)
         self._replaces_trust = trust is not None
 
-    def replay(self, reader: Reader, entry: VerifiedEntry) -> tuple[Verdict, Replay]:
+    def replay(self, reader: LogReader, entry: VerifiedEntry) -> tuple[Verdict, Replay]:
         """Returns the verdict that the entry's own seal gives, and how it compares."""
         decision = decision_of(entry)
         check_rules(decision)
@@ -149,11 +149,11 @@ class _Replayer:
         )
         return structs.replace(then, id=entry.id), result
 
-    def _checked_seal(self, reader: Reader, entry: VerifiedEntry, decision: Decision) -> Seal:
+    def _checked_seal(self, reader: LogReader, entry: VerifiedEntry, decision: Decision) -> Seal:
         """Returns the verdict's seal. Raises unless it is this log's, and fits the verdict."""
         seal_entry = reader.get(decision.seal)
         if seal_entry is None:
-            raise IntegrityError("wrong-verdict", f"the verdict's seal {short(decision.seal)} is not in the log")
+            raise IntegrityError("wrong-verdict", f"the verdict's seal {short_id(decision.seal)} is not in the log")
         seal = check_seal(seal_entry.index, seal_entry.predicate, self._workspace.log.identity)
         check_decision(entry, seal_entry.id, seal)
         return seal
@@ -206,7 +206,7 @@ def _changed_evidence(then: ClaimResult, now: ClaimResult) -> Iterator[Cause]:
             change = f"{finding.polarity} {now.id}: {finding.detail or finding.summary}"
         else:
             change = f"no longer counts for {now.id}: {finding.reason}, {finding.detail}"
-        yield Cause(finding.by or finding.id, f"{short(finding.id)} {change}")
+        yield Cause(finding.by or finding.id, f"{short_id(finding.id)} {change}")
 
 
 def _changed_outcomes(then: Verdict, now: Verdict) -> Iterator[Cause]:
@@ -216,9 +216,9 @@ def _changed_outcomes(then: Verdict, now: Verdict) -> Iterator[Cause]:
         if outcome.state == "done":
             continue
         if outcome.counts and outcome.id not in counted_then:
-            yield Cause(outcome.id, f"outcome {short(outcome.id)} says {outcome.state}: {outcome.reason}")
+            yield Cause(outcome.id, f"outcome {short_id(outcome.id)} says {outcome.state}: {outcome.reason}")
         elif not outcome.counts and outcome.id in counted_then:
-            yield Cause(outcome.id, f"outcome {short(outcome.id)} no longer counts: {outcome.detail}")
+            yield Cause(outcome.id, f"outcome {short_id(outcome.id)} no longer counts: {outcome.detail}")
 
 
 def _new_builds(then: Verdict, now: Verdict, later_entries: list[VerifiedEntry]) -> Iterator[Cause]:
@@ -231,4 +231,4 @@ def _new_builds(then: Verdict, now: Verdict, later_entries: list[VerifiedEntry])
             continue
         source = entry.predicate.provenance.built_from
         if source and source not in judged_refs and now.subject.ref in entry.refs:
-            yield Cause(entry.id, f"{short(entry.id)} built the subject from {Subject.of(source)}")
+            yield Cause(entry.id, f"{short_id(entry.id)} built the subject from {Subject.of(source)}")

@@ -8,14 +8,14 @@ from typing import Any
 from msgspec import structs
 
 from attest.collect import globs
-from attest.collect.observation import Sink
+from attest.collect.observation import OutputSink
 from attest.files import hash_file
 from attest.model.collectors.command import RunMethod
 from attest.model.collectors.method import Method
-from attest.model.collectors.parameters import as_isolated
+from attest.model.collectors.parameters import is_as_isolated
 from attest.model.results.verdict import RequirementResult, Verdict
 from attest.model.statements.predicates import Evidence
-from attest.model.statements.subject import short
+from attest.model.statements.subject import short_id
 from attest.model.vocabulary import Status
 from attest.subjects.resolve import file_named
 from attest.workspace.capture.collection import run_collector
@@ -38,7 +38,7 @@ class StepRunner:
         self,
         workspace: WorkspaceContext,
         options: CaptureOptions,
-        output: tuple[Sink, Sink] | None,
+        output: tuple[OutputSink, OutputSink] | None,
         verification: Verification | None = None,
         *,
         only_missing: bool = False,
@@ -131,7 +131,8 @@ class StepRunner:
         return [
             predicate
             for predicate in predicates
-            if isinstance(predicate, Evidence) and as_isolated(predicate.provenance.capture_method, method.captured())
+            if isinstance(predicate, Evidence)
+            and is_as_isolated(predicate.provenance.capture_method, method.captured())
         ]
 
     def _collect(self, step: CollectorStep, claims: list[str]) -> Captured:
@@ -146,7 +147,7 @@ class StepRunner:
             carried.append(subject_file)
         captured = run_collector(capture, step.method, claims, self._output, carried)
         for item in (captured, *captured.others):
-            workspace.notify(f"{short(item.id)} {item.polarity}: {item.summary}")
+            workspace.notify(f"{short_id(item.id)} {item.polarity}: {item.summary}")
         if captured.interrupted:
             # The collector caught the signal in order to log its failure, so nothing else would stop the next step.
             raise KeyboardInterrupt
@@ -165,4 +166,4 @@ class StepRunner:
         digests = {Path(os.path.normpath(directory / name)): digest for name, digest in outputs.items()}
         self._built_files += [path for path, digest in digests.items() if path.is_file() and hash_file(path) == digest]
         for pattern in method.output_digest:
-            self._built_files += globs.matching(pattern, directory)
+            self._built_files += globs.matching_files(pattern, directory)

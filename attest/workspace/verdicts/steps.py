@@ -58,9 +58,9 @@ def plan_steps(
                 step = _step_for(workspace, claim, requirement, options, bindings, isolation)
                 steps.setdefault(step, []).append(ServedRequirement(claim, position))
     if any(isinstance(step.method, RunMethod) and step.method.isolation == "sandbox" for step in steps):
-        from attest.collect.command.sandbox import check_available
+        from attest.collect.command.sandbox import check_sandbox_available
 
-        check_available()
+        check_sandbox_available()
     return steps
 
 

@@ -43,7 +43,7 @@ class CommandSuggester:
         self._question = verdict.question
         self._check_flags = check_flags
         self._judged_several_claims = len(verdict.claims) > 1
-        self._must_name_claim = len(contract.claims) > 1 or contract.each
+        self._must_name_claim = len(contract.claims) > 1 or contract.is_for_answers
         self._principals = workspace.config.trust(options.trust).principals
 
     def command_for(self, claim: Claim, claim_id: str, result: RequirementResult) -> str:

@@ -11,7 +11,7 @@ from attest.errors import AttestError, IntegrityError
 from attest.keys.private import SigningKey
 from attest.log import rules
 from attest.log.index import SEALED_KINDS
-from attest.log.reader import Reader
+from attest.log.reader import LogReader
 from attest.model.contract.types import Contract
 from attest.model.results.receipt import MEDIA_TYPE_STEM
 from attest.model.results.verdict import RULES_VERSION, LogPosition, Verdict
@@ -21,7 +21,7 @@ from attest.model.statements.subject import content_ref
 from attest.model.times import CLOCK_SKEW, format_instant
 from attest.model.trust.file import to_yaml
 from attest.model.trust.types import Trust
-from attest.subjects.resolve import PathLike, further_digests
+from attest.subjects.resolve import PathLike, extra_digests
 from attest.verify.integrity import VerifiedEntry
 from attest.verify.judge import foreign_algorithms, judge
 from attest.workspace.context.context import WorkspaceContext
@@ -69,7 +69,7 @@ class Verification:
         self.trust: Trust = workspace.config.trust(options.trust)
         self.plan = workspace.contracts.plan(self.contract, options.gate, self.run, self.trust)
         self.redactor = workspace.config.redactor(self.contract.redact)
-        if self.contract.each and options.subject is None:
+        if self.contract.is_for_answers and options.subject is None:
             raise AttestError("bad-usage", "the contract is about an answer", "name it with --subject")
         refuse_secrets(self.redactor, self.scope, None)
         self._receipt_path: Path | None = None
@@ -189,9 +189,9 @@ class Verification:
         """Has the log's witnesses cosign its checkpoint, and returns that. With no witnesses it returns None."""
         if not (self.trust.witnesses or self.workspace.config.trust().witnesses):
             return None
-        from attest.workspace.transparency.publish import checkpoint
+        from attest.workspace.transparency.publish import witnessed_checkpoint
 
-        return checkpoint(self.workspace, self.trust)
+        return witnessed_checkpoint(self.workspace, self.trust)
 
     def _judge(
         self, question: Question, contract: Contract, entries: list[VerifiedEntry], at: datetime, log: LogPosition
@@ -202,8 +202,8 @@ class Verification:
         if limits_age or any(item.expires_at for item in evidence):
             self._check_the_clock(at)
         for digest in {snapshot.digest for item in evidence for snapshot in item.snapshots}:
-            self.workspace.snapshots.check_if_at_hand(digest)
-        digests = further_digests(self.options.subject, self.workspace.cwd, foreign_algorithms(entries))
+            self.workspace.snapshots.check_local_copy(digest)
+        digests = extra_digests(self.options.subject, self.workspace.cwd, foreign_algorithms(entries))
         question = structs.replace(question, digests=digests)
         originals = self.workspace.originals(entries)
         return judge(question, contract, entries, self.trust, at=at, log=log, originals=originals)
@@ -239,7 +239,7 @@ def _check_receipt_options(options: VerifyOptions) -> None:
 
 
 def judge_now(
-    workspace: WorkspaceContext, reader: Reader, question: Question, contract: Contract, at: datetime | None = None
+    workspace: WorkspaceContext, reader: LogReader, question: Question, contract: Contract, at: datetime | None = None
 ) -> Verdict:
     """Judges a question by all that is logged, under the workspace's trust, at `at` or else now.
 
@@ -276,7 +276,7 @@ def review_contract(workspace: WorkspaceContext, spec: PathLike | None) -> tuple
         warnings += [f"{contract.name}: the signer '{name}' is not in the trust file" for name in sorted(unknown)]
     redactor = Redactor()
     for number, line in enumerate(contract.text.split("\n"), start=1):
-        if redactor.recognises(line):
+        if redactor.finds_secret_in(line):
             place = f"{contract.name}:{number}"
             warnings.append(f"{place}: this looks like a secret, and every receipt encloses the contract")
     return contract, warnings

@@ -23,7 +23,7 @@ from attest.model.statements.predicates import (
     RunStart,
     Seal,
 )
-from attest.model.statements.subject import Subject, short
+from attest.model.statements.subject import Subject, short_id
 from attest.wording import plural, some_of
 
 MAX_LENGTH = 400
@@ -58,7 +58,7 @@ def summarise(predicate: AnyPredicate, subject: Subject) -> str:
 
 def how_to_clear(entry_id: str) -> str:
     """Returns the advice for getting past a refutation."""
-    return f"fix the cause, or if the item is wrong: attest revoke {short(entry_id)} --as admin --clear --reason WHY"
+    return f"fix the cause, or if the item is wrong: attest revoke {short_id(entry_id)} --as admin --clear --reason WHY"
 
 
 def _summarise_run_start(start: RunStart) -> str:
@@ -69,7 +69,7 @@ def _summarise_run_start(start: RunStart) -> str:
 
 def _describe_change(change: Lifecycle, subject: Subject) -> str:
     if change.target is not None:
-        return f"binds {short(change.target)} to {', '.join(change.claims)} ({change.polarity})"
+        return f"binds {short_id(change.target)} to {', '.join(change.claims)} ({change.polarity})"
     if change.erases:
         verb = "erases a snapshot of"
     elif change.action == "revise":
@@ -82,7 +82,7 @@ def _describe_change(change: Lifecycle, subject: Subject) -> str:
     if not change.replacement:
         return text
     # A source is replaced by a digest, and an entry by an id.
-    replacement = change.replacement[:_SHORT_DIGEST] if change.action == "revise" else short(change.replacement)
+    replacement = change.replacement[:_SHORT_DIGEST] if change.action == "revise" else short_id(change.replacement)
     return f"{text} in favour of {replacement}"
 
 
