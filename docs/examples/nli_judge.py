@@ -12,6 +12,7 @@ MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 
 
 def premise(span):
+    """Returns what the model is to take as given: the sentence, with its table headers and footnotes."""
     headers = ", ".join(span.get("headers", []))
     return " ".join([f"{headers}:" if headers else "", span.get("sentence", span["quote"]), *span.get("footnotes", [])])
 

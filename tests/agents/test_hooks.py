@@ -255,7 +255,7 @@ def test_the_public_samples(project, shared):
 
 @pytest.mark.parametrize("name", DIALECTS)
 def test_installing_merges_is_idempotent_and_can_be_undone(project, name):
-    path, stop = DIALECTS[name].settings, Agent(project, name).events["stop"]
+    path, stop = DIALECTS[name].settings_file, Agent(project, name).events["stop"]
     theirs = {"command": "notify"} if name == "cursor" else {"hooks": [{"type": "command", "command": "notify"}]}
     before = json.dumps({"version": 1, "theme": "dünn", "hooks": {stop: [theirs]}}, indent=4, ensure_ascii=False) + "\n"
     project.write(path, before)

@@ -14,9 +14,9 @@ from attest.log import connection
 
 FORKING_CLIENT = """
 import os, sys
-from attest.log.connection import Connection
+from attest.log.connection import ServerConnection
 
-server = Connection(sys.argv[1], None)
+server = ServerConnection(sys.argv[1], None)
 print(server.fetch("/port").content.decode(), flush=True)
 if os.fork() == 0:
     print(server.fetch("/port").content.decode(), flush=True)

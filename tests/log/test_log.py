@@ -8,16 +8,16 @@ from project import COMMAND
 
 from attest import AttestError, Workspace
 from attest.log import workers
-from attest.log.log import Reader
+from attest.log.reader import LogReader
 
 
 def test_an_audit_names_the_entry_that_a_seal_left_out(project, monkeypatch):
     project.fail_tests()
     failure = project.attest(f"run -- {COMMAND}", 1).id
     project.fail_tests(False)
-    honest = Reader.closure
+    honest = LogReader.closure
     with monkeypatch.context() as dishonest:
-        dishonest.setattr(Reader, "closure", lambda *arguments: honest(*arguments)[1:])
+        dishonest.setattr(LogReader, "closure", lambda *arguments: honest(*arguments)[1:])
         project.attest("check")
     assert f"leaves out entry 0 ({failure[:12]})" in project.attest("log audit", 6).out
     assert project.json("replay --all", 6)["changed"][0]["problems"][0]["code"] == "incomplete"

@@ -138,7 +138,7 @@ def check(reports):
             for path in (report["receipt"] for report in reports if "receipt" in report):
                 assert verify_receipt(path, ".attest/trust.yaml", as_issued=True).integrity.ok
                 checkpoints.append(json.loads(Path(path).read_text())["checkpoint"])
-            assert all(reader.holds(open_checkpoint(note, context.log.identity)) for note in checkpoints)
+            assert all(reader.extends(open_checkpoint(note, context.log.identity)) for note in checkpoints)
             assert sum(entry.predicate.type == "batched" for entry in reader.newest(["evidence"])) % BATCH == 0
         return {**added, "checkpoint": audited.checkpoint}
 

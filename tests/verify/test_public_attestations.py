@@ -107,7 +107,7 @@ def test_npms_provenance_is_tied_to_its_log_entry(shared, samples):
     def doubt():
         (found,) = read_attestations(json.dumps(provenance).encode())
         (claimed,) = keyless.read_certificate(found.certificate).identities
-        return keyless.doubt_attestation(found, Identity(claimed.identity, claimed.issuer, (root,)))
+        return keyless.why_attestation_fails(found, Identity(claimed.identity, claimed.issuer, (root,)))
 
     assert doubt() is None
     provenance["verificationMaterial"]["tlogEntries"] = publish["verificationMaterial"]["tlogEntries"]

@@ -76,7 +76,8 @@ def export_log(workspace: WorkspaceContext, spec: PathLike, *, envelopes: bool, 
             published_note = read_file(checkpoint_file, "checkpoint", _MAX_CHECKPOINT_BYTES).decode(errors="replace")
         with workspace.log.read(note) as reader:
             if not reader.extends(open_checkpoint(published_note, log)):
-                message = f"this log does not extend the one in {display_path(directory)}.\n{quote_conflict(published_note, note)}"
+                conflict = quote_conflict(published_note, note)
+                message = f"this log does not extend the one in {display_path(directory)}.\n{conflict}"
                 raise IntegrityError("inconsistent", message, "was it restored from a backup?")
             written = tiles.write_tiles(reader, directory, workspace.snapshots if envelopes else None, progress)
         write_durably(checkpoint_file, note.encode())
