@@ -46,6 +46,9 @@ class CollectorContext(Struct, frozen=True, kw_only=True):
     carried_files: tuple[Path, ...]
     # The names of the tools' arguments that the contract's rules read.
     judged_arguments: frozenset[str]
+    # A collector that runs or asks something calls this first, with the subjects and the method that its result will
+    # have. That logs an attempt, so that a result which is lost leaves a trace.
+    begin: Callable[[list[Subject], CaptureMethod], None] = lambda subjects, method: None
 
     def exclude(self, files: Sequence[Path]) -> None:
         """Keeps untracked files out of the tree's fingerprint, and tells the user so."""
@@ -90,6 +93,10 @@ class Observation(Struct, frozen=True, kw_only=True):
     read_error: AttestError | None = None
     # Whether a signal, such as Ctrl-C, cut the collection short. The caller should log it and then stop.
     interrupted: bool = False
+    # The starting tree's files that were changed or deleted meanwhile, apart from those that may be.
+    tree_changed: tuple[str, ...] = ()
+    # Set if attest could not find out either way, as with a refused credential. It says why, and nothing is refuted.
+    could_not_look: str | None = None
     issuer: str | None = None
     issued_at: datetime | None = None
     # Further items from the same file.

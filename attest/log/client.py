@@ -95,6 +95,10 @@ class RemoteLog:
             raise IntegrityError("untrusted-log", f"your trust does not list the log {origin[:100]}", hint)
         return log
 
+    def newest_entry_version(self) -> int:
+        """Returns the newest version of entries that the server's log takes."""
+        return 2
+
     def check_writable(self, signer: str | None = None) -> None:
         """Fails now if the server refuses the token or the key `signer`. One that is down passes: entries can wait."""
         try:

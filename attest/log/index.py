@@ -16,7 +16,7 @@ from attest.verify.integrity import SignedEntry
 MAX_KEY_LENGTH = 600
 # The key of every entry that starts a run.
 RUNS_KEY = "runs"
-SEALED_KINDS = ("evidence", "outcome", "run", "claims", "evaluation", "lifecycle")
+SEALED_KINDS = ("evidence", "attempt", "outcome", "run", "claims", "evaluation", "lifecycle")
 KINDS = (*SEALED_KINDS, "seal", "verdict")
 
 

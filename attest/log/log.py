@@ -43,6 +43,9 @@ class AnyLog(Protocol):
     def identity(self) -> TrustedLog:
         """The log's origin and public keys, as the workspace's trust lists them."""
 
+    def newest_entry_version(self) -> int:
+        """Returns the newest version of entries that the log takes, as `predicates.entry_version` counts them."""
+
     def read(self, note: str | None = None) -> AbstractContextManager[LogReader]:
         """Opens the log at its newest checkpoint, or at `note`, an earlier one that witnesses have cosigned."""
 
@@ -101,6 +104,10 @@ class Log:
         # Each of these saves work, and is used only while the store still holds the checkpoint that it names.
         self._last_checkpoint: OpenedCheckpoint | None = None
         self._last_frontier: _SignedFrontier | None = None
+
+    def newest_entry_version(self) -> int:
+        """Returns the newest version of entries that the log takes."""
+        return 2
 
     def close(self) -> None:
         """Closes the store."""

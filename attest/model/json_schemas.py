@@ -25,9 +25,11 @@ def generate() -> dict[str, str]:
         "verdict": _schema(Verdict),
     }
     statement: Any = Statement  # mypy takes no variable as a type argument.
+    files = {f"{name}.v1.schema.json": schema for name, schema in schemas.items()}
     for uri, predicate in PREDICATES.items():
-        schemas[f"statement-{predicate.kind}"] = _schema(statement[predicate], predicateType=uri)
-    return {f"{name}.v1.schema.json": _as_published(schema) for name, schema in schemas.items()}
+        name = f"statement-{predicate.kind}.v{predicate.type_version}.schema.json"
+        files[name] = _schema(statement[predicate], predicateType=uri)
+    return {name: _as_published(schema) for name, schema in files.items()}
 
 
 def _as_published(schema: dict[str, Any]) -> str:

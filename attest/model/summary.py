@@ -10,10 +10,11 @@ from typing import Any
 
 from attest.model.collectors.catalog import COLLECTORS
 from attest.model.collectors.method import Method
-from attest.model.collectors.parameters import RECORDED
+from attest.model.collectors.parameters import RECORDED, describe
 from attest.model.statements import trajectory
 from attest.model.statements.predicates import (
     AnyPredicate,
+    Attempt,
     ClaimList,
     Decision,
     Evaluation,
@@ -39,6 +40,8 @@ def summarise(predicate: AnyPredicate, subject: Subject) -> str:
     match predicate:
         case Evidence():
             text = _summarise_evidence(predicate)
+        case Attempt(could_not_look=reason):
+            text = f"could not look: {reason}" if reason else f"began {describe(predicate.capture_method)}"
         case Outcome(state=state, reason=reason):
             text = _with_reason(state, reason)
         case RunStart():

@@ -29,6 +29,10 @@ Reason = Literal[
     "superseded",
     "partial",
     "numbers-differ",
+    "wrong-project",
+    "tree-changed",
+    "unfinished",
+    "could-not-look",
 ]
 ClaimKind = Literal["result", "conduct", "evidence"]
 OutcomeState = Literal["done", "failed", "blocked"]

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from attest.model.statements.question import Question
 from attest.verify.entry_index import EntryIndex
+from attest.verify.versions import NEWEST_RULES, Rules
 
 
 class JudgingContext(Struct, frozen=True):
@@ -14,3 +15,4 @@ class JudgingContext(Struct, frozen=True):
     index: EntryIndex
     question: Question
     at: datetime
+    rules: Rules = NEWEST_RULES

@@ -220,7 +220,7 @@ def _cosign_command(entry: "VerifiedEntry", files: list[str]) -> str:
         "--bundle": bundle,
         "--key": key,
         "--trusted-root": trusted_root,
-        "--type": predicate_type(entry.predicate.kind),
+        "--type": predicate_type(type(entry.predicate)),
         "--digest": subject.hex,
         "--digestAlg": subject.algorithm,
     }

@@ -42,12 +42,16 @@ def collect_run(method: RunMethod, context: CollectorContext) -> Observation:
     redactor = context.redactor.with_secrets(secrets_in(environment))
     redactor = redactor.with_secrets(redactor.secrets_in_arguments(method.argv))
     named_by_contract = method.env is not None
+    # The contract's own words go into every receipt anyway, and hiding part of them would spoil the match.
+    recorded = method if named_by_contract else structs.replace(method, argv=tuple(redactor.arguments(method.argv)))
     with (
         context.tree.watch() as watch,
         prepare_command(method, context, watch, environment) as command,
         _stdout_spool(method) as spool,
     ):
         products = CommandProducts(method, context, command.workdir, redactor)
+        subjects = [watch.subject] if context.subject is None else [context.subject, watch.subject]
+        context.begin(subjects, recorded.captured())
         result = run_child(
             command.argv,
             command.workdir.cwd,
@@ -67,15 +71,10 @@ def collect_run(method: RunMethod, context: CollectorContext) -> Observation:
     problems += [redactor.text(error.message) for error in products.errors]
     facts = {**_exit_facts(result, method, tree_changed), **products.facts, "problems": problems}
     printed = _printed_output(result, redactor, stdout_is_in_facts="json" in products.facts)
-    subjects = [watch.subject, *products.outputs]
-    if context.subject is not None:
-        subjects.insert(0, context.subject)
-    # The contract's own words go into every receipt anyway, and hiding part of them would spoil the match.
-    recorded = method if named_by_contract else structs.replace(method, argv=tuple(redactor.arguments(method.argv)))
     return Observation(
         method=recorded.captured(),
         names=(*products.names, *method.own_names),
-        subjects=subjects,
+        subjects=[*subjects, *products.outputs],
         refutes=bool(problems),
         facts=facts,
         source=Origin("command", shlex.join(recorded.argv), locator=method.dir),

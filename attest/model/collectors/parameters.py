@@ -1,7 +1,8 @@
 """Compares and describes a collector's parameters as evidence records them, which is as plain JSON."""
 
 import shlex
-from typing import Any
+from collections.abc import Hashable
+from typing import Any, cast
 
 from attest.model.collectors.command import ISOLATIONS, RunMethod
 from attest.model.statements.predicates import CaptureMethod
@@ -26,6 +27,28 @@ def same_attempt(first: CaptureMethod, second: CaptureMethod) -> bool:
     if first.name == second.name == RunMethod.kind:
         return _what_ran(first) == _what_ran(second)
     return same_method(first, second)
+
+
+def attempt_key(method: CaptureMethod, *, same_probe: bool = True) -> Hashable:
+    """Returns a value that two methods share exactly if they tried the same thing.
+
+    With `same_probe`, read-backs that differ only in settings which cannot change what they see have the same key.
+    """
+    identity = _what_ran(method) if method.name == RunMethod.kind else _without_circumstances(method)
+    return method.name, _hashable(identity)
+
+
+def method_key(method: CaptureMethod) -> Hashable:
+    """Returns a value that two methods share exactly if they are the `same_method`."""
+    return method.name, _hashable(_without_circumstances(method))
+
+
+def _hashable(value: Any) -> Hashable:
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(member)) for key, member in value.items())
+    if isinstance(value, list | tuple):
+        return tuple(_hashable(member) for member in value)
+    return cast(Hashable, value)
 
 
 def is_as_strict(actual: CaptureMethod, wanted: CaptureMethod) -> bool:

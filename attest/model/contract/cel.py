@@ -30,7 +30,7 @@ def check_condition(text: str) -> None:
     _compile(text)
 
 
-def holds(text: str, variables: Mapping[str, Any]) -> bool:
+def holds(text: str, variables: Mapping[str, Any], *, stable: bool = True) -> bool:
     """Evaluates a condition. Raises ConditionError if it cannot, or if the result rests on a redacted value."""
     expression = _compile(text)
     values = _without_nuls(variables)

@@ -33,7 +33,7 @@ def check_schema(schema: Mapping[str, Any]) -> None:
             raise ConditionError(f"it refers to {target}, which a receipt would lack")
 
 
-def violation(schema: Mapping[str, Any], facts: Mapping[str, Any]) -> str | None:
+def violation(schema: Mapping[str, Any], facts: Mapping[str, Any], *, stable: bool = True) -> str | None:
     """Returns how the facts break the schema, or None if they fit it.
 
     Raises ConditionError if the schema cannot be applied, or if what breaks it is a value that was redacted.

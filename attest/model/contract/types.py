@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
+from itertools import product
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from msgspec import Struct, structs
@@ -81,6 +82,13 @@ class Requirement(Struct, frozen=True):
     judge: Judge | None = None
     # Set for a rule of conduct, which is judged on the whole run in place of one item.
     rule: "Rule | None" = None
+    # The values, by key, whose every combination needs support. A claim's `matrix` is copied to its requirements.
+    matrix: Mapping[str, tuple[str, ...]] = {}
+
+    @property
+    def cells(self) -> list[dict[str, str]]:
+        """Returns every combination of the matrix's values. With no matrix there is one, which is empty."""
+        return [dict(zip(self.matrix, values, strict=True)) for values in product(*self.matrix.values())]
 
 
 class Claim(Struct, frozen=True):
@@ -99,6 +107,8 @@ class Claim(Struct, frozen=True):
     about_stated: bool = False
     about_run: bool = False
     source_of: str | None = None
+    # With `source_of`: only the newest admitted build's source is judged.
+    latest_build_only: bool = False
     # For a claim that an answer makes: the answer's own words for it.
     covers: str | None = None
     # For the template: regular expressions for the sentences that need no evidence.
@@ -165,6 +175,8 @@ class Contract(Struct, frozen=True):
     task_type: str | None
     # The gate for each level of risk.
     risks: Mapping[str, str]
+    # The folder that it says it is for, from the repository's top.
+    project: str | None = None
 
     @property
     def is_for_answers(self) -> bool:

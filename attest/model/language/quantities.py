@@ -93,7 +93,7 @@ class Quantity(Struct, frozen=True):
     unit: str | None = None
 
 
-def unsupported(claim: str, sources: Iterable[str]) -> list[str]:
+def unsupported(claim: str, sources: Iterable[str], *, exact_units: bool = True) -> list[str]:
     """Returns the text of each quantity in `claim` that no source has.
 
     A source's bare number takes any unit that the source names apart from a number, as a table's header does.

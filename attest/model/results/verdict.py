@@ -70,6 +70,11 @@ class Finding(Struct, frozen=True, kw_only=True):
         """True if the item is admitted, and counts against the claim."""
         return self.state == "admitted" and self.polarity == "refutes"
 
+    @property
+    def is_open_attempt(self) -> bool:
+        """True for an attempt that gave no answer and that nothing has ended. It keeps a claim from being verified."""
+        return self.reason in ("unfinished", "could-not-look")
+
 
 class Score(Struct, frozen=True):
     """A judge's logged score. `detail` says why it does not count, if it does not."""
@@ -83,12 +88,21 @@ class Score(Struct, frozen=True):
     detail: str | None
 
 
+class MatrixCell(Struct, frozen=True):
+    """One combination of a `matrix`'s values, how many principals support it, and whether they are enough."""
+
+    values: dict[str, str]
+    supporters: int
+    supported: bool
+
+
 class RequirementResult(Struct, frozen=True, kw_only=True):
     """The status of one requirement, and the evidence that led to it.
 
     `position` is the requirement's place in its claim. `attempt` is above 1 when a retry cancelled failures.
     `rule` marks a rule of conduct, whose name is its `type`. Under a judge, `unscored` says why no score counts,
-    and `basis` is the digest of what it is to score.
+    and `basis` is the digest of what it is to score. Under a `matrix`, `cells` has each combination, and
+    `supporters` is that of the weakest.
     """
 
     type: str
@@ -105,6 +119,7 @@ class RequirementResult(Struct, frozen=True, kw_only=True):
     scores: list[Score] = []
     unscored: str | None = None
     basis: str | None = None
+    cells: list[MatrixCell] = []
 
 
 class ClaimResult(Struct, frozen=True, kw_only=True):
@@ -188,6 +203,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     later: list[Later] | None = None
     timestamp: datetime | None = None
     countersigner: str | None = None
+    rules: int | None = None
 
     @classmethod
     def broken(cls, error: AttestError, subject: Subject | None = None) -> "Verdict":

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, ClassVar, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from attest.model.statements.question import Question
 from attest.model.statements.subject import SOURCE, Subject, is_ref
@@ -22,6 +22,8 @@ class Predicate(Signed, frozen=True):
     """What a statement says. `nonce` makes each entry unique, and `signer` is the id of the key that signs it."""
 
     kind: ClassVar[str]
+    # The version in its `predicateType`.
+    type_version: ClassVar[int] = 1
     nonce: Annotated[str, Meta(min_length=16, max_length=128)]
     signer: Hex256
 
@@ -72,6 +74,16 @@ class Provenance(Signed, frozen=True):
     built_from: str | None = None
     issuer: str | None = None
     issued_at: Instant | None = None
+    # The machine that attest ran on, as OS/ARCHITECTURE, such as `linux/amd64`.
+    platform: str | None = None
+    # The folder in which the contract's commands run, from the repository's top, which is itself `.`.
+    project: str | None = None
+    # The id of the attempt that this is the result of.
+    attempt: Hex256 | None = None
+    # Some of the starting tree's files that were changed or deleted while the command ran.
+    tree_changed: tuple[str, ...] = ()
+    # True if the result could not be stored whole, and so lacks snapshots or facts.
+    cut_down: bool = False
 
     def __post_init__(self) -> None:
         if not all(is_ref(ref) for ref in (self.built_from, self.issuer) if ref is not None):
@@ -101,6 +113,27 @@ class Evidence(Predicate, frozen=True):
         return "attestation" in (self.type, *self.provides) or self.provenance.issuer is not None
 
 
+class Attempt(Predicate, frozen=True):
+    """A collector is about to start, so that a result which never reaches the log leaves a trace.
+
+    With `could_not_look`, it is also the end of the attempt `ends`: attest could not find out either way, for that
+    reason. The other fields are those that the result's evidence and provenance will have.
+    """
+
+    kind = "attempt"
+    type: str
+    provides: list[str]
+    claims: list[str]
+    collected_by: str
+    capture_method: CaptureMethod
+    scope: dict[str, str]
+    observed_at: Instant
+    platform: str | None = None
+    project: str | None = None
+    could_not_look: str | None = None
+    ends: Hex256 | None = None
+
+
 class Outcome(Predicate, frozen=True):
     """The actor's own word on its work."""
 
@@ -109,6 +142,7 @@ class Outcome(Predicate, frozen=True):
     scope: dict[str, str]
     observed_at: Instant
     reason: str | None = None
+    project: str | None = None
 
 
 class Input(Signed, frozen=True):
@@ -215,6 +249,17 @@ class Seal(Predicate, frozen=True):
     hash: Hex256
 
 
+class SealV2(Seal, frozen=True):
+    """A seal whose closure may leave out the entries of other runs than `run`, which is a root.
+
+    `omits_other_runs` says that it did leave some out.
+    """
+
+    type_version = 2
+    run: str | None = None
+    omits_other_runs: bool = False
+
+
 class CitedEvidence(Signed, frozen=True):
     """One item that a logged verdict considered, and whether it was admitted."""
 
@@ -226,11 +271,15 @@ class CitedEvidence(Signed, frozen=True):
 
 
 class DecidedClaim(Signed, frozen=True):
-    """One claim's status in a logged verdict, and the items that were considered for it."""
+    """One claim's status in a logged verdict, and the items that were considered for it.
+
+    Under rules version 2 it lists only the items that decided it, and `others` counts the rest by their state.
+    """
 
     id: str
     status: Status
     evidence: list[CitedEvidence]
+    others: dict[str, Count] = {}
 
 
 class Decision(Predicate, frozen=True):
@@ -246,7 +295,28 @@ class Decision(Predicate, frozen=True):
     claims: list[DecidedClaim]
 
 
-AnyPredicate = Evidence | Outcome | RunStart | ClaimList | Evaluation | Lifecycle | Seal | Decision
+AnyPredicate = Evidence | Attempt | Outcome | RunStart | ClaimList | Evaluation | Lifecycle | Seal | Decision
+
+
+def entry_version(predicate: AnyPredicate) -> int:
+    """Returns 1 for an entry that the first release can read, and 2 for one with a later type, field or rule."""
+    match predicate:
+        case Attempt() | SealV2():
+            is_new = True
+        case Evidence(provenance=provenance):
+            is_new = provenance != as_first_version(provenance)
+        case Outcome(project=project):
+            is_new = project is not None
+        case Decision(rules=rules, question=question):
+            is_new = rules > 1 or question.project is not None or question.built_from is not None
+        case _:
+            is_new = False
+    return 2 if is_new else 1
+
+
+def as_first_version(provenance: Provenance) -> Provenance:
+    """Returns a provenance without the fields that a log of version 1 does not take."""
+    return structs.replace(provenance, platform=None, project=None, attempt=None, tree_changed=(), cut_down=False)
 
 
 def time_of(predicate: AnyPredicate) -> datetime:

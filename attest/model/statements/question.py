@@ -1,5 +1,7 @@
 """What a verdict answers."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
 from attest.model.statements.subject import RUN, Subject
@@ -10,6 +12,25 @@ RUN_KEY = "run_id"
 COMMIT_KEY = "commit_sha"
 ENVIRONMENT_KEY = "environment"
 TOOL_VERSION_KEY = "tool_version"
+# The values of `environment` that attest fills in by itself.
+AMBIENT_ENVIRONMENTS = ("local", "ci")
+# The key of a `matrix` that is matched against the observed platform, and not against scope.
+PLATFORM_KEY = "platform"
+
+
+def is_ambient(key: str, value: str) -> bool:
+    """Returns True for a scope value that attest fills in. Every other value is stated by someone."""
+    return key in (COMMIT_KEY, RUN_KEY) or (key == ENVIRONMENT_KEY and value in AMBIENT_ENVIRONMENTS)
+
+
+def without_ambient(scope: Mapping[str, str]) -> dict[str, str]:
+    """Returns the part of a scope that someone stated."""
+    return {key: value for key, value in scope.items() if not is_ambient(key, value)}
+
+
+def platform_matches(wanted: str, observed: str | None) -> bool:
+    """Returns True if a platform is the wanted one. `linux` is any `linux/…`, and `linux/arm64` only that."""
+    return observed is not None and wanted in (observed, observed.partition("/")[0])
 
 
 class Question(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
@@ -18,6 +39,8 @@ class Question(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     `scope` is what the asker stated. `binding` holds the present values of the contract's binding keys, and
     `commit_tree` the tree of the present commit, where `commit_sha` is one of them. `digests` are the subject's under
     other algorithms, where an attestation uses one and the asker has the file.
+
+    `project` is the folder whose evidence counts, and `built_from` a tree that the subject must have been built from.
     """
 
     subject: Subject
@@ -27,6 +50,8 @@ class Question(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     binding: dict[str, str]
     commit_tree: str | None
     digests: dict[str, str] = {}
+    project: str | None = None
+    built_from: str | None = None
 
     @property
     def run(self) -> Subject | None:

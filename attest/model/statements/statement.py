@@ -7,6 +7,7 @@ from msgspec import Raw, Struct, field
 
 from attest.model.statements.predicates import (
     AnyPredicate,
+    Attempt,
     ClaimList,
     Decision,
     Evaluation,
@@ -15,6 +16,7 @@ from attest.model.statements.predicates import (
     Outcome,
     RunStart,
     Seal,
+    SealV2,
 )
 from attest.model.statements.subject import ALGORITHMS, ENTRY, IDENTITY, KEY, RUN, SOURCE, Subject
 from attest.wire import strictjson
@@ -47,14 +49,14 @@ class _RawStatement(Struct, forbid_unknown_fields=True):
     predicate: Raw
 
 
-def predicate_type(kind: str) -> str:
+def predicate_type(predicate: type[AnyPredicate]) -> str:
     """Returns the `predicateType` of one of attest's own kinds of statement."""
-    return f"urn:attest:{kind}:v1"
+    return f"urn:attest:{predicate.kind}:v{predicate.type_version}"
 
 
 PREDICATES: dict[str, type[AnyPredicate]] = {
-    predicate_type(predicate.kind): predicate
-    for predicate in (Evidence, Outcome, RunStart, ClaimList, Evaluation, Lifecycle, Seal, Decision)
+    predicate_type(predicate): predicate
+    for predicate in (Evidence, Attempt, Outcome, RunStart, ClaimList, Evaluation, Lifecycle, Seal, SealV2, Decision)
 }
 
 # By action, the kinds of subject that a lifecycle statement may be about.
@@ -69,7 +71,7 @@ _LIFECYCLE_SUBJECTS = {
 
 def encode(subjects: list[Subject], predicate: AnyPredicate) -> bytes:
     """Returns the bytes to sign. Raises ValueError for what strict JSON cannot hold."""
-    statement = Statement("https://in-toto.io/Statement/v1", subjects, predicate_type(predicate.kind), predicate)
+    statement = Statement("https://in-toto.io/Statement/v1", subjects, predicate_type(type(predicate)), predicate)
     return strictjson.encode(statement)
 
 
