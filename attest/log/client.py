@@ -170,7 +170,7 @@ class RemoteLog:
                 raise _RefusedBatches(error.code, error.message, error.hint) from None
         return sent_count
 
-    def seal(self, roots: list[Subject], asker: SigningKey) -> SealedEntries:
+    def seal(self, roots: list[Subject], asker: SigningKey, run: str | None = None) -> SealedEntries:
         """Has the server log a seal, and checks that it is new and that it covers just the entries sent with it."""
         nonce = os.urandom(16).hex()
         signature = b64.encode(asker.sign_bytes(api.sealing_bytes(self.identity.origin, nonce, roots)))

@@ -49,7 +49,7 @@ class AnyLog(Protocol):
     def read(self, note: str | None = None) -> AbstractContextManager[LogReader]:
         """Opens the log at its newest checkpoint, or at `note`, an earlier one that witnesses have cosigned."""
 
-    def seal(self, roots: list[Subject], asker: SigningKey) -> SealedEntries:
+    def seal(self, roots: list[Subject], asker: SigningKey, run: str | None = None) -> SealedEntries:
         """Logs a new seal of all that bears on `roots`. A server demands that `asker` may verify."""
 
     def check_writable(self, signer: str | None = None) -> None:
@@ -169,6 +169,7 @@ class Log:
         self,
         roots: list[Subject],
         asker: SigningKey | None = None,
+        run: str | None = None,
         vet: Callable[[list[VerifiedEntry]], object] | None = None,
         nonce: str | None = None,
     ) -> SealedEntries:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from attest.errors import AttestError, IntegrityError
 from attest.log.store import RESTORE_HINT, LogStore, TreeNode, missing_hash_error
 from attest.model.results.receipt import LoggedEntry
+from attest.model.statements.predicates import Seal
 from attest.model.statements.statement import PAYLOAD_TYPE
 from attest.verify.closure import Links, can_be_sealed, closure
 from attest.verify.integrity import SignedEntry, VerifiedEntry, open_entry, open_signed, open_unwrapped
@@ -191,6 +192,14 @@ class LogReader(ABC):
             return entry.links
 
         return self.entries([links.index for links in closure(roots, links_about, links_by_id)])
+
+    def closure_for_run(self, roots: Sequence[str], run: str | None) -> list[VerifiedEntry]:
+        """Returns what a new seal of `roots` would cover, for a question about the run with the ref `run`."""
+        return self.closure(roots)
+
+    def closure_of_seal(self, seal: Seal, size: int | None = None) -> list[VerifiedEntry]:
+        """Returns the closure of a seal's roots by its own rule, among the first `size` entries or all."""
+        return self.closure(seal.roots, size)
 
     def _look_up(self, refs: Sequence[str]) -> None:
         """Fetches and keeps the indexes about those refs that have not been looked up yet."""
