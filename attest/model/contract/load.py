@@ -1,5 +1,6 @@
 """Loads `attest.yaml`, refusing whatever could make a contract mean less than it seems to."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from attest.model.collectors.method import Method
 from attest.model.collectors.spellings import listed
 from attest.model.contract.cel import VARIABLES, ConditionError, check_condition
 from attest.model.contract.load_collectors import load_judge, load_method
+from attest.model.contract.matrix import Matrix, check_keys_are_free, check_size, check_values
 from attest.model.contract.syntax import (
     ClaimSpec,
     ContractFile,
@@ -74,10 +76,15 @@ class _ContractLoader:
         self.document = document
         self.error = document.error
         self.warnings: list[str] = []
+        # The `matrix` at the top, which every claim inherits.
+        self.default_matrix: Matrix = {}
 
     def load(self, text: str) -> Contract:
         written = self.document.read(ContractFile)
+        self.default_matrix = self.load_matrix((), written, {})
         claims = self.load_claims(written)
+        requirements = [requirement for claim in claims.values() for requirement in claim.requirements]
+        self.check_matrix_is_used((), written, requirements)
         self.check_dependencies_exist(claims)
         claims = self.dependencies_first(claims)
         gates = {name: self.load_gate(name, spec, claims) for name, spec in written.gates.items()}
@@ -98,7 +105,18 @@ class _ContractLoader:
             warnings=tuple(self.warnings),
             task_type=written.task_type,
             risks=written.risk,
+            project=self.load_project(written.project),
         )
+
+    def load_project(self, written: str | None) -> str | None:
+        """Returns the project's folder in its shortest form, which is how evidence records it."""
+        if written is None:
+            return None
+        is_outside = posixpath.isabs(written) or ".." in written.split("/")
+        if not written or is_outside or not written.isprintable():
+            hint = "give its folder from the repository's top, such as svc/cart, or . for the top"
+            raise self.error(("project",), f"{written!r} cannot name a project", hint)
+        return posixpath.normpath(written)
 
     @contextmanager
     def errors_at(self, place: Place) -> Iterator[None]:
@@ -171,6 +189,7 @@ class _ContractLoader:
             raise self.error(place, f"the claim '{name}' has no words to compare with its evidence", "add 'says:'")
         if not requires and _requires_nothing(requirements):
             raise self.error(place, f"the claim '{name}' requires nothing", "list evidence under 'required:'")
+        self.check_matrix_is_used(place, spec, requirements)
         default_kind: ClaimKind = "conduct" if spec.rules else "result"
         return Claim(
             id=name,
@@ -182,6 +201,7 @@ class _ContractLoader:
             about_stated=spec.about is not None,
             about_run=spec.about == "run",
             source_of=spec.about.source_of if isinstance(spec.about, SourceOf) else None,
+            latest_build_only=isinstance(spec.about, SourceOf) and spec.about.builds == "latest",
         )
 
     def load_rules(self, place: Place, spec: ClaimSpec, settings: EvidenceSettings) -> tuple[Requirement, ...]:
@@ -201,6 +221,7 @@ class _ContractLoader:
         if spec.required is not None and spec.required_evidence is not None:
             message = "'required_evidence' repeats 'required'"
             raise self.error((*place, "required_evidence"), message, "merge the two lists")
+        claim_matrix = self.load_matrix(place, spec, self.default_matrix)
         requirements = []
         for key in _REQUIREMENT_KEYS:
             items = getattr(spec, key) or []
@@ -209,11 +230,12 @@ class _ContractLoader:
             for position, item in enumerate(items):
                 item_spec = RequirementSpec(item) if isinstance(item, str) else item
                 item_place = (*place, key, position)
-                requirements.append(self.load_requirement(item_place, item_spec, defaults, optional=key == "optional"))
+                optional = key == "optional"
+                requirements.append(self.load_requirement(item_place, item_spec, defaults, claim_matrix, optional))
         return tuple(requirements)
 
     def load_requirement(
-        self, place: Place, spec: RequirementSpec, defaults: EvidenceSettings, *, optional: bool
+        self, place: Place, spec: RequirementSpec, defaults: EvidenceSettings, claim_matrix: Matrix, optional: bool
     ) -> Requirement:
         self.check_name(place, spec.type, "a type of evidence")
         requirement = Requirement(
@@ -227,7 +249,10 @@ class _ContractLoader:
             judge=self.load_judge((*place, "judge"), spec),
             numbers_match=self.load_numbers_match(place, spec),
             schema=self.load_schema((*place, "schema"), spec.schema),
+            matrix=self.load_matrix(place, spec, claim_matrix),
         )
+        with self.errors_at((*place, "matrix")):
+            check_keys_are_free(requirement.matrix, requirement.settings)
         if not optional:
             from attest.model.contract.warnings import weaknesses
 
@@ -293,6 +318,31 @@ class _ContractLoader:
             raise self.error(place, f"bad schema: {error}", "write JSON Schema 2020-12") from None
         return schema
 
+    # Matrices
+
+    def load_matrix(self, place: Place, spec: Defaults, inherited: Matrix) -> Matrix:
+        """Returns the inherited matrix, with the keys that `spec` lists added or replaced."""
+        if spec.matrix is None:
+            return inherited
+        place = (*place, "matrix")
+        if not spec.matrix:
+            raise self.error(place, "the matrix is empty", "write it like {platform: [linux, macos]}")
+        matrix = dict(inherited)
+        for key, values in spec.matrix.items():
+            self.check_name((*place, key), key, "a scope key")
+            matrix[key] = tuple(map(str, values))
+            with self.errors_at((*place, key)):
+                check_values(key, matrix[key])
+        with self.errors_at(place):
+            check_size(matrix)
+        return matrix
+
+    def check_matrix_is_used(self, place: Place, spec: Defaults, requirements: Iterable[Requirement]) -> None:
+        """Refuses a matrix that would ask for nothing, since rules and required claims do not inherit it."""
+        if spec.matrix and not any(requirement.matrix and not requirement.optional for requirement in requirements):
+            hint = "put it on the claim that lists the evidence under 'required:'"
+            raise self.error((*place, "matrix"), "no required evidence is under this matrix", hint)
+
     # Settings and gates
 
     def load_settings(self, place: Place, spec: Strictness, inherited: EvidenceSettings) -> EvidenceSettings:
@@ -336,8 +386,12 @@ class _ContractLoader:
             if claim_id not in claims:
                 raise self.error((*place, "claims"), f"there is no claim '{claim_id}'", suggest(claim_id, claims))
         gate = Gate(claim_ids, self.load_settings(place, spec, LAXEST))
+        requirements = [requirement for _, requirement in plan_gate(claims, gate).requirements()]
+        with self.errors_at((*place, "binding")):
+            for requirement in requirements:
+                check_keys_are_free(requirement.matrix, gate.floor)
         # The stricter setting always wins, but one that is laxer everywhere was meant to loosen.
-        in_force = [requirement.settings for _, requirement in plan_gate(claims, gate).requirements()]
+        in_force = [requirement.settings for requirement in requirements]
         for key, field in _ORDERED_SETTINGS.items():
             takes_effect = any(getattr(settings, field) == getattr(gate.floor, field) for settings in in_force)
             if getattr(spec, key) and not takes_effect:

@@ -10,6 +10,8 @@ from attest.model.contract.types import OnConflict
 from attest.model.vocabulary import ClaimKind, Source
 
 MissingStatus = Literal["UNVERIFIED", "SUCCESS_UNVERIFIED", "FAILED", "BLOCKED"]
+# YAML tools show `node: [20, 22]` as numbers. attest reads the text as it was typed.
+MatrixValues = list[str | int | float | bool]
 
 
 class Written(Struct, forbid_unknown_fields=True):
@@ -48,6 +50,7 @@ class Defaults(Strictness, kw_only=True):
     """The settings that a contract, a claim and a requirement may state. The innermost one counts."""
 
     scope: Scalars = {}
+    matrix: dict[str, MatrixValues] | None = None
     verification: VerificationSpec | None = None
 
 
@@ -98,9 +101,13 @@ class EachSpec(Demands):
 
 
 class SourceOf(Written):
-    """Says that a claim is about the tree from which the named claim's build was made."""
+    """Says that a claim is about the tree from which the named claim's build was made.
+
+    With `builds: latest`, only the source of the newest admitted build is judged.
+    """
 
     source_of: str
+    builds: Literal["all", "latest"] = "all"
 
 
 class CallSpec(Written):
@@ -185,6 +192,7 @@ class ContractFile(Demands):
 
     version: Literal[1] = 1
     task_type: str | None = None
+    project: str | None = None
     claims: dict[str, ClaimSpec] | None = None
     each: EachSpec | None = None
     gates: dict[str, GateSpec] = {}
