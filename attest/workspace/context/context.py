@@ -131,6 +131,10 @@ class WorkspaceContext:
             return self.tree.fingerprint(keep=False)
         return resolve_subject(spec, self.cwd, self.tree)
 
+    def project(self) -> str | None:
+        """Returns the project's folder from the repository's top, which is itself `.`. Outside git there is none."""
+        return None if self.tree.repository is None else self.from_top(self.root)
+
     def scope(self, scope: Mapping[str, str] | None, run: str | None) -> dict[str, str]:
         """Returns the scope that the user states, with the open run and the tenant of the server's token."""
         stated = scope_here(scope, run)
