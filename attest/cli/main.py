@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import takewhile
 from typing import NoReturn
 
@@ -18,8 +19,11 @@ def main() -> NoReturn:
     """Runs the command in `sys.argv`, and ends the process with its exit status."""
     # A command is over in moments; collecting the objects that its imports made would only delay it.
     gc.set_threshold(100_000)
+    output.fill_closed_streams()
     takes_fast_path = fast_path.parse(sys.argv[1:]) is not None
     status = run_cli(sys.argv[1:])
+    output.flush_or_discard(sys.stdout)
+    output.flush_or_discard(sys.stderr)
     if takes_fast_path:
         # All is written and closed by now, and taking the interpreter apart would only add to the wait.
         os._exit(status)
@@ -40,7 +44,6 @@ def run_cli(arguments: Sequence[str]) -> int:
         return INTERRUPTED_EXIT
     except BrokenPipeError:
         # Nobody read the result, so it must not look like a pass.
-        _give_up_on_output()
         return USAGE_EXIT
     except MemoryError:
         failure = AttestError("too-large", "there is not enough memory for this input", "split it, or allow more")
@@ -68,13 +71,5 @@ def _dispatch(arguments: Sequence[str]) -> int:
 def _print_failure(failure: AttestError, arguments: Sequence[str]) -> None:
     # The flags may not have parsed, so --json is looked for by hand. What follows `--` is another program's.
     own_arguments = takewhile(lambda argument: argument != "--", arguments)
-    try:
+    with suppress(OSError):
         output.error(failure, as_json="--json" in own_arguments)
-        sys.stdout.flush()
-    except OSError:
-        _give_up_on_output()
-
-
-def _give_up_on_output() -> None:
-    """Points standard output at /dev/null, or the interpreter would try it again as it exits and print a traceback."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,10 +1,12 @@
 """Printing. Results go to standard output; notices, progress and errors to standard error."""
 
 import json
+import os
 import sys
 import time
 from collections.abc import Callable, Sequence
-from typing import TextIO
+from contextlib import suppress
+from typing import Literal, TextIO
 
 from attest.errors import AttestError
 from attest.report.text import escape_unprintable
@@ -71,8 +73,9 @@ def shorten(text: str, limit: int) -> str:
 
 
 def notice(text: str) -> None:
-    """Prints one line on standard error, marked as attest's."""
-    _write_line(f"attest: {escape_unprintable(text)}", sys.stderr)
+    """Prints one line on standard error, marked as attest's. A line that cannot be written does not stop the work."""
+    with suppress(OSError):
+        _write_line(f"attest: {escape_unprintable(text)}", sys.stderr)
 
 
 def error(failure: AttestError, *, as_json: bool = False) -> None:
@@ -126,7 +129,37 @@ class _ProgressLine:
             filled = "#" * (_BAR_WIDTH * done // max(total, done, 1))
             bar = f" [{filled:{_BAR_WIDTH}}]"
         end = "\r" if self._on_terminal and done < total else "\n"
-        print(f"attest: {self._stage}{bar} {done:,} of {total:,}", end=end, file=sys.stderr, flush=True)
+        with suppress(OSError):
+            print(f"attest: {self._stage}{bar} {done:,} of {total:,}", end=end, file=sys.stderr, flush=True)
+
+
+def fill_closed_streams() -> None:
+    """Opens /dev/null in place of each standard stream that the process was started without.
+
+    Otherwise the next file to be opened would take that number. Standard output is opened for reading, so that
+    writing a result still fails.
+    """
+    # Each takes the lowest free number, so the order matters.
+    if sys.stdin is None:
+        sys.stdin = _null_stream(os.O_RDONLY, "r")
+    if sys.stdout is None:
+        sys.stdout = _null_stream(os.O_RDONLY, "w")
+    if sys.stderr is None:
+        sys.stderr = _null_stream(os.O_WRONLY, "w")
+
+
+def flush_or_discard(stream: TextIO) -> None:
+    """Writes what a stream still holds, or points it at /dev/null, lest the interpreter fail on it as it exits."""
+    try:
+        stream.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _null_stream(flags: int, mode: Literal["r", "w"]) -> TextIO:
+    descriptor = os.open(os.devnull, flags)
+    os.set_inheritable(descriptor, True)
+    return open(descriptor, mode, encoding="utf-8", errors="backslashreplace")
 
 
 def _write_line(text: str, stream: TextIO) -> None:
