@@ -40,23 +40,75 @@ _REDIRECTS_TO_GET = (301, 302, 303)
 _REDIRECTS = (*_REDIRECTS_TO_GET, 307, 308)
 _ALREADY_ENCODED = "%/:=&?~+!$,;'@()*[]"
 _CHUNK_BYTES = 1 << 16
+_MOMENT_SECONDS = 2.0
 
 
 class NoReply(Exception):
     """The other side gave no whole answer. The message says why, and `reason` says it without naming the host."""
 
-    def __init__(self, reason: str, host: str | None = None, *, is_tls_failure: bool = False) -> None:
+    def __init__(
+        self, reason: str, host: str | None = None, *, is_tls_failure: bool = False, is_timeout: bool = False
+    ) -> None:
         super().__init__(f"no answer from {host}: {reason}" if host else reason)
         self.reason = reason
         self.is_tls_failure = is_tls_failure
+        self.is_timeout = is_timeout
+
+
+class Patience:
+    """A deadline that moves with a transfer, so that a large one can finish while silence or a drip cannot last.
+
+    Each whole chunk that is sent or received gives `seconds` again. The other side has `work_seconds` more once it has
+    the whole request. `on_delay` is called once, from another thread, when a moment has passed without progress.
+    """
+
+    def __init__(self, seconds: float, work_seconds: float, on_delay: Callable[[], None]) -> None:
+        self._seconds = seconds
+        self._work_seconds = work_seconds
+        self._on_delay = on_delay
+        self._has_told_of_delay = False
+        self.renew()
+
+    def renew(self) -> None:
+        """Starts the wait anew."""
+        now = time.monotonic()
+        self.deadline = now + self._seconds
+        self._delayed_at = now + min(_MOMENT_SECONDS, self._seconds / 2)
+
+    def has_run_out(self) -> bool:
+        """Returns True if the deadline has passed."""
+        return time.monotonic() >= self.deadline
+
+    def chunks_of(self, body: bytes) -> Iterator[bytes]:
+        """Yields a request's body. Being asked for the next chunk shows that the last one has gone."""
+        for start in range(0, len(body), _CHUNK_BYTES):
+            if start:
+                self.renew()
+            yield body[start : start + _CHUNK_BYTES]
+        self.deadline += self._work_seconds
+
+    def runs_out_before(self, finished: threading.Event) -> bool:
+        """Waits for the event or the deadline, and returns True if the deadline came first."""
+        while not self.has_run_out():
+            if not self._has_told_of_delay and time.monotonic() >= self._delayed_at:
+                self._has_told_of_delay = True
+                self._on_delay()
+            wake_at = self.deadline if self._has_told_of_delay else self._delayed_at
+            if finished.wait(wake_at - time.monotonic()):
+                return False
+        return True
 
 
 class Timeouts(Struct, frozen=True):
-    """The seconds to wait for a connection and for each read, and the monotonic time by which all must be over."""
+    """The seconds to wait for a connection and for each read, and what ends the whole exchange, if anything does.
+
+    That is either `deadline`, a monotonic time, or `patience`.
+    """
 
     connect: float
     read: float
     deadline: float | None = None
+    patience: Patience | None = None
 
     @classmethod
     def in_total(cls, seconds: float) -> Self:
@@ -76,7 +128,15 @@ class Timeouts(Struct, frozen=True):
 
     def has_expired(self) -> bool:
         """Returns True if there is a deadline and it has passed."""
+        if self.patience is not None:
+            return self.patience.has_run_out()
         return self.deadline is not None and time.monotonic() >= self.deadline
+
+    def expires_before(self, finished: threading.Event) -> bool:
+        """Waits for the event or the deadline, and returns True if the deadline came first."""
+        if self.patience is not None:
+            return self.patience.runs_out_before(finished)
+        return self.deadline is not None and not finished.wait(self.deadline - time.monotonic())
 
 
 class HttpRequest(Struct, frozen=True):
@@ -109,13 +169,15 @@ class HttpResponse:
         """Returns up to `size` bytes of the body as it was sent, and none at its end. Raises if it was cut off."""
         return self._raw.read(size, decode_content=False)
 
-    def read_up_to(self, limit: int) -> bytes:
-        """Returns the body as it was sent, or its first `limit` bytes."""
+    def read_up_to(self, limit: int, patience: Patience | None = None) -> bytes:
+        """Returns the body as it was sent, or its first `limit` bytes. Each whole chunk renews `patience`."""
         content = bytearray()
         while len(content) < limit:
             chunk = self.read(min(_CHUNK_BYTES, limit - len(content)))
             if not chunk:
                 break
+            if patience is not None and len(chunk) == _CHUNK_BYTES:
+                patience.renew()
             content += chunk
         return bytes(content)
 
@@ -210,7 +272,7 @@ class HttpClient:
         connection = _take_live(idle) or self._new_connection(route)
         is_reusable = False
         try:
-            with _hanging_up_at(timeouts.deadline, connection) as watched_sockets:
+            with _hanging_up_on_expiry(timeouts, connection) as watched_sockets:
                 if connection.is_closed:
                     connection.timeout = timeouts.capped(timeouts.connect)
                     connection.connect()
@@ -220,7 +282,7 @@ class HttpClient:
                 timeouts.check_deadline()
                 certificate = sock.getpeercert(True) if route.scheme == "https" else None
                 connection.timeout = timeouts.capped(timeouts.read)
-                self._write_request(connection, route, request)
+                self._write_request(connection, route, request, timeouts.patience)
                 with closing(connection.getresponse()) as raw:
                     if route.forwarding_proxy and raw.status == 407:
                         # Its page may quote the request, with the proxy's credentials.
@@ -236,7 +298,9 @@ class HttpClient:
             else:
                 connection.close()
 
-    def _write_request(self, connection: "HTTPConnection", route: _Route, request: HttpRequest) -> None:
+    def _write_request(
+        self, connection: "HTTPConnection", route: _Route, request: HttpRequest, patience: Patience | None
+    ) -> None:
         url = request.url
         query = f"?{url.query}" if url.query else ""
         target = quote((url.path or "/") + query, safe=_ALREADY_ENCODED)
@@ -247,7 +311,12 @@ class HttpClient:
         # The library writes values as Latin-1, so this puts their UTF-8 on the wire.
         encoded = {name: value.encode().decode("latin-1") for name, value in headers.items()}
         method = "GET" if request.body is None else "POST"
-        connection.request(method, target, request.body, encoded, preload_content=False, decode_content=False)
+        body: bytes | Iterator[bytes] | None = request.body
+        if patience is not None and request.body is not None:
+            encoded["content-length"] = str(len(request.body))
+            body = patience.chunks_of(request.body)
+            _keep_send_queue_short(connection)
+        connection.request(method, target, body, encoded, preload_content=False, decode_content=False)
 
     def _new_connection(self, route: _Route) -> "HTTPConnection":
         import ssl
@@ -374,8 +443,18 @@ def _take_live(idle: "list[HTTPConnection]") -> "HTTPConnection | None":
         connection.close()
 
 
+def _keep_send_queue_short(connection: "HTTPConnection") -> None:
+    """Lets little data wait in the kernel. It would take megabytes at once, and a slow upload would look stalled."""
+    import socket
+
+    sock: Any = getattr(connection.sock, "socket", connection.sock)
+    # Not every system has the option.
+    with suppress(AttributeError, OSError):
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _CHUNK_BYTES)
+
+
 @contextmanager
-def _hanging_up_at(deadline: float | None, connection: "HTTPConnection") -> Iterator[list[Any]]:
+def _hanging_up_on_expiry(timeouts: Timeouts, connection: "HTTPConnection") -> Iterator[list[Any]]:
     """Shuts down, at the deadline, the connection's socket and any that the caller adds to the list.
 
     A socket's own timeout starts again with every byte, so a slow drip would never meet it.
@@ -383,22 +462,27 @@ def _hanging_up_at(deadline: float | None, connection: "HTTPConnection") -> Iter
     import socket
 
     sockets: list[Any] = []
-    if deadline is None:
+    if timeouts.deadline is None and timeouts.patience is None:
         yield sockets
         return
 
-    def hang_up() -> None:
+    finished = threading.Event()
+
+    def watch() -> None:
+        if not timeouts.expires_before(finished):
+            return
         for sock in filter(None, [connection.sock, *sockets]):
             # Inside the tunnel of an HTTPS proxy, TLS is a wrapper that holds the real socket.
             with suppress(OSError):
                 socket.socket.shutdown(getattr(sock, "socket", sock), socket.SHUT_RDWR)
 
-    watchdog = threading.Timer(deadline - time.monotonic(), hang_up)
+    watchdog = threading.Thread(target=watch)
     watchdog.start()
     try:
         yield sockets
     finally:
-        watchdog.cancel()
+        finished.set()
+        watchdog.join()
 
 
 def _no_reply(error: BaseException, route: _Route, timeouts: Timeouts) -> NoReply:
@@ -410,7 +494,8 @@ def _no_reply(error: BaseException, route: _Route, timeouts: Timeouts) -> NoRepl
 
     while isinstance(error, urllib3.exceptions.HTTPError) and error.__cause__ is not None:
         error = error.__cause__
-    if isinstance(error, TimeoutError) or timeouts.has_expired():
+    is_timeout = isinstance(error, TimeoutError) or timeouts.has_expired()
+    if is_timeout:
         reason = "timed out"
         if timeouts.deadline is not None:
             reason += f" after {format_duration(timedelta(seconds=timeouts.read))}"
@@ -426,4 +511,4 @@ def _no_reply(error: BaseException, route: _Route, timeouts: Timeouts) -> NoRepl
         reason = reason[:200].lower()
     else:
         reason = "the reply is not valid HTTP"
-    return NoReply(reason, route.host, is_tls_failure=isinstance(error, ssl.SSLError))
+    return NoReply(reason, route.host, is_tls_failure=isinstance(error, ssl.SSLError), is_timeout=is_timeout)

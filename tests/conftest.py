@@ -40,8 +40,9 @@ def isolate(monkeypatch, directory):
 
 @pytest.fixture(autouse=True)
 def own_machine(tmp_path, monkeypatch):
-    """No test sees the developer's keys, git settings or CI variables."""
+    """No test sees the developer's keys, git settings or CI variables, or an outage that another test met."""
     isolate(monkeypatch, tmp_path)
+    monkeypatch.setattr("attest.log.connection._outages", {})
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,8 @@
 import os
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 from urllib.parse import SplitResult, urlencode, urlsplit
 
@@ -10,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from attest.errors import AttestError, IntegrityError
-from attest.http import HttpClient, HttpRequest, HttpResponse, NoReply, Timeouts
+from attest.http import HttpClient, HttpRequest, HttpResponse, NoReply, Patience, Timeouts
 from attest.model.http_api.messages import Proof, Refusal
 from attest.wire import b64
 
@@ -18,12 +20,20 @@ T = TypeVar("T")
 
 UNREACHABLE = "unreachable"
 MAX_REPLY_BYTES = 1 << 30
-# A read waits longer than the server waits for the log's lock.
-_TIMEOUTS = Timeouts(connect=5, read=130)
+# How long a request may go without progress, unless ATTEST_LOG_TIMEOUT says otherwise.
+DEFAULT_TIMEOUT_SECONDS = 10.0
+_LONGEST_TIMEOUT_SECONDS = 86_400
+_CONNECT_SECONDS = 5.0
 # The seconds to wait before each attempt.
 _PAUSES = (0, 0.1, 0.3, 0.6, 1.0)
-# Once the server has been found down, requests get only one attempt for this long.
-_DOWN_SECONDS = 2.0
+# A server that timed out is not asked at all for this long, and then gets only this share of the timeout.
+_REST_SECONDS = 30.0
+_SECOND_CHANCE_SHARE = 0.3
+# The server is silent while it walks a closure, and waits up to two minutes for the log's lock before it seals one.
+_SLOW_PATHS = ("/v1/seals", "/v1/closure")
+_SLOW_WORK_SECONDS = 120.0
+# It is also silent while it checks an upload, which it does no slower than this.
+_CHECKED_BYTES_PER_SECOND = 1 << 19
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -35,10 +45,21 @@ class ServerReply(Struct, frozen=True):
     content: bytes
 
 
+class _Outage(Struct, frozen=True):
+    """Why a server last gave no answer, and the monotonic time before which it is not asked again."""
+
+    failure: NoReply
+    rest_until: float
+
+
+# By URL, until the server answers again. All connections share it, so that a process waits for an outage only once.
+_outages: dict[str, _Outage] = {}
+
+
 class ServerConnection:
     """The way to one log's server, which threads can share. It follows no redirect, so the token goes nowhere else."""
 
-    def __init__(self, url: str, token: str | None) -> None:
+    def __init__(self, url: str, token: str | None, notify: Callable[[str], None] = lambda text: None) -> None:
         self._base = _parse_server_url(url)
         if token is not None and not (token.isascii() and token.isprintable()):
             raise AttestError("unauthorized", "ATTEST_TOKEN is damaged", "copy it again")
@@ -47,7 +68,9 @@ class ServerConnection:
         if token:
             self._headers["authorization"] = f"Bearer {token}"
         self._client = HttpClient({}, keep_alive=True)
-        self._down_until = 0.0
+        self._timeout = _timeout_seconds()
+        self._notify = notify
+        self._has_told_of_delay = False
 
     def close(self) -> None:
         """Closes the sockets that are kept alive."""
@@ -80,33 +103,65 @@ class ServerConnection:
     ) -> ServerReply:
         """Sends a GET, or with `body` a POST, until the server answers 200. Raises its refusal, or `unreachable`.
 
-        `on_fault` is called after each failed attempt, so that a caller can save its entries before the wait.
+        `on_fault` is called when an attempt fails or is delayed, so that a caller can save its entries before the wait.
         """
         url = self._base._replace(path=self._base.path.rstrip("/") + path, query=query_string)
         request = HttpRequest(url, self._headers, body)
-        pauses = _PAUSES if time.monotonic() > self._down_until else _PAUSES[:1]
-        for pause in pauses:
+        outage = _outages.get(self.url)
+        if outage is not None and time.monotonic() < outage.rest_until:
+            raise self._unreachable(outage.failure)
+
+        seconds = self._timeout if outage is None else self._timeout * _SECOND_CHANCE_SHARE
+        work_seconds = _SLOW_WORK_SECONDS if path in _SLOW_PATHS else len(body or b"") / _CHECKED_BYTES_PER_SECOND
+        patience = Patience(seconds, work_seconds, partial(self._on_delay, on_fault))
+        last_start = patience.deadline
+        for pause in _PAUSES if outage is None else _PAUSES[:1]:
             if pause:
                 time.sleep(pause)
             try:
-                return self._attempt(request)
+                return self._attempt(request, patience, seconds + work_seconds)
             except NoReply as error:
                 failure = error
             if on_fault is not None:
                 on_fault()
-        self._down_until = time.monotonic() + _DOWN_SECONDS
-        hint = "check https://, and SSL_CERT_FILE" if failure.is_tls_failure else "try again once it is up"
-        raise AttestError(UNREACHABLE, f"no answer from the log at {self.url}: {failure.reason}", hint)
+            if time.monotonic() >= last_start:
+                break
+        has_waited_long = failure.is_timeout or time.monotonic() >= last_start
+        rest_seconds = _REST_SECONDS if has_waited_long else 0
+        _outages[self.url] = _Outage(failure, time.monotonic() + rest_seconds)
+        raise self._unreachable(failure)
 
-    def _attempt(self, request: HttpRequest) -> ServerReply:
+    def _on_delay(self, on_fault: Callable[[], object] | None) -> None:
+        """Lets the caller save its entries, and says once why nothing happens."""
+        # This runs in another thread. The caller meets the same error itself if the request then fails.
+        with suppress(OSError, AttestError):
+            if on_fault is not None:
+                on_fault()
+            if not self._has_told_of_delay:
+                self._has_told_of_delay = True
+                self._notify(f"waiting for the log at {self.url} (ATTEST_LOG_TIMEOUT is {self._timeout:g} seconds)")
+
+    def _unreachable(self, failure: NoReply) -> AttestError:
+        if failure.is_tls_failure:
+            hint = "check https://, and SSL_CERT_FILE"
+        elif failure.is_timeout:
+            hint = "try again once it answers; if it is only slow, raise ATTEST_LOG_TIMEOUT"
+        else:
+            hint = "try again once it is up"
+        return AttestError(UNREACHABLE, f"no answer from the log at {self.url}: {failure.reason}", hint)
+
+    def _attempt(self, request: HttpRequest, patience: Patience, longest_silence: float) -> ServerReply:
         """Raises NoReply if another attempt may help, and otherwise the server's refusal."""
-        reply = self._client.send(request, _read_reply, _TIMEOUTS)
-        if reply.status == 200:
-            return reply
-        refusal = _refusal(reply)
-        if refusal.code == UNREACHABLE:
+        seconds_left = max(patience.deadline - time.monotonic(), 0.001)
+        timeouts = Timeouts(min(_CONNECT_SECONDS, seconds_left), longest_silence, patience=patience)
+        reply = self._client.send(request, partial(_read_reply, patience=patience), timeouts)
+        refusal = None if reply.status == 200 else _refusal(reply)
+        if refusal is not None and refusal.code == UNREACHABLE:
             raise NoReply(refusal.message)
-        raise refusal
+        _outages.pop(self.url, None)
+        if refusal is not None:
+            raise refusal
+        return reply
 
 
 def decode_proof(proof: list[str]) -> list[bytes]:
@@ -133,8 +188,20 @@ def _parse_server_url(url: str) -> SplitResult:
     return parts
 
 
-def _read_reply(response: HttpResponse) -> ServerReply:
-    return ServerReply(response.status, response.headers, response.read_up_to(MAX_REPLY_BYTES))
+def _timeout_seconds() -> float:
+    """Returns ATTEST_LOG_TIMEOUT, or the default. Raises `bad-usage` for anything but a positive number."""
+    text = os.environ.get("ATTEST_LOG_TIMEOUT")
+    if not text:
+        return DEFAULT_TIMEOUT_SECONDS
+    with suppress(ValueError):
+        if 0 < float(text) <= _LONGEST_TIMEOUT_SECONDS:
+            return float(text)
+    hint = f"give seconds, above 0 and up to {_LONGEST_TIMEOUT_SECONDS}, as in ATTEST_LOG_TIMEOUT=30"
+    raise AttestError("bad-usage", f"ATTEST_LOG_TIMEOUT cannot be '{text}'", hint)
+
+
+def _read_reply(response: HttpResponse, patience: Patience) -> ServerReply:
+    return ServerReply(response.status, response.headers, response.read_up_to(MAX_REPLY_BYTES, patience))
 
 
 def _refusal(reply: ServerReply) -> AttestError:

@@ -181,7 +181,7 @@ class ServerBackend(Backend):
         if not self._config.trust().logs:
             raise no_log_to_expect()
         self._locations.make_directory()
-        connection = ServerConnection(self._url, access_token())
+        connection = ServerConnection(self._url, access_token(), self._notify)
         return RemoteLog(connection, self._locations.directory, self._config.trust, self._notify)
 
     @cached_property
