@@ -62,6 +62,7 @@ _RECEIPT_FLAGS = {
     "--scope": _repeatable("scope"),
     "--run": _Flag("run"),
     "--max-age": _Flag("max_age"),
+    "--built-from": _Flag("built_from"),
     "--log": _Flag("log"),
     "--tsa-root": _Flag("tsa_root"),
     "--identity": _Flag("identity"),
@@ -88,7 +89,7 @@ def parse(arguments: Sequence[str]) -> Callable[[], int] | None:
         case ["receipt", "verify", file, *words] if not file.startswith("-"):
             values = _parse_flags(words, _RECEIPT_FLAGS)
             if values is not None and values["trust"]:
-                return partial(verify_receipt, file=file, as_format=None, **values)
+                return partial(verify_receipt, file=file, as_format=None, min_rules=1, **values)
     return None
 
 

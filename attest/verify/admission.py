@@ -1,5 +1,6 @@
 """Does this good news count? Only if it passes every check, in the order of the table in docs/judging.md."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -18,20 +19,27 @@ from attest.verify import scope
 from attest.verify.context import JudgingContext
 from attest.verify.entry_index import Binding, EvidenceItem, Exclusion
 from attest.verify.findings import item_source
+from attest.wording import some_of
 
 if TYPE_CHECKING:
     from attest.verify.third_party.issuers import SubjectLink
 
 
-def wanted_method(requirement: Requirement, question: Question) -> CaptureMethod | None:
+def wanted_method(
+    requirement: Requirement, question: Question, cell: Mapping[str, str] | None = None
+) -> CaptureMethod | None:
     """Returns the requirement's collector, with its `${scope.KEY}` placeholders filled in from the question.
+
+    Those of a matrix's keys are filled from `cell`.
 
     It is None if there is no `collect`, or if the question lacks a value that it needs.
     """
     if requirement.collect is None:
         return None
     try:
-        return requirement.collect.filled(scope.present_values(question, requirement.settings)).captured()
+        return requirement.collect.filled(
+            {**scope.present_values(question, requirement.settings), **(cell or {})}
+        ).captured()
     except KeyError:
         return None
 
@@ -56,6 +64,18 @@ def why_too_old(item: EvidenceItem, now: datetime, settings: EvidenceSettings) -
     return Exclusion("stale", f"it is {format_duration(age)} old; the limit is {format_duration(settings.max_age)}")
 
 
+def why_not_whole(context: JudgingContext, item: EvidenceItem) -> Exclusion | None:
+    """Says why a pass cannot speak for the tree that it began on: that changed under it, or its record was cut."""
+    provenance = item.evidence.provenance
+    if not context.rules.whole_passes:
+        return None
+    if provenance.tree_changed:
+        return Exclusion("tree-changed", f"{some_of(list(provenance.tree_changed))} changed while it ran")
+    if provenance.cut_down:
+        return Exclusion("partial", "it could not be stored whole")
+    return None
+
+
 class AdmissionChecks:
     """The checks that support must pass to count for one requirement about one subject."""
 
@@ -65,22 +85,65 @@ class AdmissionChecks:
         self._requirement = requirement
         self._settings = requirement.settings
         self._subject = subject
-        self.wanted_method = wanted_method(requirement, context.question)
+        self._wanted_by_cell: dict[tuple[str, ...], CaptureMethod | None] = {}
+
+    def wanted_method(self, evidence: Evidence) -> CaptureMethod | None:
+        """Returns the requirement's collector, as it is in the cell of the matrix that the evidence states."""
+        cell = {key: evidence.scope[key] for key in self._requirement.matrix if key in evidence.scope}
+        cell_key = (*cell, *cell.values())
+        if cell_key not in self._wanted_by_cell:
+            self._wanted_by_cell[cell_key] = wanted_method(self._requirement, self._context.question, cell)
+        return self._wanted_by_cell[cell_key]
 
     def why_excluded(self, item: EvidenceItem, via: Binding | None) -> Exclusion | None:
         """Returns the first check that an item fails. `via` is the binding that brings it to the claim, if any."""
+        return (
+            self._wrong_origin(item, via)
+            or self.why_not_in_scope(item)
+            or self._wrong_method(item.evidence)
+            or self._wrong_time(item)
+            or self._unsound(item)
+        )
+
+    def why_not_in_scope(self, item: EvidenceItem) -> Exclusion | None:
+        """Says why an item does not state the scope that is asked."""
+        context = self._context
+        exclusion = scope.why_not_in_scope(item.evidence, self._subject, context.question, self._settings)
+        return exclusion or scope.why_not_of_the_commit(context, item.evidence, self._subject)
+
+    def may_answer(self, item: EvidenceItem, via: Binding | None) -> bool:
+        """True if a pass that is not admitted can still answer a failure.
+
+        Its age does not matter, since the failure was answered when the pass was made. It may state less than the
+        scope that is asked, since the failure may too.
+        """
+        rules = self._context.rules
+        if not rules.lasting_answers and self._wrong_time(item):
+            return False
+        if not rules.same_scope_retry and self.why_not_in_scope(item):
+            return False
+        valid_at = item.evidence.valid_at
+        if valid_at is not None and valid_at > max(self._context.at, item.evidence.observed_at):
+            return False
+        return not (
+            self._wrong_origin(item, via)
+            or scope.why_about_another_scope(self._context, item, self._settings, names_claim=True)
+            or self._wrong_method(item.evidence)
+            or self._unsound(item)
+        )
+
+    def _wrong_origin(self, item: EvidenceItem, via: Binding | None) -> Exclusion | None:
         return (
             self._untrusted_author(item)
             or self._not_about_subject(item)
             or self._untrusted_binder(via)
             or self._linked_by_weak_wrapper(item)
             or why_too_weak(item, item_source(self._context, item, via), self._settings)
-            or scope.why_not_in_scope(item.evidence, self._subject, self._context.question, self._settings)
-            or self._wrong_method(item.evidence)
-            or self._wrong_time(item)
-            or _partial(item.evidence)
-            or self._index.why_revised(item.evidence)
+            or scope.why_other_project(self._context, item, self._subject, is_bad_news=False)
         )
+
+    def _unsound(self, item: EvidenceItem) -> Exclusion | None:
+        return why_not_whole(self._context, item) or _partial(item.evidence) or self._index.why_revised(item.evidence)
 
     def _untrusted_author(self, item: EvidenceItem) -> Exclusion | None:
         return self._index.why_item_distrusted(item) or self._not_a_listed_signer(self._index.author(item))
@@ -123,7 +186,7 @@ class AdmissionChecks:
         collector = self._requirement.collect
         if collector is None:
             return None
-        wanted = self.wanted_method
+        wanted = self.wanted_method(evidence)
         if wanted is None:
             return Exclusion("wrong-method", f"the contract's collector needs --scope {collector.scope_keys[0]}=VALUE")
         actual = evidence.provenance.capture_method

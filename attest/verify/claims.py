@@ -7,18 +7,17 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from attest.model.collectors.parameters import describe
 from attest.model.contract.types import Claim
 from attest.model.results.verdict import ClaimResult, Finding, RequirementResult
-from attest.model.statements.predicates import Evidence
 from attest.model.statements.subject import Subject
 from attest.model.vocabulary import Status, worst
+from attest.verify.attempts import unanswered_attempts
+from attest.verify.builds import logged_builds, other_tries_to_build
 from attest.verify.conduct.rules import RuleChecker
 from attest.verify.context import JudgingContext
-from attest.verify.entry_index import EvidenceItem, Exclusion
-from attest.verify.findings import make_finding
-from attest.verify.refutations import is_refutation, weigh_refutation
+from attest.verify.entry_index import EvidenceItem
 from attest.verify.requirements import judge_requirement, status_when_refuted
+from attest.verify.unmatched import UnmatchedItems
 
 
 class JudgedClaim(Struct, frozen=True):
@@ -26,6 +25,8 @@ class JudgedClaim(Struct, frozen=True):
 
     result: ClaimResult
     subjects: list[Subject]
+    # Under `builds: latest`, the trees of the earlier builds. Their failures decide nothing, and stay on show.
+    earlier_sources: list[Subject] = []
 
 
 class _ClaimTally:
@@ -58,7 +59,9 @@ def judge_claim(
     for subject in subjects:
         _judge_evidence(context, claim, subject, tally)
     if not subjects:
-        _judge_evidence(context, claim, None, tally)
+        tally.requirements += _judge_requirements(context, claim, None, [])
+    if claim.source_of is not None:
+        _judge_products(context, claim, earlier[claim.source_of].subjects, tally)
 
     # 3. Its rules of conduct.
     for position, requirement in enumerate(claim.requirements):
@@ -72,51 +75,60 @@ def judge_claim(
         tally.other_statuses.append(claim.settings.on_missing)
         tally.notes.append(why_subjects_unknown)
 
-    return JudgedClaim(_result_of(claim, tally), subjects)
+    earlier_sources = _sources_not_judged(context, claim, earlier, subjects)
+    tally.notes += [f"it was also built from {source}, which is not judged" for source in earlier_sources]
+    return JudgedClaim(_result_of(claim, tally), subjects, earlier_sources)
 
 
-def _judge_evidence(context: JudgingContext, claim: Claim, subject: Subject | None, tally: _ClaimTally) -> None:
+def _judge_evidence(context: JudgingContext, claim: Claim, subject: Subject, tally: _ClaimTally) -> None:
     """Adds to the tally each requirement's result for one subject, and the items that fit none of them."""
-    items = context.index.items(claim.id, subject.ref) if subject else []
+    items = [*_items_about(context, claim, subject), *other_tries_to_build(context, claim.id, subject)]
+    results = _judge_requirements(context, claim, subject, items)
+    tally.requirements += results
+    findings = [finding for result in results for finding in result.evidence]
+    unmatched = UnmatchedItems(context, claim, subject, items).weigh({finding.id for finding in findings})
+    _add_unmatched(claim, unmatched, tally, supported=any(finding.supports for finding in findings))
+
+
+def _judge_products(context: JudgingContext, claim: Claim, products: list[Subject], tally: _ClaimTally) -> None:
+    """Adds the bad news that names a claim about sources, but is about what was built from them."""
+    if not context.rules.artifact_refutations:
+        return
+    findings = [finding for result in tally.requirements for finding in result.evidence]
+    weighed_ids = {finding.id for finding in (*findings, *tally.unmatched)}
+    for product in products:
+        unmatched = UnmatchedItems(context, claim, product, _items_about(context, claim, product)).weigh(weighed_ids)
+        bad_news = [finding for finding in unmatched if finding.polarity == "refutes"]
+        _add_unmatched(claim, bad_news, tally, supported=any(finding.supports for finding in findings))
+
+
+def _items_about(context: JudgingContext, claim: Claim, subject: Subject) -> list[EvidenceItem]:
+    items = context.index.items(claim.id, subject.ref)
+    if context.rules.attempts:
+        items += unanswered_attempts(context.index, claim.id, subject.ref)
+        items.sort(key=lambda item: item.entry.index)
     if claim.covers is not None:
         # An answer has many claims and many spans, and no collector through which one could meet another's.
-        items = [item for item in items if item.names_claim]
-    findings: list[Finding] = []
-    for position, requirement in enumerate(claim.requirements):
-        if not requirement.rule:
-            result = judge_requirement(context, claim, position, subject, items)
-            tally.requirements.append(result)
-            findings += result.evidence
+        return [item for item in items if item.names_claim]
+    return items
 
-    unmatched = _weigh_unmatched(context, claim, items, matched_ids={finding.id for finding in findings})
-    tally.unmatched += unmatched
-    if any(finding.refutes for finding in unmatched):
-        supported = any(finding.supports for finding in findings)
+
+def _judge_requirements(
+    context: JudgingContext, claim: Claim, subject: Subject | None, items: list[EvidenceItem]
+) -> list[RequirementResult]:
+    return [
+        judge_requirement(context, claim, position, subject, items)
+        for position, requirement in enumerate(claim.requirements)
+        if not requirement.rule
+    ]
+
+
+def _add_unmatched(claim: Claim, findings: list[Finding], tally: _ClaimTally, *, supported: bool) -> None:
+    tally.unmatched += findings
+    if any(finding.refutes for finding in findings):
         tally.other_statuses.append(status_when_refuted(supported=supported, on_conflict=claim.settings.on_conflict))
-
-
-def _weigh_unmatched(
-    context: JudgingContext, claim: Claim, items: list[EvidenceItem], matched_ids: set[str]
-) -> list[Finding]:
-    """Weighs the items that name the claim and fit no requirement. Such bad news counts, and such good news never."""
-    has_only_rules = bool(claim.requirements) and all(requirement.rule for requirement in claim.requirements)
-    findings = []
-    for item in items:
-        if item.entry.id in matched_ids or not item.names_claim:
-            continue
-        if is_refutation(context, item):
-            why = f"it names this claim, and came from {describe(item.evidence.provenance.capture_method)}"
-            findings.append(weigh_refutation(context, item, claim.settings, why=why))
-        elif not has_only_rules:
-            exclusion = context.index.why_item_distrusted(item) or _wrong_type(claim, item)
-            findings.append(make_finding(context, item, "supports", exclusion))
-    return findings
-
-
-def _wrong_type(claim: Claim, item: EvidenceItem) -> Exclusion:
-    types = dict.fromkeys(requirement.type for requirement in claim.requirements)
-    wanted = " or ".join(types) or "no evidence of its own"
-    return Exclusion("wrong-method", f"its type is {item.evidence.type}, and the claim asks for {wanted}")
+    if any(finding.is_open_attempt for finding in findings):
+        tally.other_statuses.append(Status.SUCCESS_UNVERIFIED)
 
 
 def _subjects_of(
@@ -130,13 +142,23 @@ def _subjects_of(
         return [run], None
     if claim.source_of is None:
         return [context.question.subject], None
-    sources, is_established = _sources_of(context, earlier[claim.source_of])
+    sources, is_established = _sources_of(context, earlier[claim.source_of], latest_only=claim.latest_build_only)
     if is_established:
         return sources, None
     return sources, f"no build is admitted for {claim.source_of}, so its source is not established"
 
 
-def _sources_of(context: JudgingContext, build_claim: JudgedClaim) -> tuple[list[Subject], bool]:
+def _sources_not_judged(
+    context: JudgingContext, claim: Claim, earlier: Mapping[str, JudgedClaim], judged: list[Subject]
+) -> list[Subject]:
+    """Returns the trees that `builds: latest` leaves out."""
+    if claim.source_of is None or not claim.latest_build_only:
+        return []
+    all_sources, _ = _sources_of(context, earlier[claim.source_of], latest_only=False)
+    return [source for source in all_sources if source not in judged]
+
+
+def _sources_of(context: JudgingContext, build_claim: JudgedClaim, *, latest_only: bool) -> tuple[list[Subject], bool]:
     """Returns the trees that a claim's subjects were built from, and whether each has a build that was admitted."""
     sources: dict[str, Subject] = {}
     is_established = bool(build_claim.subjects)
@@ -145,23 +167,15 @@ def _sources_of(context: JudgingContext, build_claim: JudgedClaim) -> tuple[list
             sources[product.ref] = product
             continue
         # Any logged build names a source to answer for, so a build from a failing tree cannot be outvoted.
-        source_by_build = _logged_builds(context, product)
-        for ref in source_by_build.values():
-            sources[ref] = Subject.of(ref)
-        if _required_support(build_claim, product).isdisjoint(source_by_build):
+        source_by_build = {entry.id: tree for entry, _, tree in logged_builds(context, product)}
+        admitted_ids = _required_support(build_claim, product)
+        admitted_sources = [tree for build_id, tree in source_by_build.items() if build_id in admitted_ids]
+        if not admitted_sources:
             is_established = False
+        judged_sources = admitted_sources[-1:] if latest_only and admitted_sources else source_by_build.values()
+        for tree in judged_sources:
+            sources[tree] = Subject.of(tree)
     return list(sources.values()), is_established
-
-
-def _logged_builds(context: JudgingContext, product: Subject) -> dict[str, str]:
-    """Returns the tree that each uncleared build of a product names, by the build's id."""
-    builds = {}
-    for entry, evidence in context.index.about(product.ref, Evidence):
-        built_from = evidence.provenance.built_from
-        # No issuer has signed a wrapper's `builtFrom`.
-        if built_from and not evidence.wraps_attestation and not context.index.why_cleared(entry):
-            builds[entry.id] = built_from
-    return builds
 
 
 def _required_support(claim: JudgedClaim, subject: Subject) -> set[str]:
@@ -208,6 +222,10 @@ def _one_finding_per_item(findings: Iterable[Finding]) -> list[Finding]:
     chosen: dict[str, Finding] = {}
     for finding in findings:
         earlier = chosen.get(finding.id)
-        if earlier is None or (finding.refutes, finding.supports) > (earlier.refutes, earlier.supports):
+        if earlier is None or _importance(finding) > _importance(earlier):
             chosen[finding.id] = finding
     return list(chosen.values())
+
+
+def _importance(finding: Finding) -> tuple[bool, bool, bool]:
+    return finding.refutes, finding.is_open_attempt, finding.supports

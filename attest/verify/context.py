@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from attest.model.statements.question import Question
 from attest.verify.entry_index import EntryIndex
-from attest.verify.versions import NEWEST_RULES, Rules
+from attest.verify.versions import Rules
 
 
 class JudgingContext(Struct, frozen=True):
@@ -15,4 +15,8 @@ class JudgingContext(Struct, frozen=True):
     index: EntryIndex
     question: Question
     at: datetime
-    rules: Rules = NEWEST_RULES
+
+    @property
+    def rules(self) -> Rules:
+        """The version of the rules to judge by."""
+        return self.index.rules

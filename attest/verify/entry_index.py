@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct, structs
 
-from attest.model.statements.predicates import AnyPredicate, Evidence, Lifecycle, RunStart
+from attest.model.collectors.command import RunMethod
+from attest.model.statements.predicates import AnyPredicate, Attempt, Evidence, Lifecycle, RunStart
 from attest.model.statements.subject import Subject, key_ref, short_id
 from attest.model.trust.types import Principal, Trust
 from attest.model.vocabulary import Reason, State
 from attest.verify.closure import can_be_sealed
 from attest.verify.integrity import VerifiedEntry
+from attest.verify.versions import NEWEST_RULES, Rules
 
 if TYPE_CHECKING:
     from attest.verify.third_party.issuers import Issuer, UnwrappedAttestation
@@ -65,11 +67,28 @@ class EvidenceItem(Struct, frozen=True):
     # Set for another party's attestation, which makes one item for each trusted issuer that signed it.
     unwrapped: "UnwrappedAttestation | None" = None
     issuer: "Issuer | None" = None
+    # True for another run of the subject's build command, which is only about the tree that it was built from.
+    is_about_source: bool = False
 
     @property
     def names_claim(self) -> bool:
         """True if it lists the claim, or a binding ties it to the claim."""
         return self.lists_claim or bool(self.bindings)
+
+    @property
+    def is_attempt(self) -> bool:
+        """True if it is only an attempt, whose `evidence` is the failure that it may have hidden."""
+        return isinstance(self.entry.predicate, Attempt)
+
+    @property
+    def is_command(self) -> bool:
+        """True if it came from running a command."""
+        return self.evidence.provenance.capture_method.name == RunMethod.kind
+
+    @property
+    def platform(self) -> str | None:
+        """The platform that it was captured on. Where an attestation was wrapped says nothing of what it states."""
+        return self.evidence.provenance.platform if self.unwrapped is None else None
 
     @property
     def is_observed(self) -> bool:
@@ -85,10 +104,18 @@ class EvidenceItem(Struct, frozen=True):
 class EntryIndex:
     """Answers questions about a set of entries under one trust file."""
 
-    def __init__(self, entries: Sequence[VerifiedEntry], trust: Trust, originals: Mapping[str, bytes]) -> None:
+    def __init__(
+        self,
+        entries: Sequence[VerifiedEntry],
+        trust: Trust,
+        originals: Mapping[str, bytes],
+        rules: Rules = NEWEST_RULES,
+    ) -> None:
         if not all(type(entry) is VerifiedEntry for entry in entries):
             raise TypeError("only entries that passed the integrity checks can be judged")
         self.trust = trust
+        self.rules = rules
+        self._revoked_statements: dict[str, dict[str, list[VerifiedEntry]]] = {}
         self._originals = originals
         self._unwrapped_by_id: dict[str, UnwrappedAttestation] = {}
         self._owner_by_key = {key: principal for principal in trust.principals.values() for key in principal.keys}
@@ -103,6 +130,10 @@ class EntryIndex:
     def entry(self, entry_id: str) -> VerifiedEntry:
         """Returns the entry with this whole id. Raises KeyError if it is not among these."""
         return self._by_id[entry_id]
+
+    def entries_among(self, entry_ids: Sequence[str]) -> list[VerifiedEntry]:
+        """Returns those of these entries that are at hand."""
+        return [self._by_id[entry_id] for entry_id in entry_ids if entry_id in self._by_id]
 
     def about(self, ref: str, kind: type[PredicateT]) -> Iterator[tuple[VerifiedEntry, PredicateT]]:
         """Yields the entries of one kind about a subject, in log order, each with its predicate."""
@@ -192,7 +223,11 @@ class EntryIndex:
             return self.why_distrusted(item.entry)
         if item.issuer is None:
             return Exclusion("untrusted-signer", item.unwrapped.why_untrusted or "")
-        return self._why_signer_revoked(item.issuer.ref, "its issuer") or self._why_withdrawn(item.entry)
+        return (
+            self._why_signer_revoked(item.issuer.ref, "its issuer")
+            or self._why_withdrawn(item.entry)
+            or self._why_statement_revoked(item.entry, must_clear=False)
+        )
 
     def why_revised(self, evidence: Evidence) -> Exclusion | None:
         """Says why the source that the evidence quotes is out of date."""
@@ -213,7 +248,37 @@ class EntryIndex:
             for clearing, change in self._withdrawals(ref):
                 if change.clear and clearing.index > max(entry.index, after) and self._is_by_admin(clearing):
                     return self._exclusion_by(clearing, change, "cleared")
+        # Clearing a statement does not cover a binding that someone has since held against a claim.
+        return self._why_statement_revoked(entry, must_clear=True) if after < 0 else None
+
+    def _why_statement_revoked(self, entry: VerifiedEntry, *, must_clear: bool) -> Exclusion | None:
+        """Says that an admin revoked another wrapper of the same attestation, about the same subject.
+
+        Otherwise collecting the same file again would undo the revocation.
+        """
+        unwrapped = self.unwrapped(entry)
+        if unwrapped is None or unwrapped.statement_digest is None or not self.rules.revoked_statement:
+            return None
+        for ref in entry.refs:
+            for wrapper in self._revoked_wrappers(ref).get(unwrapped.statement_digest, ()):
+                # A wrapper may refute on its own account, which clearing one that did not would not cover.
+                if must_clear and not _refutes(wrapper) and _refutes(entry):
+                    continue
+                for revocation, change in self._withdrawals(wrapper.ref):
+                    if self._is_by_admin(revocation) and (change.clear or not must_clear):
+                        return self._exclusion_by(revocation, change, "cleared" if must_clear else "withdrawn")
         return None
+
+    def _revoked_wrappers(self, ref: str) -> dict[str, list[VerifiedEntry]]:
+        """Returns the wrappers about a subject that anyone has withdrawn, by the digest of their statement."""
+        if ref not in self._revoked_statements:
+            wrappers: dict[str, list[VerifiedEntry]] = defaultdict(list)
+            for entry, _ in self.about(ref, Evidence):
+                unwrapped = self.unwrapped(entry) if any(self._withdrawals(entry.ref)) else None
+                if unwrapped is not None and unwrapped.statement_digest is not None:
+                    wrappers[unwrapped.statement_digest].append(entry)
+            self._revoked_statements[ref] = wrappers
+        return self._revoked_statements[ref]
 
     def _clearable_through(self, entry: VerifiedEntry) -> list[str]:
         """Returns the subjects whose clearing clears this entry: the entry itself, and its one author's key."""
@@ -274,6 +339,10 @@ class EntryIndex:
         item = structs.replace(item, evidence=unwrapped.evidence, unwrapped=unwrapped)
         # With no trusted issuer it stays as one item, since its bad news counts all the same.
         return [structs.replace(item, issuer=issuer) for issuer in unwrapped.issuers] or [item]
+
+
+def _refutes(entry: VerifiedEntry) -> bool:
+    return isinstance(entry.predicate, Evidence) and entry.predicate.polarity == "refutes"
 
 
 def _reason_of(change: Lifecycle) -> str:

@@ -1,10 +1,27 @@
 """Findings: how one item was weighed, in the form that a verdict shows."""
 
+from msgspec import Struct
+
 from attest.model.results.verdict import Finding
 from attest.model.summary import summarise
 from attest.model.vocabulary import Polarity, Source, source_of, strength
 from attest.verify.context import JudgingContext
 from attest.verify.entry_index import Binding, EvidenceItem, Exclusion
+
+
+class WeighedItem(Struct, frozen=True):
+    """An item with what one requirement made of it."""
+
+    item: EvidenceItem
+    finding: Finding
+    # True if a binding holds it against the claim. No retry answers that.
+    refuted_by_binding: bool = False
+    # For support, the principal that it counts for towards a threshold.
+    counts_for: str | None = None
+    # True for a pass that can answer an earlier failure. It need not be admitted: it may have gone stale since, or
+    # state less than the scope that is asked.
+    may_answer: bool = False
+    is_in_asked_scope: bool = False
 
 
 def item_source(context: JudgingContext, item: EvidenceItem, via: Binding | None = None) -> Source | None:
@@ -52,7 +69,7 @@ def make_finding(
         state=exclusion.state if exclusion else "admitted",
         reason=exclusion.reason if exclusion else None,
         signer=author.name if author else None,
-        summary=summarise(item.evidence, item.entry.subjects[0]),
+        summary=summarise(item.entry.predicate if item.is_attempt else item.evidence, item.entry.subjects[0]),
         detail="; ".join(details) or None,
         error=error,
         by=exclusion.by if exclusion else by,

@@ -10,7 +10,8 @@ from attest.model.results.verdict import Finding, Integrity, LogPosition, Verdic
 from attest.model.statements.predicates import Evidence, originals_of
 from attest.model.statements.question import Question
 from attest.model.trust.types import Trust
-from attest.model.vocabulary import worst
+from attest.model.vocabulary import Status, worst
+from attest.verify.builds import why_not_built_from
 from attest.verify.claims import JudgedClaim, judge_claim
 from attest.verify.conduct.rules import RuleChecker
 from attest.verify.context import JudgingContext
@@ -18,6 +19,7 @@ from attest.verify.entry_index import EntryIndex, Exclusion
 from attest.verify.findings import make_finding
 from attest.verify.integrity import VerifiedEntry
 from attest.verify.outcomes import apply_outcomes, weigh_outcomes
+from attest.verify.versions import NEWEST_RULES, Rules
 
 
 def judge(
@@ -29,6 +31,7 @@ def judge(
     at: datetime,
     log: LogPosition,
     originals: Mapping[str, bytes],
+    rules: Rules = NEWEST_RULES,
 ) -> Verdict:
     """Returns the verdict that the sealed entries give on a question, at the time `at`.
 
@@ -38,7 +41,7 @@ def judge(
         raise ValueError("the question names another contract")
 
     # 1. Work out what has been withdrawn, cleared and bound.
-    index = EntryIndex(entries, trust, originals)
+    index = EntryIndex(entries, trust, originals, rules)
     context = JudgingContext(index, question, at)
 
     # 2. Choose the claims: those of the gate that was asked, or that the run's risk picks.
@@ -55,6 +58,11 @@ def judge(
     outcomes = weigh_outcomes(context)
     status = apply_outcomes(worst(claim.result.status for claim in claims), outcomes)
 
+    # 5. If the question names the subject's source, a build must show that.
+    doubt = why_not_built_from(context)
+    if doubt is not None:
+        status = worst((status, Status.SUCCESS_UNVERIFIED))
+
     return Verdict(
         status=status,
         integrity=Integrity(True, []),
@@ -66,6 +74,8 @@ def judge(
         question=question,
         gate=plan.gate,
         time=at,
+        notes=[] if doubt is None else [doubt],
+        rules=rules.version,
     )
 
 
@@ -116,7 +126,10 @@ def _judge_answer(context: JudgingContext, template: Claim, rule_checker: RuleCh
 def _unplaced_refutations(context: JudgingContext, claims: list[JudgedClaim]) -> list[Finding]:
     """Returns the refutations that bear on no judged claim, in log order. They decide nothing, and stay on show."""
     placed_ids = {finding.id for claim in claims for finding in claim.result.evidence}
-    subjects = [*context.question.roots, *(subject for claim in claims for subject in claim.subjects)]
+    subjects = [
+        *context.question.roots,
+        *(subject for claim in claims for subject in (*claim.subjects, *claim.earlier_sources)),
+    ]
     by_position: dict[int, Finding] = {}
     for ref in dict.fromkeys(subject.ref for subject in subjects):
         for item in context.index.items(None, ref):

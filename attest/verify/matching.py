@@ -5,25 +5,13 @@ from msgspec import Struct
 from attest.model.collectors import parameters as methods
 from attest.model.contract.cel import ConditionError, holds, variables_of
 from attest.model.contract.types import Requirement
-from attest.model.results.verdict import Finding
 from attest.model.statements.predicates import CaptureMethod, Evidence
 from attest.model.statements.subject import Subject
 from attest.verify.admission import AdmissionChecks
 from attest.verify.context import JudgingContext
 from attest.verify.entry_index import Binding, EvidenceItem, Exclusion
-from attest.verify.findings import make_finding
-from attest.verify.refutations import is_refutation, refuting_binding, weigh_refutation
-
-
-class WeighedItem(Struct, frozen=True):
-    """An item with what one requirement made of it."""
-
-    item: EvidenceItem
-    finding: Finding
-    # True if a binding holds it against the claim. No retry answers that.
-    refuted_by_binding: bool = False
-    # For support, the principal that it counts for towards a threshold.
-    counts_for: str | None = None
+from attest.verify.findings import WeighedItem, make_finding
+from attest.verify.refutations import is_refutation, weigh_refutation
 
 
 class _UnmetCondition(Struct, frozen=True):
@@ -40,15 +28,15 @@ class RequirementMatcher:
         self._context = context
         self._requirement = requirement
         self._subject = subject
+        self._placeholders = requirement.collect.scope_keys if requirement.collect else []
         self._checks = AdmissionChecks(context, requirement, subject)
 
     def weigh(self, item: EvidenceItem) -> WeighedItem | None:
         """Returns how an item counts, or None if it has nothing to do with this requirement."""
         evidence = item.evidence
         collector = self._requirement.collect
-        actual = evidence.provenance.capture_method
         wanted = self._collector_spellings(evidence)
-        is_same_attempt = any(methods.same_attempt(actual, method) for method in wanted)
+        is_same_attempt = self._is_same_attempt(evidence.provenance.capture_method, wanted)
         is_collector_attempt = is_same_attempt and item.is_about_subject
 
         # A requirement weighs what names its claim, and every attempt of its own collector.
@@ -60,7 +48,11 @@ class RequirementMatcher:
             fits = is_same_attempt if collector else self._has_type(evidence)
             return self._as_refutation(item, is_collector_attempt) if fits else None
 
-        return self._weigh_good_news(item, wanted, is_collector_attempt)
+        weighed = self._weigh_good_news(item, wanted, is_collector_attempt)
+        # Another build from the same tree made another product, so its facts say nothing against this one.
+        if item.is_about_source and weighed is not None and not weighed.may_answer:
+            return None
+        return weighed
 
     def _weigh_good_news(
         self, item: EvidenceItem, wanted: list[CaptureMethod], is_collector_attempt: bool
@@ -69,19 +61,30 @@ class RequirementMatcher:
         collector = self._requirement.collect
         is_same_method = any(methods.same_method(evidence.provenance.capture_method, method) for method in wanted)
 
+        # A read-back with another harmless setting saw the same thing. A command with other reports may not have.
+        saw_the_same = is_same_method or (is_collector_attempt and not item.is_command)
+
         # 2. It must have the right type. The contract may give its collector's evidence a name of its own.
-        is_named_by_contract = is_same_method and collector is not None and collector.stands_for(self._requirement.type)
+        is_named_by_contract = saw_the_same and collector is not None and collector.stands_for(self._requirement.type)
         if not (self._has_type(evidence) or is_named_by_contract):
             return None
 
         # 3. Facts that do not meet `schema` and `expect` make it a refutation.
-        if is_same_method or collector is None:
-            unmet = self._unmet_condition(evidence)
-            if unmet is not None:
-                return self._as_refutation(item, is_collector_attempt, why=unmet.why, error=unmet.is_error)
+        is_what_was_asked = is_same_method or collector is None
+        unmet = self._unmet_condition(evidence) if is_what_was_asked or saw_the_same else None
+        # Another setting may have left out a fact that the condition reads, which is no fault of the subject's.
+        if unmet is not None and (is_what_was_asked or not unmet.is_error):
+            return self._as_refutation(item, is_collector_attempt, why=unmet.why, error=unmet.is_error)
 
         # 4. If it names the claim, it is support.
         return self._as_support(item) if item.names_claim else None
+
+    def _is_same_attempt(self, actual: CaptureMethod, wanted: list[CaptureMethod]) -> bool:
+        if not wanted:
+            return False
+        same_probe = self._context.rules.same_probe
+        actual_key = methods.attempt_key(actual, same_probe=same_probe)
+        return any(actual_key == methods.attempt_key(method, same_probe=same_probe) for method in wanted)
 
     def _has_type(self, evidence: Evidence) -> bool:
         return self._requirement.type in (evidence.type, *evidence.provides)
@@ -91,12 +94,10 @@ class RequirementMatcher:
 
         Without the second, leaving out a `--scope` would hide bad news.
         """
-        spellings = []
-        if self._checks.wanted_method is not None:
-            spellings.append(self._checks.wanted_method)
+        as_asked = self._checks.wanted_method(evidence)
+        spellings = [] if as_asked is None else [as_asked]
         collector = self._requirement.collect
-        placeholders = collector.scope_keys if collector else []
-        if collector and placeholders and all(key in evidence.scope for key in placeholders):
+        if collector and self._placeholders and all(key in evidence.scope for key in self._placeholders):
             spellings.append(collector.filled(evidence.scope).captured())
         return spellings
 
@@ -110,7 +111,7 @@ class RequirementMatcher:
         from attest.model.contract.facts_schema import violation
 
         try:
-            why = violation(schema, evidence.facts)
+            why = violation(schema, evidence.facts, stable=self._context.rules.stable_conditions)
         except ConditionError as problem:
             return _UnmetCondition(f"the schema cannot be evaluated: {problem}", is_error=True)
         return None if why is None else _UnmetCondition(why)
@@ -120,7 +121,8 @@ class RequirementMatcher:
         if expect is None:
             return None
         try:
-            is_met = holds(expect, variables_of(evidence.facts, evidence.scope, evidence.source, self._subject))
+            variables = variables_of(evidence.facts, evidence.scope, evidence.source, self._subject)
+            is_met = holds(expect, variables, stable=self._context.rules.stable_conditions)
         except ConditionError as problem:
             return _UnmetCondition(f"`{expect}` cannot be evaluated: {problem}", is_error=True)
         return None if is_met else _UnmetCondition(f"`{expect}` is false")
@@ -129,10 +131,15 @@ class RequirementMatcher:
         self, item: EvidenceItem, is_collector_attempt: bool, *, why: str | None = None, error: bool = False
     ) -> WeighedItem:
         settings = self._requirement.settings
-        finding = weigh_refutation(
-            self._context, item, settings, is_collector_attempt=is_collector_attempt, why=why, error=error
+        return weigh_refutation(
+            self._context,
+            item,
+            self._subject,
+            settings,
+            is_collector_attempt=is_collector_attempt,
+            why=why,
+            error=error,
         )
-        return WeighedItem(item, finding, refuted_by_binding=refuting_binding(self._context, item) is not None)
 
     def _as_support(self, item: EvidenceItem) -> WeighedItem:
         """Admits an item by any one route to the claim: listing it (None), or a supporting binding."""
@@ -149,7 +156,15 @@ class RequirementMatcher:
         # Whoever approved one claim has not approved another that someone else ties the approval to.
         principal = index.signer(route.entry) if route and item.evidence.claims else index.author(item)
         finding = make_finding(self._context, item, "supports", exclusion, via=route)
-        return WeighedItem(item, finding, counts_for=principal.name if principal else None)
+        is_admitted = exclusion is None
+        may_answer = is_admitted or self._checks.may_answer(item, route)
+        return WeighedItem(
+            item,
+            finding,
+            counts_for=principal.name if principal else None,
+            may_answer=may_answer,
+            is_in_asked_scope=is_admitted or (may_answer and self._checks.why_not_in_scope(item) is None),
+        )
 
     def _best_route(self, item: EvidenceItem, routes: list[Binding | None]) -> tuple[Binding | None, Exclusion | None]:
         """Returns the first route that passes every check, or else the first route and why it fails."""

@@ -1,14 +1,15 @@
 """The recipient's verdict: an intact receipt, judged again under their own trust and for their own question."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 
 from msgspec import Struct, structs
 
 from attest.model.contract.load import load_contract
 from attest.model.contract.types import Contract
 from attest.model.results.verdict import Integrity, Issued, Later, LogPosition, Verdict
-from attest.model.statements.predicates import Seal
+from attest.model.statements.predicates import Seal, SealV2
 from attest.model.statements.question import COMMIT_KEY, Question
 from attest.model.statements.subject import Subject, short_ref
 from attest.model.summary import summarise
@@ -17,7 +18,8 @@ from attest.model.trust.types import Trust
 from attest.model.vocabulary import Status, worst
 from attest.verify.integrity import VerifiedEntry
 from attest.verify.judge import judge
-from attest.verify.receipt import OpenedReceipt, check_rules
+from attest.verify.receipt import OpenedReceipt
+from attest.verify.versions import CORRECTIONS, NEWEST_RULES, Rules, rules_of_version
 
 
 class RecipientOptions(Struct, frozen=True, kw_only=True):
@@ -32,6 +34,10 @@ class RecipientOptions(Struct, frozen=True, kw_only=True):
     max_age: timedelta | None = None
     # The subject's digests under other algorithms, if the recipient has the file.
     digests: dict[str, str] = {}
+    # The tree that the subject must have been built from.
+    built_from: Subject | None = None
+    # The oldest version of the rules under which the sender may have sealed.
+    min_rules: int = 1
 
 
 class CurrentClosure(Struct, frozen=True):
@@ -53,7 +59,7 @@ def judge_receipt(
     """Returns the recipient's verdict. With `current`, what was logged after the seal may lower it."""
     seal = receipt.seal
     decision = receipt.decision
-    check_rules(decision)
+    senders_rules = rules_of_version(decision.rules)
 
     # 1. The question is the recipient's own, wherever they state a part of it.
     if isinstance(options.contract, Contract):
@@ -62,15 +68,24 @@ def judge_receipt(
         contract = load_contract(receipt.contract, "the receipt's contract")
     question = _recipients_question(options, contract, decision.question)
 
-    # 2. The verdict is computed again, at the seal's time, if the receipt can answer that question at all.
+    # 2. The verdict is computed again, at the seal's time, if the receipt can answer that question at all. It is
+    # computed under the newest rules, so that a sender cannot choose the faults of older ones.
     why_unanswerable = _why_unanswerable(options, question, seal)
     if why_unanswerable:
         verdict = _unanswered(question, seal)
     else:
-        verdict = _judge_with_later_news(receipt, trust, question, contract, current)
+        judge_sealed = partial(_judge_sealed, receipt, trust, question, contract)
+        verdict = _with_changed_rules_named(judge_sealed, senders_rules)
+        verdict = _with_later_news(verdict, seal, trust, question, contract, current)
 
     # 3. An old seal, or a question that was left to the sender, cannot pass.
-    doubts = [*why_unanswerable, *_left_to_sender(options), *_too_old(receipt, trust, options.max_age, now)]
+    doubts = [
+        *why_unanswerable,
+        *_other_runs_left_out(seal, question),
+        *_left_to_sender(options),
+        *_too_old(receipt, trust, options.max_age, now),
+        *_rules_too_old(receipt, options.min_rules),
+    ]
     if current is not None and current.size is None:
         doubts.append("that copy of the log is older than the receipt, so it cannot say what came later")
     status = worst((verdict.status, Status.SUCCESS_UNVERIFIED)) if doubts else verdict.status
@@ -110,6 +125,8 @@ def _recipients_question(options: RecipientOptions, contract: Contract, senders:
         binding=binding,
         commit_tree=senders.commit_tree if COMMIT_KEY in binding else None,
         digests=senders.digests if options.subject is None else options.digests,
+        project=contract.project or senders.project,
+        built_from=options.built_from.ref if options.built_from else None,
     )
 
 
@@ -133,15 +150,40 @@ def _unanswered(question: Question, seal: Seal) -> Verdict:
     )
 
 
-def _judge_with_later_news(
-    receipt: OpenedReceipt, trust: Trust, question: Question, contract: Contract, current: CurrentClosure | None
+def _judge_sealed(
+    receipt: OpenedReceipt, trust: Trust, question: Question, contract: Contract, rules: Rules
 ) -> Verdict:
-    """Judges the sealed entries, and then the current ones. Those can only lower it: it is the receipt's verdict."""
     seal = receipt.seal
-    sealed_at = LogPosition(seal.origin, seal.index)
-    as_sealed = judge(
-        question, contract, receipt.entries, trust, at=seal.time, log=sealed_at, originals=receipt.originals
+    position = LogPosition(seal.origin, seal.index)
+    return judge(
+        question, contract, receipt.entries, trust, at=seal.time, log=position, originals=receipt.originals, rules=rules
     )
+
+
+def _with_changed_rules_named(judge_under: Callable[[Rules], Verdict], senders_rules: Rules) -> Verdict:
+    """Returns the verdict under the newest rules. If the sender's would give another status, a note says why."""
+    verdict = judge_under(NEWEST_RULES)
+    if senders_rules == NEWEST_RULES:
+        return verdict
+    old_status = judge_under(senders_rules).status
+    if old_status is verdict.status:
+        return verdict
+    causes = [name for name in CORRECTIONS if judge_under(NEWEST_RULES.without(name)).status is not verdict.status]
+    if not causes:
+        # Several corrections would each have changed it alone.
+        causes = [name for name in CORRECTIONS if judge_under(senders_rules.including(name)).status is not old_status]
+    names = ", ".join(name.replace("_", "-") for name in causes)
+    note = (
+        f"it is {old_status} under version {senders_rules.version} of the rules, which the sender used;"
+        f" version {NEWEST_RULES.version} changes that by the rule {names}"
+    )
+    return structs.replace(verdict, notes=[*verdict.notes, note])
+
+
+def _with_later_news(
+    as_sealed: Verdict, seal: Seal, trust: Trust, question: Question, contract: Contract, current: CurrentClosure | None
+) -> Verdict:
+    """Judges the current entries too. They can only lower the result, since it is still the receipt's verdict."""
     if current is None or not current.size or not _logged_after(seal, current):
         return as_sealed
     copied_at = LogPosition(seal.origin, current.size)
@@ -151,7 +193,7 @@ def _judge_with_later_news(
     if worst((as_sealed.status, as_known_now.status)) is as_sealed.status:
         return as_sealed
     note = f"it was {as_sealed.status} when it was sealed; more has been logged since"
-    return structs.replace(as_known_now, notes=[note])
+    return structs.replace(as_known_now, notes=[*as_known_now.notes, note])
 
 
 def _logged_after(seal: Seal, current: CurrentClosure) -> list[VerifiedEntry]:
@@ -162,6 +204,22 @@ def _summaries_of_later(seal: Seal, current: CurrentClosure | None) -> list[Late
     if current is None or not current.size:
         return None
     return [Later(entry.id, summarise(entry.predicate, entry.subjects[0])) for entry in _logged_after(seal, current)]
+
+
+def _other_runs_left_out(seal: Seal, question: Question) -> list[str]:
+    """Other runs' failures are out of scope only for someone who asks about the seal's run."""
+    if not isinstance(seal, SealV2) or not seal.omits_other_runs:
+        return []
+    if question.run is not None and question.run.ref == seal.run:
+        return []
+    return ["the receipt leaves out what other runs logged: ask about its run with --run, or for a receipt of them all"]
+
+
+def _rules_too_old(receipt: OpenedReceipt, min_rules: int) -> list[str]:
+    version = min(receipt.seal.type_version, receipt.decision.rules)
+    if version >= min_rules:
+        return []
+    return [f"the receipt was made under version {version} of the rules, and you ask for {min_rules} or later"]
 
 
 def _left_to_sender(options: RecipientOptions) -> list[str]:
@@ -202,6 +260,11 @@ def _not_checked(
     else:
         limits = [f"anything logged after the seal of {format_instant(receipt.seal.time)}"]
     limits.append("attempts that were never logged, or went to another log")
+    if not isinstance(receipt.seal, SealV2):
+        limits.append(
+            "commands that died unlogged, platforms, projects and edits during a run, which a sender under version 1"
+            " of the rules does not record: --min-rules 2 refuses such a receipt"
+        )
     limits.append("that the operator sealed honestly, which an audit of the log shows")
     if not trust.quorum:
         limits.append("that others see the same log: your trust file asks for no witness")

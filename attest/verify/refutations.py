@@ -1,14 +1,15 @@
-"""Does this bad news count? Yes, unless an admin cleared it or it is about another scope.
+"""Does this bad news count? Yes, unless an admin cleared it, or it is about another scope or project.
 
 Its signer, strength and age are never consulted, and no withdrawal lifts it.
 """
 
 from attest.model.contract.types import EvidenceSettings
-from attest.model.results.verdict import Finding
+from attest.model.statements.subject import Subject
 from attest.verify import scope
+from attest.verify.attempts import why_no_answer
 from attest.verify.context import JudgingContext
 from attest.verify.entry_index import Binding, EvidenceItem, Exclusion
-from attest.verify.findings import make_finding
+from attest.verify.findings import WeighedItem, make_finding
 
 
 def is_refutation(context: JudgingContext, item: EvidenceItem) -> bool:
@@ -30,13 +31,14 @@ def refuting_binding(context: JudgingContext, item: EvidenceItem) -> Binding | N
 def weigh_refutation(
     context: JudgingContext,
     item: EvidenceItem,
+    subject: Subject,
     settings: EvidenceSettings,
     *,
     is_collector_attempt: bool = False,
     why: str | None = None,
     error: bool = False,
-) -> Finding:
-    """Returns the finding for an item that tells against a claim.
+) -> WeighedItem:
+    """Weighs an item that tells against a claim.
 
     `is_collector_attempt` says that it came from the requirement's own collector, and so needs no binding to reach
     the claim. `why` and `error` are as in `make_finding`.
@@ -47,11 +49,15 @@ def weigh_refutation(
     else:
         exclusion = None
         why = f"bound as a refutation by {context.index.signer_name(binding.entry) or 'an unknown key'}"
-    if exclusion is None:
-        explicit = scope.explicit_scope(context.question, settings)
-        exclusion = scope.why_out_of_scope(scope.stated_scope(item.evidence, explicit), explicit)
+    exclusion = (
+        exclusion
+        or scope.why_other_project(context, item, subject, is_bad_news=True)
+        or scope.why_about_another_scope(context, item, settings, names_claim=item.names_claim)
+        or why_no_answer(item)
+    )
     binding_id = binding.entry.id if binding else None
-    return make_finding(context, item, "refutes", exclusion, why=why, error=error, by=binding_id)
+    finding = make_finding(context, item, "refutes", exclusion, why=why, error=error, by=binding_id)
+    return WeighedItem(item, finding, refuted_by_binding=binding is not None)
 
 
 def _why_lifted(context: JudgingContext, item: EvidenceItem, is_collector_attempt: bool) -> Exclusion | None:

@@ -5,17 +5,19 @@ from typing import Any
 from msgspec import structs
 
 from attest.model.contract.types import Claim, OnConflict, Requirement
-from attest.model.results.verdict import Finding, RequirementResult
-from attest.model.statements.question import Question
+from attest.model.results.verdict import Finding, MatrixCell, RequirementResult
+from attest.model.statements.question import PLATFORM_KEY, Question, platform_matches
 from attest.model.statements.subject import Subject
 from attest.model.times import format_duration
 from attest.model.vocabulary import Status, worst
 from attest.verify import scope
 from attest.verify.context import JudgingContext
 from attest.verify.entry_index import EvidenceItem
-from attest.verify.matching import RequirementMatcher, WeighedItem
-from attest.verify.retries import cancelled_by_retry
+from attest.verify.findings import WeighedItem
+from attest.verify.matching import RequirementMatcher
+from attest.verify.retries import RequirementRetries, as_answered
 from attest.verify.scores import apply_scores
+from attest.verify.versions import Rules
 from attest.wording import some_of
 
 
@@ -27,26 +29,31 @@ def judge_requirement(
     With no subject, because there is no build or no run, nothing can be about it and the requirement is missing.
     """
     requirement = claim.requirements[position]
+    context = _without_matrix_keys(context, requirement)
 
     # 1. Sort the items into support and refutations.
     weighed_items = _weigh_items(context, requirement, subject, items)
     if requirement.numbers_match:
-        weighed_items = _require_numbers(claim.says or "", weighed_items)
-    support = [weighed for weighed in weighed_items if weighed.finding.supports]
+        weighed_items = _require_numbers(claim.says or "", weighed_items, context.rules)
 
-    # 2. Let retries cancel failures, if the contract allows that.
+    # 2. Let later passes answer failures and end attempts, as far as the contract allows.
+    retries = RequirementRetries(context.rules, requirement, weighed_items)
     findings = []
-    cancelled_count = 0
+    answered_failures = 0
+    support = []
     for weighed in weighed_items:
-        cancelled = None
-        if requirement.settings.on_conflict == "latest":
-            cancelled = cancelled_by_retry(weighed, support, requirement)
-        if cancelled is not None:
-            cancelled_count += 1
-        findings.append(cancelled or weighed.finding)
+        if weighed.item.is_about_source and weighed.finding.polarity == "supports":
+            continue  # It can answer a failed build, but it supports another product.
+        retry = retries.answer_to(weighed)
+        findings.append(weighed.finding if retry is None else as_answered(weighed, retry))
+        if retry is not None and weighed.finding.refutes:
+            answered_failures += 1
+        if weighed.finding.supports:
+            support.append(weighed)
 
-    # 3. Count the principals who support it. One who signs twice counts once.
-    supporters = len({weighed.counts_for for weighed in support})
+    # 3. Count the principals who support it, in every cell of its matrix.
+    cells = [_weigh_cell(context.rules, requirement, values, support) for values in requirement.cells]
+    supporters = min(cell.supporters for cell in cells)
     result = RequirementResult(
         type=requirement.type,
         position=position,
@@ -56,8 +63,9 @@ def judge_requirement(
         expected=describe_requirement(requirement, context.question),
         supporters=supporters,
         threshold=requirement.threshold,
-        attempt=cancelled_count + 1,
+        attempt=answered_failures + 1,
         evidence=findings,
+        cells=cells if requirement.matrix else [],
     )
 
     # 4. A judge's scores may lower the status.
@@ -76,6 +84,39 @@ def describe_requirement(requirement: Requirement, question: Question) -> str:
     return ", ".join([*_describe_content(requirement), *_describe_origin(requirement, question)])
 
 
+def _without_matrix_keys(context: JudgingContext, requirement: Requirement) -> JudgingContext:
+    """A matrix asks for every cell, so asking in the scope of one must not hide the others."""
+    if not requirement.matrix:
+        return context
+    asked = {key: value for key, value in context.question.scope.items() if key not in requirement.matrix}
+    return structs.replace(context, question=structs.replace(context.question, scope=asked))
+
+
+def _weigh_cell(
+    rules: Rules, requirement: Requirement, values: dict[str, str], support: list[WeighedItem]
+) -> MatrixCell:
+    in_cell = [weighed for weighed in support if _is_in_cell(weighed.item, values)]
+    # One who signs twice counts once.
+    supporters = len({weighed.counts_for for weighed in in_cell})
+    newest_by_author = {weighed.finding.signer: weighed.finding.id for weighed in in_cell}
+    if rules.distinct_authors:
+        # Nor does one approval count again for whoever binds it.
+        supporters = min(supporters, len(newest_by_author))
+    return MatrixCell(values, supporters, supporters >= requirement.threshold, list(newest_by_author.values()))
+
+
+def _is_in_cell(item: EvidenceItem, values: dict[str, str]) -> bool:
+    for key, wanted in values.items():
+        if key == PLATFORM_KEY:
+            # A report that was already on disk may have come from anywhere.
+            fits = item.evidence.provenance.observed and platform_matches(wanted, item.platform)
+        else:
+            fits = item.evidence.scope.get(key) == wanted
+        if not fits:
+            return False
+    return True
+
+
 def _weigh_items(
     context: JudgingContext, requirement: Requirement, subject: Subject | None, items: list[EvidenceItem]
 ) -> list[WeighedItem]:
@@ -89,19 +130,21 @@ def _status(requirement: Requirement, findings: list[Finding], *, has_enough: bo
     settings = requirement.settings
     statuses = [Status.SUCCESS_VERIFIED if has_enough or requirement.optional else settings.on_missing]
     for finding in findings:
-        if finding.refutes and finding.error:
+        if finding.is_open_attempt:
+            statuses.append(Status.SUCCESS_UNVERIFIED)
+        elif finding.refutes and finding.error:
             statuses.append(Status.INCONCLUSIVE)
         elif finding.refutes:
             statuses.append(status_when_refuted(supported=has_enough, on_conflict=settings.on_conflict))
     return worst(statuses)
 
 
-def _require_numbers(says: str, weighed_items: list[WeighedItem]) -> list[WeighedItem]:
+def _require_numbers(says: str, weighed_items: list[WeighedItem], rules: Rules) -> list[WeighedItem]:
     """Rejects all the admitted spans, unless between them they give every number that the claim says."""
     from attest.model.language.quantities import unsupported
 
     texts = [_span_text(weighed.item.evidence.facts) for weighed in weighed_items if weighed.finding.supports]
-    lacking = unsupported(says, texts)
+    lacking = unsupported(says, texts, exact_units=rules.exact_units)
     if not lacking:
         return weighed_items
     detail = f"no span has {some_of(lacking)}"
@@ -109,9 +152,9 @@ def _require_numbers(says: str, weighed_items: list[WeighedItem]) -> list[Weighe
     for weighed in weighed_items:
         if weighed.finding.supports:
             rejected = structs.replace(weighed.finding, state="rejected", reason="numbers-differ", detail=detail)
-            checked.append(structs.replace(weighed, finding=rejected))
+            checked.append(structs.replace(weighed, finding=rejected, may_answer=False))
         else:
-            checked.append(weighed)
+            checked.append(structs.replace(weighed, may_answer=False))
     return checked
 
 
@@ -153,6 +196,7 @@ def _describe_origin(requirement: Requirement, question: Question) -> list[str]:
     binding_keys = [key for key in settings.binding if key not in explicit]
     if binding_keys:
         parts.append(f"for the present {' and '.join(binding_keys)}")
+    parts += [f"for each {key} of {', '.join(values)}" for key, values in requirement.matrix.items()]
     if settings.max_age is not None:
         parts.append(f"at most {format_duration(settings.max_age)} old")
     return parts

@@ -4,9 +4,17 @@ from collections.abc import Mapping
 
 from attest.model.contract.types import EvidenceSettings
 from attest.model.statements.predicates import Evidence
-from attest.model.statements.question import COMMIT_KEY, ENVIRONMENT_KEY, RUN_KEY, TOOL_VERSION_KEY, Question
-from attest.model.statements.subject import Subject
-from attest.verify.entry_index import SPAN_TYPE, Exclusion
+from attest.model.statements.question import (
+    COMMIT_KEY,
+    ENVIRONMENT_KEY,
+    RUN_KEY,
+    TOOL_VERSION_KEY,
+    Question,
+    is_ambient,
+)
+from attest.model.statements.subject import RUN, SHA256, Subject
+from attest.verify.context import JudgingContext
+from attest.verify.entry_index import SPAN_TYPE, EvidenceItem, Exclusion
 
 # A span's scope is a permission: each value lists who may use it, or is this.
 ANYONE = "*"
@@ -44,12 +52,66 @@ def permits(permission: Mapping[str, str], askers_scope: Mapping[str, str]) -> b
     return _forbidding_key(permission, askers_scope) is None
 
 
-def why_out_of_scope(stated: Mapping[str, str], explicit: ExplicitScope) -> Exclusion | None:
-    """Says why bad news is beside the point, which it is only if it states another value than one that is asked."""
+def why_out_of_scope(
+    stated: Mapping[str, str], explicit: ExplicitScope, *, ignore_ambient: bool = False
+) -> Exclusion | None:
+    """Says why bad news is beside the point, which it is only if it states another value than one that is asked.
+
+    With `ignore_ambient`, an `environment` that attest filled in does not contradict one that someone stated. A smoke
+    test that fails on a laptop is still about production.
+    """
     for key, wanted in explicit.items():
-        if key in stated and stated[key] not in wanted:
-            return _mismatch(key, stated[key], wanted[0])
+        if key not in stated or stated[key] in wanted:
+            continue
+        is_ambient_environment = key == ENVIRONMENT_KEY and is_ambient(key, stated[key])
+        if ignore_ambient and is_ambient_environment and not all(is_ambient(key, value) for value in wanted):
+            continue
+        return _mismatch(key, stated[key], wanted[0])
     return None
+
+
+def why_about_another_scope(
+    context: JudgingContext, item: EvidenceItem, settings: EvidenceSettings, *, names_claim: bool
+) -> Exclusion | None:
+    """Applies `why_out_of_scope` to an item. Only one that names the claim is taken to be about its environment."""
+    explicit = explicit_scope(context.question, settings)
+    stated = stated_scope(item.evidence, explicit)
+    if item.is_attempt:
+        # An attempt does not record attest's version, and so cannot contradict one.
+        del stated[TOOL_VERSION_KEY]
+    return why_out_of_scope(stated, explicit, ignore_ambient=names_claim and context.rules.ambient_environment)
+
+
+def why_other_project(
+    context: JudgingContext, item: EvidenceItem, subject: Subject, *, is_bad_news: bool
+) -> Exclusion | None:
+    """Says that an item belongs to another project of the repository, whose tree and commands may be the same.
+
+    A file's digest or a run says by itself what is meant. So bad news about one counts wherever it was logged, and so
+    does good news that did not come from running a project's command.
+    """
+    own = item.evidence.provenance.project
+    asked = context.question.project
+    if not context.rules.projects or own is None or asked is None or own == asked:
+        return None
+    speaks_for_itself = subject.algorithm in (SHA256, RUN) and not item.is_about_source
+    if speaks_for_itself and (is_bad_news or not item.is_command):
+        return None
+    return Exclusion("wrong-project", f"it is from the project in '{own}', and the one in '{asked}' is asked")
+
+
+def why_not_of_the_commit(context: JudgingContext, evidence: Evidence, subject: Subject) -> Exclusion | None:
+    """Says that a build states the commit that is asked, but was built from other files than that commit's."""
+    built_from = evidence.provenance.built_from
+    commit_tree = context.question.commit_tree
+    if not context.rules.commit_of_build or subject.is_tree or built_from is None or commit_tree is None:
+        return None
+    if evidence.scope.get(COMMIT_KEY) != context.question.binding.get(COMMIT_KEY) or built_from == commit_tree:
+        return None
+    # `commit_tree` is HEAD's, which need not be the commit that the asker states.
+    if COMMIT_KEY in context.question.scope:
+        return None
+    return Exclusion("wrong-scope", "it was built from a tree with uncommitted changes")
 
 
 def why_not_in_scope(
@@ -91,8 +153,8 @@ def _holds_for_any_commit(evidence: Evidence, subject: Subject, question: Questi
 def _forbidding_key(permission: Mapping[str, str], askers_scope: Mapping[str, str]) -> str | None:
     """Returns a key of a span's scope that the asker does not satisfy. It binds an asker who states nothing too."""
     for key, allowed in permission.items():
-        is_ambient = key in (COMMIT_KEY, ENVIRONMENT_KEY, RUN_KEY)
-        if not is_ambient and not _allows(allowed, askers_scope.get(key)):
+        is_permission = key not in (COMMIT_KEY, ENVIRONMENT_KEY, RUN_KEY)
+        if is_permission and not _allows(allowed, askers_scope.get(key)):
             return key
     return None
 

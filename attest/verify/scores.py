@@ -52,14 +52,17 @@ def apply_scores(
     judge = requirement.judge
     subject = result.subject
     support = _admitted_entries(context, result)
-    if judge is None or subject is None or not support:
+    if judge is None or subject is None:
+        return result
+    lasting_ids = _lasting_failures(context, claim, judge, subject, support)
+    if not support and not lasting_ids:
         return result
 
-    basis = basis_of(claim, [entry.predicate for entry in support if isinstance(entry.predicate, Evidence)])
+    basis = _basis_of_entries(claim, support)
     why_biased = _why_biased(context, judge, claim, subject, support)
     scores = []
     for entry, evaluation in context.index.about(subject.ref, Evaluation):
-        if evaluation.basis == basis:
+        if evaluation.basis == basis or entry.id in lasting_ids:
             why_ignored = _why_ignored(context, judge, entry, evaluation, why_biased)
             scores.append(_score(context, entry, evaluation, why_ignored))
         elif evaluation.claim == claim.id:
@@ -72,8 +75,30 @@ def apply_scores(
         status=worst((result.status, _status_by_scores(counted, judge, requirement.settings))),
         scores=scores,
         unscored=None if counted else why_unscored,
-        basis=None if why_biased else basis,
+        basis=None if why_biased or not support else basis,
     )
+
+
+def _lasting_failures(
+    context: JudgingContext, claim: Claim, judge: Judge, subject: Subject, support: list[VerifiedEntry]
+) -> set[str]:
+    """Returns the ids of the failing scores of which the support has since lost a part, and gained nothing.
+
+    Otherwise one could withdraw evidence until the judge has no objection left, or is asked again.
+    """
+    if not context.rules.lasting_scores:
+        return set()
+    lasting = set()
+    for entry, evaluation in context.index.about(subject.ref, Evaluation):
+        if evaluation.score < judge.min:
+            scored = context.index.entries_among(evaluation.evidence)
+            if _basis_of_entries(claim, [*support, *scored]) == evaluation.basis:
+                lasting.add(entry.id)
+    return lasting
+
+
+def _basis_of_entries(claim: Claim, entries: list[VerifiedEntry]) -> str:
+    return basis_of(claim, [entry.predicate for entry in entries if isinstance(entry.predicate, Evidence)])
 
 
 def _admitted_entries(context: JudgingContext, result: RequirementResult) -> list[VerifiedEntry]:

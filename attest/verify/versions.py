@@ -53,6 +53,10 @@ class Rules(Struct, frozen=True, kw_only=True):
         """Returns these rules with one correction turned off, to find out whether it changed a result."""
         return structs.replace(self, **{correction: False})
 
+    def including(self, correction: str) -> "Rules":
+        """Returns these rules with one correction turned on, for the same purpose."""
+        return structs.replace(self, **{correction: True})
+
 
 CORRECTIONS = tuple(name for name in Rules.__struct_fields__ if name != "version")
 

@@ -10,8 +10,9 @@ from attest.keys.private import LogKeys, SigningKey
 from attest.model.collectors.command import RunMethod
 from attest.model.contract.load import load_contract
 from attest.model.results.receipt import MEDIA_TYPE, LoggedEntry, Receipt
-from attest.model.results.verdict import RULES_VERSION, LogPosition
+from attest.model.results.verdict import LogPosition
 from attest.model.statements.predicates import (
+    Attempt,
     CaptureMethod,
     Decision,
     Evidence,
@@ -26,8 +27,10 @@ from attest.model.statements.statement import PAYLOAD_TYPE
 from attest.model.statements.subject import SOURCE, Subject, content_ref, entry_ref, key_ref
 from attest.model.trust.types import Principal, Trust
 from attest.verify.closure import can_be_sealed, closure, closure_hash
+from attest.verify.decision import decided_claims
 from attest.verify.integrity import open_entry
 from attest.verify.judge import judge
+from attest.verify.versions import FIRST_RULES, NEWEST_RULES
 from attest.wire import b64, dsse, merkle
 from attest.wire.checkpoint import Checkpoint
 
@@ -44,6 +47,7 @@ PEOPLE = {
     "security": ("independent", ()),
     "sre": ("independent", ()),
 }
+PROVENANCE_FIELDS = ("platform", "project", "attempt", "tree_changed", "cut_down")
 SIMPLE = """
 claims:
   c:
@@ -113,9 +117,12 @@ class Sim:
         return LoggedEntry(index, envelope, b64.encode(signed.spki), [b64.encode(digest) for digest in proof])
 
     def evidence(self, by="harness", *, about=(TREE,), method=None, built_from=None, issuer=None, **fields):
-        """Logs evidence. By default, pytest passed on TREE for the claim `c`."""
+        """Logs evidence. By default, pytest passed on TREE for the claim `c`. `fields` may be its provenance's too."""
+        recorded = {name: fields.pop(name) for name in PROVENANCE_FIELDS if name in fields}
         method = method or command("pytest")
-        provenance = Provenance(by, method, method.name != "record", "1.0", built_from and built_from.ref, issuer)
+        provenance = Provenance(
+            by, method, method.name != "record", "1.0", built_from and built_from.ref, issuer, **recorded
+        )
         defaults = {
             "type": "command",
             "provides": ["test_exit_code"],
@@ -130,6 +137,12 @@ class Sim:
         return self.append(
             key(by).sign(list(about), Evidence(**key(by).stamp(), provenance=provenance, **defaults | fields))
         )
+
+    def begins(self, by="harness", *, about=(TREE,), method=None, **fields):
+        """Logs an attempt. By default, pytest is about to run on TREE for the claim `c`."""
+        defaults = {"type": "command", "provides": ["test_exit_code"], "claims": ["c"], "scope": {}}
+        how = {"collected_by": by, "capture_method": method or command("pytest"), "observed_at": self.now}
+        return self.append(key(by).sign(list(about), Attempt(**key(by).stamp(), **how | defaults | fields)))
 
     def passes(self, by="harness", **fields):
         """Logs a command that passed."""
@@ -148,10 +161,13 @@ class Sim:
         fields = {"claims": ["built"], "provides": ["artifact_digest"], "method": command("make"), **fields}
         return self.evidence(by, about=(tree, ARTIFACT), built_from=tree, **fields)
 
-    def outcome(self, state, by="agent", *, about=TREE, scope=None):
+    def outcome(self, state, by="agent", *, about=TREE, scope=None, project=None):
         """Logs what an actor says of its own work."""
         return self.append(
-            key(by).sign([about], Outcome(**key(by).stamp(), state=state, scope=scope or {}, observed_at=self.now))
+            key(by).sign(
+                [about],
+                Outcome(**key(by).stamp(), state=state, scope=scope or {}, observed_at=self.now, project=project),
+            )
         )
 
     def change(self, by, subject, **fields):
@@ -184,7 +200,7 @@ class Sim:
         """Binds an entry to a claim about the subject `to`."""
         return self.change(by, to, action="bind", target=entry_id, claims=(claim,), polarity=polarity)
 
-    def question(self, contract=SIMPLE, *, subject=TREE, gate=None, scope=None, binding=None, commit_tree=None):
+    def question(self, contract=SIMPLE, *, subject=TREE, gate=None, scope=None, binding=None, commit_tree=None, **more):
         """Returns what a verdict is asked. Its keywords are the `terms` of the methods below."""
         digest = contract_of(contract).digest
         return Question(
@@ -194,6 +210,7 @@ class Sim:
             scope=scope or {},
             binding=binding or {},
             commit_tree=commit_tree,
+            **more,
         )
 
     def closure(self, roots):
@@ -206,12 +223,14 @@ class Sim:
         )
         return [self.entries[links.index] for links in members]
 
-    def judge(self, contract=SIMPLE, *, entries=None, **terms):
+    def judge(self, contract=SIMPLE, *, entries=None, rules=NEWEST_RULES, **terms):
         """Returns the verdict on `entries`, or else on the whole log."""
         question = self.question(contract, **terms)
         entries = self.entries if entries is None else entries
         loaded, position = contract_of(contract), LogPosition("log", 0)
-        return judge(question, loaded, entries, self.trust, at=self.now, log=position, originals=self.originals)
+        return judge(
+            question, loaded, entries, self.trust, at=self.now, log=position, originals=self.originals, rules=rules
+        )
 
     def status(self, contract=SIMPLE, **terms):
         """Returns the verdict's status, without the prefix SUCCESS_."""
@@ -222,7 +241,9 @@ class Sim:
         claims = self.judge(contract, **terms).claims
         return next(finding for claim in claims for finding in claim.evidence if finding.id == entry_id)
 
-    def receipt(self, contract=SIMPLE, *, listing=None, seal_key=None, seal=None, decision=None, **terms):
+    def receipt(
+        self, contract=SIMPLE, *, listing=None, seal_key=None, seal=None, decision=None, rules=FIRST_RULES, **terms
+    ):
         """Logs a seal and a verdict, and returns their receipt.
 
         `listing`, `seal_key`, `seal` and `decision` let the operator or the verifier lie.
@@ -241,7 +262,7 @@ class Sim:
             count=len(entries),
             hash=digest,
         )
-        verdict = self.judge(contract, entries=entries, **terms)
+        verdict = self.judge(contract, entries=entries, rules=rules, **terms)
         seal_id = self.append(signer.sign(question.roots, structs.replace(honest, **seal or {})))
         decided = Decision(
             **key("harness").stamp(),
@@ -249,9 +270,9 @@ class Sim:
             time=honest.time,
             question=question,
             trust=content_ref(b""),
-            rules=RULES_VERSION,
+            rules=rules.version,
             status=verdict.status,
-            claims=[claim.decided() for claim in verdict.claims],
+            claims=decided_claims(verdict),
         )
         self.append(key("harness").sign([question.subject], structs.replace(decided, **decision or {})))
         return Receipt(

@@ -27,6 +27,8 @@ def receipt_command() -> None:
 @options.single("--contract", metavar="FILE", help="Your contract, or sha256:HEX to pin the enclosed one.")
 @options.several(options.gate, options.scope, options.single("--run", metavar="ID", help="The run that you ask about."))
 @options.single("--max-age", metavar="DURATION", help="Do not pass a seal that is older, such as 24h.")
+@options.single("--built-from", metavar="TREE", help="The subject must have been built from this, such as git:v1.2.")
+@click.option("--min-rules", metavar="N", type=int, default=1, help="Do not pass a receipt made under older rules.")
 @options.single("--log", metavar="DIR|URL", help="Also ask this copy of the log what came after the seal.")
 @options.single("--tsa-root", metavar="FILE", help="Trust this timestamp authority's root certificate.")
 @options.several(options.identity, options.origin)

@@ -7,7 +7,6 @@ import msgspec
 from msgspec import Struct
 
 from attest.errors import AttestError
-from attest.model.statements.predicates import CitedEvidence, DecidedClaim
 from attest.model.statements.question import Question
 from attest.model.statements.subject import Subject
 from attest.model.vocabulary import ClaimKind, OutcomeState, Polarity, Reason, Source, State, Status
@@ -89,11 +88,15 @@ class Score(Struct, frozen=True):
 
 
 class MatrixCell(Struct, frozen=True):
-    """One combination of a `matrix`'s values, how many principals support it, and whether they are enough."""
+    """One combination of a `matrix`'s values, how many principals support it, and whether they are enough.
+
+    `evidence` has the id of each principal's newest support.
+    """
 
     values: dict[str, str]
     supporters: int
     supported: bool
+    evidence: list[str] = []
 
 
 class RequirementResult(Struct, frozen=True, kw_only=True):
@@ -140,14 +143,6 @@ class ClaimResult(Struct, frozen=True, kw_only=True):
     notes: list[str]
     offsets: tuple[int, int] | None = None
     covers: str | None = None
-
-    def decided(self) -> DecidedClaim:
-        """Returns the part of this result that is signed and logged, and that a replay must reproduce."""
-        cited = [
-            CitedEvidence(finding.id, finding.polarity, finding.source, finding.state, finding.reason)
-            for finding in self.evidence
-        ]
-        return DecidedClaim(self.id, self.status, cited)
 
 
 class OutcomeResult(Struct, frozen=True, kw_only=True):

@@ -12,12 +12,14 @@ from attest.files import display_path, read_file
 from attest.model.contract.types import Contract
 from attest.model.results.receipt import MAX_BYTES, Receipt, load_receipt
 from attest.model.results.verdict import Verdict
+from attest.model.statements.subject import Subject
 from attest.model.times import parse_duration
 from attest.model.trust.file import certificates_in
 from attest.subjects.resolve import PathLike, extra_digests, read_text, resolve_subject
 from attest.verify.judge import foreign_algorithms
 from attest.verify.receipt import open_receipt
 from attest.verify.recipient import RecipientOptions, judge_receipt
+from attest.verify.versions import NEWEST_RULES
 from attest.workspace.context.config_files import read_contract, read_trust
 from attest.workspace.context.scope import explicit_scope
 
@@ -41,6 +43,8 @@ def verify_receipt(
     identity: str | None = None,
     issuer: str | None = None,
     sigstore_root: PathLike | None = None,
+    built_from: PathLike | None = None,
+    min_rules: int = 1,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Verdict:
     """Checks a receipt (a path, or its bytes) under your own trust file, and judges it for your own question.
@@ -57,6 +61,8 @@ def verify_receipt(
         scope=explicit_scope(scope, run),
         as_issued=as_issued,
         max_age=None if max_age is None else parse_duration(max_age),
+        built_from=None if built_from is None else _source_tree(built_from, cwd),
+        min_rules=_checked_version(min_rules),
     )
     trusted = read_trust(trust, cwd)
     if tsa_root is not None:
@@ -91,6 +97,22 @@ def _load(receipt: PathLike | bytes, cwd: Path) -> Receipt:
         return load_receipt(receipt, "the receipt")
     path = cwd / receipt
     return load_receipt(read_file(path, "receipt", MAX_BYTES), display_path(path))
+
+
+def _source_tree(spec: PathLike, cwd: Path) -> Subject:
+    tree = resolve_subject(spec, cwd)
+    if not tree.is_tree:
+        raise AttestError(
+            "bad-usage", f"--built-from names a tree, and {tree} is none", "write git:REV, or a directory"
+        )
+    return tree
+
+
+def _checked_version(version: int) -> int:
+    if version not in range(1, NEWEST_RULES.version + 1):
+        hint = f"give --min-rules a number from 1 to {NEWEST_RULES.version}"
+        raise AttestError("bad-usage", f"there is no version {version} of the rules", hint)
+    return version
 
 
 def _read_authorities(spec: PathLike, cwd: Path) -> list[str]:

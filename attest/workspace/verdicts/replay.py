@@ -13,9 +13,11 @@ from attest.model.statements.subject import Subject, short_id
 from attest.model.trust.types import Trust
 from attest.model.vocabulary import Status
 from attest.subjects.resolve import PathLike
+from attest.verify.decision import decided_claims
 from attest.verify.integrity import VerifiedEntry, check_complete, check_seal
 from attest.verify.judge import judge
-from attest.verify.receipt import check_decision, check_rules
+from attest.verify.receipt import check_decision
+from attest.verify.versions import Rules, rules_of_version
 from attest.workspace.context.config_files import NamedText, parse_contract, parse_trust
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.ledger.listing import decision_of
@@ -116,20 +118,20 @@ class _Replayer:
     def replay(self, reader: LogReader, entry: VerifiedEntry) -> tuple[Verdict, Replay]:
         """Returns the verdict that the entry's own seal gives, and how it compares."""
         decision = decision_of(entry)
-        check_rules(decision)
+        rules = rules_of_version(decision.rules)
         now: Verdict | None = None
         causes: list[Cause] = []
         problems: list[Problem] = []
         try:
             seal = self._checked_seal(reader, entry, decision)
-            sealed_entries = reader.closure(seal.roots, seal.index)
+            sealed_entries = reader.closure_of_seal(seal, seal.index)
             check_complete(seal, [sealed.links for sealed in sealed_entries])
             trust = parse_trust(NamedText(self._stored_text(decision.trust), "the stored trust"))
-            then = self._judge(decision, sealed_entries, trust, LogPosition(seal.origin, seal.index))
+            then = self._judge(decision, sealed_entries, trust, LogPosition(seal.origin, seal.index), rules)
             if self._known_now:
-                all_entries = reader.closure(seal.roots)
+                all_entries = reader.closure_of_seal(seal)
                 position = LogPosition(seal.origin, reader.head.size)
-                now = self._judge(decision, all_entries, self._trust_now(trust), position)
+                now = self._judge(decision, all_entries, self._trust_now(trust), position, rules)
                 if now.status is not then.status:
                     causes = _causes(then, now, [later for later in all_entries if later.index > seal.index])
         except IntegrityError as error:
@@ -163,18 +165,22 @@ class _Replayer:
             return self._present_trust
         return trust_then.with_revoked(self._present_trust.revoked)
 
-    def _judge(self, decision: Decision, entries: list[VerifiedEntry], trust: Trust, log: LogPosition) -> Verdict:
+    def _judge(
+        self, decision: Decision, entries: list[VerifiedEntry], trust: Trust, log: LogPosition, rules: Rules
+    ) -> Verdict:
         """Judges these entries for the verdict's own question, by its own contract and at its own time."""
         contract = parse_contract(self._stored_text(decision.question.contract), "the stored contract")
         originals = self._workspace.originals(entries)
-        return judge(decision.question, contract, entries, trust, at=decision.time, log=log, originals=originals)
+        return judge(
+            decision.question, contract, entries, trust, at=decision.time, log=log, originals=originals, rules=rules
+        )
 
     def _stored_text(self, digest: str) -> str:
         return self._workspace.snapshots.get(digest).decode()
 
 
 def _is_as_logged(verdict: Verdict, decision: Decision) -> bool:
-    return verdict.status == decision.status and [claim.decided() for claim in verdict.claims] == decision.claims
+    return verdict.status == decision.status and decided_claims(verdict) == decision.claims
 
 
 def _causes(then: Verdict, now: Verdict, later_entries: list[VerifiedEntry]) -> list[Cause]:

@@ -14,16 +14,18 @@ from attest.log.index import SEALED_KINDS
 from attest.log.reader import LogReader
 from attest.model.contract.types import Contract
 from attest.model.results.receipt import MEDIA_TYPE_STEM
-from attest.model.results.verdict import RULES_VERSION, LogPosition, Verdict
-from attest.model.statements.predicates import Decision, Evidence, Outcome, time_of
+from attest.model.results.verdict import LogPosition, Verdict
+from attest.model.statements.predicates import Decision, Evidence, SealV2, time_of
 from attest.model.statements.question import COMMIT_KEY, RUN_KEY, Question
 from attest.model.statements.subject import content_ref
 from attest.model.times import CLOCK_SKEW, format_instant
 from attest.model.trust.file import to_yaml
 from attest.model.trust.types import Trust
 from attest.subjects.resolve import PathLike, extra_digests
+from attest.verify.decision import decided_claims
 from attest.verify.integrity import VerifiedEntry
 from attest.verify.judge import foreign_algorithms, judge
+from attest.verify.versions import FIRST_RULES, NEWEST_RULES, Rules
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.context.scope import binding_values, refuse_secrets
 from attest.workspace.receipts.write import ReceiptContents, write_receipt
@@ -72,6 +74,7 @@ class Verification:
         if self.contract.is_for_answers and options.subject is None:
             raise AttestError("bad-usage", "the contract is about an answer", "name it with --subject")
         refuse_secrets(self.redactor, self.scope, None)
+        self._project = self._project_asked()
         self._receipt_path: Path | None = None
         if options.receipt is not None:
             self._receipt_path = workspace.outputs.destination(options.receipt, "receipt", MEDIA_TYPE_STEM)
@@ -130,7 +133,21 @@ class Verification:
             scope=self.scope,
             binding=binding,
             commit_tree=commit_tree.ref if commit_tree else None,
+            project=self._project,
         )
+
+    def _project_asked(self) -> str | None:
+        """Returns the folder whose evidence counts: the one that the contract states, or else this one.
+
+        A contract that was copied from a sibling would pass on the sibling's evidence, so the project's own contract
+        must state its own folder. One that is named with --contract may be about any.
+        """
+        stated = self.contract.project
+        here = self.workspace.project()
+        if stated is not None and here not in (None, stated) and self.options.contract is None:
+            message = f"{self.contract.name} says `project: {stated}`, but this project is in '{here}'"
+            raise AttestError("wrong-project", message, f"write `project: {here}`")
+        return stated or here
 
     def _warn_if_contract_is_pinned(self) -> None:
         if self.run and self.options.contract is None and self.workspace.contracts.differs_from_file(self.contract):
@@ -158,25 +175,32 @@ class Verification:
     def _judge_unsealed(self, question: Question, contract: Contract) -> Verdict:
         """Judges, at the present time, the entries that a seal would cover."""
         with self.workspace.log.read() as reader:
-            entries = reader.closure([root.ref for root in question.roots])
+            entries = _closure_for(reader, question)
             position = LogPosition(reader.head.origin, reader.head.size)
         return self._judge(question, contract, entries, datetime.now(UTC), position)
 
     def _seal_and_judge(self, question: Question, key: SigningKey) -> tuple[Verdict, ReceiptContents]:
         """Has the log seal the entries, judges them at the seal's time, and logs the verdict."""
-        sealed = self.workspace.log.seal(question.roots, key)
+        sealed = self.workspace.log.seal(question.roots, key, run=question.run.ref if question.run else None)
         seal = sealed.seal
-        verdict = self._judge(question, self.contract, sealed.entries, seal.time, LogPosition(seal.origin, seal.index))
+        position = LogPosition(seal.origin, seal.index)
+        verdict = self._judge(question, self.contract, sealed.entries, seal.time, position)
+        logged = verdict
+        if not isinstance(seal, SealV2):
+            # Old clients still read this log. They get a verdict that they can replay, and the result is still ours.
+            old_question = structs.replace(question, project=None)
+            logged = self._judge(old_question, self.contract, sealed.entries, seal.time, position, FIRST_RULES)
+            verdict = _with_note_on_old_log(verdict, logged)
         trust_text = to_yaml(self.trust).encode()
         decision = Decision(
             **key.stamp(),
             seal=sealed.id,
             time=seal.time,
-            question=verdict.question or question,
+            question=logged.question or question,
             trust=content_ref(trust_text),
-            rules=RULES_VERSION,
-            status=verdict.status,
-            claims=[claim.decided() for claim in verdict.claims],
+            rules=logged.rules or NEWEST_RULES.version,
+            status=logged.status,
+            claims=decided_claims(logged),
         )
         entry = key.sign([question.subject], decision)
         # The trust and the contract are kept as snapshots, for replays.
@@ -194,7 +218,13 @@ class Verification:
         return witnessed_checkpoint(self.workspace, self.trust)
 
     def _judge(
-        self, question: Question, contract: Contract, entries: list[VerifiedEntry], at: datetime, log: LogPosition
+        self,
+        question: Question,
+        contract: Contract,
+        entries: list[VerifiedEntry],
+        at: datetime,
+        log: LogPosition,
+        rules: Rules = NEWEST_RULES,
     ) -> Verdict:
         """Checks the clock and the snapshots, reads what the verifier needs from disk, and calls it."""
         evidence = [entry.predicate for entry in entries if isinstance(entry.predicate, Evidence)]
@@ -206,7 +236,7 @@ class Verification:
         digests = extra_digests(self.options.subject, self.workspace.cwd, foreign_algorithms(entries))
         question = structs.replace(question, digests=digests)
         originals = self.workspace.originals(entries)
-        return judge(question, contract, entries, self.trust, at=at, log=log, originals=originals)
+        return judge(question, contract, entries, self.trust, at=at, log=log, originals=originals, rules=rules)
 
     def _check_the_clock(self, at: datetime) -> None:
         """Raises `future-time` if the newest verdict, or the newest other entry, is dated after `at`.
@@ -228,6 +258,21 @@ class Verification:
             )
 
 
+def _with_note_on_old_log(verdict: Verdict, logged: Verdict) -> Verdict:
+    if logged.status is verdict.status:
+        return verdict
+    note = (
+        f"it is logged as {logged.status}, by version 1 of the rules, which is all that this log takes"
+        " until its operator runs `attest log upgrade`"
+    )
+    return structs.replace(verdict, notes=[*verdict.notes, note])
+
+
+def _closure_for(reader: LogReader, question: Question) -> list[VerifiedEntry]:
+    """Returns the entries that a seal for this question would cover now."""
+    return reader.closure_for_run([root.ref for root in question.roots], question.run.ref if question.run else None)
+
+
 def _check_receipt_options(options: VerifyOptions) -> None:
     has_receipt = options.receipt is not None
     if options.dry_run and has_receipt:
@@ -245,21 +290,7 @@ def judge_now(
 
     It seals and logs nothing.
     """
-    run = question.scope.get(RUN_KEY)
-    # If the question has a run, that is its last root.
-    run_ref = question.roots[-1].ref
-
-    def may_bear_on_run(entry: VerifiedEntry) -> bool:
-        """False for other runs' items. They are out of scope, and would make many runs on one tree quadratic."""
-        predicate = entry.predicate
-        if not isinstance(predicate, Evidence | Outcome):
-            return True
-        # A build says where its outputs came from, whichever run made it.
-        if isinstance(predicate, Evidence) and predicate.provenance.built_from:
-            return True
-        return predicate.scope.get(RUN_KEY, run) == run or run_ref in entry.refs
-
-    entries = reader.closure([root.ref for root in question.roots], only=may_bear_on_run if run else None)
+    entries = _closure_for(reader, question)
     position = LogPosition(reader.head.origin, reader.head.size)
     at = at or datetime.now(UTC)
     question = structs.replace(question, contract=contract.digest)
