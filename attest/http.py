@@ -95,6 +95,7 @@ class HttpResponse:
         self.request = request
         self.status = raw.status
         self.headers = {name.lower(): value for name, value in raw.headers.itermerged()}
+        _check_framing(self.headers, request.url.hostname)
         self.declared_size = raw.length_remaining
         self.certificate = certificate
         self._raw = raw
@@ -118,6 +119,24 @@ class HttpResponse:
                 break
             content += chunk
         return bytes(content)
+
+
+def _check_framing(headers: Mapping[str, str], host: str | None) -> None:
+    """Raises NoReply unless the headers say in one way where the body ends, or not at all.
+
+    urllib3 reads a body with other headers until the connection closes, and so takes a part of it for the whole.
+    """
+    encoding = headers.get("transfer-encoding", "identity").lower()
+    length = headers.get("content-length")
+    if encoding != "identity":
+        is_clear = encoding == "chunked" and length is None
+    elif length is not None:
+        lengths = {value.strip() for value in length.split(",")}
+        is_clear = len(lengths) == 1 and all(value.isascii() and value.isdigit() for value in lengths)
+    else:
+        is_clear = True
+    if not is_clear:
+        raise NoReply("its Content-Length and Transfer-Encoding do not say where the answer ends", host)
 
 
 class _Route(Struct, frozen=True):

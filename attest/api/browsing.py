@@ -1,5 +1,6 @@
 """The calls that read the log back. None of them signs an entry."""
 
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, overload
 
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from attest.workspace.ledger.entry_details import EntryDetails, SnapshotContent
     from attest.workspace.ledger.listing import EntryList, VerdictList
 
+# No id looks like this. None cannot stand for the newest verdict, since it is also the id of a dry run.
+NEWEST = "newest"
 DEFAULT_LIMIT = 50
 
 
@@ -35,6 +38,8 @@ class BrowsingCalls(WorkspaceHandle):
         """
         from attest.workspace.ledger import listing
 
+        if not isinstance(claim, str | None):
+            raise AttestError("bad-usage", "a list is filtered by one claim", "give its name as text")
         kinds = [kind] if isinstance(kind, str) else kind
         for name in kinds:
             if name not in KINDS:
@@ -64,7 +69,7 @@ class BrowsingCalls(WorkspaceHandle):
         return explain.explain_entry(self._workspace, id, trust)
 
     @overload
-    def replay(self, id: str, *, known_now: bool = False, trust: PathLike | None = None) -> VerdictReplay: ...
+    def replay(self, id: str | None, *, known_now: bool = False, trust: PathLike | None = None) -> VerdictReplay: ...
     @overload
     def replay(
         self, *, all: Literal[True], known_now: bool = False, trust: PathLike | None = None
@@ -101,15 +106,18 @@ class BrowsingCalls(WorkspaceHandle):
 
         return as_public(audit_log(self._workspace, trust, since, self._progress), Audit)
 
-    def report(self, file: PathLike, *, verdict: str | None = None) -> ReportPage:
+    def report(self, file: PathLike, *, verdict: str | None = NEWEST) -> ReportPage:
         """Writes a logged verdict, by default the newest, as a self-contained HTML page."""
         from attest.api.pages import write_verdict_page
         from attest.workspace.verdicts import details
 
-        return write_verdict_page(self._workspace, file, details.details_of_logged_verdict(self._workspace, verdict))
+        if verdict is None:
+            raise AttestError("bad-usage", "that verdict has no id", "a dry run logs none; or leave `verdict` out")
+        logged = details.details_of_logged_verdict(self._workspace, None if verdict == NEWEST else verdict)
+        return write_verdict_page(self._workspace, file, logged)
 
 
 def _cap(limit: int, unlimited: bool) -> int | None:
     if limit < 1:
         raise AttestError("bad-usage", f"a limit of {limit} would list nothing", "give 1 or more, or all=True")
-    return None if unlimited else limit
+    return None if unlimited or limit >= sys.maxsize else limit

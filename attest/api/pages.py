@@ -24,4 +24,4 @@ def write_page(context: WorkspaceContext, file: PathLike, page: str) -> Path:
 def write_verdict_page(context: WorkspaceContext, file: PathLike, details: VerdictDetails) -> ReportPage:
     """Renders a verdict with its evidence, and writes the page."""
     path = write_page(context, file, html.verdict_page(details))
-    return ReportPage(display_path(path), details.verdict.status)
+    return ReportPage(display_path(path), details.verdict.status, overturned=bool(details.since))

@@ -107,7 +107,7 @@ class VerdictReplay(JsonResult, frozen=True):
 
 
 class ReplaySummary(JsonResult, frozen=True):
-    """Every logged verdict, computed again. It is true only if they all hold.
+    """Every logged verdict, computed again. It is true only if there are some, and they all hold.
 
     Attributes:
         ok: Whether they all hold.
@@ -120,22 +120,24 @@ class ReplaySummary(JsonResult, frozen=True):
     changed: list[VerdictReplay]
 
     def __bool__(self) -> bool:
-        return self.ok
+        return self.ok and self.replayed > 0
 
 
 class ReportPage(JsonResult, frozen=True):
-    """A page that was written about a verdict. It is true only if it shows SUCCESS_VERIFIED.
+    """A page that was written about a verdict. It is true only if it shows SUCCESS_VERIFIED, and that stands.
 
     Attributes:
         file: Its path, relative to this process's directory if it lies inside that.
         status: The status that it shows.
+        overturned: Whether the verdict would come out otherwise with what has been logged since.
     """
 
     file: str
     status: Status
+    overturned: bool
 
     def __bool__(self) -> bool:
-        return self.status is Status.SUCCESS_VERIFIED
+        return self.status is Status.SUCCESS_VERIFIED and not self.overturned
 
 
 class AnswerClaims(JsonResult, frozen=True):

@@ -40,7 +40,7 @@ Part 2. Judging: is what counts enough for the contract?
 5. **Claims** (claims.py). A claim is the worst of its requirements, of the claims that it requires, and of any
    refutation that names it. Under a contract's `each`, the claims are an answer's sentences (answers.py).
 6. **The verdict** (judge.py) is the worst of the claims. The actor's own `failed` or `blocked` can lower it, and its
-   `done` changes nothing (outcomes.py).
+   `done` proves nothing, but takes back its own earlier word (outcomes.py).
 
 Statuses, worst first: FAILED, BLOCKED, INCONCLUSIVE, SUCCESS_UNVERIFIED, SUCCESS_VERIFIED. Taking the worst of no
 statuses raises, so that judging nothing can never pass.

@@ -75,3 +75,27 @@ def test_no_workspace(tmp_path):
 
 def test_every_public_name_exists():
     assert all(getattr(attest, name) for name in attest.__all__)
+
+
+def test_a_report_is_false_once_its_verdict_is_overturned(project):
+    with attest.Workspace.open(project.path) as ws:
+        assert not ws.replay(all=True)
+        assert ws.check() and ws.report("../page.html") and ws.replay(all=True)
+        project.fail_tests()
+        ws.run("sh tests.sh")
+        page = ws.report("../page.html")
+    assert page.status is attest.Status.SUCCESS_VERIFIED and page.overturned and not page
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda ws: ws.report("../page.html", verdict=ws.verify(dry_run=True).id), "has no id"),
+        (lambda ws: ws.list(claim=["tests-pass"]), "one claim"),
+        (lambda ws: ws.run("true", expect_exit="0"), "expect_exit"),
+    ],
+)
+def test_an_argument_that_would_give_a_misleading_result_is_refused(project, call, words):
+    with attest.Workspace.open(project.path) as ws, pytest.raises(attest.AttestError, match=words) as refusal:
+        call(ws)
+    assert refusal.value.code == "bad-usage" and project.size() == 0

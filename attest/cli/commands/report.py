@@ -39,7 +39,8 @@ def report_command(
     if receipt is not None and trust is not None:
         page = StandaloneCalls(output.notice).report_receipt(file, receipt=receipt, trust=trust, **question)
     else:
-        page = options.open_workspace().report(file, verdict=verdict)
+        workspace = options.open_workspace()
+        page = workspace.report(file) if verdict is None else workspace.report(file, verdict=verdict)
     if as_json:
         output.say_json(page.to_dict())
     else:

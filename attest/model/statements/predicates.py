@@ -135,7 +135,7 @@ class RunStart(Predicate, frozen=True):
 
 
 class Listed(Signed, frozen=True):
-    """One claim of an answer. `offsets` count characters of the answer, read as a contract is."""
+    """One claim of an answer. `offsets` count characters of its text, without a BOM and with LF line ends."""
 
     id: str
     says: str

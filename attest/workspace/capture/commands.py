@@ -92,6 +92,9 @@ def run(
     """
     if not argv or not argv[0]:
         raise AttestError("bad-usage", "there is no command to run", "write it after --, as in `attest run -- pytest`")
+    if not isinstance(expect_exit, int | None):
+        # No command could exit so, and the failure would be logged against the claim.
+        raise AttestError("bad-usage", f"expect_exit is {expect_exit!r}, which is no exit status", "give a number")
     # None stands for a flag that was not given, which leaves the contract's value in place.
     flags = {
         "report": _command_paths(report, workspace.cwd) or None,

@@ -10,6 +10,7 @@ from attest.collect.quotes.match_passages import PassageMatch, Passages, wording
 from attest.errors import AttestError
 from attest.model.collectors.quotes import SpanMethod
 from attest.model.contract.types import Contract
+from attest.model.results.json_result import JsonResult
 from attest.model.results.verdict import ClaimResult, Verdict
 from attest.model.statements.predicates import Evidence, Listed
 from attest.model.statements.question import RUN_KEY
@@ -74,7 +75,7 @@ class Citation(Struct, frozen=True):
     nearest: str | None
 
 
-class CitedAnswer(Struct, frozen=True):
+class CitedAnswer(JsonResult, frozen=True):
     """An answer after it was cited and checked. It is true only if its verdict is.
 
     Attributes:
