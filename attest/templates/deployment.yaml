@@ -9,17 +9,17 @@ claims:
         collect:
           # For an image, use `output_digest:` and --subject digest:FILE.
           run: {command: CHANGE-ME, output: CHANGE-ME}
+  # If several trees give the same artifact, `builds: latest` judges the newest. Without it, all must hold.
   changed:
-    says: That source holds a change
-    about: {source_of: built}
+    says: What that source changed is on record
+    about: {source_of: built, builds: latest}
     required:
       - type: git_diff
         collect:
           diff: {base: HEAD~1}  # or the tag of the last release
-        expect: facts.count > 0
   tested:
     says: The test suite passes on that source
-    about: {source_of: built}
+    about: {source_of: built, builds: latest}
     required:
       - TESTS
   deployed:

@@ -6,6 +6,8 @@ import pytest
 from services import eventually
 
 from attest.files import locked
+from attest.model.contract.load import load_contract
+from attest.workspace.setup.init import init
 
 
 def test_init_finds_pytest_and_the_check_passes(repo):
@@ -85,3 +87,11 @@ def test_an_init_waits_for_one_that_is_half_done(project):
         eventually(lambda: check_waits_for_a_lock(second))
         aside.rename(trust)
     assert b'"created": false' in second.communicate()[0] and second.returncode == 0
+
+
+def test_init_names_the_project_only_below_the_top(repo):
+    repo.write("svc/cart/app.py", "")
+    _, below = init(repo.path / "svc/cart", keys=repo.path.parent / "cart-keys")
+    assert load_contract(repo.read("svc/cart/attest.yaml"), below.contract).project == "svc/cart"
+    repo.attest("init")
+    assert "project:" not in repo.read("attest.yaml")

@@ -90,6 +90,7 @@ def init(
 
     in_git = workspace.tree.repository is not None
     draft = templates.draft(template or templates.DEFAULT, detect_test_command(root, in_git=in_git), root)
+    draft = templates.for_project(draft, workspace.project())
     if has_contract and template:
         notify(f"{CONTRACT_NAME} exists, and is kept; move it away to get the template's")
     _write_draft(root, draft, with_contract=not has_contract)

@@ -1,12 +1,13 @@
 """Drafts the contract that `init` writes. The templates' texts are in `attest/templates/`."""
 
 import json
+import re
 import shlex
 import textwrap
 from importlib.resources import files
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from attest.model.collectors.method import UNFILLED
 from attest.workspace.setup.detect_tests import TestCommand, usual_caches
@@ -88,6 +89,15 @@ def draft(name: str, command: TestCommand | None, root: Path) -> Draft:
     )
 
 
+def for_project(template: Draft, project: str | None) -> Draft:
+    """Returns a draft whose contract names its project, if that is a folder below the repository's top."""
+    if project is None or project == "." or not project.isprintable():
+        return template
+    line = f"project: {_yaml_scalar(project)}  # evidence from the repository's other folders does not count\n"
+    contract = re.sub(r"(?m)^task_type: .*\n", lambda task_type: task_type[0] + line, template.contract, count=1)
+    return structs.replace(template, contract=contract)
+
+
 def _contract_text(name: str, command: TestCommand | None, root: Path) -> str:
     requirement = _NO_TESTS if command is None else _test_requirement(command, root)
     text = _read_template(f"{name}.yaml")
@@ -125,6 +135,7 @@ def _test_requirement(command: TestCommand, root: Path) -> str:
 def _yaml_scalar(text: str) -> str:
     """Returns `text` as it is, or in quotes if it has punctuation that YAML could read as syntax."""
     has_plain_characters = all(character.isalnum() or character in " ./_=-:" for character in text)
-    if has_plain_characters and text != "-" and ": " not in text:
+    has_plain_ends = text == text.strip() and not text.endswith(":") and text.partition(" ")[0] != "-"
+    if has_plain_characters and has_plain_ends and ": " not in text:
         return text
     return json.dumps(text, ensure_ascii=False)
