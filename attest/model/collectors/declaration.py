@@ -60,6 +60,9 @@ class Declaration(Struct, frozen=True, kw_only=True):
     examples: Mapping[str, Example] = {}
     # By field, the parameters that a contract writes in another form. They are loaded, and so checked, in this order.
     spellings: Mapping[str, Spelling] = {}
+    # The parameters that change neither what it sees, nor whom it asks, nor what it takes for a failure. Two items
+    # that differ only in these are attempts at the same thing. Limits of time and size never count.
+    harmless: tuple[str, ...] = ()
     # The key whose value a contract may give alone: with "path", `KIND: x` is short for `KIND: {path: x}`.
     short_form: str | None = None
     argument: Argument | None = None

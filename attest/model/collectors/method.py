@@ -90,6 +90,11 @@ class Method(Struct, frozen=True):
         """Returns a few words to add to the summary that is made from the facts. They too must never change."""
         return None
 
+    @classmethod
+    def without_harmless(cls, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns those of an item's recorded parameters that say what was tried. They may be of any shape."""
+        return {name: value for name, value in parameters.items() if name not in cls.declaration.harmless}
+
     def stated(self) -> dict[str, Any]:
         """Returns the parameters that differ from their defaults, normalised."""
         # msgspec lists the defaults of the last fields only, so the two are paired from the end.

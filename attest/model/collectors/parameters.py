@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Hashable
 from typing import Any, cast
 
+from attest.model.collectors.catalog import COLLECTORS
 from attest.model.collectors.command import ISOLATIONS, RunMethod
 from attest.model.statements.predicates import CaptureMethod
 
@@ -34,8 +35,18 @@ def attempt_key(method: CaptureMethod, *, same_probe: bool = True) -> Hashable:
 
     With `same_probe`, read-backs that differ only in settings which cannot change what they see have the same key.
     """
-    identity = _what_ran(method) if method.name == RunMethod.kind else _without_circumstances(method)
-    return method.name, _hashable(identity)
+    if method.name == RunMethod.kind:
+        return method.name, _hashable(_what_ran(method))
+    parameters = _without_circumstances(method)
+    if same_probe and method.name in COLLECTORS:
+        parameters = COLLECTORS[method.name].without_harmless(parameters)
+    return method.name, _hashable(parameters)
+
+
+def records_as_much(actual: CaptureMethod, wanted: CaptureMethod) -> bool:
+    """Returns True if `actual` kept every header that `wanted` keeps. If not, a fact that it lacks shows nothing."""
+    kept = actual.parameters.get("keep_headers", [])
+    return isinstance(kept, list) and all(name in kept for name in wanted.parameters.get("keep_headers", []))
 
 
 def method_key(method: CaptureMethod) -> Hashable:

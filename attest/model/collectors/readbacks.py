@@ -121,6 +121,8 @@ class HttpMethod(ReadBack, frozen=True):
             "max_size": SIZE,
             **_POLLING_SPELLINGS,
         },
+        # `expect_status` is not among them, or a probe that takes any 2xx would answer a stricter one's failure.
+        harmless=("keep_headers", "bearer_env", "basic_env", "ca_file"),
         short_form="url",
         argument=Argument("url"),
         flags=(
@@ -145,6 +147,15 @@ class HttpMethod(ReadBack, frozen=True):
 
         url = PLACEHOLDER.sub(value_of, self.url)
         return structs.replace(super().filled(scope), url=url)
+
+    @classmethod
+    def without_harmless(cls, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        """Leaves out the credentials among the headers too, and which variable holds a secret header."""
+        tried = super().without_harmless(parameters)
+        tried["headers"] = _without_credentials(tried.get("headers"))
+        secret_headers = _without_credentials(tried.get("header_env"))
+        tried["header_env"] = [header.partition("=")[0] for header in secret_headers]
+        return tried
 
     def check_unfilled(self) -> None:
         """Refuses a credential in a header too."""
@@ -201,6 +212,7 @@ class SqlMethod(ReadBack, frozen=True):
             "params": Spelling(Scalars, _load_pairs, default={}),
             **_POLLING_SPELLINGS,
         },
+        harmless=("password_env",),
         argument=Argument("query"),
         flags=(
             Flag("--database", "FILE|URL", "An SQLite file, or a postgresql:// URL."),
@@ -270,6 +282,8 @@ class ObjectMethod(ReadBack, frozen=True):
         observed=True,
         module="attest.collect.readback.s3",
         spellings={"max_size": SIZE, **_POLLING_SPELLINGS},
+        # A bucket is in one region, so a wrong one gets a refusal and never another object.
+        harmless=("region", "ca_file"),
         short_form="url",
         argument=Argument("url", "s3://BUCKET/KEY"),
         flags=(
@@ -326,6 +340,7 @@ class OciMethod(ReadBack, frozen=True):
         observed=True,
         module="attest.collect.readback.oci",
         spellings=_POLLING_SPELLINGS,
+        harmless=("basic_env", "bearer_env", "ca_file"),
         short_form="image",
         argument=Argument("image", "REGISTRY/REPOSITORY:TAG"),
         flags=(_BASIC_FLAG, _BEARER_FLAG, _CA_FILE_FLAG, *_POLLING_FLAGS),
@@ -370,6 +385,12 @@ def split_url(url: str) -> SplitResult:
     except ValueError:
         pass
     raise bad_parameter("that is not an HTTP URL", "write it like https://shop.example/version")
+
+
+def _without_credentials(recorded: object) -> list[str]:
+    """Returns those of an item's `name=value` headers that are no credential."""
+    headers = map(str, recorded) if isinstance(recorded, list) else ()
+    return [header for header in headers if not is_credential_header(header.partition("=")[0])]
 
 
 def _check_one_credential(bearer_env: str | None, basic_env: str | None) -> None:
