@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
+from attest.model.contract import cel_text, masks
 from attest.model.statements.predicates import Origin
 from attest.model.statements.subject import NAME, RUN, Subject
 from attest.model.vocabulary import MASK
@@ -15,7 +16,8 @@ MAX_LENGTH = 4096
 # How many times larger than its input a condition may make a value.
 MAX_GROWTH = 1000
 VARIABLES = ("facts", "scope", "source", "subject")
-_TEXT_OR_COMMENT = r"""(?s)//[^\n]*|\b[bB]?[rR]('''|\"\"\"|'|").*?\1|('''|\"\"\"|'|")(?:\\.|[^\\])*?\2"""
+# How many of an item's own strings are tried in place of a redacted one.
+_MAX_GUESSES_FROM_ITEM = 64
 # Loops, brackets, `+`, `&&`, `||`, commas and colons. A comma or colon takes a plain number after it along, since
 # that names nothing.
 _GROWING = r"\b(?:map|all|exists|exists_one|filter)\b(?=\s*\()|[][(){}+]|&&|\|\||[,:](?:\s*-?\d[\w.]*(?=\s*[],}]))?"
@@ -31,18 +33,23 @@ def check_condition(text: str) -> None:
 
 
 def holds(text: str, variables: Mapping[str, Any], *, stable: bool = True) -> bool:
-    """Evaluates a condition. Raises ConditionError if it cannot, or if the result rests on a redacted value."""
-    expression = _compile(text)
+    """Evaluates a condition. Raises ConditionError if it cannot, or if the result rests on a redacted value.
+
+    With `stable`, loops take a map's keys in sorted order, and redacted values are also found out in keys and loops.
+    """
+    expression = _compile_with_ordered_loops(text) if stable else _compile(text)
     values = _without_nuls(variables)
     result = _evaluate(expression, values)
-    unmasked_values = _without_masks(values)
-    if unmasked_values == values:
-        return result
     # Two masks are equal, and neither is "failed". So the result must stand without them too.
-    with suppress(ConditionError):
-        if _evaluate(expression, unmasked_values) == result:
-            return result
-    raise ConditionError("it reads a value that was redacted")
+    for other_values in _other_readings(text, values, stable=stable):
+        if not _gives(expression, other_values, result):
+            raise ConditionError(masks.REDACTED)
+    return result
+
+
+def uses_subject(text: str) -> bool:
+    """Returns True if a valid condition reads `subject`. The word in a string, a comment or a field does not count."""
+    return cel_text.uses_variable(text, "subject")
 
 
 def variables_of(
@@ -103,13 +110,43 @@ def _compile(text: str) -> Any:
     return expression
 
 
+@lru_cache(maxsize=256)
+def _compile_with_ordered_loops(text: str) -> Any:
+    as_written = _compile(text)
+    ordered_text = cel_text.with_ordered_loops(text)
+    if ordered_text == text:
+        return as_written
+    try:
+        return _environment_for_ordered_loops().compile(ordered_text)
+    except RuntimeError as error:
+        raise ConditionError(_first_line(str(error))) from None
+
+
+@lru_cache(maxsize=1)
+def _environment_for_ordered_loops() -> Any:
+    """Returns the environment with what `with_ordered_loops` adds. A contract's own text cannot use those."""
+    from cel_expr_python import cel
+    from cel_expr_python.ext import ext_bindings
+
+    overload = cel.Overload("sorted_keys_of_map", cel.Type.DYN, [cel.Type.MAP], impl=_sorted_keys)
+    return cel.NewEnv(
+        variables=dict.fromkeys(VARIABLES, cel.Type.Map(cel.Type.STRING, cel.Type.DYN)),
+        extensions=[ext_bindings.ExtBindings()],
+        functions=[cel.FunctionDecl(cel_text.SORTED_KEYS, [overload])],
+    )
+
+
+def _sorted_keys(members: Mapping[Any, Any]) -> list[Any]:
+    return sorted(members, key=lambda key: (type(key).__name__, key))
+
+
 def _growth(text: str) -> float:
     """Estimates how many times larger than its input a value could get. The library counts steps, and not their size.
 
     Only a loop names a value, and only a join (a `+`, or a further item of a literal) can use a name twice. The worst
     case spreads the joins evenly over the loops.
     """
-    code = re.sub(_TEXT_OR_COMMENT, _blank_out, text)
+    code = re.sub(cel_text.TEXT_OR_COMMENT, _blank_out, text)
     tokens = iter(re.findall(_GROWING, code))
     counts = _count_loops_and_joins(tokens, in_literal=False)
     stages = counts["loops"] + 1
@@ -164,6 +201,45 @@ def _evaluate(expression: Any, variables: Mapping[str, Any]) -> bool:
     if result_type == "ERROR":
         raise ConditionError(_first_line(str(value)))
     raise ConditionError(f"it gives {result_type.lower()}, not a bool")
+
+
+def _gives(expression: Any, variables: Mapping[str, Any], result: bool) -> bool:
+    try:
+        return _evaluate(expression, variables) == result
+    except ConditionError:
+        return False
+
+
+def _other_readings(text: str, values: dict[str, Any], *, stable: bool) -> Iterator[dict[str, Any]]:
+    """Yields the variables without what was redacted, and then with other things in its place."""
+    unmasked_values = _without_masks(values)
+    if unmasked_values != values:
+        yield unmasked_values
+    if not stable or not masks.holds_mask(values):
+        return
+    # The library's variables take only strings as their own keys, so a redacted one there is left to the guesses.
+    unknowns = masks.with_unknowns(values)
+    yield {name: _with_string_keys(members) for name, members in unknowns.items()}
+    # Elsewhere a missing value is an error, but these constructs can pass over one.
+    if cel_text.looks_into_containers(text):
+        yield from masks.with_guesses(values, _guesses(text, values))
+
+
+def _with_string_keys(members: Mapping[Any, Any]) -> dict[str, Any]:
+    return {str(key): member for key, member in members.items()}
+
+
+def _guesses(text: str, values: Mapping[str, Any]) -> list[str]:
+    """Returns the strings that a condition could compare a redacted one with: its own, and then the item's."""
+    facts_last = [values.get(name) for name in reversed(VARIABLES)]
+    from_item = islice(dict.fromkeys(masks.strings_in(facts_last)), _MAX_GUESSES_FROM_ITEM)
+    return list(dict.fromkeys([*_strings_of_condition(text), *from_item]))
+
+
+@lru_cache(maxsize=256)
+def _strings_of_condition(text: str) -> tuple[str, ...]:
+    literals = [_environment().compile(literal).eval(data={}).value() for literal in cel_text.string_literals(text)]
+    return (*(literal for literal in literals if isinstance(literal, str)), *cel_text.field_names(text))
 
 
 def _without_nuls(value: Any) -> Any:
