@@ -42,6 +42,7 @@ _RUN_FLAGS = {
     "--report": _repeatable("report"),
     "--output": _repeatable("outputs"),
     "--output-digest": _repeatable("output_digest"),
+    "--may-change": _repeatable("may_change"),
     "--json-facts": _switch("json_facts"),
     "--timeout": _Flag("timeout"),
     "--claim": _repeatable("claim"),

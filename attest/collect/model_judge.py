@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,11 +12,16 @@ from msgspec import Meta, Struct
 
 from attest import http
 from attest.collect.command.collector import child_environment
+from attest.collect.command.process import run_child
+from attest.collect.command.workdir import Surroundings, WorkDir, open_workdir
 from attest.environment import credential
 from attest.errors import AttestError
+from attest.model.collectors.command import Isolation, RunMethod
 from attest.model.contract.types import Judge
 from attest.model.statements.subject import content_ref
 from attest.model.third_party.json_access import dig, list_at, text_at
+from attest.subjects.scratch import scratch_directory
+from attest.subjects.worktree import WorkTree
 from attest.wire import strictjson
 
 INSTRUCTIONS = (
@@ -45,12 +50,23 @@ class Opinion(Struct, frozen=True):
     prompt_digest: str
 
 
-def ask_judge(judge: Judge, question: dict[str, Any], directory: Path) -> Opinion:
-    """Puts one question to a judge. A command runs in `directory`. Raises AttestError without a well-formed answer."""
+class JudgePlace(Struct, frozen=True):
+    """Where a judge's command runs: in `root`, and isolated as a collector's command with these parameters is."""
+
+    root: Path
+    tree: WorkTree
+    hidden: tuple[Path, ...]
+    isolation: Isolation
+    keep: tuple[str, ...] = ()
+    network: bool = True
+
+
+def ask_judge(judge: Judge, question: dict[str, Any], place: JudgePlace) -> Opinion:
+    """Puts one question to a judge. Raises AttestError without a well-formed answer."""
     question_json = json.dumps(question, ensure_ascii=False, sort_keys=True)
     if judge.command:
         prompt = question_json.encode()
-        reply = _parse_reply(_run_command(judge, prompt, directory))
+        reply = _parse_reply(_run_command(judge, prompt, place))
         reported_model = reply.model
     else:
         messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": question_json}]
@@ -70,22 +86,31 @@ def _parse_reply(text: str) -> _JudgeReply:
         raise AttestError("bad-judgement", f"its answer is not a score from 0 to 1 in JSON: {error}") from None
 
 
-def _run_command(judge: Judge, prompt: bytes, directory: Path) -> str:
+def _run_command(judge: Judge, prompt: bytes, place: JudgePlace) -> str:
     """Runs the judge with the prompt as its input, and returns what it printed."""
-    environment = child_environment(judge.env)
-    try:
-        process = subprocess.run(
-            judge.command, input=prompt, cwd=directory, env=environment, capture_output=True, timeout=judge.timeout
+    method = RunMethod(judge.command, isolation=place.isolation, keep=place.keep, network=place.network)
+    top = place.tree.top
+    with ExitStack() as stack:
+        workdir = WorkDir(top, place.root)
+        if method.isolation != "none":
+            watch = stack.enter_context(place.tree.watch())
+            workdir = stack.enter_context(open_workdir(method, Surroundings(place.root, top, place.hidden), watch))
+        command = workdir.prepare(method, child_environment(judge.env))
+        prompt_file = stack.enter_context(scratch_directory(top)) / "prompt"
+        prompt_file.write_bytes(prompt)
+        stdin = stack.enter_context(prompt_file.open("rb"))
+        result = run_child(
+            command.argv, workdir.cwd, command.environment, timeout=judge.timeout, stdin=stdin, echo=None
         )
-    except subprocess.TimeoutExpired:
-        raise AttestError("bad-judgement", f"it took over {judge.timeout:g}s", "raise the judge's timeout") from None
-    except OSError as error:
-        raise AttestError("cannot-start", f"cannot run {judge.command[0]}: {error.strerror}") from None
-    if process.returncode:
-        error_lines = process.stderr.decode(errors="replace").strip().splitlines()
+    if result.interrupted_by:
+        raise KeyboardInterrupt
+    if result.timed_out:
+        raise AttestError("bad-judgement", f"it took over {judge.timeout:g}s", "raise the judge's timeout")
+    if result.returncode:
+        error_lines = result.stderr.text().strip().splitlines()
         last_line = error_lines[-1] if error_lines else ""
-        raise AttestError("bad-judgement", f"it exited {process.returncode}: {last_line[:200]}")
-    return process.stdout.decode(errors="replace")
+        raise AttestError("bad-judgement", f"it exited {result.returncode}: {last_line[:200]}")
+    return result.stdout.text()
 
 
 def _request_completion(judge: Judge, prompt: bytes) -> tuple[str, str | None]:

@@ -29,7 +29,9 @@ class CollectorContext(Struct, frozen=True, kw_only=True):
     root: Path
     tree: WorkTree
     subject: Subject | None
+    # Where the subject lies, if it was named as a file or as a directory.
     subject_file: Path | None
+    subject_directory: Path | None = None
     trust: Trust
     redactor: Redactor
     notify: Callable[[str], None]

@@ -11,8 +11,8 @@ from typing import IO, NamedTuple
 from attest.errors import AttestError
 from attest.files import hash_file
 from attest.subjects.dirhash import list_files
-from attest.subjects.git import Repository, object_id_of, split_paths
-from attest.subjects.staging import Staging, staged
+from attest.subjects.git import object_id_of, split_paths
+from attest.subjects.staging import Staging
 
 _LINK_MODE = "120000"
 _SUBMODULE_MODE = "160000"
@@ -43,7 +43,7 @@ def copy_tree(staging: Staging, tree: str, destination: Path) -> None:
         for entry in entries:
             path = _prepare_path(destination, entry.name)
             if entry.mode == _SUBMODULE_MODE:
-                _copy_submodule(top / entry.name, path)
+                _copy_submodule(staging, top / entry.name, path)
                 continue
             _copy_blob(cat_file, entry, path)
             if entry.mode == _LINK_MODE:
@@ -88,9 +88,9 @@ def _prepare_path(destination: Path, name: str) -> Path:
     return path
 
 
-def _copy_submodule(source: Path, destination: Path) -> None:
+def _copy_submodule(parent: Staging, source: Path, destination: Path) -> None:
     if (source / ".git").exists():
-        with staged(Repository(source)) as staging:
+        with parent.nested(source) as staging:
             copy_tree(staging, staging.refresh(), destination)
     else:
         listing = list_files(source) if source.is_dir() else {}

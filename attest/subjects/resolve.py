@@ -62,6 +62,14 @@ def file_named(spec: PathLike | None, cwd: Path) -> Path | None:
     return path if path.is_file() else None
 
 
+def directory_named(spec: PathLike | None, cwd: Path) -> Path | None:
+    """Returns the real path that `spec` names, if that is a directory."""
+    if spec is None or not is_path(spec):
+        return None
+    path = cwd / spec
+    return path.resolve() if path.is_dir() else None
+
+
 def extra_digests(spec: PathLike | None, cwd: Path, algorithms: set[str]) -> dict[str, str]:
     """Hashes a subject that is a file under those of `algorithms` that are strong, other than SHA-256.
 

@@ -16,8 +16,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from attest.errors import AttestError
-from attest.subjects.dirhash import dir_hash
+from attest.subjects.dirhash import hash_listing, list_files
 from attest.subjects.git import Repository, object_id_of, printable_paths
+from attest.subjects.scratch import scratch_directory
+from attest.wire.text import valid_unicode
 
 _SUBMODULE_MODE = b"160000"
 _LIST_CHANGED_NAMES = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
@@ -51,18 +53,29 @@ class _WrittenTree(NamedTuple):
     index_content: bytes
 
 
+class _Submodule(NamedTuple):
+    """What stands for a submodule in the tree, and the state of its checkout. Paths start at the submodule."""
+
+    object_id: str
+    files: Sequence[str] = ()
+    absent: Sequence[str] = ()
+    # The submodules that are not checked out, where "." is this one.
+    missing: Sequence[str] = ()
+
+
 class Staging:
     """A scratch index and object store for one repository. `staged` makes one, and removes it afterwards.
 
     Git also reads objects from `trees`. With `keep`, it writes the directory listings there, but never any content, so
     that a later command can say which files differ between two fingerprints.
-
-    `absent` lists the files that are in the tree, but left out of a sparse checkout.
     """
 
     def __init__(self, repository: Repository, scratch: Path, trees: Path | None, keep: bool) -> None:
         self.repository = repository
-        self.absent: list[str] = []
+        self._scratch = scratch
+        self._own_absent: list[str] = []
+        self._listing = b""
+        self._submodules: dict[str, _Submodule] = {}
         self._index = scratch / "index"
         self._scratch_store = scratch / "objects"
         self._tree_store = trees if trees and keep else self._scratch_store
@@ -78,6 +91,31 @@ class Staging:
         self._last_written: _WrittenTree | None = None
         self._marks_are_cleared = False
         self._checked_trees: set[str] = set()
+
+    @property
+    def absent(self) -> list[str]:
+        """The files that are in the tree, but left out of a sparse checkout."""
+        nested = [f"{path}/{name}" for path, submodule in self._submodules.items() for name in submodule.absent]
+        return [*self._own_absent, *map(valid_unicode, nested)]
+
+    @property
+    def missing_submodules(self) -> list[str]:
+        """The submodules, at any depth, that are in the tree but not checked out."""
+        names = [f"{path}/{name}" for path, submodule in self._submodules.items() for name in submodule.missing]
+        return [valid_unicode(os.path.normpath(name)) for name in names]
+
+    def files(self) -> list[str]:
+        """Lists the files of the tree at the last `refresh`, with those of its submodules."""
+        records = os.fsdecode(self._listing).split("\0")
+        paths = [record.partition("\t")[2] for record in records if record]
+        nested = [f"{path}/{name}" for path, submodule in self._submodules.items() for name in submodule.files]
+        return [path for path in paths if path not in self._submodules] + nested
+
+    @contextmanager
+    def nested(self, top: Path) -> Iterator["Staging"]:
+        """Yields a `Staging` for the submodule at `top`. Its scratch files lie among this one's."""
+        with tempfile.TemporaryDirectory(dir=self._scratch) as scratch:
+            yield Staging(Repository(top), Path(scratch), None, keep=False)
 
     def git(self, *arguments: str, stdin: bytes = b"", write_to: Path | None = None) -> bytes:
         """Runs git on the scratch index, and returns its output. New objects go to `write_to`, or else to scratch."""
@@ -106,7 +144,9 @@ class Staging:
                 self._clear_marks(listing)
                 return self.refresh()
 
+        self._listing = listing
         submodules = _submodule_entries(listing)
+        self._submodules = {os.fsdecode(entry.path): self._look_into(entry) for entry in submodules}
         if submodules:
             self._enter_in_index([self._submodule_info(entry) for entry in submodules])
         tree = self._write_tree()
@@ -175,7 +215,7 @@ class Staging:
         if skipped and self._is_sparse():
             # In a sparse checkout, an absent file is not a deleted one, so it keeps its mark.
             absent = [entry for entry in skipped if not os.path.lexists(self._file_of(entry))]
-            self.absent = printable_paths(b"\0".join(entry.path for entry in absent))
+            self._own_absent = printable_paths(b"\0".join(entry.path for entry in absent))
             keep_marked = set(absent)
             marked = [entry for entry in marked if entry not in keep_marked]
         # Entered anew, they lose their marks, and the size and time by which git would take them to be unchanged.
@@ -188,34 +228,34 @@ class Staging:
         return self.repository.top / os.fsdecode(entry.path)
 
     def _submodule_info(self, entry: _IndexEntry) -> bytes:
-        object_id = _submodule_id(self._file_of(entry), entry.object_id)
+        object_id = self._submodules[os.fsdecode(entry.path)].object_id
         return b"%b %b\t%b" % (_SUBMODULE_MODE, object_id.encode(), entry.path)
+
+    def _look_into(self, entry: _IndexEntry) -> _Submodule:
+        """Describes a submodule. Its commit stands for it, or a digest of its files if they were edited.
+
+        A commit would not record edits inside a submodule.
+        """
+        path = self._file_of(entry)
+        if (path / ".git").exists():
+            with self.nested(path) as staging:
+                tree = staging.refresh()
+            head = staging.repository.head()
+            object_id = head if head and staging.repository.resolve(head, "tree") == tree else tree
+            return _Submodule(object_id, staging.files(), staging.absent, staging.missing_submodules)
+        if path.is_dir() and any(path.iterdir()):
+            # It holds files, but no repository. The digest is cut to the length of an object id.
+            listing = list_files(path)
+            digest = hashlib.sha256(hash_listing(listing).encode()).hexdigest()
+            return _Submodule(digest[: len(entry.object_id)], list(listing))
+        return _Submodule(entry.object_id, missing=["."])
 
 
 @contextmanager
 def staged(repository: Repository, trees: Path | None = None, *, keep: bool = False) -> Iterator[Staging]:
     """Yields a `Staging` in a temporary directory. Nothing is staged in it until `refresh` is called."""
-    with tempfile.TemporaryDirectory(prefix="attest-") as scratch:
-        yield Staging(repository, Path(scratch), trees, keep)
-
-
-def _submodule_id(path: Path, recorded_commit: str) -> str:
-    """Returns what stands for a submodule in the tree: its commit, or a digest of its files if they were edited.
-
-    A commit would not record edits inside a submodule.
-    """
-    if (path / ".git").exists():
-        submodule = Repository(path)
-        with staged(submodule) as staging:
-            tree = staging.refresh()
-        head = submodule.head()
-        if head and submodule.resolve(head, "tree") == tree:
-            return head
-        return tree
-    if path.is_dir() and any(path.iterdir()):
-        # It holds files, but no repository. The digest is cut to the length of an object id.
-        return hashlib.sha256(dir_hash(path).encode()).hexdigest()[: len(recorded_commit)]
-    return recorded_commit
+    with scratch_directory(repository.top) as scratch:
+        yield Staging(repository, scratch, trees, keep)
 
 
 def _entries(listing: bytes) -> Iterator[_IndexEntry]:

@@ -18,11 +18,16 @@ if TYPE_CHECKING:
 class Watch(Protocol):
     """A tree's fingerprint, held while a command runs in it.
 
-    `subject` is the fingerprint. `absent` lists the files that it covers, but that a sparse checkout leaves out.
+    `subject` is the fingerprint. `absent` lists the files that it covers, but that a sparse checkout leaves out,
+    and `missing_submodules` the submodules that are not checked out.
     """
 
     subject: Subject
     absent: list[str]
+    missing_submodules: list[str]
+
+    def files(self) -> list[str]:
+        """Lists the files that `subject` covers, also inside submodules. Call it before `changed`."""
 
     def forget(self, reports: Sequence[Path]) -> list[str]:
         """Has git ignore the untracked ones of `reports`, takes them out of `subject`, and returns their paths."""
@@ -155,6 +160,10 @@ class _GitWatch:
         self._staging = staging
         self.subject = Subject(tree.name, {GIT_TREE: staging.refresh()})
         self.absent = staging.absent
+        self.missing_submodules = staging.missing_submodules
+
+    def files(self) -> list[str]:
+        return self._staging.files()
 
     def copy_to(self, destination: Path) -> None:
         from attest.subjects.copying import copy_tree
@@ -195,6 +204,10 @@ class _DirectoryWatch:
         self._before = dirhash.list_files(directory, skipped)
         self.subject = Subject(name, {DIR_HASH: dirhash.hash_listing(self._before)})
         self.absent: list[str] = []
+        self.missing_submodules: list[str] = []
+
+    def files(self) -> list[str]:
+        return list(self._before)
 
     def copy_to(self, destination: Path) -> None:
         from attest.subjects.copying import copy_listing

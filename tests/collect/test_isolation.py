@@ -86,10 +86,11 @@ def test_a_build_is_handed_back_and_on(project, check):
     project.write("build.sh", "mkdir dist; cp app.py dist/app; echo sabotage > app.py")
     project.contract("""
         claims:
-          built: {required: [{type: artifact_digest, collect: {run: {command: sh -e build.sh, output: dist/*}}}]}
+          built:
+            required: [{type: artifact_digest, collect: {run: {command: sh -e build.sh, output: dist/*, may_change: app.py}}}]
           smoke: {requires: [built], required: [{type: command, collect: {run: cmp dist/app app.py}}]}
         """)
-    assert "changed the tree: app.py" in project.attest(f"{check} --subject dist/app").err
+    project.attest(f"{check} --subject dist/app")
     assert project.read("dist/app") == project.read("app.py") == "VERSION = 1\n"
 
 

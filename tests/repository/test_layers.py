@@ -53,7 +53,8 @@ FOLDERS = {
         **dict.fromkeys(["statements", "yaml", "language", *MODEL_BASICS], MODEL_BASICS),
     },
     "collect": {
-        "registry": COLLECTORS | COLLECT_BASICS,
+        "registry": {"sight", *COLLECTORS, *COLLECT_BASICS},
+        "sight": COLLECT_BASICS,
         "model_judge": {"readback", "command", *COLLECT_BASICS},
         "readback": {"command", *COLLECT_BASICS},
         "command": {"reports", *COLLECT_BASICS},

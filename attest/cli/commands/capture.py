@@ -15,6 +15,7 @@ from attest.wording import plural
 @click.option("--report", metavar="GLOB", multiple=True, help="A report that it writes; - is its output. Repeatable.")
 @click.option("--output", "outputs", metavar="GLOB", multiple=True, help="A file that it builds. Repeatable.")
 @click.option("--output-digest", metavar="FILE", multiple=True, help="A file where it writes an image's digest.")
+@click.option("--may-change", metavar="PATTERN", multiple=True, help="Files of the tree that it may edit. Repeatable.")
 @click.option("--json-facts", is_flag=True, help="Take the JSON that it prints as facts.json.")
 @options.fail_on
 @click.option("--timeout", metavar="DURATION", help="End it after this long, such as 90s or 10m, and refute.")

@@ -2,40 +2,42 @@
 
 import os
 import shlex
-import tempfile
+import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import IO, Any
 
 from msgspec import structs
 
+from attest.collect import globs
 from attest.collect.command.process import ChildResult, interruption_message, run_child, signal_name
-from attest.collect.command.products import CommandProducts
-from attest.collect.command.workdir import WorkDir, prepare_command
-from attest.collect.observation import Attachment, CollectorContext, Observation, announce_excluded
+from attest.collect.command.products import CommandProducts, remove_outputs
+from attest.collect.command.tree_changes import TreeGuard, check_checkout
+from attest.collect.command.workdir import Surroundings, open_workdir
+from attest.collect.observation import Attachment, CollectorContext, Observation
 from attest.collect.redact import Redactor, secrets_in
 from attest.errors import AttestError
 from attest.model.collectors.command import STANDARD_OUTPUT, RunMethod
 from attest.model.statements.predicates import Origin
 from attest.model.times import format_duration
 from attest.model.vocabulary import is_private_variable
-from attest.subjects.worktree import Watch
-from attest.wording import some_of
+from attest.subjects.scratch import scratch_directory
 
 # What a command that the contract names gets without asking: enough to find programs and speak the locale.
 MINIMAL_ENVIRONMENT = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "TERM", "TZ", "LANG", "LC_ALL", "LC_CTYPE")
 # What `timeout` returns, and what a shell adds to the number of a signal that ended a command.
 TIMEOUT_STATUS = 124
 _SIGNAL_STATUS_BASE = 128
+_LEFT_RUNNING = "the command left a process running in the background. It lives on, but its further output is dropped"
 
 
 def collect_run(method: RunMethod, context: CollectorContext) -> Observation:
     """Runs the command, and observes it. The evidence is about the tree as it was before the command ran.
 
     It refutes if the command ended badly, if a report holds a failure, or if a file that it should have written is
-    missing or unreadable. Raises CannotStart if the command never ran.
+    missing or unreadable. If it cannot start, CannotStart or `no-sandbox` is raised, once the attempt has begun.
     """
     _refuse_directory_outputs(method, context)
     environment = child_environment(method.env)
@@ -44,20 +46,28 @@ def collect_run(method: RunMethod, context: CollectorContext) -> Observation:
     named_by_contract = method.env is not None
     # The contract's own words go into every receipt anyway, and hiding part of them would spoil the match.
     recorded = method if named_by_contract else structs.replace(method, argv=tuple(redactor.arguments(method.argv)))
-    with (
-        context.tree.watch() as watch,
-        prepare_command(method, context, watch, environment) as command,
-        _stdout_spool(method) as spool,
-    ):
-        products = CommandProducts(method, context, command.workdir, redactor)
-        subjects = [watch.subject] if context.subject is None else [context.subject, watch.subject]
-        context.begin(subjects, recorded.captured())
+    _exclude_leftover_reports(method, context)
+    surroundings = Surroundings(context.root, context.tree.top, context.hidden_paths, context.carried_files)
+    with ExitStack() as stack:
+        watch = stack.enter_context(context.tree.watch())
+        lacking = check_checkout(method, context, watch)
+        workdir = stack.enter_context(open_workdir(method, surroundings, watch))
+        guard = TreeGuard(method, context, watch, workdir, lacking)
+        starting_tree = watch.subject
+        named = [] if context.subject is None else [context.subject]
+        context.begin([*named, starting_tree], recorded.captured())
+
+        command = workdir.prepare(method, environment)
+        spool = stack.enter_context(_stdout_spool(method, context.tree.top))
+        if method.remove_outputs:
+            remove_outputs(method, workdir, context.hidden_paths)
+        products = CommandProducts(method, context, workdir, redactor)
         result = run_child(
             command.argv,
-            command.workdir.cwd,
+            workdir.cwd,
             command.environment,
             timeout=method.timeout,
-            keep_stdin=not named_by_contract,
+            stdin=subprocess.DEVNULL if named_by_contract else None,
             echo=context.echo,
             spool=spool,
         )
@@ -65,16 +75,20 @@ def collect_run(method: RunMethod, context: CollectorContext) -> Observation:
         if spool:
             spool.flush()
         products.gather(Path(spool.name) if spool else None)
-        tree_changed = _check_tree(watch, command.workdir, products.by_products, context)
+        changes = guard.finish(products.by_products)
+    if result.left_running:
+        context.notify(_LEFT_RUNNING)
 
+    # If a report was taken out of the tree, the tree that the attempt named is a subject too.
+    trees = [watch.subject] if watch.subject.ref == starting_tree.ref else [watch.subject, starting_tree]
     problems = [*products.problems, *_exit_problems(result, method)]
     problems += [redactor.text(error.message) for error in products.errors]
-    facts = {**_exit_facts(result, method, tree_changed), **products.facts, "problems": problems}
+    facts = {**_exit_facts(result, method, changes.any_change), **products.facts, "problems": problems}
     printed = _printed_output(result, redactor, stdout_is_in_facts="json" in products.facts)
     return Observation(
         method=recorded.captured(),
         names=(*products.names, *method.own_names),
-        subjects=[*subjects, *products.outputs],
+        subjects=[*named, *trees, *products.outputs],
         refutes=bool(problems),
         facts=facts,
         source=Origin("command", shlex.join(recorded.argv), locator=method.dir),
@@ -83,6 +97,7 @@ def collect_run(method: RunMethod, context: CollectorContext) -> Observation:
         built_from=watch.subject if products.outputs else None,
         read_error=products.errors[0] if products.errors else None,
         interrupted=result.interrupted_by is not None and not result.timed_out,
+        tree_changed=changes.spoiling,
     )
 
 
@@ -106,35 +121,28 @@ def _refuse_directory_outputs(method: RunMethod, context: CollectorContext) -> N
             raise AttestError("bad-usage", f"the output {output} is a directory", f"name its files, as '{output}/*'")
 
 
+def _exclude_leftover_reports(method: RunMethod, context: CollectorContext) -> None:
+    """Takes an earlier run's reports out of the tree, so that the attempt is about the same tree as the result.
+
+    Those of a contract's command are out already.
+    """
+    if method.env is not None:
+        return
+    files = [path for pattern in method.report for path in globs.matching_files(pattern, context.root / method.dir)]
+    if files:
+        from attest.collect.reports.reader import is_report
+
+        context.exclude([path for path in files if is_report(path)])
+
+
 @contextmanager
-def _stdout_spool(method: RunMethod) -> Iterator[IO[bytes] | None]:
+def _stdout_spool(method: RunMethod, top: Path) -> Iterator[IO[bytes] | None]:
     """Opens a temporary file for all of the standard output, if that is to be read as a report or as JSON."""
     if method.json_facts or STANDARD_OUTPUT in method.report:
-        with tempfile.NamedTemporaryFile(prefix="attest-") as spool:
+        with scratch_directory(top) as scratch, (scratch / "stdout").open("wb") as spool:
             yield spool
     else:
         yield None
-
-
-def _check_tree(watch: Watch, workdir: WorkDir, by_products: list[Path], context: CollectorContext) -> bool:
-    """Keeps the by-products out of the tree, and returns whether the command changed anything else, or may have.
-
-    It never raises: whatever state the command left behind, its run must still be logged.
-    """
-    try:
-        announce_excluded(watch.forget(by_products), context.notify)
-        changed = sorted({*watch.changed(), *workdir.edited_files()})
-    except (AttestError, OSError) as error:
-        context.notify(f"cannot tell whether the command changed the tree: {error}")
-        return True
-    if not changed:
-        return False
-    remedy = "add them to .gitignore" if context.tree.repository else "write them elsewhere, or use git and ignore them"
-    context.notify(
-        f"the command changed the tree: {some_of(changed)}. The evidence is about the tree as it was before. "
-        f"If these are by-products, {remedy}; then run the command again"
-    )
-    return True
 
 
 def _exit_facts(result: ChildResult, method: RunMethod, tree_changed: bool) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """Runs one child process until it exits, times out or is interrupted, and keeps a bounded copy of what it printed."""
 
+import fcntl
 import math
 import os
+import select
 import selectors
 import signal
 import subprocess
@@ -14,22 +16,25 @@ from typing import IO, TextIO
 
 from msgspec import Struct
 
+from attest.collect.command.family import ProcessFamily
 from attest.collect.observation import OutputSink
 from attest.errors import AttestError
 
 KEPT_BYTES = 1 << 20  # of the start of each stream, and again of its end
-# How long a child that ran out of time has between SIGTERM and SIGKILL.
+# How long a child that ran out of time, or what a cancelled one leaves behind, has between SIGTERM and SIGKILL.
 KILL_AFTER_SECONDS = 2.0
 # How long output is read after the child exits. A server that it left running holds the pipes open for ever.
 DRAIN_SECONDS = 0.5
 _TICK_SECONDS = 0.05
+# Shell scripts use the descriptors below this one for themselves.
+_FIRST_FREE_DESCRIPTOR = 10
 # What a shell returns for a program that it cannot find, and for one that it cannot execute.
 NOT_FOUND_STATUS = 127
 NOT_EXECUTABLE_STATUS = 126
 
 
 class CannotStart(AttestError):
-    """A command could not be started, so there is nothing to log. `shell_status` is what a shell would return."""
+    """A command could not be started, so it has no result. `shell_status` is what a shell would return."""
 
     shell_status = NOT_FOUND_STATUS
 
@@ -70,7 +75,7 @@ class OutputExcerpt:
         if self._echo is not None:
             try:
                 self._echo(data)
-            except OSError:
+            except (OSError, ValueError):
                 self._echo = None  # whoever was reading has gone; the evidence is still wanted
 
     def text(self) -> str:
@@ -89,6 +94,7 @@ class ChildResult(Struct, frozen=True):
     """How a child ended, and what it printed.
 
     `returncode` is negative for death by a signal. `interrupted_by` is the first signal that attest itself got.
+    `left_running` says that something which the child started lives on, with its output still open.
     """
 
     returncode: int
@@ -97,6 +103,7 @@ class ChildResult(Struct, frozen=True):
     seconds: float
     stdout: OutputExcerpt
     stderr: OutputExcerpt
+    left_running: bool
 
     @property
     def killed_by(self) -> int | None:
@@ -110,31 +117,30 @@ def run_child(
     environment: Mapping[str, str],
     *,
     timeout: float | None,
-    keep_stdin: bool,
+    stdin: IO[bytes] | int | None,
     echo: tuple[OutputSink, OutputSink] | None,
     spool: IO[bytes] | None = None,
 ) -> ChildResult:
     """Runs a command to its end. Raises CannotStart if it never ran.
 
-    `echo` gets its standard output and standard error as they come, and `spool` all of its standard output.
+    `stdin` is as for Popen. `echo` gets its standard output and standard error as they come, and `spool` all of its
+    standard output. If it is cancelled or runs out of time, all that it started is ended too.
     """
-    # A session of its own lets a timeout end the whole process tree, but costs the child the terminal.
-    own_session = timeout is not None
     received_signals: list[int] = []
     echo_stdout, echo_stderr = echo or (None, None)
     stdout = OutputExcerpt(echo_stdout, spool)
     stderr = OutputExcerpt(echo_stderr)
+    # A session of its own keeps the child's processes together, but would cost it the terminal.
+    own_session = timeout is not None and _foreground_group() is None
     started = time.monotonic()
     deadline = started + timeout if timeout else math.inf
-    with catching_signals(received_signals), _start(argv, cwd, environment, own_session, keep_stdin) as child:
-        supervisor = _Supervisor(child, own_session, deadline, received_signals)
-        try:
-            supervisor.follow(stdout, stderr)
-            if supervisor.timed_out:
-                supervisor.send(signal.SIGKILL)  # for whatever the child started and did not take with it
-        finally:
-            if child.poll() is None:
-                supervisor.send(signal.SIGKILL)
+    with (
+        catching_signals(received_signals),
+        _marker_pipe() as marker,
+        _start(argv, cwd, environment, stdin, marker, own_session=own_session) as child,
+    ):
+        supervisor = _Supervisor(child, marker, deadline, received_signals)
+        supervisor.see_through(stdout, stderr)
     return ChildResult(
         returncode=child.returncode,
         timed_out=supervisor.timed_out,
@@ -142,11 +148,40 @@ def run_child(
         seconds=time.monotonic() - started,
         stdout=stdout,
         stderr=stderr,
+        left_running=supervisor.left_running,
     )
 
 
+def _foreground_group() -> int | None:
+    """Returns the process group that has attest's terminal, or None if there is no terminal."""
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno())
+    except OSError:
+        return None
+
+
+@contextmanager
+def _marker_pipe() -> Iterator[int]:
+    """Yields an empty pipe for the child to inherit. It marks the processes that redirect their output and detach."""
+    reader, writer = os.pipe()
+    marker = fcntl.fcntl(reader, fcntl.F_DUPFD_CLOEXEC, _FIRST_FREE_DESCRIPTOR)
+    os.close(reader)
+    os.close(writer)
+    try:
+        yield marker
+    finally:
+        os.close(marker)
+
+
 def _start(
-    argv: Sequence[str], cwd: Path, environment: Mapping[str, str], own_session: bool, keep_stdin: bool
+    argv: Sequence[str],
+    cwd: Path,
+    environment: Mapping[str, str],
+    stdin: IO[bytes] | int | None,
+    marker: int,
+    *,
+    own_session: bool,
 ) -> "subprocess.Popen[bytes]":
     if not cwd.is_dir():
         raise CannotStart("cannot-start", f"the directory {cwd} does not exist", "check 'dir' in the contract")
@@ -155,9 +190,10 @@ def _start(
             argv,
             cwd=cwd,
             env=environment,
-            stdin=None if keep_stdin else subprocess.DEVNULL,
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
+            pass_fds=[marker],
             start_new_session=own_session,
         )
     except (OSError, ValueError) as error:
@@ -181,7 +217,7 @@ def _cannot_start(program: str, error: OSError | ValueError) -> CannotStart:
         cause = error.strerror
     else:
         cause = str(error)
-    failure = CannotStart("cannot-start", f"cannot start '{program}': {cause}; nothing was logged", hint)
+    failure = CannotStart("cannot-start", f"cannot start '{program}': {cause}", hint)
     failure.shell_status = NOT_FOUND_STATUS if is_missing else NOT_EXECUTABLE_STATUS
     return failure
 
@@ -190,38 +226,56 @@ class _Supervisor:
     """Copies a child's output, ends it at its deadline, and passes on the signals that attest gets."""
 
     def __init__(
-        self, child: "subprocess.Popen[bytes]", own_session: bool, deadline: float, received_signals: list[int]
+        self, child: "subprocess.Popen[bytes]", marker: int, deadline: float, received_signals: list[int]
     ) -> None:
+        assert child.stdout is not None and child.stderr is not None
         self._child = child
-        self._own_session = own_session
+        self._pipes = (child.stdout.fileno(), child.stderr.fileno())
+        self._family = ProcessFamily(child.pid, [marker, *self._pipes])
         self._deadline = deadline
         self._received_signals = received_signals
         self._signals_handled = 0
         self._kill_at = math.inf
         self.timed_out = False
+        self.left_running = False
 
-    def follow(self, stdout: OutputExcerpt, stderr: OutputExcerpt) -> None:
-        """Returns once the child has ended, and its pipes are closed or have had DRAIN_SECONDS more."""
-        assert self._child.stdout is not None and self._child.stderr is not None
+    def see_through(self, stdout: OutputExcerpt, stderr: OutputExcerpt) -> None:
+        """Follows the child to its end. What it leaves running is ended if it was cut short, and else lives on."""
+        try:
+            held_pipes = self._follow(stdout, stderr)
+        except BaseException:
+            self._family.end(0)
+            raise
+        if self.timed_out or self._received_signals:
+            if not self.timed_out and not self._has_sent_sigterm():
+                # A shell starts its background jobs deaf to SIGINT.
+                self._family.send(signal.SIGTERM)
+            self._family.end(KILL_AFTER_SECONDS)
+            return
+        self.left_running = bool(held_pipes)
+        for pipe in held_pipes:
+            _keep_reading(pipe)
+
+    def _has_sent_sigterm(self) -> bool:
+        return self._signals_handled > 0 and self._received_signals[0] == signal.SIGTERM
+
+    def _follow(self, stdout: OutputExcerpt, stderr: OutputExcerpt) -> list[int]:
+        """Copies the output until the child has ended. Returns the pipes that are still held DRAIN_SECONDS later."""
         drain_until = math.inf
         with selectors.DefaultSelector() as open_pipes:
-            open_pipes.register(self._child.stdout, selectors.EVENT_READ, stdout)
-            open_pipes.register(self._child.stderr, selectors.EVENT_READ, stderr)
+            for pipe, excerpt in zip(self._pipes, (stdout, stderr), strict=True):
+                open_pipes.register(pipe, selectors.EVENT_READ, excerpt)
             while True:
                 self._wait_one_tick(open_pipes)
                 now = time.monotonic()
                 if self._child.poll() is None:
                     self._signal_if_due(now)
-                elif not open_pipes.get_map() or now > drain_until:
-                    return
-                else:
-                    drain_until = min(drain_until, now + DRAIN_SECONDS)
-
-    def send(self, signal_number: int) -> None:
-        """Signals the child, or its whole process group if it has its own."""
-        kill = os.killpg if self._own_session else os.kill
-        with suppress(ProcessLookupError, PermissionError):
-            kill(self._child.pid, signal_number)
+                    continue
+                pipes = [key.fd for key in open_pipes.get_map().values()]
+                # A pipe that nobody holds is read to its end, however slow the reader of the echo is.
+                if not pipes or (now > drain_until and all(map(_has_writer, pipes))):
+                    return pipes
+                drain_until = min(drain_until, now + DRAIN_SECONDS)
 
     def _wait_one_tick(self, open_pipes: selectors.BaseSelector) -> None:
         """Waits briefly for output and copies it. With no pipe left open, waits for the child to exit."""
@@ -239,15 +293,40 @@ class _Supervisor:
 
     def _signal_if_due(self, now: float) -> None:
         if now > self._kill_at:
-            self.send(signal.SIGKILL)
+            self._family.send(signal.SIGKILL)
         elif now > self._deadline and not self.timed_out:
             self.timed_out = True
             self._kill_at = now + KILL_AFTER_SECONDS
-            self.send(signal.SIGTERM)
+            self._family.send(signal.SIGTERM)
         elif len(self._received_signals) > self._signals_handled:
             # The first signal is passed on, for the child to tidy up. A second one ends it.
-            self.send(signal.SIGKILL if self._signals_handled else self._received_signals[0])
+            self._pass_on(signal.SIGKILL if self._signals_handled else self._received_signals[0])
             self._signals_handled = len(self._received_signals)
+
+    def _pass_on(self, signal_number: int) -> None:
+        # Ctrl-C has reached the terminal's whole group already, and on a second one many programs do not tidy up.
+        spared_group = _foreground_group() if signal_number == signal.SIGINT else None
+        self._family.send(signal_number, spared_group=spared_group)
+
+
+def _has_writer(pipe: int) -> bool:
+    poller = select.poll()
+    poller.register(pipe, select.POLLIN)
+    return not any(events & select.POLLHUP for _, events in poller.poll(0))
+
+
+def _keep_reading(pipe: int) -> None:
+    """Leaves a `cat` to empty the pipe until its last writer ends. With no reader, a writer would die of SIGPIPE."""
+    with suppress(OSError):
+        subprocess.run(
+            ["/bin/sh", "-c", "exec 3<&0; cat <&3 &"],
+            cwd="/",
+            env={"PATH": f"{os.defpath}{os.pathsep}{os.environ.get('PATH', '')}"},
+            stdin=pipe,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
 
 
 @contextmanager

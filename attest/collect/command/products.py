@@ -22,6 +22,16 @@ from attest.wording import some_of
 _CLOCK_TICK_SECONDS = 0.02
 
 
+def remove_outputs(method: RunMethod, workdir: WorkDir, hidden: Sequence[Path]) -> None:
+    """Deletes the files that the command is declared to build. It spares git's own files, the keys and the log."""
+    for pattern in (*method.output, *method.output_digest):
+        for path in globs.matching_files(pattern, workdir.cwd):
+            place = path.parent.resolve() / path.name
+            is_spared = ".git" in place.parts or any(map(place.is_relative_to, hidden))
+            if workdir.may_read(path.parent) and not is_spared:
+                path.unlink(missing_ok=True)
+
+
 class CommandProducts:
     """Gathers what one command wrote. Make it before the command starts, so that it can tell new files from old.
 
@@ -107,7 +117,7 @@ class CommandProducts:
             readable = [path for path in written if self._workdir.may_read(path)]
             files += readable
             if not written and stale:
-                self._note_missing(kind, pattern, "is left over from before; this run did not write it")
+                self._note_left_over(kind, pattern)
             elif not written:
                 self._note_missing(kind, pattern, "was not written")
             elif readable != written:
@@ -120,6 +130,15 @@ class CommandProducts:
     def _note_missing(self, kind: Literal["report", "output"], pattern: str, cause: str) -> None:
         hint = f"have the command write it anew on every run, or correct the {kind}'s path"
         self.errors.append(AttestError(f"missing-{kind}", f"the {kind} {pattern} {cause}", hint))
+
+    def _note_left_over(self, kind: Literal["report", "output"], pattern: str) -> None:
+        cause = "is left over from before; this run did not write it"
+        # The way out is part of the cause, because a verdict shows only that.
+        if kind == "output" and self._method.env is None:
+            cause += ". For an incremental build, delete it first"
+        elif kind == "output":
+            cause += ". For an incremental build, give the command `remove_outputs: true`"
+        self._note_missing(kind, pattern, cause)
 
     def _is_new(self, path: Path) -> bool:
         return self._workdir.may_read(path) and path.stat().st_mtime >= self._started

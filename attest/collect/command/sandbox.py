@@ -111,7 +111,7 @@ def _probe(wrapper: Sequence[str], program: str, environment: Mapping[str, str])
     probe = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
     if probe.returncode == NOT_FOUND_STATUS:
         hint = "if it lives in an ignored folder, such as .venv, list that under the command's `keep:`"
-        raise CannotStart("cannot-start", f"cannot start '{program}' in the clean copy; nothing was logged", hint)
+        raise CannotStart("cannot-start", f"cannot start '{program}' in the clean copy", hint)
     if probe.returncode != 0:
         first_line, _, _ = probe.stderr.decode(errors="replace").strip().partition("\n")
         raise _unavailable(first_line)

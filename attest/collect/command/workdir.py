@@ -4,35 +4,53 @@ import os
 import re
 import shutil
 import stat
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import Struct
 
-from attest.collect.globs import FileStamp
-from attest.collect.observation import CollectorContext
 from attest.errors import AttestError
 from attest.files import display_path, draft_beside
 from attest.model.collectors.command import RunMethod
+from attest.subjects.scratch import scratch_directory
 from attest.subjects.worktree import Watch
-from attest.wording import some_of
+
+
+class Surroundings(Struct, frozen=True):
+    """What a command's place is made from.
+
+    Its paths start at `root`, in the tree at `top`. When it is isolated, it must not see the `hidden` paths, and it is
+    given the `carried` files although git ignores them.
+    """
+
+    root: Path
+    top: Path
+    hidden: Sequence[Path]
+    carried: Sequence[Path] = ()
+
+
+class PreparedCommand(Struct, frozen=True):
+    """What to start. In a sandbox, `argv` begins with bubblewrap's own words."""
+
+    argv: Sequence[str]
+    environment: Mapping[str, str]
 
 
 class WorkDir:
     """The place where a command runs. This class is the working tree itself, and `CleanWorkDir` is a copy."""
 
-    def __init__(self, cwd: Path) -> None:
+    def __init__(self, top: Path, cwd: Path) -> None:
+        self.top = top
         self.cwd = cwd
+
+    def prepare(self, method: RunMethod, environment: Mapping[str, str]) -> PreparedCommand:
+        """Returns how to start the command here. Raises `no-sandbox` or CannotStart if its sandbox will not do."""
+        return PreparedCommand(method.argv, environment)
 
     def may_read(self, path: Path) -> bool:
         """True if attest may read this file on the command's behalf."""
         return True
-
-    def edited_files(self) -> list[str]:
-        """Returns the files that the command changed, where the working tree would not show it."""
-        return []
 
     def deliver_output(self, path: Path) -> Path:
         """Puts a file that the command built where the user expects it, and returns that path."""
@@ -42,33 +60,35 @@ class WorkDir:
 class CleanWorkDir(WorkDir):
     """A temporary copy of the tree, without its ignored files.
 
-    Two kinds of ignored file are let in. The context's `carried` files, such as an earlier build's, are copied. For
+    Two kinds of ignored file are let in. The `carried` files, such as an earlier build's, are copied. For
     those that the command lists under `keep:`, `kept` maps a vacant place in the copy to the real path.
     """
 
-    def __init__(self, method: RunMethod, context: CollectorContext, copy: Path) -> None:
-        self._top = context.tree.top
+    def __init__(self, method: RunMethod, surroundings: Surroundings, copy: Path) -> None:
+        self._top = surroundings.top
         self.copy = copy
-        self._hidden = context.hidden_paths
-        self._stamps = {path: FileStamp.of(path) for path in copy.rglob("*") if path.is_file()}
-        super().__init__(self._directory_in_copy(context.root / method.dir))
-        for path in context.carried_files:
+        self._hidden = surroundings.hidden
+        super().__init__(copy, self._directory_in_copy(surroundings.root / method.dir))
+        for path in surroundings.carried:
             self._carry(path)
         self.kept: dict[Path, Path] = {}
         for name in method.keep:
-            self._keep(context.root / name)
+            self._keep(surroundings.root / name)
+
+    def prepare(self, method: RunMethod, environment: Mapping[str, str]) -> PreparedCommand:
+        """Lets the kept files in, by links or by the sandbox's mounts, and returns how to start the command."""
+        if method.isolation != "sandbox":
+            for target, source in self.kept.items():
+                target.symlink_to(source)
+            return PreparedCommand(method.argv, self._redirect_editable_installs(environment))
+        from attest.collect.command.sandbox import SandboxPaths, confine
+
+        paths = SandboxPaths(top=self._top, copy=self.copy, cwd=self.cwd, kept=self.kept, hidden=self._hidden)
+        return PreparedCommand(*confine(method.argv, environment, paths, network=method.network))
 
     def may_read(self, path: Path) -> bool:
         """True if the file really lies in the copy. A link could lead to a key, or to an old report."""
         return path.resolve().is_relative_to(self.copy)
-
-    def edited_files(self) -> list[str]:
-        """Returns the files of the tree that the command wrote to or removed in the copy."""
-        return [
-            str(path.relative_to(self.copy))
-            for path, earlier in self._stamps.items()
-            if not path.is_file() or FileStamp.of(path).shows_write_since(earlier)
-        ]
 
     def deliver_output(self, path: Path) -> Path:
         """Copies a built file to the same place in the working tree, and returns that path.
@@ -89,7 +109,7 @@ class CleanWorkDir(WorkDir):
         os.replace(draft, destination)
         return destination
 
-    def redirect_editable_installs(self, environment: Mapping[str, str]) -> Mapping[str, str]:
+    def _redirect_editable_installs(self, environment: Mapping[str, str]) -> Mapping[str, str]:
         """Returns the environment with a PYTHONPATH that leads the tree's editable installs to the copy.
 
         Without a sandbox, `pip install -e` would have Python import the working tree, ignored files and all.
@@ -141,51 +161,16 @@ class CleanWorkDir(WorkDir):
         return any(path.resolve().is_relative_to(hidden) for hidden in self._hidden)
 
 
-class PreparedCommand(Struct, frozen=True):
-    """What to start, and where. In a sandbox, `argv` begins with bubblewrap's own words."""
-
-    workdir: WorkDir
-    argv: Sequence[str]
-    environment: Mapping[str, str]
-
-
 @contextmanager
-def prepare_command(
-    method: RunMethod, context: CollectorContext, watch: Watch, environment: Mapping[str, str]
-) -> Iterator[PreparedCommand]:
-    """Sets up the isolation that `method` asks for. A clean copy is deleted when the block ends."""
+def open_workdir(method: RunMethod, surroundings: Surroundings, watch: Watch) -> Iterator[WorkDir]:
+    """Yields the place that the method's isolation asks for. A clean copy is deleted when the block ends."""
     if method.isolation == "none":
-        named_by_contract = method.env is not None
-        if watch.absent and named_by_contract:
-            raise AttestError(
-                "wrong-tree",
-                f"this sparse checkout lacks {some_of(watch.absent, 3)}, so a pass here says nothing of the whole tree",
-                "use `attest check --isolated`, which runs on all of it",
-            )
-        yield PreparedCommand(WorkDir(Path(os.path.normpath(context.root / method.dir))), method.argv, environment)
+        yield WorkDir(surroundings.top, Path(os.path.normpath(surroundings.root / method.dir)))
         return
-    with tempfile.TemporaryDirectory(prefix="attest-", ignore_cleanup_errors=True) as scratch:
-        copy = Path(scratch).resolve() / "work" / (context.tree.top.name or "tree")
+    with scratch_directory(surroundings.top) as scratch:
+        copy = scratch / "work" / (surroundings.top.name or "tree")
         watch.copy_to(copy)
-        workdir = CleanWorkDir(method, context, copy)
-        if method.isolation == "sandbox":
-            yield _in_sandbox(method, context, workdir, environment)
-        else:
-            for target, source in workdir.kept.items():
-                target.symlink_to(source)
-            yield PreparedCommand(workdir, method.argv, workdir.redirect_editable_installs(environment))
-
-
-def _in_sandbox(
-    method: RunMethod, context: CollectorContext, workdir: CleanWorkDir, environment: Mapping[str, str]
-) -> PreparedCommand:
-    from attest.collect.command.sandbox import SandboxPaths, confine
-
-    paths = SandboxPaths(
-        top=context.tree.top, copy=workdir.copy, cwd=workdir.cwd, kept=workdir.kept, hidden=context.hidden_paths
-    )
-    argv, environment = confine(method.argv, environment, paths, network=method.network)
-    return PreparedCommand(workdir, argv, environment)
+        yield CleanWorkDir(method, surroundings, copy)
 
 
 def _editable_directories(installations: Sequence[Path], top: Path) -> Iterator[str]:

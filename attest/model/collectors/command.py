@@ -99,6 +99,16 @@ def _load_keep(paths: Names) -> tuple[str, ...]:
     return listed(paths)
 
 
+def _is_path_pattern(pattern: str) -> bool:
+    from pathspec import GitIgnoreSpec
+
+    try:
+        GitIgnoreSpec.from_lines([pattern])
+    except (ValueError, re.error):
+        return False
+    return bool(pattern.strip("!/ ")) and not pattern.startswith(("./", "../", "#"))
+
+
 class RunMethod(Method, frozen=True):
     """Runs a command, and logs how it ended and what it reported or built.
 
@@ -119,6 +129,10 @@ class RunMethod(Method, frozen=True):
     isolation: Isolation = "none"
     keep: tuple[str, ...] = ()
     network: bool = True
+    # The tree's files that it may write to, as patterns of a .gitignore at the top. Their order matters.
+    may_change: tuple[str, ...] = ()
+    # Whether its outputs are deleted before it starts, so that an incremental build writes them again.
+    remove_outputs: bool = False
 
     kind = "run"
     declaration = Declaration(
@@ -143,6 +157,7 @@ class RunMethod(Method, frozen=True):
             "report": NAMES,
             "output": NAMES,
             "output_digest": NAMES,
+            "may_change": NAMES,
         },
         short_form="command",
     )
@@ -200,6 +215,15 @@ class RunMethod(Method, frozen=True):
             output_digest=normalised_paths(self.output_digest),
             keep=normalised_paths(self.keep),
         )
+
+    def check(self) -> None:
+        """Refuses `remove_outputs` with nothing to remove, and a `may_change` pattern that cannot work."""
+        if self.remove_outputs and not self.builds:
+            raise bad_parameter("'remove_outputs' has nothing to remove", "name what the command builds under 'output'")
+        for pattern in self.may_change:
+            if not _is_path_pattern(pattern):
+                hint = "write it as in .gitignore, from the top of the repository, such as /Cargo.lock or generated/"
+                raise bad_parameter(f"the pattern '{pattern}' of 'may_change' would match no path", hint)
 
     def weaknesses(self, wanted_type: str, expect: str | None, min_source: Source) -> Iterator[str]:
         """Warns of tests that are judged by their exit status alone."""

@@ -17,7 +17,7 @@ from attest.model.contract.types import Requirement
 from attest.model.statements.subject import Subject
 from attest.model.trust.types import Trust
 from attest.subjects.git import Repository
-from attest.subjects.resolve import PathLike, file_named, is_path
+from attest.subjects.resolve import PathLike, directory_named, file_named, is_path
 from attest.wire.text import valid_unicode
 from attest.workspace.capture.evidence import Capture, Captured, ContractCollector
 from attest.workspace.context.context import WorkspaceContext
@@ -49,6 +49,7 @@ def run_collector(
         tree=workspace.tree,
         subject=_subject_for(capture, method, claims),
         subject_file=file_named(capture.options.subject, workspace.cwd),
+        subject_directory=directory_named(capture.options.subject, workspace.cwd),
         trust=capture.trust or Trust(),
         redactor=capture.redactor,
         notify=workspace.notify,

@@ -82,6 +82,7 @@ def run(
     output_digest: Sequence[PathLike],
     timeout: str | float | timedelta | None,
     expect_exit: int | None,
+    may_change: Sequence[str],
     json_facts: bool,
     fail_on: FailOn | None,
     echo: tuple[OutputSink, OutputSink] | None,
@@ -102,6 +103,7 @@ def run(
         "output_digest": _command_paths(output_digest, workspace.cwd) or None,
         "timeout": parse_seconds(timeout),
         "expect_exit": expect_exit,
+        "may_change": tuple(may_change) or None,
         "json_facts": json_facts or None,
         "fail_on": fail_on,
     }

@@ -67,7 +67,7 @@ def check(workspace: WorkspaceContext, verify_options: VerifyOptions, check_opti
         if has_judge:
             from attest.workspace.verdicts.model_scores import ask_judges
 
-            ask_judges(verification)
+            ask_judges(verification, _isolation(check_options))
     except IntegrityError as error:
         return Verdict.broken(error)
     # This reads the subject again: if a command changed the tree, its evidence must not pass for the new one.

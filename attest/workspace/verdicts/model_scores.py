@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from attest.collect.model_judge import ask_judge
+from attest.collect.model_judge import JudgePlace, ask_judge
 from attest.errors import AttestError
+from attest.model.collectors.command import ISOLATIONS, Isolation, RunMethod
 from attest.model.contract.types import Claim, Contract, Requirement
 from attest.model.results.verdict import ClaimResult, RequirementResult, Verdict
 from attest.model.statements.predicates import Evaluation, Evidence
@@ -23,11 +24,11 @@ class _Unscored(NamedTuple):
     requirement: Requirement
 
 
-def ask_judges(verification: Verification) -> None:
+def ask_judges(verification: Verification, isolation: Isolation | None) -> None:
     """Asks for each score that is missing, and logs it under the judge's own key.
 
     Under `deterministic_first`, a judge is asked only if the contract would hold without judges. One that cannot be
-    asked, or gives no score, leaves its requirement unscored.
+    asked, or gives no score, leaves its requirement unscored. `isolation` is what the caller asks of every command.
     """
     preview = verification.preview()
     all_else_holds = bool(verification.preview(_without_judges(verification.contract)))
@@ -36,7 +37,7 @@ def ask_judges(verification: Verification) -> None:
     if len(due) < len(waiting):
         verification.workspace.notify("the judge is asked only once all else holds")
     for number, unscored in enumerate(due, start=1):
-        _ask_and_log(verification, unscored, f"[{number}/{len(due)}]")
+        _ask_and_log(verification, unscored, isolation or "none", f"[{number}/{len(due)}]")
 
 
 def _unscored_in(verdict: Verdict, verification: Verification) -> list[_Unscored]:
@@ -48,7 +49,7 @@ def _unscored_in(verdict: Verdict, verification: Verification) -> list[_Unscored
     ]
 
 
-def _ask_and_log(verification: Verification, unscored: _Unscored, counter: str) -> None:
+def _ask_and_log(verification: Verification, unscored: _Unscored, isolation: Isolation, counter: str) -> None:
     workspace = verification.workspace
     redact = verification.redactor.text
     claim, result, requirement = unscored
@@ -64,7 +65,7 @@ def _ask_and_log(verification: Verification, unscored: _Unscored, counter: str) 
     evidence_ids = sorted({finding.id for finding in result.evidence if finding.supports})
     question = _question(workspace, claim, evidence_ids)
     try:
-        opinion = ask_judge(judge, question, workspace.root)
+        opinion = ask_judge(judge, question, _place_for(workspace, requirement, isolation))
     except AttestError as error:
         workspace.notify(redact(f"{label} gave no score: {error}"))
         return
@@ -82,6 +83,16 @@ def _ask_and_log(verification: Verification, unscored: _Unscored, counter: str) 
     )
     workspace.writer.submit(key.sign([result.subject], evaluation), trust)
     workspace.notify(f"{label} scores {evaluation.score:g}")
+
+
+def _place_for(workspace: WorkspaceContext, requirement: Requirement, isolation: Isolation) -> JudgePlace:
+    """Isolates a judge as the caller asks, and no less than its requirement's own command. Both run the tree's code."""
+    place = JudgePlace(workspace.root, workspace.tree, workspace.private_paths(), isolation)
+    command = requirement.collect
+    if not isinstance(command, RunMethod):
+        return place
+    strictest = max(isolation, command.isolation, key=ISOLATIONS.index)
+    return structs.replace(place, isolation=strictest, keep=command.keep, network=command.network)
 
 
 def _question(workspace: WorkspaceContext, claim: ClaimResult, evidence_ids: list[str]) -> dict[str, Any]:
