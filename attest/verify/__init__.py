@@ -29,16 +29,19 @@ Part 2. Judging: is what counts enough for the contract?
    was withdrawn, which voids its good news. One is *cleared* if an admin dismissed it, which lifts its bad news.
 2. **Items** (matching.py). For each requirement of each claim, every piece of evidence about the subject turns out to
    be a refutation, support, or unrelated. Evidence that fails the requirement's `expect` or `schema` is a refutation.
-   - A refutation counts unless it is cleared or is about another scope (refutations.py).
+   - A refutation counts unless it is cleared, or is about another scope or project (refutations.py).
+   - An attempt with no result is weighed as the failure that it may have hidden, and keeps the requirement unverified
+     (attempts.py). A failed build is weighed against what the same tree later gave (builds.py).
    - Support counts only if it passes a checklist of signer, strength, scope, method and age (admission.py).
    - Another party's attestation is read again from its original, and its issuer takes the signer's place
      (third_party/).
-3. **Requirements** (requirements.py). Enough support and no refutation is `SUCCESS_VERIFIED`. Under
-   `on_conflict: latest`, a later pass of the same attempt first cancels a failure (retries.py). A model's scores can
-   then lower the status, and never raise it (scores.py).
+3. **Requirements** (requirements.py). Enough support in every cell, and no refutation, is `SUCCESS_VERIFIED`. Under
+   `on_conflict: latest`, a later pass of the same attempt in the same place first answers a failure (retries.py). A
+   model's scores can then lower the status, and never raise it (scores.py).
 4. **Rules of conduct** (conduct/) are requirements about a whole run, such as "no call of `git push`".
 5. **Claims** (claims.py). A claim is the worst of its requirements, of the claims that it requires, and of any
-   refutation that names it. Under a contract's `each`, the claims are an answer's sentences (answers.py).
+   refutation that names it (unmatched.py). Under a contract's `each`, the claims are an answer's sentences
+   (answers.py).
 6. **The verdict** (judge.py) is the worst of the claims. The actor's own `failed` or `blocked` can lower it, and its
    `done` proves nothing, but takes back its own earlier word (outcomes.py).
 
@@ -52,4 +55,7 @@ The sender's verdict is shown, and never believed. Part 2 runs again under the r
 recipient's own question. A receipt that is too old, or is about something else, cannot pass.
 
 An item that does not count is never dropped. It stays in the verdict as a `Finding` with its reason (findings.py).
+The log keeps only the findings that decided it (decision.py).
+
+The rules have versions, so that an old verdict replays as it was. Each difference is one named switch in versions.py.
 """

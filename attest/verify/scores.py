@@ -54,7 +54,7 @@ def apply_scores(
     support = _admitted_entries(context, result)
     if judge is None or subject is None:
         return result
-    lasting_ids = _lasting_failures(context, claim, judge, subject, support)
+    lasting_ids = _lasting_failures(context, claim, judge, subject, result)
     if not support and not lasting_ids:
         return result
 
@@ -80,7 +80,7 @@ def apply_scores(
 
 
 def _lasting_failures(
-    context: JudgingContext, claim: Claim, judge: Judge, subject: Subject, support: list[VerifiedEntry]
+    context: JudgingContext, claim: Claim, judge: Judge, subject: Subject, result: RequirementResult
 ) -> set[str]:
     """Returns the ids of the failing scores of which the support has since lost a part, and gained nothing.
 
@@ -88,9 +88,11 @@ def _lasting_failures(
     """
     if not context.rules.lasting_scores:
         return set()
+    support = _admitted_entries(context, result)
+    lost_ids = {finding.id for finding in result.evidence if not finding.supports}
     lasting = set()
     for entry, evaluation in context.index.about(subject.ref, Evaluation):
-        if evaluation.score < judge.min:
+        if evaluation.score < judge.min and not lost_ids.isdisjoint(evaluation.evidence):
             scored = context.index.entries_among(evaluation.evidence)
             if _basis_of_entries(claim, [*support, *scored]) == evaluation.basis:
                 lasting.add(entry.id)

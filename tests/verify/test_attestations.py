@@ -235,6 +235,16 @@ def test_revoking_a_builder_flips_exactly_the_verdicts_that_rested_on_it(audit):
     assert audit.evidence("verify --subject ../first")[0]["reason"] == "revoked-key"
 
 
+@pytest.mark.parametrize(("revoker", "code"), [("admin", 3), ("harness", 0)])
+def test_only_an_admins_revocation_holds_when_the_same_statement_is_collected_again(audit, revoker, code):
+    vendor, signed = Vendor().trusted_by(audit), statement(CONTENT)
+    first = collect(audit, vendor.envelope(signed))["id"]
+    audit.attest(f"revoke {first} --as {revoker} --reason recalled")
+    # Signed again, it is another envelope around the same statement.
+    collect(audit, vendor.envelope(signed))
+    assert audit.evidence(VERIFY, code)[-1]["reason"] == ("revoked" if code else None)
+
+
 def test_a_typed_attestation_supports_nothing(audit):
     audit.contract(ANY + "\nmin_source: self_report")
     audit.attest("record --type attestation --subject ../shop.tar --as harness", None)
