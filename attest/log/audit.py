@@ -24,8 +24,8 @@ from attest.model.statements.predicates import Seal
 from attest.model.statements.subject import short_id, short_ref
 from attest.model.trust.types import Trust, TrustedLog
 from attest.snapshots.store import SnapshotStore
-from attest.verify.closure import Links, closure_hash
-from attest.verify.integrity import check_complete, check_seal, open_checkpoint
+from attest.verify.closure import Links, closure_hash, run_of
+from attest.verify.integrity import check_complete, check_omissions, check_seal, open_checkpoint
 from attest.wire import merkle, tiles
 from attest.wire.checkpoint import Checkpoint, quote_conflict
 from attest.wording import some_of
@@ -64,7 +64,7 @@ def audit(
     store: LogStore, log: TrustedLog, snapshots: SnapshotStore, stages: ProgressByStage, since: str | None
 ) -> AuditReport:
     """Audits a log's database and snapshots, in one transaction. `since` is a signed checkpoint that it must extend."""
-    with store.transaction(), RebuiltIndex() as rebuilt:
+    with store.transaction(), RebuiltIndex(store.version()) as rebuilt:
         _, note = store.head()
         auditor = _StoreAuditor(log, note, since, rebuilt)
         auditor.run(store, snapshots, stages)
@@ -183,12 +183,13 @@ class _Auditor:
             progress(index, self.signed_size)
             with self.noting_problems(f"entry {index}: "):
                 seal = check_seal(index, predicate, self.log)
-                expected = self.rebuilt.closure(seal.roots, index)
+                expected = self.rebuilt.closure(seal.roots, index, run_of(seal))
                 try:
                     check_complete(seal, expected)
                 except IntegrityError as error:
                     message = f"seal {short_id(seal_id)} {_describe_bad_seal(seal, expected, error)}"
                     raise IntegrityError("bad-seal", message) from None
+                check_omissions(seal, self.rebuilt.omits_other_runs(seal, expected))
         progress(self.signed_size, self.signed_size)
 
     def check_roots(self) -> None:

@@ -1,7 +1,6 @@
 """A log behind a server, whose word is never taken: each entry is proven to be in a tree that extends the last seen."""
 
 import os
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -13,22 +12,25 @@ from attest.files import display_path
 from attest.keys.private import SigningKey
 from attest.log.connection import UNREACHABLE, ServerConnection, decode_proof
 from attest.log.log import Placement, SealedEntries
-from attest.log.reader import EntryFilter, LogReader
-from attest.log.seen import SeenCheckpoints
+from attest.log.reader import LogReader, RunClosure
+from attest.log.seen import SeenCheckpoints, SeenVersion
+from attest.log.store import FORMAT_VERSION
 from attest.log.unsent import UnsentBatches
+from attest.log.upgrade import needs_upgrade_error
 from attest.model.http_api import messages as api
 from attest.model.results.item_file import MEDIA_TYPE, Item, ItemFile
 from attest.model.results.receipt import LoggedEntry
-from attest.model.statements.predicates import is_observed_failure
+from attest.model.statements.predicates import entry_version, is_observed_failure
 from attest.model.statements.subject import Subject, content_ref, short_id
 from attest.model.trust.types import Trust, TrustedLog
 from attest.snapshots.store import Blobs, SnapshotStore
-from attest.verify.closure import Links, can_be_sealed, closure
+from attest.verify.closure import run_of
 from attest.verify.integrity import (
     SignedEntry,
-    VerifiedEntry,
     check_complete,
+    check_is_closure,
     check_seal,
+    closure_among,
     open_checkpoint,
     open_entry,
     open_signed,
@@ -80,6 +82,8 @@ class RemoteLog:
         self._workspace = workspace
         self._trust = trust
         self._notify = notify
+        self._version = SeenVersion(workspace, connection.url)
+        self._has_asked_identity = False
 
     def close(self) -> None:
         """Closes the connections to the server."""
@@ -88,16 +92,25 @@ class RemoteLog:
     @cached_property
     def identity(self) -> TrustedLog:
         """The trusted log whose origin the server claims. Every checkpoint is then checked against that log's key."""
-        origin = self.connection.ask("/v1/log", api.Welcome, {}).checkpoint.partition("\n")[0]
+        self._has_asked_identity = True
+        welcome = self.connection.ask("/v1/log", api.Welcome, {})
+        origin = welcome.checkpoint.partition("\n")[0]
         log = self._trust().logs.get(origin)
         if log is None:
             hint = "save its operator's `attest trust export` as attest.trust.yaml"
             raise IntegrityError("untrusted-log", f"your trust does not list the log {origin[:100]}", hint)
+        self._version.remember(welcome.entry_version)
         return log
 
     def newest_entry_version(self) -> int:
-        """Returns the newest version of entries that the server's log takes."""
-        return 2
+        """Returns the newest version of entries that the server's log takes, or while it is down, last took.
+
+        It comes with `identity`, which every use of the server asks for anyway. An error is left for that use to raise.
+        """
+        if not self._has_asked_identity:
+            with suppress(AttestError):
+                _ = self.identity
+        return self._version.last()
 
     def check_writable(self, signer: str | None = None) -> None:
         """Fails now if the server refuses the token or the key `signer`. One that is down passes: entries can wait."""
@@ -112,9 +125,10 @@ class RemoteLog:
         """Opens the log at the server's newest checkpoint, or at the earlier one `note`."""
         if note is None:
             reply, head = self._ask("/v1/log", api.Welcome)
-            yield RemoteReader(self.connection, reply.checkpoint, head)
+            yield RemoteReader(self.connection, reply.checkpoint, head, reply.entry_version)
         else:
-            yield RemoteReader(self.connection, note, open_checkpoint(note, self.identity))
+            head = open_checkpoint(note, self.identity)
+            yield RemoteReader(self.connection, note, head, self.newest_entry_version())
 
     def append(self, entries: Sequence[SignedEntry], snapshots: Sequence[bytes]) -> dict[str, Placement]:
         """Sends whatever waits, then these entries with their snapshots, and returns their proven places by id.
@@ -174,24 +188,31 @@ class RemoteLog:
         """Has the server log a seal, and checks that it is new and that it covers just the entries sent with it."""
         nonce = os.urandom(16).hex()
         signature = b64.encode(asker.sign_bytes(api.sealing_bytes(self.identity.origin, nonce, roots)))
-        reply, head = self._ask("/v1/seals", api.SealReply, api.SealRequest(roots, nonce, asker.public.text, signature))
+        request = api.SealRequest(roots, nonce, asker.public.text, signature, run)
+        reply, head = self._ask("/v1/seals", api.SealReply, request, version=FORMAT_VERSION)
         seal_entry = open_entry(reply.seal, head)
         entries = [open_entry(logged, head) for logged in reply.entries]
         seal = check_seal(seal_entry.index, seal_entry.predicate, self.identity)
         # An old seal would be silent about what has been logged since.
-        if seal.nonce != nonce or seal.roots != [root.ref for root in roots]:
+        if seal.nonce != nonce or seal.roots != [root.ref for root in roots] or run_of(seal) not in (None, run):
             raise IntegrityError("bad-seal", f"the server gave seal {seal_entry.index}, which is not the one asked for")
         check_complete(seal, [entry.links for entry in entries])
-        reachable = _closure_among(seal.roots, entries, None)
-        if [entry.id for entry in reachable] != [entry.id for entry in entries]:
-            raise IntegrityError("bad-seal", f"what seal {seal.index} lists is not a closure of its roots")
+        check_is_closure(seal, entries)
+        self._version.remember(entry_version(seal))
         return SealedEntries(seal_entry.id, seal, entries)
 
     def _send(
         self, batch: ItemFile, entries: Sequence[SignedEntry], on_fault: Callable[[], object] | None
     ) -> dict[str, Placement]:
         """Posts one batch, and checks the proof that each of its entries is in the server's tree."""
-        reply, head = self._ask("/v1/batches", api.Appended, api.Batch(batch.items, batch.snapshots), on_fault)
+        try:
+            reply, head = self._ask("/v1/batches", api.Appended, api.Batch(batch.items, batch.snapshots), on_fault)
+        except AttestError as error:
+            # A server of the first release takes a newer entry for a malformed one.
+            is_too_new = any(entry_version(entry.predicate) > self._version.last() for entry in entries)
+            if error.code == "bad-items" and is_too_new:
+                raise needs_upgrade_error() from None
+            raise
         claimed_places = {place.id: place for place in reply.entries}
         places = {}
         for entry in entries:
@@ -220,6 +241,8 @@ class RemoteLog:
         since = last.head.size if last else 0
         reply = self.connection.ask(path, into, {"since": since, **query}, body, on_fault)
         checkpoint = self._seen.advance(last, reply.checkpoint, reply.consistency)
+        if isinstance(reply, api.Welcome | api.Appended):
+            self._version.remember(reply.entry_version)
         return reply, checkpoint.head
 
     @cached_property
@@ -230,8 +253,9 @@ class RemoteLog:
 class RemoteReader(LogReader):
     """Reads a server's log at one checkpoint. A search brings its entries along, so opening them needs no request."""
 
-    def __init__(self, connection: ServerConnection, note: str, head: Checkpoint) -> None:
+    def __init__(self, connection: ServerConnection, note: str, head: Checkpoint, log_version: int) -> None:
         super().__init__(note, head)
+        self._log_version = log_version
         self._connection = connection
         self._received: dict[int, LoggedEntry] = {}
 
@@ -257,28 +281,39 @@ class RemoteReader(LogReader):
         self, kinds: Sequence[str], about: str | None, mentioning: Sequence[str], before: int, limit: int
     ) -> list[int]:
         """Returns one page of a search. That nothing is left out is the server's word."""
+        if self._log_version == 1 and "attempt" in kinds:
+            # Such a log has no attempts, and a server of the first release refuses the word.
+            kinds = [kind for kind in kinds if kind != "attempt"]
+            if not kinds:
+                return []
         query = {"kind": kinds, "about": about, "mentions": mentioning, "before": before, "limit": limit}
         return self._fetch_entries("/v1/search", query)
 
-    def closure(
-        self, roots: Sequence[str], before: int | None = None, only: EntryFilter | None = None
-    ) -> list[VerifiedEntry]:
+    def run_closure(self, roots: Sequence[str], run: str | None, before: int | None = None) -> RunClosure:
         """Fetches the closure with one request, and walks it again here to drop whatever does not belong."""
-        distinct_roots = list(dict.fromkeys(roots))
-        entries = self.entries(self._fetch_entries("/v1/closure", {}, api.Roots(distinct_roots, before)))
+        request = api.Roots(list(dict.fromkeys(roots)), before, run)
+        reply = self._connection.ask("/v1/closure", api.Closure, self._with_tree({}), request)
+        received = self.entries(self._keep(reply.entries))
         if before is not None:
-            entries = [entry for entry in entries if entry.index < before]
-        return _closure_among(roots, entries, only)
+            received = [entry for entry in received if entry.index < before]
+        entries = closure_among(roots, received, run)
+        # A server of the first release knows no `run`, and sends every run's entries.
+        return RunClosure(entries, run is not None and (reply.omits_other_runs or len(entries) < len(received)))
 
-    def _indexes_about(self, refs: Collection[str]) -> dict[str, list[int]]:
+    def _indexes_about(self, refs: Collection[str], run: str | None) -> dict[str, list[int]]:
         return {ref: self._fetch_entries("/v1/about", {"ref": ref}) for ref in refs}
 
     def _indexes_of(self, prefix: str) -> list[int]:
         return self._fetch_entries(f"/v1/entries/{prefix}", {})
 
-    def _fetch_entries(self, path: str, query: Mapping[str, object], body: object = None) -> list[int]:
+    def _fetch_entries(self, path: str, query: Mapping[str, object]) -> list[int]:
         """Keeps the entries that a request returns, and gives their indexes."""
-        entries = self._connection.ask(path, api.Entries, {**query, "size": self.head.size}, body).entries
+        return self._keep(self._connection.ask(path, api.Entries, self._with_tree(query)).entries)
+
+    def _with_tree(self, query: Mapping[str, object]) -> dict[str, object]:
+        return {**query, "size": self.head.size, "version": FORMAT_VERSION}
+
+    def _keep(self, entries: list[LoggedEntry]) -> list[int]:
         # What has been checked under an index is never replaced by what has not.
         self._received = {entry.index: entry for entry in entries} | self._received
         return [entry.index for entry in entries]
@@ -320,7 +355,7 @@ def copy_of_server_log(connection: ServerConnection) -> "LogCopy":
 
     def fetch(name: str) -> bytes | None:
         try:
-            return connection.fetch(f"/v1/tiles/{name}").content
+            return connection.fetch(f"/v1/tiles/{name}", f"version={FORMAT_VERSION}").content
         except AttestError as error:
             if error.code not in ("not-found", "unknown-snapshot"):
                 raise
@@ -334,20 +369,3 @@ def _is_worth_keeping(entries: Sequence[SignedEntry], error: AttestError) -> boo
     if error.code in _WORTH_KEEPING or isinstance(error, IntegrityError):
         return True
     return all(is_observed_failure(entry.predicate) for entry in entries)
-
-
-def _closure_among(roots: Sequence[str], entries: list[VerifiedEntry], only: EntryFilter | None) -> list[VerifiedEntry]:
-    """Returns the closure of `roots` in a log that would hold just these entries."""
-    entries_by_id = {entry.id: entry for entry in entries if can_be_sealed(entry.predicate)}
-    links_by_ref = defaultdict(list)
-    for entry in filter(only, entries_by_id.values()):
-        for ref in entry.refs:
-            links_by_ref[ref].append(entry.links)
-
-    def links_about(ref: str) -> list[Links]:
-        return links_by_ref[ref]
-
-    def links_by_id(entry_id: str) -> Links | None:
-        return entries_by_id[entry_id].links if entry_id in entries_by_id else None
-
-    return [entries_by_id[links.id] for links in closure(roots, links_about, links_by_id)]

@@ -7,13 +7,13 @@ import msgspec
 from msgspec import Struct
 
 from attest.errors import IntegrityError
-from attest.log.index import about_keys, mention_keys
+from attest.log.index import mention_keys, sealable_refs
 from attest.log.store import Row
 from attest.log.workers import Work, on_every_core
 from attest.model.results.receipt import LoggedEntry
 from attest.model.results.verdict import Problem
 from attest.model.statements.predicates import Seal, originals_of
-from attest.verify.closure import can_be_sealed, links_of
+from attest.verify.closure import can_be_sealed, confining_run, links_of
 from attest.verify.integrity import SignedEntry, open_signed, open_unwrapped
 from attest.wire import b64
 
@@ -21,7 +21,8 @@ from attest.wire import b64
 class ExaminedEntry(Struct, frozen=True, array_like=True, gc=False):
     """All that the rest of an audit needs of one entry. Without a `leaf_hash`, the entry could not be opened.
 
-    `links` and `seal` are in MessagePack, ready to be stored, and None where the entry has none.
+    `links` and `seal` are in MessagePack, ready to be stored, and None where the entry has none. `run` is the
+    run that it is confined to.
     """
 
     index: int
@@ -29,7 +30,8 @@ class ExaminedEntry(Struct, frozen=True, array_like=True, gc=False):
     id: str = ""
     kind: str = ""
     leaf_hash: bytes = b""
-    about: set[str] = set()
+    refs: list[str] = []
+    run: str | None = None
     mentions: set[str] = set()
     originals: list[str] = []
     links: bytes | None = None
@@ -90,7 +92,8 @@ def _summarise(index: int, entry: SignedEntry, problem: Problem | None) -> Exami
         id=entry.id,
         kind=predicate.kind,
         leaf_hash=entry.leaf_hash,
-        about=about_keys(entry),
+        refs=sealable_refs(entry),
+        run=confining_run(predicate),
         mentions=mention_keys(entry),
         originals=originals_of(predicate),
         links=msgspec.msgpack.encode(links_of(index, entry.id, predicate)) if can_be_sealed(predicate) else None,

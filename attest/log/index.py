@@ -1,5 +1,7 @@
 """The keys under which an entry is found again. An audit derives them anew from the envelopes."""
 
+from collections.abc import Iterable
+
 from attest.model.http_api.tenants import NO_TENANT, tenants_of
 from attest.model.statements.predicates import (
     Decision,
@@ -10,7 +12,7 @@ from attest.model.statements.predicates import (
     snapshots_of,
 )
 from attest.model.statements.subject import entry_ref
-from attest.verify.closure import can_be_sealed, refs_of
+from attest.verify.closure import can_be_sealed, confining_run, refs_of
 from attest.verify.integrity import SignedEntry
 
 MAX_KEY_LENGTH = 600
@@ -65,11 +67,41 @@ def claim_key(claim: str) -> str:
     return f"claim:{claim}"
 
 
-def about_keys(entry: SignedEntry) -> set[str]:
+def in_run_key(ref: str, run: str) -> str:
+    """Returns the key of the entries about `ref` that are confined to this run."""
+    return f"{ref} in {run}"
+
+
+def in_any_run_key(ref: str) -> str:
+    """Returns the key of the entries about `ref` that are confined to a run, whichever it is."""
+    return f"{ref} in a run"
+
+
+def keys_about(ref: str, run: str | None = None) -> tuple[str, str]:
+    """Returns the two keys that between them hold all that a closure, for `run` or for every run, needs about `ref`."""
+    if run is None or run == ref:
+        return ref, in_any_run_key(ref)
+    return ref, in_run_key(ref, run)
+
+
+def sealable_refs(entry: SignedEntry) -> list[str]:
+    """Returns the subjects under which closures find an entry."""
+    return refs_of(entry.subjects, entry.predicate) if can_be_sealed(entry.predicate) else []
+
+
+def about_keys(entry: SignedEntry, log_version: int) -> set[str]:
     """Returns an entry's keys in the index `about`, from which closures are computed."""
-    if not can_be_sealed(entry.predicate):
-        return set()
-    return set(refs_of(entry.subjects, entry.predicate))
+    return filing_keys(sealable_refs(entry), confining_run(entry.predicate), log_version)
+
+
+def filing_keys(refs: Iterable[str], run: str | None, log_version: int) -> set[str]:
+    """Returns the keys in `about` of an entry with these subjects, which is confined to `run` if that is given.
+
+    From version 2, such an entry is filed apart from its bare refs, so that another run's closure need not read it.
+    """
+    if run is None or log_version == 1:
+        return set(refs)
+    return {key for ref in refs for key in (in_any_run_key(ref), in_run_key(ref, run))}
 
 
 def mention_keys(entry: SignedEntry) -> set[str]:

@@ -6,15 +6,15 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Protocol
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from attest.errors import AttestError, IntegrityError
 from attest.keys.private import LogKeys, SigningKey
-from attest.log import index, rules
+from attest.log import index, rules, upgrade
 from attest.log.reader import LogReader, OpenedCheckpoint, StoreReader
-from attest.log.store import RESTORE_HINT, Addition, LogStore, Row
-from attest.model.statements.predicates import Seal, snapshots_of
-from attest.model.statements.subject import Subject
+from attest.log.store import FORMAT_VERSION, RESTORE_HINT, Addition, LogStore, Row
+from attest.model.statements.predicates import Seal, SealV2, entry_version, snapshots_of
+from attest.model.statements.subject import RUN, Subject
 from attest.model.trust.types import Trust, TrustedLog
 from attest.verify.closure import closure_hash
 from attest.verify.integrity import SignedEntry, VerifiedEntry, open_checkpoint
@@ -50,7 +50,10 @@ class AnyLog(Protocol):
         """Opens the log at its newest checkpoint, or at `note`, an earlier one that witnesses have cosigned."""
 
     def seal(self, roots: list[Subject], asker: SigningKey, run: str | None = None) -> SealedEntries:
-        """Logs a new seal of all that bears on `roots`. A server demands that `asker` may verify."""
+        """Logs a new seal of all that bears on `roots`, for the run with the ref `run` if there is one.
+
+        A log of version 1 gives a `seal:v1`, which covers every run. A server demands that `asker` may verify.
+        """
 
     def check_writable(self, signer: str | None = None) -> None:
         """Fails now as an append would, before a long command runs for nothing."""
@@ -62,8 +65,9 @@ class AnyLog(Protocol):
 class _PendingCommit:
     """The entries that one write transaction adds. `reader` shows the log without them."""
 
-    def __init__(self, reader: StoreReader, frontier: merkle.Frontier) -> None:
+    def __init__(self, reader: StoreReader, frontier: merkle.Frontier, version: int) -> None:
         self.reader = reader
+        self.version = version
         self.frontier = frontier
         self.additions: list[Addition] = []
 
@@ -71,8 +75,15 @@ class _PendingCommit:
         """Gives the entry the next index, and returns that."""
         row = Row(self.frontier.size, entry.id, entry.predicate.kind, entry.payload, entry.signature, entry.spki)
         completed_nodes = self.frontier.push(entry.leaf_hash)
-        self.additions.append(Addition(row, completed_nodes, index.about_keys(entry), index.mention_keys(entry)))
+        about_keys = index.about_keys(entry, self.version)
+        self.additions.append(Addition(row, completed_nodes, about_keys, index.mention_keys(entry)))
         return row.index
+
+    def upgrade(self) -> None:
+        """Raises the log to the newest version, unless it has that. Call it before adding anything."""
+        if self.version < FORMAT_VERSION:
+            upgrade.upgrade(self.reader)
+            self.version = FORMAT_VERSION
 
 
 class _SignedFrontier(Struct, frozen=True):
@@ -93,6 +104,8 @@ class Log:
         try:
             with store.transaction():
                 origin, _ = store.head()
+                # The highest that the log has been seen to have. It never goes down, so the newest is not read again.
+                self._known_version = store.version()
             if origin not in trust.logs:
                 message = f"the workspace's trust does not list its log, {origin}"
                 raise IntegrityError("untrusted-log", message, RESTORE_HINT)
@@ -104,10 +117,39 @@ class Log:
         # Each of these saves work, and is used only while the store still holds the checkpoint that it names.
         self._last_checkpoint: OpenedCheckpoint | None = None
         self._last_frontier: _SignedFrontier | None = None
+        self._may_upgrade = False
 
     def newest_entry_version(self) -> int:
-        """Returns the newest version of entries that the log takes."""
-        return 2
+        """Returns the newest version of entries that the log takes, if need be by upgrading itself.
+
+        Only its operator upgrades a log that is served, or is open in another program. That may be a server of the
+        first release, which leaves no mark.
+        """
+        if self._known_version == FORMAT_VERSION:
+            return FORMAT_VERSION
+        with self.store.transaction():
+            self._known_version = self.store.version()
+            is_served = self.store.is_served()
+        if is_served or self._known_version == FORMAT_VERSION:
+            return self._known_version
+        # Once the answer was yes, entries may have been signed on the strength of it.
+        self._may_upgrade = self._may_upgrade or not self.store.is_open_elsewhere()
+        return FORMAT_VERSION if self._may_upgrade else self._known_version
+
+    def upgrade(self) -> bool:
+        """Raises the log to the newest version, served or not. Returns False if it had that already."""
+        with self.store.transaction(write=True):
+            reader = self._newest_reader()
+            is_older = self.store.version() < FORMAT_VERSION
+            if is_older:
+                upgrade.upgrade(reader)
+        return is_older
+
+    def mark_served(self) -> None:
+        """Keeps every program from upgrading the log unasked, which would lock out the server's older clients."""
+        if self._known_version < FORMAT_VERSION:
+            with self.store.transaction(write=True):
+                self.store.mark_served()
 
     def close(self) -> None:
         """Closes the store."""
@@ -138,12 +180,16 @@ class Log:
         A batch that is refused does not hold the others back.
         """
         results: list[dict[str, Placement] | AttestError] = []
+        upgrades = self._upgrades_for(entry for batch in batches for entry in batch)
         with self._committing() as commit:
+            if upgrades:
+                commit.upgrade()
             checker = rules.AppendChecker(trust, datetime.now(UTC), commit.reader)
             indexes = self.store.indexes_by_id([entry.id for batch in batches for entry in batch])
             for batch in batches:
                 new_entries = {entry.id: entry for entry in batch if entry.id not in indexes}
                 try:
+                    _check_version(new_entries.values(), commit.version)
                     checker.accept_all(new_entries.values())
                 except AttestError as refusal:
                     results.append(refusal)
@@ -158,6 +204,7 @@ class Log:
 
         Returns the erased snapshots that only entries already logged name. Sending those again must not restore them.
         """
+        _check_version(entries, self.newest_entry_version())
         with self.read() as reader:
             indexes = self.store.indexes_by_id([entry.id for entry in entries])
             new_entries = {entry.id: entry for entry in entries if entry.id not in indexes}
@@ -172,15 +219,22 @@ class Log:
         run: str | None = None,
         vet: Callable[[list[VerifiedEntry]], object] | None = None,
         nonce: str | None = None,
+        newest_version: int = FORMAT_VERSION,
     ) -> SealedEntries:
         """Logs a seal of the closure of `roots`. `vet` sees the entries first, and may refuse by raising.
 
         It is computed and appended under one lock, so that no seal can be had for an earlier size. Only a server's
-        log needs `asker`.
+        log needs `asker`. `newest_version` is that of the entries which the asker can read.
         """
+        refs = [root.ref for root in roots]
+        if run is not None and run not in (root.ref for root in roots if root.algorithm == RUN):
+            raise AttestError("bad-usage", "a seal's run must be a run among its roots")
+        is_second_version = min(newest_version, self.newest_entry_version()) > 1
         with self._committing() as commit:
-            refs = [root.ref for root in roots]
-            entries = commit.reader.closure(refs)
+            if is_second_version:
+                commit.upgrade()
+            found = commit.reader.run_closure(refs, run if is_second_version else None)
+            entries = found.entries
             key = self.keys().seal
             if vet is not None:
                 vet(entries)
@@ -194,24 +248,37 @@ class Log:
                 count=len(entries),
                 hash=closure_hash(entry.links for entry in entries),
             )
+            if is_second_version:
+                seal = SealV2(**structs.asdict(seal), run=run, omits_other_runs=found.omits_other_runs)
             signed_seal = key.sign(roots, seal)
             commit.add(signed_seal)
         return SealedEntries(signed_seal.id, seal, entries)
 
     def check_writable(self, signer: str | None = None) -> None:
         """Fails now if the log's keys are missing or its tree is damaged. Only a server's log needs `signer`."""
+        self.store.check_writable()
         self.keys()
         with self.read() as reader:
             self._frontier(reader)
+
+    def _upgrades_for(self, entries: Iterable[SignedEntry]) -> bool:
+        """Returns True if the log may be older than one of these entries, and upgrades itself to take it."""
+        if self._known_version == FORMAT_VERSION:
+            return False
+        has_newer = any(entry_version(entry.predicate) > self._known_version for entry in entries)
+        return has_newer and self.newest_entry_version() == FORMAT_VERSION
 
     @contextmanager
     def _committing(self) -> Iterator[_PendingCommit]:
         """Holds the write lock for a block, and then commits what the block added. It is the only way into the log."""
         # Loading the keys may be slow or fail, so it comes before the lock.
+        self.store.check_writable()
         keys = self.keys()
         with self.store.transaction(write=True):
             reader = self._newest_reader()
-            commit = _PendingCommit(reader, self._frontier(reader))
+            if self._known_version < FORMAT_VERSION:
+                self._known_version = self.store.version()
+            commit = _PendingCommit(reader, self._frontier(reader), self._known_version)
             yield commit
             if commit.additions:
                 note, head = keys.sign_checkpoint(commit.frontier.size, commit.frontier.root())
@@ -246,6 +313,11 @@ class Log:
         if frontier.root() != reader.head.root:
             raise IntegrityError("bad-tree", "the stored tree does not match the checkpoint", RESTORE_HINT)
         return frontier
+
+
+def _check_version(entries: Iterable[SignedEntry], log_version: int) -> None:
+    if log_version < FORMAT_VERSION and any(entry_version(entry.predicate) > log_version for entry in entries):
+        raise upgrade.needs_upgrade_error()
 
 
 def _snapshots_named_by(entries: Iterable[SignedEntry]) -> set[str]:

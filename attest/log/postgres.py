@@ -10,7 +10,17 @@ import psycopg
 
 from attest.errors import AttestError, IntegrityError
 from attest.log import store
-from attest.log.store import BEYOND_THE_END, FORMAT_VERSION, RESTORE_HINT, Addition, Row, TableRows, TreeNode, slot
+from attest.log.store import (
+    BEYOND_THE_END,
+    KNOWN_VERSIONS,
+    RESTORE_HINT,
+    Addition,
+    Refiling,
+    Row,
+    TableRows,
+    TreeNode,
+    slot,
+)
 
 MAX_CONNECTIONS = 8
 _PAGE_SELECT_ROWS = 1000
@@ -84,11 +94,13 @@ class PostgresStore:
         with self.transaction():
             return self._value("SELECT to_regclass('attest.head')") is None
 
-    def load(self, head: tuple[str, str], snapshots: str, tables: Iterable[tuple[str, Iterable[Any]]]) -> None:
-        """Makes the log from another's origin and checkpoint and its tables' rows, whole or not at all."""
+    def load(
+        self, version: int, head: tuple[str, str], snapshots: str, tables: Iterable[tuple[str, Iterable[Any]]]
+    ) -> None:
+        """Makes the log from another's version, origin and checkpoint and its tables' rows, whole or not at all."""
         with self._in_transaction("BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0") as db:
             db.execute(_SCHEMA)
-            db.execute("INSERT INTO head VALUES (%s, %s, %s, %s)", (FORMAT_VERSION, *head, snapshots))
+            db.execute("INSERT INTO head VALUES (%s, %s, %s, %s)", (version, *head, snapshots))
             for table, rows in tables:
                 starts_with_key = store.TABLES[table][0] == "key"
                 with db.cursor().copy(f"COPY {table} FROM STDIN".encode()) as copy:
@@ -101,9 +113,41 @@ class PostgresStore:
         if len(rows) != 1:
             raise IntegrityError("bad-checkpoint", f"the log holds {len(rows)} checkpoints, not one", RESTORE_HINT)
         version, origin, checkpoint = rows[0]
-        if version != FORMAT_VERSION:
+        if version not in KNOWN_VERSIONS:
             raise AttestError("newer-format", f"the log in PostgreSQL has format {version}", "upgrade attest")
         return origin, checkpoint
+
+    def version(self) -> int:
+        """Returns the log's version."""
+        return int(self._value("SELECT version FROM head"))
+
+    def refile(self, refiling: Refiling) -> None:
+        """Changes the index `about` and its counts."""
+        pairs = "SELECT * FROM unnest(%b::bytea[], %b::bigint[])"
+        add_up = "ON CONFLICT (key) DO UPDATE SET count = about_counts.count + excluded.count"
+        changes = _keyed_columns(refiling.count_changes.items())
+        self._all(f"DELETE FROM about WHERE (key, position) IN ({pairs})", *_keyed_columns(refiling.removed))
+        self._all(f"INSERT INTO about {pairs}", *_keyed_columns(refiling.added))
+        self._all(f"INSERT INTO about_counts {pairs} {add_up}", *changes)
+        self._all("DELETE FROM about_counts WHERE key = ANY(%b::bytea[]) AND count = 0", changes[0])
+
+    def set_version(self, version: int) -> None:
+        """Raises the log's version. Every program reads that again in each transaction."""
+        self._all("UPDATE head SET version = %s", version)
+
+    def is_served(self) -> bool:
+        """Returns True, since a log is moved to PostgreSQL in order to share it."""
+        return True
+
+    def mark_served(self) -> None:
+        """Does nothing, since the log counts as served already."""
+
+    def is_open_elsewhere(self) -> bool:
+        """Returns True, since anyone may connect at any time."""
+        return True
+
+    def check_writable(self) -> None:
+        """Does nothing, since only a write shows what the role may do."""
 
     def snapshots_place(self) -> str:
         """Returns where the migration put the snapshots."""
@@ -263,6 +307,11 @@ class PostgresStore:
 def _columns(table: str, rows: Collection[Sequence[Any]]) -> list[list[Any]]:
     """Turns a table's rows into one list for each of its columns."""
     return [[row[column] for row in rows] for column in range(len(store.TABLES[table]))]
+
+
+def _keyed_columns(rows: Collection[tuple[str, int]]) -> tuple[list[bytes], list[int]]:
+    """Turns rows of a key and a number into a list of the keys, as they are stored, and a list of the numbers."""
+    return [key.encode() for key, _ in rows], [number for _, number in rows]
 
 
 @contextmanager

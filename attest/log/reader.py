@@ -3,16 +3,27 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import chain
 
 from msgspec import Struct
 
 from attest.errors import AttestError, IntegrityError
+from attest.log.index import SEALED_KINDS, keys_about
 from attest.log.store import RESTORE_HINT, LogStore, TreeNode, missing_hash_error
 from attest.model.results.receipt import LoggedEntry
 from attest.model.statements.predicates import Seal
 from attest.model.statements.statement import PAYLOAD_TYPE
-from attest.verify.closure import Links, can_be_sealed, closure
-from attest.verify.integrity import SignedEntry, VerifiedEntry, open_entry, open_signed, open_unwrapped
+from attest.model.statements.subject import ENTRY
+from attest.verify.closure import Links, can_be_sealed, closure, followed_refs, omits_entries, run_of
+from attest.verify.integrity import (
+    SignedEntry,
+    VerifiedEntry,
+    check_omissions,
+    closure_among,
+    open_entry,
+    open_signed,
+    open_unwrapped,
+)
 from attest.wire import b64, dsse, merkle
 from attest.wire.checkpoint import Checkpoint
 
@@ -31,6 +42,13 @@ class OpenedCheckpoint(Struct, frozen=True):
     head: Checkpoint
 
 
+class RunClosure(Struct, frozen=True):
+    """The entries of a closure, and whether some were passed over because they are other runs'."""
+
+    entries: list[VerifiedEntry]
+    omits_other_runs: bool
+
+
 class LogReader(ABC):
     """Finds and proves entries of the tree `head`, which `note` signs. It is valid only inside the block that gave it.
 
@@ -40,7 +58,8 @@ class LogReader(ABC):
     def __init__(self, note: str, head: Checkpoint) -> None:
         self.note = note
         self.head = head
-        self._indexes_by_ref: dict[str, list[int]] = {}
+        # By the ref, and the run for which it was looked up.
+        self._indexes_by_ref: dict[tuple[str, str | None], list[int]] = {}
         self._entries_by_index: dict[int, VerifiedEntry] = {}
 
     @abstractmethod
@@ -62,8 +81,8 @@ class LogReader(ABC):
         """Returns up to `limit` indexes below `before`, newest first, of entries of these kinds with all these keys."""
 
     @abstractmethod
-    def _indexes_about(self, refs: Collection[str]) -> dict[str, list[int]]:
-        """Returns the indexes that are filed under each ref. A ref that has none may be left out."""
+    def _indexes_about(self, refs: Collection[str], run: str | None) -> dict[str, list[int]]:
+        """Returns the indexes that are filed under each ref. With `run`, those of other runs may be left out."""
 
     @abstractmethod
     def _indexes_of(self, prefix: str) -> list[int]:
@@ -140,13 +159,7 @@ class LogReader(ABC):
 
     def about(self, ref: str, before: int | None = None, since: int = 0) -> list[VerifiedEntry]:
         """Returns the sealable entries that are about `ref`, from the index `since` up to `before`."""
-        self._look_up([ref])
-        end = self.head.size if before is None else before
-        entries = self.entries([index for index in self._indexes_by_ref[ref] if since <= index < end])
-        for entry in entries:
-            if ref not in entry.refs or not can_be_sealed(entry.predicate):
-                raise IntegrityError("bad-index", f"entry {entry.index} is filed under another subject", RESTORE_HINT)
-        return entries
+        return self._filed_about(ref, None, range(since, self.head.size if before is None else before))
 
     def newest(
         self, kinds: Sequence[str], *, about: str | None = None, mentioning: str | None = None
@@ -173,40 +186,46 @@ class LogReader(ABC):
     def closure(
         self, roots: Sequence[str], before: int | None = None, only: EntryFilter | None = None
     ) -> list[VerifiedEntry]:
-        """Returns every entry below `before` that could bear on `roots`, which is what a seal covers.
+        """Returns every entry below `before` that could bear on `roots`, in any run.
 
-        `only` filters what is found about each ref. The result is then no closure that could be sealed.
+        `only` filters what is found. The result is then no closure that could be sealed.
         """
-        end = self.head.size if before is None else before
-
-        def links_about(ref: str) -> list[Links]:
-            all_links = [entry.links for entry in filter(only, self.about(ref, end))]
-            # The walk will ask about these next, and one query is quicker than many.
-            self._look_up([next_ref for links in all_links for next_ref in links.leads_to])
-            return all_links
-
-        def links_by_id(entry_id: str) -> Links | None:
-            entry = self.get(entry_id)
-            if entry is None or entry.index >= end or not can_be_sealed(entry.predicate):
-                return None
-            return entry.links
-
-        return self.entries([links.index for links in closure(roots, links_about, links_by_id)])
+        entries = self.run_closure(roots, None, before).entries
+        return entries if only is None else closure_among(roots, filter(only, entries), None)
 
     def closure_for_run(self, roots: Sequence[str], run: str | None) -> list[VerifiedEntry]:
-        """Returns what a new seal of `roots` would cover, for a question about the run with the ref `run`."""
-        return self.closure(roots)
+        """Returns what a new `seal:v2` of `roots` would cover, for a question about the run with the ref `run`."""
+        return self.run_closure(roots, run).entries
 
     def closure_of_seal(self, seal: Seal, size: int | None = None) -> list[VerifiedEntry]:
-        """Returns the closure of a seal's roots by its own rule, among the first `size` entries or all."""
-        return self.closure(seal.roots, size)
+        """Returns the closure of a seal's roots by its own rule, among the first `size` entries or all.
 
-    def _look_up(self, refs: Sequence[str]) -> None:
+        At the seal's own size, it raises `bad-seal` if the seal is wrong about having left out other runs.
+        """
+        found = self.run_closure(seal.roots, run_of(seal), size)
+        if size == seal.index:
+            check_omissions(seal, found.omits_other_runs)
+        return found.entries
+
+    @abstractmethod
+    def run_closure(self, roots: Sequence[str], run: str | None, before: int | None = None) -> RunClosure:
+        """Returns the closure of `roots` among the entries below `before`, for `run` or with None for every run."""
+
+    def _filed_about(self, ref: str, run: str | None, among: range) -> list[VerifiedEntry]:
+        """Returns the entries about `ref` that have one of these indexes. With `run`, other runs' may be missing."""
+        self._look_up([ref], run)
+        entries = self.entries([index for index in self._indexes_by_ref[ref, run] if index in among])
+        for entry in entries:
+            if ref not in entry.refs or not can_be_sealed(entry.predicate):
+                raise IntegrityError("bad-index", f"entry {entry.index} is filed under another subject", RESTORE_HINT)
+        return entries
+
+    def _look_up(self, refs: Sequence[str], run: str | None) -> None:
         """Fetches and keeps the indexes about those refs that have not been looked up yet."""
-        new_refs = {ref for ref in refs if ref not in self._indexes_by_ref}
+        new_refs = {ref for ref in refs if (ref, run) not in self._indexes_by_ref}
         if new_refs:
-            indexes = self._indexes_about(new_refs)
-            self._indexes_by_ref |= {ref: indexes.get(ref, []) for ref in new_refs}
+            indexes = self._indexes_about(new_refs, run)
+            self._indexes_by_ref |= {(ref, run): indexes[ref] for ref in new_refs}
 
 
 class StoreReader(LogReader):
@@ -297,15 +316,55 @@ class StoreReader(LogReader):
         self, kinds: Sequence[str], about: str | None, mentioning: Sequence[str], before: int, limit: int
     ) -> list[int]:
         """Returns one page of a search, from the store's indexes."""
-        return self.store.newest(kinds, about, mentioning, before, limit)
+        if not about:
+            return self.store.newest(kinds, None, mentioning, before, limit)
+        pages = [self.store.newest(kinds, key, mentioning, before, limit) for key in keys_about(about)]
+        return sorted(chain.from_iterable(pages), reverse=True)[:limit]
 
-    def _indexes_about(self, refs: Collection[str]) -> dict[str, list[int]]:
-        indexes_by_ref = {}
-        for ref, (indexes, recorded_count) in self.store.about(refs).items():
+    def run_closure(self, roots: Sequence[str], run: str | None, before: int | None = None) -> RunClosure:
+        """Walks the store's index, which spares it reading the entries of other runs."""
+        end = self.head.size if before is None else min(before, self.head.size)
+
+        def links_about(ref: str) -> list[Links]:
+            all_links = [entry.links for entry in self._filed_about(ref, run, range(end))]
+            # The walk will ask about these next, and one query is quicker than many.
+            self._look_up([next_ref for links in all_links for next_ref in links.leads_to], run)
+            return all_links
+
+        def links_by_id(entry_id: str) -> Links | None:
+            entry = self.get(entry_id)
+            if entry is None or entry.index >= end or not can_be_sealed(entry.predicate):
+                return None
+            return entry.links
+
+        members = closure(roots, links_about, links_by_id, run)
+        omits_other_runs = run is not None and self._omits_entries(roots, members, end)
+        return RunClosure(self.entries([links.index for links in members]), omits_other_runs)
+
+    def _omits_entries(self, roots: Sequence[str], members: list[Links], end: int) -> bool:
+        """Returns True if a run's closure passed over an entry below `end`."""
+
+        def newest_about(ref: str) -> list[int]:
+            return [] if ref.startswith(f"{ENTRY}:") else self.page(SEALED_KINDS, ref, [], end, len(members) + 1)
+
+        def all_about(ref: str) -> list[int]:
+            return [index for index in self._indexes_by_ref[ref, None] if index < end]
+
+        # A subject with many runs gives itself away in its newest entries, so its whole list is never fetched.
+        if omits_entries(roots, members, newest_about):
+            return True
+        self._look_up(followed_refs(roots, members), None)
+        return omits_entries(roots, members, all_about)
+
+    def _indexes_about(self, refs: Collection[str], run: str | None) -> dict[str, list[int]]:
+        refs_by_key = {key: ref for ref in refs for key in keys_about(ref, run)}
+        indexes_by_ref: dict[str, list[int]] = {ref: [] for ref in refs}
+        for key, (indexes, recorded_count) in self.store.about(refs_by_key).items():
+            ref = refs_by_key[key]
             # The count is kept apart, so that an index damaged in one place cannot hide a failure.
             if len(indexes) != recorded_count or not all(map(self._is_stored_index, indexes)):
                 raise IntegrityError("bad-index", f"the index of entries about {ref} is damaged", RESTORE_HINT)
-            indexes_by_ref[ref] = indexes
+            indexes_by_ref[ref] = sorted(indexes_by_ref[ref] + indexes)
         return indexes_by_ref
 
     def _is_stored_index(self, index: object) -> bool:

@@ -9,9 +9,10 @@ from msgspec import Struct
 
 from attest.errors import AttestError
 from attest.log.examining import ExaminedEntry
-from attest.log.index import erased_key, snapshot_key
-from attest.model.statements.predicates import Seal
-from attest.verify.closure import Links, closure
+from attest.log.index import erased_key, filing_keys, keys_about, snapshot_key
+from attest.log.store import FORMAT_VERSION
+from attest.model.statements.predicates import Seal, SealV2
+from attest.verify.closure import Links, closure, omits_entries, run_of
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
@@ -39,9 +40,11 @@ class RebuiltIndex:
     """The indexes that a log's entries give, to compare with the stored ones and to compute closures from.
 
     Use it in a `with`. Add all entries before asking anything, so that each table is sorted only once.
+    Entries are filed as in a store of `log_version`.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, log_version: int = FORMAT_VERSION) -> None:
+        self._log_version = log_version
         # With no name, SQLite makes a file that it deletes on closing.
         self._db = sqlite3.connect("")
         self._db.executescript(_SCHEMA)
@@ -59,15 +62,15 @@ class RebuiltIndex:
     def add(self, page: Sequence[ExaminedEntry]) -> None:
         """Files some entries. An original that several name is kept under the first."""
         self._insert("links", [(entry.index, entry.id, entry.links) for entry in page if entry.links])
-        self._insert("about", [(key, entry.index) for entry in page for key in entry.about])
+        self._insert("about", [(key, entry.index) for entry in page for key in self._about_keys(entry)])
         self._insert("mentions", [(key, entry.index) for entry in page for key in entry.mentions])
         self._insert("seals", [(entry.index, entry.id, entry.seal) for entry in page if entry.seal])
         self._insert("originals", [(digest, entry.index) for entry in page for digest in entry.originals])
 
     def seals(self) -> Iterator[tuple[int, str, Seal]]:
-        """Yields each seal's index, id and predicate, oldest first."""
+        """Yields each seal's index, id and predicate, oldest first. A `seal:v1` is read as a `seal:v2` with no run."""
         rows = self._db.execute("SELECT * FROM seals ORDER BY position")
-        return ((index, seal_id, msgspec.msgpack.decode(seal, type=Seal)) for index, seal_id, seal in rows)
+        return ((index, seal_id, msgspec.msgpack.decode(seal, type=SealV2)) for index, seal_id, seal in rows)
 
     def originals(self) -> Iterable[tuple[str, int]]:
         """Yields the digest of each attestation's original, and the first entry that names it."""
@@ -96,24 +99,36 @@ class RebuiltIndex:
         expected_rows = self._db.execute(f"SELECT * FROM {table} ORDER BY key, position")
         return list(islice(_compare_sorted(expected_rows, iter(stored_rows)), limit))
 
-    def closure(self, roots: Iterable[str], before: int) -> list[Links]:
+    def closure(self, roots: Iterable[str], before: int, run: str | None) -> list[Links]:
         """Returns what a seal of `roots` at the index `before` must cover. Call `sort_for_closures` first."""
 
         def links_about(ref: str) -> list[Links]:
-            sql = "SELECT links FROM about CROSS JOIN links USING (position) WHERE key = ? AND about.position < ?"
-            return [self._decode_links(links) for (links,) in self._db.execute(sql, (ref, before))]
+            sql = "SELECT links FROM about CROSS JOIN links USING (position) WHERE key IN (?, ?) AND about.position < ?"
+            return [self._decode_links(links) for (links,) in self._db.execute(sql, (*keys_about(ref, run), before))]
 
         def links_by_id(entry_id: str) -> Links | None:
             sql = "SELECT links FROM links WHERE id = ? AND position < ?"
             row = self._db.execute(sql, (entry_id, before)).fetchone()
             return self._decode_links(row[0]) if row else None
 
-        return closure(roots, links_about, links_by_id)
+        return closure(roots, links_about, links_by_id, run)
+
+    def omits_other_runs(self, seal: Seal, members: Sequence[Links]) -> bool:
+        """Returns True if `members`, the closure that a seal must cover, passed over an entry of another run."""
+
+        def indexes_about(ref: str) -> Iterator[int]:
+            sql = "SELECT position FROM about WHERE key IN (?, ?) AND position < ?"
+            return (index for (index,) in self._db.execute(sql, (*keys_about(ref), seal.index)))
+
+        return run_of(seal) is not None and omits_entries(seal.roots, members, indexes_about)
 
     def sort_for_closures(self) -> None:
         """Builds the database indexes without which `closure` would read whole tables."""
         self._sort("about", "key, position")
         self._sort("links", "id")
+
+    def _about_keys(self, entry: ExaminedEntry) -> set[str]:
+        return filing_keys(entry.refs, entry.run, self._log_version)
 
     def _insert(self, table: str, rows: Sequence[tuple[object, ...]]) -> None:
         if rows:

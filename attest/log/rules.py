@@ -7,6 +7,7 @@ from attest.errors import AttestError
 from attest.log.index import KINDS, needed_key
 from attest.log.reader import LogReader
 from attest.model.statements.predicates import (
+    Attempt,
     ClaimList,
     Decision,
     Evaluation,
@@ -201,7 +202,7 @@ class AppendChecker:
 def _can_be_taken_back(entry: AnyEntry) -> bool:
     if isinstance(entry.predicate, Lifecycle):
         return entry.predicate.action in ("bind", "revise")
-    return isinstance(entry.predicate, Evidence | Outcome | RunStart | ClaimList | Evaluation)
+    return isinstance(entry.predicate, Evidence | Attempt | Outcome | RunStart | ClaimList | Evaluation)
 
 
 def _irrevocable_kind(entry: AnyEntry) -> str:

@@ -1,4 +1,4 @@
-"""The newest checkpoint that a workspace has seen of a server's log, which every later one must extend."""
+"""What a workspace remembers of a server's log: its version, and the checkpoint that every later one must extend."""
 
 import fcntl
 import os
@@ -10,6 +10,7 @@ from attest.errors import IntegrityError
 from attest.files import display_path, write_durably
 from attest.log.connection import ServerConnection, decode_proof
 from attest.log.reader import OpenedCheckpoint
+from attest.log.store import FORMAT_VERSION
 from attest.model.trust.types import TrustedLog
 from attest.verify.integrity import open_checkpoint
 from attest.wire import merkle
@@ -17,6 +18,35 @@ from attest.wire.checkpoint import quote_conflict
 
 # The file starts as one blank sector, and each note is padded to the file's size.
 _NONE_YET = b" " * 512
+
+
+class SeenVersion:
+    """Remembers whether the log at `url` takes version 2 entries, for captures that are made while it is down."""
+
+    def __init__(self, workspace: Path, url: str) -> None:
+        self._path = workspace / "upgraded-server"
+        self._url = url.encode()
+        self._version: int | None = None
+
+    def last(self) -> int:
+        """Returns the version that the server last gave, or 1, which every log takes."""
+        if self._version is None:
+            self._version = 1
+            with suppress(OSError):
+                self._version = FORMAT_VERSION if self._path.read_bytes() == self._url else 1
+        return self._version
+
+    def remember(self, version: int) -> None:
+        """Keeps the server's answer. It is only a hint for later, so a workspace that cannot be written is no error."""
+        version = FORMAT_VERSION if version >= FORMAT_VERSION else 1
+        if version == self.last():
+            return
+        self._version = version
+        with suppress(OSError):
+            if version == 1:
+                self._path.unlink()
+            else:
+                write_durably(self._path, self._url)
 
 
 class SeenCheckpoints:
@@ -53,6 +83,9 @@ class SeenCheckpoints:
 
     def _remember(self, last: OpenedCheckpoint | None, new: OpenedCheckpoint) -> None:
         """Stores `new`, or a larger checkpoint that another process has stored since `last` was read."""
+        if self._is_read_only():
+            self._in_memory = new
+            return
         self._create_file()
         newest = new
         with _locked(self._path, fcntl.LOCK_EX) as descriptor:
@@ -63,6 +96,10 @@ class SeenCheckpoints:
                 _check_extends(older, newest, self._connection.consistency_proof(older.head.size, newest.head.size))
             _write_note(descriptor, newest.note)
         self._in_memory = newest
+
+    def _is_read_only(self) -> bool:
+        nearest = next(path for path in (self._path, *self._path.parents) if path.exists())
+        return not os.access(nearest, os.W_OK)
 
     def _create_file(self) -> None:
         if not os.path.exists(self._path):

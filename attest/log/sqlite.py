@@ -11,14 +11,28 @@ from typing import Any
 
 from attest.errors import AttestError, IntegrityError
 from attest.files import display_path, draft_beside, sync_directory
-from attest.log import store
-from attest.log.store import BEYOND_THE_END, FORMAT_VERSION, RESTORE_HINT, Addition, Row, TableRows, TreeNode, slot
+from attest.log import sqlite_files, store
+from attest.log.store import (
+    BEYOND_THE_END,
+    FORMAT_VERSION,
+    KNOWN_VERSIONS,
+    RESTORE_HINT,
+    Addition,
+    Refiling,
+    Row,
+    TableRows,
+    TreeNode,
+    slot,
+)
 
 APPLICATION_ID = int.from_bytes(b"atst")
 LOCK_WAIT_SECONDS = 120
 # The values of `head.moved` during and after a migration to PostgreSQL.
 MOVING = "moving"
 MOVED = "moved"
+# Its value after an upgrade. The first release reads a log's version only on opening it, and `moved` in every
+# transaction, so this stops one that has the log open already.
+_UPGRADED = "upgraded"
 
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
@@ -48,7 +62,8 @@ _VALUES_PER_QUERY = 500
 class SqliteStore:
     """A Store in one SQLite file, with one connection that threads take turns on.
 
-    It never creates the file. A log that has moved to PostgreSQL is refused, unless `even_if_moved`.
+    It never creates the file. A log that has moved to PostgreSQL is refused, unless `even_if_moved`. One whose files
+    cannot be written is opened for reading only.
     """
 
     def __init__(self, path: Path, *, even_if_moved: bool = False) -> None:
@@ -57,23 +72,39 @@ class SqliteStore:
         self._lock = threading.RLock()
         if not path.is_file():
             raise AttestError("missing-log", f"{display_path(path)}: the log is missing", RESTORE_HINT)
+        self._is_read_only = not sqlite_files.are_writable(path)
         with self._translating_errors():
-            uri = f"{path.absolute().as_uri()}?mode=rw"
-            self._db = sqlite3.connect(
-                uri, uri=True, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
-            )
-            try:
-                self._check_format()
-                self._make_commits_durable()
-            except BaseException:
-                self._db.close()
-                raise
+            self._connect()
+
+    def _connect(self) -> None:
+        # Set if SQLite cannot lock the files, and so would not notice a writer: their state when they were opened.
+        self._unlocked_state: object = None
+        options = "mode=ro" if self._is_read_only else "mode=rw"
+        if self._is_read_only and not sqlite_files.can_be_locked(self.path):
+            self._unlocked_state = sqlite_files.state_of(self.path)
+            options = sqlite_files.options_without_locks(self.path)
+        uri = f"{self.path.absolute().as_uri()}?{options}"
+        self._db = sqlite3.connect(
+            uri, uri=True, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        try:
+            if self._unlocked_state is not None:
+                # This keeps the index of the write-ahead log in memory, and not in a file beside it.
+                self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
+            self._check_format()
+            self._make_commits_durable()
+        except BaseException:
+            self._db.close()
+            raise
+
+    def _has_changed_unseen(self) -> bool:
+        return self._unlocked_state is not None and self._unlocked_state != sqlite_files.state_of(self.path)
 
     def _check_format(self) -> None:
         if self._value("PRAGMA application_id") != APPLICATION_ID:
             raise AttestError("damaged-log", f"{display_path(self.path)}: this is not an attest log", RESTORE_HINT)
-        version = self._value("PRAGMA user_version")
-        if version != FORMAT_VERSION:
+        version = self.version()
+        if version not in KNOWN_VERSIONS:
             raise AttestError(
                 "newer-format", f"{display_path(self.path)}: the log has format {version}", "upgrade attest"
             )
@@ -107,10 +138,15 @@ class SqliteStore:
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[None]:
         """Opens a transaction. A read inside another joins it, and a write takes the lock on the file at once."""
+        if write:
+            self.check_writable()
         with self._lock, self._translating_errors():
             if self._db.in_transaction and not write:
                 yield
                 return
+            if self._has_changed_unseen():
+                self._db.close()
+                self._connect()
             self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             try:
                 yield
@@ -118,6 +154,10 @@ class SqliteStore:
             finally:
                 if self._db.in_transaction:
                     self._db.execute("ROLLBACK")
+                # What was read may be part old and part new, so this takes the place of any error that it caused.
+                if self._has_changed_unseen():
+                    message = f"{display_path(self.path)}: the log was written to while it was being read"
+                    raise AttestError("log-busy", message, "try again, or read a copy of the workspace")
 
     def head(self) -> tuple[str, str]:
         """Returns the origin and the signed checkpoint. Raises `log-moved` if a migration has begun."""
@@ -125,7 +165,7 @@ class SqliteStore:
         if len(rows) != 1:
             raise IntegrityError("bad-checkpoint", f"the log holds {len(rows)} checkpoints, not one", RESTORE_HINT)
         origin, checkpoint, moved = rows[0]
-        if moved is not None and not self._even_if_moved:
+        if moved not in (None, _UPGRADED) and not self._even_if_moved:
             if moved == MOVED:
                 hint = "set ATTEST_LOG to its server, or ATTEST_STORE to its database"
             else:
@@ -133,13 +173,67 @@ class SqliteStore:
             raise AttestError("log-moved", f"{display_path(self.path)}: this log has moved to PostgreSQL", hint)
         return origin, checkpoint
 
+    def version(self) -> int:
+        """Returns the log's version."""
+        return int(self._value("PRAGMA user_version"))
+
+    def refile(self, refiling: Refiling) -> None:
+        """Changes the index `about` and its counts."""
+        add_up = "INSERT INTO about_counts VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET count = count + excluded.count"
+        changes = refiling.count_changes
+        self._db.executemany("DELETE FROM about WHERE key = ? AND position = ?", refiling.removed)
+        self._db.executemany("INSERT INTO about VALUES (?, ?)", refiling.added)
+        self._db.executemany(add_up, changes.items())
+        self._db.executemany("DELETE FROM about_counts WHERE key = ? AND count = 0", [(key,) for key in changes])
+
+    def set_version(self, version: int) -> None:
+        """Raises the log's version."""
+        self._db.execute(f"PRAGMA user_version = {version:d}")
+        self._db.execute("UPDATE head SET moved = ?", (_UPGRADED,))
+
+    def is_served(self) -> bool:
+        """Returns True if a server has marked the log, or it has ever had a token."""
+        is_marked = self._value("SELECT 1 FROM sqlite_master WHERE name = 'served'")
+        return bool(is_marked or self._value("SELECT 1 FROM tokens"))
+
+    def mark_served(self) -> None:
+        """Adds an empty table as the mark, which the first release passes over."""
+        self._db.execute("CREATE TABLE IF NOT EXISTS served (unused)")
+
+    def is_open_elsewhere(self) -> bool:
+        """Returns True if there is another connection to the file. Each holds a shared lock while it is open."""
+        with self._lock, self._translating_errors():
+            if self._is_read_only or self._db.in_transaction:
+                return True
+            self._db.executescript("PRAGMA busy_timeout = 0; PRAGMA locking_mode = EXCLUSIVE")
+            try:
+                self._db.executescript("BEGIN IMMEDIATE; COMMIT")
+                return False
+            except sqlite3.OperationalError as error:
+                if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                    raise
+                return True
+            finally:
+                self._db.executescript(
+                    f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}; PRAGMA locking_mode = NORMAL"
+                )
+                # The exclusive lock is given up only at the end of the next write transaction.
+                self._db.executescript("BEGIN IMMEDIATE; COMMIT")
+
+    def check_writable(self) -> None:
+        """Raises `log-unavailable` if the log's files cannot be written."""
+        if self._is_read_only:
+            message = f"{display_path(self.path)}: the log is read-only, so nothing can be added to it"
+            hint = "make the workspace writable. `list`, `show`, `replay` and `log audit` work as it is"
+            raise AttestError("log-unavailable", message, hint)
+
     def snapshots_place(self) -> None:
         """Returns None, since the snapshots of such a log are beside it."""
         return None
 
     def migration_state(self) -> object:
         """Returns how far a migration has come: None, MOVING or MOVED."""
-        return self._value("SELECT moved FROM head")
+        return self._value("SELECT nullif(moved, ?) FROM head", _UPGRADED)
 
     def set_migration_state(self, moved: str) -> None:
         """Records how far a migration has come."""

@@ -1,5 +1,6 @@
 """What a log needs of its database. A store keeps and finds rows; it checks and signs nothing."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol, Self
@@ -8,7 +9,9 @@ from msgspec import Struct, structs
 
 from attest.errors import IntegrityError
 
-FORMAT_VERSION = 1
+# The version of a new log. A log takes the entries whose `predicates.entry_version` is no higher than its own.
+FORMAT_VERSION = 2
+KNOWN_VERSIONS = (1, 2)
 RESTORE_HINT = "restore it from a backup; attest never starts a log again in its place"
 TABLES = {
     "entries": ("position", "id", "kind", "payload", "signature", "verifier"),
@@ -53,6 +56,20 @@ class Addition(Struct, frozen=True):
     mentions: Collection[str]
 
 
+class Refiling(Struct, frozen=True):
+    """The rows of the index `about` that an upgrade removes and adds, each as (key, index)."""
+
+    removed: list[tuple[str, int]]
+    added: list[tuple[str, int]]
+
+    @property
+    def count_changes(self) -> dict[str, int]:
+        """Returns by how much the number of each key's rows changes."""
+        changes = Counter(key for key, _ in self.added)
+        changes.subtract(key for key, _ in self.removed)
+        return changes
+
+
 class TableRows(Struct, frozen=True):
     """Some additions as rows of the tables, with the columns that TABLES lists."""
 
@@ -75,7 +92,7 @@ class TableRows(Struct, frozen=True):
 
 
 class LogStore(Protocol):
-    """A log's tables. Every method but `close` and `file_problems` runs inside `transaction`."""
+    """A log's tables. Every method runs inside `transaction`, except for `close` and those that say otherwise."""
 
     def close(self) -> None:
         """Releases the connections to the database."""
@@ -88,6 +105,27 @@ class LogStore(Protocol):
 
     def head(self) -> tuple[str, str]:
         """Returns the origin and the signed checkpoint."""
+
+    def version(self) -> int:
+        """Returns the log's version, which is one of KNOWN_VERSIONS."""
+
+    def refile(self, refiling: Refiling) -> None:
+        """Changes the index `about` and its counts. It needs a transaction that writes."""
+
+    def set_version(self, version: int) -> None:
+        """Raises the log's version, after which no program that knows only earlier ones can use it."""
+
+    def is_served(self) -> bool:
+        """Returns True if the log is known to have a server, whether or not that is running."""
+
+    def mark_served(self) -> None:
+        """Records that the log has a server. It needs a transaction that writes."""
+
+    def is_open_elsewhere(self) -> bool:
+        """Returns True if another program may have the log open. Call it outside a transaction."""
+
+    def check_writable(self) -> None:
+        """Raises if the log is known to be read-only. It needs no transaction."""
 
     def snapshots_place(self) -> str | None:
         """Returns where the log's snapshots were put, or None if they are beside it."""

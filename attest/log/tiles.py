@@ -12,6 +12,7 @@ from attest import http
 from attest.errors import AttestError, IntegrityError
 from attest.files import display_path, read_file, write_durably
 from attest.log.reader import LogReader
+from attest.log.store import FORMAT_VERSION
 from attest.model.results.receipt import LoggedEntry
 from attest.model.statements.predicates import originals_of
 from attest.model.statements.subject import content_ref, short_ref
@@ -125,6 +126,9 @@ class LogCopy:
         url = f"{self.place.rstrip('/')}/{name}"
         # The page that says "not found" may be larger than a tile.
         status, content = http.request(url, limit=max(limit, _SMALL_FILE_BYTES))
+        if status == 400 and name.startswith(ENVELOPES):
+            # attest's own server gives newer entries only to a client that says that it can read them.
+            status, content = http.request(f"{url}?version={FORMAT_VERSION}", limit=limit)
         # Object stores answer 403 for what is not there.
         if status in (403, 404):
             return None
@@ -231,6 +235,15 @@ def tile_content(reader: LogReader, name: str) -> bytes | None:
     if address.folder == ENTRIES:
         return _leaf_bundle(reader.signed_entries(indexes))
     return reader.read_hashes(level, indexes)
+
+
+def entries_in_file(reader: LogReader, name: str) -> Iterable[SignedEntry]:
+    """Returns the entries whose envelopes a file holds, if `tile_content` has it. Other files hold none."""
+    address = tiles.parse(name)
+    if address is None or address.folder != ENVELOPES:
+        return ()
+    start = address.number * WIDTH
+    return reader.signed_entries(range(start, start + address.width))
 
 
 def prune_partials(directory: Path) -> None:

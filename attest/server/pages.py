@@ -8,7 +8,7 @@ from msgspec import Meta, Struct, structs
 from attest.errors import AttestError
 from attest.log import index
 from attest.log.reader import LogReader
-from attest.model.http_api.messages import Grant, Size
+from attest.model.http_api.messages import Grant, Roots, Size
 from attest.model.statements.predicates import Decision
 from attest.model.statements.subject import NAME, RUN, Subject, is_ref
 from attest.model.vocabulary import Status
@@ -133,7 +133,7 @@ class PageHandlers:
     def _check_may_see_evidence(self, grant: Grant, reader: LogReader, decision: Decision) -> None:
         """Raises `forbidden` unless the token may read the closure of a verdict's subject, which its page draws on."""
         root_refs = [root.ref for root in decision.question.roots]
-        self._service.closure(grant, reader, root_refs, before=None)
+        self._service.closure(grant, reader, Roots(root_refs))
 
     def _snapshot_fetcher(self, grant: Grant) -> details.SnapshotFetcher:
         """Returns what a page reads snapshots with. It gives none to a token that lacks that right."""

@@ -18,10 +18,13 @@ from attest.server.responses import EncodedReply
 from attest.server.routes import NoQuery, Route
 from attest.verify.integrity import VerifiedEntry
 from attest.workspace.hosting.group_commit import GroupCommitter
-from attest.workspace.hosting.service import EntrySearch, LogService, consistency_proof
+from attest.workspace.hosting.service import EntrySearch, LogService, check_client_reads, consistency_proof
 
 LookupKey = Annotated[str, Meta(max_length=1000)]
-SearchableKind = Literal["evidence", "outcome", "run", "claims", "evaluation", "lifecycle", "seal", "verdict"]
+SearchableKind = Literal[
+    "evidence", "attempt", "outcome", "run", "claims", "evaluation", "lifecycle", "seal", "verdict"
+]
+ClientVersion = Annotated[int, Meta(ge=1, description="The newest version of entries that the client can read")]
 
 _SMALL_PAYLOAD_LENGTH = 1 << 14
 
@@ -38,31 +41,43 @@ class WelcomeQuery(SinceQuery, frozen=True):
     signer: Annotated[LookupKey | None, Meta(description="A key's id. It is refused if that key may not append")] = None
 
 
+class SealQuery(SinceQuery, frozen=True):
+    """Asks for the newest kind of seal that both the log and the client know."""
+
+    version: ClientVersion = 1
+
+
 class TreeQuery(Struct, frozen=True, kw_only=True):
     """The parameter of a route that can answer for an earlier tree, whose checkpoint the client holds."""
 
     size: Annotated[Size | None, Meta(description="The size of the tree that the proofs are for")] = None
 
 
-class IndexesQuery(TreeQuery, frozen=True):
+class EntriesQuery(TreeQuery, frozen=True, kw_only=True):
+    """The parameters of a route whose reply holds entries."""
+
+    version: ClientVersion = 1
+
+
+class IndexesQuery(EntriesQuery, frozen=True):
     """Asks for the entries at some indexes."""
 
     index: Annotated[list[Size], Meta(min_length=1, max_length=api.MAX_PAGE)]
 
 
-class IdQuery(TreeQuery, frozen=True):
+class IdQuery(EntriesQuery, frozen=True):
     """Asks for an entry by its id, or by the start of it."""
 
     id: Annotated[str, Meta(pattern="^[0-9a-f]{1,64}$")]
 
 
-class AboutQuery(TreeQuery, frozen=True):
+class AboutQuery(EntriesQuery, frozen=True):
     """Asks for the entries about the subject with this ref."""
 
     ref: LookupKey
 
 
-class SearchQuery(TreeQuery, frozen=True):
+class SearchQuery(EntriesQuery, frozen=True):
     """Asks for one page of the entries that match every filter. With no `kind`, all kinds match."""
 
     kind: list[SearchableKind] = []
@@ -100,6 +115,7 @@ class TileQuery(Struct, frozen=True):
     """Asks for one file of the log's published copy."""
 
     name: Annotated[str, Meta(max_length=200, description="checkpoint, tile/0/000, tile/entries/000 or envelopes/000")]
+    version: ClientVersion = 1
 
 
 class ApiHandlers:
@@ -138,7 +154,7 @@ class ApiHandlers:
             Route(
                 "/v1/seals",
                 self._seal,
-                SinceQuery,
+                SealQuery,
                 body=api.SealRequest,
                 reply=api.SealReply,
                 summary="Seal the closure of a subject",
@@ -146,9 +162,9 @@ class ApiHandlers:
             Route(
                 "/v1/closure",
                 self._closure,
-                TreeQuery,
+                EntriesQuery,
                 body=api.Roots,
-                reply=api.Entries,
+                reply=api.Closure,
                 summary="The closure of some roots, unsealed",
             ),
             Route("/v1/entries", self._entries_at, IndexesQuery, reply=api.Entries, summary="Entries by index"),
@@ -199,29 +215,31 @@ class ApiHandlers:
             await run_in_threadpool(self._service.carry_out_erasures, entries)
         return appended
 
-    def _seal(self, grant: Grant, query: SinceQuery, body: api.SealRequest) -> api.SealReply:
-        return self._service.seal(grant, body, query.since)
+    def _seal(self, grant: Grant, query: SealQuery, body: api.SealRequest) -> api.SealReply:
+        return self._service.seal(grant, body, query.since, query.version)
 
-    def _closure(self, grant: Grant, query: TreeQuery, body: api.Roots) -> api.Entries:
+    def _closure(self, grant: Grant, query: EntriesQuery, body: api.Roots) -> api.Closure:
         with self._service.read(query.size) as reader:
-            return _with_proofs(reader, self._service.closure(grant, reader, body.roots, body.before))
+            found = self._service.closure(grant, reader, body)
+            page = _with_proofs(reader, found.entries, query)
+        return api.Closure(page.size, page.entries, omits_other_runs=found.omits_other_runs)
 
     def _entries_at(self, grant: Grant, query: IndexesQuery) -> api.Entries:
         with self._service.read(query.size) as reader:
-            return _with_proofs(reader, self._service.entries_at(grant, reader, query.index))
+            return _with_proofs(reader, self._service.entries_at(grant, reader, query.index), query)
 
     def _entries_by_id(self, grant: Grant, query: IdQuery) -> api.Entries:
         with self._service.read(query.size) as reader:
-            return _with_proofs(reader, self._service.entries_by_id(grant, reader, query.id))
+            return _with_proofs(reader, self._service.entries_by_id(grant, reader, query.id), query)
 
     def _entries_about(self, grant: Grant, query: AboutQuery) -> api.Entries:
         with self._service.read(query.size) as reader:
-            return _with_proofs(reader, self._service.entries_about(grant, reader, query.ref))
+            return _with_proofs(reader, self._service.entries_about(grant, reader, query.ref), query)
 
     def _search(self, grant: Grant, query: SearchQuery) -> api.Entries:
         search = EntrySearch(query.kind or KINDS, query.about, query.mentions, query.before, query.limit)
         with self._service.read(query.size) as reader:
-            page = _with_proofs(reader, self._service.search(grant, reader, search))
+            page = _with_proofs(reader, self._service.search(grant, reader, search), query)
         if len(page.entries) == query.limit:
             return structs.replace(page, next=page.entries[-1].index)
         return page
@@ -245,7 +263,7 @@ class ApiHandlers:
         return _download(content, headers)
 
     def _tile(self, grant: Grant, query: TileQuery) -> EncodedReply:
-        content = self._service.tile(grant, query.name)
+        content = self._service.tile(grant, query.name, query.version)
         if query.name == "checkpoint":
             return EncodedReply(content, "text/plain; charset=utf-8")
         if query.name.startswith("tile/"):
@@ -267,7 +285,8 @@ def _is_quick_to_check(grant: Grant, items: Sequence[Item], snapshots: dict[str,
     return len(items[0].envelope.payload) < _SMALL_PAYLOAD_LENGTH
 
 
-def _with_proofs(reader: LogReader, entries: Sequence[VerifiedEntry]) -> api.Entries:
+def _with_proofs(reader: LogReader, entries: Sequence[VerifiedEntry], query: EntriesQuery) -> api.Entries:
+    check_client_reads(query.version, entries)
     return api.Entries(reader.head.size, reader.logged_at([entry.index for entry in entries]))
 
 

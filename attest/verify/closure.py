@@ -4,28 +4,44 @@ It starts with the entries about the roots. Each of those leads on to more subje
 (either may have been revoked), the tree that it was built from, and the revisions of its source. A binding also
 brings in the entry that it binds. The log signs the closure's hash in a seal, which is how a recipient knows that no
 failure was left out.
+
+The closure for a question about a run passes over the entries that count only in another run (`confining_run`).
 """
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 
 from attest.errors import IntegrityError
-from attest.model.statements.predicates import AnyPredicate, Decision, Evidence, Lifecycle, Seal
-from attest.model.statements.subject import IDENTITY, KEY, Subject, entry_ref, key_ref, short_id
+from attest.model.statements.predicates import (
+    AnyPredicate,
+    Attempt,
+    Decision,
+    Evidence,
+    Lifecycle,
+    Outcome,
+    Seal,
+    SealV2,
+)
+from attest.model.statements.question import RUN_KEY
+from attest.model.statements.subject import IDENTITY, KEY, RUN, Subject, entry_ref, key_ref, short_id
 
 # Who issued an attestation depends on the verifier's trust, so each one leads to every revocation of a signer.
 ANY_ISSUER = f"{IDENTITY}:{'0' * 64}"
 
 
 class Links(Struct, frozen=True):
-    """What the closure needs of an entry: its place, the subjects that it leads on to, and the entry that it binds."""
+    """What the closure needs of an entry: its place, the subjects that it leads on to, and the entry that it binds.
+
+    `run` is its `confining_run`.
+    """
 
     index: int
     id: str
     leads_to: tuple[str, ...]
     target: str | None
+    run: str | None
 
 
 def can_be_sealed(predicate: AnyPredicate) -> bool:
@@ -41,6 +57,26 @@ def refs_of(subjects: list[Subject], predicate: AnyPredicate) -> list[str]:
     return list(dict.fromkeys(refs))
 
 
+def confining_run(predicate: AnyPredicate) -> str | None:
+    """Returns the ref of the only run in which an entry can count, or None if it may count in any.
+
+    A build says where its outputs came from, whichever run made it. A span's scope is a permission, and an
+    attestation is judged from its original.
+    """
+    if not isinstance(predicate, Evidence | Attempt | Outcome) or RUN_KEY not in predicate.scope:
+        return None
+    if isinstance(predicate, Evidence):
+        is_build = predicate.provenance.built_from is not None
+        if is_build or predicate.type == "document_span" or predicate.wraps_attestation:
+            return None
+    return Subject.labelled(RUN, predicate.scope[RUN_KEY]).ref
+
+
+def run_of(seal: Seal) -> str | None:
+    """Returns the ref of the run that a seal's closure is for, or None if it is for every run."""
+    return seal.run if isinstance(seal, SealV2) else None
+
+
 def links_of(index: int, entry_id: str, predicate: AnyPredicate) -> Links:
     """Returns what an entry leads on to.
 
@@ -54,21 +90,27 @@ def links_of(index: int, entry_id: str, predicate: AnyPredicate) -> Links:
             leads_to.append(predicate.provenance.built_from)
         leads_to += predicate.source.revision_refs
     target = predicate.target if isinstance(predicate, Lifecycle) else None
-    return Links(index, entry_id, tuple(leads_to), target)
+    return Links(index, entry_id, tuple(leads_to), target, confining_run(predicate))
 
 
 def closure(
-    roots: Iterable[str], about: Callable[[str], Iterable[Links]], by_id: Callable[[str], Links | None]
+    roots: Iterable[str],
+    about: Callable[[str], Iterable[Links]],
+    by_id: Callable[[str], Links | None],
+    run: str | None = None,
 ) -> list[Links]:
     """Returns the closure of the roots, in log order. Raises `incomplete` if a bound entry is absent.
 
-    `about` and `by_id` look among the entries that `can_be_sealed`.
+    `about` and `by_id` look among the entries that `can_be_sealed`. With `run`, which is a root, other runs' entries
+    are passed over, unless they are about that run or a binding brings them in. `about` need not return those.
     """
     members: dict[str, Links] = {}
     refs_to_visit = list(roots)
     known_refs = set(refs_to_visit)
     while refs_to_visit:
-        entries_to_add = list(about(refs_to_visit.pop()))
+        visited = refs_to_visit.pop()
+        takes_every_run = run in (None, visited)
+        entries_to_add = [entry for entry in about(visited) if takes_every_run or entry.run in (None, run)]
         while entries_to_add:
             entry = entries_to_add.pop()
             if entry.id in members:
@@ -85,6 +127,19 @@ def closure(
                 )
             entries_to_add.append(target)
     return sorted(members.values(), key=lambda entry: entry.index)
+
+
+def followed_refs(roots: Iterable[str], members: Iterable[Links]) -> list[str]:
+    """Returns the subjects whose entries a closure has looked at, with its roots first."""
+    return list(dict.fromkeys([*roots, *(ref for entry in members for ref in entry.leads_to)]))
+
+
+def omits_entries(
+    roots: Iterable[str], members: Sequence[Links], indexes_about: Callable[[str], Iterable[int]]
+) -> bool:
+    """Returns True if a run's closure passed over an entry, and so is smaller than the closure for every run."""
+    included = {entry.index for entry in members}
+    return any(index not in included for ref in followed_refs(roots, members) for index in indexes_about(ref))
 
 
 def closure_hash(entries: Iterable[Links]) -> str:

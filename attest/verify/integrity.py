@@ -4,17 +4,18 @@ Each `open_…` function returns a value only if its checks hold, and each check
 """
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct
 
 from attest.errors import IntegrityError
 from attest.model.results.receipt import LoggedEntry
 from attest.model.statements import statement
-from attest.model.statements.predicates import AnyPredicate, Seal
-from attest.model.statements.subject import Subject, entry_ref, short_id
+from attest.model.statements.predicates import AnyPredicate, Seal, SealV2
+from attest.model.statements.subject import RUN, Subject, entry_ref, short_id
 from attest.model.trust.types import TrustedLog
-from attest.verify.closure import Links, closure_hash, links_of, refs_of
+from attest.verify.closure import Links, can_be_sealed, closure, closure_hash, links_of, refs_of, run_of
 from attest.wire import b64, dsse, leaf, merkle, note, p256
 from attest.wire.checkpoint import Checkpoint
 from attest.wire.note import NoteKey
@@ -174,7 +175,15 @@ def check_seal(index: int, predicate: AnyPredicate, log: TrustedLog) -> Seal:
     # A seal that stood later than it says could be silent about the entries in between.
     if (predicate.origin, predicate.index) != (log.origin, index):
         raise IntegrityError("bad-seal", f"seal {index} was made for another log or another position")
+    if isinstance(predicate, SealV2) and not _run_fits(predicate):
+        raise IntegrityError("bad-seal", f"seal {index} speaks of a run that is not among its roots")
     return predicate
+
+
+def _run_fits(seal: SealV2) -> bool:
+    if seal.run is None:
+        return not seal.omits_other_runs
+    return seal.run in seal.roots and seal.run.startswith(f"{RUN}:")
 
 
 def check_complete(seal: Seal, entries: Sequence[Links]) -> None:
@@ -188,3 +197,32 @@ def check_complete(seal: Seal, entries: Sequence[Links]) -> None:
     for entry in entries:
         if entry.index >= seal.index:
             raise IntegrityError("bad-seal", f"seal {seal.index} lists the later entry {short_id(entry.id)}")
+
+
+def check_omissions(seal: Seal, omits_other_runs: bool) -> None:
+    """Checks a seal's word on whether it left out other runs' entries, against what the whole log shows."""
+    if isinstance(seal, SealV2) and seal.omits_other_runs != omits_other_runs:
+        fault = (
+            "leaves out other runs' entries, and does not say so"
+            if omits_other_runs
+            else "wrongly says that it leaves out other runs' entries"
+        )
+        raise IntegrityError("bad-seal", f"seal {seal.index} {fault}")
+
+
+def check_is_closure(seal: Seal, entries: Sequence[VerifiedEntry]) -> None:
+    """Checks what can be seen of a seal's honesty without the log: that its list is a closure by its own rule."""
+    recomputed = closure_among(seal.roots, entries, run_of(seal))
+    if [entry.id for entry in recomputed] != [entry.id for entry in entries]:
+        raise IntegrityError("bad-seal", f"what seal {seal.index} lists is not a closure of its roots")
+
+
+def closure_among(roots: Iterable[str], entries: Iterable[VerifiedEntry], run: str | None) -> list[VerifiedEntry]:
+    """Returns the closure of `roots`, for `run` or for every run, in a log that would hold just these entries."""
+    entries_by_id = {entry.id: entry for entry in entries if can_be_sealed(entry.predicate)}
+    links_by_id = {entry.id: entry.links for entry in entries_by_id.values()}
+    links_by_ref: dict[str, list[Links]] = defaultdict(list)
+    for entry in entries_by_id.values():
+        for ref in entry.refs:
+            links_by_ref[ref].append(links_by_id[entry.id])
+    return [entries_by_id[links.id] for links in closure(roots, links_by_ref.__getitem__, links_by_id.get, run)]

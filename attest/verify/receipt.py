@@ -1,6 +1,5 @@
 """A receipt's integrity, checked with the recipient's own keys. recipient.py then judges what it holds."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime
 
@@ -12,8 +11,15 @@ from attest.model.results.verdict import RULES_VERSION
 from attest.model.statements.predicates import Decision, Seal, snapshots_of
 from attest.model.statements.subject import content_ref, short_ref
 from attest.model.trust.types import Identity, Trust, TrustedLog
-from attest.verify.closure import Links, can_be_sealed, closure
-from attest.verify.integrity import VerifiedEntry, check_complete, check_seal, open_checkpoint, open_entry
+from attest.verify.closure import run_of
+from attest.verify.integrity import (
+    VerifiedEntry,
+    check_complete,
+    check_is_closure,
+    check_seal,
+    open_checkpoint,
+    open_entry,
+)
 from attest.verify.judge import needed_snapshots
 from attest.wire import b64
 from attest.wire.checkpoint import Checkpoint
@@ -64,7 +70,7 @@ def open_receipt(
 
     # 4. The entries are exactly the sealed ones, with every original that judging needs.
     check_complete(seal, [entry.links for entry in entries])
-    _check_is_closure(seal, entries)
+    check_is_closure(seal, entries)
     originals = _check_snapshots(receipt.snapshots, entries)
 
     # 5. What others have added holds too.
@@ -111,10 +117,12 @@ def check_decision(entry: VerifiedEntry, seal_id: str, seal: Seal) -> Decision:
     decision = entry.predicate
     if not isinstance(decision, Decision):
         raise IntegrityError("wrong-verdict", f"entry {entry.index} is not a verdict")
+    run = decision.question.run
     is_on_this_seal = (
         decision.seal == seal_id
         and decision.time == seal.time
         and [root.ref for root in decision.question.roots] == seal.roots
+        and run_of(seal) in (None, run.ref if run else None)
         and entry.index > seal.index
     )
     if not is_on_this_seal:
@@ -127,20 +135,6 @@ def check_rules(decision: Decision) -> None:
     if decision.rules != RULES_VERSION:
         message = f"the verdict was made under version {decision.rules} of the rules"
         raise AttestError("newer-format", message, "upgrade attest")
-
-
-def _check_is_closure(seal: Seal, entries: list[VerifiedEntry]) -> None:
-    """Checks what a recipient can of the seal's honesty: that its list is a closure of its roots."""
-    by_id: dict[str, Links] = {}
-    by_subject: dict[str, list[Links]] = defaultdict(list)
-    for entry in entries:
-        if can_be_sealed(entry.predicate):
-            by_id[entry.id] = entry.links
-            for ref in entry.refs:
-                by_subject[ref].append(by_id[entry.id])
-    recomputed = closure(seal.roots, lambda ref: by_subject[ref], by_id.get)
-    if [links.id for links in recomputed] != [entry.id for entry in entries]:
-        raise IntegrityError("bad-seal", f"what seal {seal.index} lists is not a closure of its roots")
 
 
 def _check_snapshots(enclosed: Mapping[str, str], entries: list[VerifiedEntry]) -> dict[str, bytes]:

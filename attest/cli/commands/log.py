@@ -11,6 +11,7 @@ import click
 from attest.api.results import Audit
 from attest.api.standalone import StandaloneCalls
 from attest.cli import options, output
+from attest.cli.commands.serve import open_as_operator, store_option
 from attest.errors import IntegrityError
 from attest.files import display_path
 from attest.model.statements.statement import predicate_type
@@ -145,6 +146,27 @@ def log_send_command(as_json: bool) -> None:
         output.say_json({"unsent": 0})
     else:
         output.say("every entry is in the log")
+
+
+@log_command.command("upgrade")
+@options.several(store_option, options.as_json)
+def log_upgrade_command(store: str | None, as_json: bool) -> None:
+    """Let a served log take version 2 entries, such as attempts.
+
+    Update its servers first. It cannot be undone. An older client can still append, and is told to upgrade
+    when it would meet a newer entry. A log that is not served upgrades itself.
+
+    \b
+    Example:
+      attest log upgrade
+    """
+    log = open_as_operator(store).backend.own_log()
+    upgraded = log.upgrade()
+    version = log.newest_entry_version()
+    if as_json:
+        output.say_json({"origin": log.identity.origin, "version": version, "upgraded": upgraded})
+    else:
+        output.say(f"{log.identity.origin} {'now takes' if upgraded else 'already takes'} version {version} entries")
 
 
 @log_command.command("migrate")

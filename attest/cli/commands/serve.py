@@ -15,12 +15,12 @@ from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.context.locations import StorageUrls
 from attest.workspace.hosting import tokens
 
-_store = options.single(
+store_option = options.single(
     "--store", metavar="URL", help="A PostgreSQL database. [default: ATTEST_STORE, else the workspace]"
 )
 
 
-def _open_as_operator(store: str | None, snapshots: str | None = None) -> WorkspaceContext:
+def open_as_operator(store: str | None, snapshots: str | None = None) -> WorkspaceContext:
     """Opens the log where it is stored. ATTEST_LOG is ignored, since it may well name this very server."""
     configured = StorageUrls.from_environment()
     urls = StorageUrls(server=None, store=store or configured.store, snapshots=snapshots or configured.snapshots)
@@ -30,11 +30,11 @@ def _open_as_operator(store: str | None, snapshots: str | None = None) -> Worksp
 
 
 def _open_database(store: str | None) -> LogStore:
-    return _open_as_operator(store).backend.own_log().store
+    return open_as_operator(store).backend.own_log().store
 
 
 @click.command("serve")
-@_store
+@store_option
 @options.single(
     "--snapshots", metavar="URL", help="s3://BUCKET/PREFIX. [default: ATTEST_SNAPSHOTS, else where the log has them]"
 )
@@ -75,7 +75,7 @@ def serve_command(store: str | None, snapshots: str | None, as_json: bool, **fla
             output.say(f"serving {origin}; open {url} in a browser, or set ATTEST_LOG={url}")
         sys.stdout.flush()
 
-    serve(_open_as_operator(store, snapshots), ServeOptions(**flags), announce, output.notice)
+    serve(open_as_operator(store, snapshots), ServeOptions(**flags), announce, output.notice)
 
 
 @click.group("token")
@@ -92,7 +92,7 @@ def token_command() -> None:
 @click.argument("name")
 @click.option("--tenant", "tenants", metavar="NAME", multiple=True, help="Only this tenant's entries. Repeatable.")
 @click.option("--snapshots", is_flag=True, help="It may read outputs, diffs and screenshots too.")
-@options.several(_store, options.as_json)
+@options.several(store_option, options.as_json)
 def token_create_command(
     name: str, tenants: tuple[str, ...], snapshots: bool, store: str | None, as_json: bool
 ) -> None:
@@ -113,7 +113,7 @@ def token_create_command(
 
 
 @token_command.command("list")
-@options.several(_store, options.as_json)
+@options.several(store_option, options.as_json)
 def token_list_command(store: str | None, as_json: bool) -> None:
     """List the tokens, and what each may read.
 
@@ -135,7 +135,7 @@ def _token_row(grant: Grant) -> list[str]:
 
 @token_command.command("revoke")
 @click.argument("name")
-@options.several(_store, options.as_json)
+@options.several(store_option, options.as_json)
 def token_revoke_command(name: str, store: str | None, as_json: bool) -> None:
     """Revoke a token. Servers stop taking it within a second.
 

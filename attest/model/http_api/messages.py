@@ -16,6 +16,7 @@ MAX_PAGE = 1000
 MAX_ROOTS = 100_000
 
 Size = Annotated[int, Meta(ge=0, le=2**53)]
+RootRef = Annotated[str, Meta(max_length=100)]
 
 
 class Message(Struct, frozen=True, rename="camel"):
@@ -40,9 +41,10 @@ class Head(Message, frozen=True):
 
 
 class Welcome(Head, frozen=True):
-    """The log's checkpoint, and what the client's token may read."""
+    """The log's checkpoint, and what the client's token may read. `entry_version` is the newest that the log takes."""
 
     grant: Grant
+    entry_version: int = 1
 
 
 class Batch(Message, frozen=True):
@@ -69,22 +71,24 @@ class Inclusion(Message, frozen=True):
 
 
 class Appended(Head, frozen=True):
-    """The reply to an append: a checkpoint, and each item's place under it."""
+    """The reply to an append: a checkpoint, and each item's place under it. `entry_version` is as in `Welcome`."""
 
     entries: list[Inclusion]
+    entry_version: int = 1
 
 
 class SealRequest(Message, frozen=True):
     """Asks the log to seal all that bears on the subjects in `roots`.
 
     `signature` is over `sealing_bytes`, by the key `verifier` of a principal who may verify. The seal will have the
-    `nonce`, which shows that it is no old one.
+    `nonce`, which shows that it is no old one. `run` is the ref of the question's run, which is one of the roots.
     """
 
     roots: Annotated[list[Subject], Meta(min_length=1, max_length=2)]
     nonce: Annotated[str, Meta(pattern="^[0-9a-f]{32}$", max_length=32)]
     verifier: str
     signature: str
+    run: RootRef | None = None
 
 
 class SealReply(Head, frozen=True):
@@ -95,10 +99,14 @@ class SealReply(Head, frozen=True):
 
 
 class Roots(Message, frozen=True):
-    """Asks for the closure of some subjects, by their refs. `before` leaves out the entries from that index on."""
+    """Asks for the closure of some subjects, by their refs. `before` leaves out the entries from that index on.
 
-    roots: Annotated[list[Annotated[str, Meta(max_length=100)]], Meta(max_length=MAX_ROOTS)]
+    With `run`, which is one of the roots, it is that run's closure.
+    """
+
+    roots: Annotated[list[RootRef], Meta(max_length=MAX_ROOTS)]
     before: Size | None = None
+    run: RootRef | None = None
 
 
 class Entries(Message, frozen=True):
@@ -110,6 +118,12 @@ class Entries(Message, frozen=True):
     size: int
     entries: list[LoggedEntry]
     next: int | None = None
+
+
+class Closure(Entries, frozen=True):
+    """The entries of a closure. `omits_other_runs` says that it is a run's, and passed over some entries."""
+
+    omits_other_runs: bool = False
 
 
 class Proof(Message, frozen=True):

@@ -128,7 +128,8 @@ class LocalBackend(Backend):
 
     def append(self, entries: Sequence[SignedEntry], snapshots: Sequence[bytes], trust: Trust) -> dict[str, Placement]:
         """Stores the snapshots, logs the entries, and then deletes what they erase."""
-        log = self.log  # Opened first, so that a missing log leaves no snapshot behind.
+        log = self.log  # Opened first, so that a missing or read-only log leaves no snapshot behind.
+        log.store.check_writable()
         stores.keep_snapshots(self.snapshots, entries, snapshots, trust)
         placed = log.append(entries, trust)
         stores.carry_out_erasures(log, self.snapshots, entries)

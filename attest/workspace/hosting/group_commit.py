@@ -89,6 +89,7 @@ class GroupCommitter:
             indexes = [place.index for place in places]
             inclusion_proofs = dict(zip(indexes, reader.proofs(indexes), strict=True))
             consistency_proofs = reader.consistencies({job.since for job in jobs})
+            version = reader.store.version()
 
         for job, result in zip(jobs, results, strict=True):
             if isinstance(result, AttestError):
@@ -99,4 +100,4 @@ class GroupCommitter:
                 for entry_id, place in result.items()
             ]
             consistency = [b64.encode(node) for node in consistency_proofs[job.since]]
-            job.reply.set_result(api.Appended(reader.note, consistency, inclusions))
+            job.reply.set_result(api.Appended(reader.note, consistency, inclusions, version))

@@ -63,7 +63,7 @@ def migrate(
             with old_store.transaction():
                 copied = snapshots.copy(old_store)
                 tables = ((table, old_store.dump(table)) for table in TABLES)
-                new_store.load(old_store.head(), snapshots.place, tables)
+                new_store.load(old_store.version(), old_store.head(), snapshots.place, tables)
 
         with old_store.transaction(write=True), Log(new_store, trust, workspace.keyring.log_keys).read() as reader:
             _, note = old_store.head()

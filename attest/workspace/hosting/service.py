@@ -1,7 +1,7 @@
 """The calls that a server makes on its log. Each is held to the grant of the request's token."""
 
 import heapq
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain, groupby, islice
 
@@ -9,13 +9,13 @@ from msgspec import Struct
 
 from attest.errors import AttestError, IntegrityError
 from attest.log import index, rules, tiles
-from attest.log.reader import LogReader, StoreReader
+from attest.log.reader import LogReader, RunClosure, StoreReader
 from attest.model.http_api import messages as api
 from attest.model.http_api.messages import Grant
 from attest.model.http_api.tenants import NO_TENANT
 from attest.model.results.item_file import Item
-from attest.model.statements.predicates import Lifecycle, required_snapshots_of, snapshots_of
-from attest.model.statements.subject import content_ref, short_ref
+from attest.model.statements.predicates import Lifecycle, entry_version, required_snapshots_of, snapshots_of
+from attest.model.statements.subject import content_ref, is_ref, short_ref
 from attest.model.trust.types import Principal, Trust
 from attest.verify.integrity import SignedEntry, VerifiedEntry, open_signed
 from attest.wire import b64, p256
@@ -48,6 +48,7 @@ class LogService:
         self.workspace = workspace
         self.log = workspace.backend.own_log()
         self.log.check_writable()
+        self.log.mark_served()
         # Any lookup will do to show that the snapshots can be reached.
         workspace.snapshots.stored(content_ref(b""))
 
@@ -67,7 +68,7 @@ class LogService:
         if signer is not None:
             self._check_signer(signer)
         with self.read() as reader:
-            return api.Welcome(reader.note, consistency_proof(reader, since), grant)
+            return api.Welcome(reader.note, consistency_proof(reader, since), grant, reader.store.version())
 
     def prepare_append(self, grant: Grant, items: Sequence[Item], snapshots: Mapping[str, str]) -> list[SignedEntry]:
         """Checks a request's items, stores their snapshots, and returns the entries for the caller to append."""
@@ -93,30 +94,32 @@ class LogService:
         """Deletes the snapshots that these entries erase. Call it once they are logged."""
         stores.carry_out_erasures(self.log, self.workspace.snapshots, entries)
 
-    def seal(self, grant: Grant, request: api.SealRequest, since: int) -> api.SealReply:
+    def seal(self, grant: Grant, request: api.SealRequest, since: int, client_version: int) -> api.SealReply:
         """Logs a seal for a principal who may verify, and returns it with the entries that it lists."""
         key = _seal_requester(request, self.log.identity.origin)
         rules.check_may_verify(self._check_signer(key.id))
+
+        def vet(entries: list[VerifiedEntry]) -> None:
+            tenant_guards.check_sees_whole_subject(grant, entries)
+            check_client_reads(client_version, entries)
+
         sealed = self.log.seal(
-            request.roots,
-            vet=lambda entries: tenant_guards.check_sees_whole_subject(grant, entries),
-            nonce=request.nonce,
+            request.roots, run=request.run, vet=vet, nonce=request.nonce, newest_version=client_version
         )
         sealed_indexes = [entry.index for entry in sealed.entries]
         with self.read() as reader:
             seal, *entries = reader.logged_at([sealed.seal.index, *sealed_indexes])
             return api.SealReply(reader.note, consistency_proof(reader, since), seal, entries)
 
-    def closure(self, grant: Grant, reader: LogReader, roots: Sequence[str], before: int | None) -> list[VerifiedEntry]:
-        """Returns all that bears on `roots` and came `before` an index. It is refused rather than trimmed."""
-        end = reader.head.size if before is None else min(before, reader.head.size)
-        entries = reader.closure(roots, end)
-        tenant_guards.check_sees_whole_subject(grant, entries)
-        return entries
+    def closure(self, grant: Grant, reader: LogReader, request: api.Roots) -> RunClosure:
+        """Returns all that bears on some roots. It is refused rather than trimmed."""
+        found = reader.run_closure([root for root in request.roots if is_ref(root)], request.run, request.before)
+        tenant_guards.check_sees_whole_subject(grant, found.entries)
+        return found
 
     def entries_about(self, grant: Grant, reader: LogReader, ref: str) -> list[VerifiedEntry]:
         """Returns every entry about one subject. The list is refused rather than trimmed."""
-        entries = reader.about(ref)
+        entries = reader.about(ref) if is_ref(ref) else []
         tenant_guards.check_sees_whole_subject(grant, entries)
         return entries
 
@@ -163,7 +166,7 @@ class LogService:
             raise AttestError("unknown-snapshot", f"there is no snapshot {short_ref(digest)}")
         return stored
 
-    def tile(self, grant: Grant, name: str) -> bytes:
+    def tile(self, grant: Grant, name: str, client_version: int) -> bytes:
         """Returns one file of the log's published copy.
 
         Any token may read hashes, signatures and keys. Only a token with every tenant may read envelopes.
@@ -176,8 +179,10 @@ class LogService:
             return snapshot
         with self.read() as reader:
             content = reader.note.encode() if name == tiles.CHECKPOINT else tiles.tile_content(reader, name)
-        if content is None:
-            raise AttestError("not-found", "there is no such tile")
+            if content is None:
+                raise AttestError("not-found", "there is no such tile")
+            if client_version < reader.store.version():
+                check_client_reads(client_version, tiles.entries_in_file(reader, name))
         return content
 
     def _check_signer(self, key_id: str, trust: Trust | None = None) -> Principal:
@@ -216,6 +221,14 @@ class LogService:
         """True if one of the token's own entries cannot be judged without this snapshot."""
         entries = self.search(grant, reader, EntrySearch(mentions=[index.needed_key(digest)], limit=1))
         return any(digest in required_snapshots_of(entry.predicate) for entry in entries)
+
+
+def check_client_reads(client_version: int, entries: Iterable[SignedEntry | VerifiedEntry]) -> None:
+    """Raises `newer-format` if the client cannot read one of the entries. An answer without that one would mislead."""
+    needed = max((entry_version(entry.predicate) for entry in entries), default=1)
+    if needed > client_version:
+        message = f"the answer holds an entry of version {needed}, which this client cannot read"
+        raise AttestError("newer-format", message, f"upgrade attest. Another client sends version={needed}")
 
 
 def consistency_proof(reader: LogReader, old_size: int) -> list[str]:

@@ -13,10 +13,11 @@ from attest.log.audit import AuditReport, Progress, ProgressByStage, audit_copy
 from attest.log.examining import ExaminedEntry
 from attest.log.rebuilt import RebuiltIndex
 from attest.model.results.receipt import MAX_BYTES, load_receipt
+from attest.model.statements.predicates import Seal
 from attest.model.trust.types import Trust
 from attest.subjects.resolve import PathLike
-from attest.verify.closure import can_be_sealed
-from attest.verify.integrity import VerifiedEntry, open_checkpoint, open_entry
+from attest.verify.closure import Links, can_be_sealed, run_of
+from attest.verify.integrity import VerifiedEntry, check_complete, check_omissions, open_checkpoint, open_entry
 from attest.verify.judge import needed_snapshots
 from attest.verify.receipt import OpenedReceipt, choose_log
 from attest.verify.recipient import CurrentClosure
@@ -139,12 +140,23 @@ def read_entries_since(
     # A later entry may lead back to an earlier one that the receipt had no need of, so the whole copy is indexed.
     with RebuiltIndex() as index:
         for entry in _sealable_entries(copy, head, 0, progress):
-            links = msgspec.msgpack.encode(entry.links)
-            index.add([ExaminedEntry(entry.index, None, entry.id, about=set(entry.refs), links=links)])
+            links = entry.links
+            encoded = msgspec.msgpack.encode(links)
+            index.add([ExaminedEntry(entry.index, None, entry.id, refs=entry.refs, run=links.run, links=encoded)])
         index.sort_for_closures()
-        closure = index.closure(opened.seal.roots, head.size)
+        closure = _present_closure(index, opened.seal, head.size)
         entries = [open_entry(copy.logged(member.index), head) for member in closure]
     return CurrentClosure(head.size, entries, {digest: copy.original(digest) for digest in needed_snapshots(entries)})
+
+
+def _present_closure(index: RebuiltIndex, seal: Seal, size: int) -> list[Links]:
+    """Checks a seal against the whole log, and returns what bears on its roots among the first `size` entries."""
+    sealed = index.closure(seal.roots, seal.index, run_of(seal))
+    check_complete(seal, sealed)
+    omits_other_runs = index.omits_other_runs(seal, sealed)
+    check_omissions(seal, omits_other_runs)
+    # A seal that left nothing out also answers a recipient who names no run. For them, other runs' failures count.
+    return index.closure(seal.roots, size, run_of(seal) if omits_other_runs else None)
 
 
 def _mark_new_copy(workspace: WorkspaceContext, checkpoint_file: Path) -> None:

@@ -1,0 +1,49 @@
+"""Raises a log to the newest version. Its entries and its tree stay as they are, and only its index changes."""
+
+from contextlib import suppress
+
+from attest.errors import AttestError, IntegrityError
+from attest.log.index import filing_keys
+from attest.log.reader import StoreReader
+from attest.log.store import FORMAT_VERSION, Refiling, Row
+from attest.model.statements import statement
+from attest.verify.closure import confining_run
+from attest.verify.integrity import open_entry
+
+_PAGE_SIZE = 256
+
+
+def upgrade(reader: StoreReader) -> None:
+    """Files each run's entries apart, and sets the version. Call it in a transaction that writes."""
+    store = reader.store
+    for start in range(0, reader.head.size, _PAGE_SIZE):
+        indexes = [row.index for row in store.rows(start, start + _PAGE_SIZE) if _is_confined_to_a_run(row)]
+        if indexes:
+            store.refile(_refiling(reader, indexes))
+    store.set_version(FORMAT_VERSION)
+
+
+def needs_upgrade_error() -> AttestError:
+    """Returns the refusal of an entry that is newer than a served log."""
+    message = f"the log takes version {FORMAT_VERSION} entries only once its operator has run `attest log upgrade`"
+    return AttestError("needs-upgrade", message, "its other clients may need a newer attest first")
+
+
+def _is_confined_to_a_run(row: Row) -> bool:
+    try:
+        _, predicate = statement.decode(row.payload)
+    except ValueError:
+        return False
+    return confining_run(predicate) is not None
+
+
+def _refiling(reader: StoreReader, indexes: list[int]) -> Refiling:
+    """Returns how these entries move. One that was altered stays where every closure will meet it, and refuse it."""
+    refiling = Refiling([], [])
+    for logged in reader.logged_at(indexes):
+        with suppress(IntegrityError):
+            entry = open_entry(logged, reader.head)
+            new_keys = filing_keys(entry.refs, confining_run(entry.predicate), FORMAT_VERSION)
+            refiling.removed.extend((ref, entry.index) for ref in entry.refs)
+            refiling.added.extend((key, entry.index) for key in new_keys)
+    return refiling
