@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 
 from msgspec import Struct
@@ -19,15 +19,12 @@ from attest.verify.integrity import (
     SignedEntry,
     VerifiedEntry,
     check_omissions,
-    closure_among,
     open_entry,
     open_signed,
     open_unwrapped,
 )
 from attest.wire import b64, dsse, merkle
 from attest.wire.checkpoint import Checkpoint
-
-EntryFilter = Callable[[VerifiedEntry], bool]
 
 # Most searches want only the newest few, so their first page is short.
 _FIRST_PAGE_SIZE = 16
@@ -183,15 +180,9 @@ class LogReader(ABC):
             end = page[-1]
             limit = _PAGE_SIZE
 
-    def closure(
-        self, roots: Sequence[str], before: int | None = None, only: EntryFilter | None = None
-    ) -> list[VerifiedEntry]:
-        """Returns every entry below `before` that could bear on `roots`, in any run.
-
-        `only` filters what is found. The result is then no closure that could be sealed.
-        """
-        entries = self.run_closure(roots, None, before).entries
-        return entries if only is None else closure_among(roots, filter(only, entries), None)
+    def closure(self, roots: Sequence[str], before: int | None = None) -> list[VerifiedEntry]:
+        """Returns every entry below `before` that could bear on `roots`, in any run."""
+        return self.run_closure(roots, None, before).entries
 
     def closure_for_run(self, roots: Sequence[str], run: str | None) -> list[VerifiedEntry]:
         """Returns what a new `seal:v2` of `roots` would cover, for a question about the run with the ref `run`."""

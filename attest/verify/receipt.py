@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from attest.errors import AttestError, IntegrityError, suggest
 from attest.model.results.receipt import Receipt, countersigned_bytes
-from attest.model.results.verdict import RULES_VERSION
 from attest.model.statements.predicates import Decision, Seal, snapshots_of
 from attest.model.statements.subject import content_ref, short_ref
 from attest.model.trust.types import Identity, Trust, TrustedLog
@@ -128,13 +127,6 @@ def check_decision(entry: VerifiedEntry, seal_id: str, seal: Seal) -> Decision:
     if not is_on_this_seal:
         raise IntegrityError("wrong-verdict", f"verdict {entry.index} was not made on seal {seal.index}")
     return decision
-
-
-def check_rules(decision: Decision) -> None:
-    """Raises `newer-format` if a verdict was made under rules that this version of attest does not have."""
-    if decision.rules != RULES_VERSION:
-        message = f"the verdict was made under version {decision.rules} of the rules"
-        raise AttestError("newer-format", message, "upgrade attest")
 
 
 def _check_snapshots(enclosed: Mapping[str, str], entries: list[VerifiedEntry]) -> dict[str, bytes]:

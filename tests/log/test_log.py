@@ -3,21 +3,19 @@
 import os
 
 import pytest
+from dishonest_log import sealing_falsely
 from dying_worker import dies_at_a_nine
 from project import COMMAND
 
 from attest import AttestError, Workspace
 from attest.log import workers
-from attest.log.reader import LogReader
 
 
-def test_an_audit_names_the_entry_that_a_seal_left_out(project, monkeypatch):
+def test_an_audit_names_the_entry_that_a_seal_left_out(project):
     project.fail_tests()
     failure = project.attest(f"run -- {COMMAND}", 1).id
     project.fail_tests(False)
-    honest = LogReader.closure
-    with monkeypatch.context() as dishonest:
-        dishonest.setattr(LogReader, "closure", lambda *arguments: honest(*arguments)[1:])
+    with sealing_falsely(without=failure):
         project.attest("check")
     assert f"leaves out entry 0 ({failure[:12]})" in project.attest("log audit", 6).out
     assert project.json("replay --all", 6)["changed"][0]["problems"][0]["code"] == "incomplete"

@@ -6,9 +6,8 @@ import shutil
 from pathlib import Path
 
 import pytest
+from dishonest_log import sealing_falsely
 from published_log import AUDIT, EXPORT, grow, publish
-
-from attest.log.reader import LogReader
 
 RECEIVE = "receipt verify ../receipt.json --trust ../trust.yaml --subject . --contract attest.yaml"
 
@@ -75,12 +74,10 @@ def test_an_altered_copy_fails_its_audit(published, tmp_path, name, change, code
     assert problems(published, AUDIT)[0][0] == code
 
 
-def test_an_operator_who_seals_without_a_refutation_has_signed_the_proof(published, monkeypatch):
+def test_an_operator_who_seals_without_a_refutation_has_signed_the_proof(published):
     published.fail_tests()
     failure = published.json("run -- sh tests.sh", 1)["id"]
-    honest = LogReader.closure
-    with monkeypatch.context() as cheat:
-        cheat.setattr(LogReader, "closure", lambda *a: [entry for entry in honest(*a) if entry.id != failure])
+    with sealing_falsely(without=failure):
         published.attest("verify --receipt ../receipt.json")
     published.attest(RECEIVE)
     published.attest(EXPORT)
