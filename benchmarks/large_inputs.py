@@ -5,9 +5,9 @@ from statistics import median
 
 from project import CONTRACT
 
-from benchmarks.measuring import watched
+from benchmarks.measuring import LINEAR, watched
 
-LINEAR, ROUNDS = 12, 5
+ROUNDS = 5
 RULES = "  behaved:\n    rules: {tools: {deny: [rm]}, budget: {calls: 20000}, recovery: true}\n"
 HARNESS = """
 import sys, attest
@@ -49,7 +49,7 @@ def measure(bench):
         ("1 GB of output", output, 10**9),
         ("a run of 10,000 calls, checked", calls, 10_000),
     ):
-        taken = [watched(command(amount), project.path) for amount in (size // 10, size) * ROUNDS]
+        taken = [watched(command(amount), project.path) for amount in (size // 10, size) * bench.turns(ROUNDS)]
         seconds, megabytes = zip(*taken, strict=True)
         bench.times(work, median(seconds[1::2]), median(seconds[::2]), "a tenth", LINEAR)
         bench.memory(work, max(megabytes))

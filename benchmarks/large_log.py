@@ -33,5 +33,5 @@ def measure(bench):
     bench.rates(work, bench.entries / seconds, median(peers_rates), "obsigna", 3)
     bench.memory(work, megabytes)
     for line in (f"run -- {COMMAND}", "verify", "list"):
-        medians = in_turns(21, *(timed(f"attest {line}", project.path) for project in (large, small)))
+        medians = in_turns(bench.turns(21), *(timed(f"attest {line}", project.path) for project in (large, small)))
         bench.times(f"`{line.split()[0]}` at {bench.entries:,} entries", *medians, f"at {SMALL:,}", 1.2)

@@ -15,11 +15,17 @@ from project import Project
 
 ATTEST = str(Path(sys.executable).with_name("attest"))
 MEMORY_MB = 200
+# The most that ten times the work may take, as a ratio.
+LINEAR = 12
 
 
 class Bench:
-    def __init__(self, home, peers, entries):
+    def __init__(self, home, peers, entries, most_turns, shrink):
         self.home, self.peers, self.entries, self.missed = home, peers, entries, 0
+        self.most_turns, self.shrink = most_turns, shrink
+
+    def turns(self, usual):
+        return min(usual, self.most_turns or usual)
 
     def project(self, name):
         return Project.create(self.home / name).set_up()
@@ -32,6 +38,13 @@ class Bench:
         self._row(
             work, f"{own:,.0f}/s", f"{name}, {other:,.0f}/s", f"{own / other:.2f}", f"≥ {least}", own / other >= least
         )
+
+    def sizes(self, work, own, other, name, most):
+        shown = [f"{size / 1000:.1f} KB" for size in (own, other)]
+        self._row(work, shown[0], f"{name}, {shown[1]}", f"{own / other:.2f}", f"≤ {most}", own / other <= most)
+
+    def size(self, work, own, limit):
+        self._row(work, f"{own / 1000:.1f} KB", "", "", f"< {limit // 1000} KB", own < limit)
 
     def memory(self, work, megabytes):
         self._row(f"{work}: memory", f"{megabytes:.0f} MB", "", "", f"< {MEMORY_MB} MB", megabytes < MEMORY_MB)

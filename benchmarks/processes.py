@@ -51,7 +51,9 @@ def measure(bench):
     flags = "-n build --signing-key ../in-toto.key -d .. -m app.py src -p a.txt"
     in_toto_run = timed(f"{bench.peers}/in-toto-run {flags} -- {BUILD}", project.path)
     run = timed(f"attest run --candidate --output a.txt -- {BUILD}", project.path)
-    own, in_toto, blob = in_turns(ROUNDS, run, in_toto_run, timed(f"{cosign} {COSIGN}", project.path, **OFFLINE))
+    own, in_toto, blob = in_turns(
+        bench.turns(ROUNDS), run, in_toto_run, timed(f"{cosign} {COSIGN}", project.path, **OFFLINE)
+    )
     bench.times("`run --output`", own, in_toto, "in-toto-run", 0.9)
     # The same bound as above: in-toto-run takes about 0.7 of the time that cosign does.
     bench.times("`run --output`", own, blob, "cosign attest-blob", 0.63)
@@ -64,7 +66,7 @@ def measure(bench):
         json.dumps({**call, "hook_event_name": event_name}).encode() for event_name in ("PreToolUse", "PostToolUse")
     ]
     hooks = [timed("attest hook claude-code", watched.path, stdin=event) for event in events]
-    before, after, in_toto = in_turns(ROUNDS, *hooks, in_toto_run)
+    before, after, in_toto = in_turns(bench.turns(ROUNDS), *hooks, in_toto_run)
     bench.times("a hook event, before a call", before, in_toto, "in-toto-run", 0.7)
     bench.times("a hook event, after a call", after, in_toto, "in-toto-run", 0.7)
 
@@ -76,7 +78,9 @@ def measure(bench):
     assert len(json.loads(project.read("../receipt.json"))["entries"]) == 10
     asked = "--trust ../trust.yaml --subject tests.sh --contract attest.yaml"
     peer = timed(f"{bench.peers}/in-toto-verify -l root.layout --verification-keys in-toto.pub", home)
-    own, in_toto = in_turns(ROUNDS, timed(f"attest receipt verify ../receipt.json {asked}", project.path), peer)
+    own, in_toto = in_turns(
+        bench.turns(ROUNDS), timed(f"attest receipt verify ../receipt.json {asked}", project.path), peer
+    )
     bench.times("`receipt verify`, 10 items", own, in_toto, "in-toto-verify", 0.75)
     _fingerprint(bench)
 
@@ -106,4 +110,4 @@ def _fingerprint(bench):
             ws.record(type="note")
             return time.perf_counter() - began
 
-        bench.times("fingerprint of 20,000 files", *in_turns(ROUNDS, with_attest, with_git), "git", 2)
+        bench.times("fingerprint of 20,000 files", *in_turns(bench.turns(ROUNDS), with_attest, with_git), "git", 2)

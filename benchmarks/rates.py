@@ -28,7 +28,7 @@ def record(ws, count):
 
 
 def measure(bench):
-    peer = obsigna(bench, "store", 1000)
+    peer, rounds = obsigna(bench, "store", 1000), bench.turns(ROUNDS)
     with Workspace.open(bench.project("rates").path) as ws:
 
         def rate(count, block):
@@ -37,25 +37,25 @@ def measure(bench):
                 record(ws, count)
             return count / (time.perf_counter() - began)
 
-        singly, batched, other = in_turns(ROUNDS, lambda: rate(1000, nullcontext), lambda: rate(5000, ws.batch), peer)
+        singly, batched, other = in_turns(rounds, lambda: rate(1000, nullcontext), lambda: rate(5000, ws.batch), peer)
     bench.rates("`ws.record`, one commit each", singly, other, "obsigna", 2)
     bench.rates("`ws.record` in `ws.batch()`", batched, other, "obsigna", 6)
     with Postgres.started() as database, Team(bench.project("served")) as team:
         team.move_to(database)
         token, _ = team.token("bench"), team.serve()
-        served, other = _through_the_server([team.member(token) for _ in range(CLIENTS)], peer)
+        served, other = _through_the_server([team.member(token) for _ in range(CLIENTS)], peer, rounds)
         team.operator.attest("log audit")
     bench.rates(f"a server on PostgreSQL, {CLIENTS} clients", served, other, "obsigna", 1)
 
 
-def _through_the_server(members, peer, count=60):
+def _through_the_server(members, peer, rounds, count=60):
     """Each client is a process with a workspace of its own, and waits for each entry's proof."""
     context = multiprocessing.get_context("fork")
     gate = context.Barrier(CLIENTS + 1, timeout=300)
 
     def client(member):
         with member.environment(), Workspace.open(member.path) as ws:
-            for _ in range(ROUNDS + 1):
+            for _ in range(rounds + 1):
                 gate.wait()
                 record(ws, count)
                 gate.wait()
@@ -70,6 +70,6 @@ def _through_the_server(members, peer, count=60):
     clients = [context.Process(target=client, args=(member,), daemon=True) for member in members]
     for process in clients:
         process.start()
-    medians = in_turns(ROUNDS, rate, peer)
+    medians = in_turns(rounds, rate, peer)
     assert not any(process.join() or process.exitcode for process in clients)
     return medians
