@@ -103,8 +103,7 @@ def _receipt_script() -> str:
     schemas = {}
     for file_name, text in json_schemas.generate().items():
         if file_name.startswith(("statement", "receipt")):
-            name, _, _ = file_name.partition(".")
-            schemas[name] = json.loads(text)
+            schemas[file_name.removesuffix(".schema.json")] = json.loads(text)
     known = json.dumps({"schemas": schemas, "looks": LOOKS}, separators=(",", ":"))
     # A `<` in a string could end the script element.
     known = known.replace("<", "\\u003c")

@@ -9,7 +9,7 @@
 //   showing.js    the form and the result
 
 const PAYLOAD_TYPE = "application/vnd.in-toto+json";
-const RULES_VERSION = 1;
+const RULES_VERSIONS = [1, 2];
 const MAX_STATEMENT_BYTES = 2 ** 24;
 const MAX_STATEMENT_DEPTH = 100;
 // An algorithm and a digest. Only a git tree's may be a SHA-1.
@@ -44,7 +44,7 @@ async function checkReceipt(receiptBytes, trustBytes, origin) {
   await checkSnapshots(receipt.snapshots, entries); // Step 9
   checkTimestamp(receipt.timestamp, sealEntry); // Step 10
 
-  if (verdict.rules !== RULES_VERSION) {
+  if (!RULES_VERSIONS.includes(verdict.rules)) {
     const message = "The verdict was made under rules that are newer than this page.";
     throw new Refusal("newer-format", message, EXIT_UNREADABLE);
   }
@@ -111,8 +111,8 @@ function readStatement(payload) {
   // With ignoreBOM, a byte order mark stays in the text, where JSON refuses it.
   const text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(payload);
   const statement = parseStrictJson(text, MAX_STATEMENT_DEPTH);
-  const kind = /^urn:attest:(?<kind>[a-z]+):v1$/.exec(statement.predicateType)?.groups.kind;
-  const schema = KNOWN.schemas[`statement-${kind}`];
+  const { kind, version } = /^urn:attest:(?<kind>[a-z]+):(?<version>v\d+)$/.exec(statement.predicateType)?.groups ?? {};
+  const schema = KNOWN.schemas[`statement-${kind}.${version}`];
   if (payload.length > MAX_STATEMENT_BYTES || !schema || !fitsSchema(statement, schema)) {
     throw new Error("it is no statement that this page knows");
   }
@@ -177,6 +177,13 @@ function checkSeal({ kind, index, predicate: seal }, log) {
   if (kind !== "seal" || seal.signer !== log.sealKeyId || seal.origin !== log.origin || seal.index !== index) {
     throw new Refusal("bad-seal", "The seal is not this log's, for this place in it.");
   }
+  if (!runFitsRoots(seal)) throw new Refusal("bad-seal", "The seal speaks of a run that is not among its roots.");
+}
+
+// Only a seal for one run may leave out the others. A seal of version 1 has neither field.
+function runFitsRoots({ run, roots, omitsOtherRuns }) {
+  if (isAbsent(run)) return !omitsOtherRuns;
+  return roots.includes(run) && run.startsWith("attestRun:");
 }
 
 // Step 5: the verdict follows this seal, names it, and asks about what it sealed.
@@ -188,12 +195,14 @@ async function checkVerdictIsOfSeal(verdictEntry, sealEntry) {
   if (verdict.seal !== sealEntry.id || verdict.time !== seal.time) throw refusal;
   const roots = await rootsOf(verdict.question);
   if (roots.join() !== seal.roots.join()) throw refusal;
+  if (!isAbsent(seal.run) && seal.run !== (await runOf(verdict.question.scope))) throw refusal;
 }
 
 // The roots of a question are its subject, and its run if it has one.
 async function rootsOf(question) {
   const roots = new Set([refOf(question.subject)]);
-  if (Object.hasOwn(question.scope, "run_id")) roots.add(await labelRef("attestRun", question.scope.run_id));
+  const run = await runOf(question.scope);
+  if (run) roots.add(run);
   return [...roots];
 }
 
@@ -220,12 +229,13 @@ function sealedListing(entries) {
 async function checkClosure(entries, seal) {
   const refusal = new Refusal("bad-seal", "What the seal lists is not a closure of its subject.");
   if (entries.some((entry) => entry.index >= seal.index)) throw refusal;
-  const closure = await closureOf(seal.roots, entries);
+  const closure = await closureOf(seal.roots, entries, seal.run);
   if (sealedListing(closure) !== sealedListing(entries)) throw refusal;
 }
 
 // Returns, in log order, those of `entries` that bear on `roots`, by "Closures and seals" in docs/formats.md.
-async function closureOf(roots, entries) {
+// With `run`, it is that run's closure.
+async function closureOf(roots, entries, run) {
   const sealable = entries.filter((entry) => entry.kind !== "seal" && entry.kind !== "verdict");
   const entriesById = new Map(sealable.map((entry) => [entry.id, entry]));
   const entriesByRef = groupByRef(sealable);
@@ -233,7 +243,9 @@ async function closureOf(roots, entries) {
   // A loop over a Set also visits what is added while it runs, and each value only once.
   const reachedRefs = new Set(roots);
   for (const ref of reachedRefs) {
-    const reachedEntries = new Set(entriesByRef.get(ref));
+    const entriesAbout = entriesByRef.get(ref) ?? [];
+    const takesEveryRun = isAbsent(run) || ref === run;
+    const reachedEntries = new Set(takesEveryRun ? entriesAbout : await withoutOtherRuns(entriesAbout, run));
     for (const entry of reachedEntries) {
       closure.add(entry);
       for (const nextRef of await refsLedToBy(entry)) reachedRefs.add(nextRef);
@@ -244,6 +256,23 @@ async function closureOf(roots, entries) {
     }
   }
   return [...closure].sort((first, second) => first.index - second.index);
+}
+
+// Drops the entries that are confined to another run than this one.
+async function withoutOtherRuns(entries, run) {
+  const confiningRuns = await Promise.all(entries.map(confiningRun));
+  return entries.filter((_, index) => confiningRuns[index] === null || confiningRuns[index] === run);
+}
+
+// Returns the ref of the only run in which an entry can count, or null if it may count in any.
+async function confiningRun(entry) {
+  const { kind, predicate } = entry;
+  if (!["evidence", "attempt", "outcome"].includes(kind)) return null;
+  if (kind === "evidence") {
+    const isBuild = !isAbsent(predicate.provenance.builtFrom);
+    if (isBuild || predicate.type === "document_span" || wrapsAttestation(entry)) return null;
+  }
+  return runOf(predicate.scope);
 }
 
 // Maps each ref to the entries that are about it.
@@ -343,6 +372,11 @@ function refOf(subject) {
 // Returns the ref of a subject that is only a name, such as a run.
 async function labelRef(algorithm, label) {
   return `${algorithm}:${await sha256Hex(utf8(label.normalize("NFC")))}`;
+}
+
+// Returns the ref of the run that a scope names, or null.
+async function runOf(scope) {
+  return Object.hasOwn(scope, "run_id") ? labelRef("attestRun", scope.run_id) : null;
 }
 
 function isWithdrawal(predicate) {

@@ -203,7 +203,7 @@ function readReceipt(bytes) {
   } catch (error) {
     throw new Refusal("bad-receipt", `The receipt cannot be read: ${error.message}`, EXIT_UNREADABLE);
   }
-  if (fitsSchema(receipt, KNOWN.schemas.receipt)) return receipt;
+  if (fitsSchema(receipt, KNOWN.schemas["receipt.v1"])) return receipt;
   if (/^application\/vnd\.attest\.receipt\.(?!v1\+json$)/.test(receipt?.mediaType)) {
     throw new Refusal("newer-format", "The receipt is newer than this page.", EXIT_UNREADABLE);
   }

@@ -128,17 +128,21 @@ function verdictBox(checked, doubts) {
 }
 
 function questionCard({ checkpoint, seal, verdict, contract }, matchingArtifact) {
-  const { subject, gate, scope } = verdict.question;
+  const { subject, gate, scope, project, builtFrom } = verdict.question;
   let digest = refOf(subject);
   if (matchingArtifact) digest += `, which is that of ${matchingArtifact.name}`;
   const rows = [
     ["Subject", subject.name],
     ["Digest", digest],
     ["Gate", gate ?? "none"],
+    ["Project", project],
+    ["Built from", builtFrom],
     ...Object.entries(scope),
+    ["Other runs", seal.omitsOtherRuns ? "left out, so this says nothing of their failures" : null],
+    ["Rules", `version ${verdict.rules}`],
     ["Sealed", `${seal.time}, by ${checkpoint.origin}`],
     ["Witnesses", String(checkpoint.witnessCount)],
-  ];
+  ].filter(([, text]) => !isAbsent(text));
   const contractText = make("pre", "", contract);
   // So that it can be scrolled from the keyboard.
   contractText.tabIndex = 0;
@@ -151,7 +155,8 @@ function claimCard(claim) {
 }
 
 function badNewsSection(checked) {
-  const badNews = checked.entries.filter(isBadNews);
+  const ended = new Set(checked.entries.flatMap(attemptsEndedBy));
+  const badNews = checked.entries.filter((entry) => isBadNews(entry, ended));
   const warnings = badNews.slice(0, MAX_BAD_NEWS_SHOWN).map((entry) => {
     const signer = signerName(entry.predicate.signer, checked);
     const summary = summaryOf(entry).slice(0, MAX_BAD_NEWS_LENGTH);
@@ -160,12 +165,23 @@ function badNewsSection(checked) {
   return [heading(`Bad news in the receipt: ${badNews.length} of ${checked.entries.length} entries`), ...warnings];
 }
 
-function isBadNews({ predicate }) {
+// Lists the attempt that an entry is the result of, if any, as `SIGNER ID`. Only an attempt's own key can end it so.
+function attemptsEndedBy({ predicate }) {
+  const attemptId = predicate.provenance?.attempt ?? predicate.ends;
+  return attemptId ? [`${predicate.signer} ${attemptId}`] : [];
+}
+
+function isBadNews({ id, kind, predicate }, endedAttempts) {
+  if (kind === "attempt") return !endedAttempts.has(`${predicate.signer} ${id}`);
   return predicate.polarity === "refutes" || predicate.state === "failed" || predicate.state === "blocked";
 }
 
 // Facts can hold anything, so only the parts that are text are kept.
 function summaryOf({ kind, predicate }) {
+  if (kind === "attempt") {
+    const { type, couldNotLook } = predicate;
+    return isAbsent(couldNotLook) ? `${type}: began, and has no result` : `${type}: could not look: ${couldNotLook}`;
+  }
   const problems = [predicate.facts?.problems ?? []].flat();
   const parts = [predicate.type ?? predicate.action ?? kind, predicate.state, predicate.reason, ...problems];
   return parts.filter((part) => typeof part === "string").join(": ");
