@@ -89,6 +89,21 @@ def test_it_says_that_the_verdict_is_the_issuers(page):
     assert page.text(".answer strong") == "✓ Intact\n✕ Failed"
 
 
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("v2-passed", "Bad news in the receipt: 0 of 2"),
+        ("v2-attempt-unfinished", "command: began, and has no result"),
+        ("v2-attempt-ended-by-another-key", "command: began, and has no result"),
+        ("v2-could-not-look", "command: could not look: HTTP 401"),
+        ("v2-passed-in-the-project", "svc/cart"),
+        ("v2-seal-omits-other-runs", "left out, so this says nothing of their failures"),
+    ],
+)
+def test_it_shows_open_attempts_the_project_and_what_the_seal_omits(page, name, shown):
+    assert shown in choose(page, receipt=PUBLISHED / f"receipts/{name}.json", trust=PUBLISHED / "trust/usual-2.yaml")
+
+
 def test_dropping_both_files_at_once(page):
     files = [(PUBLISHED / name).read_text() for name in ("trust/usual.yaml", "receipts/failure-left-out.json")]
     drop = """(texts) => { const dataTransfer = new DataTransfer();

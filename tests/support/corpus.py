@@ -1,7 +1,13 @@
-"""Makes a corpus of receipts, each with the result that its maker expects: `python tests/support/corpus.py DIR`."""
+"""Makes a corpus of receipts, each with the result that its maker expects: `python tests/support/corpus.py DIR`.
+
+It replaces no receipt or trust file. Keys are made anew on every run, so cases that are added to a published corpus
+need a trust file of their own: see `write`.
+"""
 
 import json
 import sys
+from functools import partial
+from operator import methodcaller
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -10,10 +16,12 @@ from sim import ARTIFACT, OTHER_TREE, SIMPLE, TREE, Sim, key, signed_again
 
 from attest.keys.private import LogKeys
 from attest.model.statements.predicates import Snapshot
-from attest.model.statements.subject import content_ref, key_ref
+from attest.model.statements.subject import RUN, Subject, content_ref, key_ref
 from attest.model.trust.file import to_yaml
+from attest.verify.versions import NEWEST_RULES
 from attest.wire import b64, note
 
+VERSION_2 = {"rules": NEWEST_RULES}
 DEEP = b"[" * 97 + b"]" * 97
 CONTRACTS = {
     "tests": SIMPLE,
@@ -25,6 +33,7 @@ CONTRACTS = {
     "built": "claims:\n  built: {required: [artifact_digest]}\n"
     "  c: {about: {source_of: built}, required: [test_exit_code]}\n",
     "gated": "claims: {c: {required: [command]}, d: {required: [approval]}}\ngates: {easy: {claims: [c]}}\n",
+    "cart": f"project: svc/cart{SIMPLE}",
 }
 
 
@@ -35,7 +44,7 @@ class Corpus:
         self.keys, self.cases = LogKeys.generate("log.example"), []
         self.files = {f"contracts/{name}.yaml": text for name, text in CONTRACTS.items()}
         self.usual = self.sim().trust
-        self.trust("usual", self.usual)
+        self.usual_name = self.trust("usual", self.usual)
 
     def sim(self, *steps):
         """Returns a simulated log on which these steps were taken."""
@@ -50,16 +59,18 @@ class Corpus:
         self.files[f"trust/{name}.yaml"] = to_yaml(trust)
         return name
 
-    def add(self, name, exit_code, code, receipt, *, trust="usual", contract="tests", **ask):
-        """Adds a receipt, what its recipient asks, and the exit code and problem code that must result."""
-        path = f"receipts/{name}.json"
+    def add(self, name, exit_code, code, receipt, *, trust=None, contract="tests", corrected_by=None, **ask):
+        """Adds a receipt, what its recipient asks, and the exit code and problem code that must result.
+
+        `corrected_by` names the rule by which that result differs from the one under the sender's older rules.
+        """
+        path, trust = f"receipts/{name}.json", trust or self.usual_name
         assert path not in self.files
         self.files[path] = receipt if isinstance(receipt, bytes) else receipt.to_bytes()
         ask = {"subject": TREE.ref, "contract": contract and f"contracts/{contract}.yaml", **ask}
         stated = {name: value for name, value in ask.items() if value is not None}
-        self.cases.append(
-            {"receipt": path, "trust": f"trust/{trust}.yaml", "ask": stated, "exit": exit_code, "code": code}
-        )
+        case = {"receipt": path, "trust": f"trust/{trust}.yaml", "ask": stated, "exit": exit_code, "code": code}
+        self.cases.append(case | {"corrected_by": corrected_by} if corrected_by else case)
 
     def story(self, name, exit_code, *steps, contract="tests", sent=None, **more):
         """Adds the honest receipt of a log on which these steps were taken."""
@@ -67,11 +78,13 @@ class Corpus:
         self.add(name, exit_code, None, receipt, **{"contract": contract, **more})
 
     def write(self, directory):
-        """Writes every file of the corpus, and the list of its cases."""
+        """Writes the files of the corpus that are not there yet, and the list of its cases."""
         listing = ",\n".join(f"  {json.dumps(case)}" for case in self.cases)
-        for name, content in {**self.files, "cases.json": f'{{"version": 1, "cases": [\n{listing}\n]}}\n'}.items():
+        for name, content in self.files.items():
             (path := directory / name).parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+            if not path.exists():
+                path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        (directory / "cases.json").write_text(f'{{"version": 1, "cases": [\n{listing}\n]}}\n')
 
 
 def honest_receipts(corpus):
@@ -277,10 +290,112 @@ def files(corpus):
         corpus.add(name, 2, code, changed.encode())
 
 
+def old_receipts_under_new_rules(corpus):
+    """Adds receipts of version 1 whose result a later rule changes, or which a recipient refuses for their age."""
+    corpus.story(
+        "v1-failure-retried-in-another-scope",
+        4,
+        lambda s: s.fails(scope={"python": "3.12"}),
+        lambda s: s.passes(scope={"python": "3.13"}),
+        contract="latest",
+        corrected_by="same-scope-retry",
+    )
+    corpus.story("v1-verdict-that-ignores-an-attempt", 3, Sim.passes, Sim.begins, corrected_by="attempts")
+    corpus.story("v1-and-version-2-demanded", 3, Sim.passes, min_rules=2)
+
+
+def attempts_and_provenance(corpus):
+    """Adds receipts of version 2 whose attempts or provenance decide the result."""
+    story, passes, begins = partial(corpus.story, sent=VERSION_2), Sim.passes, Sim.begins
+    story("v2-passed", 0, lambda s: s.passes(attempt=s.begins(), platform="linux/amd64"), min_rules=2)
+    story("v2-failed", 1, lambda s: s.fails(attempt=s.begins()))
+    story("v2-attempt-unfinished", 3, passes, begins)
+    story("v2-attempt-ended-by-a-later-pass", 0, begins, passes)
+    story("v2-attempt-cleared-by-an-admin", 0, passes, lambda s: s.clear(s.begins()))
+    story("v2-attempt-ended-by-another-key", 3, passes, lambda s: s.passes("agent", attempt=s.begins()))
+    story("v2-could-not-look", 3, passes, lambda s: s.begins(ends=s.begins(), could_not_look="HTTP 401"))
+    story("v2-tree-changed", 3, lambda s: s.passes(tree_changed=("app.py",)))
+    story("v2-pass-cut-down", 3, lambda s: s.passes(cut_down=True))
+    story("v2-failure-cut-down", 1, lambda s: s.fails(cut_down=True))
+    linux, windows = {"platform": "linux/amd64"}, {"platform": "windows/amd64"}
+    story("v2-retried-on-another-platform", 4, lambda s: (s.fails(**windows), s.passes(**linux)), contract="latest")
+    in_cart = {"contract": "cart", "sent": {**VERSION_2, "project": "svc/cart"}}
+    story("v2-passed-in-the-project", 0, lambda s: s.passes(project="svc/cart"), **in_cart)
+    story("v2-passed-in-another-project", 3, lambda s: s.passes(project="svc/pay"), **in_cart)
+    sent = {**VERSION_2, "subject": ARTIFACT, "built_from": TREE.ref}
+    built = partial(story, contract="built", sent=sent, subject=ARTIFACT.ref)
+    built("v2-built-from-the-stated-tree", 0, passes, lambda s: s.builds(TREE), built_from=TREE.ref)
+    built("v2-built-from-another-tree", 3, passes, lambda s: s.builds(TREE), built_from=OTHER_TREE.ref)
+    story("v2-verdict-counts-old-passes", 0, *[passes] * 5)
+
+    receipt = corpus.sim(passes, begins).receipt(**VERSION_2)
+    success, attempt = receipt.entries
+    corpus.add("v2-attempt-left-out", 6, "incomplete", replace(receipt, entries=[success]))
+    for name, old, new in (
+        ("v2-attempt-with-an-unknown-field", b'"claims":', b'"void":true,"claims":'),
+        ("v2-attempt-that-ends-no-id", b'"nonce":', b'"ends":"all","nonce":'),
+        ("v2-attempt-of-an-unknown-version", b"attempt:v1", b"attempt:v2"),
+    ):
+        forged = signed_again(attempt, key("harness"), methodcaller("replace", old, new))
+        corpus.add(name, 6, "malformed-entry", replace(receipt, entries=[success, forged]))
+
+
+def seals_for_runs(corpus):
+    """Adds receipts whose `seal:v2` is for the run `r2`, on a tree that `r1` worked on too."""
+    other, own = {"run_id": "r1"}, {"run_id": "r2"}
+    other_run, own_run = Subject.labelled(RUN, "r1"), Subject.labelled(RUN, "r2")
+    in_other = {"about": (TREE, other_run), "scope": other}
+
+    def receipt(*steps, **lie):
+        usual = (lambda s: s.fails(**in_other), lambda s: s.passes(about=(TREE, own_run), scope=own))
+        sim = corpus.sim(*usual, *steps)
+        if lie.pop("lists_everything", False):
+            lie["listing"] = lambda _: list(sim.entries)
+        return sim.receipt(**VERSION_2, scope=own, **lie)
+
+    honest = receipt(lambda s: s.begins(**in_other), lambda s: s.outcome("failed", scope=other))
+    assert len(honest.entries) == 1
+    corpus.add("v2-seal-omits-other-runs", 0, None, honest, scope=own)
+    corpus.add("v2-seal-omits-other-runs-and-none-is-asked", 3, None, honest)
+    corpus.add("v2-seal-omits-the-run-that-is-asked", 3, None, honest, scope=other)
+    alone = corpus.sim(lambda s: s.passes(about=(TREE, own_run), scope=own)).receipt(**VERSION_2, scope=own)
+    corpus.add("v2-seal-for-the-only-run", 0, None, alone)
+    for name, exit_code, step in (
+        ("v2-seal-keeps-a-failure-outside-runs", 4, Sim.fails),
+        ("v2-seal-keeps-another-runs-build", 0, lambda s: s.builds(TREE, scope=other)),
+        ("v2-seal-keeps-another-runs-span", 0, lambda s: s.records("harness", "document_span", claims=[], **in_other)),
+        ("v2-seal-keeps-what-is-about-its-run", 0, lambda s: s.passes(about=(TREE, own_run), scope=other)),
+    ):
+        kept = receipt(step)
+        assert len(kept.entries) == 2
+        corpus.add(name, exit_code, None, kept, scope=own)
+
+    def binds_the_others(sim):
+        sim.bind(sim.records("harness", claims=[], **in_other), claim="d")
+
+    corpus.add("v2-seal-keeps-a-bound-entry", 0, None, receipt(binds_the_others), scope=own)
+    for name, code, forged in (
+        ("v2-seal-omits-a-bound-entry", "incomplete", receipt(binds_the_others, listing=lambda listed: listed[::2])),
+        ("v2-own-runs-entry-left-out", "incomplete", replace(honest, entries=[])),
+        ("v2-seal-lists-another-runs-entry", "bad-seal", receipt(lists_everything=True)),
+        ("v2-seal-omits-runs-and-names-none", "bad-seal", receipt(seal={"run": None})),
+        ("v2-seal-for-a-run-that-is-no-root", "bad-seal", receipt(seal={"run": other_run.ref})),
+        ("v2-seal-for-a-root-that-is-no-run", "bad-seal", receipt(seal={"run": TREE.ref})),
+    ):
+        corpus.add(name, 6, code, forged, scope=own)
+    of_both = receipt(subject=other_run, seal={"run": other_run.ref})
+    corpus.add("v2-seal-for-another-run-than-the-verdict", 6, "wrong-verdict", of_both, scope=own)
+    relabelled = signed_again(honest.seal, corpus.keys.seal, methodcaller("replace", b"seal:v2", b"seal:v1"))
+    corpus.add("v1-seal-that-omits-runs", 6, "malformed-entry", replace(honest, seal=relabelled), scope=own)
+
+
 def write(directory):
     """Writes every file of the corpus, and the list of its cases."""
     corpus = Corpus()
     for part in (honest_receipts, forged_entries, left_out, seals_and_verdicts, checkpoints, files):
+        part(corpus)
+    corpus.usual_name = corpus.trust("usual-2", corpus.usual)
+    for part in (old_receipts_under_new_rules, attempts_and_provenance, seals_for_runs):
         part(corpus)
     corpus.write(directory)
 

@@ -2,7 +2,7 @@
 
 import textwrap
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, partial
 
 from msgspec import structs
 
@@ -21,6 +21,7 @@ from attest.model.statements.predicates import (
     Outcome,
     Provenance,
     Seal,
+    SealV2,
 )
 from attest.model.statements.question import Question
 from attest.model.statements.statement import PAYLOAD_TYPE
@@ -213,13 +214,14 @@ class Sim:
             **more,
         )
 
-    def closure(self, roots):
-        """Returns the entries that an honest seal on these roots covers."""
+    def closure(self, roots, run=None):
+        """Returns the entries that an honest seal on these roots covers, for every run or for the ref `run`."""
         sealable = [entry for entry in self.entries if can_be_sealed(entry.predicate)]
         members = closure(
             [root.ref for root in roots],
             lambda ref: [entry.links for entry in sealable if ref in entry.refs],
             {entry.id: entry.links for entry in sealable}.get,
+            run,
         )
         return [self.entries[links.index] for links in members]
 
@@ -244,16 +246,19 @@ class Sim:
     def receipt(
         self, contract=SIMPLE, *, listing=None, seal_key=None, seal=None, decision=None, rules=FIRST_RULES, **terms
     ):
-        """Logs a seal and a verdict, and returns their receipt.
+        """Logs a seal and a verdict, both of the version of `rules`, and returns their receipt.
 
         `listing`, `seal_key`, `seal` and `decision` let the operator or the verifier lie.
         """
         question = self.question(contract, **terms)
-        entries = self.closure(question.roots)
+        run = question.run.ref if question.run and rules is not FIRST_RULES else None
+        entries = self.closure(question.roots, run)
+        omits = len(entries) < len(self.closure(question.roots))
+        seal_type = Seal if rules is FIRST_RULES else partial(SealV2, run=run, omits_other_runs=omits)
         entries = listing(entries) if listing else entries
         signer, index = seal_key or self.keys.seal, len(self.entries)
         roots, digest = [root.ref for root in question.roots], closure_hash(entry.links for entry in entries)
-        honest = Seal(
+        honest = seal_type(
             **signer.stamp(),
             origin=self.keys.origin,
             index=index,

@@ -1,5 +1,7 @@
 """The published corpus of receipts, and one made afresh, with sockets disabled."""
 
+import re
+
 import corpus
 import pytest
 from project import Project
@@ -16,6 +18,8 @@ def result_of(directory, case):
     result = Project(directory).attest(arguments, None)
     problems = [result.json["error"]] if "error" in result.json else result.json["integrity"]["problems"]
     assert result.code != 6 or result.json["claims"] == []
+    corrections = re.findall(r"changes that by the rule (.*)", "\n".join(result.json.get("notes", [])))
+    assert corrections == ([case["corrected_by"]] if "corrected_by" in case else [])
     return result.code, problems[0]["code"] if problems else None
 
 
