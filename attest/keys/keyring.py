@@ -3,6 +3,7 @@
     NAME.key, NAME.pub                      a principal's current key
     retired/NAME/ID.key, ID.pub             its keys from before a rotation
     logs/ORIGIN/checkpoint.key, seal.key    a log's keys
+    logs/ORIGIN/last-signed.json            the last checkpoint that they signed here
     witnesses/NAME/witness.key              a witness's key
 
 A principal's `.key` file holds PEM, or else a reference to a key in an HSM or a KMS.
@@ -149,6 +150,10 @@ class Keyring:
             raise AttestError("bad-key", f"the keys in {place} are another log's", _RESTORE_HINT)
         return keys
 
+    def last_signed_path(self, origin: str) -> Path | None:
+        """Returns the file for the last checkpoint that a log's key signed, or None if it would change the tree."""
+        return None if self._is_in_tree() else self._log_directory(origin) / "last-signed.json"
+
     def generate_log_keys(self, origin: str) -> LogKeys:
         """Makes and stores the keys of a new log. Raises `key-exists` if that origin has had keys."""
         checkpoint_key = Ed25519PrivateKey.generate()
@@ -175,12 +180,15 @@ class Keyring:
 
     def check_location(self) -> None:
         """Raises `unsafe-keys` if the key directory is inside the working tree, where a commit could publish it."""
-        if self._working_tree and self.directory.resolve().is_relative_to(self._working_tree):
+        if self._is_in_tree():
             raise AttestError(
                 "unsafe-keys",
                 f"the keys at {self.directory} would be inside the working tree {self._working_tree}",
                 "set ATTEST_KEYS to a directory outside it",
             )
+
+    def _is_in_tree(self) -> bool:
+        return self._working_tree is not None and self.directory.resolve().is_relative_to(self._working_tree)
 
     def _log_directory(self, origin: str) -> Path:
         return self.directory / "logs" / origin.replace("/", "_")

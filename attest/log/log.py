@@ -1,7 +1,7 @@
 """The log: nothing enters it without a new signed checkpoint."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from datetime import UTC, datetime
 from functools import cache
 from typing import Protocol
@@ -9,8 +9,10 @@ from typing import Protocol
 from msgspec import Struct, structs
 
 from attest.errors import AttestError, IntegrityError
-from attest.keys.private import LogKeys, SigningKey
+from attest.keys.keyring import Keyring
+from attest.keys.private import SigningKey
 from attest.log import index, rules, upgrade
+from attest.log.last_signed import LastSignedFile
 from attest.log.reader import LogReader, OpenedCheckpoint, StoreReader
 from attest.log.store import FORMAT_VERSION, RESTORE_HINT, Addition, LogStore, Row
 from attest.model.statements.predicates import Seal, SealV2, entry_version, snapshots_of
@@ -19,6 +21,7 @@ from attest.model.trust.types import Trust, TrustedLog
 from attest.verify.closure import closure_hash
 from attest.verify.integrity import SignedEntry, VerifiedEntry, open_checkpoint
 from attest.wire import merkle
+from attest.wire.checkpoint import Checkpoint
 
 
 class SealedEntries(Struct, frozen=True):
@@ -96,10 +99,10 @@ class _SignedFrontier(Struct, frozen=True):
 class Log:
     """A log in a store that this process can reach. It owns the store, and closes it.
 
-    `keys` is called only for a write, so a log can be read without its private keys.
+    `keyring` is used only for a write, so a log can be read without its private keys.
     """
 
-    def __init__(self, store: LogStore, trust: Trust, keys: Callable[[TrustedLog], LogKeys]) -> None:
+    def __init__(self, store: LogStore, trust: Trust, keyring: Keyring) -> None:
         self.store = store
         try:
             with store.transaction():
@@ -113,7 +116,8 @@ class Log:
             store.close()
             raise
         self.identity = trust.logs[origin]
-        self.keys = cache(lambda: keys(self.identity))
+        self.keys = cache(lambda: keyring.log_keys(self.identity))
+        self._last_signed = cache(lambda: LastSignedFile(keyring.last_signed_path(origin), self.identity, store.place))
         # Each of these saves work, and is used only while the store still holds the checkpoint that it names.
         self._last_checkpoint: OpenedCheckpoint | None = None
         self._last_frontier: _SignedFrontier | None = None
@@ -255,11 +259,27 @@ class Log:
         return SealedEntries(signed_seal.id, seal, entries)
 
     def check_writable(self, signer: str | None = None) -> None:
-        """Fails now if the log's keys are missing or its tree is damaged. Only a server's log needs `signer`."""
+        """Fails now if the log is read-only, damaged, forked or without keys. Only a server's log needs `signer`."""
         self.store.check_writable()
         self.keys()
+        # It is read before the log, so that another writer's commit in between cannot put it ahead.
+        last_signed = self._last_signed().read()
         with self.read() as reader:
             self._frontier(reader)
+            last_signed.check(reader)
+
+    def resume(self) -> Checkpoint | None:
+        """Lets the log go on although it lacks what its key signed last. Returns that tree, or None if it has it."""
+        with self.store.transaction(write=True), self._last_signed().locked() as last_signed:
+            reader = self._newest_reader()
+            self._frontier(reader)
+            conflict = last_signed.conflict_with(reader)
+            if conflict is None:
+                return None
+            self._last_signed().check_can_change()
+            last_signed.keep(reader.note)
+        abandoned, _ = conflict
+        return abandoned
 
     def _upgrades_for(self, entries: Iterable[SignedEntry]) -> bool:
         """Returns True if the log may be older than one of these entries, and upgrades itself to take it."""
@@ -274,17 +294,23 @@ class Log:
         # Loading the keys may be slow or fail, so it comes before the lock.
         self.store.check_writable()
         keys = self.keys()
-        with self.store.transaction(write=True):
-            reader = self._newest_reader()
-            if self._known_version < FORMAT_VERSION:
-                self._known_version = self.store.version()
-            commit = _PendingCommit(reader, self._frontier(reader), self._known_version)
-            yield commit
-            if commit.additions:
-                note, head = keys.sign_checkpoint(commit.frontier.size, commit.frontier.root())
-                self.store.extend(commit.additions, note)
-                self._last_checkpoint = OpenedCheckpoint(note, head)
-                self._last_frontier = _SignedFrontier(note, commit.frontier.peaks)
+        note = None
+        with ExitStack() as until_recorded:
+            with self.store.transaction(write=True):
+                last_signed = until_recorded.enter_context(self._last_signed().locked())
+                reader = self._newest_reader()
+                if self._known_version < FORMAT_VERSION:
+                    self._known_version = self.store.version()
+                commit = _PendingCommit(reader, self._frontier(reader), self._known_version)
+                last_signed.check(reader)
+                yield commit
+                if commit.additions:
+                    note, head = keys.sign_checkpoint(commit.frontier.size, commit.frontier.root())
+                    self.store.extend(commit.additions, note)
+                    self._last_checkpoint = OpenedCheckpoint(note, head)
+                    self._last_frontier = _SignedFrontier(note, commit.frontier.peaks)
+            if note is not None:
+                last_signed.keep(note)
         # Committed: entries, index and checkpoint are durable together, and only now may an id be handed out.
 
     def _newest_reader(self) -> StoreReader:

@@ -70,6 +70,7 @@ class PostgresStore:
     """A Store in the schema `attest` of a database. Each transaction has a connection to itself, from a small pool."""
 
     def __init__(self, url: str) -> None:
+        self.place = "PostgreSQL"
         self._url = url
         self._idle: list[psycopg.Connection[Any]] = []
         self._connection_limit = threading.BoundedSemaphore(MAX_CONNECTIONS)

@@ -24,6 +24,7 @@ from attest.log.store import (
     TreeNode,
     slot,
 )
+from attest.wire.text import valid_unicode
 
 APPLICATION_ID = int.from_bytes(b"atst")
 LOCK_WAIT_SECONDS = 120
@@ -68,6 +69,7 @@ class SqliteStore:
 
     def __init__(self, path: Path, *, even_if_moved: bool = False) -> None:
         self.path = path
+        self.place = valid_unicode(str(path.absolute()))
         self._even_if_moved = even_if_moved
         self._lock = threading.RLock()
         if not path.is_file():

@@ -94,6 +94,9 @@ class TableRows(Struct, frozen=True):
 class LogStore(Protocol):
     """A log's tables. Every method runs inside `transaction`, except for `close` and those that say otherwise."""
 
+    # Where the log is, for a message. It holds no password.
+    place: str
+
     def close(self) -> None:
         """Releases the connections to the database."""
 

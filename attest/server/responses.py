@@ -22,7 +22,16 @@ _CODES_BY_STATUS = {
     413: ("too-large",),
     429: ("rate-limited",),
     500: ("internal-error",),
-    503: ("log-unavailable", "log-busy", "damaged-log", "missing-log", "log-moved", "bad-trust", "io-error"),
+    503: (
+        "log-unavailable",
+        "log-busy",
+        "damaged-log",
+        "missing-log",
+        "log-moved",
+        "log-forked",
+        "bad-trust",
+        "io-error",
+    ),
 }
 _STATUS_BY_CODE = {code: status for status, codes in _CODES_BY_STATUS.items() for code in codes}
 

@@ -169,6 +169,28 @@ def log_upgrade_command(store: str | None, as_json: bool) -> None:
         output.say(f"{log.identity.origin} {'now takes' if upgraded else 'already takes'} version {version} entries")
 
 
+@log_command.command("resume")
+@options.several(store_option, options.as_json)
+def log_resume_command(store: str | None, as_json: bool) -> None:
+    """Go on with a log that was restored from an older backup.
+
+    What was logged after the backup is given up, failures included. Receipts, witnesses and clients that saw it
+    will report a fork, and any other copy of the log is refused once this one has grown.
+
+    \b
+    Example:
+      attest log resume
+    """
+    log = open_as_operator(store).backend.own_log()
+    abandoned = log.resume()
+    if as_json:
+        output.say_json({"origin": log.identity.origin, "abandoned": abandoned.size if abandoned else None})
+    elif abandoned is None:
+        output.say(f"{log.identity.origin} lacks nothing that its key has signed here")
+    else:
+        output.say(f"{log.identity.origin} goes on from here, without the tree of size {abandoned.size}")
+
+
 @log_command.command("migrate")
 @options.single("--store", metavar="URL", required=True, help="An empty PostgreSQL database.")
 @options.single("--snapshots", metavar="URL", help="Move the snapshots too, to s3://BUCKET/PREFIX or a directory.")

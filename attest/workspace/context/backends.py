@@ -108,7 +108,7 @@ class LocalBackend(Backend):
         """The log in the database that ATTEST_STORE names, or else in the workspace's file."""
         trust = self._config.trust()
         store = stores.open_store(self._locations.urls.store, self._locations.log_file)
-        return Log(store, trust, self._keyring.log_keys)
+        return Log(store, trust, self._keyring)
 
     @cached_property
     def snapshots(self) -> SnapshotStore:

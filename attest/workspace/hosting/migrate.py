@@ -50,7 +50,7 @@ def migrate(
         closing(SqliteStore(workspace.locations.log_file, even_if_moved=True)) as old_store,
         closing(stores.open_postgres(store_url)) as new_store,
     ):
-        identity = Log(old_store, trust, workspace.keyring.log_keys).identity
+        identity = Log(old_store, trust, workspace.keyring).identity
         target_is_empty = new_store.is_empty()
         _check_makes_no_fork(old_store, target_is_empty)
 
@@ -65,7 +65,7 @@ def migrate(
                 tables = ((table, old_store.dump(table)) for table in TABLES)
                 new_store.load(old_store.version(), old_store.head(), snapshots.place, tables)
 
-        with old_store.transaction(write=True), Log(new_store, trust, workspace.keyring.log_keys).read() as reader:
+        with old_store.transaction(write=True), Log(new_store, trust, workspace.keyring).read() as reader:
             _, note = old_store.head()
             head = open_checkpoint(note, identity)
             if not reader.extends(head):
