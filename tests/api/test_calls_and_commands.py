@@ -231,6 +231,7 @@ class TestAnswers:
 
         project.write("../new.md", "Cancellation costs $50.\n")
         printed = project.copy_to(tmp_path / "twin").json("revise ../terms.md ../new.md --carry")
+        project.attest("log resume")
         revision = ws.revise(tmp_path / "terms.md", "../new.md", carry=True)
         assert revision.to_dict() == {**printed, "ids": revision.ids}
         assert [use.why for use in revision.affected] == ["the quote is gone"]

@@ -97,6 +97,7 @@ def test_since_proves_growth_and_finds_a_rewritten_history(published, tmp_path):
     shutil.rmtree(published.path / ".attest")
     shutil.copytree(tmp_path / "backup", published.path / ".attest")
     assert "is shorter than" in problems(published, "log audit --since ../seen")[0][1]
+    published.attest("log resume")
     grow(published, 9)
     assert "does not extend" in published.refused(EXPORT, "inconsistent", 6)
     published.attest("log export ../forked --envelopes")

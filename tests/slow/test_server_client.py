@@ -178,6 +178,7 @@ def test_a_log_that_was_rolled_back(team, regrown, how):
     server.kill()
     shutil.rmtree(workspace)
     shutil.copytree(workspace.parent.parent / "backup", workspace)
+    team.operator.attest("log resume")
     for _ in range(regrown):
         team.operator.attest("record --type note --candidate")
     server.start()

@@ -72,6 +72,7 @@ def test_a_restored_backup_or_a_fork_is_refused_with_both_checkpoints(project, t
         project.attest("check", 4)
         shutil.rmtree(project.path / ".attest")
         shutil.copytree(tmp_path / "backup", project.path / ".attest")
+        project.attest("log resume")
         for _ in range(regrown):
             project.attest("record --type note")
         code, message = problem(project.json("verify", 6))

@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from attest import AttestError, Workspace, verify_receipt
+from attest.keys.keyring import default_directory
 from attest.verify.integrity import open_checkpoint
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.setup.init import init
@@ -153,9 +154,11 @@ def prepare():
 
 
 def restore():
-    """Puts back the workspace that `prepare` saved."""
+    """Puts back the workspace that `prepare` saved, and forgets what was signed since."""
     shutil.rmtree(WORKSPACE)
     shutil.copytree(PRISTINE, WORKSPACE)
+    for last_signed in default_directory().glob("logs/*/last-signed.json"):
+        last_signed.unlink()
 
 
 def each_step(name, mode, stride):
