@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from attempt_files import write_attempt
 from dishonest_log import sealing_falsely
 from dying_worker import dies_at_a_nine
 from project import COMMAND
@@ -112,3 +113,15 @@ def test_a_program_sees_each_change_to_its_files_and_variables(project, monkeypa
         project.write(".attest/trust.yaml", project.read(".attest/trust.yaml").partition("principals:")[0])
         with pytest.raises(AttestError, match="does not trust"):
             note()
+
+
+def test_only_an_admin_clears_an_attempt(project):
+    project.contract("claims:\n  ok: {min_source: self_report, required: [result]}\n")
+    project.attest("record --type result --subject name:job")
+    attempt = write_attempt(project)
+    project.attest("import ../attempt.json")
+    project.refused(f"revoke {attempt} --as harness --clear --reason gone", "not-allowed")
+    project.attest(f"revoke {attempt} --as harness --reason gone")
+    project.attest("verify --subject name:job", 3)
+    project.attest(f"revoke {attempt} --as admin --clear --reason gone")
+    project.attest("verify --subject name:job")

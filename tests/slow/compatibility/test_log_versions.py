@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from attempt_files import write_attempt
 from project import Project
 from team import Team
 
@@ -45,7 +46,7 @@ def test_an_own_log_is_upgraded_by_the_first_write_that_needs_it(old):
     assert version(old) == 1
     new.attest("verify --subject name:job --run a", 3)
     assert version(old) == 2 and newest_seal(new).omits_other_runs
-    assert new.sql("SELECT count(*) FROM about WHERE key LIKE '% in a run'") == [(2,)]
+    assert new.sql("SELECT count(DISTINCT position) FROM about WHERE key LIKE '% in a run'") == [(2,)]
     assert new.json("log audit")["seals"] == 2
     new.attest("replay --all")
     old.refused("list", "newer-format")
@@ -112,9 +113,10 @@ def test_a_served_log_before_and_after_its_upgrade(old, release, request, store)
         assert newest_seal(new_client).type_version == 1
         new_client.attest("verify --subject name:job --run a", 3)
         assert newest_seal(new_client).omits_other_runs
-        new_client.attest("check")
+        write_attempt(new_client)
+        new_client.attest("import ../attempt.json")
         size = new_client.json("log audit")["size"]
-        for line in ("verify", "verify --dry-run", "list", "log audit", "replay --all"):
+        for line in ("verify --subject name:job", "verify --subject name:job --dry-run", "log audit", "replay --all"):
             old_client.refused(line, "newer-format")
         assert team.operator.json("log audit")["size"] == size
         new_client.attest("replay --all")
@@ -127,12 +129,12 @@ def test_a_served_log_before_and_after_its_upgrade(old, release, request, store)
 @pytest.mark.parametrize("server", ["old", "new"])
 def test_a_newer_entry_is_refused_with_the_command_that_helps(old, server):
     new = Project(old.path)
-    new.attest("run --out ../items.json -- true")
+    write_attempt(new)
     with Team(old if server == "old" else new) as team:
         token = team.token("ci")
         team.serve()
         for importer in (new, team.member(token)):
-            assert "attest log upgrade" in importer.refused("import ../items.json", "needs-upgrade")
+            assert "attest log upgrade" in importer.refused("import ../attempt.json", "needs-upgrade")
 
 
 def test_a_new_log_keeps_its_version_in_postgres(team, postgres):
@@ -143,3 +145,15 @@ def test_a_new_log_keeps_its_version_in_postgres(team, postgres):
 def test_a_new_client_audits_an_open_servers_tiles_by_their_url(team):
     team.operator.attest("check")
     team.operator.attest(f"log audit {team.serve().url}/v1/tiles --trust .attest/trust.yaml")
+
+
+def test_an_attempt_belongs_to_its_tenant(team):
+    own, other = team.token("acme --tenant acme"), team.token("zeta --tenant zeta")
+    team.serve()
+    owner, stranger = team.member(own), team.member(other)
+    attempt = write_attempt(owner, tenant="acme")
+    stranger.refused("import ../attempt.json", "forbidden")
+    owner.attest("import ../attempt.json")
+    owner.attest(f"show {attempt}")
+    stranger.refused(f"show {attempt}", "unknown-id")
+    stranger.refused("verify --subject name:job", "forbidden")
