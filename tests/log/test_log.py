@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from attempt_files import write_attempt
+from bare_attempts import log_attempt
 from dishonest_log import sealing_falsely
 from dying_worker import dies_at_a_nine
 from project import COMMAND
@@ -118,8 +118,7 @@ def test_a_program_sees_each_change_to_its_files_and_variables(project, monkeypa
 def test_only_an_admin_clears_an_attempt(project):
     project.contract("claims:\n  ok: {min_source: self_report, required: [result]}\n")
     project.attest("record --type result --subject name:job")
-    attempt = write_attempt(project)
-    project.attest("import ../attempt.json")
+    attempt = log_attempt(project)
     project.refused(f"revoke {attempt} --as harness --clear --reason gone", "not-allowed")
     project.attest(f"revoke {attempt} --as harness --reason gone")
     project.attest("verify --subject name:job", 3)

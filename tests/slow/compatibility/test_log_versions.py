@@ -4,10 +4,11 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from attempt_files import write_attempt
+from bare_attempts import log_attempt
 from project import Project
 from team import Team
 
+from attest import AttestError
 from attest.workspace.context.context import WorkspaceContext
 
 NOTE = "record --type note --subject name:job"
@@ -113,8 +114,7 @@ def test_a_served_log_before_and_after_its_upgrade(old, release, request, store)
         assert newest_seal(new_client).type_version == 1
         new_client.attest("verify --subject name:job --run a", 3)
         assert newest_seal(new_client).omits_other_runs
-        write_attempt(new_client)
-        new_client.attest("import ../attempt.json")
+        log_attempt(new_client)
         size = new_client.json("log audit")["size"]
         for line in ("verify --subject name:job", "verify --subject name:job --dry-run", "log audit", "replay --all"):
             old_client.refused(line, "newer-format")
@@ -129,12 +129,12 @@ def test_a_served_log_before_and_after_its_upgrade(old, release, request, store)
 @pytest.mark.parametrize("server", ["old", "new"])
 def test_a_newer_entry_is_refused_with_the_command_that_helps(old, server):
     new = Project(old.path)
-    write_attempt(new)
     with Team(old if server == "old" else new) as team:
         token = team.token("ci")
         team.serve()
-        for importer in (new, team.member(token)):
-            assert "attest log upgrade" in importer.refused("import ../attempt.json", "needs-upgrade")
+        for writer in (new, team.member(token)):
+            with pytest.raises(AttestError, match="attest log upgrade"):
+                log_attempt(writer)
 
 
 def test_a_new_log_keeps_its_version_in_postgres(team, postgres):
@@ -151,9 +151,9 @@ def test_an_attempt_belongs_to_its_tenant(team):
     own, other = team.token("acme --tenant acme"), team.token("zeta --tenant zeta")
     team.serve()
     owner, stranger = team.member(own), team.member(other)
-    attempt = write_attempt(owner, tenant="acme")
-    stranger.refused("import ../attempt.json", "forbidden")
-    owner.attest("import ../attempt.json")
+    attempt = log_attempt(owner, tenant="acme")
+    with pytest.raises(AttestError, match="tenant that this token does not have"):
+        log_attempt(stranger, tenant="acme")
     owner.attest(f"show {attempt}")
     stranger.refused(f"show {attempt}", "unknown-id")
     stranger.refused("verify --subject name:job", "forbidden")
