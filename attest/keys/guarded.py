@@ -9,7 +9,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from getpass import getpass
 from urllib.parse import parse_qsl, urlsplit
 
 from cryptography.hazmat.primitives.serialization import load_der_public_key
@@ -32,6 +31,8 @@ def ask_passphrase(name: str, *, confirm: bool = False) -> str:
     own_variable = f"{PASSPHRASE_VARIABLE}_{re.sub(r'[^A-Z0-9]', '_', name.upper())}"
     passphrase = os.environ.get(own_variable) or os.environ.get(PASSPHRASE_VARIABLE)
     if not passphrase and sys.stdin is not None and sys.stdin.isatty():
+        from getpass import getpass
+
         passphrase = getpass(f"Passphrase or PIN for '{name}': ")
         if confirm and passphrase != getpass("Again: "):
             raise AttestError("bad-usage", "the two passphrases differ", "try again")

@@ -10,7 +10,6 @@ A principal's `.key` file holds PEM, or else a reference to a key in an HSM or a
 """
 
 import os
-import shlex
 from collections.abc import Callable
 from pathlib import Path
 
@@ -286,6 +285,8 @@ def _parse_private_file(path: Path, text: str, name: str) -> PrivateKey:
         hint = "check the passphrase" if "ENCRYPTED" in text else _RESTORE_HINT
         raise AttestError("bad-key", f"{display_path(path)}: {error}", hint) from None
     if path.stat().st_mode & 0o077:
+        import shlex
+
         hint = f"chmod 600 {shlex.quote(str(path))}"
         raise AttestError("unsafe-keys", f"{display_path(path)}: other users can read this private key", hint)
     return key

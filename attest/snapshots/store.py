@@ -5,7 +5,6 @@ from typing import Protocol
 
 from attest.errors import AttestError, IntegrityError
 from attest.model.statements.subject import content_ref, short_ref
-from attest.snapshots import age
 
 
 class Blobs(Protocol):
@@ -38,6 +37,8 @@ class SnapshotStore:
         digest = content_ref(content)
         if recipients:
             if self.blobs.read(_encrypted_name(digest)) is None:
+                from attest.snapshots import age
+
                 self.blobs.write(_encrypted_name(digest), age.encrypt(content, recipients))
         elif self.blobs.read(_plain_name(digest)) != content:
             self.blobs.write(_plain_name(digest), content)
@@ -62,7 +63,11 @@ class SnapshotStore:
         if stored is None:
             raise self._integrity_error("missing-snapshot", digest, "is missing")
         data, is_encrypted = stored
-        content = age.decrypt(data, short_ref(digest)) if is_encrypted else data
+        content = data
+        if is_encrypted:
+            from attest.snapshots import age
+
+            content = age.decrypt(data, short_ref(digest))
         if content is None or content_ref(content) != digest:
             raise self._integrity_error("bad-snapshot", digest, "was altered")
         return content
