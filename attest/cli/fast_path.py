@@ -152,8 +152,15 @@ def run(*, command: tuple[str, ...], outputs: tuple[str, ...], out: str | None, 
     except CannotStart as error:
         output.error(error, as_json=as_json)
         return error.shell_status
-    show_captured(captured, out, as_json)
     status = int(captured.facts["exit_code"])
+    try:
+        show_captured(captured, out, as_json)
+        sys.stdout.flush()
+    except OSError:
+        # The command's status is the result, and stands though nobody reads the id. With --json, the object is too.
+        if as_json and status == 0:
+            raise
+        output.flush_or_discard(sys.stdout)
     if captured.error is None:
         return status
     output.error(captured.error)

@@ -15,7 +15,7 @@ def run_without(project, stream, way, line):
     reader, writer = os.pipe()
     os.close(reader)
     redirection = {"closed": f"{stream}>&-", "full": f"{stream}>/dev/full", "unread": f"{stream}>&{writer}"}[way]
-    command = ["bash", "-c", f"{sys.executable} -m attest {line} {redirection}"]
+    command = ["bash", "-c", f"PYTHONUNBUFFERED= {sys.executable} -m attest {line} {redirection}"]
     with project.environment():
         done = subprocess.run(command, cwd=project.path, input=b"{}", capture_output=True, pass_fds=[writer])
     os.close(writer)
@@ -40,5 +40,11 @@ def test_a_broken_standard_error_changes_no_status(project, way, line, status):
 @pytest.mark.parametrize("stream", [1, 2])
 def test_a_failure_is_logged_although_nobody_reads_its_output(project, stream, way):
     project.fail_tests()
-    assert run_without(project, stream, way, f"run -- {COMMAND}") != 0
+    assert run_without(project, stream, way, f"run -- {COMMAND}") == 1
     project.attest("verify", 1)
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(("flags", "code", "status"), [("", 0, 0), ("", 7, 7), ("--json", 0, 2), ("--json", 7, 7)])
+def test_run_keeps_its_commands_status(project, way, flags, code, status):
+    assert run_without(project, 1, way, f"run --candidate {flags} -- sh -c 'echo output; exit {code}'") == status
