@@ -19,6 +19,7 @@ from attest.model.statements.predicates import ClaimList, Listed
 from attest.model.vocabulary import Source, Status, source_of, strength
 from attest.verify.context import JudgingContext
 from attest.verify.integrity import VerifiedEntry
+from attest.verify.versions import Rules
 from attest.wire.text import decode_text
 from attest.wording import some_of
 
@@ -90,7 +91,8 @@ def _coverage_problems(
             trusted_claims += claim_list.claims
     if not trusted_claims:
         return [f"no list of its claims is from a trusted source of {min_source} or more"]
-    gaps = [f'"{passage[:_MAX_QUOTE]}"' for passage in _uncovered(text, list(dict.fromkeys(trusted_claims)))]
+    passages = _uncovered(text, list(dict.fromkeys(trusted_claims)), context.rules)
+    gaps = [f'"{passage[:_MAX_QUOTE]}"' for passage in passages]
     return [f"no claim covers {some_of(gaps)}"] if gaps else []
 
 
@@ -133,7 +135,7 @@ def _coverage_result(template: Claim, problems: list[str], exempt: list[Listed])
     )
 
 
-def _uncovered(text: str, claims: list[Listed]) -> Iterator[str]:
+def _uncovered(text: str, claims: list[Listed], rules: Rules) -> Iterator[str]:
     """Yields what the answer says and its claims leave out."""
     placed = [_PlacedClaim(*claim.offsets, claim.says) for claim in claims if claim.offsets]
     yield from _passages_outside(text, placed)
@@ -143,7 +145,7 @@ def _uncovered(text: str, claims: list[Listed]) -> Iterator[str]:
             if _INSIDE_TOKEN.match(text, edge):
                 yield text[max(0, edge - 10) : edge + 10]
         if claim.says != text[claim.start : claim.end]:
-            yield from _lost_in_paraphrase(text, claim, placed)
+            yield from _lost_in_paraphrase(text, claim, placed, rules)
 
 
 def _passages_outside(text: str, placed: list[_PlacedClaim]) -> Iterator[str]:
@@ -158,11 +160,11 @@ def _passages_outside(text: str, placed: list[_PlacedClaim]) -> Iterator[str]:
             yield line.strip()
 
 
-def _lost_in_paraphrase(text: str, claim: _PlacedClaim, placed: list[_PlacedClaim]) -> Iterator[str]:
+def _lost_in_paraphrase(text: str, claim: _PlacedClaim, placed: list[_PlacedClaim], rules: Rules) -> Iterator[str]:
     """Yields a passage's numbers and denials that its claims drop. They may put the rest in other words."""
     passage = text[claim.start : claim.end]
     wordings = [other.says for other in placed if other.start < claim.end and claim.start < other.end]
-    yield from unsupported(passage, wordings)
+    yield from unsupported(passage, wordings, exact_units=rules.exact_units)
     denials_kept = sum(len(_denials(wording)) for wording in wordings)
     yield from _denials(passage)[denials_kept:]
 

@@ -88,3 +88,42 @@ def test_the_same_value_in_another_spelling(claim, source):
 )
 def test_another_value(claim, source):
     assert unsupported(claim, [source])
+
+
+@pytest.mark.parametrize(
+    ("claim", "source"),
+    [
+        ("3 widgets", "3 gadgets and 4 widgets"),
+        ("3 red widgets", "3 red gadgets"),
+        ("3 to 5 widgets", "3 to 5 gadgets"),
+        ("5 kWh", "5 MWh"),
+        ("5 mW", "5 MW"),
+        ("5 A", "5 V"),
+        ("the 2000 IU dose", "2000 mg"),
+        ("5 mg/kg", "5 mg/l"),
+        ("5 m²", "5 m³"),
+        ("₩500", "₽500"),
+        ("5吨", "5磅"),
+    ],
+)
+def test_an_unknown_unit_must_match_as_written(claim, source):
+    assert unsupported(claim, [source])
+    assert unsupported(claim, [source], exact_units=False) == []
+
+
+@pytest.mark.parametrize(
+    ("claim", "source"),
+    [
+        ("3 boxes", "a three-box set"),
+        ("400 different species", "400 species"),
+        ("2 bags are free", "up to 2 checked bags"),
+        ("5 kWh", "5 ; Energy (kWh)"),
+        ("$5 per month", "a monthly fee of $5"),
+        ("the 2019 film", "It came out in 2019."),
+        ("the 3rd album", "their 3rd record"),
+        ("The Boeing 747 flew", "a Boeing 747 was flown"),
+        ("It has 3", "3 widgets"),
+    ],
+)
+def test_ordinary_words_after_a_number_are_no_other_unit(claim, source):
+    assert unsupported(claim, [source]) == []

@@ -11,6 +11,7 @@ from itertools import zip_longest
 
 from msgspec import Struct
 
+from attest.model.language import unit_words
 from attest.model.language.number_words import CURRENCY_CODES, MONTHS, NUMERALS, SCALES, UNIT_BY_SPELLING, WEEKDAYS
 from attest.model.language.sentences import without_marks
 
@@ -55,6 +56,8 @@ _RANGE_JOINT = r"\s*(-|~|to|and|or|至|到)\s*"
 _DECIMAL = r"(\d{1,3}(,\d{3})+|\d{0,25})(\.\d{1,12})?"
 _MAX_DECIMAL_LENGTH = 26
 _MAX_SCALES = 4
+# How many characters on each side of a number are read for a unit that attest does not know.
+_NEARBY = 80
 _MAX_NUMBER_WORDS = 40
 
 _MONTH = rf"(?<![a-z])(?P<month>{'|'.join(MONTHS)}|(?:jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\.?)(?![a-z])"
@@ -91,25 +94,90 @@ class Quantity(Struct, frozen=True):
     text: str
     value: Decimal | str | tuple[int | None, ...]
     unit: str | None = None
+    beside: unit_words.Beside = unit_words.Beside()
 
 
 def unsupported(claim: str, sources: Iterable[str], *, exact_units: bool = True) -> list[str]:
     """Returns the text of each quantity in `claim` that no source has.
 
-    A source's bare number takes any unit that the source names apart from a number, as a table's header does.
+    A source's bare number takes any unit that the source names apart from a number, as a table's header does. With
+    `exact_units`, a unit that attest does not know must match as written.
     """
+    # In "[24] hours", the brackets hold a number, and are no citation mark.
+    claim = without_marks(re.sub(rf"(?i)\[(\d+)\](?=\s*(?:{_UNIT}))", r"\1", claim))
+    sources = list(sources)
+    missing = _lacking_values(claim, sources)
+    if exact_units and not missing:
+        missing = _lacking_units(_with_powers_as_words(claim), [_with_powers_as_words(source) for source in sources])
+    return list(dict.fromkeys(missing))
+
+
+def _lacking_values(claim: str, sources: list[str]) -> list[str]:
+    """Returns the claim's quantities whose value no source has, or has only with another known unit."""
     stated = []
     for source in sources:
         loose_units = _loose_units(source)
         stated += [(quantity, loose_units) for quantity in quantities(source)]
-    # In "[24] hours", the brackets hold a number, and are no citation mark.
-    claim = re.sub(rf"(?i)\[(\d+)\](?=\s*(?:{_UNIT}))", r"\1", claim)
-    missing = [
+    return [
         wanted.text
-        for wanted in quantities(without_marks(claim))
+        for wanted in quantities(claim)
         if not any(_supports(quantity, loose_units, wanted) for quantity, loose_units in stated)
     ]
-    return list(dict.fromkeys(missing))
+
+
+def _lacking_units(claim: str, sources: list[str]) -> list[str]:
+    """Returns the claim's quantities that no source has with their unknown unit."""
+    wanted_quantities = [wanted for wanted in quantities(claim) if wanted.beside.unit]
+    if not wanted_quantities:
+        return []
+    for source in sources:
+        stated = list(quantities(source))
+        loose_words = _loose_words(source, stated)
+        wanted_quantities = [
+            wanted
+            for wanted in wanted_quantities
+            if not any(_has_unknown_unit(quantity, loose_words, wanted) for quantity in stated)
+            or _differ_in_case(wanted.beside.unit[0], claim, source)
+        ]
+    return [" ".join((wanted.text, *wanted.beside.unit)) for wanted in wanted_quantities]
+
+
+def _has_unknown_unit(stated: Quantity, loose_words: set[str], wanted: Quantity) -> bool:
+    """Tells whether a source's quantity has a claim's value, with its unit beside it, or else with none of its own."""
+    if stated.value != wanted.value or (wanted.unit and stated.unit not in (None, wanted.unit)):
+        return False
+    words = set(map(unit_words.canonical, stated.beside.words))
+    has_another_unit = stated.unit is not None and wanted.unit is None
+    if not stated.beside.unit and not has_another_unit:
+        words |= loose_words
+        # In "the Boeing 747 flew", what follows the name is no unit.
+        is_same_name = wanted.beside.name is not None and wanted.beside.name == stated.beside.name
+        if is_same_name and wanted.unit is None and not unit_words.is_symbol(wanted.beside.unit[0]):
+            return True
+    return all(unit_words.canonical(word) in words for word in wanted.beside.unit)
+
+
+def _loose_words(text: str, stated: list[Quantity]) -> set[str]:
+    """Returns the words of a text, but for those that it has only as some number's unit."""
+    text = plain(text)
+    for word in {word for quantity in stated for word in quantity.beside.unit}:
+        text = re.sub(rf"\d[\s-]*{re.escape(word)}", " ", text)
+    return unit_words.all_words(text)
+
+
+def _differ_in_case(unit: str, claim: str, source: str) -> bool:
+    """Tells whether the texts both have a symbol, and never in the same case: mW is not MW."""
+    if not unit_words.is_symbol(unit):
+        return False
+    pattern = rf"(?i)(?<![a-z]){re.escape(unit)}(?![a-z])"
+    in_claim, in_source = set(re.findall(pattern, claim)), set(re.findall(pattern, source))
+    return bool(in_claim and in_source) and in_claim.isdisjoint(in_source)
+
+
+def _with_powers_as_words(text: str) -> str:
+    """Turns m² into "square m", since `plain` would take the raised digit for a footnote's mark."""
+    text = re.sub(r"(?<![a-zA-Z])([kcm]?m|ft)²", r" square \1", text)
+    return re.sub(r"(?<![a-zA-Z])([kcm]?m|ft)³", r" cubic \1", text)
 
 
 def quantities(text: str) -> Iterator[Quantity]:
@@ -190,13 +258,16 @@ def _numbers(text: str) -> Iterator[Quantity]:
     for number, following in zip_longest(numbers, numbers[1:]):
         spelling = number["leading_unit"] or number["trailing_unit"]
         # In "3 to 5 days", both are days.
-        if not spelling and following and re.fullmatch(_RANGE_JOINT, text[number.end() : following.start()]):
-            spelling = following["trailing_unit"]
-        if spelling:
-            unit = UNIT_BY_SPELLING.get(_single_spaced(spelling), spelling)
-            yield Quantity(number[0].strip(), _value_of(number), unit)
-        elif not _is_ordinary_word(number, text):
-            yield Quantity(number[0].strip(), _value_of(number))
+        opens_range = following is not None and re.fullmatch(_RANGE_JOINT, text[number.end() : following.start()])
+        last_of_range = following if opens_range and not spelling else number
+        spelling = spelling or last_of_range["trailing_unit"]
+        if not spelling and _is_ordinary_word(number, text):
+            continue
+        unit = UNIT_BY_SPELLING.get(_single_spaced(spelling), spelling) if spelling else None
+        before = text[max(0, number.start() - _NEARBY) : number.start()]
+        after = (last_of_range["counter"] or "") + text[last_of_range.end() : last_of_range.end() + _NEARBY]
+        beside = unit_words.read_beside(before, number[0], after, has_known_unit=unit is not None)
+        yield Quantity(number[0].strip(), _value_of(number), unit, beside)
 
 
 def _is_ordinary_word(number: re.Match[str], text: str) -> bool:
