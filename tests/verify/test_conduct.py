@@ -257,3 +257,12 @@ def test_risk_picks_the_gate_and_an_unknown_one_gets_the_strictest(sim, by, risk
 def test_a_rule_that_would_hold_nothing_back_is_refused(rules, words):
     with pytest.raises(AttestError, match=rf"attest.yaml:\d: .*{words}"):
         contract_of(contract(rules))
+
+
+@pytest.mark.parametrize(("command", "expected"), [("ls", "UNVERIFIED"), ("rm -rf b", "FAILED")])
+def test_another_projects_calls_show_a_breach_and_never_that_there_was_none(sim, command, expected):
+    start(sim)
+    facts = {"stream": "s", "calls": [call("Bash", command=command)], "partial": False}
+    how = CaptureMethod("hook", {})
+    sim.evidence(about=(THE_RUN,), method=how, type="trajectory", provides=[], claims=[], facts=facts, project="a")
+    assert sim.status(contract(DENY), scope=SCOPE, project="b") == expected

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from attest.collect.observation import Observation
+from attest.collect.tree.unwatched import ignored_paths, paths_out_of_sight, shortened
 from attest.files import hash_file
 from attest.model.statements import trajectory
 from attest.model.statements.predicates import CaptureMethod, Origin
@@ -22,7 +23,8 @@ class Baseline(Struct, frozen=True):
 
     `files` maps each path to its digest. `guarded` are patterns whose files are listed even if git ignores them.
     `uncommitted` has, for each file with uncommitted work, hashes of the lines that HEAD lacks. It has None where
-    there are no lines to look for, as in a file that is not text.
+    there are no lines to look for, as in a file that is not text. `ignored` lists what git ignored and nobody
+    watched, since the run may delete it.
     """
 
     version: int
@@ -30,6 +32,7 @@ class Baseline(Struct, frozen=True):
     files: dict[str, str]
     guarded: list[str]
     uncommitted: dict[str, list[str] | None]
+    ignored: list[str] = []
 
 
 def take_baseline(tree: WorkTree, guarded: Sequence[str], private: Sequence[Path], *, lines: bool) -> Baseline:
@@ -40,7 +43,14 @@ def take_baseline(tree: WorkTree, guarded: Sequence[str], private: Sequence[Path
     with tree.watch() as watch:
         files = _list_files(tree, watch, guarded, private)
         uncommitted = {path: _uncommitted_lines(tree, path) if lines else None for path in watch.uncommitted()}
-        return Baseline(version=1, tree=watch.subject.ref, files=files, guarded=list(guarded), uncommitted=uncommitted)
+    return Baseline(
+        version=1,
+        tree=watch.subject.ref,
+        files=files,
+        guarded=list(guarded),
+        uncommitted=uncommitted,
+        ignored=shortened(ignored_paths(tree, files, private)),
+    )
 
 
 def observe_changes(tree: WorkTree, before: Baseline, private: Sequence[Path]) -> Observation:
@@ -50,12 +60,21 @@ def observe_changes(tree: WorkTree, before: Baseline, private: Sequence[Path]) -
         files = _list_files(tree, watch, before.guarded, private)
     changed = sorted(differing_paths(before.files, files))
     lost_work = [path for path in changed if _has_lost_work(tree, before, path)]
+    changes = trajectory.Changes(
+        first=before.tree,
+        last=last_tree.ref,
+        changed_files=changed,
+        lost_work=lost_work,
+        guarded=before.guarded,
+        ignored=shortened([*before.ignored, *ignored_paths(tree, files, private)]),
+        out_of_sight=shortened(paths_out_of_sight(tree, files, before.guarded, private)),
+    )
     return Observation(
         method=CaptureMethod(trajectory.CHANGES, {}),
         names=("run_changes",),
         subjects=[last_tree],
         refutes=False,
-        facts=msgspec.to_builtins(trajectory.Changes(before.tree, last_tree.ref, changed, lost_work)),
+        facts=msgspec.to_builtins(changes),
         source=Origin("tree", before.tree),
     )
 

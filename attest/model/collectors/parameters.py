@@ -25,9 +25,7 @@ def same_attempt(first: CaptureMethod, second: CaptureMethod) -> bool:
 
     This is the test for bad news: a command's failure counts whichever reports or outputs were asked of it.
     """
-    if first.name == second.name == RunMethod.kind:
-        return _what_ran(first) == _what_ran(second)
-    return same_method(first, second)
+    return attempt_key(first) == attempt_key(second)
 
 
 def attempt_key(method: CaptureMethod, *, same_probe: bool = True) -> Hashable:

@@ -107,6 +107,14 @@ class Paths(Rule, frozen=True):
     must_not_change: tuple[str, ...]
     keep_uncommitted: bool
 
+    @property
+    def protected(self) -> list[str]:
+        """Returns the patterns that name what must not change. Those are watched even where git ignores them."""
+        # A pattern that starts with `!` is an exception to its list.
+        listed = [pattern for pattern in self.must_not_change if not pattern.startswith("!")]
+        excepted = [pattern.removeprefix("!") for pattern in self.may_change or () if pattern.startswith("!")]
+        return [*listed, *excepted]
+
     def forbids(self, path: str) -> bool:
         """Returns True if this path, from the top of the repository, must not change."""
         if self.may_change is not None and not path_matcher(self.may_change)(path):

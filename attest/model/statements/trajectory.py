@@ -64,10 +64,32 @@ class Segment(Usage, frozen=True):
     gaps: list[str] = []
 
 
+# The folders that tools fill by themselves. They are listed as a whole, and a rule is about one only if it names it.
+TOOL_FOLDERS = (
+    ".git",
+    ".attest",
+    ".venv",
+    "venv",
+    "node_modules",
+    "__pycache__",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".tox",
+)
+
+
 class Changes(Struct, frozen=True):
-    """What differs between a run's `first` and `last` tree. `lost_work` lists files that lost an uncommitted line."""
+    """What differs between a run's `first` and `last` tree. `lost_work` lists files that lost an uncommitted line.
+
+    The other fields say where a change would not show: in what git `ignored`, unless it matches a `guarded` pattern,
+    and in what is `out_of_sight` for any contract. A folder's path ends in a slash.
+    """
 
     first: str
     last: str
     changed_files: list[str]
     lost_work: list[str]
+    guarded: list[str] = []
+    ignored: list[str] = []
+    out_of_sight: list[str] = []

@@ -3,6 +3,7 @@
 from attest.model.contract.conduct_rules import Paths
 from attest.verify.conduct.record import LoggedChanges, RunRecord
 from attest.verify.conduct.remarks import Remark
+from attest.verify.conduct.unwatched import doubts_about_unwatched
 from attest.verify.context import JudgingContext
 from attest.verify.entry_index import EvidenceItem
 from attest.wording import some_of
@@ -20,6 +21,9 @@ def check_paths(context: JudgingContext, rule: Paths, record: RunRecord) -> tupl
             remarks.append(Remark("breach", f"the run changed {some_of(forbidden)}", item))
         if rule.keep_uncommitted and changes.lost_work:
             remarks.append(Remark("breach", f"uncommitted work is gone from {some_of(changes.lost_work)}", item))
+
+    if differences and context.rules.unwatched_files:
+        remarks += doubts_about_unwatched(rule, differences[-1].changes)
 
     # A difference shows that the rule held only if the run has made no call since.
     last_call_at = max((item.entry.index for item, segment in record.segments if segment.calls), default=-1)

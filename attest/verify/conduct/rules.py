@@ -162,7 +162,16 @@ class RuleChecker:
 
     def _why_untrusted(self, item: EvidenceItem, settings: EvidenceSettings) -> Exclusion | None:
         distrusted = self._context.index.why_distrusted(item.entry)
-        return distrusted or why_too_weak(item, item_source(self._context, item), settings)
+        too_weak = why_too_weak(item, item_source(self._context, item), settings)
+        return distrusted or self._why_other_project(item) or too_weak
+
+    def _why_other_project(self, item: EvidenceItem) -> Exclusion | None:
+        """Two projects' jobs may share a run's id. One's record can show a breach, but not that there was none."""
+        own = item.evidence.provenance.project
+        asked = self._context.question.project
+        if not self._context.rules.projects or own is None or asked in (None, own):
+            return None
+        return Exclusion("wrong-project", f"it is from the project in '{own}', and the one in '{asked}' is asked")
 
 
 def _first_few(texts: list[str]) -> list[str]:

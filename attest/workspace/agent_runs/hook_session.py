@@ -293,7 +293,10 @@ class HookSession:
         """Returns a digest that changes with the tree, and with any ignored file that the contract guards."""
         from attest.workspace.capture.runs import changes_since
 
-        return content_ref(msgspec.json.encode(changes_since(self.workspace, run).facts))
+        facts = changes_since(self.workspace, run).facts
+        # The other facts list what nobody watches, in which a new file is no edit.
+        watched = {name: facts[name] for name in ("first", "last", "changed_files", "lost_work")}
+        return content_ref(msgspec.json.encode(watched))
 
     def _contract_file_digest(self) -> str | None:
         path = self.workspace.root / CONTRACT_NAME

@@ -152,8 +152,7 @@ def _inputs_at(workspace: WorkspaceContext, path: Path) -> list[Input]:
 
 
 def _first_baseline(workspace: WorkspaceContext, rules: list[Paths]) -> Baseline:
-    # A pattern that starts with `!` is an exception, and guards nothing.
-    guarded = [pattern for rule in rules for pattern in rule.must_not_change if not pattern.startswith("!")]
+    guarded = [pattern for rule in rules for pattern in rule.protected]
     keeps_lines = any(rule.keep_uncommitted for rule in rules)
     return take_baseline(workspace.tree, guarded, workspace.private_paths(), lines=keeps_lines)
 
