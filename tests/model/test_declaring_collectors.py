@@ -168,18 +168,16 @@ def test_every_key_of_a_collector_can_be_typed_and_is_no_option_of_the_capture(k
 @pytest.mark.parametrize(
     ("kind", "parameters"),
     [
-        ("report", {"path": ["a.xml", "scans/shop.tar.sarif"]}),
         ("http", {"url": "https://cdn.example/shop.tar"}),
         ("object", {"url": "s3://releases/shop.tar"}),
         ("sql", {"query": "SELECT 1 FROM files WHERE name = :name", "params": {"name": "shop.tar"}}),
     ],
 )
-def test_a_collector_mentions_what_it_is_pointed_at_and_not_its_own_words(kind, parameters):
-    method = typed_method(kind, parameters)
-    assert method.mentions("shop.tar")
-    assert not any(map(method.mentions, ["other.tar", "collect"]))
+def test_a_read_back_names_the_file_that_it_asks_about(kind, parameters):
+    assert typed_method(kind, parameters).remote_files == ["shop.tar"]
 
 
-def test_a_command_mentions_a_file_inside_a_script_and_a_diff_mentions_none():
-    assert COLLECTORS["run"](("sh", "-c", "tar tf dist/shop.tar")).mentions("shop.tar")
-    assert not load_method("diff").mentions("diff")
+def test_a_commands_paths_are_its_whole_words_and_a_diff_has_none():
+    assert "./dist/shop.tar" in COLLECTORS["run"](("sh", "-c", "tar tf dist/shop.tar|wc")).local_paths
+    assert COLLECTORS["run"](("sh", "tests.sh")).local_paths == ["./tests.sh"]
+    assert load_method("diff").local_paths == []

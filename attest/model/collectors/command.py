@@ -75,6 +75,16 @@ def _shell_script(argv: list[str]) -> str:
     return ""
 
 
+def _words_of_script(script: str) -> list[str]:
+    """Returns a shell script's words, without its comments. One that cannot be split has none."""
+    words = shlex.shlex(script, posix=True, punctuation_chars=True)
+    words.whitespace_split = True
+    try:
+        return list(words)
+    except ValueError:
+        return []
+
+
 def _load_env(env: list[str] | Scalars) -> tuple[str, ...]:
     if isinstance(env, dict):
         env = [f"{name}={value}" for name, value in env.items()]
@@ -199,6 +209,16 @@ class RunMethod(Method, frozen=True):
     def target(self) -> object:
         """Returns the command and the directory that it runs in."""
         return self.argv, posixpath.normpath(self.dir)
+
+    @property
+    def local_paths(self) -> list[str]:
+        """Returns its words, its shell script's, and the values in `--file=PATH` and `NAME=PATH`, each as a path."""
+        program, *arguments = self.argv
+        # A program with no slash is looked for on PATH.
+        words = [program] if "/" in program else []
+        words += [*arguments, *_words_of_script(_shell_script(list(self.argv)))]
+        values = [word.partition("=")[2] for word in (*words, *(self.env or ())) if "=" in word]
+        return [posixpath.join(self.dir, path) for path in (*words, *values, *self.report)]
 
     def may_give(self, evidence_type: str) -> bool:
         """Allows a `test_result` even with no report. The contract is then warned, and the exit status decides."""

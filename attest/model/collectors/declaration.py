@@ -54,6 +54,8 @@ class Declaration(Struct, frozen=True, kw_only=True):
     provides: tuple[str, ...]
     # False if it reads what somebody else produced. Its evidence then counts one level below the signer's role.
     observed: bool
+    # True if it reads a document about the subject, as an SBOM is about an artifact.
+    documents_subject: bool = False
     # The module whose function `collect_KIND(method, context)` observes. It is imported only when the collector runs.
     module: str
     # By type of evidence, what to suggest when a requirement of that type is unmet and names no collector.

@@ -15,6 +15,7 @@ from attest.model.statements.predicates import CaptureMethod, Evidence
 from attest.model.vocabulary import Source
 
 PLACEHOLDER = re.compile(r"\$\{scope\.([^}]*)\}")
+_SHA256 = re.compile(r"(?<![0-9a-f])[0-9a-f]{64}(?![0-9a-f])")
 # What `init --template` writes where only the user knows the value.
 UNFILLED = "CHANGE-ME"
 
@@ -61,6 +62,28 @@ class Method(Struct, frozen=True):
     def mentions(self, text: str) -> bool:
         """Returns True if `text`, such as a file's name or digest, is part of what it is pointed at."""
         return any(text in operand for operand in self.operands)
+
+    @property
+    def takes_artifact(self) -> bool:
+        """True if its evidence is about an artifact by its nature: it builds one, hashes one, or documents one."""
+        return "artifact_digest" in self.names or self.declaration.documents_subject
+
+    @property
+    def local_paths(self) -> list[str]:
+        """Returns the paths that it may read or write, from the project's folder. Each is whole."""
+        return []
+
+    @property
+    def remote_files(self) -> list[str]:
+        """Returns the name of each file that it asks another system about."""
+        return []
+
+    @property
+    def digests(self) -> list[str]:
+        """Returns each SHA-256, in hex, that its parameters pin."""
+        found: list[str] = []
+        map_strings(self.captured().parameters, lambda text: found.extend(_SHA256.findall(text)))
+        return found
 
     def normalised(self) -> Self:
         """Returns it in the one form that evidence records, so that `./a` and `a` compare equal."""

@@ -32,6 +32,7 @@ class SpanMethod(FileMethod, frozen=True):
     declaration = Declaration(
         provides=("document_span",),
         observed=True,
+        documents_subject=True,
         module="attest.collect.quotes.collector",
         examples={"document_span": Example("collect span SOURCE --quote TEXT")},
         argument=Argument("path", "SOURCE"),

@@ -1,9 +1,10 @@
 """The collectors that read the truth back from a real system."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
-from urllib.parse import SplitResult, quote, urlsplit
+from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 from msgspec import structs
 
@@ -138,6 +139,12 @@ class HttpMethod(ReadBack, frozen=True):
         ),
     )
 
+    @property
+    def remote_files(self) -> list[str]:
+        """Returns the last part of the URL's path, if that is a file's name. /version is none."""
+        path = re.split("[?#]", self.url)[0].partition("://")[2].partition("/")[2]
+        return _file_names([unquote(path)])
+
     def filled(self, scope: Mapping[str, str]) -> Self:
         """Fills the placeholders. A value that starts the URL is its base. Any other is escaped to stay in its part."""
 
@@ -231,6 +238,16 @@ class SqlMethod(ReadBack, frozen=True):
             words += ["--param", parameter]
         return words
 
+    @property
+    def local_paths(self) -> list[str]:
+        """Returns the database, which may be an SQLite file."""
+        return [self.database] if self.database else []
+
+    @property
+    def remote_files(self) -> list[str]:
+        """Returns those of the query's parameters that are a file's name."""
+        return _file_names([parameter.partition("=")[2] for parameter in self.params])
+
     def mentions(self, text: str) -> bool:
         """Returns True if `text` is in the query or in one of its parameters."""
         return super().mentions(text) or any(text in parameter for parameter in self.params)
@@ -294,6 +311,11 @@ class ObjectMethod(ReadBack, frozen=True):
             *_POLLING_FLAGS,
         ),
     )
+
+    @property
+    def remote_files(self) -> list[str]:
+        """Returns the last part of the object's key."""
+        return [posixpath.basename(self.url)]
 
     @property
     def bucket_and_key(self) -> tuple[str, str]:
@@ -385,6 +407,11 @@ def split_url(url: str) -> SplitResult:
     except ValueError:
         pass
     raise bad_parameter("that is not an HTTP URL", "write it like https://shop.example/version")
+
+
+def _file_names(paths: list[str]) -> list[str]:
+    """Returns the last part of each path that ends in an extension."""
+    return [posixpath.basename(path) for path in paths if posixpath.splitext(path)[1]]
 
 
 def _without_credentials(recorded: object) -> list[str]:

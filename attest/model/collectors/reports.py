@@ -61,6 +61,11 @@ class ReportMethod(Method, frozen=True):
         """Returns the set of paths, however they were ordered or spelled."""
         return normalised_paths(self.paths)
 
+    @property
+    def local_paths(self) -> list[str]:
+        """Returns the reports' paths."""
+        return list(self.paths)
+
     def normalised(self) -> Self:
         """Returns it with its paths sorted and in their shortest form."""
         return structs.replace(self, paths=normalised_paths(self.paths))

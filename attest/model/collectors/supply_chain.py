@@ -31,6 +31,7 @@ class AttestationMethod(FileMethod, frozen=True):
             "vex",
         ),
         observed=False,
+        documents_subject=True,
         module="attest.collect.supply_chain.attestation",
         examples=dict.fromkeys(
             ("attestation", "provenance", "verification_summary", "witness_collection"),
@@ -60,6 +61,7 @@ class SbomMethod(FileMethod, frozen=True):
     declaration = Declaration(
         provides=("sbom",),
         observed=False,
+        documents_subject=True,
         module="attest.collect.supply_chain.sbom",
         examples={"sbom": Example("collect sbom FILE")},
         short_form="path",
@@ -85,6 +87,7 @@ class VexMethod(FileMethod, frozen=True):
     declaration = Declaration(
         provides=("vex",),
         observed=False,
+        documents_subject=True,
         module="attest.collect.supply_chain.vex",
         examples={"vex": Example("collect vex FILE")},
         short_form="path",

@@ -69,6 +69,11 @@ class FileMethod(Method, frozen=True):
         """Returns the path, however it was spelled."""
         return posixpath.normpath(self.path)
 
+    @property
+    def local_paths(self) -> list[str]:
+        """Returns its one path."""
+        return [self.path]
+
     def normalised(self) -> Self:
         """Returns it with its path in the shortest form."""
         return structs.replace(self, path=posixpath.normpath(self.path))

@@ -18,22 +18,30 @@ def doubts_about_unwatched(rule: Paths, changes: Changes) -> Iterator[Remark]:
     is_guarded = path_matcher(tuple(changes.guarded))
     unguarded = [path for path in changes.ignored if not (path.endswith("/") and is_guarded(path + _ANY_FILE))]
     for pattern in rule.protected:
-        out_of_sight = [path for path in changes.out_of_sight if _protects(rule, pattern, path)]
-        ignored = [path for path in unguarded if _protects(rule, pattern, path)]
-        large_folders = [path for path in unguarded if _may_hold_name(pattern, path)]
-        if pattern in changes.guarded:
-            # A file that was listed and still not watched lies in a repository of its own, which git does not enter.
-            out_of_sight += [path for path in ignored if not path.endswith("/")]
-            ignored = large_folders = []
-
-        if out_of_sight:
-            yield Remark("doubt", f"nobody watched {pattern}: what is at {some_of(out_of_sight)} is outside the tree")
-        elif ignored:
-            why = f"git ignores {some_of(ignored)}, and the run's own contract did not list it under must_not_change"
+        why = _why_unwatched(rule, pattern, changes, unguarded)
+        if why is not None:
             yield Remark("doubt", f"nobody watched {pattern}: {why}")
-        elif large_folders:
-            why = "which git ignores; start the pattern with / to give its place"
-            yield Remark("doubt", f"nobody watched for {pattern} in {some_of(large_folders)}, {why}")
+
+
+def _why_unwatched(rule: Paths, pattern: str, changes: Changes, unguarded: list[str]) -> str | None:
+    was_listed = pattern in changes.guarded
+    out_of_sight = [path for path in changes.out_of_sight if _protects(rule, pattern, path)]
+    ignored = [path for path in unguarded if _protects(rule, pattern, path)]
+    if was_listed:
+        # A file that was listed and still not watched lies in a repository of its own, which git does not enter.
+        out_of_sight += [path for path in ignored if not path.endswith("/")]
+    if out_of_sight:
+        return f"what is at {some_of(out_of_sight)} is outside the tree"
+    if was_listed:
+        return None
+    if ignored:
+        return f"git ignores {some_of(ignored)}, and the run's own contract did not list it under must_not_change"
+    large_folders = [path for path in unguarded if _may_hold_name(pattern, path)]
+    if large_folders:
+        return (
+            f"it may match in {some_of(large_folders)}, which git ignores; start the pattern with / to give its place"
+        )
+    return None
 
 
 def _protects(rule: Paths, pattern: str, path: str) -> bool:
