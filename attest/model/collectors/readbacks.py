@@ -411,7 +411,7 @@ def split_url(url: str) -> SplitResult:
 
 def _file_names(paths: list[str]) -> list[str]:
     """Returns the last part of each path that ends in an extension."""
-    return [posixpath.basename(path) for path in paths if posixpath.splitext(path)[1]]
+    return [name for name in map(posixpath.basename, paths) if "." in name]
 
 
 def _without_credentials(recorded: object) -> list[str]:
