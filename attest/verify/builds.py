@@ -8,6 +8,7 @@ from msgspec import structs
 from attest.model.collectors.parameters import attempt_key
 from attest.model.statements.predicates import Evidence
 from attest.model.statements.subject import Subject, short_ref
+from attest.verify import scope
 from attest.verify.attempts import unanswered_attempts
 from attest.verify.context import JudgingContext
 from attest.verify.entry_index import EvidenceItem
@@ -15,9 +16,14 @@ from attest.verify.integrity import VerifiedEntry
 
 
 def logged_builds(context: JudgingContext, product: Subject) -> Iterator[tuple[VerifiedEntry, Evidence, str]]:
-    """Yields each uncleared build of a product, whoever signed it, with the ref of the tree that it names."""
+    """Yields each uncleared build of a product, whoever signed it, with the ref of the tree that it names.
+
+    Another project may have built the same bytes. That says nothing of where this project's came from.
+    """
     for entry, evidence in context.index.about(product.ref, Evidence):
         built_from = evidence.provenance.built_from
+        if scope.is_other_project(context, evidence.provenance.project):
+            continue
         # No issuer has signed a wrapper's `builtFrom`.
         if built_from and not evidence.wraps_attestation and not context.index.why_cleared(entry):
             yield entry, evidence, built_from

@@ -82,6 +82,12 @@ def why_about_another_scope(
     return why_out_of_scope(stated, explicit, ignore_ambient=names_claim and context.rules.ambient_environment)
 
 
+def is_other_project(context: JudgingContext, project: str | None) -> bool:
+    """True if an entry records a project, and the question asks about another."""
+    asked = context.question.project
+    return context.rules.projects and project is not None and asked is not None and project != asked
+
+
 def why_other_project(
     context: JudgingContext, item: EvidenceItem, subject: Subject, *, is_bad_news: bool
 ) -> Exclusion | None:
@@ -92,7 +98,7 @@ def why_other_project(
     """
     own = item.evidence.provenance.project
     asked = context.question.project
-    if not context.rules.projects or own is None or asked is None or own == asked:
+    if not is_other_project(context, own):
         return None
     speaks_for_itself = subject.algorithm in (SHA256, RUN) and not item.is_about_source
     if speaks_for_itself and (is_bad_news or not item.is_command):

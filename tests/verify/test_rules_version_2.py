@@ -299,6 +299,13 @@ class TestBuilds:
         sim.fails(method=self.MAKE, claims=["built"], project="web")
         assert sim.status(self.contract("refute"), subject=ARTIFACT, project="api") == "VERIFIED"
 
+    def test_nor_does_another_projects_build_of_the_same_bytes_name_a_source(self, sim):
+        self.build(sim, OTHER_TREE, project="web")
+        assert sim.status(self.contract(), subject=ARTIFACT, project="api") == "UNVERIFIED"
+        self.build(sim, project="api")
+        sim.passes(project="api")
+        assert sim.status(self.contract(), subject=ARTIFACT, project="api") == "VERIFIED"
+
     def test_a_refutation_of_the_artifact_counts_against_a_claim_about_its_source(self, sim):
         sim.passes()
         self.build(sim)

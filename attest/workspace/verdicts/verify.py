@@ -188,6 +188,9 @@ class Verification:
         logged = verdict
         if not isinstance(seal, SealV2):
             # Old clients still read this log. They get a verdict that they can replay, and the result is still ours.
+            self.workspace.notify(
+                "this log records no attempts or platforms until its operator runs `attest log upgrade`"
+            )
             old_question = structs.replace(question, project=None)
             logged = self._judge(old_question, self.contract, sealed.entries, seal.time, position, FIRST_RULES)
             verdict = _with_note_on_old_log(verdict, logged)
