@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -58,6 +59,9 @@ _SELECT_ROW = (
     " CAST(payload AS BLOB), CAST(signature AS BLOB), CAST(verifier AS BLOB) FROM entries"
 )
 _VALUES_PER_QUERY = 500
+# How long other programs get to close a log that might be upgraded, and the least time between two looks.
+_PATIENCE_SECONDS = 2
+_PAUSE_SECONDS = 0.05
 
 
 class SqliteStore:
@@ -72,6 +76,7 @@ class SqliteStore:
         self.place = valid_unicode(str(path.absolute()))
         self._even_if_moved = even_if_moved
         self._lock = threading.RLock()
+        self._patience_seconds = _PATIENCE_SECONDS
         if not path.is_file():
             raise AttestError("missing-log", f"{display_path(path)}: the log is missing", RESTORE_HINT)
         self._is_read_only = not sqlite_files.are_writable(path)
@@ -203,24 +208,38 @@ class SqliteStore:
         self._db.execute("CREATE TABLE IF NOT EXISTS served (unused)")
 
     def is_open_elsewhere(self) -> bool:
-        """Returns True if there is another connection to the file. Each holds a shared lock while it is open."""
+        """Returns True if another program keeps the log open, and it still has an old version.
+
+        Commands that start together would each see the others. So the first time, this waits a little, with its own
+        connection closed.
+        """
         with self._lock, self._translating_errors():
             if self._is_read_only or self._db.in_transaction:
                 return True
-            self._db.executescript("PRAGMA busy_timeout = 0; PRAGMA locking_mode = EXCLUSIVE")
-            try:
-                self._db.executescript("BEGIN IMMEDIATE; COMMIT")
-                return False
-            except sqlite3.OperationalError as error:
-                if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
-                    raise
-                return True
-            finally:
-                self._db.executescript(
-                    f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}; PRAGMA locking_mode = NORMAL"
-                )
-                # The exclusive lock is given up only at the end of the next write transaction.
-                self._db.executescript("BEGIN IMMEDIATE; COMMIT")
+            deadline = time.monotonic() + self._patience_seconds
+            self._patience_seconds = 0
+            while self.version() < FORMAT_VERSION and self._has_other_connection():
+                if time.monotonic() >= deadline:
+                    return True
+                self._db.close()
+                time.sleep(_PAUSE_SECONDS * (1 + os.urandom(1)[0] / 256))
+                self._connect()
+            return False
+
+    def _has_other_connection(self) -> bool:
+        """Tries for the exclusive lock, which it cannot get while another connection is open."""
+        self._db.executescript("PRAGMA busy_timeout = 0; PRAGMA locking_mode = EXCLUSIVE")
+        try:
+            self._db.executescript("BEGIN IMMEDIATE; COMMIT")
+            return False
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                raise
+            return True
+        finally:
+            self._db.executescript(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}; PRAGMA locking_mode = NORMAL")
+            # The exclusive lock is given up only at the end of the next write transaction.
+            self._db.executescript("BEGIN IMMEDIATE; COMMIT")
 
     def check_writable(self) -> None:
         """Raises `log-unavailable` if the log's files cannot be written."""

@@ -125,7 +125,7 @@ class LogStore(Protocol):
         """Records that the log has a server. It needs a transaction that writes."""
 
     def is_open_elsewhere(self) -> bool:
-        """Returns True if another program may have the log open. Call it outside a transaction."""
+        """Returns True if another program may have the log open, at an old version. Call it outside a transaction."""
 
     def check_writable(self) -> None:
         """Raises if the log is known to be read-only. It needs no transaction."""

@@ -110,3 +110,13 @@ def test_a_write_during_a_read_without_locks_spoils_that_read(project, monkeypat
         store = SqliteStore(project.path / ".attest/log.db")
     with closing(store), pytest.raises(AttestError, match="written to while it was being read"), store.transaction():
         project.attest(RECORD)
+
+
+def test_keys_from_a_variable_are_guarded_too(project, tmp_path):
+    (directory,) = Path.home().glob(".config/attest/keys/logs/*")
+    keys = "".join((directory / name).read_text() for name in ("checkpoint.key", "seal.key"))
+    shutil.rmtree(directory.parent)
+    copy = project.copy_to(tmp_path / "copy")
+    project.variables["ATTEST_LOG_KEYS"] = copy.variables["ATTEST_LOG_KEYS"] = keys
+    project.attest(RECORD)
+    copy.refused(RECORD, "log-forked")

@@ -142,8 +142,12 @@ def test_an_old_seal_given_as_new(team, web, lies):
     with_a_failure(team.member())
 
     def replayed(reply):
-        seal, entry = team.server.ask("/v1/entries?index=1&index=0").json["entries"]
-        return {**reply, "seal": seal, "entries": [entry]}
+        seal = team.server.ask("/v1/search?kind=seal&version=2").json["entries"][-1]
+        return {
+            **reply,
+            "seal": seal,
+            "entries": [entry for entry in reply["entries"] if entry["index"] < seal["index"]],
+        }
 
     lies["/v1/seals"] = replayed
     assert broken(member) == "bad-seal"

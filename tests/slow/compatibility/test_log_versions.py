@@ -157,3 +157,11 @@ def test_an_attempt_belongs_to_its_tenant(team):
     owner.attest(f"show {attempt}")
     stranger.refused(f"show {attempt}", "unknown-id")
     stranger.refused("verify --subject name:job", "forbidden")
+
+
+def test_two_servers_with_one_key_directory_do_not_take_each_other_for_a_fork(team, postgres):
+    team.move_to(postgres.new_database())
+    members = [team.member(url=team.serve().url) for _ in range(2)]
+    for member in members * 2:
+        member.attest(NOTE)
+    assert team.operator.json("log audit")["size"] == 4
