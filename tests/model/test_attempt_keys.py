@@ -3,7 +3,7 @@
 import pytest
 
 from attest.model.collectors.catalog import COLLECTORS
-from attest.model.collectors.parameters import attempt_key, records_as_much
+from attest.model.collectors.parameters import attempt_key
 from attest.model.statements.predicates import CaptureMethod
 
 HARMLESS = [
@@ -45,12 +45,6 @@ def test_what_a_command_may_change_is_not_part_of_its_attempt():
 
 def test_parameters_of_any_shape_have_a_key():
     assert attempt_key(CaptureMethod("http", {"headers": 7, "header_env": [{}]})) != attempt_key(CaptureMethod("x", {}))
-
-
-def test_a_probe_that_keeps_fewer_headers_records_less():
-    plain, keeping = CaptureMethod("http", {}), CaptureMethod("http", {"keep_headers": ["x-version"]})
-    assert records_as_much(keeping, plain)
-    assert not records_as_much(plain, keeping)
 
 
 def test_every_harmless_setting_is_a_parameter():

@@ -41,12 +41,6 @@ def attempt_key(method: CaptureMethod, *, same_probe: bool = True) -> Hashable:
     return method.name, _hashable(parameters)
 
 
-def records_as_much(actual: CaptureMethod, wanted: CaptureMethod) -> bool:
-    """Returns True if `actual` kept every header that `wanted` keeps. If not, a fact that it lacks shows nothing."""
-    kept = actual.parameters.get("keep_headers", [])
-    return isinstance(kept, list) and all(name in kept for name in wanted.parameters.get("keep_headers", []))
-
-
 def method_key(method: CaptureMethod) -> Hashable:
     """Returns a value that two methods share exactly if they are the `same_method`."""
     return method.name, _hashable(_without_circumstances(method))
