@@ -55,6 +55,10 @@ class NoReply(Exception):
         self.is_timeout = is_timeout
 
 
+class ProxyFailure(NoReply):
+    """A proxy is unusable, or did not pass the request on. That says nothing of the host behind it."""
+
+
 class Patience:
     """A deadline that moves with a transfer, so that a large one can finish while silence or a drip cannot last.
 
@@ -255,7 +259,7 @@ class HttpClient:
         try:
             route = self._route_to(request.url)
         except UnusableProxy as error:
-            raise NoReply(str(error), request.url.hostname) from None
+            raise ProxyFailure(str(error), request.url.hostname) from None
         try:
             return self._exchange(route, request, read, timeouts)
         except (OSError, ValueError, http.client.HTTPException, urllib3.exceptions.HTTPError) as error:
@@ -294,7 +298,7 @@ class HttpClient:
             with _hanging_up_on_expiry(timeouts, connection) as watched_sockets:
                 if connection.is_closed:
                     connection.timeout = timeouts.capped(timeouts.connect)
-                    connection.connect()
+                    _connect(connection, route, timeouts)
                 # The connection forgets its socket if the response says that it is the last.
                 sock: Any = connection.sock
                 watched_sockets.append(sock)
@@ -305,7 +309,7 @@ class HttpClient:
                 with closing(connection.getresponse()) as raw:
                     if route.forwarding_proxy and raw.status == 407:
                         # Its page may quote the request, with the proxy's credentials.
-                        raise NoReply("the proxy demands other credentials (HTTP 407)", route.host)
+                        raise ProxyFailure("the proxy demands other credentials (HTTP 407)", route.host)
                     result = read(HttpResponse(request, raw, certificate))
                     # Hanging up looks like the end of a body that declared no size.
                     timeouts.check_deadline()
@@ -448,6 +452,25 @@ def _redirected(response: HttpResponse) -> HttpRequest:
     # Once dropped, headers stay dropped, so that another host cannot aim them back at a path of its choice.
     keeps_headers = previous.body is None and origin_of(url) == origin_of(previous.url)
     return HttpRequest(url, previous.headers if keeps_headers else {}, redirects=previous.redirects + 1)
+
+
+def _connect(connection: "HTTPConnection", route: _Route, timeouts: Timeouts) -> None:
+    """Opens a connection. Raises ProxyFailure if it goes through a proxy, and does not get as far as the host's TLS."""
+    import http.client
+    import ssl
+
+    import urllib3
+
+    try:
+        connection.connect()
+    except (OSError, http.client.HTTPException, urllib3.exceptions.HTTPError) as error:
+        has_reached_host = isinstance(error, ssl.SSLError) and connection.has_connected_to_proxy
+        if route.proxy is None or has_reached_host:
+            raise
+        failure = _no_reply(error, route, timeouts)
+        raise ProxyFailure(
+            failure.reason, route.host, is_tls_failure=failure.is_tls_failure, is_timeout=failure.is_timeout
+        ) from None
 
 
 def _take_live(idle: "list[HTTPConnection]") -> "HTTPConnection | None":

@@ -34,7 +34,9 @@ def build_server(workspace: WorkspaceContext, server_options: VerifyOptions, iso
     """Returns a server with attest's five tools. Their docstrings are the descriptions that the agent reads."""
     server = MCPServer("attest", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
     # Pinned now, for work that has no run to pin it.
-    startup_contract = workspace.snapshots.put(workspace.contracts.load(server_options.contract).text.encode())
+    startup_contract = workspace.contracts.keep(
+        server_options.contract, workspace.contracts.load(server_options.contract)
+    )
     only_reads = ToolAnnotations(read_only_hint=True)
     only_adds = ToolAnnotations(destructive_hint=False)
 
@@ -96,9 +98,7 @@ def _current_options(workspace: WorkspaceContext, options: VerifyOptions, startu
     run = options.run or os.environ.get("ATTEST_RUN") or latest_run(workspace)
     contract = startup_contract
     if options.contract is None:
-        start = workspace.contracts.start_of(run)
-        if start is not None and start.contract:
-            contract = start.contract
+        contract = workspace.contracts.pinned_digest(run) or startup_contract
     return structs.replace(options, run=run, contract=contract)
 
 

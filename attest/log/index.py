@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from attest.model.http_api.tenants import NO_TENANT, tenants_of
 from attest.model.statements.predicates import (
+    Attempt,
     Decision,
     Evidence,
     Lifecycle,
@@ -122,7 +123,7 @@ def _mention_keys_of_kind(entry: SignedEntry) -> set[str]:
     match entry.predicate:
         case Evidence(type="document_span", claims=claims, source=source):
             return {*map(claim_key, claims), *source.revision_refs, source_key(source.ref or "")}
-        case Evidence(claims=claims):
+        case Evidence(claims=claims) | Attempt(claims=claims):
             return set(map(claim_key, claims))
         case Lifecycle(target=str(target), claims=claims):
             return {entry_ref(target), *map(claim_key, claims)}

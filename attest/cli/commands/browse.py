@@ -41,7 +41,7 @@ _paging = options.several(
     "--kind",
     multiple=True,
     type=click.Choice(KINDS),
-    help="Only this kind. Repeatable. [default: all but seals and verdicts]",
+    help="Only this kind. Repeatable. [default: all but seals, verdicts and finished attempts]",
 )
 @options.single("--claim", metavar="ID", help="Only those that name this claim.")
 @_paging

@@ -12,8 +12,14 @@ def show_captured(captured: Captured, out: PathLike | None, as_json: bool) -> No
     """Prints a notice and an id for each item, or one object for them all. `out` is the file that they went to."""
     for item in (captured, *captured.others):
         action = f"logged {item.type}" if out is None else f"wrote {item.type} to {out}"
-        if item.claims or item.type not in _READ_BY_RULES:
-            action += f", which {item.polarity} {', '.join(item.claims) or 'no claim yet'}"
+        claims = ", ".join(item.claims) or "no claim yet"
+        if item.could_not_look is not None:
+            action = "logged an attempt" if out is None else f"wrote an attempt to {out}"
+            action += f", which neither supports nor refutes {claims}"
+        elif item.polarity == "supports" and (item.tree_changed or item.cut_down):
+            action += ", which passed but can support nothing"
+        elif item.claims or item.type not in _READ_BY_RULES:
+            action += f", which {item.polarity} {claims}"
         output.notice(f"{action}: {item.summary}")
         if not as_json:
             output.say(item.id)

@@ -13,7 +13,8 @@ _MAX_FACT_LENGTH = 200
 
 def show_entry(entry: EntryDetails) -> None:
     """Prints an entry's type, id and summary, and then each question with its answer."""
-    say(f"{entry.statement['predicate'].get('type', entry.kind)} {entry.id}")
+    label = entry.statement["predicate"]["type"] if entry.kind == "evidence" else entry.kind
+    say(f"{label} {entry.id}")
     say(entry.summary)
     answers = {
         "Which claim?": _claim_lines(entry),
@@ -46,7 +47,7 @@ def _polarity_lines(entry: EntryDetails) -> list[str]:
     by_polarity = {
         "supports": "for: it supports",
         "refutes": "against: it refutes",
-        None: f"neither: it is a {entry.kind} entry",
+        None: f"neither: it is {'an' if entry.kind[0] in 'aeiou' else 'a'} {entry.kind} entry",
     }
     lines = [by_polarity[entry.polarity]]
     for name, value in entry.facts.items():
@@ -118,7 +119,9 @@ def _verdict_lines(entry: EntryDetails) -> list[str]:
         for weighing in judged.weighed:
             reason = f" ({weighing.reason})" if weighing.reason else ""
             lines.append(f"  {weighing.claim}: {weighing.polarity}, {weighing.state}{reason}")
-    return lines or ["no verdict has weighed it"]
+        if not judged.weighed and entry.kind == "evidence":
+            lines.append("  it was not among the items that decided this verdict")
+    return lines or ["no verdict cites it"]
 
 
 def _since_lines(entry: EntryDetails) -> list[str]:

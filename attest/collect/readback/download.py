@@ -14,6 +14,8 @@ from attest.http import HttpClient, HttpRequest, HttpResponse, Timeouts
 from attest.model.collectors.readbacks import split_url
 
 MAX_KEPT_BYTES = 10 << 20
+# A refused credential, a proxy's or a network's demand for one, and rate limiting. They say nothing of what is served.
+NO_ACCESS_STATUSES = (401, 403, 407, 429, 511)
 
 
 class Download(Struct, frozen=True):
@@ -53,7 +55,7 @@ class Downloader:
 
     def too_large(self, what: str) -> AttestError:
         """Returns the error for a download that is not whole. `what` names it, as in "the reply"."""
-        hint = "raise max_size, or ask for less; nothing was logged"
+        hint = "raise max_size, or ask for less"
         return AttestError("too-large", f"{what} is over the limit of {self._max_size:,} bytes", hint)
 
     def _read(self, response: HttpResponse) -> Download:

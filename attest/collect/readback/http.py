@@ -8,11 +8,18 @@ from urllib.parse import unquote
 
 from attest.collect.json_facts import json_facts
 from attest.collect.observation import Attachment, CollectorContext, Observation
-from attest.collect.readback.download import MAX_KEPT_BYTES, Download, Downloader, basic_authorization, login_secrets
-from attest.collect.readback.polling import ProbeResult, poll
+from attest.collect.readback.download import (
+    MAX_KEPT_BYTES,
+    NO_ACCESS_STATUSES,
+    Download,
+    Downloader,
+    basic_authorization,
+    login_secrets,
+)
+from attest.collect.readback.polling import ProbeResult, getting_ready, poll
 from attest.collect.redact import Redactor
 from attest.environment import credential
-from attest.http import NoReply
+from attest.http import NoReply, ProxyFailure
 from attest.model.collectors.readbacks import HttpMethod, is_credential_header, split_url
 from attest.model.statements.predicates import Origin
 from attest.model.vocabulary import MASK
@@ -22,8 +29,12 @@ _USUAL_HEADERS = ("content-type", "etag", "last-modified")
 
 
 def collect_http(method: HttpMethod, context: CollectorContext) -> Observation:
-    """Fetches the method's URL. A wrong status or no answer refutes, and a reply over `max_size` is an error."""
-    headers, secrets = _headers_and_secrets(method)
+    """Fetches the method's URL. A wrong status or no answer refutes, and a reply over `max_size` is an error.
+
+    A refusal of access, unless it is the expected status, and a proxy's error mean that attest could not look.
+    """
+    with getting_ready(method, context):
+        headers, secrets = _headers_and_secrets(method)
     redactor = context.redactor.with_secrets(secrets)
     max_size = method.max_size or MAX_KEPT_BYTES
     downloader = Downloader(context.root, method.ca_file, max_size, stop_at=method.expect_status)
@@ -32,7 +43,9 @@ def collect_http(method: HttpMethod, context: CollectorContext) -> Observation:
         try:
             reply = downloader.get(method.url, headers, timeout)
         except NoReply as error:
-            return ProbeResult({"status": None, "url": method.url}, [str(error)], Origin("http", method.url))
+            no_facts = {"status": None, "url": method.url}
+            source = Origin("http", method.url)
+            return ProbeResult(no_facts, [str(error)], source, could_not_look=isinstance(error, ProxyFailure))
         problems = _status_problems(reply.status, method.expect_status)
         if not problems and not reply.is_whole:
             raise downloader.too_large("the reply")
@@ -41,7 +54,8 @@ def collect_http(method: HttpMethod, context: CollectorContext) -> Observation:
         digest = f"sha256:{reply.sha256}" if reply.is_whole else None
         source = Origin("http", method.url, content_digest=digest)
         attachments = [_body_snapshot(reply, body, facts, redactor)] if body else []
-        return ProbeResult(facts, problems, source, attachments)
+        has_no_access = bool(problems) and reply.status in NO_ACCESS_STATUSES
+        return ProbeResult(facts, problems, source, attachments, could_not_look=has_no_access)
 
     return poll(method, context, redactor, probe)
 

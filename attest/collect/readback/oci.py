@@ -7,12 +7,18 @@ import msgspec
 from msgspec import Struct
 
 from attest.collect.observation import Attachment, CollectorContext, Observation
-from attest.collect.readback.download import Download, Downloader, basic_authorization, login_secrets
-from attest.collect.readback.polling import ProbeResult, poll
+from attest.collect.readback.download import (
+    NO_ACCESS_STATUSES,
+    Download,
+    Downloader,
+    basic_authorization,
+    login_secrets,
+)
+from attest.collect.readback.polling import ProbeResult, getting_ready, poll
 from attest.collect.redact import Redactor
 from attest.environment import credential
 from attest.errors import AttestError
-from attest.http import NoReply
+from attest.http import NoReply, ProxyFailure
 from attest.model.collectors.readbacks import OciMethod, split_url
 from attest.model.statements.predicates import Origin
 from attest.proxies import is_loopback
@@ -55,10 +61,15 @@ class _TokenReply(Struct):
     access_token: str = ""
 
 
+class _NoToken(NoReply):
+    """The registry answers, but gives no way to log in."""
+
+
 def collect_oci(method: OciMethod, context: CollectorContext) -> Observation:
     """Fetches the image's manifest. It refutes if there is none, or if its digest is not the one that is claimed."""
-    login = credential(method.basic_env) if method.basic_env else None
-    bearer = credential(method.bearer_env) if method.bearer_env else None
+    with getting_ready(method, context):
+        login = credential(method.basic_env) if method.basic_env else None
+        bearer = credential(method.bearer_env) if method.bearer_env else None
     secrets = []
     if login:
         secrets = login_secrets(login)
@@ -79,7 +90,9 @@ def collect_oci(method: OciMethod, context: CollectorContext) -> Observation:
                 authorization = _answer_challenge(downloader, reply, login, timeout)
                 reply = downloader.get(url, headers | authorization, timeout)
         except NoReply as error:
-            return ProbeResult({"status": None}, [str(error)], Origin("oci", method.image))
+            has_no_access = isinstance(error, ProxyFailure | _NoToken)
+            source = Origin("oci", method.image)
+            return ProbeResult({"status": None}, [str(error)], source, could_not_look=has_no_access)
         return _read_manifest(reply, method, redactor)
 
     return poll(method, context, redactor, probe)
@@ -106,9 +119,10 @@ def manifest_url(method: OciMethod) -> str:
 def _read_manifest(reply: Download, method: OciMethod, redactor: Redactor) -> ProbeResult:
     source = Origin("oci", method.image)
     if reply.status != 200:
-        return ProbeResult({"status": reply.status}, [f"HTTP {reply.status}"], source)
+        has_no_access = reply.status in NO_ACCESS_STATUSES
+        return ProbeResult({"status": reply.status}, [f"HTTP {reply.status}"], source, could_not_look=has_no_access)
     if reply.body is None:
-        raise AttestError("too-large", "the manifest is over 4 MiB", "is this a registry? nothing was logged")
+        raise AttestError("too-large", "the manifest is over 4 MiB", "is this a registry?")
     try:
         manifest = msgspec.json.decode(reply.body, type=_Manifest)
     except (msgspec.DecodeError, ValueError, RecursionError):
@@ -157,7 +171,9 @@ def _answer_challenge(downloader: Downloader, refusal: Download, login: str | No
         grant = _TokenReply()
     token = grant.token or grant.access_token
     if reply.status != 200 or not token:
-        raise NoReply(f"the registry's token service gave no token: HTTP {reply.status}")
+        problem = f"the registry's token service gave no token: HTTP {reply.status}"
+        is_down = reply.status >= 500 and reply.status not in NO_ACCESS_STATUSES
+        raise NoReply(problem) if is_down else _NoToken(problem)
     return {"authorization": f"Bearer {token}"}
 
 
@@ -167,9 +183,9 @@ def _token_url(refusal: Download, parameters: str) -> str:
     try:
         realm = split_url(challenge.get("realm", ""))
     except AttestError:
-        raise NoReply("the registry names no token service") from None
+        raise _NoToken("the registry names no token service") from None
     if realm.scheme == "http" and (refusal.tls_sha256 or realm.hostname != split_url(refusal.url).hostname):
-        raise NoReply("the registry's token service does not use HTTPS")
+        raise _NoToken("the registry's token service does not use HTTPS")
     added_query = urlencode({name: challenge[name] for name in ("service", "scope") if name in challenge})
     query = "&".join(filter(None, (realm.query, added_query)))
     return realm._replace(query=query).geturl()

@@ -2,15 +2,17 @@
 
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from attest.collect.command.process import catching_signals, interruption_message
 from attest.collect.observation import Attachment, CollectorContext, Observation
 from attest.collect.redact import Redactor
+from attest.errors import AttestError
 from attest.model.collectors.readbacks import ReadBack, is_credential_header
 from attest.model.contract.cel import variables_of, why_unmet
 from attest.model.statements.predicates import CaptureMethod, Origin
@@ -24,12 +26,31 @@ _NOTICE_EVERY_SECONDS = 15.0
 
 
 class ProbeResult(Struct, frozen=True):
-    """What one attempt saw. Its facts, problems and source are not yet redacted. Any problem makes it refute."""
+    """What one attempt saw. Its facts, problems and source are not yet redacted. Any problem makes it refute.
+
+    With `could_not_look`, the problem says nothing of the system, as when a credential was refused.
+    """
 
     facts: dict[str, Any]
     problems: list[str]
     source: Origin
     attachments: list[Attachment] = []
+    could_not_look: bool = False
+
+
+@contextmanager
+def getting_ready(method: ReadBack, context: CollectorContext) -> Iterator[None]:
+    """Surrounds what a read-back does before it polls. A missing credential or extra begins the attempt all the same.
+
+    The error goes on to the caller, who logs that attest could not look.
+    """
+    try:
+        yield
+    except AttestError as error:
+        if error.code in ("missing-credential", "missing-extra"):
+            subject = context.subject or context.tree.fingerprint()
+            context.begin([subject], _recorded_method(method, context, context.redactor))
+        raise
 
 
 def poll(
@@ -47,7 +68,9 @@ def poll(
     awaited = [condition for condition in context.conditions if _can_hold(condition, subject)]
     waiter = _RolloutWaiter(method.wait or 0, context.notify)
     attempts: list[dict[str, Any]] = []
+    recorded = _recorded_method(method, context, redactor)
     with catching_signals(waiter.signals):
+        context.begin([subject], recorded)
         while True:
             unredacted = probe(method.timeout or default_timeout)
             observed_at = datetime.now(UTC)
@@ -71,7 +94,7 @@ def poll(
     if len(attempts) > 1:
         attachments.append(Attachment("attempts", json.dumps(attempts, indent=1).encode(), "application/json"))
     return Observation(
-        method=_recorded_method(method, context, redactor),
+        method=recorded,
         names=method.names,
         subjects=[subject],
         refutes=bool(problems),
@@ -80,6 +103,7 @@ def poll(
         observed_at=observed_at,
         attachments=attachments,
         interrupted=bool(waiter.signals),
+        could_not_look=problems[0] if result.could_not_look else None,
     )
 
 
@@ -132,7 +156,8 @@ def _redacted(result: ProbeResult, redactor: Redactor) -> ProbeResult:
     facts = redactor.value(result.facts)
     old = result.source
     source = Origin(old.system, redact(old.ref), redact(old.revision), redact(old.locator), old.content_digest)
-    return ProbeResult(facts, [redactor.text(problem) for problem in result.problems], source, result.attachments)
+    problems = [redactor.text(problem) for problem in result.problems]
+    return structs.replace(result, facts=facts, problems=problems, source=source)
 
 
 def _recorded_method(method: ReadBack, context: CollectorContext, redactor: Redactor) -> CaptureMethod:

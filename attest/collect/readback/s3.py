@@ -8,21 +8,36 @@ from urllib.parse import quote
 from msgspec import structs
 
 from attest.collect.observation import CollectorContext, Observation
-from attest.collect.readback.download import Download, Downloader
+from attest.collect.readback.download import NO_ACCESS_STATUSES, Download, Downloader
 from attest.collect.readback.polling import ProbeResult, poll
 from attest.environment import credential, missing_extra
 from attest.errors import AttestError
-from attest.http import NoReply
+from attest.http import NoReply, ProxyFailure
 from attest.model.collectors.readbacks import ObjectMethod
 from attest.model.statements.predicates import Origin
 
 DEFAULT_MAX_SIZE = 5 << 30
 DEFAULT_TIMEOUT_SECONDS = 600.0
 _ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
+# S3's codes for a bad credential, a wrong region and rate limiting that do not come with such a status.
+_NO_ACCESS_CODES = (
+    "ExpiredToken",
+    "InvalidToken",
+    "TokenRefreshRequired",
+    "AuthorizationHeaderMalformed",
+    "AuthorizationQueryParametersError",
+    "IllegalLocationConstraintException",
+    "InvalidRegion",
+    "PermanentRedirect",
+    "SlowDown",
+)
 
 
 def collect_object(method: ObjectMethod, context: CollectorContext) -> Observation:
-    """Downloads and hashes the object. Any answer but 200 refutes, and an object over `max_size` is an error."""
+    """Downloads and hashes the object. An object over `max_size` is an error.
+
+    Any answer but 200 refutes, unless it only shows that attest could not look.
+    """
     bucket, key = method.bucket_and_key
     region = method.region or os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
     # The region becomes part of a host's name, so one from the environment is checked as a typed one is.
@@ -32,16 +47,20 @@ def collect_object(method: ObjectMethod, context: CollectorContext) -> Observati
     downloader = Downloader(context.root, method.ca_file, method.max_size or DEFAULT_MAX_SIZE)
     location = {"endpoint": endpoint, "bucket": bucket, "key": key}
 
-    def refutation(status: int | None, problem: str) -> ProbeResult:
-        return ProbeResult({**location, "status": status}, [problem], Origin("s3", method.url, locator=endpoint))
+    def failure(status: int | None, problem: str, *, could_not_look: bool) -> ProbeResult:
+        source = Origin("s3", method.url, locator=endpoint)
+        return ProbeResult({**location, "status": status}, [problem], source, could_not_look=could_not_look)
 
     def probe(timeout: float) -> ProbeResult:
         try:
             reply = downloader.get(_object_url(endpoint, region, bucket, key), {}, timeout)
         except NoReply as error:
-            return refutation(None, str(error))
+            return failure(None, str(error), could_not_look=isinstance(error, ProxyFailure))
         if reply.status != 200:
-            return refutation(reply.status, _describe_refusal(reply))
+            code = _error_code(reply)
+            problem = f"HTTP {reply.status}: {code}" if code else f"HTTP {reply.status}"
+            has_no_access = reply.status in NO_ACCESS_STATUSES or code in _NO_ACCESS_CODES
+            return failure(reply.status, problem, could_not_look=has_no_access)
         if not reply.is_whole:
             raise downloader.too_large("the object")
         version = reply.headers.get("x-amz-version-id")
@@ -60,12 +79,10 @@ def collect_object(method: ObjectMethod, context: CollectorContext) -> Observati
     return poll(method, context, context.redactor, probe, DEFAULT_TIMEOUT_SECONDS)
 
 
-def _describe_refusal(reply: Download) -> str:
-    """Gives the status and S3's error code alone. The rest of an error's body can quote the request's credentials."""
+def _error_code(reply: Download) -> str | None:
+    """Returns S3's error code alone. The rest of an error's body can quote the request's credentials."""
     code = re.search(rb"<Code>(\w{1,100})</Code>", reply.body or b"")
-    if code is None:
-        return f"HTTP {reply.status}"
-    return f"HTTP {reply.status}: {code[1].decode()}"
+    return None if code is None else code[1].decode()
 
 
 def _endpoint_from_environment(context: CollectorContext) -> str | None:

@@ -1,6 +1,7 @@
 """The `sql` read-back, which records the rows of one read-only, parameterised query on SQLite or PostgreSQL."""
 
 import math
+import os
 import re
 import sqlite3
 import time
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from attest.collect import json_facts
 from attest.collect.observation import CollectorContext, Observation
-from attest.collect.readback.polling import ProbeResult, poll
+from attest.collect.readback.polling import ProbeResult, getting_ready, poll
 from attest.environment import credential, missing_extra
 from attest.errors import AttestError
 from attest.model.collectors.readbacks import SqlMethod
@@ -37,7 +38,11 @@ _INSUFFICIENT_PRIVILEGE = "42501"
 
 
 class _DatabaseUnavailable(Exception):
-    """The database is down, slow or closed to us."""
+    """The database is down, slow or absent."""
+
+
+class _NoAccess(Exception):
+    """The database is there, but does not let us read it."""
 
 
 class _NoSuchTableOrColumn(Exception):
@@ -46,9 +51,10 @@ class _NoSuchTableOrColumn(Exception):
 
 def collect_sql(method: SqlMethod, context: CollectorContext) -> Observation:
     """Runs the method's query. A database that does not answer refutes, and a query that it refuses is an error."""
-    address = method.database or credential(method.database_env or "")
+    with getting_ready(method, context):
+        address = method.database or credential(method.database_env or "")
+        database = _database_at(address, method, context.root)
     parameters = dict(pair.split("=", 1) for pair in method.params)
-    database = _database_at(address, method, context.root)
     redactor = context.redactor.with_secrets(database.secrets)
     source = Origin(database.system, database.name, locator=method.query)
     location = {"database": database.name}
@@ -62,6 +68,8 @@ def collect_sql(method: SqlMethod, context: CollectorContext) -> Observation:
             return ProbeResult(location, [str(error)], source)
         except RecursionError:
             raise _too_deep() from None
+        except _NoAccess as error:
+            return ProbeResult(location, [f"no access to the database: {error}"], source, could_not_look=True)
         except _DatabaseUnavailable as error:
             return ProbeResult(location, [f"no answer from the database: {error}"], source)
         return ProbeResult({"count": len(rows), "rows": rows, **location}, [], source)
@@ -96,6 +104,8 @@ class _SqliteDatabase:
                 db.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
                 return self._select_unambiguously(db, query, parameters)
         except sqlite3.Error as error:
+            if os.path.exists(self._path) and not os.access(self._path, os.R_OK):
+                raise _NoAccess(error) from None
             raise self._translate(error) from None
 
     @staticmethod
@@ -157,7 +167,7 @@ class _PostgresDatabase:
         settings = {**self._settings, "connect_timeout": math.ceil(timeout), "client_encoding": "utf8"}
         try:
             # Closed without a commit, whatever happens.
-            with closing(psycopg.connect(**settings)) as db:
+            with closing(self._connect(settings)) as db:
                 db.read_only = True
                 db.execute("SELECT set_config('statement_timeout', %s, true)", [str(math.ceil(timeout * 1000))])
                 # A server's cursor takes one statement, which must be a query, and sends rows as they are read.
@@ -167,6 +177,24 @@ class _PostgresDatabase:
                     return _json_rows([column.name for column in cursor.description or ()], cursor)
         except psycopg.Error as error:
             raise self._translate(error) from None
+
+    @staticmethod
+    def _connect(settings: dict[str, Any]) -> "psycopg.Connection[Any]":
+        """Raises _NoAccess if the server is up, and refuses the login."""
+        import psycopg
+
+        try:
+            return psycopg.connect(**settings)
+        except psycopg.errors.ConnectionTimeout:
+            raise
+        except psycopg.OperationalError as error:
+            cause = str(error).partition("\n")[0]
+            # A failed connection has no SQLSTATE. In another language, an absent database passes for a refusal.
+            is_absent = re.search(r'database ".*" does not exist', cause)
+            ping = psycopg.pq.PGconn.ping(psycopg.conninfo.make_conninfo(**settings).encode())
+            if ping == psycopg.pq.Ping.OK and not is_absent:
+                raise _NoAccess(cause) from None
+            raise
 
     @staticmethod
     def _translate(error: "psycopg.Error") -> Exception:
@@ -180,7 +208,9 @@ class _PostgresDatabase:
             return AttestError("bad-query", f"{_NOT_READ_ONLY}: {cause}", ONLY_READS)
         if state in _UNDEFINED_TABLE_OR_COLUMN:
             return _NoSuchTableOrColumn(cause)
-        if isinstance(error, psycopg.OperationalError) or state == _INSUFFICIENT_PRIVILEGE:
+        if state == _INSUFFICIENT_PRIVILEGE:
+            return _NoAccess(cause)
+        if isinstance(error, psycopg.OperationalError):
             return _DatabaseUnavailable(cause)
         return _bad_query(cause)
 

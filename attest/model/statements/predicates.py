@@ -314,6 +314,13 @@ def entry_version(predicate: AnyPredicate) -> int:
     return 2 if is_new else 1
 
 
+def attempt_ended_by(predicate: AnyPredicate) -> str | None:
+    """Returns the id of the attempt that an entry says it is the result of, if any."""
+    if isinstance(predicate, Evidence):
+        return predicate.provenance.attempt
+    return predicate.ends if isinstance(predicate, Attempt) and predicate.could_not_look is not None else None
+
+
 def as_first_version(provenance: Provenance) -> Provenance:
     """Returns a provenance without the fields that a log of version 1 does not take."""
     return structs.replace(provenance, platform=None, project=None, attempt=None, tree_changed=(), cut_down=False)

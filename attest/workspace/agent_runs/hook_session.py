@@ -154,14 +154,14 @@ class HookSession:
             capture_options = CaptureOptions(self._options.signer, run=run, contract=contract_spec)
             run_options = runs.RunOptions(task, self._options.actor, risk=self._options.risk)
             runs.start(self.workspace, capture_options, run_options, earlier_run, user_edits)
-        self.workspace.snapshots.put(contract.text.encode())
+        kept_contract = self.workspace.contracts.keep(contract_spec, contract)
         with self.workspace.log.read() as reader:
             log_size = reader.head.size
         return SessionState(
             version=1,
             run=run,
             began=began,
-            contract=contract.digest,
+            contract=kept_contract,
             watched=RecordingRules.load(self.workspace, contract.digest, run),
             contract_file=self._contract_file_digest(),
             seen=self._changes_digest(run),

@@ -21,7 +21,7 @@ class SessionState(Struct):
     """One session's state. Its fields' names are a stored format, which a session that is still open depends on."""
 
     version: int
-    # The present run, when it began, the digest of its contract, and what recording needs of that.
+    # The present run, when it began, a lasting name for its contract, and what recording needs of that.
     run: str
     began: float
     contract: str

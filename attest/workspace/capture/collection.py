@@ -13,14 +13,22 @@ from attest.model.collectors.method import UNFILLED, Method, map_strings
 from attest.model.collectors.parameters import same_attempt, same_method
 from attest.model.collectors.tree import DiffMethod
 from attest.model.contract import cel
-from attest.model.contract.types import Requirement
+from attest.model.statements.predicates import CaptureMethod
+from attest.model.statements.question import COMMIT_KEY
 from attest.model.statements.subject import Subject
+from attest.model.summary import summarise
 from attest.model.trust.types import Trust
 from attest.subjects.git import Repository
 from attest.subjects.resolve import PathLike, directory_named, file_named, is_path
 from attest.wire.text import valid_unicode
+from attest.workspace.capture.attempts import CollectorAttempt
+from attest.workspace.capture.commit_scope import refuse_other_commit
+from attest.workspace.capture.cut_down import store_result
 from attest.workspace.capture.evidence import Capture, Captured, ContractCollector
 from attest.workspace.context.context import WorkspaceContext
+
+# The errors that show that a command never ran. After any other, it may have run and failed.
+_CODES_OF_NO_START = ("cannot-start", "no-sandbox")
 
 
 def run_collector(
@@ -44,6 +52,14 @@ def run_collector(
     matched = [named for named in attempted if same_method(recorded, named.method.captured())]
 
     _drop_conflicting_defaults(capture, attempted)
+    attempt = CollectorAttempt(capture, method.names, claims)
+
+    def begin(subjects: list[Subject], as_recorded: CaptureMethod) -> None:
+        if isinstance(method, RunMethod) and method.builds and COMMIT_KEY in capture.explicit_scope:
+            # A command's last subject is the tree that it runs on.
+            refuse_other_commit(capture.explicit_scope[COMMIT_KEY], subjects[-1], workspace.tree)
+        attempt.begin(subjects, as_recorded)
+
     context = CollectorContext(
         root=workspace.root,
         tree=workspace.tree,
@@ -61,22 +77,20 @@ def run_collector(
         hidden_paths=workspace.private_paths(),
         carried_files=tuple(carried),
         judged_arguments=capture.contract.judged_arguments if capture.contract else frozenset(),
+        begin=begin,
     )
     if capture.writes_to_log:
         workspace.log.check_writable(capture.key.public.id)
     _warn_of_other_collectors(capture, claims, attempted, matched)
 
-    observation = observe(method, context)
-    with workspace.writer.batch():
-        captured = capture.store(observation, claims)
-        others = [capture.store(sibling, claims) for sibling in observation.siblings]
-
-    unmet = _warn_if_unmet(capture, observation, context.conditions)
+    captured = _observe_and_log(capture, method, context, attempt, claims)
+    if captured.could_not_look is not None:
+        return captured
     if matched:
         capture.warn_if_void([collector.requirement.settings for collector in matched])
     else:
         capture.warn_if_void([claim.settings for claim in capture.contract_claims(claims)])
-    return structs.replace(captured, others=others, unmet=unmet)
+    return captured
 
 
 def check_filled_in(method: Method) -> None:
@@ -89,6 +103,45 @@ def check_filled_in(method: Method) -> None:
 def needs_artifact(condition: str) -> bool:
     """True if a CEL condition reads the subject's SHA-256 digest, which a tree does not have."""
     return "subject.sha256" in condition
+
+
+def _observe_and_log(
+    capture: Capture, method: Method, context: CollectorContext, attempt: CollectorAttempt, claims: list[str]
+) -> Captured:
+    """Runs the collector, and ends its attempt: with the result, or with the reason why it could not look."""
+    workspace = capture.workspace
+    try:
+        observation = observe(method, context)
+    except AttestError as error:
+        if not isinstance(method, RunMethod) or error.code in _CODES_OF_NO_START:
+            attempt.give_up(error.message)
+        raise
+    if observation.could_not_look is not None and attempt.entry is not None:
+        return _log_no_answer(attempt, observation, observation.could_not_look, claims)
+
+    why_unmet = _why_unmet(capture, observation, context.conditions)
+    captured = store_result(capture, observation, claims, attempt.id, unmet=why_unmet is not None)
+    if why_unmet is not None:
+        workspace.notify(f"the contract will count this against the claim: {why_unmet}")
+    elif not observation.refutes:
+        workspace.writer.if_batch_fails(lambda: attempt.give_up("its result was in a batch that was not logged"))
+    return captured
+
+
+def _log_no_answer(attempt: CollectorAttempt, observation: Observation, reason: str, claims: list[str]) -> Captured:
+    """Ends an attempt that could not look. Its polarity is `refutes`, so that no program takes it for support."""
+    entry = attempt.end_without_answer(reason)
+    return Captured(
+        id=entry.id,
+        polarity="refutes",
+        facts=observation.facts,
+        type=observation.names[0],
+        claims=claims,
+        subjects=entry.subjects,
+        summary=summarise(entry.predicate, entry.subjects[0]),
+        interrupted=observation.interrupted,
+        could_not_look=reason,
+    )
 
 
 def _check_parameters(method: Method, expect: str | None) -> None:
@@ -115,7 +168,7 @@ def _check_text(text: str) -> None:
 def _drop_conflicting_defaults(capture: Capture, attempted: list[ContractCollector]) -> None:
     """Removes the scope values that attest filled in, where the contract fixes others for this collector.
 
-    A refutation that states another value is set aside, so `environment=local` would hide the contract's own failure.
+    A refutation that has another value is set aside, so `environment=local` would hide a failure from one about `ci`.
     """
     for collector in attempted:
         for key, value in collector.requirement.settings.scope.items():
@@ -178,13 +231,8 @@ def _conditions(
         for requirement in claim.requirements:
             if requirement.collect is None and requirement.type in method.names:
                 requirements.append(requirement)
-    in_scope = [requirement for requirement in requirements if not _scope_conflicts(capture, requirement)]
+    in_scope = [requirement for requirement in requirements if not capture.is_set_aside_by(requirement.settings)]
     return tuple(dict.fromkeys(requirement.expect for requirement in in_scope if requirement.expect))
-
-
-def _scope_conflicts(capture: Capture, requirement: Requirement) -> bool:
-    """True if the item states another value for a scope key that the requirement fixes."""
-    return any(capture.scope.get(key, value) != value for key, value in requirement.settings.scope.items())
 
 
 def _warn_of_other_collectors(
@@ -202,11 +250,11 @@ def _warn_of_other_collectors(
             )
 
 
-def _warn_if_unmet(capture: Capture, observation: Observation, conditions: Sequence[str]) -> bool:
-    """Returns True, and tells the user, if a condition will turn this support into a refutation."""
+def _why_unmet(capture: Capture, observation: Observation, conditions: Sequence[str]) -> str | None:
+    """Says why a condition will turn this support into a refutation, if one will."""
     # The verifier reads an attestation's facts from the original, and not from this observation.
     if observation.refutes or "attestation" in observation.names:
-        return False
+        return None
     for condition in conditions:
         # A build's condition may be about any of its outputs, so it need hold for only one subject.
         reasons = [
@@ -214,9 +262,7 @@ def _warn_if_unmet(capture: Capture, observation: Observation, conditions: Seque
             for subject in observation.subjects
         ]
         if all(reasons):
-            message = f"the contract will count this against the claim: {reasons[0]}"
             if needs_artifact(condition) and observation.subjects[0].is_tree:
-                message += "; name the artifact with --subject"
-            capture.workspace.notify(message)
-            return True
-    return False
+                return f"{reasons[0]}; name the artifact with --subject"
+            return reasons[0]
+    return None

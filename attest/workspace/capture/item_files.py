@@ -7,15 +7,16 @@ from msgspec import Struct
 
 from attest.collect import globs
 from attest.errors import AttestError, IntegrityError
-from attest.files import display_path, locked, read_file, write_durably
+from attest.files import display_path, locked, read_file, too_large_error, write_durably
 from attest.model.results.item_file import MAX_BYTES, MEDIA_TYPE, MEDIA_TYPE_STEM, Item, ItemFile, load_items
-from attest.model.statements.predicates import Evidence, Outcome, time_of
+from attest.model.statements.predicates import Attempt, Evidence, Outcome, attempt_ended_by, time_of
 from attest.model.statements.subject import content_ref, short_id, short_ref
 from attest.model.trust.types import Trust
 from attest.model.vocabulary import Polarity
 from attest.subjects.resolve import PathLike
 from attest.verify.integrity import SignedEntry, open_signed
 from attest.wire import b64
+from attest.wording import plural
 from attest.workspace.context.context import WorkspaceContext
 
 _MAX_SHOWN_NAME = 100
@@ -27,6 +28,7 @@ class ImportedItem(Struct, frozen=True):
     Attributes:
         id: The entry's id.
         polarity: That of the evidence. An outcome refutes if it is `failed` or `blocked`, and has None if `done`.
+            An attempt that gave no answer refutes.
         signer: The name that the trust file has for its key.
         new: False if the log already had it.
     """
@@ -56,9 +58,18 @@ class Outbox:
             items = [*lost, *present.items, Item(entry.envelope, b64.encode(entry.spki), signer_name)]
             new_snapshots = {content_ref(content): b64.encode(content) for content in snapshots}
             all_snapshots = self._at_start.snapshots | present.snapshots | new_snapshots
-            write_durably(self._path, ItemFile(MEDIA_TYPE, items, all_snapshots).to_bytes())
-        if len(items) > 1:
-            self._workspace.notify(f"{display_path(self._path)} now holds {len(items)} items")
+            content = ItemFile(MEDIA_TYPE, items, all_snapshots).to_bytes()
+            if len(content) > MAX_BYTES:
+                raise too_large_error(display_path(self._path), "file of items", MAX_BYTES)
+            write_durably(self._path, content)
+        if isinstance(entry.predicate, Attempt) and entry.predicate.ends is None:
+            self._workspace.outputs.exclude([self._path])
+            return
+        earlier = len(items) - (1 if attempt_ended_by(entry.predicate) is None else 2)
+        if earlier > 0:
+            self._workspace.notify(
+                f"{display_path(self._path)} also holds {plural(earlier, 'earlier entry', 'earlier entries')}"
+            )
         self._workspace.outputs.keep_out_of_tree(self._path)
 
     def _read(self) -> ItemFile:
@@ -74,7 +85,8 @@ def import_items(
 ) -> list[ImportedItem]:
     """Logs the items in the files that these paths or patterns name: all of them, or none.
 
-    They are logged in the order of their times, whichever file they came in.
+    They are logged in the order of their times, whichever file they came in. The attempts that have a result among
+    them are logged too, and are not returned.
     """
     if workspace.writer.in_batch:
         raise AttestError("bad-usage", "an import is a batch of its own", "import outside the `with` block")
@@ -105,7 +117,9 @@ def import_items(
     oldest_first = sorted(entries.values(), key=lambda entry: time_of(entry.predicate))
     new_ids = workspace.writer.submit_all(oldest_first, trust, snapshots.values())
     workspace.outputs.exclude(files)
-    return [_arrival(entry, trust, new=entry.id in new_ids) for entry in oldest_first]
+    ended = {(attempt_ended_by(entry.predicate), entry.predicate.signer) for entry in oldest_first}
+    shown = [entry for entry in oldest_first if (entry.id, entry.predicate.signer) not in ended]
+    return [_arrival(entry, trust, new=entry.id in new_ids) for entry in shown]
 
 
 def _find_files(workspace: WorkspaceContext, specs: Sequence[PathLike]) -> list[Path]:
@@ -130,7 +144,7 @@ def _open_item(item: Item, item_file: ItemFile, place: str) -> tuple[SignedEntry
         predicate = entry.predicate
         if isinstance(predicate, Evidence):
             return entry, {snapshot.digest: _content_of(snapshot.digest, item_file) for snapshot in predicate.snapshots}
-        if isinstance(predicate, Outcome):
+        if isinstance(predicate, Attempt | Outcome):
             return entry, {}
     except ValueError:
         raise IntegrityError("malformed-entry", f"{place}: it holds bad base64", hint) from None
@@ -155,6 +169,6 @@ def _arrival(entry: SignedEntry, trust: Trust, *, new: bool) -> ImportedItem:
     polarity: Polarity | None = None
     if isinstance(predicate, Evidence):
         polarity = predicate.polarity
-    elif isinstance(predicate, Outcome) and predicate.state != "done":
+    elif isinstance(predicate, Attempt) or (isinstance(predicate, Outcome) and predicate.state != "done"):
         polarity = "refutes"
     return ImportedItem(entry.id, polarity, owner.name, new)

@@ -7,7 +7,14 @@ from typing import Any, get_args
 
 from attest.collect.redact import Redactor
 from attest.errors import AttestError, suggest
-from attest.model.statements.predicates import AnyPredicate, Evidence, Lifecycle, Outcome, required_snapshots_of
+from attest.model.statements.predicates import (
+    AnyPredicate,
+    Attempt,
+    Evidence,
+    Lifecycle,
+    Outcome,
+    required_snapshots_of,
+)
 from attest.model.statements.subject import Subject, entry_ref, key_ref, short_id
 from attest.model.trust.types import Trust
 from attest.model.vocabulary import OutcomeState
@@ -30,6 +37,7 @@ def log_outcome(workspace: WorkspaceContext, options: CaptureOptions, state: Out
         scope=capture.scope,
         observed_at=datetime.now(UTC),
         reason=capture.redactor.text(reason) if reason else None,
+        project=capture.project,
     )
     subject = capture.subject([]) or workspace.tree.fingerprint()
     return capture.submit([subject], predicate).id
@@ -93,6 +101,8 @@ def bind(workspace: WorkspaceContext, options: CaptureOptions, entry_id: str, *,
     Without a subject, there is one binding for each of the item's own. An item that refutes is bound as a refutation.
     """
     target = workspace.writer.find(entry_id)
+    if isinstance(target.predicate, Attempt):
+        raise AttestError("bad-usage", f"{short_id(target.id)} is an attempt, which says nothing", "bind its result")
     capture = Capture(workspace, options)
     claims = capture.claims()
     target_refutes = isinstance(target.predicate, Evidence) and target.predicate.polarity == "refutes"
@@ -140,6 +150,8 @@ def _withdraw(
 def _is_bad_news(predicate: AnyPredicate) -> bool:
     if isinstance(predicate, Outcome):
         return predicate.state != "done"
+    if isinstance(predicate, Attempt):
+        return True
     return isinstance(predicate, Evidence | Lifecycle) and predicate.polarity == "refutes"
 
 

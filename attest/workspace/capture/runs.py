@@ -20,9 +20,11 @@ from attest.model.statements.subject import RUN, Subject, content_ref
 from attest.model.times import parse_instant
 from attest.subjects import dirhash
 from attest.subjects.resolve import PathLike
+from attest.workspace.capture.cut_down import store_result
 from attest.workspace.capture.evidence import Capture, Captured
 from attest.workspace.capture.signer import CaptureOptions
 from attest.workspace.context.context import WorkspaceContext
+from attest.workspace.context.pinned import TEAM_TRUST_SNAPSHOT
 
 MAX_INPUTS = 10_000
 _BASELINE_SNAPSHOT = "baseline"
@@ -86,6 +88,9 @@ def start(
     contents = {_BASELINE_SNAPSHOT: msgspec.json.encode(baseline)}
     if contract is not None:
         contents["contract"] = contract.text.encode()
+    team_trust = workspace.contracts.team_trust(options.contract, after)
+    if team_trust is not None:
+        contents[TEAM_TRUST_SNAPSHOT] = team_trust.text.encode()
 
     redact = capture.redactor.text
     predicate = RunStart(
@@ -108,7 +113,7 @@ def start(
 def log_changes(workspace: WorkspaceContext, options: CaptureOptions) -> Captured:
     """Logs which files have changed since the run started, for its `paths` rules to judge."""
     capture = Capture(workspace, options)
-    return capture.store(changes_since(workspace, capture.run), options.claims)
+    return store_result(capture, changes_since(workspace, capture.run), options.claims)
 
 
 def changes_since(workspace: WorkspaceContext, run: str | None) -> Observation:

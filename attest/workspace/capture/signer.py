@@ -1,11 +1,24 @@
 """Turns an observation into a signed entry, in the log or in a file to import elsewhere."""
 
+import os
+import sys
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from msgspec import Struct
 
 from attest.collect.observation import Observation
-from attest.model.statements.predicates import Evidence, Outcome, Provenance, RunStart, Snapshot
+from attest.errors import AttestError
+from attest.model.collectors.parameters import RECORDED
+from attest.model.statements.predicates import (
+    Attempt,
+    Evidence,
+    Outcome,
+    Provenance,
+    RunStart,
+    Snapshot,
+    as_first_version,
+)
 from attest.model.statements.question import RUN_KEY
 from attest.model.statements.subject import RUN, Subject, content_ref
 from attest.model.trust.types import Trust
@@ -14,6 +27,19 @@ from attest.verify.integrity import SignedEntry
 from attest.version import __version__
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.context.scope import ambient_scope, scope_here
+
+_SYSTEMS = {"darwin": "macos", "win32": "windows", "cygwin": "windows"}
+_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+_MAX_CHANGED_FILES = 20
+
+
+@cache
+def this_platform() -> str:
+    """Returns this machine as OS/ARCHITECTURE, such as `linux/amd64`."""
+    # The module `platform` would slow every start.
+    machine = os.uname().machine if hasattr(os, "uname") else os.environ.get("PROCESSOR_ARCHITECTURE", "unknown")
+    architecture = machine.lower()
+    return f"{_SYSTEMS.get(sys.platform, sys.platform)}/{_ARCHITECTURES.get(architecture, architecture)}"
 
 
 class CaptureOptions(Struct, frozen=True):
@@ -52,9 +78,11 @@ class StatementSigner:
             self.trust = workspace.config.trust()
             self.key = workspace.signer(options.signer, self.trust)
             self.explicit_scope = workspace.scope(options.scope, options.run)
+            self.entry_version = workspace.log.newest_entry_version()
         else:
             self.key = workspace.keyring.current(options.signer)
             self.explicit_scope = scope_here(options.scope, options.run)
+            self.entry_version = _entry_version_for_file(workspace)
         self.scope = ambient_scope(workspace.tree) | self.explicit_scope
         self._outbox = None
         if options.out is not None:
@@ -72,8 +100,45 @@ class StatementSigner:
         """True unless the entries go to a file."""
         return self._outbox is None
 
-    def log(self, observation: Observation, claims: list[str], scope: dict[str, str] | None = None) -> SignedEntry:
+    @property
+    def has_contract(self) -> bool:
+        """True if the entries are made under a contract."""
+        return self.options.contract is not None
+
+    @property
+    def project(self) -> str | None:
+        """The project that the entries state, if the log takes that.
+
+        At the repository's top with no contract, nothing says which project is meant, so they state none.
+        """
+        project = self.workspace.project()
+        is_guess = project == "." and not self.has_contract
+        return None if is_guess or self.entry_version == 1 else project
+
+    def log(
+        self,
+        observation: Observation,
+        claims: list[str],
+        scope: dict[str, str] | None = None,
+        *,
+        attempt: str | None = None,
+        cut_down: bool = False,
+    ) -> SignedEntry:
         """Signs and submits an observation as evidence for `claims`. `scope` replaces the usual one for this item."""
+        provenance = Provenance(
+            collected_by=self.options.signer,
+            capture_method=observation.method,
+            observed=observation.observed,
+            tool_version=__version__,
+            built_from=observation.built_from.ref if observation.built_from else None,
+            issuer=observation.issuer,
+            issued_at=observation.issued_at,
+            platform=None if observation.method.name == RECORDED.name else this_platform(),
+            project=self.project,
+            attempt=attempt,
+            tree_changed=observation.tree_changed[:_MAX_CHANGED_FILES],
+            cut_down=cut_down,
+        )
         evidence = Evidence(
             **self.key.stamp(),
             type=observation.names[0],
@@ -86,15 +151,7 @@ class StatementSigner:
                 for file in observation.attachments
             ],
             source=observation.source,
-            provenance=Provenance(
-                collected_by=self.options.signer,
-                capture_method=observation.method,
-                observed=observation.observed,
-                tool_version=__version__,
-                built_from=observation.built_from.ref if observation.built_from else None,
-                issuer=observation.issuer,
-                issued_at=observation.issued_at,
-            ),
+            provenance=as_first_version(provenance) if self.entry_version == 1 else provenance,
             scope=self.scope if scope is None else scope,
             observed_at=observation.observed_at,
             valid_at=observation.valid_at,
@@ -103,7 +160,10 @@ class StatementSigner:
         return self.submit(observation.subjects, evidence, [file.content for file in observation.attachments])
 
     def submit(
-        self, subjects: list[Subject], predicate: Evidence | Outcome | RunStart, snapshots: Sequence[bytes] = ()
+        self,
+        subjects: list[Subject],
+        predicate: Evidence | Attempt | Outcome | RunStart,
+        snapshots: Sequence[bytes] = (),
     ) -> SignedEntry:
         """Signs a statement about `subjects`, and sends it with its snapshots to the log or the file.
 
@@ -115,9 +175,27 @@ class StatementSigner:
         for subject in subjects:
             by_ref.setdefault(subject.ref, subject)
         entry = self.key.sign(list(by_ref.values()), predicate)
+        self._send(entry, snapshots)
+        return entry
+
+    def _send(self, entry: SignedEntry, snapshots: Sequence[bytes]) -> None:
         if self._outbox is not None:
             self._outbox.add(entry, self.options.signer, snapshots)
         else:
             assert self.trust is not None
             self.workspace.writer.submit(entry, self.trust, snapshots)
-        return entry
+
+
+def _entry_version_for_file(workspace: WorkspaceContext) -> int:
+    """Returns the version of entries that `--out` writes. It has no log to ask."""
+    setting = os.environ.get("ATTEST_ENTRY_VERSION", "").strip()
+    if setting not in ("", "1", "2"):
+        raise AttestError("bad-usage", f"ATTEST_ENTRY_VERSION is '{setting}'", "set it to 1 or 2, or unset it")
+    if setting:
+        return int(setting)
+    locations = workspace.locations
+    if not (locations.urls.server and (locations.directory / "checkpoints").exists()):
+        return 2
+    from attest.log.seen import SeenVersion
+
+    return SeenVersion(locations.directory, locations.urls.server.rstrip("/")).last()

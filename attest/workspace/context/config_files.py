@@ -17,7 +17,7 @@ from attest.model.trust.file import load_trust
 from attest.model.trust.types import Trust
 from attest.model.yaml.typed import MAX_BYTES
 from attest.subjects.resolve import PathLike, read_text
-from attest.workspace.context.locations import Locations
+from attest.workspace.context.locations import TEAM_TRUST_NAME, Locations
 from attest.workspace.context.redaction import current_redactor
 
 if TYPE_CHECKING:
@@ -48,6 +48,11 @@ def parse_trust(*files: NamedText) -> Trust:
     return trust
 
 
+def is_committed(spec: PathLike | None) -> bool:
+    """True if a file is named as `git:REV:PATH`."""
+    return isinstance(spec, str) and spec.startswith("git:")
+
+
 def read_contract(spec: PathLike, cwd: Path) -> "Contract":
     """Loads the contract that the user named, by a path or as `git:REV:PATH`."""
     return parse_contract(*read_text(spec, cwd, "contract", MAX_BYTES))
@@ -69,11 +74,39 @@ class ConfigFiles:
         self._contract = _OftenReadFile(locations.contract_file, "contract")
         self._patterns = _OftenReadFile(locations.directory / "redact.txt", "pattern file")
 
-    def trust(self, spec: PathLike | None = None) -> Trust:
-        """Returns the workspace's trust together with the team's, unless the file `spec` replaces both."""
+    def trust(self, spec: PathLike | None = None, contract: PathLike | None = None) -> Trust:
+        """Returns the workspace's trust together with the team's, unless the file `spec` replaces both.
+
+        If `contract` is `git:REV:PATH`, the team's comes from that commit too.
+        """
         if spec is not None:
             return read_trust(spec, self._cwd)
+        committed = self.committed_team_trust(contract)
+        if committed is not None:
+            return self.trust_with_team(committed)
         return parse_trust(*self._own_trust_files(), *self._team_trust_files())
+
+    def committed_team_trust(self, contract: PathLike | None) -> NamedText | None:
+        """Returns the team's trust file beside a contract in a commit, which is empty if that commit has none.
+
+        Returns None for a contract that does not come from a commit.
+        """
+        if not is_committed(contract):
+            return None
+        revision, _, path = str(contract).removeprefix("git:").partition(":")
+        directory, slash, _ = path.rpartition("/")
+        spec = f"git:{revision}:{directory}{slash}{TEAM_TRUST_NAME}"
+        try:
+            return NamedText(*read_text(spec, self._cwd, "trust file", MAX_BYTES))
+        except AttestError as error:
+            if error.code != "bad-revision":
+                raise
+            return NamedText("", spec)
+
+    def trust_with_team(self, team: NamedText) -> Trust:
+        """Returns the workspace's trust with `team` in place of the team's file, whose revocations stay in force."""
+        team_files = [team] if team.text else []
+        return parse_trust(*self._own_trust_files(), *team_files).with_revoked(self.team_trust().revoked)
 
     def own_trust(self) -> Trust:
         """Returns what `.attest/trust.yaml` alone says, which is the part that `attest trust` may change."""

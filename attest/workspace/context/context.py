@@ -67,9 +67,10 @@ class WorkspaceContext:
         self.keyring = Keyring(key_directory, self.tree.top if is_project else None)
         self.config = ConfigFiles(self.locations, cwd)
         self.backend = self._choose_backend()
-        self.contracts = Contracts(self.locations, self.config, self.backend, cwd)
+        self.contracts = Contracts(self.locations, self.config, self.backend, cwd, notify)
         self.writer = EntryWriter(self.backend, self.config)
         self.outputs = Outputs(cwd, self.tree, notify)
+        self._project = None if self.tree.repository is None else self.from_top(root)
         self._signers: dict[str, SigningKey] = {}
         self._next_check: dict[str, float] = {}
 
@@ -133,7 +134,7 @@ class WorkspaceContext:
 
     def project(self) -> str | None:
         """Returns the project's folder from the repository's top, which is itself `.`. Outside git there is none."""
-        return None if self.tree.repository is None else self.from_top(self.root)
+        return self._project
 
     def scope(self, scope: Mapping[str, str] | None, run: str | None) -> dict[str, str]:
         """Returns the scope that the user states, with the open run and the tenant of the server's token."""

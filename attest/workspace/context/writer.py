@@ -1,7 +1,7 @@
 """Hands signed entries to the log, one at a time or in a batch."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ class _ThreadState(threading.local):
     """Each thread has its own batch, or None outside one."""
 
     batch: list[_BatchedEntry] | None = None
+    after_failure: list[Callable[[], None]] | None = None
 
 
 class EntryWriter:
@@ -74,6 +75,26 @@ class EntryWriter:
         if self.in_batch:
             yield
             return
+        outer_actions = self._thread.after_failure
+        actions: list[Callable[[], None]] = []
+        self._thread.after_failure = actions
+        try:
+            with self._committing():
+                yield
+        except BaseException:
+            for action in actions:
+                action()
+            raise
+        finally:
+            self._thread.after_failure = outer_actions
+
+    def if_batch_fails(self, action: Callable[[], None]) -> None:
+        """Has `action` called if the batch that is open is not logged. Outside a batch it does nothing."""
+        if self.in_batch and self._thread.after_failure is not None:
+            self._thread.after_failure.append(action)
+
+    @contextmanager
+    def _committing(self) -> Iterator[None]:
         batch: list[_BatchedEntry] = []
         try:
             with self._using(batch):

@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 from attest.log.reader import LogReader
 from attest.model.contract.types import Contract
 from attest.model.results.verdict import ClaimResult, Verdict
-from attest.model.statements.predicates import Decision, Evidence, RunStart, time_of
+from attest.model.statements.predicates import Attempt, Decision, Evidence, RunStart, time_of
 from attest.model.statements.question import RUN_KEY, Question
 from attest.model.statements.subject import DIR_HASH, GIT_TREE, Subject, short_id
 from attest.model.statements.trajectory import Call
@@ -106,7 +106,7 @@ def grade_run(
     run = entry.subjects[0]
     run_entries = reader.about(run.ref)
     question, time = _last_question(reader, run, start, run_entries)
-    contract = contract or workspace.contracts.load(start.contract)
+    contract = contract or _contract_of(workspace, reader, run, start)
     verdict = judge_now(workspace, reader, structs.replace(question, gate=gate), contract, time)
     trajectory = RunRecord(JudgingContext(_revocation_index(workspace, reader, run_entries), question, time)).trajectory
     calls = [step.call for step in trajectory.calls]
@@ -141,6 +141,12 @@ def grade_run(
     )
 
 
+def _contract_of(workspace: WorkspaceContext, reader: LogReader, run: Subject, start: RunStart) -> Contract:
+    """Returns the contract that a run pinned, or the workspace's own if there is no pin that counts."""
+    is_pinned = start.contract is not None and workspace.contracts.pin_counts(run.name, start, reader)
+    return workspace.contracts.load(start.contract if is_pinned else None)
+
+
 def _last_question(
     reader: LogReader, run: Subject, start: RunStart, run_entries: list[VerifiedEntry]
 ) -> tuple[Question, datetime]:
@@ -161,7 +167,7 @@ def _last_question(
         if isinstance(last_verdict.predicate, Decision):
             question = last_verdict.predicate.question
             times.append(last_verdict.predicate.time)
-    later_evidence = [entry for entry in later_entries if isinstance(entry.predicate, Evidence)]
+    later_evidence = [entry for entry in later_entries if isinstance(entry.predicate, Evidence | Attempt)]
     later_trees = [subject for entry in later_evidence for subject in entry.subjects if subject.is_tree]
     if later_trees and question.subject.is_tree:
         question = structs.replace(question, subject=later_trees[-1])

@@ -74,7 +74,7 @@ class EntryVerdict(Struct, frozen=True):
 
     Attributes:
         verdict: The verdict, in brief.
-        weighed: How it weighed the entry, for each claim that cites it.
+        weighed: How it weighed the entry, for each claim that cites it. None does if it did not decide the verdict.
     """
 
     verdict: VerdictLine
@@ -86,12 +86,12 @@ class EntryDetails(JsonResult, frozen=True, kw_only=True):
 
     Attributes:
         id: The SHA-256 of what was signed.
-        kind: evidence, outcome, run, claims, evaluation, lifecycle, seal or verdict.
+        kind: evidence, attempt, outcome, run, claims, evaluation, lifecycle, seal or verdict.
         summary: What it says, for people.
         subjects: What it is about.
         claims: The claims that it names, is bound to, or decides.
         polarity: Whether evidence or a binding supports or refutes.
-        facts: The facts of evidence, or the fields of a run's start, a list of claims or a judge's score.
+        facts: The facts of evidence, or the fields of an attempt, a run's start, a list of claims or a judge's score.
         signer: Who signed it.
         issuers: The trusted issuers of the attestation that it wraps.
         source: Where the original of evidence can be found.
@@ -101,9 +101,9 @@ class EntryDetails(JsonResult, frozen=True, kw_only=True):
         valid_at: When evidence starts to hold.
         expires_at: When it stops holding.
         integrity: Why it is known to be unchanged.
-        verdicts: The verdicts that weighed it, oldest first.
+        verdicts: The verdicts that cite it, and the later ones on its subject that only count such items, oldest first.
         standing: Why it has stopped counting, for people, if it has.
-        since: The other entries that bear on it, such as bindings and revocations.
+        since: The other entries that bear on it, such as bindings, revocations and an attempt's result.
         statement: The in-toto statement that was signed.
     """
 

@@ -1,6 +1,6 @@
 """Gathers what the log knows of one entry, to answer an auditor's questions about it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,6 +12,7 @@ from attest.model.collectors import parameters
 from attest.model.results.verdict import Problem
 from attest.model.statements.predicates import (
     AnyPredicate,
+    Attempt,
     ClaimList,
     Decision,
     Evaluation,
@@ -20,6 +21,7 @@ from attest.model.statements.predicates import (
     Outcome,
     RunStart,
     Snapshot,
+    attempt_ended_by,
     time_of,
 )
 from attest.model.statements.subject import key_ref
@@ -64,12 +66,13 @@ def explain_entry(workspace: WorkspaceContext, entry_id: str, trust_spec: PathLi
         snapshots = evidence.snapshots if evidence else []
         related = _related_to(entry, reader, trust, workspace.originals([entry]))
         line = entry_line(entry, trust)
+        claims = _all_claims(line.claims, predicate, related.bindings)
         return EntryDetails(
             id=entry.id,
             kind=predicate.kind,
             summary=summarise(predicate, entry.subjects[0]),
             subjects=entry.subjects,
-            claims=_all_claims(line.claims, predicate, related.bindings),
+            claims=claims,
             polarity=line.polarity,
             facts=_facts_of(predicate),
             signer=_signer_of(entry, trust),
@@ -81,7 +84,7 @@ def explain_entry(workspace: WorkspaceContext, entry_id: str, trust_spec: PathLi
             valid_at=evidence.valid_at if evidence else None,
             expires_at=evidence.expires_at if evidence else None,
             integrity=_prove(workspace, reader, entry, snapshots),
-            verdicts=[_as_weighed_by(verdict, entry, trust) for verdict in _verdicts_on(reader, entry)],
+            verdicts=[_as_weighed_by(verdict, entry, trust) for verdict in _verdicts_on(reader, entry, claims)],
             standing=related.standing,
             since=[entry_line(other, trust) for other in related.entries],
             statement=msgspec.json.decode(b64.decode_either_alphabet(reader.logged(entry.index).envelope.payload)),
@@ -124,6 +127,7 @@ def _related_to(entry: VerifiedEntry, reader: LogReader, trust: Trust, originals
     by_index = {binding.index: binding for binding in bindings}
     for ref in refs:
         by_index.update((other.index, other) for other in reader.about(ref))
+    by_index.update((result.index, result) for result in _results_of(entry, reader))
     by_index.pop(entry.index, None)
 
     item = None
@@ -135,6 +139,15 @@ def _related_to(entry: VerifiedEntry, reader: LogReader, trust: Trust, originals
         issuers=[_issuer_as_signer(issuer.principal, issuer.ref) for issuer in issuers],
         standing=_why_it_no_longer_counts(entry, item, EntryIndex(reader.closure(refs), trust, originals)),
     )
+
+
+def _results_of(entry: VerifiedEntry, reader: LogReader) -> list[VerifiedEntry]:
+    """Returns the entries that ended an attempt. Any other kind of entry has none."""
+    if not isinstance(entry.predicate, Attempt):
+        return []
+    later = reader.about(entry.refs[0], since=entry.index)
+    own = [other for other in later if other.predicate.signer == entry.predicate.signer]
+    return [other for other in own if attempt_ended_by(other.predicate) == entry.id]
 
 
 def _why_it_no_longer_counts(entry: VerifiedEntry, attestation: EvidenceItem | None, index: EntryIndex) -> str | None:
@@ -161,13 +174,13 @@ def _all_claims(named: Sequence[str], predicate: AnyPredicate, bindings: Sequenc
 def _facts_of(predicate: AnyPredicate) -> dict[str, Any]:
     if isinstance(predicate, Evidence):
         return predicate.facts
-    if isinstance(predicate, RunStart | ClaimList | Evaluation):
+    if isinstance(predicate, Attempt | RunStart | ClaimList | Evaluation):
         return {name: value for name, value in msgspec.to_builtins(predicate).items() if name not in _NOT_FACTS}
     return {}
 
 
 def _scope_of(predicate: AnyPredicate) -> dict[str, str]:
-    if isinstance(predicate, Evidence | Outcome | RunStart):
+    if isinstance(predicate, Evidence | Attempt | Outcome | RunStart):
         return predicate.scope
     if isinstance(predicate, Decision):
         return predicate.question.scope
@@ -192,6 +205,8 @@ def _signer_of(entry: VerifiedEntry, trust: Trust) -> EntrySigner:
         if owner and not predicate.wraps_attestation:
             source = source_of(owner.role, observed=predicate.provenance.observed)
         method = parameters.describe(predicate.provenance.capture_method)
+    elif isinstance(predicate, Attempt):
+        method = parameters.describe(predicate.capture_method)
     return EntrySigner(signer_name(entry, trust), predicate.signer, owner.role if owner else None, source, method)
 
 
@@ -219,8 +234,8 @@ def _prove(
     return EntryProof(not problems, head.origin, entry.index, head.size, b64.encode(head.root), problems, unchecked)
 
 
-def _verdicts_on(reader: LogReader, entry: VerifiedEntry) -> list[VerifiedEntry]:
-    """Returns the verdicts that weighed an item, oldest first.
+def _verdicts_on(reader: LogReader, entry: VerifiedEntry, claims: Sequence[str]) -> list[VerifiedEntry]:
+    """Returns the verdicts that cite an item, or that only count the items of its `claims`, oldest first.
 
     For an outcome they are the later ones on its subject, and for a verdict it is itself.
     """
@@ -231,7 +246,23 @@ def _verdicts_on(reader: LogReader, entry: VerifiedEntry) -> list[VerifiedEntry]
         newest_first = [verdict for verdict in on_its_subject if verdict.index > entry.index]
     else:
         newest_first = list(reader.newest(["verdict"], mentioning=entry.ref))
-    return [verdict for verdict in reversed(newest_first) if isinstance(verdict.predicate, Decision)]
+        newest_first += _verdicts_counting_others(reader, entry, claims)
+    by_index = {verdict.index: verdict for verdict in newest_first if isinstance(verdict.predicate, Decision)}
+    return [by_index[index] for index in sorted(by_index)]
+
+
+def _verdicts_counting_others(
+    reader: LogReader, entry: VerifiedEntry, claims: Sequence[str]
+) -> Iterator[VerifiedEntry]:
+    """Yields the later verdicts on an item's subjects that give some items of its claims only as a count."""
+    if not isinstance(entry.predicate, Evidence):
+        return
+    for subject in entry.subjects:
+        for verdict in reader.newest(["verdict"], mentioning=subject.ref):
+            if verdict.index < entry.index:
+                break
+            if any(claim.others and claim.id in claims for claim in decision_of(verdict).claims):
+                yield verdict
 
 
 def _as_weighed_by(verdict: VerifiedEntry, entry: VerifiedEntry, trust: Trust) -> EntryVerdict:

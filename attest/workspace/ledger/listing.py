@@ -1,6 +1,6 @@
 """Lists the log's entries and verdicts, one line for each."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import islice
 from typing import NamedTuple
@@ -10,7 +10,15 @@ from msgspec import Struct
 from attest.errors import AttestError
 from attest.log.index import SEALED_KINDS, claim_key
 from attest.model.results.json_result import JsonResult
-from attest.model.statements.predicates import AnyPredicate, Decision, Evidence, Lifecycle, time_of
+from attest.model.statements.predicates import (
+    AnyPredicate,
+    Attempt,
+    Decision,
+    Evidence,
+    Lifecycle,
+    attempt_ended_by,
+    time_of,
+)
 from attest.model.statements.subject import Subject, short_id
 from attest.model.summary import summarise
 from attest.model.trust.types import Trust
@@ -26,13 +34,13 @@ class EntryLine(Struct, frozen=True):
     Attributes:
         id: The SHA-256 of what was signed.
         index: Its place in the log, from 0.
-        kind: evidence, outcome, run, claims, evaluation, lifecycle, seal or verdict.
+        kind: evidence, attempt, outcome, run, claims, evaluation, lifecycle, seal or verdict.
         time: When it was observed or made.
         signer: The principal or log that signed it, or None if the key is not trusted.
         subjects: What it is about.
         type: The type of evidence, if it is evidence.
         polarity: Whether evidence or a binding supports or refutes.
-        claims: The claims that evidence or a binding names.
+        claims: The claims that evidence, an attempt or a binding names.
         summary: What it says, for people.
     """
 
@@ -112,7 +120,11 @@ class _NewestEntries(NamedTuple):
 def list_entries(
     workspace: WorkspaceContext, *, kinds: Sequence[str], subject: PathLike | None, claim: str | None, limit: int | None
 ) -> EntryList:
-    """Lists the newest `limit` entries that match. With no `kinds`, it lists those that a seal covers."""
+    """Lists the newest `limit` entries that match.
+
+    With no `kinds`, it lists those that a seal covers, except the attempts that have a result.
+    """
+    hides_finished = not kinds
     kinds = kinds or SEALED_KINDS
     sealed_kinds = [kind for kind in kinds if kind in SEALED_KINDS]
     other_kinds = [kind for kind in kinds if kind not in SEALED_KINDS]
@@ -122,7 +134,8 @@ def list_entries(
         searches = []
         if sealed_kinds:
             mention = None if claim is None else claim_key(claim)
-            searches.append(reader.newest(sealed_kinds, about=ref, mentioning=mention))
+            search = reader.newest(sealed_kinds, about=ref, mentioning=mention)
+            searches.append(_without_finished_attempts(search) if hides_finished else search)
         # The index files seals and verdicts as mentions of their subject, so they need a search of their own.
         if other_kinds and claim is None:
             searches.append(reader.newest(other_kinds, mentioning=ref))
@@ -146,6 +159,7 @@ def entry_line(entry: VerifiedEntry, trust: Trust) -> EntryLine:
     claims = []
     if isinstance(predicate, Evidence | Lifecycle):
         polarity = predicate.polarity
+    if isinstance(predicate, Evidence | Attempt | Lifecycle):
         claims = list(predicate.claims)
     return EntryLine(
         id=entry.id,
@@ -202,6 +216,16 @@ def _issuer_prefix(predicate: AnyPredicate, trust: Trust) -> str:
     _, _, issuer_id = (predicate.provenance.issuer or "").partition(":")
     issuer = trust.owner(issuer_id)
     return f"issued by {issuer.name}: " if issuer else "wrapped: "
+
+
+def _without_finished_attempts(newest_first: Iterable[VerifiedEntry]) -> Iterator[VerifiedEntry]:
+    """Skips each attempt whose own key has logged its result, which comes first in this order."""
+    ended: set[tuple[str | None, str]] = set()
+    for entry in newest_first:
+        signer = entry.predicate.signer
+        ended.add((attempt_ended_by(entry.predicate), signer))
+        if (entry.id, signer) not in ended:
+            yield entry
 
 
 def _newest_of(searches: Sequence[Iterable[VerifiedEntry]], limit: int | None) -> _NewestEntries:

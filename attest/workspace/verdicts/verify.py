@@ -68,7 +68,7 @@ class Verification:
         self.scope = workspace.scope(options.scope, options.run)
         self.run = self.scope.get(RUN_KEY)
         self.contract: Contract = workspace.contracts.load(options.contract, self.run)
-        self.trust: Trust = workspace.config.trust(options.trust)
+        self.trust: Trust = workspace.contracts.trust(options.trust, options.contract, self.run)
         self.plan = workspace.contracts.plan(self.contract, options.gate, self.run, self.trust)
         self.redactor = workspace.config.redactor(self.contract.redact)
         if self.contract.is_for_answers and options.subject is None:
