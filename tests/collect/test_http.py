@@ -109,7 +109,7 @@ def test_an_expected_status(project, web):
 )
 def test_an_oversized_reply_is_an_error(project, web, page):
     web.pages["/"] = page
-    assert "max_size" in project.refused(f"collect http {web.url} --max-size 1KB", "too-large")
+    assert "max_size" in project.could_not_look(f"collect http {web.url} --max-size 1KB", "too-large")
 
 
 @pytest.mark.parametrize(
@@ -165,7 +165,8 @@ def test_a_password_in_a_typed_url(project, web):
     ],
 )
 def test_bad_flags_send_nothing(project, web, flags, code):
-    assert "secret itself" not in project.refused(f"collect http {web.url} {flags}", code)
+    fails = project.could_not_look if code == "missing-credential" else project.refused
+    assert "secret itself" not in fails(f"collect http {web.url} {flags}", code)
     assert web.seen == []
 
 
@@ -226,7 +227,7 @@ class TestWaiting:
         web.pages["/"] = lambda _: next(pages)
         project.contract(live(web.url))
         result = project.attest(f"collect http {web.url} --wait 1m --json")
-        assert (result.json["facts"]["attempts"], project.size()) == (3, 1) and "attempt 1: HTTP 503" in result.err
+        assert (result.json["facts"]["attempts"], project.size()) == (3, 2) and "attempt 1: HTTP 503" in result.err
         assert "is false" in project.attest(f"show {result.json['id']} --snapshot attempts").out
         project.attest("verify")
 

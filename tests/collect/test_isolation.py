@@ -147,7 +147,7 @@ def test_a_timeout_and_a_missing_program(project, sandbox):
     runs(project, "sleep 30", ", timeout: 0.5s")
     assert "timed out" in project.attest("check --isolated", 1).out
     project.contract(CONTRACT.replace(COMMAND, ".venv/bin/python"))
-    assert "keep" in project.refused("check --isolated", "cannot-start")
+    assert "keep" in project.could_not_look("check --isolated", "cannot-start")
 
 
 @pytest.mark.parametrize("bwrap", [None, "#!/bin/sh\necho 'bwrap: no permission to make a namespace' >&2; exit 1"])

@@ -61,8 +61,8 @@ def test_a_process_left_running_does_not_hold_the_run(project):
 
 
 def test_a_command_that_cannot_start(project):
-    assert "not found" in project.refused("run -- no-such-program", "cannot-start", 127)
-    project.refused("run -- ./app.py", "cannot-start", 126)
+    assert "not found" in project.could_not_look("run -- no-such-program", "cannot-start", 127)
+    project.could_not_look("run -- ./app.py", "cannot-start", 126)
     project.refused("run", "bad-usage")
 
 
@@ -85,7 +85,7 @@ def test_a_report_that_this_run_did_not_write_whole_refutes(project, command, pr
     project.write("r.xml", junit("pass"))
     item = project.json(f"run --report r.xml -- {command}", 2)
     assert item["polarity"] == "refutes" and problem in item["facts"]["problems"][0]
-    assert project.size() == 1
+    assert project.size() == 2
 
 
 def test_a_failing_report_refutes_whatever_the_status(project):

@@ -38,5 +38,5 @@ def test_sqlite_does_not_miss_a_number_that_is_stored_as_text(project):
     project.write("empty.db", "")
     query = "WITH t(id) AS (VALUES ('1042')) SELECT * FROM t WHERE id = {}"
     line = "collect sql {} --database empty.db --param id=1042"
-    assert "CAST" in project.refused(line.format(shlex.quote(query.format(":id"))), "bad-query")
+    assert "CAST" in project.could_not_look(line.format(shlex.quote(query.format(":id"))), "bad-query")
     assert project.json(line.format(shlex.quote(query.format("CAST(:id AS TEXT)"))))["facts"]["count"] == 1

@@ -58,7 +58,7 @@ class DatabaseSuite:
         ],
     )
     def test_a_query_that_writes_is_refused(self, project, database, query):
-        project.refused(sql(query), "bad-query")
+        assert project.json(sql(query), 2)["error"]["code"] == "bad-query"
         assert database("SELECT count(*) FROM orders") == [(3,)]
 
     @pytest.mark.parametrize(
@@ -72,8 +72,8 @@ class DatabaseSuite:
             ("SELECT ':id'", "--param id=1", "does not use"),
         ],
     )
-    def test_a_slip_logs_nothing(self, project, database, query, flags, cause):
-        assert cause in project.refused(sql(query, flags), "bad-query")
+    def test_a_slip_refutes_nothing(self, project, database, query, flags, cause):
+        assert cause in project.could_not_look(sql(query, flags), "bad-query")
 
     def test_a_table_that_the_contract_needs_is_gone(self, project, database):
         project.contract(EXACTLY_ONE)
@@ -82,5 +82,5 @@ class DatabaseSuite:
 
     def test_limits(self, project, database):
         endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT {} AS i FROM n"
-        project.refused(sql(endless.format("i")), "too-large")
+        project.could_not_look(sql(endless.format("i")), "too-large")
         assert project.json(sql(endless.format("max(i)"), "--timeout 0.3s"))["polarity"] == "refutes"

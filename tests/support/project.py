@@ -159,6 +159,15 @@ class Project:
         assert self.size() == before
         return f"{error['message']} ({error['hint']})"
 
+    def could_not_look(self, line, error_code, code=2):
+        """Runs a command that must fail with `error_code`, and log only an attempt and its end. Returns the error."""
+        before = self.size()
+        error = self.json(line, code)["error"]
+        assert error["code"] == error_code, error
+        assert self.size() == before + 2
+        assert self.json("list --limit 1")["entries"][0]["summary"].startswith("could not look")
+        return f"{error['message']} ({error['hint']})"
+
     def evidence(self, line="verify", code=3, claim=0):
         """Runs a command that prints a verdict, and returns the evidence that it lists for one claim."""
         return self.json(line, code)["claims"][claim]["evidence"]

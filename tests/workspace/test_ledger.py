@@ -15,7 +15,7 @@ def test_show_answers_eight_questions(project):
         "harness",
         "--snapshot stdout",
         "tenant=acme",
-        "entry 0 of 4",
+        "entry 1 of 5",
         verdict[:12],
         "wrong machine",
     ]
@@ -28,9 +28,9 @@ def test_every_kind_of_entry_can_be_shown_and_listed(project):
     project.attest("outcome done")
     project.attest(f"bind {project.attest(f'run --candidate -- {COMMAND}').id}")
     project.attest("verify")
-    kinds = "--kind evidence --kind outcome --kind lifecycle --kind seal --kind verdict"
+    kinds = "--kind attempt --kind evidence --kind outcome --kind lifecycle --kind seal --kind verdict"
     entries = project.json(f"list {kinds}")["entries"]
-    assert [entry["index"] for entry in entries] == list(range(5))
+    assert [entry["index"] for entry in entries] == list(range(6))
     for listed in entries:
         assert listed["id"] in project.attest(f"show {listed['id']}").out
     assert project.attest(f"show {entries[-1]['id']} --snapshot contract").out == project.read("attest.yaml")

@@ -30,7 +30,7 @@ def test_evidence_crosses_machines(project, job):
     assert project.json("import tests.json")["items"] == [
         {"id": item, "polarity": "supports", "signer": "ci", "new": True}
     ]
-    assert (project.json("import tests.json tests.json")["imported"], project.size()) == (0, 1)
+    assert (project.json("import tests.json tests.json")["imported"], project.size()) == (0, 2)
     printed = project.attest(f"show {item} --snapshot stdout").out
     assert printed.startswith("printed") and "ATTEST" not in printed
     assert project.evidence(code=0)[0]["source"] == "independent"
@@ -83,7 +83,7 @@ def test_an_unknown_signer_is_refused_by_name(project, job):
 
 
 def flip(file):
-    envelope = file["items"][0]["envelope"]
+    envelope = file["items"][-1]["envelope"]
     envelope["payload"] = base64.b64encode(
         base64.b64decode(envelope["payload"]).replace(b"refutes", b"supports")
     ).decode()
