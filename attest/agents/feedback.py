@@ -1,11 +1,20 @@
-"""Words a verdict for the agent that must act on it, and for its user. It names no way round the contract."""
+"""Words a verdict for the agent that must act on it, and for its user.
+
+The advice is the terminal's, without the ways round the contract. What only an admin can do is marked as the user's.
+"""
 
 import shlex
+from typing import TYPE_CHECKING
 
 from attest.model.contract.types import Contract
 from attest.model.results.verdict import ClaimResult, Verdict
 from attest.model.vocabulary import Status
-from attest.report.text import escape_unprintable, finding_lines, outcome_lines, unmatched_findings
+from attest.report.text import cell_lines, escape_unprintable, finding_lines, outcome_lines, unmatched_findings
+
+if TYPE_CHECKING:
+    from attest.workspace.context.context import WorkspaceContext
+    from attest.workspace.verdicts.next_steps import Advice, Adviser
+    from attest.workspace.verdicts.verify import VerifyOptions
 
 _MAX_OUTPUT_LINES = 30
 _MAX_LINE = 500
@@ -29,16 +38,21 @@ def how_to_give_up(run: str) -> str:
     return f"If you cannot finish, say so: attest outcome blocked --run {shlex.quote(run)} --reason WHY"
 
 
-def what_is_wrong(verdict: Verdict) -> list[str]:
-    """Lists for the agent all that keeps a verdict from being verified: integrity, claims and its own outcomes."""
+def what_is_wrong(workspace: "WorkspaceContext", options: "VerifyOptions", verdict: Verdict) -> list[str]:
+    """Lists for the agent all that keeps a verdict from being verified, and what to do about it.
+
+    `options` are those that the verdict was made with.
+    """
     lines = [f"integrity is broken, {problem.code}: {problem.message}" for problem in verdict.integrity.problems]
-    for claim in _unverified_claims(verdict):
-        lines += _claim_lines(claim)
-    bad_outcomes = [outcome for outcome in verdict.outcomes if outcome.counts and outcome.state != "done"]
-    if bad_outcomes:
-        run = verdict.question.run if verdict.question else None
-        run_flag = f" --run {shlex.quote(run.name)}" if run else ""
-        lines += [*outcome_lines(bad_outcomes), f"If that is past, say so: attest outcome done{run_flag}"]
+    if verdict.integrity.ok and not verdict:
+        from attest.workspace.verdicts.next_steps import Adviser
+
+        adviser = Adviser(workspace, options, verdict)
+        lines += verdict.notes
+        for claim in _unverified_claims(verdict):
+            lines += _claim_lines(claim, adviser)
+        lines += outcome_lines([outcome for outcome in verdict.outcomes if outcome.counts and outcome.state != "done"])
+        lines += _advice_lines(adviser.on_outcomes())
     return [escape_unprintable(line)[:_MAX_LINE] for line in lines]
 
 
@@ -69,10 +83,12 @@ def _claim_in_brief(claim: ClaimResult) -> str:
     refutation = next((finding for finding in claim.evidence if finding.refutes), None)
     if refutation is not None:
         text += f" ({refutation.summary[:_MAX_CAUSE]})"
+    elif any(finding.is_open_attempt for finding in claim.evidence):
+        text += " (an attempt gave no result)"
     return escape_unprintable(text)
 
 
-def _claim_lines(claim: ClaimResult) -> list[str]:
+def _claim_lines(claim: ClaimResult, adviser: "Adviser") -> list[str]:
     heading = f"{claim.id} is {claim.status}"
     if claim.says:
         heading += f" ({claim.says})"
@@ -82,5 +98,12 @@ def _claim_lines(claim: ClaimResult) -> list[str]:
             lines.append(f"  expected {requirement.expected}")
             findings = finding_lines(requirement.evidence) or ["nothing"]
             lines += [f"  found    {finding}" for finding in findings]
+            lines += [f"  cell     {cell}" for cell in cell_lines(requirement)]
+            lines += _advice_lines(adviser.advise(claim, requirement))
     lines += [f"  {remark}" for remark in (*finding_lines(unmatched_findings(claim)), *claim.notes)]
-    return lines
+    return lines + _advice_lines(adviser.on_claim(claim))
+
+
+def _advice_lines(advice: "Advice") -> list[str]:
+    labels = {"own": "  next     ", "admin": "  tell the user, since this is not yours to run: "}
+    return [labels[step.role] + step.text for step in advice.steps if step.role in labels]

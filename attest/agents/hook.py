@@ -92,6 +92,7 @@ def _answer_event(dialect: Dialect, event: HookEvent, session: HookSession) -> H
 
 def _answer_stop(dialect: Dialect, event: HookEvent, session: HookSession) -> HookAnswer:
     from attest.agents import feedback
+    from attest.workspace.verdicts.verify import VerifyOptions
 
     printed = bytearray()
 
@@ -106,7 +107,9 @@ def _answer_stop(dialect: Dialect, event: HookEvent, session: HookSession) -> Ho
     if verdict is not None and decision.send_back:
         progress = f"check {decision.times_sent_back} of {MAX_SEND_BACKS + 1}"
         lines = [f"attest: this work is {verdict.status}, so it is not done ({progress})."]
-        lines += feedback.what_is_wrong(verdict)
+        judged_by = verdict.question.contract if verdict.question else None
+        options = VerifyOptions(run=decision.run, contract=None if judged_by == contract.digest else judged_by)
+        lines += feedback.what_is_wrong(session.workspace, options, verdict)
         if _has_failed_check(verdict):
             redactor = session.workspace.config.redactor(contract.redact)
             lines += feedback.last_output(redactor.text(printed.decode(errors="replace")))

@@ -60,7 +60,8 @@ def build_server(workspace: WorkspaceContext, server_options: VerifyOptions, iso
     def get_status() -> dict[str, Any]:
         """What is verified so far, and what is missing or failing. It runs nothing."""
         with tool_call() as options:
-            return _verdict_for_agent(verify(workspace, structs.replace(options, dry_run=True)))
+            verdict = verify(workspace, structs.replace(options, dry_run=True))
+            return _verdict_for_agent(workspace, options, verdict)
 
     @server.tool()
     def run_checks() -> dict[str, Any]:
@@ -112,14 +113,14 @@ def _run_checks(workspace: WorkspaceContext, options: VerifyOptions, isolated: b
     redactor = workspace.config.redactor(workspace.contracts.load(options.contract).redact)
     printed = redactor.text(b"".join(chunks[-_KEPT_CHUNKS:]).decode(errors="replace"))
     output = [] if verdict else feedback.last_output(printed)
-    return {**_verdict_for_agent(verdict), "output": output}
+    return {**_verdict_for_agent(workspace, options, verdict), "output": output}
 
 
-def _verdict_for_agent(verdict: Verdict) -> dict[str, Any]:
+def _verdict_for_agent(workspace: WorkspaceContext, options: VerifyOptions, verdict: Verdict) -> dict[str, Any]:
     claims = [{"id": claim.id, "status": claim.status.value, "missing": claim.missing} for claim in verdict.claims]
     return {
         "status": verdict.status.value,
         "verified": bool(verdict),
         "claims": claims,
-        "problems": feedback.what_is_wrong(verdict),
+        "problems": feedback.what_is_wrong(workspace, options, verdict),
     }

@@ -59,9 +59,14 @@ def summarise(predicate: AnyPredicate, subject: Subject) -> str:
     return _cut(text, MAX_LENGTH)
 
 
+def clear_command(entry_id: str) -> str:
+    """Returns the command by which an admin dismisses an entry's bad news."""
+    return f"attest revoke {short_id(entry_id)} --as admin --clear --reason WHY"
+
+
 def how_to_clear(entry_id: str) -> str:
     """Returns the advice for getting past a refutation."""
-    return f"fix the cause, or if the item is wrong: attest revoke {short_id(entry_id)} --as admin --clear --reason WHY"
+    return f"fix the cause, or if the item is wrong: {clear_command(entry_id)}"
 
 
 def _summarise_run_start(start: RunStart) -> str:

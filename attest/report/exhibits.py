@@ -168,6 +168,8 @@ def _origin_rows(evidence: Evidence) -> list[tuple[str, str]]:
         "Holds from": format_instant(evidence.valid_at) if evidence.valid_at else "",
         "Expires": format_instant(evidence.expires_at) if evidence.expires_at else "",
         "Source": ", ".join(part for part in (source.ref, source.revision, source.locator) if part),
+        "Platform": evidence.provenance.platform or "",
+        "Project": evidence.provenance.project or "",
         "Scope": ", ".join(f"{key}={value}" for key, value in evidence.scope.items()),
     }
     return [(label, _short_text(text)) for label, text in texts.items() if text]

@@ -14,6 +14,7 @@ from attest.model.contract.conduct_rules import argument_text
 from attest.model.results.verdict import ClaimResult, Finding, Verdict
 from attest.model.statements.trajectory import Call
 from attest.report.looks import LOOKS
+from attest.report.text import weightiest
 
 _MAX_CLAIMS = 30
 _MAX_FINDINGS_PER_CLAIM = 6
@@ -119,7 +120,9 @@ class _ClaimBoxes(Struct, frozen=True):
 
 
 def counted_polarity(finding: Finding) -> str:
-    """Returns `supports` or `refutes` for a finding that counts, and `aside` for one that does not."""
+    """Returns `supports` or `refutes` for a finding that counts, `open` for an open attempt, and else `aside`."""
+    if finding.is_open_attempt:
+        return "open"
     return finding.polarity if finding.state == "admitted" else "aside"
 
 
@@ -148,17 +151,19 @@ def draw(verdict: Verdict) -> tuple[Drawing, Drawing]:
     for number, claim in enumerate(verdict.claims):
         if claim.id in kept_ids:
             groups.append(_claim_boxes(claim, link=f"c-{number}"))
-            left_out += max(0, len(claim.evidence) - _MAX_FINDINGS_PER_CLAIM)
+            left_out += len(claim.evidence) - len(weightiest(claim.evidence, _MAX_FINDINGS_PER_CLAIM))
     return _side_by_side(groups, left_out), _stacked(groups, left_out)
 
 
 def _by_weight(findings: Iterable[Finding]) -> list[Finding]:
-    """Sorts what refutes first, then what supports, then what does not count."""
-    return sorted(findings, key=lambda finding: (not finding.refutes, not finding.supports))
+    """Sorts what refutes first, then open attempts, then what supports, then what does not count."""
+    return sorted(
+        findings, key=lambda finding: (not finding.refutes, not finding.is_open_attempt, not finding.supports)
+    )
 
 
 def _claim_boxes(claim: ClaimResult, link: str) -> _ClaimBoxes:
-    evidence = [_finding_box(finding) for finding in _by_weight(claim.evidence)[:_MAX_FINDINGS_PER_CLAIM]]
+    evidence = [_finding_box(finding) for finding in _by_weight(weightiest(claim.evidence, _MAX_FINDINGS_PER_CLAIM))]
     if claim.missing:
         evidence.append(_Box("doubt", "? Missing", ", ".join(claim.missing), link, "missing"))
     look = LOOKS[claim.status]
@@ -172,7 +177,8 @@ def _finding_box(finding: Finding) -> _Box:
     if finding.reason:
         title += f": {finding.reason}"
     title += f" · {finding.signer or 'unknown key'}"
-    return _Box(look.tone, title, finding.summary, f"e-{finding.id}", polarity)
+    edge_kind = "aside" if finding.is_open_attempt else polarity
+    return _Box(look.tone, title, finding.summary, f"e-{finding.id}", edge_kind)
 
 
 def _side_by_side(groups: list[_ClaimBoxes], left_out: int) -> Drawing:

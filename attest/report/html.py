@@ -16,17 +16,26 @@ from attest.model.vocabulary import Status
 from attest.report import graph, scores
 from attest.report.exhibits import ExhibitBuilder
 from attest.report.looks import LOOKS
-from attest.report.text import escape_unprintable
+from attest.report.text import (
+    cell_lines,
+    count_left_out,
+    escape_unprintable,
+    platforms_differ,
+    project_lines,
+    weightiest,
+)
 from attest.wire import b64
 from attest.wording import plural
 
 if TYPE_CHECKING:
+    from attest.model.results.verdict import Finding, Verdict
     from attest.verify.integrity import VerifiedEntry
     from attest.workspace.evaluation.compare import Comparison, EvaluationReport
     from attest.workspace.ledger.listing import EntryLine
     from attest.workspace.verdicts.details import SnapshotFetcher, VerdictDetails
 
 _MAX_CARDS = 200
+_MAX_LISTED = 20
 # The recipient's checker. Each file uses only those before it.
 _RECEIPT_SCRIPTS = ("reading.js", "trust.js", "proofs.js", "checking.js", "showing.js")
 
@@ -36,10 +45,9 @@ def verdict_page(details: "VerdictDetails", *, served: bool = False) -> str:
     verdict = details.verdict
     findings = graph.findings_of(verdict)
     builder = ExhibitBuilder(details.fetch)
+    carded = _findings_with_cards(verdict, findings)
     cards = [
-        (finding, builder.build(details.entries[finding.id]))
-        for finding in findings[:_MAX_CARDS]
-        if finding.id in details.entries
+        (finding, builder.build(details.entries[finding.id])) for finding in carded if finding.id in details.entries
     ]
     return render(
         "verdict.html",
@@ -47,7 +55,7 @@ def verdict_page(details: "VerdictDetails", *, served: bool = False) -> str:
         details=details,
         verdict=verdict,
         cards=cards,
-        cards_left_out=len(findings) - len(cards),
+        cards_left_out=count_left_out(findings, [finding for finding, _ in cards]),
         drawings=graph.draw(verdict),
         timeline=graph.timeline(details.timeline, findings),
     )
@@ -96,6 +104,19 @@ def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render({"policy": _content_security_policy(), **values})
 
 
+def _findings_with_cards(verdict: "Verdict", findings: "list[Finding]") -> "list[Finding]":
+    """Picks the findings that get a card: the weightiest of each requirement, of each claim and of the rest."""
+    groups = [result.evidence for claim in verdict.claims for result in claim.requirements]
+    groups += [claim.evidence for claim in verdict.claims]
+    groups.append(verdict.unplaced)
+    listed_ids = {finding.id for group in groups for finding in _listed(group)}
+    return [finding for finding in findings if finding.id in listed_ids][:_MAX_CARDS]
+
+
+def _listed(findings: "list[Finding]") -> "list[Finding]":
+    return weightiest(findings, _MAX_LISTED)
+
+
 def _receipt_script() -> str:
     """Joins the checker's files, behind the constant KNOWN, which gives them attest's own schemas and looks."""
     from attest.model import json_schemas
@@ -126,6 +147,11 @@ def _environment() -> Environment:
         "statuses": [status for status in Status if status is not Status.INTEGRITY_BROKEN],
         "plural": plural,
         "polarity": graph.counted_polarity,
+        "listed": _listed,
+        "count_left_out": count_left_out,
+        "platforms_differ": platforms_differ,
+        "cell_lines": cell_lines,
+        "project_lines": project_lines,
     }
     environment.filters |= {"short": short_id, "instant": format_instant, "percent": scores.percent}
     return environment

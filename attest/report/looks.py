@@ -20,6 +20,7 @@ LOOKS = {
     "INTEGRITY_BROKEN": Look("bad", "!", "Integrity broken"),
     "supports": Look("good", "+", "Supports"),
     "refutes": Look("bad", "✕", "Refutes"),
+    "open": Look("doubt", "…", "No result"),
     "aside": Look("plain", "\N{EN DASH}", "Not counted"),
     "ok": Look("good", "✓", "ok"),
     "error": Look("bad", "✕", "error"),

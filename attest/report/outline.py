@@ -2,7 +2,16 @@
 
 from attest.model.results.verdict import ClaimResult, Verdict
 from attest.model.times import format_instant
-from attest.report.text import escape_unprintable, finding_lines, findings_to_show, outcome_lines, unmatched_findings
+from attest.report.text import (
+    cell_lines,
+    escape_unprintable,
+    finding_lines,
+    findings_to_show,
+    outcome_lines,
+    project_lines,
+    score_lines,
+    unmatched_findings,
+)
 
 # Sections of a label and at least one line. Each label is ours, and each line is anyone's text.
 Outline = list[tuple[str, list[str]]]
@@ -18,6 +27,9 @@ def of_verdict(verdict: Verdict) -> Outline:
     question = verdict.question
     if question:
         sections.append(("contract", [question.contract]))
+        sections.append(("project", project_lines(question)))
+        if question.built_from:
+            sections.append(("built from", [question.built_from]))
         if question.gate:
             sections.append(("gate", [question.gate]))
         sections.append(("scope", [f"{key}={value}" for key, value in question.scope.items()]))
@@ -41,6 +53,8 @@ def of_claim(claim: ClaimResult) -> Outline:
         else:
             sections.append(("expected", [result.expected]))
             sections.append(("found", evidence_lines or ["nothing"]))
+        sections.append(("cells", cell_lines(result)))
+        sections.append(("judge", score_lines(result)))
     sections.append(("other", finding_lines(unmatched_findings(claim))))
     sections.append(("note", claim.notes))
     return _tidy(sections)

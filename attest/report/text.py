@@ -1,12 +1,23 @@
 """Wording that the terminal and the documents share."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
+
+from attest.wording import plural
 
 if TYPE_CHECKING:
     from attest.model.results.verdict import ClaimResult, Finding, OutcomeResult, RequirementResult, Score
+    from attest.model.statements.question import Question
 
 MAX_FINDINGS = 8
+# The kinds of finding, weightiest first, as they are counted when some are left out.
+_KINDS = (
+    ("refutation that counts", "refutations that count"),
+    ("open attempt", "open attempts"),
+    ("pass", "passes"),
+    ("that does not count", "that do not count"),
+)
 
 
 def escape_unprintable(text: str) -> str:
@@ -19,32 +30,84 @@ def escape_unprintable(text: str) -> str:
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
+def weightiest(findings: "Sequence[Finding]", limit: int = MAX_FINDINGS) -> "list[Finding]":
+    """Picks about `limit` findings: refutations that count, then open attempts, then the newest of the rest.
+
+    However many refute, the newest open attempt and the newest pass are kept, since they explain the status.
+    """
+    refutations = [finding for finding in findings if finding.refutes][-limit:]
+    attempts = [finding for finding in findings if finding.is_open_attempt][-max(1, limit - len(refutations)) :]
+    rest = [finding for finding in findings if not (finding.refutes or finding.is_open_attempt)]
+    room = limit - len(refutations) - len(attempts)
+    return [*refutations, *attempts, *_newest_with_a_pass(rest, room)]
+
+
+def count_left_out(findings: "Sequence[Finding]", shown: "Sequence[Finding]") -> str | None:
+    """Counts by their kind the findings that are not among `shown`, or returns None if all are."""
+    counts = Counter(map(_kind_of, findings)) - Counter(map(_kind_of, shown))
+    return ", ".join(plural(counts[kind], *kind) for kind in _KINDS if counts[kind]) or None
+
+
 def finding_lines(findings: "Sequence[Finding]") -> list[str]:
-    """Describes a few findings, in their order. Refutations that count are kept first, and then the newest."""
-    kept = sorted(findings, key=lambda finding: finding.refutes)[-MAX_FINDINGS:]
+    """Describes the weightiest findings, and counts the rest."""
+    shown = weightiest(findings)
+    with_platform = platforms_differ(findings)
     lines = []
-    if len(findings) > len(kept):
-        lines.append(f"({len(findings) - len(kept)} more: see --json)")
-    for finding in findings:
-        if finding not in kept:
-            continue
-        lines.append(f"{finding.id[:12]} {finding.polarity}, by {_signer_name(finding.signer)}: {finding.summary}")
+    for finding in shown:
+        place = f" on {finding.platform}" if with_platform and finding.platform else ""
+        side = "attempt" if finding.is_attempt else finding.polarity
+        lines.append(f"{finding.id[:12]} {side}{place}, by {_signer_name(finding.signer)}: {finding.summary}")
         explanation = [part for part in (finding.reason, finding.detail) if part]
         if explanation:
             lines.append("  " + ": ".join(explanation))
+    left_out = count_left_out(findings, shown)
+    if left_out:
+        lines.append(f"({len(findings) - len(shown)} more: {left_out}; see --json)")
     return lines
 
 
+def platforms_differ(findings: "Sequence[Finding]") -> bool:
+    """True if the findings come from several platforms, which may be why a pass did not answer a failure."""
+    return len({finding.platform for finding in findings if finding.platform}) > 1
+
+
+def cell_lines(result: "RequirementResult") -> list[str]:
+    """Describes each cell of a requirement's matrix, with those that lack support first."""
+    lines = []
+    for cell in sorted(result.cells, key=lambda cell: cell.supported):
+        if cell.supported:
+            state = "supported"
+        elif cell.supporters:
+            state = f"{cell.supporters} of {result.threshold} principals"
+        else:
+            state = "no support"
+        lines.append(f"{_pairs(cell.values)}: {state}")
+    return lines
+
+
+def project_lines(question: "Question") -> list[str]:
+    """Names the question's project, unless that is the top of the repository."""
+    return [] if question.project in (None, ".") else [str(question.project)]
+
+
 def score_lines(result: "RequirementResult") -> list[str]:
-    """Describes a few of the judges' scores on a requirement. Those that count are kept first, and come last."""
-    kept = sorted(result.scores, key=lambda score: score.counts)[-MAX_FINDINGS:]
-    return [_score_line(score) for score in kept]
+    """Describes a few of the judges' scores on a requirement. The lowest that count come first."""
+    counted = sorted((score for score in result.scores if score.counts), key=lambda score: score.score)
+    newest_first = [score for score in reversed(result.scores) if not score.counts]
+    lines = [_score_line(score) for score in [*counted, *newest_first][:MAX_FINDINGS]]
+    if len(result.scores) > MAX_FINDINGS:
+        lines.append(f"({len(result.scores) - MAX_FINDINGS} more: see --json)")
+    return lines
 
 
 def outcome_lines(outcomes: "Sequence[OutcomeResult]") -> list[str]:
     """Describes a few outcomes, in their order. Bad news that counts is kept first, and then the newest."""
-    kept = sorted(outcomes, key=lambda outcome: outcome.counts and outcome.state != "done")[-MAX_FINDINGS:]
-    return [_outcome_line(outcome) for outcome in outcomes if outcome in kept]
+    kept = sorted(outcomes, key=_is_bad_news)[-MAX_FINDINGS:]
+    lines = [_outcome_line(outcome) for outcome in outcomes if outcome in kept]
+    bad_news_left_out = sum(map(_is_bad_news, outcomes)) - MAX_FINDINGS
+    if bad_news_left_out > 0:
+        lines.append(f"({bad_news_left_out} more that count against it: see --json)")
+    return lines
 
 
 def findings_to_show(result: "RequirementResult") -> "list[Finding]":
@@ -64,6 +127,31 @@ def unmatched_findings(claim: "ClaimResult") -> "list[Finding]":
     if claim.missing:
         return unmatched
     return [finding for finding in unmatched if finding.polarity == "refutes"]
+
+
+def _newest_with_a_pass(findings: "list[Finding]", room: int) -> "list[Finding]":
+    newest = findings[-room:] if room > 0 else []
+    newest_pass = next((finding for finding in reversed(findings) if finding.supports), None)
+    if newest_pass is None or newest_pass in newest:
+        return newest
+    return [newest_pass, *newest[1:]]
+
+
+def _kind_of(finding: "Finding") -> tuple[str, str]:
+    refutation, open_attempt, support, other = _KINDS
+    if finding.refutes:
+        return refutation
+    if finding.is_open_attempt:
+        return open_attempt
+    return support if finding.supports else other
+
+
+def _is_bad_news(outcome: "OutcomeResult") -> bool:
+    return outcome.counts and outcome.state != "done"
+
+
+def _pairs(values: Mapping[str, str]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in values.items())
 
 
 def _score_line(score: "Score") -> str:

@@ -73,4 +73,6 @@ def make_finding(
         detail="; ".join(details) or None,
         error=error,
         by=exclusion.by if exclusion else by,
+        platform=item.platform,
+        is_attempt=item.is_attempt,
     )

@@ -1,7 +1,7 @@
 """The commands that judge: check, verify and contract check."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from typing import Any
 
@@ -11,8 +11,10 @@ from attest.api.workspace import Workspace
 from attest.cli import options, output
 from attest.cli.views.verdict import print_verdict
 from attest.errors import IntegrityError
+from attest.model.collectors.command import Isolation
 from attest.model.results.verdict import Verdict
 from attest.wording import plural
+from attest.workspace.verdicts.check import CheckOptions, asked_isolation
 from attest.workspace.verdicts.next_steps import Adviser
 from attest.workspace.verdicts.verify import VerifyOptions, review_contract
 
@@ -56,12 +58,8 @@ def check_command(
                 isolated=isolated, sandbox=not no_sandbox, only_missing=only_missing, echo=True, **flags
             )
 
-    isolation_flags = []
-    if isolated:
-        isolation_flags.append("--isolated")
-    if no_sandbox:
-        isolation_flags.append("--no-sandbox")
-    return _judge_and_print(check, VerifyOptions(**flags), isolation_flags, as_json, as_format)
+    isolation = asked_isolation(CheckOptions(isolated, sandbox=not no_sandbox))
+    return _judge_and_print(check, VerifyOptions(**flags), isolation, as_json, as_format)
 
 
 @click.command("verify")
@@ -81,22 +79,22 @@ def verify_command(as_json: bool, as_format: str | None, **flags: Any) -> int:
     def verify(workspace: Workspace) -> Verdict:
         return workspace.verify(**flags)
 
-    return _judge_and_print(verify, VerifyOptions(**flags), [], as_json, as_format)
+    return _judge_and_print(verify, VerifyOptions(**flags), None, as_json, as_format)
 
 
 def _judge_and_print(
     judge: Callable[[Workspace], Verdict],
     verify_options: VerifyOptions,
-    isolation_flags: Sequence[str],
+    isolation: Isolation | None,
     as_json: bool,
     as_format: str | None,
 ) -> int:
-    """Makes a verdict, prints it and returns its exit status. The options and flags go into the advice on what to do.
+    """Makes a verdict, prints it and returns its exit status. The options and isolation go into the advice.
 
     A log that is too damaged to open gives the verdict INTEGRITY_BROKEN, and not an error.
     """
     options.check_one_format(as_json, as_format)
-    advise = None
+    adviser = None
     try:
         context = options.open_context()
     except IntegrityError as error:
@@ -104,8 +102,8 @@ def _judge_and_print(
     else:
         verdict = judge(Workspace(context, output.progress))
         if verdict.integrity.ok and not verdict and not as_json:
-            advise = Adviser(context, verify_options, verdict, isolation_flags).advise
-    print_verdict(verdict, "json" if as_json else as_format, advise)
+            adviser = Adviser(context, verify_options, verdict, isolation)
+    print_verdict(verdict, "json" if as_json else as_format, adviser)
     return verdict.exit_code
 
 

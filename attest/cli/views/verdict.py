@@ -1,7 +1,6 @@
 """A verdict, for people: integrity first, then each claim, with what was expected and found where it is unmet."""
 
-import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -9,49 +8,49 @@ from attest.cli.output import field, message_lines, say, say_document, say_json
 from attest.model.results.verdict import ClaimResult, Finding, Issued, RequirementResult, Verdict
 from attest.model.statements.question import Question
 from attest.model.statements.subject import Subject, short_id, short_ref
-from attest.model.summary import how_to_clear
 from attest.model.times import format_instant
 from attest.model.vocabulary import Status
-from attest.report.text import finding_lines, findings_to_show, outcome_lines, score_lines, unmatched_findings
+from attest.report.text import (
+    cell_lines,
+    finding_lines,
+    findings_to_show,
+    outcome_lines,
+    project_lines,
+    score_lines,
+    unmatched_findings,
+)
 
 if TYPE_CHECKING:
-    from attest.workspace.verdicts.next_steps import Advice
-
-# Says what to do next about an unmet requirement. Without one, as for a receipt, no next step is shown.
-Advise = Callable[[ClaimResult, RequirementResult], "Advice"]
+    from attest.workspace.verdicts.next_steps import Adviser
 
 _MAX_LATER_ENTRIES = 20
 
 
-def print_verdict(verdict: Verdict, output_format: str | None, advise: Advise | None = None) -> None:
-    """Prints a verdict as json, markdown or junit, or else as text."""
+def print_verdict(verdict: Verdict, output_format: str | None, adviser: "Adviser | None" = None) -> None:
+    """Prints a verdict as json, markdown or junit, or else as text. With no adviser, text has no next steps."""
     if output_format == "json":
         say_json(verdict)
     elif output_format in ("markdown", "junit"):
         say_document(import_module(f"attest.report.{output_format}").render(verdict))
     else:
-        _show_verdict(verdict, advise)
+        _show_verdict(verdict, adviser)
 
 
-def show_claims(claims: Sequence[ClaimResult], subject: Subject | None, advise: Advise | None = None) -> None:
+def show_claims(claims: Sequence[ClaimResult], subject: Subject | None, adviser: "Adviser | None" = None) -> None:
     """Prints each claim's status and requirements. A requirement names its own subject if that is not `subject`."""
     for claim in claims:
         heading = f"{'claim':10} {claim.id}: {claim.status}"
         if claim.says:
             heading += f"  ({' '.join(claim.says.split())})"
         say(heading, status=claim.status)
-        _show_requirements(claim, subject, advise)
-        other_findings = unmatched_findings(claim)
-        field("  other", finding_lines(other_findings))
-        refutations = [finding for finding in other_findings if finding.refutes]
-        if advise and refutations:
-            field("  next", [how_to_clear(refutations[-1].id)])
+        _show_requirements(claim, subject, adviser)
+        field("  other", finding_lines(unmatched_findings(claim)))
         field("  note", claim.notes)
-        if advise and claim.missing == ["claims"] and subject:
-            field("  next", [f"attest claims {shlex.quote(subject.name)}"])
+        if adviser is not None and claim.status is not Status.SUCCESS_VERIFIED:
+            field("  next", adviser.on_claim(claim).next)
 
 
-def _show_verdict(verdict: Verdict, advise: Advise | None) -> None:
+def _show_verdict(verdict: Verdict, adviser: "Adviser | None") -> None:
     say(f"{verdict.status}  {verdict.subject or ''}".rstrip(), status=verdict.status)
     if not verdict.integrity.ok:
         _show_broken_integrity(verdict)
@@ -61,14 +60,15 @@ def _show_verdict(verdict: Verdict, advise: Advise | None) -> None:
     is_from_receipt = verdict.issued is not None
     field("because", verdict.notes)
     field("integrity", [f"intact: log {verdict.log.origin} at size {verdict.log.size}, {format_instant(verdict.time)}"])
-    if is_from_receipt or question.gate or question.scope:
+    if is_from_receipt or question.gate or question.scope or question.built_from:
         field("question", _question_lines(question, is_from_receipt))
+    field("project", project_lines(question))
     if verdict.gate != question.gate:
         field("gate", [f"{verdict.gate}, by the run's risk"])
-    show_claims(verdict.claims, verdict.subject, advise)
+    show_claims(verdict.claims, verdict.subject, adviser)
     field("outcome", outcome_lines(verdict.outcomes))
-    if advise:
-        _advise_on_outcomes(verdict)
+    if adviser is not None:
+        field("  next", adviser.on_outcomes().next)
     field("aside", finding_lines(verdict.unplaced))
     if verdict.issued is not None:
         _show_receipt(verdict, verdict.issued)
@@ -87,18 +87,13 @@ def _show_broken_integrity(verdict: Verdict) -> None:
 def _question_lines(question: Question, is_from_receipt: bool) -> list[str]:
     parts = [f"contract {short_ref(question.contract)}", f"gate {question.gate}" if question.gate else "every claim"]
     parts += [f"{key}={value}" for key, value in question.scope.items()]
+    if question.built_from:
+        parts.append(f"built from {short_ref(question.built_from)}")
     lines = [", ".join(parts)]
     unstated = [f"{key}={value}" for key, value in question.binding.items() if key not in question.scope]
     if unstated and is_from_receipt:
         lines.append(f"binding values, from the sender: {', '.join(unstated)}")
     return lines
-
-
-def _advise_on_outcomes(verdict: Verdict) -> None:
-    bad_outcomes = [outcome for outcome in verdict.outcomes if outcome.counts and outcome.state != "done"]
-    if bad_outcomes and verdict.status in (Status.FAILED, Status.BLOCKED):
-        signer = bad_outcomes[-1].signer or "NAME"
-        field("  next", [f"once that is past, its signer says so: attest outcome done --as {signer}"])
 
 
 def _show_receipt(verdict: Verdict, issued: Issued) -> None:
@@ -114,7 +109,7 @@ def _show_receipt(verdict: Verdict, issued: Issued) -> None:
     field("unchecked", verdict.not_checked)
 
 
-def _show_requirements(claim: ClaimResult, subject: Subject | None, advise: Advise | None) -> None:
+def _show_requirements(claim: ClaimResult, subject: Subject | None, adviser: "Adviser | None") -> None:
     already_shown: set[Finding] = set()
     for result in claim.requirements:
         on_subject = f" on {result.subject}" if result.subject not in (None, subject) and not result.rule else ""
@@ -122,8 +117,9 @@ def _show_requirements(claim: ClaimResult, subject: Subject | None, advise: Advi
             findings = findings_to_show(result)
             _show_met(result.type + on_subject, findings, already_shown)
             already_shown.update(findings)
+            field("  cells", cell_lines(result))
         else:
-            _show_unmet(claim, result, on_subject, advise)
+            _show_unmet(claim, result, on_subject, adviser)
         field("  judge", score_lines(result))
 
 
@@ -136,14 +132,15 @@ def _show_met(title: str, findings: list[Finding], already_shown: set[Finding]) 
         field("  met", [title, *finding_lines(findings)])
 
 
-def _show_unmet(claim: ClaimResult, result: RequirementResult, on_subject: str, advise: Advise | None) -> None:
+def _show_unmet(claim: ClaimResult, result: RequirementResult, on_subject: str, adviser: "Adviser | None") -> None:
     field("  expected", [result.expected + on_subject])
     lines = finding_lines(result.evidence)
     if result.threshold > 1:
         lines = [f"{result.supporters} of {result.threshold} principals", *lines]
     field("  found", lines or ["nothing"])
-    if advise is not None:
-        advice = advise(claim, result)
+    field("  cells", cell_lines(result))
+    if adviser is not None:
+        advice = adviser.advise(claim, result)
         if advice.nearest:
             field("  nearest", [advice.nearest])
         field("  next", advice.next)

@@ -45,7 +45,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     """Whether one item of evidence counts, and for which side.
 
     `polarity` is the one in effect, after conditions and bindings. `error` marks a condition that could not be
-    evaluated, and `by` is the entry that changed the item's state.
+    evaluated, and `by` is the entry that changed the item's state. `platform` is where attest observed it, and
+    `is_attempt` marks an attempt that has no result, which says nothing about the claim whatever its polarity.
     """
 
     id: str
@@ -58,6 +59,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     detail: str | None = None
     error: bool = False
     by: str | None = None
+    platform: str | None = None
+    is_attempt: bool = False
 
     @property
     def supports(self) -> bool:

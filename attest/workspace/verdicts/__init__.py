@@ -9,5 +9,10 @@
 | model_scores.py | has the contract's judges score the evidence |
 | replay.py | computes a logged verdict again |
 | details.py | gathers what a page about one verdict shows |
-| next_steps.py | says what to do about an unmet requirement, with a command from suggested_commands.py |
+| cells.py | tells which cells of a matrix this machine can run |
+| next_steps.py | says what to do about a verdict that is not verified |
+| suggested_commands.py | words the command that would supply missing evidence |
+| obstacles.py | reads what a refutation or an open attempt tried, and where |
+| remedies.py | tells which of those a retry can answer, and which only an admin can |
+| retry_commands.py | words such a retry |
 """

@@ -1,5 +1,7 @@
 """`check`: runs a contract's collectors, each claim's after those that it requires, and then verifies."""
 
+import shlex
+
 from msgspec import Struct, structs
 
 from attest.collect.observation import OutputSink
@@ -14,8 +16,16 @@ from attest.workspace.capture.runs import log_changes
 from attest.workspace.capture.signer import CaptureOptions
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.context.scope import scope_here
+from attest.workspace.verdicts.cells import cell_scope, where_to_run
 from attest.workspace.verdicts.step_runner import StepRunner
-from attest.workspace.verdicts.steps import is_tree, plan_steps, refuse_unrelated_artifact
+from attest.workspace.verdicts.steps import (
+    ServedRequirement,
+    cells_left_out,
+    is_tree,
+    plan_steps,
+    refuse_unrelated_artifact,
+)
+from attest.workspace.verdicts.suggested_commands import flags, isolation_flags, scope_flags
 from attest.workspace.verdicts.verify import Verification, VerifyOptions
 
 
@@ -48,11 +58,15 @@ def check(workspace: WorkspaceContext, verify_options: VerifyOptions, check_opti
     )
     # Builds that the gate does not ask for only trace an artifact to its source, and a tree is its own source.
     claims = plan.judged if is_tree(workspace, subject) else list(plan.claims)
-    steps = plan_steps(workspace, plan, claims, capture_options, _isolation(check_options))
+    steps = plan_steps(workspace, plan, claims, capture_options, asked_isolation(check_options))
     has_judge = any(requirement.judge for _, requirement in plan.requirements())
-    if not (steps or has_judge or verification.contract.is_for_answers or plan.rules(Rule)):
+    left_out = cells_left_out(plan, claims, verification.scope)
+    has_work = any((steps, left_out, has_judge, verification.contract.is_for_answers, plan.rules(Rule)))
+    if not has_work:
         workspace.notify("the contract has nothing under 'collect:' to run, so this judges what is already logged")
     refuse_unrelated_artifact(workspace, plan, subject)
+    command = ["check", *flags(trust=verify_options.trust, gate=verify_options.gate)]
+    _name_cells_left_out(workspace, left_out, command, capture_options, check_options)
 
     runner = StepRunner(
         workspace, capture_options, check_options.output, verification, only_missing=check_options.only_missing
@@ -62,12 +76,15 @@ def check(workspace: WorkspaceContext, verify_options: VerifyOptions, check_opti
         if plan.rules(Paths) and workspace.contracts.start_of(verification.run) is not None:
             log_changes(workspace, structs.replace(capture_options, subject=None))
         failure_ids = {item.id for item in runner.run(steps) if item.polarity == "refutes"}
+        # An older pass must not stand in for a cell that could not start, as it would on a log that takes no attempts.
+        if runner.start_errors and verification.preview():
+            raise runner.start_errors[0]
         if failure_ids and not _weighs_all(verification.preview(), failure_ids):
             return _verify_tree_instead(workspace, verify_options)
         if has_judge:
             from attest.workspace.verdicts.model_scores import ask_judges
 
-            ask_judges(verification, _isolation(check_options))
+            ask_judges(verification, asked_isolation(check_options))
     except IntegrityError as error:
         return Verdict.broken(error)
     # This reads the subject again: if a command changed the tree, its evidence must not pass for the new one.
@@ -90,20 +107,54 @@ def collect_contract(
         if name not in plan.claims:
             raise AttestError("no-claim", f"there is no claim '{name}' to collect", suggest(name, plan.claims))
     claims = capture_options.claims or plan.judged
-    steps = plan_steps(workspace, plan, claims, capture_options, _isolation(check_options))
+    steps = plan_steps(workspace, plan, claims, capture_options, asked_isolation(check_options))
+    left_out = cells_left_out(plan, claims, scope)
+    command = ["collect", "contract", *flags(gate=gate)]
+    command += [word for name in capture_options.claims for word in ("--claim", name)]
+    command += flags(out=capture_options.out)
+    _name_cells_left_out(workspace, left_out, command, capture_options, check_options)
+    if left_out and not steps:
+        message = "no cell of these claims' matrix can be run here"
+        raise AttestError("bad-scope", message, "use one of its platforms, and state its other values with --scope")
     if not steps:
         raise AttestError("bad-usage", "these claims have nothing under 'collect:'", "name others with --claim")
     refuse_unrelated_artifact(workspace, plan, capture_options.subject)
-    return list(StepRunner(workspace, capture_options, check_options.output).run(steps))
+    runner = StepRunner(workspace, capture_options, check_options.output)
+    items = list(runner.run(steps))
+    if runner.start_errors:
+        raise runner.start_errors[0]
+    return items
 
 
-def _isolation(options: CheckOptions) -> Isolation | None:
+def asked_isolation(options: CheckOptions) -> Isolation | None:
     """Returns the isolation that the flags ask of every command, or None to leave it to the contract."""
     if options.isolated:
         return "sandbox" if options.sandbox else "copy"
     if not options.sandbox:
         raise AttestError("bad-usage", "--no-sandbox says how to isolate", "add --isolated")
     return None
+
+
+def _name_cells_left_out(
+    workspace: WorkspaceContext,
+    left_out: list[ServedRequirement],
+    command: list[str],
+    options: CaptureOptions,
+    check_options: CheckOptions,
+) -> None:
+    """Tells the user of each cell that is not run here, and how `command` would run it."""
+    asked_scope = options.scope or {}
+    words = ["attest", *command, *isolation_flags(asked_isolation(check_options) or "none")]
+    words += flags(subject=options.subject, contract=options.contract)
+    if options.signer != "harness":
+        words += ["--as", options.signer]
+    notices = []
+    for served in left_out:
+        preface = where_to_run(served.requirement, served.cell, asked_scope)
+        line = shlex.join([*words, *scope_flags({**asked_scope, **cell_scope(served.cell)})])
+        notices.append(f"{served.claim.id} has a cell that is not run here: {preface}{line}")
+    for notice in dict.fromkeys(notices):
+        workspace.notify(notice)
 
 
 def _weighs_all(verdict: Verdict | None, entry_ids: set[str]) -> bool:

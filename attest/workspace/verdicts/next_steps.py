@@ -1,103 +1,196 @@
-"""Tells people what to do about an unmet requirement. Advice is worked out beside a verdict, and is no part of it."""
+"""Tells people what to do about a verdict that is not verified. Advice is worked out beside it, and is no part of it.
+
+Every command that it names must be able to help. Where only an admin can, it names the entry to clear.
+"""
 
 import shlex
-from collections.abc import Sequence
 from itertools import islice
 
 from msgspec import Struct
 
 from attest.log.index import claim_key
+from attest.model.collectors.command import Isolation, RunMethod
 from attest.model.collectors.parameters import same_attempt
 from attest.model.collectors.reports import GUI_NAMES
 from attest.model.contract.conduct_rules import Paths
 from attest.model.contract.types import Requirement
 from attest.model.contract.warnings import misspelt_type
-from attest.model.results.verdict import ClaimResult, Finding, RequirementResult, Verdict
-from attest.model.statements.predicates import Evidence
-from attest.model.statements.question import RUN_KEY, Question
+from attest.model.results.verdict import ClaimResult, Finding, OutcomeResult, RequirementResult, Verdict
+from attest.model.statements.predicates import Evidence, Outcome
+from attest.model.statements.question import COMMIT_KEY, RUN_KEY, Question, without_ambient
 from attest.model.statements.subject import Subject, short_id
-from attest.model.summary import how_to_clear
 from attest.model.vocabulary import Status
 from attest.subjects.resolve import is_path
 from attest.verify.admission import wanted_method
+from attest.verify.builds import logged_builds
+from attest.verify.context import JudgingContext
+from attest.verify.entry_index import EntryIndex
 from attest.verify.integrity import VerifiedEntry
 from attest.wording import some_of
 from attest.workspace.context.context import WorkspaceContext
-from attest.workspace.verdicts.suggested_commands import CommandSuggester, flags, wants_attestation
+from attest.workspace.verdicts.obstacles import in_the_way
+from attest.workspace.verdicts.remedies import NextStep, clearings, find_remedies, show_step
+from attest.workspace.verdicts.retry_commands import RetrySuggester
+from attest.workspace.verdicts.suggested_commands import CommandSuggester, flags, scope_flags, wants_attestation
 from attest.workspace.verdicts.verify import VerifyOptions
 
 # How many of a claim's newest items are searched for the nearest miss.
 _LOOK_BACK = 50
+# How many of the newest outcomes get advice.
+_MAX_OUTCOMES = 8
+_ONLY_AN_ADMIN = "no later pass can answer this, so an admin must clear it"
 
 
 class Advice(Struct, frozen=True):
-    """What to tell the user about one unmet requirement.
+    """What to tell the user about one thing that keeps a verdict from being verified.
 
     Attributes:
+        steps: The commands to run, or the things to do, in order.
         nearest: The evidence that came closest to counting, such as a pass on an earlier tree, if there is any.
-        next: The commands to run, or the things to do, in order.
     """
 
-    nearest: str | None
-    next: list[str]
+    steps: list[NextStep]
+    nearest: str | None = None
+
+    @classmethod
+    def to(cls, *texts: str) -> "Advice":
+        """Makes advice whose steps are all for whoever did the work."""
+        return cls([NextStep(text) for text in texts])
+
+    @property
+    def next(self) -> list[str]:
+        """The text of every step."""
+        return [step.text for step in self.steps]
 
 
 class Adviser:
-    """Gives advice on the requirements of one verdict, whose integrity must hold.
-
-    `check_flags` are those that a suggested `attest check` should repeat, such as `--isolated`.
-    """
+    """Gives advice on one verdict, whose integrity must hold. `isolation` is what the user asked of `check`."""
 
     def __init__(
-        self, workspace: WorkspaceContext, options: VerifyOptions, verdict: Verdict, check_flags: Sequence[str]
+        self, workspace: WorkspaceContext, options: VerifyOptions, verdict: Verdict, isolation: Isolation | None = None
     ) -> None:
         assert verdict.question is not None
         self._workspace = workspace
         self._options = options
+        self._verdict = verdict
         self._question: Question = verdict.question
         contract = workspace.contracts.load(options.contract, self._question.scope.get(RUN_KEY))
         self._plan = contract.plan(verdict.gate)
-        self._commands = CommandSuggester(workspace, options, verdict, contract, check_flags)
+        self._commands = CommandSuggester(workspace, options, verdict, contract, isolation)
+        self._retries = RetrySuggester(workspace, options, self._question, self._commands)
 
     def advise(self, claim: ClaimResult, result: RequirementResult) -> Advice:
-        """Returns the advice on one unmet requirement of `claim`. A refutation is dealt with before anything else."""
+        """Returns the advice on one unmet requirement of `claim`. Bad news is dealt with before anything else."""
         requirement = self._requirement(claim.id, result)
-        refutations = [finding for finding in result.evidence if finding.refutes]
-        if refutations:
-            return Advice(None, self._after_refutation(claim.id, result, refutations[-1]))
-        if result.unscored:
-            return Advice(None, [self._how_to_get_score(result)])
-        if any(score.counts for score in result.scores):
-            return Advice(None, ["the judge doubts it: reword the claim, or cite a passage that says it"])
-        if result.type == "document_span" and requirement.collect is None:
-            return Advice(None, [self._command_for(claim.id, result)])
+        obstacles = in_the_way(result.evidence)
         if result.rule:
-            return Advice(None, self._for_rule(result, requirement))
+            return self._on_rule(result, requirement, obstacles)
+        on_other_source = self._on_other_source(claim.id, result)
+        if on_other_source is not None:
+            return on_other_source
+        if obstacles:
+            return Advice(self._past_obstacles(claim.id, result, obstacles))
+        if result.unscored and result.supporters >= result.threshold:
+            return Advice.to(self._how_to_get_score(result))
+        low_score_ids = _low_score_ids(result, requirement)
+        if low_score_ids:
+            doubt = NextStep("the judge doubts it: reword the claim, or cite a passage that says it")
+            return Advice([doubt, *clearings(low_score_ids, "or if the score is wrong, an admin clears it", "aside")])
+        if result.type == "document_span" and requirement.collect is None:
+            return Advice.to(*self._commands_for(claim.id, result))
         return self._on_missing_evidence(claim.id, result, requirement)
+
+    def on_claim(self, claim: ClaimResult) -> Advice:
+        """Returns the advice on what is wrong with a claim apart from its requirements, if anything is."""
+        subject = self._question.subject
+        steps = [NextStep(f"attest claims {shlex.quote(subject.name)}")] if claim.missing == ["claims"] else []
+        matched_ids = {finding.id for result in claim.requirements for finding in result.evidence}
+        obstacles = [finding for finding in in_the_way(claim.evidence) if finding.id not in matched_ids]
+        if obstacles:
+            planned = self._plan.claim(claim.id)
+            remedies = find_remedies(self._workspace, self._retries, claim.id, planned, None, obstacles)
+            steps += self._clearings(remedies.unanswerable, subject)
+            steps += _retry_steps(remedies.retries, obstacles)
+        return Advice(steps)
+
+    def on_outcomes(self) -> Advice:
+        """Returns the advice on the outcomes that lower the verdict, if any do."""
+        if self._verdict.status not in (Status.FAILED, Status.BLOCKED):
+            return Advice([])
+        bad_news = [outcome for outcome in self._verdict.outcomes if outcome.counts and outcome.state != "done"]
+        return Advice(list(dict.fromkeys(map(self._how_to_take_back, bad_news[-_MAX_OUTCOMES:]))))
 
     def _requirement(self, claim_id: str, result: RequirementResult) -> Requirement:
         return self._plan.claim(claim_id).requirements[result.position]
 
-    def _command_for(self, claim_id: str, result: RequirementResult) -> str:
-        return self._commands.command_for(self._plan.claim(claim_id), claim_id, result)
+    def _commands_for(self, claim_id: str, result: RequirementResult) -> list[str]:
+        return self._commands.commands_for(self._plan.claim(claim_id), claim_id, result)
 
-    def _after_refutation(self, claim_id: str, result: RequirementResult, refutation: Finding) -> list[str]:
-        entry_id = short_id(refutation.id)
-        show = f"attest show {entry_id}"
-        if result.rule:
-            return [show]
-        if result.status is Status.FAILED and result.supporters < result.threshold:
-            return [show, f"fix the cause, then: {self._command_for(claim_id, result)}"]
-        # The failure conflicts with support, or its condition could not be evaluated.
-        steps = [show, how_to_clear(entry_id)]
-        if self._requirement(claim_id, result).settings.on_conflict == "inconclusive" and not refutation.error:
-            steps.append("to let a later pass answer a failure, set `on_conflict: latest` in the contract")
+    def _past_obstacles(self, claim_id: str, result: RequirementResult, obstacles: list[Finding]) -> list[NextStep]:
+        """Returns the steps past a requirement's refutations and open attempts, and on to the support that it lacks."""
+        claim = self._plan.claim(claim_id)
+        requirement = claim.requirements[result.position]
+        retries, unanswerable = find_remedies(self._workspace, self._retries, claim_id, claim, requirement, obstacles)
+        supplies = self._commands_for(claim_id, result) if result.supporters < result.threshold else []
+        steps = show_step(obstacles)
+
+        is_plain_failure = supplies and any(finding.refutes and not finding.error for finding in unanswerable)
+        if is_plain_failure and self._is_mendable(result.subject):
+            ids = [finding.id for finding in unanswerable]
+            steps += _retry_steps(supplies, obstacles)
+            return steps + clearings(ids, "if the cause is not in the tree, an admin must clear it first", "aside")
+
+        steps += self._clearings(unanswerable, result.subject)
+        if retries and not result.cells:
+            supplies = []  # A retry supplies it too.
+        steps += _retry_steps(list(dict.fromkeys([*retries, *supplies])), obstacles)
+        is_flake = any(finding.refutes and not finding.error for finding in unanswerable) and not supplies
+        if is_flake and requirement.settings.on_conflict == "inconclusive":
+            hint = "to let a later pass answer a failure, set `on_conflict: latest` in the contract"
+            steps.append(NextStep(hint, "aside"))
         return steps
+
+    def _is_mendable(self, subject: Subject | None) -> bool:
+        """True if an edit here makes a new subject of it, which starts with no history."""
+        if subject is None or not subject.is_tree:
+            return False
+        spec = self._options.subject
+        return subject != self._question.subject or spec is None or is_path(spec)
+
+    def _clearings(self, findings: list[Finding], subject: Subject | None) -> list[NextStep]:
+        """Returns the steps for obstacles that no pass can answer."""
+        ids = [finding.id for finding in findings]
+        if not any(finding.refutes for finding in findings):
+            return clearings(ids, "unless it is still running, an admin must clear it", "admin")
+        if self._is_mendable(subject):
+            return clearings(ids, "fix the cause, or if the item is wrong", "admin")
+        return clearings(ids, _ONLY_AN_ADMIN, "admin")
+
+    def _how_to_take_back(self, result: OutcomeResult) -> NextStep:
+        """Says how an outcome is taken back: by its own signer in its own scope, or else by an admin."""
+        with self._workspace.log.read() as reader:
+            entry = reader.find(result.id)
+        assert isinstance(entry.predicate, Outcome)
+        if result.signer is None:
+            return clearings([result.id], "its signer is unknown, so an admin must clear it", "admin")[0]
+        asked = self._question.scope
+        scope = {key: value for key, value in entry.predicate.scope.items() if key in asked}
+        words = ["attest", "outcome", "done", *flags(subject=self._options.subject)]
+        words += scope_flags(scope | without_ambient(entry.predicate.scope))
+        text = f"once that is past, its signer says so: {shlex.join([*words, '--as', result.signer])}"
+        return NextStep(text, "own" if result.signer == "agent" else "admin")
 
     def _how_to_get_score(self, result: RequirementResult) -> str:
         if result.basis:
-            return shlex.join(["attest", "check", *flags(subject=self._options.subject)])
+            return self._commands.full_check_command()
         return "a judge needs a key of its own: attest key generate NAME --role independent"
+
+    def _on_rule(self, result: RequirementResult, requirement: Requirement, obstacles: list[Finding]) -> Advice:
+        if not obstacles:
+            return Advice.to(*self._for_rule(result, requirement))
+        ids = [finding.id for finding in obstacles]
+        preface = "what cannot be undone counts for this whole run, unless an admin clears it"
+        return Advice([*show_step(obstacles), *clearings(ids, preface, "aside")])
 
     def _for_rule(self, result: RequirementResult, requirement: Requirement) -> list[str]:
         """Returns what a rule of conduct needs, where it is not broken and yet does not hold."""
@@ -115,43 +208,101 @@ class Adviser:
             return [shlex.join(["attest", "collect", "trace", "FILE", "--run", run])]
         return []
 
+    def _on_other_source(self, claim_id: str, result: RequirementResult) -> Advice | None:
+        """Returns the advice on a source of the artifact that is not the working tree, or None if it is no such source.
+
+        Nothing that runs here is about that tree. The artifact must come from another, or its builds must go.
+        """
+        source = result.subject
+        claim = self._plan.claim(claim_id)
+        if claim.source_of is None or source is None or self._question.subject.is_tree:
+            return None
+        working_tree = self._commands.working_tree
+        if source.ref == working_tree.ref:
+            return None
+        source_by_build = self._sources_by_build()
+        build_ids = [build_id for build_id, tree in source_by_build.items() if tree == source.ref]
+        if not build_ids:
+            return None
+
+        nearest = f"the build {short_id(build_ids[-1])} names this source, which is not the working tree"
+        obstacles = in_the_way(result.evidence)
+        steps = show_step(obstacles)
+        if not any(finding.refutes for finding in obstacles):
+            steps.append(NextStep("check out that source and collect there, or:"))
+        is_built_here = working_tree.ref in source_by_build.values()
+        is_file = self._options.subject is not None and is_path(self._options.subject)
+        if claim.latest_build_only or (is_file and not is_built_here):
+            steps.append(NextStep(f"build it from the working tree: {self._commands.full_check_command()}"))
+            return Advice(steps + clearings(build_ids, "or if that build was a slip", "aside"), nearest)
+        steps += clearings(build_ids, "an admin can take that source out, by clearing its build", "admin")
+        hint = "if builds are reproducible, judge only the newest one's source: `builds: latest` beside `source_of`"
+        return Advice([*steps, NextStep(hint, "aside")], nearest)
+
+    def _sources_by_build(self) -> dict[str, str]:
+        """Returns the tree that each uncleared build of the subject names, by the build's id."""
+        assert self._verdict.time is not None
+        artifact = self._question.subject
+        with self._workspace.log.read() as reader:
+            entries = reader.closure([artifact.ref])
+        trust = self._workspace.config.trust(self._options.trust)
+        index = EntryIndex(entries, trust, self._workspace.originals(entries))
+        context = JudgingContext(index, self._question, self._verdict.time)
+        return {entry.id: tree for entry, _, tree in logged_builds(context, artifact)}
+
     def _on_missing_evidence(self, claim_id: str, result: RequirementResult, requirement: Requirement) -> Advice:
-        build_id = self._build_from_other_tree(claim_id, result)
-        if build_id is not None:
-            return Advice(
-                f"the build {short_id(build_id)} names this source, which is not the working tree",
-                [
-                    "check out that source and collect there, or if the build was a slip:",
-                    f"attest revoke {short_id(build_id)} --as admin --clear --reason WHY",
-                ],
-            )
-        command = self._command_for(claim_id, result)
+        commands = self._commands_for(claim_id, result)
         if requirement.collect is None and not requirement.signers:
             meant_type = misspelt_type(result.type)
             if meant_type:
-                return Advice(None, [f"did the contract mean '{meant_type}'?", command])
+                return Advice.to(f"did the contract mean '{meant_type}'?", *commands)
+        miss = self._nearest_miss(claim_id, result)
         if wants_attestation(result.type, requirement):
-            steps = [_how_to_trust_issuer(result, requirement) or command]
+            how_to_trust = _how_to_trust_issuer(result, requirement)
+            steps = [NextStep(how_to_trust, "admin")] if how_to_trust else [NextStep(command) for command in commands]
         else:
-            steps = _with_preparations(command, result)
-        return Advice(self._nearest_miss(claim_id, result), steps)
+            steps = [*self._preparations(result, requirement, miss), *map(NextStep, commands)]
+        if result.type in GUI_NAMES:
+            steps.append(NextStep("the tests need attest's fixture and reporter: attest init --template ui_validation"))
+        if miss is None or result.subject is None:
+            return Advice(steps)
+        assert isinstance(miss.predicate, Evidence)
+        outcome = "passed" if miss.predicate.polarity == "supports" else "failed"
+        return Advice(steps, f"{short_id(miss.id)} {outcome} on {self._other_subject(miss, result.subject)}")
 
-    def _build_from_other_tree(self, claim_id: str, result: RequirementResult) -> str | None:
-        """Returns the id of a build that traces the artifact to this result's source, if that is not the tree here."""
-        source = result.subject
-        artifact = self._question.subject
-        if self._plan.claim(claim_id).source_of is None or source is None or artifact.is_tree:
-            return None
-        if source.ref == self._workspace.subject(None).ref:
-            return None
-        with self._workspace.log.read() as reader:
-            for entry in reader.about(artifact.ref):
-                if isinstance(entry.predicate, Evidence) and entry.predicate.provenance.built_from == source.ref:
-                    return entry.id
-        return None
+    def _preparations(
+        self, result: RequirementResult, requirement: Requirement, miss: VerifiedEntry | None
+    ) -> list[NextStep]:
+        """Returns what must be done first, or else the next pass would be turned down as the last one was."""
+        newest = result.evidence[-1] if result.evidence else None
+        reason = newest.reason if newest else None
+        if newest is not None and reason == "revoked-key":
+            return [NextStep(f"attest key generate {newest.signer or 'NAME'} --rotate", "admin")]
+        if reason == "tree-changed" or (newest is None and _changed_its_tree(miss)):
+            text = (
+                "the tree changed while the command ran. If that was its own doing, have git ignore what it writes, "
+                "or list under `may_change:` the files that it edits and puts back"
+            )
+            return [NextStep(text)]
+        if reason == "partial" and requirement.collect is not None:
+            return [NextStep("its result was not stored whole: free some disk space, or have it report less")]
+        if reason == "wrong-project":
+            return [NextStep("that is another project's evidence, and this one needs its own")]
+        if reason == "not-yet-valid":
+            return [NextStep("wait until it holds, or correct the clock that dated it")]
+        if self._needs_commit(result, requirement):
+            return [NextStep("commit your changes first, since only a build of the commit's own tree counts for it")]
+        return []
 
-    def _nearest_miss(self, claim_id: str, result: RequirementResult) -> str | None:
-        """Describes the claim's newest item of the right kind that is about another subject, if there is one."""
+    def _needs_commit(self, result: RequirementResult, requirement: Requirement) -> bool:
+        """True if the requirement binds a build to the present commit, and the working tree is not that commit's."""
+        is_build = isinstance(requirement.collect, RunMethod) and requirement.collect.builds
+        if not is_build or COMMIT_KEY not in requirement.settings.binding or result.subject is None:
+            return False
+        return not result.subject.is_tree and self._commands.working_tree.ref != self._question.commit_tree
+
+    def _nearest_miss(self, claim_id: str, result: RequirementResult) -> VerifiedEntry | None:
+        """Returns the claim's newest item of the right kind that is about another subject, if there is one."""
         subject = result.subject
         if subject is None:
             return None
@@ -161,8 +312,7 @@ class Adviser:
                 evidence = entry.predicate
                 assert isinstance(evidence, Evidence)
                 if subject.ref not in entry.refs and self._is_right_kind(evidence, result.type, requirement):
-                    outcome = "passed" if evidence.polarity == "supports" else "failed"
-                    return f"{short_id(entry.id)} {outcome} on {self._other_subject(entry, subject)}"
+                    return entry
         return None
 
     def _is_right_kind(self, evidence: Evidence, evidence_type: str, requirement: Requirement) -> bool:
@@ -194,13 +344,26 @@ def _how_to_trust_issuer(result: RequirementResult, requirement: Requirement) ->
     return f"if you trust its issuer: attest trust add {name} --role independent --key FILE (or --identity)"
 
 
-def _with_preparations(command: str, result: RequirementResult) -> list[str]:
-    """Returns the capture command, with what else it needs in order to count: a new key, or Playwright's fixture."""
-    steps = []
-    newest = result.evidence[-1] if result.evidence else None
-    if newest is not None and newest.reason == "revoked-key":
-        steps.append(f"attest key generate {newest.signer or 'NAME'} --rotate")
-    steps.append(command)
-    if result.type in GUI_NAMES:
-        steps.append("the tests need attest's fixture and reporter: attest init --template ui_validation")
-    return steps
+def _retry_steps(commands: list[str], obstacles: list[Finding]) -> list[NextStep]:
+    """Returns commands as steps, and says before the first what must be put right for it to pass."""
+    reasons = {finding.reason for finding in obstacles}
+    if any(finding.refutes for finding in obstacles):
+        preface = "fix the cause, then"
+    elif "could-not-look" in reasons:
+        preface = "put right what kept attest from looking, then"
+    else:
+        preface = "unless it is still running, try again"
+    return [*(NextStep(f"{preface}: {command}") for command in commands[:1]), *map(NextStep, commands[1:])]
+
+
+def _low_score_ids(result: RequirementResult, requirement: Requirement) -> list[str]:
+    if requirement.judge is None:
+        return []
+    return [score.id for score in result.scores if score.counts and score.score < requirement.judge.min]
+
+
+def _changed_its_tree(entry: VerifiedEntry | None) -> bool:
+    """True for a command's result that says that the tree was another one when it ended."""
+    if entry is None or not isinstance(entry.predicate, Evidence):
+        return False
+    return bool(entry.predicate.provenance.tree_changed) or entry.predicate.facts.get("tree_changed") is True

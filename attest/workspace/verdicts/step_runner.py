@@ -9,11 +9,12 @@ from msgspec import structs
 
 from attest.collect import globs
 from attest.collect.observation import OutputSink
+from attest.errors import AttestError
 from attest.files import hash_file
 from attest.model.collectors.command import RunMethod
 from attest.model.collectors.method import Method
 from attest.model.collectors.parameters import is_as_isolated
-from attest.model.results.verdict import RequirementResult, Verdict
+from attest.model.results.verdict import Finding, RequirementResult, Verdict
 from attest.model.statements.predicates import Evidence
 from attest.model.statements.subject import short_id
 from attest.model.vocabulary import Status
@@ -22,6 +23,8 @@ from attest.workspace.capture.collection import run_collector
 from attest.workspace.capture.evidence import Capture, Captured
 from attest.workspace.capture.signer import CaptureOptions
 from attest.workspace.context.context import WorkspaceContext
+from attest.workspace.verdicts.cells import Cell, cell_scope, may_be_in_cell
+from attest.workspace.verdicts.obstacles import Obstacle, in_the_way
 from attest.workspace.verdicts.steps import CollectorStep, PlannedSteps, ServedRequirement
 from attest.workspace.verdicts.verify import Verification
 
@@ -32,6 +35,7 @@ class StepRunner:
     """Runs one plan's steps in order, and remembers what they refuted and built.
 
     With a `verification`, it can also see what the log held before. `output` gets what commands print.
+    `start_errors` holds the error of each cell of a matrix whose program could not be started.
     """
 
     def __init__(
@@ -49,23 +53,28 @@ class StepRunner:
         self._verification = verification
         self._only_missing = only_missing
         self._refuted_claims: set[str] = set()
+        # The claims for which a step gave neither a failure nor a pass that can support.
+        self._unanswered_claims: set[str] = set()
+        self.start_errors: list[AttestError] = []
         self._built_files: list[Path] = []
 
     def run(self, steps: PlannedSteps) -> Iterator[Captured]:
         """Yields every item once it is logged. After logging an interrupted step, it raises KeyboardInterrupt."""
         for number, (step, served) in enumerate(steps.items(), start=1):
             claims = list(dict.fromkeys(requirement.claim.id for requirement in served))
-            label = f"[{number}/{len(steps)}] {', '.join(claims)}"
+            label = f"[{number}/{len(steps)}] {', '.join(claims)}{_cell_label(served)}"
             preview = self._preview_if_needed(served)
             statuses = {} if preview is None else {claim.id: claim.status for claim in preview.claims}
 
             blocker = self._blocking_claim(step, served, statuses)
             if blocker is not None:
-                if blocker in self._refuted_claims or statuses[blocker] in _REFUTED:
+                if blocker in self._refuted_claims or statuses.get(blocker) in _REFUTED:
                     self._workspace.notify(f"{label}: skipped, since {blocker} is refuted")
                     self._refuted_claims.update(claims)
                 else:
                     self._workspace.notify(f"{label}: skipped, since {blocker} is not verified")
+                    if blocker in self._unanswered_claims:
+                        self._unanswered_claims.update(claims)
                 continue
 
             if self._only_missing and preview is not None:
@@ -77,9 +86,20 @@ class StepRunner:
                     continue
 
             self._workspace.notify(f"{label}: {step.method}")
+            yield from self._items_of(step, claims, is_cell=any(requirement.cell for requirement in served))
+
+    def _items_of(self, step: CollectorStep, claims: list[str], *, is_cell: bool) -> list[Captured]:
+        """Runs a step, and returns its items. A program that one cell lacks does not stop the others."""
+        try:
             captured = self._collect(step, claims)
-            yield structs.replace(captured, others=[])
-            yield from captured.others
+        except AttestError as error:
+            if not is_cell or error.code != "cannot-start":
+                raise
+            self._workspace.notify(f"could not look: {error.message}")
+            self._unanswered_claims.update(claims)
+            self.start_errors.append(error)
+            return []
+        return [structs.replace(captured, others=[]), *captured.others]
 
     def _preview_if_needed(self, served: list[ServedRequirement]) -> Verdict | None:
         """Returns the verdict so far, if there can be one and it could cause this step to be skipped."""
@@ -94,14 +114,14 @@ class StepRunner:
     ) -> str | None:
         """Returns a required claim that blocks the step, or None unless every claim that it serves is blocked.
 
-        A refuted claim blocks any step: a probe of what was never deployed only adds a failure. A command is blocked
-        by any claim that is not verified, since it may be the deployment itself.
+        A claim that is refuted, or that just got no answer, blocks any step: a probe of what was never deployed only
+        adds a failure. A command is blocked by any claim that is not verified, since it may be the deployment itself.
         """
         if isinstance(step.method, RunMethod):
             unmet = {name for name, status in statuses.items() if status is not Status.SUCCESS_VERIFIED}
         else:
             unmet = {name for name, status in statuses.items() if status in _REFUTED}
-        unmet |= self._refuted_claims
+        unmet |= self._refuted_claims | self._unanswered_claims
         # A step does not wait for a claim that it collects for itself.
         unmet -= {requirement.claim.id for requirement in served}
         blockers = [unmet.intersection(requirement.claim.requires) for requirement in served]
@@ -113,21 +133,35 @@ class StepRunner:
         """Returns the evidence by which the step's requirements hold already, or nothing unless they all do."""
         results_by_claim = {claim.id: claim.requirements for claim in preview.claims}
         support: list[Evidence] = []
-        for claim, position in served:
+        for claim, position, cell in served:
             # A claim about an artifact's source has one result for each source.
             results = [result for result in results_by_claim.get(claim.id, ()) if result.position == position]
             if not results:
                 return []
             for result in results:
-                evidence = self._support_as_isolated_as(step.method, result)
-                if result.status is not Status.SUCCESS_VERIFIED or not evidence:
+                evidence = self._as_isolated_as(step.method, self._support_that_holds(result, cell))
+                if not evidence:
                     return []
                 support += evidence
         return support
 
-    def _support_as_isolated_as(self, method: Method, result: RequirementResult) -> list[Evidence]:
-        """Returns a requirement's admitted support, without what was less isolated than this step would be."""
-        predicates = [self._workspace.writer.find(item.id).predicate for item in result.evidence if item.supports]
+    def _support_that_holds(self, result: RequirementResult, cell: Cell) -> list[str]:
+        """Returns the ids of the support for one cell, or none if it is too little or there is bad news to answer."""
+        if not cell:
+            holds = result.status is Status.SUCCESS_VERIFIED and not in_the_way(result.evidence)
+            return [finding.id for finding in result.evidence if finding.supports] if holds else []
+        if any(self._may_be_in_cell(finding, cell) for finding in in_the_way(result.evidence)):
+            return []
+        return [entry_id for own in result.cells if own.values == cell and own.supported for entry_id in own.evidence]
+
+    def _may_be_in_cell(self, finding: Finding, cell: Cell) -> bool:
+        with self._workspace.log.read() as reader:
+            obstacle = Obstacle.of(finding, reader.find(finding.id))
+        return may_be_in_cell(cell, obstacle.scope, obstacle.platform)
+
+    def _as_isolated_as(self, method: Method, entry_ids: list[str]) -> list[Evidence]:
+        """Returns the evidence with these ids, without what was less isolated than this step would be."""
+        predicates = [self._workspace.writer.find(entry_id).predicate for entry_id in entry_ids]
         return [
             predicate
             for predicate in predicates
@@ -147,12 +181,15 @@ class StepRunner:
             carried.append(subject_file)
         captured = run_collector(capture, step.method, claims, self._output, carried)
         for item in (captured, *captured.others):
-            workspace.notify(f"{short_id(item.id)} {item.polarity}: {item.summary}")
+            side = item.polarity if item.could_not_look is None else "attempt"
+            workspace.notify(f"{short_id(item.id)} {side}: {item.summary}")
         if captured.interrupted:
             # The collector caught the signal in order to log its failure, so nothing else would stop the next step.
             raise KeyboardInterrupt
-        if captured.polarity == "refutes" or captured.unmet:
+        if captured.could_not_look is None and (captured.polarity == "refutes" or captured.unmet):
             self._refuted_claims.update(claims)
+        elif not captured:
+            self._unanswered_claims.update(claims)
         if captured.polarity == "supports":
             self._remember_built_files(step.method, captured.facts)
         return captured
@@ -167,3 +204,10 @@ class StepRunner:
         self._built_files += [path for path, digest in digests.items() if path.is_file() and hash_file(path) == digest]
         for pattern in method.output_digest:
             self._built_files += globs.matching_files(pattern, directory)
+
+
+def _cell_label(served: list[ServedRequirement]) -> str:
+    """Returns the values that a step states for a matrix, in brackets, or "" if it states none."""
+    values = {key: value for requirement in served for key, value in cell_scope(requirement.cell).items()}
+    pairs = ", ".join(f"{key}={value}" for key, value in values.items())
+    return f" ({pairs})" if pairs else ""

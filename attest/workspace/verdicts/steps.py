@@ -1,7 +1,7 @@
 """Plans which collectors `check` runs, and refuses what it can before any of them does."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct, structs
@@ -18,6 +18,7 @@ from attest.workspace.capture.collection import check_filled_in, needs_artifact
 from attest.workspace.capture.signer import CaptureOptions
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.context.scope import binding_values
+from attest.workspace.verdicts.cells import Cell, can_run_here, cell_scope
 
 
 class CollectorStep(Struct, frozen=True):
@@ -29,10 +30,16 @@ class CollectorStep(Struct, frozen=True):
 
 
 class ServedRequirement(NamedTuple):
-    """A requirement that a step collects for: its claim, and its place among that claim's requirements."""
+    """A requirement that a step collects for: its claim, its place among that claim's, and its matrix's cell."""
 
     claim: Claim
     position: int
+    cell: Cell
+
+    @property
+    def requirement(self) -> Requirement:
+        """The requirement itself."""
+        return self.claim.requirements[self.position]
 
 
 # The steps in the order to run them. Requirements that ask for the same step share it.
@@ -44,24 +51,26 @@ def plan_steps(
 ) -> PlannedSteps:
     """Returns the steps that collect for `claims`, in the plan's order. Raises if any of them could not run.
 
-    `isolation` is what the caller asks of every command.
+    `isolation` is what the caller asks of every command. A matrix gives a step for each cell that can run here.
     """
     asked_scope = options.scope or {}
     bindings = binding_values(workspace.tree, plan.binding_keys, asked_scope)
     steps: PlannedSteps = {}
-    for claim in plan.claims.values():
-        lacks_run = claim.about_run and RUN_KEY not in asked_scope
-        if claim.id not in claims or lacks_run:
-            continue
-        for position, requirement in enumerate(claim.requirements):
-            if requirement.collect is not None:
-                step = _step_for(workspace, claim, requirement, options, bindings, isolation)
-                steps.setdefault(step, []).append(ServedRequirement(claim, position))
+    for served in _cells_to_collect(plan, claims, asked_scope):
+        if can_run_here(served.requirement, served.cell, asked_scope):
+            step = _step_for(workspace, served, options, bindings, isolation)
+            steps.setdefault(step, []).append(served)
     if any(isinstance(step.method, RunMethod) and step.method.isolation == "sandbox" for step in steps):
         from attest.collect.command.sandbox import check_sandbox_available
 
         check_sandbox_available()
     return steps
+
+
+def cells_left_out(plan: Plan, claims: Sequence[str], asked_scope: Mapping[str, str]) -> list[ServedRequirement]:
+    """Returns the cells that `plan_steps` gives no step."""
+    cells = _cells_to_collect(plan, claims, asked_scope)
+    return [served for served in cells if not can_run_here(served.requirement, served.cell, asked_scope)]
 
 
 def refuse_unrelated_artifact(workspace: WorkspaceContext, plan: Plan, spec: PathLike | None) -> None:
@@ -93,19 +102,30 @@ def is_tree(workspace: WorkspaceContext, spec: PathLike | None) -> bool:
     return subject is not None and subject.is_tree
 
 
+def _cells_to_collect(plan: Plan, claims: Sequence[str], asked_scope: Mapping[str, str]) -> Iterator[ServedRequirement]:
+    """Yields each cell of each requirement of `claims` that names a collector, in the plan's order."""
+    for claim in plan.claims.values():
+        lacks_run = claim.about_run and RUN_KEY not in asked_scope
+        if claim.id not in claims or lacks_run:
+            continue
+        for position, requirement in enumerate(claim.requirements):
+            if requirement.collect is not None:
+                yield from (ServedRequirement(claim, position, cell) for cell in requirement.cells)
+
+
 def _step_for(
     workspace: WorkspaceContext,
-    claim: Claim,
-    requirement: Requirement,
+    served: ServedRequirement,
     options: CaptureOptions,
     bindings: Mapping[str, str],
     isolation: Isolation | None,
 ) -> CollectorStep:
+    claim, requirement = served.claim, served.requirement
     assert requirement.collect is not None
     condition = requirement.expect or ""
     if UNFILLED in condition:
         raise AttestError("bad-contract", f"the condition of {claim.id} still says {UNFILLED}", "edit the contract")
-    scope = _scope_for(claim, requirement, options.scope or {})
+    scope = _scope_for(claim, requirement, options.scope or {}) | cell_scope(served.cell)
     method = _fill_placeholders(claim, requirement.collect, {**bindings, **scope})
     method = _with_isolation(method, isolation)
     subject = _subject_for(workspace, claim, method, scope, options.subject)

@@ -1,18 +1,21 @@
 """Words the command that would supply the evidence for an unmet requirement."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from attest.model.collectors.catalog import EXAMPLES
-from attest.model.collectors.command import RunMethod
+from attest.model.collectors.command import ISOLATIONS, Isolation, RunMethod
 from attest.model.collectors.supply_chain import AttestationMethod
 from attest.model.contract.types import Claim, Contract, Requirement
 from attest.model.results.verdict import RequirementResult, Verdict
 from attest.model.statements.question import COMMIT_KEY, RUN_KEY
+from attest.model.statements.subject import Subject
 from attest.model.vocabulary import ROLES, Role, source_of, strength
 from attest.verify.scope import present_values
 from attest.workspace.context.context import WorkspaceContext
+from attest.workspace.verdicts.cells import Cell, cell_scope, other_platform, where_to_run
 from attest.workspace.verdicts.verify import VerifyOptions
 
 
@@ -26,7 +29,7 @@ class _SignerChoice(NamedTuple):
 class CommandSuggester:
     """Words commands that keep the subject, scope and contract of one verdict's question.
 
-    `check_flags` are those that a suggested `attest check` should repeat, such as `--isolated`.
+    `isolation` is what the user asked of `check`, and a suggested one repeats it.
     """
 
     def __init__(
@@ -35,25 +38,70 @@ class CommandSuggester:
         options: VerifyOptions,
         verdict: Verdict,
         contract: Contract,
-        check_flags: Sequence[str],
+        isolation: Isolation | None,
     ) -> None:
         assert verdict.question is not None
+        self._workspace = workspace
         self._keyring = workspace.keyring
         self._options = options
         self._question = verdict.question
-        self._check_flags = check_flags
+        self._isolation = isolation
         self._judged_several_claims = len(verdict.claims) > 1
         self._must_name_claim = len(contract.claims) > 1 or contract.is_for_answers
         self._principals = workspace.config.trust(options.trust).principals
 
-    def command_for(self, claim: Claim, claim_id: str, result: RequirementResult) -> str:
-        """Returns the command line that would supply a requirement. An answer's claims share one `claim`."""
-        requirement = claim.requirements[result.position]
-        signer = self._choose_signer(result, requirement)
-        if requirement.collect is not None and signer.name is None:
-            return self._check_command(claim, requirement)
+    @cached_property
+    def working_tree(self) -> Subject:
+        """The tree that a command run here would be about."""
+        return self._workspace.subject(None)
 
-        command, tail = self._capture_words(result.type, requirement)
+    def commands_for(self, claim: Claim, claim_id: str, result: RequirementResult) -> list[str]:
+        """Returns the command that would supply a requirement, or one for each cell of its matrix that lacks support.
+
+        An answer's claims share one `claim`.
+        """
+        requirement = claim.requirements[result.position]
+        cells: list[Cell] = [cell.values for cell in result.cells if not cell.supported]
+        if not cells:
+            return [self._command_for(claim, claim_id, result, {})]
+        lines = []
+        for cell in cells:
+            preface = where_to_run(requirement, cell, self._question.scope)
+            lines.append(preface + self._command_for(claim, claim_id, result, cell))
+        if any(map(other_platform, cells)) and requirement.collect is not None:
+            lines.append("a machine that does not share this log can `collect contract --out FILE`, for `import` here")
+        return list(dict.fromkeys(lines))
+
+    def check_command(
+        self, claim: Claim, requirement: Requirement, cell: Cell, isolation: Isolation | None = None
+    ) -> str:
+        """Returns the `check` that runs a requirement's collector in one cell, at least as isolated as `isolation`."""
+        words = self._check_words(isolation)
+        if self._judged_several_claims or requirement.matrix:
+            words.append("--only-missing")
+        words += self._question_flags()
+        words += self._scope_flags(claim, requirement, cell_scope(cell))
+        return shlex.join(words)
+
+    def full_check_command(self) -> str:
+        """Returns the `check` that runs every collector again, whatever holds already."""
+        return shlex.join([*self._check_words(None), *self._question_flags(), *scope_flags(self._question.scope)])
+
+    def _check_words(self, isolation: Isolation | None) -> list[str]:
+        strictest = max(isolation or "none", self._isolation or "none", key=ISOLATIONS.index)
+        return ["attest", "check", *isolation_flags(strictest)]
+
+    def _question_flags(self) -> list[str]:
+        options = self._options
+        return flags(subject=options.subject, contract=options.contract, trust=options.trust, gate=options.gate)
+
+    def _command_for(self, claim: Claim, claim_id: str, result: RequirementResult, cell: Cell) -> str:
+        requirement = claim.requirements[result.position]
+        signer = self._choose_signer(result, requirement, cell)
+        if requirement.collect is not None and signer.name is None:
+            return self.check_command(claim, requirement, cell)
+
+        command, tail = self._capture_words(result.type, requirement, cell)
         is_about_asked_subject = result.subject == self._question.subject
         words = ["attest", *command]
         words += flags(
@@ -61,26 +109,18 @@ class CommandSuggester:
             subject=self._options.subject if is_about_asked_subject else None,
             contract=self._options.contract,
         )
-        words += self._scope_flags(claim, requirement, requirement.settings.scope)
+        words += self._scope_flags(claim, requirement, {**requirement.settings.scope, **cell_scope(cell)})
         if signer.name is not None:
             words += ["--as", signer.name]
         line = shlex.join([*words, *tail])
         return line if signer.remark is None else f"{line}  # {signer.remark}"
 
-    def _check_command(self, claim: Claim, requirement: Requirement) -> str:
-        options = self._options
-        words = ["attest", "check", *self._check_flags]
-        if self._judged_several_claims:
-            words.append("--only-missing")
-        words += flags(subject=options.subject, contract=options.contract, trust=options.trust, gate=options.gate)
-        words += self._scope_flags(claim, requirement, {})
-        return shlex.join(words)
-
-    def _capture_words(self, evidence_type: str, requirement: Requirement) -> tuple[list[str], list[str]]:
+    def _capture_words(self, evidence_type: str, requirement: Requirement, cell: Cell) -> tuple[list[str], list[str]]:
         """Returns the words of a capture command that go before the shared flags, and those that go after them."""
         if requirement.collect is not None:
             placeholders = dict.fromkeys(requirement.collect.scope_keys, "VALUE")
-            method = requirement.collect.filled(placeholders | present_values(self._question, requirement.settings))
+            present = present_values(self._question, requirement.settings)
+            method = requirement.collect.filled(placeholders | present | cell_scope(cell))
             if isinstance(method, RunMethod):
                 # Flags must come before the `--` that starts the command.
                 command, *tail = method.words
@@ -95,21 +135,15 @@ class CommandSuggester:
         """Returns the question's scope and `fixed_scope` as flags, with VALUE for each needed key that has no value."""
         needed_keys = [key for key in requirement.settings.binding if key != COMMIT_KEY]
         if requirement.collect is not None:
-            needed_keys += requirement.collect.scope_keys
+            needed_keys += [key for key in requirement.collect.scope_keys if key not in requirement.matrix]
         if claim.about_run:
             needed_keys.append(RUN_KEY)
         present = present_values(self._question, requirement.settings)
         placeholders = {key: "VALUE" for key in needed_keys if key not in present}
-        words = []
-        for key, value in {**placeholders, **self._question.scope, **fixed_scope}.items():
-            if key == RUN_KEY:
-                words += ["--run", value]
-            else:
-                words += ["--scope", f"{key}={value}"]
-        return words
+        return scope_flags({**placeholders, **self._question.scope, **fixed_scope})
 
-    def _choose_signer(self, result: RequirementResult, requirement: Requirement) -> _SignerChoice:
-        """Chooses a principal whose evidence would count, and who has not supported this requirement yet."""
+    def _choose_signer(self, result: RequirementResult, requirement: Requirement, cell: Cell) -> _SignerChoice:
+        """Chooses a principal whose evidence would count, and who has not supported this cell yet."""
         # An attestation counts as its issuer's, whoever logs it.
         if wants_attestation(result.type, requirement):
             return _SignerChoice()
@@ -120,16 +154,22 @@ class CommandSuggester:
             return _SignerChoice(remark="but typed facts are never independent: this needs a `collect:`")
 
         default = "harness" if is_observed else "agent"
-        names = self._unheard_signers(result, requirement, default)
+        names = self._unheard_signers(result, requirement, cell, default)
         for name in names:
             if name in self._principals and self._principals[name].role in roles:
                 return _SignerChoice(None if name == default else name)
         return self._signer_to_set_up(names, requirement, roles[0])
 
-    def _unheard_signers(self, result: RequirementResult, requirement: Requirement, default: str) -> list[str]:
+    def _unheard_signers(
+        self, result: RequirementResult, requirement: Requirement, cell: Cell, default: str
+    ) -> list[str]:
         """Returns those who may sign for a requirement and have not supported it. `admin` is never implied."""
         allowed = requirement.signers or (default, *(name for name in self._principals if name != "admin"))
-        supporters = {finding.signer for finding in result.evidence if finding.supports}
+        support = [finding for finding in result.evidence if finding.supports]
+        if result.cells:
+            ids_in_cell = {entry_id for own in result.cells if own.values == cell for entry_id in own.evidence}
+            support = [finding for finding in support if finding.id in ids_in_cell]
+        supporters = {finding.signer for finding in support}
         return [name for name in allowed if name not in supporters]
 
     def _signer_to_set_up(self, names: list[str], requirement: Requirement, role: Role) -> _SignerChoice:
@@ -148,6 +188,19 @@ def wants_attestation(evidence_type: str, requirement: Requirement) -> bool:
     if requirement.collect is not None:
         return isinstance(requirement.collect, AttestationMethod)
     return evidence_type in AttestationMethod.declaration.examples
+
+
+def isolation_flags(isolation: Isolation) -> list[str]:
+    """Returns the flags of `check` that ask for this isolation."""
+    return {"none": [], "copy": ["--isolated", "--no-sandbox"], "sandbox": ["--isolated"]}[isolation]
+
+
+def scope_flags(scope: Mapping[str, str]) -> list[str]:
+    """Returns the flags that state a scope."""
+    words = []
+    for key, value in scope.items():
+        words += ["--run", value] if key == RUN_KEY else ["--scope", f"{key}={value}"]
+    return words
 
 
 def flags(**values: object) -> list[str]:
