@@ -59,10 +59,6 @@ class Method(Struct, frozen=True):
         """Returns True if a contract may use it for this built-in type."""
         return evidence_type in self.names
 
-    def mentions(self, text: str) -> bool:
-        """Returns True if `text`, such as a file's name or digest, is part of what it is pointed at."""
-        return any(text in operand for operand in self.operands)
-
     @property
     def takes_artifact(self) -> bool:
         """True if its evidence is about an artifact by its nature: it builds one, hashes one, or documents one."""

@@ -248,10 +248,6 @@ class SqlMethod(ReadBack, frozen=True):
         """Returns those of the query's parameters that are a file's name."""
         return _file_names([parameter.partition("=")[2] for parameter in self.params])
 
-    def mentions(self, text: str) -> bool:
-        """Returns True if `text` is in the query or in one of its parameters."""
-        return super().mentions(text) or any(text in parameter for parameter in self.params)
-
     def check_unfilled(self) -> None:
         """Refuses a placeholder in the query too, where a scope value could inject SQL."""
         super().check_unfilled()

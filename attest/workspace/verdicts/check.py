@@ -64,7 +64,7 @@ def check(workspace: WorkspaceContext, verify_options: VerifyOptions, check_opti
     has_work = any((steps, left_out, has_judge, verification.contract.is_for_answers, plan.rules(Rule)))
     if not has_work:
         workspace.notify("the contract has nothing under 'collect:' to run, so this judges what is already logged")
-    refuse_unrelated_artifact(workspace, plan, subject)
+    refuse_unrelated_artifact(workspace, plan, steps, subject)
     command = ["check", *flags(trust=verify_options.trust, gate=verify_options.gate)]
     _name_cells_left_out(workspace, left_out, command, capture_options, check_options)
 
@@ -118,7 +118,7 @@ def collect_contract(
         raise AttestError("bad-scope", message, "use one of its platforms, and state its other values with --scope")
     if not steps:
         raise AttestError("bad-usage", "these claims have nothing under 'collect:'", "name others with --claim")
-    refuse_unrelated_artifact(workspace, plan, capture_options.subject)
+    refuse_unrelated_artifact(workspace, plan, steps, capture_options.subject)
     runner = StepRunner(workspace, capture_options, check_options.output)
     items = list(runner.run(steps))
     if runner.start_errors:

@@ -15,8 +15,8 @@ from attest.model.collectors.parameters import RECORDED
 from attest.model.contract.types import Claim, Requirement
 from attest.model.statements.question import PLATFORM_KEY, Question, is_ambient, platform_matches, without_ambient
 from attest.model.vocabulary import source_of, strength
-from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.capture.signer import this_platform
+from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.verdicts.cells import as_preface
 from attest.workspace.verdicts.obstacles import Obstacle
 from attest.workspace.verdicts.suggested_commands import CommandSuggester, flags, isolation_flags, scope_flags
@@ -206,7 +206,12 @@ def _contract_can_run(requirement: Requirement, scope: Mapping[str, str], platfo
 
 def _run_flags(method: RunMethod) -> list[str]:
     words = []
-    for name, paths in (("report", method.report), ("output", method.output), ("output-digest", method.output_digest), ("may-change", method.may_change)):
+    for name, paths in (
+        ("report", method.report),
+        ("output", method.output),
+        ("output-digest", method.output_digest),
+        ("may-change", method.may_change),
+    ):
         for path in paths:
             words += [f"--{name}", path]
     if method.json_facts:

@@ -1,6 +1,5 @@
 """Plans which collectors `check` runs, and refuses what it can before any of them does."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,15 +8,15 @@ from msgspec import Struct, structs
 from attest.errors import AttestError
 from attest.model.collectors.command import ISOLATIONS, Isolation, RunMethod
 from attest.model.collectors.method import UNFILLED, Method
-from attest.model.collectors.tree import FileMethod
 from attest.model.contract.types import Claim, Plan, Requirement
 from attest.model.statements.question import RUN_KEY
 from attest.model.statements.subject import SHA256, Subject
-from attest.subjects.resolve import PathLike, is_path
+from attest.subjects.resolve import PathLike
 from attest.workspace.capture.collection import check_filled_in, needs_artifact
 from attest.workspace.capture.signer import CaptureOptions
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.context.scope import binding_values
+from attest.workspace.verdicts.artifacts import plan_looks_at
 from attest.workspace.verdicts.cells import Cell, can_run_here, cell_scope
 
 
@@ -73,7 +72,9 @@ def cells_left_out(plan: Plan, claims: Sequence[str], asked_scope: Mapping[str, 
     return [served for served in cells if not can_run_here(served.requirement, served.cell, asked_scope)]
 
 
-def refuse_unrelated_artifact(workspace: WorkspaceContext, plan: Plan, spec: PathLike | None) -> None:
+def refuse_unrelated_artifact(
+    workspace: WorkspaceContext, plan: Plan, steps: PlannedSteps, spec: PathLike | None
+) -> None:
     """Raises `bad-subject` if the subject is a file or an image that nothing in the plan looks at.
 
     Commands that run on the tree would otherwise vouch for whichever one is named.
@@ -83,10 +84,8 @@ def refuse_unrelated_artifact(workspace: WorkspaceContext, plan: Plan, spec: Pat
     subject = _subject_if_readable(workspace, spec)
     if subject is None or subject.algorithm != SHA256:
         return
-    name = os.path.basename(spec) if is_path(spec) else subject.hex
-    for claim, requirement in plan.requirements():
-        if requirement.rule is None and _may_look_at_artifact(claim, requirement, name):
-            return
+    if plan_looks_at(plan, [step.method for step in steps], workspace.root, subject, spec):
+        return
     raise AttestError(
         "bad-subject",
         f"nothing in the contract looks at {subject}, so its collectors would pass for any file",
@@ -175,18 +174,6 @@ def _subject_for(
     if is_about_source and not is_tree(workspace, spec):
         return None
     return spec
-
-
-def _may_look_at_artifact(claim: Claim, requirement: Requirement, name: str) -> bool:
-    """True unless the requirement would plainly be met whatever the artifact is. `name` is its file name or digest."""
-    if claim.about_stated or "subject" in (requirement.expect or ""):
-        return True
-    method = requirement.collect
-    # With no collector, its evidence was captured by someone who named the subject.
-    if method is None:
-        return True
-    reads_or_builds_files = isinstance(method, FileMethod) or "artifact_digest" in method.names
-    return reads_or_builds_files or method.mentions(name) or bool(method.scope_keys)
 
 
 def _subject_if_readable(workspace: WorkspaceContext, spec: PathLike) -> Subject | None:
