@@ -51,6 +51,8 @@ class CollectorContext(Struct, frozen=True, kw_only=True):
     # A collector that runs or asks something calls this first, with the subjects and the method that its result will
     # have. That logs an attempt, so that a result which is lost leaves a trace.
     begin: Callable[[list[Subject], CaptureMethod], None] = lambda subjects, method: None
+    # Says whether the log has a good build by this method, of this tree, that gave this output.
+    was_built_before: Callable[[CaptureMethod, Subject, Subject], bool] = lambda method, tree, output: False
 
     def exclude(self, files: Sequence[Path]) -> None:
         """Keeps untracked files out of the tree's fingerprint, and tells the user so."""

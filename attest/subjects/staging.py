@@ -78,7 +78,7 @@ class Staging:
         self._submodules: dict[str, _Submodule] = {}
         self._index = scratch / "index"
         self._scratch_store = scratch / "objects"
-        self._tree_store = trees if trees and keep else self._scratch_store
+        self._tree_store = trees if trees and keep and _is_writable(trees) else self._scratch_store
         self._scratch_store.mkdir(exist_ok=True)
         self._tree_store.mkdir(exist_ok=True)
         self._readable_stores = [self._scratch_store]
@@ -256,6 +256,11 @@ def staged(repository: Repository, trees: Path | None = None, *, keep: bool = Fa
     """Yields a `Staging` in a temporary directory. Nothing is staged in it until `refresh` is called."""
     with scratch_directory(repository.top) as scratch:
         yield Staging(repository, scratch, trees, keep)
+
+
+def _is_writable(store: Path) -> bool:
+    """False in a read-only workspace, which must do without its cache of listings."""
+    return os.access(store if store.exists() else store.parent, os.W_OK)
 
 
 def _entries(listing: bytes) -> Iterator[_IndexEntry]:

@@ -6,17 +6,8 @@ A second fingerprint would miss an edit that was undone in between, such as `git
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 from attest.wire.text import valid_unicode
-
-
-class _Status(NamedTuple):
-    """What the file system says of a file."""
-
-    content: tuple[int, int, int]  # inode, size and time of modification
-    attributes: tuple[int, int]  # mode and number of links
-    changed_ns: int
 
 
 class Touches:
@@ -35,19 +26,19 @@ class Touches:
                 touched.append(valid_unicode(name))
         return sorted(touched)
 
-    def _status(self, name: str) -> _Status | None:
+    def _status(self, name: str) -> os.stat_result | None:
         try:
-            status = os.lstat(f"{self._top}/{name}")
+            return os.lstat(f"{self._top}/{name}")
         except OSError:
             return None
-        content = (status.st_ino, status.st_size, status.st_mtime_ns)
-        return _Status(content, (status.st_mode, status.st_nlink), status.st_ctime_ns)
 
 
-def _was_written(before: _Status | None, after: _Status | None) -> bool:
+def _was_written(before: os.stat_result | None, after: os.stat_result | None) -> bool:
     if before is None or after is None:
-        return before != after
-    if before.content != after.content:
+        return before is not after
+    if before.st_mtime_ns != after.st_mtime_ns or before.st_size != after.st_size or before.st_ino != after.st_ino:
         return True
-    # A file that is put back by `mv` or `cp -p` shows only this. A new mode or a new hard link explains it harmlessly.
-    return before.changed_ns != after.changed_ns and before.attributes == after.attributes
+    if before.st_ctime_ns == after.st_ctime_ns:
+        return False
+    # A file that is put back by `mv` or `cp -p` shows nothing else. A new mode or hard link explains it harmlessly.
+    return before.st_mode == after.st_mode and before.st_nlink == after.st_nlink

@@ -87,7 +87,8 @@ def test_a_build_is_handed_back_and_on(project, check):
     project.contract("""
         claims:
           built:
-            required: [{type: artifact_digest, collect: {run: {command: sh -e build.sh, output: dist/*, may_change: app.py}}}]
+            required:
+              - {type: artifact_digest, collect: {run: {command: sh -e build.sh, output: dist/*, may_change: app.py}}}
           smoke: {requires: [built], required: [{type: command, collect: {run: cmp dist/app app.py}}]}
         """)
     project.attest(f"{check} --subject dist/app")

@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -74,7 +75,8 @@ def collect_run(method: RunMethod, context: CollectorContext) -> Observation:
         ended_at = datetime.now(UTC)
         if spool:
             spool.flush()
-        products.gather(Path(spool.name) if spool else None)
+        was_built_before = partial(context.was_built_before, recorded.captured(), starting_tree)
+        products.gather(Path(spool.name) if spool else None, was_built_before)
         changes = guard.finish(products.by_products)
     if result.left_running:
         context.notify(_LEFT_RUNNING)

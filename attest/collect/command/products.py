@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
@@ -20,6 +20,7 @@ from attest.wording import some_of
 
 # File times come from a coarser clock than ours.
 _CLOCK_TICK_SECONDS = 0.02
+_Kind = Literal["report", "output"]
 
 
 def remove_outputs(method: RunMethod, workdir: WorkDir, hidden: Sequence[Path]) -> None:
@@ -55,14 +56,17 @@ class CommandProducts:
         # Files that are there only for attest to read, and are to stay out of the tree.
         self.by_products: list[Path] = []
 
-    def gather(self, stdout: Path | None) -> None:
-        """Reads everything that the method names. `stdout` holds all of the standard output, if that is needed."""
+    def gather(self, stdout: Path | None, was_built_before: Callable[[Subject], bool]) -> None:
+        """Reads everything that the method names. `stdout` holds all of the standard output, if that is needed.
+
+        An output that the command left as it was counts only if `was_built_before` says so.
+        """
         if self._method.report:
             self._read_reports(stdout)
         if self._method.json_facts and stdout:
             self._read_json(stdout)
         if self._method.builds:
-            self._read_outputs()
+            self._read_outputs(was_built_before)
 
     def _read_reports(self, stdout: Path | None) -> None:
         from attest.collect.reports.collector import screenshot_loader
@@ -73,7 +77,7 @@ class CommandProducts:
             with self._keeping_errors():
                 reports.read(stdout, "stdout")
         patterns = [pattern for pattern in self._method.report if pattern != STANDARD_OUTPUT]
-        for path in self._written_files(patterns, "report", may_keep_time=False):
+        for path in self._report_files(patterns):
             with self._keeping_errors():
                 # A new file is a by-product even if it cannot be read. One that was there before is only if it can,
                 # because otherwise it may be source, which must stay in the tree.
@@ -96,48 +100,77 @@ class CommandProducts:
             hint = "have it print one small JSON value, and nothing else, on standard output"
             self.errors.append(AttestError("bad-facts", f"cannot read the command's output as JSON: {error}", hint))
 
-    def _read_outputs(self) -> None:
-        for path in self._written_files(self._method.output, "output", may_keep_time=True):
+    def _read_outputs(self, was_built_before: Callable[[Subject], bool]) -> None:
+        for path in self._built_files(self._method.output, self._file_in, was_built_before):
             with self._keeping_errors():
                 self.outputs.append(file_subject(self._workdir.deliver_output(path), self._relative_name(path)))
-        for path in self._written_files(self._method.output_digest, "output", may_keep_time=True):
+        for path in self._built_files(self._method.output_digest, self._image_in, was_built_before):
             with self._keeping_errors():
-                image = subject_from_digest_file(path)
-                self.outputs.append(Subject(self._redactor.text(image.name), image.digest))
+                self.outputs.append(self._image_in(path))
                 self.by_products.append(self._workdir.deliver_output(path))
         self.facts["outputs"] = {output.name: output.hex for output in self.outputs}
 
-    def _written_files(
-        self, patterns: Sequence[str], kind: Literal["report", "output"], *, may_keep_time: bool
+    def _file_in(self, path: Path) -> Subject:
+        return file_subject(path, self._relative_name(path))
+
+    def _image_in(self, digest_file: Path) -> Subject:
+        image = subject_from_digest_file(digest_file)
+        return Subject(self._redactor.text(image.name), image.digest)
+
+    def _built_files(
+        self, patterns: Sequence[str], read: Callable[[Path], Subject], was_built_before: Callable[[Subject], bool]
     ) -> list[Path]:
-        """Returns the matching files that this run wrote. A pattern that has none is an error."""
+        """Returns the matching files that this run wrote, and those that it rightly left as they were."""
+
+        def is_up_to_date(path: Path) -> bool:
+            try:
+                return self._workdir.may_read(path) and was_built_before(read(path))
+            except (AttestError, OSError):
+                return False
+
         files: list[Path] = []
         for pattern in patterns:
-            written, stale = self._earlier_files.written_and_stale(pattern, may_keep_time=may_keep_time)
-            readable = [path for path in written if self._workdir.may_read(path)]
-            files += readable
-            if not written and stale:
-                self._note_left_over(kind, pattern)
-            elif not written:
-                self._note_missing(kind, pattern, "was not written")
-            elif readable != written:
-                self._note_missing(kind, pattern, "lies outside the clean copy")
-            elif stale:
-                names = some_of([path.name for path in stale])
-                self._notify(f"not counted, since this run did not write them: {names}")
+            written, untouched = self._earlier_files.written_and_stale(pattern, may_keep_time=True)
+            up_to_date = [path for path in untouched if is_up_to_date(path)]
+            if up_to_date:
+                names = some_of([self._relative_name(path) for path in up_to_date])
+                self._notify(f"not written again, but an earlier build of this tree gave the same bytes: {names}")
+            stale = sorted(set(untouched).difference(up_to_date))
+            files += self._usable("output", pattern, sorted([*written, *up_to_date]), stale)
         return globs.distinct_files(files)
 
-    def _note_missing(self, kind: Literal["report", "output"], pattern: str, cause: str) -> None:
+    def _report_files(self, patterns: Sequence[str]) -> list[Path]:
+        """Returns the matching files that this run wrote."""
+        files: list[Path] = []
+        for pattern in patterns:
+            written, stale = self._earlier_files.written_and_stale(pattern, may_keep_time=False)
+            files += self._usable("report", pattern, written, stale)
+        return globs.distinct_files(files)
+
+    def _usable(self, kind: _Kind, pattern: str, written: list[Path], stale: list[Path]) -> list[Path]:
+        """Returns those of one pattern's `written` files that may be read. A pattern that has none is an error."""
+        readable = [path for path in written if self._workdir.may_read(path)]
+        if not written and stale:
+            self._note_left_over(kind, pattern)
+        elif not written:
+            self._note_missing(kind, pattern, "was not written")
+        elif readable != written:
+            self._note_missing(kind, pattern, "lies outside the clean copy")
+        elif stale:
+            names = some_of([path.name for path in stale])
+            self._notify(f"not counted, since this run did not write them: {names}")
+        return readable
+
+    def _note_missing(self, kind: _Kind, pattern: str, cause: str) -> None:
         hint = f"have the command write it anew on every run, or correct the {kind}'s path"
         self.errors.append(AttestError(f"missing-{kind}", f"the {kind} {pattern} {cause}", hint))
 
-    def _note_left_over(self, kind: Literal["report", "output"], pattern: str) -> None:
+    def _note_left_over(self, kind: _Kind, pattern: str) -> None:
         cause = "is left over from before; this run did not write it"
-        # The way out is part of the cause, because a verdict shows only that.
-        if kind == "output" and self._method.env is None:
-            cause += ". For an incremental build, delete it first"
-        elif kind == "output":
-            cause += ". For an incremental build, give the command `remove_outputs: true`"
+        if kind == "output":
+            # The way out is part of the cause, because a verdict shows only that.
+            remedy = "delete it first" if self._method.env is None else "give the command `remove_outputs: true`"
+            cause += f", nor did a logged build of this tree. For an incremental build, {remedy}"
         self._note_missing(kind, pattern, cause)
 
     def _is_new(self, path: Path) -> bool:

@@ -1,6 +1,7 @@
 """Runs one collector, and logs what it observed."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec import structs
@@ -24,6 +25,7 @@ from attest.wire.text import valid_unicode
 from attest.workspace.capture.attempts import CollectorAttempt
 from attest.workspace.capture.commit_scope import refuse_other_commit
 from attest.workspace.capture.cut_down import store_result
+from attest.workspace.capture.earlier_builds import was_built_before
 from attest.workspace.capture.evidence import Capture, Captured, ContractCollector
 from attest.workspace.context.context import WorkspaceContext
 
@@ -78,6 +80,7 @@ def run_collector(
         carried_files=tuple(carried),
         judged_arguments=capture.contract.judged_arguments if capture.contract else frozenset(),
         begin=begin,
+        was_built_before=partial(was_built_before, capture),
     )
     if capture.writes_to_log:
         workspace.log.check_writable(capture.key.public.id)
