@@ -89,7 +89,7 @@ def test_a_read_only_log_shows_every_commit_and_takes_none(project, tmp_path, mo
     for line in ("list", f"show {verdict}", "replay --all"):
         assert backup.attest(line).out
     assert sorted(backup.path.glob(".attest/*")) == files
-    for line in ("run -- touch ../ran", "verify", RECORD):
+    for line in ("run -- touch ../ran", "verify", "start --task t --actor a", RECORD):
         assert "read-only" in backup.refused(line, "log-unavailable")
     assert not (tmp_path / "ran").exists()
 

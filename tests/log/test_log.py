@@ -16,9 +16,9 @@ def test_an_audit_names_the_entry_that_a_seal_left_out(project):
     project.fail_tests()
     failure = project.attest(f"run -- {COMMAND}", 1).id
     project.fail_tests(False)
-    with sealing_falsely(without=failure):
-        project.attest("check")
-    assert f"leaves out entry 0 ({failure[:12]})" in project.attest("log audit", 6).out
+    with sealing_falsely(without=[failure]):
+        project.attest("check", None)
+    assert f"leaves out entry 1 ({failure[:12]})" in project.attest("log audit", 6).out
     assert project.json("replay --all", 6)["changed"][0]["problems"][0]["code"] == "incomplete"
 
 
@@ -44,7 +44,8 @@ def test_a_future_time_is_refused(project):
 
 def test_a_dry_run_writes_nothing(project):
     project.attest(f"run -- {COMMAND}")
-    assert project.json("verify --dry-run")["id"] is None and project.size() == 1
+    size = project.size()
+    assert project.json("verify --dry-run")["id"] is None and project.size() == size
 
 
 def test_a_large_audit_uses_workers_and_finds_the_same(project, monkeypatch):

@@ -45,7 +45,7 @@ def test_an_audit_by_url_needs_no_workspace_or_keys(published, tmp_path, web):
     shutil.rmtree(published.path / ".attest")
     shutil.rmtree(tmp_path / "home")
     report = published.json(f"log audit {serve(web, tmp_path / 'public')} --trust ../trust.yaml")
-    assert (report["ok"], report["size"], report["seals"]) == (True, 3, 1)
+    assert (report["ok"], report["size"], report["seals"]) == (True, 4, 1)
     published.refused(f"log audit {web.url}/elsewhere --trust ../trust.yaml", "missing-log")
 
 
@@ -59,13 +59,13 @@ def test_without_envelopes_only_the_tree_can_be_audited(published, tmp_path):
 @pytest.mark.parametrize(
     ("name", "change", "code"),
     [
-        ("tile/0/000.p/3", lambda data: data[::-1], "bad-tree"),
-        ("tile/0/000.p/3", lambda data: data[:-1], "bad-tree"),
-        ("tile/entries/000.p/3", lambda data: data.replace(b"0.0.2", b"0.0.3"), "bad-tree"),
-        ("tile/entries/000.p/3", lambda data: data[:-1], "missing-entry"),
-        ("envelopes/000.p/3", lambda data: b"\n".join(data.splitlines()[:2]), "missing-entry"),
-        ("envelopes/000.p/3", lambda data: data.replace(b'"payload":"e', b'"payload":"f', 1), "bad-signature"),
-        ("checkpoint", lambda data: data.replace(b"\n3\n", b"\n2\n"), "bad-checkpoint"),
+        ("tile/0/000.p/4", lambda data: data[::-1], "bad-tree"),
+        ("tile/0/000.p/4", lambda data: data[:-1], "bad-tree"),
+        ("tile/entries/000.p/4", lambda data: data.replace(b"0.0.2", b"0.0.3"), "bad-tree"),
+        ("tile/entries/000.p/4", lambda data: data[:-1], "missing-entry"),
+        ("envelopes/000.p/4", lambda data: b"\n".join(data.splitlines()[:2]), "missing-entry"),
+        ("envelopes/000.p/4", lambda data: data.replace(b'"payload":"e', b'"payload":"f', 1), "bad-signature"),
+        ("checkpoint", lambda data: data.replace(b"\n4\n", b"\n2\n"), "bad-checkpoint"),
     ],
 )
 def test_an_altered_copy_fails_its_audit(published, tmp_path, name, change, code):
@@ -77,13 +77,14 @@ def test_an_altered_copy_fails_its_audit(published, tmp_path, name, change, code
 def test_an_operator_who_seals_without_a_refutation_has_signed_the_proof(published):
     published.fail_tests()
     failure = published.json("run -- sh tests.sh", 1)["id"]
-    with sealing_falsely(without=failure):
+    ((attempt,),) = published.sql("SELECT id FROM entries WHERE position = 4")
+    with sealing_falsely(without=[attempt, failure]):
         published.attest("verify --receipt ../receipt.json")
     published.attest(RECEIVE)
     published.attest(EXPORT)
     seal = published.json("list --kind seal")["entries"][-1]["id"]
     assert problems(published, AUDIT) == [
-        ("bad-seal", f"entry 4: seal {seal[:12]} leaves out entry 3 ({failure[:12]})")
+        ("bad-seal", f"entry 6: seal {seal[:12]} leaves out entry 4 ({attempt[:12]}), entry 5 ({failure[:12]})")
     ]
 
 
@@ -93,7 +94,7 @@ def test_since_proves_growth_and_finds_a_rewritten_history(published, tmp_path):
     published.write("../seen", published.attest("log checkpoint").out.replace("\n", "\r\n"))
     grow(published, 2)
     published.attest(EXPORT)
-    assert [published.json(f"{AUDIT} --since ../{name}")["since"] for name in ("receipt.json", "seen")] == [3, 5]
+    assert [published.json(f"{AUDIT} --since ../{name}")["since"] for name in ("receipt.json", "seen")] == [4, 6]
     shutil.rmtree(published.path / ".attest")
     shutil.copytree(tmp_path / "backup", published.path / ".attest")
     assert "is shorter than" in problems(published, "log audit --since ../seen")[0][1]
@@ -102,7 +103,7 @@ def test_since_proves_growth_and_finds_a_rewritten_history(published, tmp_path):
     assert "does not extend" in published.refused(EXPORT, "inconsistent", 6)
     published.attest("log export ../forked --envelopes")
     ((code, message),) = problems(published, "log audit ../forked --trust ../trust.yaml --since ../seen")
-    assert code == "inconsistent" and "\n5\n" in message and "\n12\n" in message
+    assert code == "inconsistent" and "\n6\n" in message and "\n13\n" in message
 
 
 def test_a_revoked_seal_key_or_an_empty_checkpoint_stops_an_audit(published):
@@ -125,7 +126,7 @@ class TestAReceiptWithItsLog:
         failure = published.json("run -- sh tests.sh", 1)["id"]
         published.attest(EXPORT)
         published.attest(RECEIVE)
-        assert [entry["id"] for entry in published.json(f"{RECEIVE} --log ../public", 4)["later"]] == [failure]
+        assert published.json(f"{RECEIVE} --log ../public", 4)["later"][-1]["id"] == failure
 
     def test_a_later_revocation_of_its_key_lowers_it(self, published):
         published.attest("key revoke harness --as admin --reason leaked")
@@ -135,9 +136,9 @@ class TestAReceiptWithItsLog:
     def test_a_later_pass_does_not_raise_it(self, published):
         published.write("app.py", "edited")
         published.attest("verify --receipt ../receipt.json", 3)
-        published.attest("check")
+        passed = published.json("run -- sh tests.sh")["id"]
         published.attest(EXPORT)
-        assert len(published.json(f"{RECEIVE} --log ../public", 3)["later"]) == 1
+        assert published.json(f"{RECEIVE} --log ../public", 3)["later"][-1]["id"] == passed
 
     def test_an_older_copy_cannot_answer(self, published):
         published.attest("verify --receipt ../receipt.json")
@@ -147,7 +148,7 @@ class TestAReceiptWithItsLog:
         published.fail_tests()
         published.attest("run -- sh tests.sh", 1)
         published.attest(EXPORT)
-        bundle = tmp_path / "public/envelopes/000.p/4"
+        bundle = tmp_path / "public/envelopes/000.p/6"
         lines = bundle.read_text().splitlines()
-        bundle.write_text("\n".join([*lines[:3], lines[0]]))
+        bundle.write_text("\n".join([*lines[:5], lines[0]]))
         assert "not-included" in json.dumps(published.json(f"{RECEIVE} --log ../public", 6)["integrity"])

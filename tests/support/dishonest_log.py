@@ -9,15 +9,15 @@ from attest.log.reader import StoreReader
 
 
 @contextmanager
-def sealing_falsely(*, without=None, omits_other_runs=None):
-    """Within the block, closures lack the entry with the id `without`, or say this about other runs."""
+def sealing_falsely(*, without=(), omits_other_runs=None):
+    """Within the block, closures lack the entries whose ids are in `without`, or say this about other runs."""
     honest = StoreReader.run_closure
 
     def dishonest(*arguments):
         found = honest(*arguments)
         if omits_other_runs is not None:
             found = structs.replace(found, omits_other_runs=omits_other_runs)
-        return structs.replace(found, entries=[entry for entry in found.entries if entry.id != without])
+        return structs.replace(found, entries=[entry for entry in found.entries if entry.id not in without])
 
     with pytest.MonkeyPatch.context() as monkeypatch:
         monkeypatch.setattr(StoreReader, "run_closure", dishonest)
