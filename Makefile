@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 QUIETLY := --quiet --disable-pip-version-check
 
-.PHONY: demo test test-slow test-all faults bench fuzz lint format schemas wheel clean
+.PHONY: demo test test-slow test-all faults histories bench fuzz lint format schemas wheel clean
 
 demo: $(READY)
 	$(BIN)/attest demo
@@ -18,6 +18,9 @@ test test-slow test-all: $(READY)
 
 faults: $(READY)
 	ALL_FAULTS=1 $(BIN)/python -m pytest -q -n auto tests/slow/test_faults.py
+
+histories: $(READY)
+	HISTORIES=20000 $(BIN)/python -m pytest -q -n auto tests/slow/test_histories.py -k test_simulated
 
 FUZZ_SECONDS ?= 60
 fuzz: $(READY)
