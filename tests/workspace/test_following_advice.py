@@ -3,13 +3,16 @@
 import os
 import re
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from unittest.mock import patch
 
 import pytest
 from project import COMMAND
 
+from attest.agents.feedback import what_is_wrong
 from attest.workspace.capture import signer
+from attest.workspace.context.context import WorkspaceContext
+from attest.workspace.verdicts.verify import VerifyOptions, verify
 
 MATRIX = """
 claims:
@@ -196,6 +199,13 @@ def test_a_stronger_signers_failure(project):
     follow(project, admin=False)
 
 
+def test_a_failure_by_a_stronger_signer_whose_key_is_revoked(project):
+    under(project, "latest").attest("key generate ci --role independent")
+    fail_once(project, f"run --as ci -- {COMMAND}")
+    project.attest("key revoke ci --as admin --reason leaked")
+    follow(project, admin=True)
+
+
 @pytest.mark.parametrize("scope", ["", "--scope shard=2"])
 def test_a_more_isolated_failure(project, tmp_path, scope):
     project.write("tests.sh", f"test ! -e {tmp_path}/fail\n")
@@ -298,3 +308,41 @@ def test_a_failure_in_one_cell_runs_only_that_cell_again(project):
     assert follow(project, admin=False)[-1].endswith("attest check --only-missing --scope name=b")
     fail_once(project, "run --scope name=b -- sh tests.sh b")
     assert project.attest("check --only-missing").err.count("already holds") == 1
+
+
+def test_a_read_back_that_saw_the_old_version_in_another_scope(project, web):
+    probe = f"{{type: system_state, collect: {{http: {web.url}/version}}, expect: facts.json.version == 2}}"
+    project.contract(f"{{task_type: t, on_conflict: latest, required: [{probe}]}}")
+    web.pages["/version"] = '{"version": 1}'
+    project.attest(f"collect http {web.url}/version --scope region=eu", None)
+    web.pages["/version"] = '{"version": 2}'
+    project.attest("check", 4)
+    follow(project, admin=False)
+
+
+def test_the_page_shows_open_attempts_and_cells(project):
+    with_matrix(project, "{platform: [linux, macos]}").attest("check", 3)
+    leave_unfinished(project)
+    project.attest("verify", 3)
+    project.attest("report ../page.html")
+    page = project.read("../page.html")
+    assert "No result" in page and "platform=macos: no support" in page
+    assert "Refutes" not in page and "It refutes" not in page
+
+
+def test_a_project_below_the_top_is_named(repo):
+    repo.write("svc/attest.yaml", "{task_type: t, required: [{type: test_exit_code, collect: {run: 'true'}}]}")
+    repo.attest("init", cwd="svc")
+    assert "project    svc" in repo.attest("check", cwd="svc").out
+    assert "**project:** `svc`" in repo.attest("verify --format markdown", cwd="svc").out
+
+
+def test_an_agent_hears_of_an_admin_only_where_nothing_else_can_help(project):
+    def feedback():
+        with closing(WorkspaceContext.open(project.path)) as workspace:
+            return "\n".join(what_is_wrong(workspace, VerifyOptions(), verify(workspace, VerifyOptions())))
+
+    fail_once(project, "check")
+    assert "fix the cause, then: attest check" in feedback() and "revoke" not in feedback()
+    project.attest("check", 4)
+    assert re.search("tell the user.* attest revoke", feedback()) and "on_conflict" not in feedback()

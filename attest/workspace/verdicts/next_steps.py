@@ -245,8 +245,7 @@ class Adviser:
         artifact = self._question.subject
         with self._workspace.log.read() as reader:
             entries = reader.closure([artifact.ref])
-        trust = self._workspace.config.trust(self._options.trust)
-        index = EntryIndex(entries, trust, self._workspace.originals(entries))
+        index = EntryIndex(entries, self._commands.trust, self._workspace.originals(entries))
         context = JudgingContext(index, self._question, self._verdict.time)
         return {entry.id: tree for entry, _, tree in logged_builds(context, artifact)}
 
@@ -281,7 +280,7 @@ class Adviser:
         if reason == "tree-changed" or (newest is None and _changed_its_tree(miss)):
             text = (
                 "the tree changed while the command ran. If that was its own doing, have git ignore what it writes, "
-                "or list under `may_change:` the files that it edits and puts back"
+                "or list those files under its `may_change:`"
             )
             return [NextStep(text)]
         if reason == "partial" and requirement.collect is not None:

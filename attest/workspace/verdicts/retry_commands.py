@@ -3,10 +3,12 @@
 import os
 import shlex
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import msgspec
 
+from attest.log.rules import has_withdrawal
 from attest.model.collectors.catalog import COLLECTORS
 from attest.model.collectors.command import ISOLATIONS, Isolation, RunMethod
 from attest.model.collectors.declaration import Flag
@@ -14,6 +16,7 @@ from attest.model.collectors.method import Method
 from attest.model.collectors.parameters import RECORDED
 from attest.model.contract.types import Claim, Requirement
 from attest.model.statements.question import PLATFORM_KEY, Question, is_ambient, platform_matches, without_ambient
+from attest.model.statements.subject import key_ref
 from attest.model.vocabulary import source_of, strength
 from attest.workspace.capture.signer import this_platform
 from attest.workspace.context.context import WorkspaceContext
@@ -36,7 +39,8 @@ class RetrySuggester:
         self._options = options
         self._question = question
         self._commands = commands
-        self._principals = workspace.config.trust(options.trust).principals
+        self._principals = commands.trust.principals
+        self._has_key_in_force = cache(self._look_for_key_in_force)
         self._own_keys = workspace.keyring.names()
 
     def commands_that_answer(
@@ -65,7 +69,7 @@ class RetrySuggester:
         finding = obstacle.finding
         weakest = strength(requirement.settings.min_source if requirement else "self_report")
         allowed = requirement.signers if requirement else ()
-        names: list[str | None] = list(allowed or ("harness", finding.signer, *self._own_keys, *self._principals))
+        names: list[str | None] = [*allowed] or ["harness", finding.signer, *self._own_keys, *self._principals]
         # Whoever gets to look has answered an attempt that could not.
         if finding.reason != "could-not-look":
             weakest = max(weakest, strength(finding.source or "independent"))
@@ -76,9 +80,15 @@ class RetrySuggester:
 
     def _strength_of(self, name: str | None, is_observed: bool) -> int:
         """Returns how strong a principal's evidence would be, or -1 for one that is not to be suggested."""
-        if name is None or name == "admin" or name not in self._principals:
+        if name is None or name == "admin" or name not in self._principals or not self._has_key_in_force(name):
             return -1
         return strength(source_of(self._principals[name].role, observed=is_observed))
+
+    def _look_for_key_in_force(self, name: str) -> bool:
+        """True if a principal has a key that neither the trust file nor the log revokes."""
+        key_ids = self._principals[name].keys.keys() - self._commands.trust.revoked
+        with self._workspace.log.read() as reader:
+            return any(not has_withdrawal(reader.about(key_ref(key_id))) for key_id in key_ids)
 
     def _is_within_reach(self, obstacle: Obstacle) -> bool:
         """False if it is about another tree than the working tree, so that a retry here would not be about that."""

@@ -48,7 +48,8 @@ class CommandSuggester:
         self._isolation = isolation
         self._judged_several_claims = len(verdict.claims) > 1
         self._must_name_claim = len(contract.claims) > 1 or contract.is_for_answers
-        self._principals = workspace.config.trust(options.trust).principals
+        self.trust = workspace.contracts.trust(options.trust, options.contract, self._question.scope.get(RUN_KEY))
+        self._principals = self.trust.principals
 
     @cached_property
     def working_tree(self) -> Subject:
