@@ -16,19 +16,19 @@ class TestOnPostgres(DatabaseSuite):
 
 def test_a_row_that_is_nested_too_deeply(project, postgres):
     query = "SELECT (repeat('[', 70) || repeat(']', 70))::json AS deep"
-    assert "64 levels" in project.refused(f'collect sql "{query}" --database {postgres.url}', "too-large")
+    assert "64 levels" in project.could_not_look(f'collect sql "{query}" --database {postgres.url}', "too-large")
 
 
 def test_a_function_that_writes(project, postgres):
     postgres.execute("CREATE SEQUENCE IF NOT EXISTS tickets")
-    assert "only reads" in project.refused(
+    assert "only reads" in project.could_not_look(
         f"collect sql \"SELECT nextval('tickets')\" --database {postgres.url}", "bad-query"
     )
 
 
 def test_the_server_takes_one_statement_however_it_is_hidden(project, postgres):
     query = shlex.quote("SELECT 1 /* /* */ ' */ ; COMMIT; CREATE TABLE made (); --'")
-    assert "multiple commands" in project.refused(f"collect sql {query} --database {postgres.url}", "bad-query")
+    assert "multiple commands" in project.could_not_look(f"collect sql {query} --database {postgres.url}", "bad-query")
 
 
 def test_postgresql_types_and_passwords(project, postgres, monkeypatch):
@@ -42,3 +42,11 @@ def test_postgresql_types_and_passwords(project, postgres, monkeypatch):
             | {"day": "2031-05-17", "doc": {"a": [1]}, "led": False}
         ]
     assert postgres.PASSWORD.encode() not in project.stored_bytes()
+
+
+def test_a_failed_login_could_not_look_and_an_absent_database_refutes(project, postgres, monkeypatch):
+    monkeypatch.setenv("WORD", "not the password")
+    refused = project.json(f"collect sql 'SELECT 1' --database {postgres.address} --password-env WORD")
+    assert "no access" in refused["could_not_look"]
+    absent = project.json(f"collect sql 'SELECT 1' --database {postgres.url}_absent")
+    assert absent["polarity"] == "refutes" and "could_not_look" not in absent

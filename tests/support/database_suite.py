@@ -73,7 +73,9 @@ class DatabaseSuite:
         ],
     )
     def test_a_slip_refutes_nothing(self, project, database, query, flags, cause):
-        assert cause in project.could_not_look(sql(query, flags), "bad-query")
+        error = project.json(sql(query, flags), 2)["error"]
+        assert error["code"] == "bad-query" and cause in error["message"]
+        assert not project.json("list --kind evidence")["entries"]
 
     def test_a_table_that_the_contract_needs_is_gone(self, project, database):
         project.contract(EXACTLY_ONE)

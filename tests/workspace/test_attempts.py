@@ -180,3 +180,18 @@ def test_only_a_pass_is_true(project):
     workspace = Workspace.open(project.path)
     assert workspace.run("true") and not workspace.run("false")
     assert not workspace.run(["sh", "-c", "echo edited > app.py"])
+
+
+def test_a_pass_that_lost_its_facts_cannot_meet_a_condition(project, web, monkeypatch):
+    observe = collection.observe
+
+    def with_huge_facts(method, context):
+        observation = observe(method, context)
+        observation.facts["huge"] = "x" * (17 << 20)
+        return observation
+
+    monkeypatch.setattr(collection, "observe", with_huge_facts)
+    requirement = f"{{type: system_state, collect: {{http: '{web.url}/'}}, expect: facts.json.version == 2}}"
+    project.contract(f"task_type: t\nrequired: [{requirement}]")
+    web.pages["/"] = {"version": 2}
+    assert "cannot be evaluated" in project.evidence("check", 4)[0]["detail"]

@@ -20,7 +20,6 @@ from attest.model.statements.subject import RUN, Subject, content_ref
 from attest.model.times import parse_instant
 from attest.subjects import dirhash
 from attest.subjects.resolve import PathLike
-from attest.workspace.capture.cut_down import store_result
 from attest.workspace.capture.evidence import Capture, Captured
 from attest.workspace.capture.signer import CaptureOptions
 from attest.workspace.context.context import WorkspaceContext
@@ -113,7 +112,7 @@ def start(
 def log_changes(workspace: WorkspaceContext, options: CaptureOptions) -> Captured:
     """Logs which files have changed since the run started, for its `paths` rules to judge."""
     capture = Capture(workspace, options)
-    return store_result(capture, changes_since(workspace, capture.run), options.claims)
+    return capture.store(changes_since(workspace, capture.run), options.claims)
 
 
 def changes_since(workspace: WorkspaceContext, run: str | None) -> Observation:
