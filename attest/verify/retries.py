@@ -6,7 +6,7 @@ A failure is looked up among the passes, and not compared with each, so a subjec
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import structs
 
@@ -22,6 +22,8 @@ from attest.verify.versions import Rules
 
 # Gives a value that a failure and a pass must share.
 KeyFunction = Callable[[EvidenceItem], Hashable]
+# What of a failure a pass must share, to answer it.
+_Match = Literal["anything", "method", "method and type"]
 
 
 def may_be_answered(failure: WeighedItem, on_conflict: OnConflict) -> bool:
@@ -51,7 +53,7 @@ class RequirementRetries:
         self._rules = rules
         self._requirement = requirement
         self._passes = [weighed for weighed in items if weighed.may_answer]
-        self._indexes: dict[tuple[bool, bool], PassIndex] = {}
+        self._indexes: dict[tuple[bool, _Match], PassIndex] = {}
 
     def answer_to(self, failure: WeighedItem) -> WeighedItem | None:
         """Returns the pass that answers a failure, or None.
@@ -67,16 +69,31 @@ class RequirementRetries:
         return self._index(failure, same_place=True).answer_to(failure)
 
     def _index(self, failure: WeighedItem, *, same_place: bool) -> "PassIndex":
-        # An attempt does not know yet which type its result will have.
-        by_type = self._requirement.collect is None and not failure.item.is_attempt
-        if (same_place, by_type) not in self._indexes:
-            self._indexes[same_place, by_type] = PassIndex(
+        match = self._how_to_match(failure)
+        if (same_place, match) not in self._indexes:
+            self._indexes[same_place, match] = PassIndex(
                 [weighed for weighed in self._passes if same_place or weighed.is_in_asked_scope],
-                lambda item: (self._attempt_key(item), item.evidence.type if by_type else None),
+                lambda item: self._key(item, match),
                 same_place=same_place,
                 same_signer=bool(self._requirement.signers),
             )
-        return self._indexes[same_place, by_type]
+        return self._indexes[same_place, match]
+
+    def _how_to_match(self, failure: WeighedItem) -> _Match:
+        if self._requirement.collect is not None:
+            return "method"
+        # The requirement takes any method, and no pass of a mistyped command could ever follow.
+        if failure.finding.reason == "could-not-look":
+            return "anything"
+        # An attempt does not know yet which type its result will have.
+        return "method" if failure.item.is_attempt else "method and type"
+
+    def _key(self, item: EvidenceItem, match: _Match) -> Hashable:
+        if match == "anything":
+            return None
+        if match == "method":
+            return self._attempt_key(item)
+        return self._attempt_key(item), item.evidence.type
 
     def _attempt_key(self, item: EvidenceItem) -> Hashable:
         method = item.evidence.provenance.capture_method

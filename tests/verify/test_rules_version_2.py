@@ -193,6 +193,14 @@ class TestAttempts:
         sim.begins(method=command("pytset"), could_not_look="no such program")
         assert sim.status() == "VERIFIED"
 
+    def test_where_any_command_will_do_any_later_pass_answers_it(self, sim):
+        contract = "claims: {c: {required: [test_exit_code]}}"
+        sim.passes()
+        sim.begins(method=command("pytset"), could_not_look="no such program")
+        assert sim.status(contract) == "UNVERIFIED"
+        sim.passes()
+        assert sim.status(contract) == "VERIFIED"
+
 
 class TestProjects:
     def test_a_siblings_pass_supports_nothing(self, sim):
