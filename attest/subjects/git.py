@@ -144,13 +144,18 @@ class Repository:
 
         Raises `bad-revision` if it names none, or is ambiguous.
         """
-        parsed = self.try_git("rev-parse", "--verify", "--end-of-options", revision, cwd=cwd)
+        # A whole id takes the suffix at once, which spares a process. In `REV:PATH` it would become part of the path.
+        is_id = _OBJECT_ID.fullmatch(revision) is not None
+        asked = f"{revision}^{{{kind}}}" if is_id else revision
+        parsed = self.try_git("rev-parse", "--verify", "--end-of-options", asked, cwd=cwd)
         if b"is ambiguous" in parsed.stderr:
             # A tag named like a branch would otherwise win over it.
             hint = "write it in full, such as refs/heads/NAME or refs/remotes/origin/NAME"
             raise AttestError("bad-revision", f"'{revision}' names more than one thing in git", hint)
         object_id = _text_of(parsed)
         if parsed.returncode == 0 and _OBJECT_ID.fullmatch(object_id):
+            if is_id:
+                return object_id
             # ID^{tree} follows a tag or a commit to its tree, and fails if there is no object of that kind.
             peeled = self.try_git("rev-parse", "--verify", "--quiet", f"{object_id}^{{{kind}}}")
             if peeled.returncode == 0:
