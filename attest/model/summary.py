@@ -10,9 +10,10 @@ from typing import Any
 
 from attest.model.collectors.catalog import COLLECTORS
 from attest.model.collectors.method import Method
-from attest.model.collectors.parameters import RECORDED, describe
+from attest.model.collectors.parameters import describe
 from attest.model.statements import trajectory
 from attest.model.statements.predicates import (
+    RECORDED,
     AnyPredicate,
     Attempt,
     ClaimList,

@@ -63,7 +63,7 @@ class SnapshotStore:
         if stored is None:
             raise self._integrity_error("missing-snapshot", digest, "is missing")
         data, is_encrypted = stored
-        content = data
+        content: bytes | None = data
         if is_encrypted:
             from attest.snapshots import age
 

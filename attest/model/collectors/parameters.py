@@ -8,9 +8,6 @@ from attest.model.collectors.catalog import COLLECTORS
 from attest.model.collectors.command import ISOLATIONS, RunMethod
 from attest.model.statements.predicates import CaptureMethod
 
-# The capture method of facts that were typed, and that no collector saw.
-RECORDED = CaptureMethod("record", {})
-
 # These do not change what was tried. `is_as_strict` holds support to those of them that a contract can demand.
 _CIRCUMSTANCES = ("timeout", "wait", "max_size", "isolation")
 

@@ -64,6 +64,10 @@ class CaptureMethod(Signed, frozen=True):
     parameters: dict[str, Any]
 
 
+# The capture method of facts that were typed, and that no collector saw.
+RECORDED = CaptureMethod("record", {})
+
+
 class Provenance(Signed, frozen=True):
     """Who captured an item, and how. `observed` is false for typed facts and for files already on disk."""
 

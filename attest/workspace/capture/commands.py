@@ -14,13 +14,13 @@ from attest.collect.redact import Redactor
 from attest.errors import AttestError
 from attest.model.collectors.command import STANDARD_OUTPUT, RunMethod
 from attest.model.collectors.method import Method
-from attest.model.collectors.parameters import RECORDED, same_method
+from attest.model.collectors.parameters import same_method
 from attest.model.collectors.quotes import SpanMethod
 from attest.model.collectors.reports import FailOn
 from attest.model.collectors.traces import TraceMethod
 from attest.model.contract.load_collectors import typed_method
 from attest.model.contract.types import Claim
-from attest.model.statements.predicates import Origin
+from attest.model.statements.predicates import RECORDED, Origin
 from attest.model.third_party.json_access import MAX_DEPTH
 from attest.model.times import parse_instant, parse_seconds
 from attest.model.vocabulary import is_name

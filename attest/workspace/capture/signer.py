@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from attest.collect.observation import Observation
 from attest.errors import AttestError
-from attest.model.collectors.parameters import RECORDED
 from attest.model.statements.predicates import (
+    RECORDED,
     Attempt,
     Evidence,
     Outcome,

@@ -13,8 +13,8 @@ from attest.model.collectors.catalog import COLLECTORS
 from attest.model.collectors.command import ISOLATIONS, Isolation, RunMethod
 from attest.model.collectors.declaration import Flag
 from attest.model.collectors.method import Method
-from attest.model.collectors.parameters import RECORDED
 from attest.model.contract.types import Claim, Requirement
+from attest.model.statements.predicates import RECORDED
 from attest.model.statements.question import PLATFORM_KEY, Question, is_ambient, platform_matches, without_ambient
 from attest.model.statements.subject import key_ref
 from attest.model.vocabulary import source_of, strength
