@@ -50,7 +50,7 @@ class TestObject:
             return project.json(f"collect object s3://releases/{key} --endpoint {bucket[0]}")["facts"]["problems"]
 
         assert problems("absent") == ["HTTP 404: NoSuchKey"]
-        project.refused(f"collect object s3://releases/ready --endpoint {bucket[0]} --max-size 2", "too-large")
+        project.could_not_look(f"collect object s3://releases/ready --endpoint {bucket[0]} --max-size 2", "too-large")
         project.refused(f"collect object s3://releases --endpoint {bucket[0]}", "bad-usage")
         monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "another")
         assert problems("ready") == ["HTTP 403: SignatureDoesNotMatch"]

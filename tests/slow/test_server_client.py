@@ -172,7 +172,7 @@ def test_another_log_at_the_address(team, tmp_path):
     assert team.operator.size() == 0
 
 
-@pytest.mark.parametrize(("regrown", "how"), [(0, "has shrunk"), (2, "does not extend"), (5, "does not extend")])
+@pytest.mark.parametrize(("regrown", "how"), [(0, "has shrunk"), (4, "does not extend"), (7, "does not extend")])
 def test_a_log_that_was_rolled_back(team, regrown, how):
     workspace = team.operator.path / ".attest"
     team.operator.attest(f"run -- {COMMAND}")
