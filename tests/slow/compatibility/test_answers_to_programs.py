@@ -14,6 +14,11 @@ NOT_ON_THE_TOUR = {
 }
 # Fields whose values a program would branch on, and that do not depend on keys, paths or the time.
 FIXED_VALUES = {"status", "polarity", "state", "code", "ok", "counts", "kind", "type", "exit_code"}
+# A verdict logged under rules version 2 only counts the tour's answered failure. `verify --json` still lists it.
+ANSWERED_FAILURE = {
+    f".statement.predicate.claims[].evidence[].{field}"
+    for field in ("state = 'superseded'", "polarity = 'refutes'", "reason: str")
+}
 
 
 def fields_of(value, path=""):
@@ -40,8 +45,12 @@ def test_every_command_keeps_its_exit_code_and_json_fields(
 ):
     old = Tour(release, tmp_path / "old", served_version).play()
     new = Tour(present, tmp_path / "new", served_version).play()
-    for (line, old_answer), (_, new_answer) in zip(old.answers, new.answers, strict=True):
-        assert fields_of(old_answer) - fields_of(new_answer) == set(), line
+    lost = [
+        f"{line}: {field}"
+        for (line, old_answer), (_, new_answer) in zip(old.answers, new.answers, strict=True)
+        for field in fields_of(old_answer) - fields_of(new_answer) - ANSWERED_FAILURE
+    ]
+    assert not lost, "\n".join(lost)
 
     offered = [name for name, command in released_surface["commands"].items() if not command["is_group"]]
     played = [f"attest {line} " for line, _ in old.answers]
