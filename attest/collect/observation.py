@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from attest.collect.redact import Redactor
 from attest.errors import AttestError
-from attest.model.statements.predicates import CaptureMethod, Origin
+from attest.model.statements.predicates import BaseComparison, CaptureMethod, Origin
 from attest.model.statements.subject import Subject
 from attest.model.trust.types import Trust
 from attest.subjects.worktree import WorkTree
@@ -53,6 +53,8 @@ class CollectorContext(Struct, frozen=True, kw_only=True):
     begin: Callable[[list[Subject], CaptureMethod], None] = lambda subjects, method: None
     # Says whether the log has a good build by this method, of this tree, that gave this output.
     was_built_before: Callable[[CaptureMethod, Subject, Subject], bool] = lambda method, tree, output: False
+    # Returns the tree that this work started from. It raises `no-base` if there is none to be found.
+    find_base: Callable[[], Subject] | None = None
 
     def exclude(self, files: Sequence[Path]) -> None:
         """Keeps untracked files out of the tree's fingerprint, and tells the user so."""
@@ -103,5 +105,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     could_not_look: str | None = None
     issuer: str | None = None
     issued_at: datetime | None = None
+    # Set if its facts depend on the tree that the work started from.
+    comparison: BaseComparison | None = None
     # Further items from the same file.
     siblings: "list[Observation]" = []

@@ -34,6 +34,8 @@ Reason = Literal[
     "unfinished",
     "could-not-look",
 ]
+# What a baseline can find. The first three are an old test's fate on the new source, and the next two need `strict`.
+FindingKind = Literal["fails", "skipped", "missing", "removed", "newly-skipped", "runner-aware", "unchecked"]
 ClaimKind = Literal["result", "conduct", "evidence"]
 OutcomeState = Literal["done", "failed", "blocked"]
 

@@ -25,7 +25,7 @@ LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names}
 # For every folder or loose module of these packages, the others of that package that it may import.
 MODEL_BASICS = {"vocabulary", "times"}
 COLLECT_BASICS = {"observation", "redact", "globs", "json_facts"}
-COLLECTORS = {"readback", "command", "supply_chain", "reports", "tree", "traces", "quotes"}
+COLLECTORS = {"readback", "command", "supply_chain", "reports", "tree", "traces", "quotes", "baseline"}
 FOLDERS = {
     "workspace": {
         "agent_runs": {"verdicts", "capture", "context"},
@@ -57,6 +57,7 @@ FOLDERS = {
         "sight": COLLECT_BASICS,
         "model_judge": {"readback", "command", *COLLECT_BASICS},
         "readback": {"command", *COLLECT_BASICS},
+        "baseline": {"command", "reports", *COLLECT_BASICS},
         "command": {"reports", *COLLECT_BASICS},
         "supply_chain": {"reports", *COLLECT_BASICS},
         "reports": {"tree", *COLLECT_BASICS},

@@ -10,6 +10,7 @@ from attest.collect.reports.ctrf import read_ctrf
 from attest.collect.reports.junit import read_junit
 from attest.collect.reports.playwright import Browsing, read_playwright
 from attest.collect.reports.report_file import ReportFile
+from attest.collect.reports.results import ReportedTest
 from attest.collect.reports.sarif import Findings, read_sarif
 from attest.collect.reports.tally import ResultTally, bad_report
 from attest.model.third_party.json_access import plain_json
@@ -23,10 +24,12 @@ class ReportTotals(Struct):
     tests: ResultTally | None = None
     findings: Findings | None = None
     inventory: Inventory | None = None
+    kept_tests: list[ReportedTest] | None = None
 
     def tally(self) -> ResultTally:
         """Returns the total of tests, and starts one if this is the first report of tests."""
         self.tests = self.tests or ResultTally()
+        self.tests.tests = self.kept_tests
         return self.tests
 
 

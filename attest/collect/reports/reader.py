@@ -12,6 +12,7 @@ from attest.collect.reports.formats import ReportTotals, format_of, formats_hint
 from attest.collect.reports.inventory import inventory_facts
 from attest.collect.reports.playwright import Browsing
 from attest.collect.reports.report_file import ReportFile, without_colours
+from attest.collect.reports.results import ReportedTest
 from attest.collect.reports.tally import ResultTally, bad_report
 from attest.errors import AttestError
 from attest.model.collectors.reports import GUI_NAMES, TEST_NAMES, FailOn
@@ -33,6 +34,10 @@ class Reports:
         self._totals = ReportTotals(Browsing(load_screenshot, redactor.text))
         self._snapshots: list[Attachment] = []
         self.digests: list[str] = []
+
+    def keep_tests_in(self, tests: list[ReportedTest]) -> None:
+        """Has each test of the reports that are read from now on added to this list."""
+        self._totals.kept_tests = tests
 
     def read(self, path: Path, name: str) -> None:
         """Adds a report, whose format is told by its content. Raises `bad-report`, `too-large` or `unreadable-file`."""

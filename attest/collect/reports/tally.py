@@ -1,11 +1,11 @@
 """Adds up the results of tests, whatever format they came in."""
 
-from typing import Any, Literal
+from typing import Any
 
+from attest.collect.reports.results import CaseResult, ReportedTest
 from attest.errors import AttestError
 from attest.wording import some_of
 
-CaseResult = Literal["passed", "failed", "errored", "skipped"]
 MAX_NAMES = 100
 
 
@@ -13,6 +13,8 @@ class ResultTally:
     """Counts of tests by their result, and whatever else casts doubt on the run."""
 
     def __init__(self) -> None:
+        # Every test, if the caller puts a list here. Otherwise none is kept, since a report may be huge.
+        self.tests: list[ReportedTest] | None = None
         self.counts: dict[str, int] = {"passed": 0, "failed": 0, "errored": 0, "skipped": 0}
         self.flaky = 0
         self.failing: list[str] = []
@@ -26,6 +28,8 @@ class ResultTally:
     def add(self, name: str, result: CaseResult, *, flaky: bool = False) -> None:
         """Counts one test. It counts as flaky only if it passed in the end."""
         self.counts[result] += 1
+        if self.tests is not None:
+            self.tests.append(ReportedTest(name, result))
         if flaky and result == "passed":
             self.flaky += 1
         if result in ("failed", "errored"):

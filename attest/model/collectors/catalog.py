@@ -1,13 +1,13 @@
 """Every collector, and the tables that follow from their declarations."""
 
-from attest.model.collectors import command, quotes, readbacks, reports, supply_chain, traces, tree
+from attest.model.collectors import baseline, command, quotes, readbacks, reports, supply_chain, traces, tree
 from attest.model.collectors.declaration import Example
 from attest.model.collectors.method import Method
 
 # By kind. This is also their order in the contract's schema and in error messages.
 COLLECTORS: dict[str, type[Method]] = {
     collector.kind: collector
-    for family in (command, reports, tree, supply_chain, traces, quotes, readbacks)
+    for family in (command, baseline, reports, tree, supply_chain, traces, quotes, readbacks)
     for collector in family.COLLECTORS
 }
 
@@ -15,7 +15,12 @@ COLLECTORS: dict[str, type[Method]] = {
 COLLECT_KINDS = tuple(kind for kind in COLLECTORS if kind != command.RunMethod.kind)
 
 # The types that stand for what one of attest's own collectors saw. Any other name is a user's own.
-BUILT_IN_TYPES = frozenset(name for collector in COLLECTORS.values() for name in collector.declaration.provides)
+BUILT_IN_TYPES = frozenset(
+    name
+    for collector in COLLECTORS.values()
+    if collector.declaration.reserves_types
+    for name in collector.declaration.provides
+)
 
 # By type of evidence, the command to suggest for capturing it. Only one collector may have an example for a type.
 EXAMPLES: dict[str, Example] = {

@@ -109,7 +109,8 @@ def _load_keep(paths: Names) -> tuple[str, ...]:
     return listed(paths)
 
 
-def _is_path_pattern(pattern: str) -> bool:
+def is_path_pattern(pattern: str) -> bool:
+    """True if it is a pattern of a .gitignore that can match some path."""
     from pathspec import GitIgnoreSpec
 
     try:
@@ -241,7 +242,7 @@ class RunMethod(Method, frozen=True):
         if self.remove_outputs and not self.builds:
             raise bad_parameter("'remove_outputs' has nothing to remove", "name what the command builds under 'output'")
         for pattern in self.may_change:
-            if not _is_path_pattern(pattern):
+            if not is_path_pattern(pattern):
                 hint = "write it as in .gitignore, from the top of the repository, such as /Cargo.lock or generated/"
                 raise bad_parameter(f"the pattern '{pattern}' of 'may_change' would match no path", hint)
 

@@ -52,6 +52,8 @@ class Declaration(Struct, frozen=True, kw_only=True):
 
     # Every type that its evidence may have. No other collector may then be used for these, unless it lists them too.
     provides: tuple[str, ...]
+    # False for a collector that came after the first release: a contract may already use its types' names as its own.
+    reserves_types: bool = True
     # False if it reads what somebody else produced. Its evidence then counts one level below the signer's role.
     observed: bool
     # True if it reads a document about the subject, as an SBOM is about an artifact.
@@ -62,6 +64,8 @@ class Declaration(Struct, frozen=True, kw_only=True):
     examples: Mapping[str, Example] = {}
     # By field, the parameters that a contract writes in another form. They are loaded, and so checked, in this order.
     spellings: Mapping[str, Spelling] = {}
+    # The fields that attest fills in, and that a contract cannot write.
+    unwritten: tuple[str, ...] = ()
     # The parameters that change neither what it sees, nor whom it asks, nor what it takes for a failure. Two items
     # that differ only in these are attempts at the same thing. Limits of time and size never count.
     harmless: tuple[str, ...] = ()

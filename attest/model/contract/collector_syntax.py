@@ -26,6 +26,8 @@ def _keys_of(collector: type[Method]) -> list[_Key]:
     """Returns a key for each parameter. It has the field's own name, type and default, unless a spelling differs."""
     keys = []
     for field in structs.fields(collector):
+        if field.name in collector.declaration.unwritten:
+            continue
         spelling = collector.declaration.spellings.get(field.name)
         if spelling is None:
             keys.append(_Key(field.name, field.type, field.default))

@@ -13,6 +13,7 @@ from attest.model.collectors.catalog import can_meet
 from attest.model.collectors.method import Method
 from attest.model.collectors.spellings import listed
 from attest.model.contract.cel import VARIABLES, ConditionError, check_condition
+from attest.model.contract.load_baselines import with_suites
 from attest.model.contract.load_collectors import load_judge, load_method
 from attest.model.contract.matrix import Matrix, check_keys_are_free, check_size, check_values
 from attest.model.contract.syntax import (
@@ -147,9 +148,14 @@ class _ContractLoader:
             if short_form_keys:
                 key = short_form_keys[0]
                 raise self.error((key,), f"'{key}' cannot stand beside 'claims'", "move it into a claim")
-            return {name: self.load_claim(name, spec, defaults) for name, spec in written.claims.items()}
-        claim = self.load_short_form(written, defaults)
-        return {claim.id: claim}
+            claims = {name: self.load_claim(name, spec, defaults) for name, spec in written.claims.items()}
+        else:
+            claim = self.load_short_form(written, defaults)
+            claims = {claim.id: claim}
+        for name, claim in claims.items():
+            with self.errors_at(("claims", name) if written.claims else ("required",)):
+                claims[name] = with_suites(claim, claims)
+        return claims
 
     def load_short_form(self, written: ContractFile, settings: EvidenceSettings) -> Claim:
         requirements = self.load_requirements((), written, settings)

@@ -9,10 +9,7 @@ from msgspec import Struct
 from attest.errors import AttestError
 from attest.model.statements.question import Question
 from attest.model.statements.subject import Subject
-from attest.model.vocabulary import ClaimKind, OutcomeState, Polarity, Reason, Source, State, Status
-
-# Increase this whenever the same entries, question, trust and time could give another verdict.
-RULES_VERSION = 1
+from attest.model.vocabulary import ClaimKind, FindingKind, OutcomeState, Polarity, Reason, Source, State, Status
 
 
 class Problem(Struct, frozen=True):
@@ -102,13 +99,32 @@ class MatrixCell(Struct, frozen=True):
     evidence: list[str] = []
 
 
+class ChangedTest(Struct, frozen=True, kw_only=True):
+    """A finding of a baseline, as the item `evidence` states it.
+
+    `accepted_by` is the principal who approved it, `approval` that entry, and `reason` the one that it gives. With no
+    approval that counts, `detail` says why each that is logged does not.
+    """
+
+    digest: str
+    kind: FindingKind
+    test: str
+    message: str
+    diff: str
+    evidence: str
+    accepted_by: str | None = None
+    approval: str | None = None
+    reason: str | None = None
+    detail: str | None = None
+
+
 class RequirementResult(Struct, frozen=True, kw_only=True):
     """The status of one requirement, and the evidence that led to it.
 
     `position` is the requirement's place in its claim. `attempt` is above 1 when a retry cancelled failures.
     `rule` marks a rule of conduct, whose name is its `type`. Under a judge, `unscored` says why no score counts,
     and `basis` is the digest of what it is to score. Under a `matrix`, `cells` has each combination, and
-    `supporters` is that of the weakest.
+    `supporters` is that of the weakest. For a baseline, `changed_tests` has the findings that count or were accepted.
     """
 
     type: str
@@ -126,6 +142,7 @@ class RequirementResult(Struct, frozen=True, kw_only=True):
     unscored: str | None = None
     basis: str | None = None
     cells: list[MatrixCell] = []
+    changed_tests: list[ChangedTest] = []
 
 
 class ClaimResult(Struct, frozen=True, kw_only=True):

@@ -8,7 +8,18 @@ from msgspec import Meta, Struct, structs
 from attest.model.statements.question import Question
 from attest.model.statements.subject import SOURCE, Subject, is_ref
 from attest.model.times import Instant
-from attest.model.vocabulary import ContentDigest, Count, Hex256, OutcomeState, Polarity, Reason, Source, State, Status
+from attest.model.vocabulary import (
+    ContentDigest,
+    Count,
+    FindingKind,
+    Hex256,
+    OutcomeState,
+    Polarity,
+    Reason,
+    Source,
+    State,
+    Status,
+)
 
 # The name of the snapshot that holds another party's attestation as it arrived.
 ORIGINAL = "original"
@@ -94,6 +105,36 @@ class Provenance(Signed, frozen=True):
             raise ValueError("builtFrom and issuer are written as algorithm:hex")
 
 
+class BaselineFinding(Signed, frozen=True):
+    """Something about the tests that only an approval lets pass. `digest` is what that approval is about.
+
+    `test` is the test's name, or for `runner-aware` and `unchecked` a file's. `diff` has the old and new lines.
+    """
+
+    digest: Hex256
+    kind: FindingKind
+    test: str
+    message: str = ""
+    diff: str = ""
+
+
+class BaseComparison(Signed, frozen=True):
+    """The tree that an item compares its subject with, and what it found.
+
+    `accepted_suffices` says that the item refutes for its findings alone, so that it supports once all are accepted.
+    """
+
+    base: str
+    findings: tuple[BaselineFinding, ...] = ()
+    accepted_suffices: bool = False
+
+    def __post_init__(self) -> None:
+        if not is_ref(self.base):
+            raise ValueError("base is written as algorithm:hex")
+        if self.accepted_suffices and not self.findings:
+            raise ValueError("acceptedSuffices needs findings")
+
+
 class Evidence(Predicate, frozen=True):
     """A fact, and the claims that it supports or refutes. With no claims it is a candidate."""
 
@@ -110,6 +151,7 @@ class Evidence(Predicate, frozen=True):
     observed_at: Instant
     valid_at: Instant | None = None
     expires_at: Instant | None = None
+    comparison: BaseComparison | None = None
 
     @property
     def wraps_attestation(self) -> bool:
@@ -307,12 +349,12 @@ def entry_version(predicate: AnyPredicate) -> int:
     match predicate:
         case Attempt() | SealV2():
             is_new = True
-        case Evidence(provenance=provenance):
-            is_new = provenance != as_first_version(provenance)
+        case Evidence(provenance=provenance, comparison=comparison):
+            is_new = comparison is not None or provenance != as_first_version(provenance)
         case Outcome(project=project):
             is_new = project is not None
         case Decision(rules=rules, question=question):
-            is_new = rules > 1 or question.project is not None or question.built_from is not None
+            is_new = rules > 1 or any((question.project, question.built_from, question.base))
         case _:
             is_new = False
     return 2 if is_new else 1

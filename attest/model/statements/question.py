@@ -41,6 +41,7 @@ class Question(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     other algorithms, where an attestation uses one and the asker has the file.
 
     `project` is the folder whose evidence counts, and `built_from` a tree that the subject must have been built from.
+    `base` is the tree that the work started from, where the contract compares with one and it could be found.
     """
 
     subject: Subject
@@ -52,6 +53,7 @@ class Question(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     digests: dict[str, str] = {}
     project: str | None = None
     built_from: str | None = None
+    base: str | None = None
 
     @property
     def run(self) -> Subject | None:

@@ -16,8 +16,9 @@ ENTRY = "attestEntry"
 KEY = "attestKey"
 IDENTITY = "attestIdentity"
 SOURCE = "attestSource"
+FINDING = "attestFinding"
 
-ALGORITHMS = (GIT_TREE, DIR_HASH, SHA256, NAME, RUN, ENTRY, KEY, IDENTITY, SOURCE)
+ALGORITHMS = (GIT_TREE, DIR_HASH, SHA256, NAME, RUN, ENTRY, KEY, IDENTITY, SOURCE, FINDING)
 _REF = re.compile(f"(?:{'|'.join(ALGORITHMS)}):[0-9a-f]{{64}}|{GIT_TREE}:[0-9a-f]{{40}}")
 
 
@@ -88,6 +89,11 @@ def short_ref(ref: str) -> str:
 def entry_ref(entry_id: str) -> str:
     """Returns the ref by which a statement is about a logged entry."""
     return f"{ENTRY}:{entry_id}"
+
+
+def finding_ref(digest: str) -> str:
+    """Returns the ref by which an approval is about a finding of a baseline."""
+    return f"{FINDING}:{digest}"
 
 
 def key_ref(key_id: str) -> str:

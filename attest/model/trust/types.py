@@ -15,7 +15,7 @@ from attest.wire.anykey import AnyKey
 from attest.wire.note import NoteKey
 from attest.wire.p256 import PublicKey
 
-Permission = Literal["verify", "admin"]
+Permission = Literal["verify", "approve", "admin"]
 
 # A principal's name is also the name of its key file.
 PRINCIPAL_NAME = r"\w[\w.@+-]{0,99}"

@@ -156,6 +156,7 @@ class StatementSigner:
             observed_at=observation.observed_at,
             valid_at=observation.valid_at,
             expires_at=observation.expires_at,
+            comparison=None if self.entry_version == 1 else observation.comparison,
         )
         return self.submit(observation.subjects, evidence, [file.content for file in observation.attachments])
 
