@@ -32,16 +32,18 @@ def entries(receipt):
 def test_real_output_fits_the_schemas(project, receipt):
     statements = [json.loads(base64.b64decode(entry["envelope"]["payload"])) for entry in entries(receipt)]
     documents = {
-        "receipt": receipt,
-        "contract": yaml.safe_load(receipt["contract"]),
-        "trust": project.json("trust export"),
-        "items": json.loads(project.attest("outcome done --out ../i.json") and project.read("../i.json")),
-        "verdict": project.json("verify"),
-        **{f"statement-{statement['predicateType'].split(':')[2]}": statement for statement in statements},
+        "receipt.v1": receipt,
+        "contract.v1": yaml.safe_load(receipt["contract"]),
+        "trust.v1": project.json("trust export"),
+        "items.v1": json.loads(project.attest("outcome done --out ../i.json") and project.read("../i.json")),
+        "verdict.v1": project.json("verify"),
     }
-    assert len(documents) >= 10
+    for statement in statements:
+        kind, version = statement["predicateType"].split(":")[2:]
+        documents[f"statement-{kind}.{version}"] = statement
+    assert {"statement-attempt.v1", "statement-seal.v2"} <= documents.keys() and len(documents) >= 11
     for name, document in documents.items():
-        schema = json.loads((CHECKOUT / f"schemas/{name}.v1.schema.json").read_text())
+        schema = json.loads((CHECKOUT / f"schemas/{name}.schema.json").read_text())
         jsonschema.validate(document, schema)
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate([document], schema)

@@ -96,27 +96,28 @@ class StorageSuite:
         ("edit", "code", "where"),
         [
             (
-                "UPDATE entries SET payload = (SELECT payload FROM entries WHERE position = 3)",
+                "UPDATE entries SET payload = (SELECT payload FROM entries WHERE position = 5) WHERE position = 1",
                 "bad-signature",
-                "entry 0",
+                "entry 1",
             ),
-            ("UPDATE entries SET signature = verifier WHERE position = 0", "bad-signature", "entry 0"),
-            ("UPDATE entries SET verifier = signature WHERE position = 0", "malformed-entry", "entry 0"),
+            ("UPDATE entries SET signature = verifier WHERE position = 1", "bad-signature", "entry 1"),
+            ("UPDATE entries SET verifier = signature WHERE position = 1", "malformed-entry", "entry 1"),
             ("DELETE FROM entries WHERE position = 0", "missing-entry", "entry 0"),
-            ("DELETE FROM entries WHERE position = 3", "missing-entry", "entry 3"),
+            ("DELETE FROM entries WHERE position = 1", "missing-entry", "entry 1"),
+            ("DELETE FROM entries WHERE position = 5", "missing-entry", "entry 5"),
             ("UPDATE hashes SET hash = (SELECT hash FROM hashes WHERE slot = 0) WHERE slot = 2", "bad-tree", "entry 1"),
             ("DELETE FROM hashes WHERE slot = 2", "bad-tree", "entry 1"),
-            ("UPDATE head SET checkpoint = replace(checkpoint, '\n4\n', '\n3\n')", "bad-checkpoint", "checkpoint"),
-            ("DELETE FROM about WHERE position = 0", "bad-index", "entry 0"),
-            ("UPDATE about SET position = 1 WHERE position = 0", "bad-index", "entry 0"),
-            ("UPDATE about SET position = 99 WHERE position = 0", "bad-index", "entry 99"),
+            ("UPDATE head SET checkpoint = replace(checkpoint, '\n6\n', '\n5\n')", "bad-checkpoint", "checkpoint"),
+            ("DELETE FROM about WHERE position = 1", "bad-index", "entry 1"),
+            ("UPDATE about SET position = 2 WHERE position = 1", "bad-index", "entry 1"),
+            ("UPDATE about SET position = 99 WHERE position = 1", "bad-index", "entry 99"),
             ("UPDATE about_counts SET count = 1", "bad-index", "about_counts"),
             ("DELETE FROM about_counts", "bad-index", "about_counts"),
-            ("UPDATE entries SET id = 'f' || id WHERE position = 0", "bad-index", "entry 0"),
-            ("UPDATE entries SET kind = 'seal' WHERE position = 0", "bad-index", "entry 0"),
-            ("UPDATE mentions SET position = 1 WHERE position = 0", "bad-index", "entry 0"),
+            ("UPDATE entries SET id = 'f' || id WHERE position = 1", "bad-index", "entry 1"),
+            ("UPDATE entries SET kind = 'seal' WHERE position = 1", "bad-index", "entry 1"),
+            ("UPDATE mentions SET position = 2 WHERE position = 1", "bad-index", "entry 1"),
             ("INSERT INTO hashes SELECT 99, hash FROM hashes WHERE slot = 0", "bad-index", "hashes"),
-            ("DELETE FROM mentions WHERE position = 2", "bad-index", "entry 2"),
+            ("DELETE FROM mentions WHERE position = 3", "bad-index", "entry 3"),
         ],
     )
     def test_an_edited_log_never_passes(self, stored, edit, code, where):
@@ -124,6 +125,9 @@ class StorageSuite:
         stored.attest("check", 1)
         stored.fail_tests(False)
         stored.attest(f"run -- {COMMAND}")
+        # Most edits aim at the failure, which is entry 1, and would miss it unseen if the entries moved.
+        kinds = [kind for (kind,) in stored.sql("SELECT kind FROM entries ORDER BY position")]
+        assert kinds == ["attempt", "evidence", "seal", "verdict", "attempt", "evidence"]
         stored.sql(edit)
         assert any(actual == code and where in message for actual, message in problems(stored)), problems(stored)
         assert stored.attest("verify", None).code in (4, 6)
@@ -136,7 +140,7 @@ class StorageSuite:
     def test_snapshots_are_audited(self, stored):
         entry_id, _, name = log_an_echo(stored, "hello")
         stored.snapshots.blobs.write(name, b"goodbye\n")
-        assert [(code, message[:7]) for code, message in problems(stored)] == [("bad-snapshot", "entry 0")]
+        assert [(code, message[:7]) for code, message in problems(stored)] == [("bad-snapshot", "entry 1")]
         stored.attest("verify", 6)
         stored.attest(f"show {entry_id}", 6)
         stored.snapshots.blobs.delete(name)

@@ -29,7 +29,8 @@ def test_two_runs_on_one_tree_do_not_share_a_verdict(project, monkeypatch):
     first, second = (project.attest("start --task t --actor a").id for _ in range(2))
     monkeypatch.setenv("ATTEST_RUN", first)
     project.attest("check")
-    assert project.evidence(f"verify --run {second}")[0]["reason"] == "wrong-scope"
+    # The closure of a question about one run leaves out the other's pass.
+    assert project.evidence(f"verify --run {second}") == []
     project.fail_tests()
     project.attest(f"check --run {second}", 1)
     project.attest("verify")
