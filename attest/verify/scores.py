@@ -20,6 +20,8 @@ from attest.verify.integrity import VerifiedEntry
 from attest.wire import strictjson
 
 _SPAN_FACTS_SHOWN = ("quote", "sentence", "heading", "headers", "footnotes")
+# These say how long a command took and how often a read-back asked. They vary between runs that found the same.
+_FACTS_OF_TIMING = ("duration_ms", "attempts")
 
 
 def shown_to_judge(evidence: Evidence) -> dict[str, object]:
@@ -82,25 +84,37 @@ def apply_scores(
 def _lasting_failures(
     context: JudgingContext, claim: Claim, judge: Judge, subject: Subject, result: RequirementResult
 ) -> set[str]:
-    """Returns the ids of the failing scores of which the support has since lost a part, and gained nothing.
+    """Returns the ids of the failing scores since which the support has gained nothing but other timings.
 
-    Otherwise one could withdraw evidence until the judge has no objection left, or is asked again.
+    Otherwise one could withdraw evidence, or run the same command again, until the judge has no objection left.
     """
     if not context.rules.lasting_scores:
         return set()
     support = _admitted_entries(context, result)
-    lost_ids = {finding.id for finding in result.evidence if not finding.supports}
+    weighed_ids = {finding.id for finding in result.evidence}
     lasting = set()
     for entry, evaluation in context.index.about(subject.ref, Evaluation):
-        if evaluation.score < judge.min and not lost_ids.isdisjoint(evaluation.evidence):
+        if evaluation.score < judge.min and not weighed_ids.isdisjoint(evaluation.evidence):
             scored = context.index.entries_among(evaluation.evidence)
-            if _basis_of_entries(claim, [*support, *scored]) == evaluation.basis:
+            is_same = _basis_of_entries(claim, [*support, *scored]) == evaluation.basis
+            is_repeat = _untimed_basis(claim, [*support, *scored]) == _untimed_basis(claim, scored)
+            if is_same or (is_repeat and _basis_of_entries(claim, scored) == evaluation.basis):
                 lasting.add(entry.id)
     return lasting
 
 
 def _basis_of_entries(claim: Claim, entries: list[VerifiedEntry]) -> str:
     return basis_of(claim, [entry.predicate for entry in entries if isinstance(entry.predicate, Evidence)])
+
+
+def _untimed_basis(claim: Claim, entries: list[VerifiedEntry]) -> str:
+    """Returns the basis that these items would have without their facts of timing."""
+    untimed = []
+    for entry in entries:
+        if isinstance(entry.predicate, Evidence):
+            facts = {name: value for name, value in entry.predicate.facts.items() if name not in _FACTS_OF_TIMING}
+            untimed.append(structs.replace(entry.predicate, facts=facts))
+    return basis_of(claim, untimed)
 
 
 def _admitted_entries(context: JudgingContext, result: RequirementResult) -> list[VerifiedEntry]:

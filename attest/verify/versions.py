@@ -42,7 +42,7 @@ class Rules(Struct, frozen=True, kw_only=True):
     distinct_authors: bool
     # An outcome is taken back only in the same stated scope, by the same principal.
     outcome_scope: bool
-    # Withdrawing evidence does not lift a judge's failing score.
+    # Withdrawing evidence, or running its command again, does not lift a judge's failing score.
     lasting_scores: bool
     # Map order and redacted values cannot decide a condition or a schema.
     stable_conditions: bool

@@ -372,24 +372,39 @@ class TestOutcomes:
         assert statuses(sim, "outcome_scope") == ("FAILED", "VERIFIED")
 
 
+JUDGED = "claims: {c: {says: It works, required: [{type: note, judge: {principal: sre, min: 0.5, command: j}}]}}"
+
+
+def score(sim, value):
+    """Logs a judge's score of the evidence that supports the claim now."""
+    requirement = sim.judge(JUDGED).claims[0].requirements[0]
+    scored = [finding.id for finding in requirement.evidence if finding.supports]
+    fields = {"claim": "c", "reason": "", "model": "m", "prompt_digest": ARTIFACT.ref, "observed_at": sim.now}
+    evaluation = Evaluation(**key("sre").stamp(), basis=requirement.basis, evidence=scored, score=value, **fields)
+    return sim.append(key("sre").sign([TREE], evaluation))
+
+
 def test_withdrawing_evidence_does_not_lift_a_failing_score(sim):
-    contract = "claims: {c: {says: It works, required: [{type: note, judge: {principal: sre, min: 0.5, command: j}}]}}"
-
-    def score(value):
-        requirement = sim.judge(contract).claims[0].requirements[0]
-        scored = [finding.id for finding in requirement.evidence if finding.supports]
-        fields = {"claim": "c", "reason": "", "model": "m", "prompt_digest": ARTIFACT.ref, "observed_at": sim.now}
-        evaluation = Evaluation(**key("sre").stamp(), basis=requirement.basis, evidence=scored, score=value, **fields)
-        return sim.append(key("sre").sign([TREE], evaluation))
-
     sim.records("ci", type="note", facts={"text": "all is well"})
-    score(0.9)
+    score(sim, 0.9)
     damning = sim.records("ci", type="note", facts={"text": "it crashes"})
-    low_score = score(0.1)
+    low_score = score(sim, 0.1)
     sim.withdraw(damning)
-    assert statuses(sim, "lasting_scores", contract) == ("VERIFIED", "INCONCLUSIVE")
+    assert statuses(sim, "lasting_scores", JUDGED) == ("VERIFIED", "INCONCLUSIVE")
     sim.clear(low_score)
-    assert sim.status(contract) == "VERIFIED"
+    assert sim.status(JUDGED) == "VERIFIED"
+
+
+@pytest.mark.parametrize("timing", ["duration_ms", "attempts"])
+def test_the_same_result_with_another_timing_does_not_lift_a_failing_score(sim, timing):
+    sim.records("ci", type="note", facts={"text": "it crashes", timing: 1})
+    score(sim, 0.1)
+    sim.records("ci", type="note", facts={"text": "it crashes", timing: 2})
+    score(sim, 0.9)
+    assert statuses(sim, "lasting_scores", JUDGED) == ("VERIFIED", "INCONCLUSIVE")
+    sim.records("ci", type="note", facts={"text": "it is mended", timing: 3})
+    score(sim, 0.9)
+    assert sim.status(JUDGED) == "VERIFIED"
 
 
 def test_a_probe_with_another_harmless_setting_can_refute(sim):

@@ -1,5 +1,6 @@
 """For each kind of red verdict, the commands that are advised lead to exit 0."""
 
+import errno
 import os
 import re
 import sys
@@ -7,9 +8,11 @@ from contextlib import closing, contextmanager
 from unittest.mock import patch
 
 import pytest
-from project import COMMAND
+from project import COMMAND, Project
 
 from attest.agents.feedback import what_is_wrong
+from attest.log.log import Log
+from attest.snapshots.store import SnapshotStore
 from attest.workspace.capture import signer
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.verdicts.verify import VerifyOptions, verify
@@ -264,6 +267,39 @@ def test_a_command_that_changes_its_tree(project):
     assert "may_change" in advice(project, "check")[0]
 
 
+def test_a_pass_that_was_cut_down(project):
+    project.write("tests.sh", "echo output\n")
+    with patch.object(SnapshotStore, "put", side_effect=OSError(errno.ENOSPC, "No space left on device")):
+        project.attest(f"run -- {COMMAND}")
+    assert "free some disk space" in follow(project, admin=False)[0]
+
+
+def test_a_pass_of_another_project(project):
+    project.write("svc/tests.sh", "true\n")
+    project.write("svc/attest.yaml", project.read("attest.yaml"))
+    project.commit()
+    project.attest("check")
+    neighbour = Project(project.path / "svc", ATTEST_DIR=str(project.path / ".attest"))
+    assert "another project's evidence" in follow(neighbour, admin=False)[0]
+
+
+def test_a_low_score(project):
+    project.contract("""
+        claims:
+          works:
+            says: It works
+            required:
+              - type: test_exit_code
+                collect: {run: sh tests.sh}
+                judge: {principal: judge, min: 0.8, command: cat ../score.json}
+    """)
+    project.attest("key generate judge --role independent")
+    project.write("../score.json", '{"score": 0.2}')
+    project.attest("check", 1)
+    project.write("../score.json", '{"score": 0.9}')
+    assert follow(project, "check", admin=True)[0] == "the judge doubts it: reword the claim, or mend the work"
+
+
 def test_check_runs_each_value_that_the_collector_uses(project):
     with_matrix(project, "{name: [a, b]}", "touch ../${scope.name}").attest("check")
     assert (project.path / "../a").exists() and (project.path / "../b").exists()
@@ -292,6 +328,17 @@ def test_a_missing_program_does_not_stop_the_other_cells(project):
     cells = project.json("check", 3)["claims"][0]["requirements"][0]["cells"]
     assert [cell["supported"] for cell in cells] == [False, True]
     assert project.attest("check --only-missing", 3).err.count("already holds") == 1
+
+
+@pytest.mark.parametrize(("entry_version", "code"), [(2, 3), (1, 2)])
+def test_an_older_pass_does_not_stand_in_for_a_cell_that_cannot_start(project, monkeypatch, entry_version, code):
+    """A log that takes no attempts cannot show the gap in a verdict, so there `check` gives the error instead."""
+    monkeypatch.setattr(Log, "newest_entry_version", lambda _: entry_version)
+    suite = project.write("../suite", "#!/bin/sh\n")
+    suite.chmod(0o755)
+    with_matrix(project, "{program: [../suite, 'true']}", "${scope.program}").attest("check")
+    suite.unlink()
+    assert "could not look" in project.attest("check", code).err
 
 
 def test_cells_on_other_platforms(project):

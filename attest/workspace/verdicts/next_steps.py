@@ -94,7 +94,8 @@ class Adviser:
             return Advice.to(self._how_to_get_score(result))
         low_score_ids = _low_score_ids(result, requirement)
         if low_score_ids:
-            doubt = NextStep("the judge doubts it: reword the claim, or cite a passage that says it")
+            remedy = "cite a passage that says it" if result.type == "document_span" else "mend the work"
+            doubt = NextStep(f"the judge doubts it: reword the claim, or {remedy}")
             return Advice([doubt, *clearings(low_score_ids, "or if the score is wrong, an admin clears it", "aside")])
         if result.type == "document_span" and requirement.collect is None:
             return Advice.to(*self._commands_for(claim.id, result))
