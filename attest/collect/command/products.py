@@ -72,7 +72,8 @@ class CommandProducts:
         from attest.collect.reports.collector import screenshot_loader
         from attest.collect.reports.reader import Reports
 
-        reports = Reports(self._redactor, self._method.fail_on, screenshot_loader(self._workdir.cwd, self._is_new))
+        directory = self._workdir.cwd
+        reports = Reports(self._redactor, self._method.fail_on, screenshot_loader(directory, self._is_new), directory)
         if stdout and STANDARD_OUTPUT in self._method.report:
             with self._keeping_errors():
                 reports.read(stdout, "stdout")

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
-from attest.collect.reports import cargo_and_go, tap
+from attest.collect.reports import cargo, go, tap
 from attest.collect.reports.ctrf import read_ctrf
 from attest.collect.reports.junit import read_junit
 from attest.collect.reports.playwright import Browsing, read_playwright
 from attest.collect.reports.report_file import ReportFile
-from attest.collect.reports.results import ReportedTest
+from attest.collect.reports.results import ResultList
 from attest.collect.reports.sarif import Findings, read_sarif
 from attest.collect.reports.tally import ResultTally, bad_report
 from attest.model.third_party.json_access import plain_json
@@ -24,7 +24,7 @@ class ReportTotals(Struct):
     tests: ResultTally | None = None
     findings: Findings | None = None
     inventory: Inventory | None = None
-    kept_tests: list[ReportedTest] | None = None
+    kept_tests: ResultList | None = None
 
     def tally(self) -> ResultTally:
         """Returns the total of tests, and starts one if this is the first report of tests."""
@@ -104,8 +104,9 @@ FORMATS = (
     ReportFormat("Playwright's JSON", _json_with_key("suites"), _playwright),
     ReportFormat("CTRF", _json_with_key("results"), _ctrf),
     ReportFormat("TAP (`prove -v`)", _text_with_line(tap.TAP_MARK), _line_by_line(tap.read_tap)),
-    ReportFormat("`cargo test`", _text_with_line(cargo_and_go.CARGO_MARK), _line_by_line(cargo_and_go.read_cargo)),
-    ReportFormat("`go test -v`", _text_with_line(cargo_and_go.GO_MARK), _line_by_line(cargo_and_go.read_go)),
+    ReportFormat("`cargo test`", _text_with_line(cargo.CARGO_MARK), _line_by_line(cargo.read_cargo)),
+    ReportFormat("`go test -v`", _text_with_line(go.GO_MARK), _line_by_line(go.read_go)),
+    ReportFormat("`go test -json`", _text_with_line(go.GO_JSON_MARK), _line_by_line(go.read_go_json)),
 )
 
 

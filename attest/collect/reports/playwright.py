@@ -10,7 +10,8 @@ import msgspec
 from msgspec import Struct
 
 from attest.collect.observation import Attachment
-from attest.collect.reports.tally import CaseResult, ResultTally
+from attest.collect.reports.results import CaseResult, ReportedTest
+from attest.collect.reports.tally import ResultTally
 from attest.collect.tree.screenshot import media_type_of
 from attest.model.statements.subject import content_ref
 
@@ -39,8 +40,18 @@ class _PlaywrightStep(_PlaywrightObject):
     error: Any = None
 
 
+class _PlaywrightLocation(_PlaywrightObject):
+    file: str | None = None
+
+
+class _PlaywrightError(_PlaywrightObject):
+    message: str = "an error"
+    location: _PlaywrightLocation | None = None
+
+
 class _PlaywrightAttempt(_PlaywrightObject):
     status: str | None = None
+    error: _PlaywrightError | None = None
     steps: list[_PlaywrightStep] = []
     attachments: list[_PlaywrightAttachment] = []
 
@@ -56,6 +67,7 @@ class _PlaywrightTest(_PlaywrightObject):
 
 class _PlaywrightSpec(_PlaywrightObject):
     title: str = ""
+    file: str | None = None
     ok: bool = True
     tests: list[_PlaywrightTest] = []
 
@@ -68,10 +80,6 @@ class _PlaywrightSuite(_PlaywrightObject):
 
 class _PlaywrightStats(_PlaywrightObject):
     unexpected: int = 0
-
-
-class _PlaywrightError(_PlaywrightObject):
-    message: str = "an error"
 
 
 class _PlaywrightReport(_PlaywrightObject):
@@ -182,7 +190,7 @@ def read_playwright(data: bytes, name: str, tally: ResultTally, browsing: Browsi
             failures += 1
         if not test.results and test.expected_status != "skipped":
             not_run += 1
-        tally.add(title, result, flaky=test.status == "flaky")
+        tally.add(ReportedTest(title, result, _message_of(test), spec.file), flaky=test.status == "flaky")
         if _has_unexplained_failure(spec):
             tally.add_fault(f"{name}: '{title}' is marked as failed")
         if test.results and result != "skipped":
@@ -191,6 +199,8 @@ def read_playwright(data: bytes, name: str, tally: ResultTally, browsing: Browsi
     for error in report.errors:
         first_line = error.message.strip().partition("\n")[0]
         tally.add_fault(f"{name}: an error outside any test: {first_line}")
+        file = error.location.file if error.location else None
+        tally.keep(ReportedTest(file or "(outside any test)", "errored", error.message, file, is_group=True))
     if not_run and not failures:
         tally.add_fault(f"{name}: {not_run} of the tests did not run")
     if report.stats and report.stats.unexpected > failures:
@@ -220,6 +230,11 @@ def _result_of(test: _PlaywrightTest) -> CaseResult:
     if test.status == "skipped" or test.expected_status != "passed" or last_status in (None, "skipped"):
         return "skipped"
     return "passed" if last_status == "passed" else "failed"
+
+
+def _message_of(test: _PlaywrightTest) -> str:
+    error = test.results[-1].error if test.results else None
+    return error.message if error else ""
 
 
 def _has_unexplained_failure(spec: _PlaywrightSpec) -> bool:

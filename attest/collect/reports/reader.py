@@ -12,7 +12,7 @@ from attest.collect.reports.formats import ReportTotals, format_of, formats_hint
 from attest.collect.reports.inventory import inventory_facts
 from attest.collect.reports.playwright import Browsing
 from attest.collect.reports.report_file import ReportFile, without_colours
-from attest.collect.reports.results import ReportedTest
+from attest.collect.reports.results import ReportedTest, ResultList
 from attest.collect.reports.tally import ResultTally, bad_report
 from attest.errors import AttestError
 from attest.model.collectors.reports import GUI_NAMES, TEST_NAMES, FailOn
@@ -25,10 +25,17 @@ class Reports:
     """The reports behind one item of evidence. `digests` has the digest of each file that was read to its end.
 
     `fail_on` is the lowest level at which a scan's finding refutes. `load_screenshot` returns the bytes of a picture
-    that a report names, or None if it may not count.
+    that a report names, or None if it may not count. `directory` is where the tests ran.
     """
 
-    def __init__(self, redactor: Redactor, fail_on: FailOn, load_screenshot: Callable[[str], bytes | None]) -> None:
+    def __init__(
+        self,
+        redactor: Redactor,
+        fail_on: FailOn,
+        load_screenshot: Callable[[str], bytes | None],
+        directory: Path | None = None,
+    ) -> None:
+        self._directory = directory
         self._redactor = redactor
         self._fail_on = fail_on
         self._totals = ReportTotals(Browsing(load_screenshot, redactor.text))
@@ -37,7 +44,7 @@ class Reports:
 
     def keep_tests_in(self, tests: list[ReportedTest]) -> None:
         """Has each test of the reports that are read from now on added to this list."""
-        self._totals.kept_tests = tests
+        self._totals.kept_tests = ResultList(tests, self._directory)
 
     def read(self, path: Path, name: str) -> None:
         """Adds a report, whose format is told by its content. Raises `bad-report`, `too-large` or `unreadable-file`."""

@@ -19,7 +19,10 @@ from attest.wire.text import decode_chunks, xml_encoding
 MAX_BYTES = 512 << 20
 _CHUNK_BYTES = 1 << 20
 _XML_DECLARATION = rb"""\A\s*<\?xml[^>]*?encoding\s*=\s*["']([A-Za-z0-9._-]+)["']"""
-_COLOUR = re.compile(r"\x1b(?:\[[0-9;]*[A-Za-z]|\(B)")
+# XML cannot hold the escape character. Its writers put a reference there all the same, or pytest's `#x1B`.
+_COLOUR = re.compile(r"(?:\x1b|&#0*27;|&#x0*1[bB];|#x1B)(?:\[[0-9;:?]*[A-Za-z]|\(B)")
+# `go test -json` prints an object on each line, among other output, so it is read as text.
+_GO_EVENT = re.compile(r'\{"(?:Time|Action|ImportPath)":')
 
 
 class ReportFile:
@@ -37,7 +40,7 @@ class ReportFile:
         self._rest = self._decoded_chunks(path)
         self._head = _without_lead(next(self._rest))
         self.is_xml = self._head.startswith("<")
-        self.is_json = self._head.startswith("{")
+        self.is_json = self._head.startswith("{") and not _GO_EVENT.match(self._head)
 
     @cached_property
     def console_head(self) -> str:

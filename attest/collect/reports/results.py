@@ -1,19 +1,31 @@
 """The result of one test, in the same form whichever report it came from."""
 
+import re
+from collections import Counter
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
+from attest.collect.reports.report_file import without_colours
+
 CaseResult = Literal["passed", "failed", "errored", "skipped"]
+FAILING = ("failed", "errored")
+MAX_MESSAGE_LENGTH = 2000
+
+# How Python and Java print an object that has no text of its own, as a test's parameter may be.
+_MEMORY_ADDRESS = re.compile(r" at 0x[0-9a-f]{6,16}(?=>)|(?<=[\w;])@[0-9a-f]{5,8}(?![\w.])")
 
 
 class ReportedTest(Struct, frozen=True, array_like=True):
     """One test of a report. Nothing in it is redacted yet.
 
-    `name` is as `failing_tests` has it, and holds the test's file, class or package where the report gives one. A test
-    that was run again is listed once, with its last result. One that is expected to fail, or is still to do, is
-    skipped. `message` says why it did not pass. `file` is as the report gives it. `is_group` marks a result that stands
-    for a whole file, suite or package, such as an error while it was loaded.
+    `name` is unique in its list, and the same from run to run. It holds the test's file, class or package where the
+    report gives one, so it may say more than `failing_tests` does. Of several tests that the report cannot tell apart,
+    the second has " #2" after its name. A test that was run again is listed once, with its last result. One that is
+    expected to fail, or is still to do, is skipped. `message` says why it did not pass. `file` is as the report gives
+    it, but relative if it lies in the command's directory. `is_group` marks a result that stands for a whole file,
+    suite or package, such as an error while it was loaded.
     """
 
     name: str
@@ -21,3 +33,43 @@ class ReportedTest(Struct, frozen=True, array_like=True):
     message: str = ""
     file: str | None = None
     is_group: bool = False
+
+
+class Message:
+    """Gathers the start of a test's message from pieces of text, and drops the rest."""
+
+    __slots__ = ("text",)
+
+    def __init__(self) -> None:
+        self.text = ""
+
+    def add(self, piece: str) -> None:
+        """Appends as much of the piece as there is room for."""
+        self.text += piece[: MAX_MESSAGE_LENGTH - len(self.text)]
+
+
+class ResultList:
+    """Fills a list of tests, and takes out of each name whatever differs between two runs of the same tests."""
+
+    def __init__(self, tests: list[ReportedTest], directory: Path | None) -> None:
+        self._tests = tests
+        self._uses_of_name: Counter[str] = Counter()
+        places = {directory.absolute(), directory.resolve()} if directory else set()
+        # The longest first, since one may end with the other, as /private/tmp does with /tmp.
+        self._prefixes = sorted((f"{place}/" for place in places), key=len, reverse=True)
+
+    def append(self, test: ReportedTest) -> None:
+        """Lists one test."""
+        name = _MEMORY_ADDRESS.sub("", self._portable(test.name))
+        self._uses_of_name[name] += 1
+        if self._uses_of_name[name] > 1:
+            name = f"{name} #{self._uses_of_name[name]}"
+        message = "" if test.result == "passed" else self._portable(test.message).strip()[:MAX_MESSAGE_LENGTH]
+        file = self._portable(test.file) if test.file else None
+        self._tests.append(ReportedTest(name, test.result, message, file, test.is_group))
+
+    def _portable(self, text: str) -> str:
+        text = without_colours(text)
+        for prefix in self._prefixes:
+            text = text.replace(f"file://{prefix}", "").replace(prefix, "")
+        return text

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from attest.collect.reports.results import CaseResult, ReportedTest
+from attest.collect.reports.results import FAILING, CaseResult, ReportedTest, ResultList
 from attest.errors import AttestError
 from attest.wording import some_of
 
@@ -14,7 +14,7 @@ class ResultTally:
 
     def __init__(self) -> None:
         # Every test, if the caller puts a list here. Otherwise none is kept, since a report may be huge.
-        self.tests: list[ReportedTest] | None = None
+        self.tests: ResultList | None = None
         self.counts: dict[str, int] = {"passed": 0, "failed": 0, "errored": 0, "skipped": 0}
         self.flaky = 0
         self.failing: list[str] = []
@@ -25,15 +25,31 @@ class ResultTally:
         # Facts that only some formats have.
         self.extra: dict[str, Any] = {}
 
-    def add(self, name: str, result: CaseResult, *, flaky: bool = False) -> None:
-        """Counts one test. It counts as flaky only if it passed in the end."""
+    def add(self, test: ReportedTest, *, short_name: str | None = None, flaky: bool = False) -> None:
+        """Counts one test, and lists it. `short_name` is for `failing_tests`, if that has another name for it."""
+        self.count(short_name or test.name, test.result, flaky=flaky)
+        self.keep(test)
+
+    def count(self, name: str, result: CaseResult, *, flaky: bool = False) -> None:
+        """Counts one test without listing it. It counts as flaky only if it passed in the end."""
         self.counts[result] += 1
-        if self.tests is not None:
-            self.tests.append(ReportedTest(name, result))
         if flaky and result == "passed":
             self.flaky += 1
-        if result in ("failed", "errored"):
+        if result in FAILING:
             self.name_failure(name)
+
+    def uncount(self, name: str, result: CaseResult, *, flaky: bool = False) -> None:
+        """Takes back what `count` did."""
+        self.counts[result] -= 1
+        if flaky and result == "passed":
+            self.flaky -= 1
+        if result in FAILING and name in self.failing:
+            self.failing.remove(name)
+
+    def keep(self, test: ReportedTest) -> None:
+        """Lists a test or a group without counting it, if a list was asked for."""
+        if self.tests is not None:
+            self.tests.append(test)
 
     def name_failure(self, name: str) -> None:
         """Lists a failing test, up to MAX_NAMES of them, without counting it."""
@@ -55,10 +71,44 @@ class ResultTally:
         problems = []
         if self.failing:
             problems.append(f"failing: {some_of(self.failing, 3)}")
+        elif failures := self.counts["failed"] + self.counts["errored"]:
+            problems.append(f"{failures} of the tests failed")
         problems += self.faults
         if not problems and self.counts["passed"] <= self.empty_passes:
             problems.append("no test passed")
         return problems
+
+
+class RepeatedTests:
+    """Counts the tests of one suite whose names are unique, so that a name which comes again is another attempt."""
+
+    def __init__(self, tally: ResultTally) -> None:
+        self._tally = tally
+        # Both go by the hash of a test's name, which takes far less memory than the name.
+        self._results: dict[int, CaseResult] = {}
+        self._flaky: set[int] = set()
+        self._to_keep: dict[str, ReportedTest] = {}
+
+    def result_of(self, name: str) -> CaseResult | None:
+        """Returns the result of the last attempt at a test, or None if there was none."""
+        return self._results.get(hash(name))
+
+    def add(self, test: ReportedTest, *, after_failure: bool = False) -> None:
+        """Counts an attempt in place of the one before. `after_failure` says that one failed, whatever it showed."""
+        key = hash(test.name)
+        earlier = self._results.get(key)
+        if earlier:
+            self._tally.uncount(test.name, earlier, flaky=key in self._flaky)
+        if after_failure or earlier in FAILING:
+            self._flaky.add(key)
+        self._results[key] = test.result
+        self._tally.count(test.name, test.result, flaky=key in self._flaky)
+        if self._tally.tests is not None:
+            self._to_keep[test.name] = test
+
+    def last_attempts(self) -> list[ReportedTest]:
+        """Returns the tests for the caller to list. There are none unless a list was asked for."""
+        return list(self._to_keep.values())
 
 
 def bad_report(place: str, cause: str, hint: str) -> AttestError:

@@ -8,7 +8,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from attest.collect.reports.tally import CaseResult, ResultTally
+from attest.collect.reports.results import CaseResult
+from attest.collect.reports.tally import ResultTally
+from attest.collect.reports.tap_listing import NODE_FILE, TapListing
 
 TAP_MARK = r"(?m)^(?:TAP version \d+\s*$|1\.\.\d+\s*(?:#|$)|(?:not )?ok(?: \d+\b| - |\s*$)|Bail out!)"
 
@@ -20,7 +22,6 @@ _DIRECTIVE_IN_PLACE = re.compile(rf"(?i)(?:[^#\\]|\\.)*+(?<=\s){_DIRECTIVE}")
 _DIRECTIVE_ANYWHERE = re.compile(rf"(?i)(?<!\\){_DIRECTIVE}")
 # `prove -v` puts this before each file's own stream, and its own `ok` after it.
 _PROVE_HEADER = re.compile(r"\S+ \.{2,}")
-_NODE_FILE = re.compile(r"(?:/.*|\S+)\.[cm]?[jt]s")
 
 
 def read_tap(lines: Iterable[str], name: str, tally: ResultTally) -> None:
@@ -44,8 +45,7 @@ def read_tap(lines: Iterable[str], name: str, tally: ResultTally) -> None:
         elif _is_prove_header(text, indent) and (under_prove or not stream.has_begun):
             if under_prove:
                 stream.close()
-            test_file = text.split()[0]
-            stream = _TapStream(f"{name}, {test_file}", tally)
+            stream = _TapStream(name, tally, test_file=text.split()[0])
             under_prove = True
         elif under_prove and line == "ok" and stream.has_met_plan:
             continue
@@ -102,8 +102,9 @@ class _Subtests:
 class _TapStream:
     """One stream of TAP: a plan, and the test points that should meet it."""
 
-    def __init__(self, name: str, tally: ResultTally) -> None:
-        self._name = name
+    def __init__(self, name: str, tally: ResultTally, test_file: str | None = None) -> None:
+        self._name = f"{name}, {test_file}" if test_file else name
+        self._listing = TapListing(tally, test_file)
         self._tally = tally
         tally.extra.setdefault("skipped_subtests", 0)
         self._planned: int | None = None
@@ -135,20 +136,24 @@ class _TapStream:
         elif point := _POINT.fullmatch(text):
             self._read_point(point, indent)
             return True
+        else:
+            self._listing.add_remark(text)
         return False
 
     def read_diagnostic(self, text: str, indent: int) -> None:
         """Takes in a line of YAML. Only there does Node show that an `ok` is for a suite or a file with no test."""
+        self._listing.add_diagnostic(text)
         title = self._last_plain_pass
         if indent != 2 or title is None:
             return
-        is_file = text.startswith("duration_ms:") and _NODE_FILE.fullmatch(title)
+        is_file = text.startswith("duration_ms:") and NODE_FILE.fullmatch(title)
         if is_file or text == "type: 'suite'":
-            self._tally.empty_passes += 1
+            self._tally.uncount(title, "passed")
             self._last_plain_pass = None
 
     def close(self) -> None:
         """Checks the stream against its plan."""
+        self._listing.close()
         extra = self._tally.extra
         extra["planned"] = extra.get("planned", 0) + (self._planned or 0)
         extra["bailed_out"] = extra.get("bailed_out", False) or self._bailed_out
@@ -179,6 +184,7 @@ class _TapStream:
         result = _result_of(point)
         title = point["rest"].strip().removeprefix("- ")
         self._check_inner_plans(title, result, indent)
+        self._listing.add_point(title, result, indent)
         if not indent:
             self._count_test(title, result, point["number"])
             return
@@ -198,8 +204,9 @@ class _TapStream:
 
     def _count_test(self, title: str, result: CaseResult, number: str | None) -> None:
         self._points += 1
-        self._numbers.add(self._points if number is None else int(number))
-        self._tally.add(title or f"test {self._points}", result)
+        # Node numbers the point of a whole file among the files, and not among the tests.
+        self._numbers.add(int(number) if number and not NODE_FILE.fullmatch(title) else self._points)
+        self._tally.count(title or f"test {self._points}", result)
         subtests = self._subtests
         self._subtests = _Subtests()
         self._last_plain_pass = None
