@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from attest.api.workspace import Workspace
     from attest.errors import AttestError, IntegrityError
     from attest.model.results.verdict import (
+        ChangedTest,
         ClaimResult,
         Finding,
         Integrity,
@@ -73,6 +74,7 @@ __all__ = [
     "AttestError",
     "Audit",
     "Captured",
+    "ChangedTest",
     "Citation",
     "CitedAnswer",
     "ClaimResult",
@@ -142,6 +144,7 @@ _NAMES_BY_MODULE = {
     "api.workspace": ["Workspace"],
     "errors": ["AttestError", "IntegrityError"],
     "model.results.verdict": [
+        "ChangedTest",
         "ClaimResult",
         "Finding",
         "Integrity",

@@ -28,11 +28,14 @@ class JudgingCalls(WorkspaceHandle):
         snapshots: bool = False,
         dry_run: bool = False,
         tsa: str | None = None,
+        base: str | None = None,
     ) -> Verdict:
         """Judges what is logged. The verdict is true only if its status is SUCCESS_VERIFIED."""
         from attest.workspace.verdicts.verify import VerifyOptions, verify
 
-        options = VerifyOptions(subject, contract, trust, gate, scope, run, signer, receipt, snapshots, dry_run, tsa)
+        options = VerifyOptions(
+            subject, contract, trust, gate, scope, run, signer, receipt, snapshots, dry_run, tsa, base
+        )
         return verify(self._workspace, options)
 
     def check(
@@ -52,12 +55,15 @@ class JudgingCalls(WorkspaceHandle):
         sandbox: bool = True,
         only_missing: bool = False,
         echo: bool = False,
+        base: str | None = None,
     ) -> Verdict:
         """Runs the contract's collectors, then verifies. With `echo`, their output is copied to this process's own."""
         from attest.workspace.verdicts.check import CheckOptions, check
         from attest.workspace.verdicts.verify import VerifyOptions
 
-        verify_options = VerifyOptions(subject, contract, trust, gate, scope, run, signer, receipt, snapshots, tsa=tsa)
+        verify_options = VerifyOptions(
+            subject, contract, trust, gate, scope, run, signer, receipt, snapshots, tsa=tsa, base=base
+        )
         check_options = CheckOptions(isolated, sandbox, only_missing, terminal_sinks(echo))
         return check(self._workspace, verify_options, check_options)
 
@@ -75,6 +81,7 @@ class JudgingCalls(WorkspaceHandle):
         sandbox: bool = True,
         echo: bool = False,
         out: PathLike | None = None,
+        base: str | None = None,
     ) -> "list[Captured]":
         """Runs the contract's collectors without a verdict, and returns their items, whether they support or refute.
 
@@ -83,7 +90,9 @@ class JudgingCalls(WorkspaceHandle):
         from attest.workspace.capture.signer import CaptureOptions
         from attest.workspace.verdicts.check import CheckOptions, collect_contract
 
-        options = CaptureOptions(signer, claim, subject=subject, scope=scope, run=run, contract=contract, out=out)
+        options = CaptureOptions(
+            signer, claim, subject=subject, scope=scope, run=run, contract=contract, out=out, base=base
+        )
         check_options = CheckOptions(isolated, sandbox, output=terminal_sinks(echo))
         return collect_contract(self._workspace_unless(out), options, gate, check_options)
 

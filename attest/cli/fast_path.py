@@ -64,6 +64,7 @@ _RECEIPT_FLAGS = {
     "--run": _Flag("run"),
     "--max-age": _Flag("max_age"),
     "--built-from": _Flag("built_from"),
+    "--base": _Flag("base"),
     "--log": _Flag("log"),
     "--tsa-root": _Flag("tsa_root"),
     "--identity": _Flag("identity"),

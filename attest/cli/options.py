@@ -66,6 +66,7 @@ scope = click.option(
     "--scope", metavar="KEY=VALUE", multiple=True, callback=pairs, help="State a scope value. Repeatable."
 )
 run = single("--run", metavar="ID", help="The run that this belongs to. [default: ATTEST_RUN]")
+base = single("--base", metavar="REV", help="Compare the tests with this revision's. [default: where the work began]")
 contract = single("--contract", metavar="FILE", help="A file or git:REV:PATH. [default: attest.yaml]")
 trust = single("--trust", metavar="FILE", help="A file or git:REV:PATH, in place of the workspace's trust.")
 origin = single("--origin", metavar="HOST", help="The log that you expect, if your trust file lists several.")

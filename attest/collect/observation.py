@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec import Struct, field
 
 from attest.collect.redact import Redactor
+from attest.collect.suite_run import SuiteRuns
 from attest.errors import AttestError
 from attest.model.statements.predicates import BaseComparison, CaptureMethod, Origin
 from attest.model.statements.subject import Subject
@@ -18,6 +19,16 @@ from attest.wording import some_of
 
 # Receives a command's output as it is printed.
 OutputSink = Callable[[bytes], None]
+
+
+class Memory(Protocol):
+    """Where a collector keeps what it worked out about a tree. `method` says what that is."""
+
+    def recall(self, tree: Subject, method: CaptureMethod) -> bytes | None:
+        """Returns what was last kept, or None if nothing is at hand."""
+
+    def keep(self, tree: Subject, method: CaptureMethod, content: bytes, summary: str) -> None:
+        """Keeps some JSON, with a line about it for people."""
 
 
 class CollectorContext(Struct, frozen=True, kw_only=True):
@@ -55,6 +66,9 @@ class CollectorContext(Struct, frozen=True, kw_only=True):
     was_built_before: Callable[[CaptureMethod, Subject, Subject], bool] = lambda method, tree, output: False
     # Returns the tree that this work started from. It raises `no-base` if there is none to be found.
     find_base: Callable[[], Subject] | None = None
+    memory: Memory | None = None
+    # Set if a baseline is to follow. A command then adds the result of each of its tests.
+    suite_runs: SuiteRuns | None = None
 
     def exclude(self, files: Sequence[Path]) -> None:
         """Keeps untracked files out of the tree's fingerprint, and tells the user so."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from attest.collect.observation import CollectorContext
 from attest.errors import AttestError
 from attest.files import display_path
-from attest.model.collectors.command import RunMethod
+from attest.model.collectors.baseline import commands_of
 from attest.model.collectors.method import Method
 from attest.model.collectors.tree import DiffMethod, FileMethod
 
@@ -37,8 +37,9 @@ def refuse_tree_out_of_sight(method: Method, context: CollectorContext) -> None:
 def _places_in_working_tree(method: Method, context: CollectorContext) -> list[Path]:
     """Returns where a command runs, or those of a collector's files that lie in the working tree."""
     top = context.tree.top
-    if isinstance(method, RunMethod):
-        return [context.root / method.dir]
+    commands = commands_of(method)
+    if commands:
+        return [context.root / command.dir for command in commands]
     if isinstance(method, DiffMethod):
         return [top]
     paths = [Path(os.path.normpath(context.root / name)) for name in _files_read_by(method)]

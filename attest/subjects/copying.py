@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from subprocess import Popen
 from typing import IO, NamedTuple
@@ -15,14 +15,14 @@ from attest.subjects.git import object_id_of, split_paths
 from attest.subjects.staging import Staging
 
 _LINK_MODE = "120000"
-_SUBMODULE_MODE = "160000"
+SUBMODULE_MODE = "160000"
 _EXECUTABLE_MODE = "100755"
 _LFS_POINTER = rb"version https://git-lfs\S+\noid sha256:(?P<digest>[0-9a-f]{64})\nsize \d+\n"
 _LFS_POINTER_LIMIT = 300
 _CHUNK_SIZE = 1 << 20
 
 
-class _TreeEntry(NamedTuple):
+class TreeEntry(NamedTuple):
     """A file, a symbolic link or a submodule, as `git ls-tree -r` lists it."""
 
     mode: str
@@ -35,17 +35,22 @@ def copy_tree(staging: Staging, tree: str, destination: Path) -> None:
 
     Blobs are written as they are. A checkout would run filters, which the judged party can configure.
     """
+    copy_entries(staging, list_tree(staging, tree), destination)
+
+
+def copy_entries(staging: Staging, entries: Sequence[TreeEntry], destination: Path) -> None:
+    """Does what `copy_tree` does, for any list of entries. A submodule is copied as it is checked out."""
     top = staging.repository.top
-    entries = _list_tree(staging, tree)
     destination.mkdir(parents=True, exist_ok=True)
     link_targets = {}
     with staging.repository.spawn("cat-file", "--batch", env=staging.environment()) as cat_file:
         for entry in entries:
             path = _prepare_path(destination, entry.name)
-            if entry.mode == _SUBMODULE_MODE:
+            if entry.mode == SUBMODULE_MODE:
                 _copy_submodule(staging, top / entry.name, path)
                 continue
-            _copy_blob(cat_file, entry, path)
+            with path.open("wb") as file:
+                copy_blob(cat_file, entry, file)
             if entry.mode == _LINK_MODE:
                 link_targets[path] = path.read_bytes()
             else:
@@ -68,13 +73,14 @@ def copy_listing(directory: Path, listing: Mapping[str, str], destination: Path)
             raise _mismatch(name)
 
 
-def _list_tree(staging: Staging, tree: str) -> list[_TreeEntry]:
+def list_tree(staging: Staging, tree: str) -> list[TreeEntry]:
+    """Returns every entry of a tree, once its listings are checked."""
     staging.check_tree(tree)
     entries = []
     for record in split_paths(staging.git("ls-tree", "-r", "-z", tree)):
         fields, _, name = record.partition("\t")
         mode, _, object_id = fields.split()
-        entries.append(_TreeEntry(mode, object_id, name))
+        entries.append(TreeEntry(mode, object_id, name))
     return entries
 
 
@@ -97,8 +103,8 @@ def _copy_submodule(parent: Staging, source: Path, destination: Path) -> None:
         copy_listing(source, listing, destination)
 
 
-def _copy_blob(cat_file: Popen[bytes], entry: _TreeEntry, path: Path) -> None:
-    """Asks `git cat-file --batch` for a blob and writes it to `path`. It hashes the blob itself, since git does not."""
+def copy_blob(cat_file: Popen[bytes], entry: TreeEntry, file: IO[bytes]) -> None:
+    """Asks `git cat-file --batch` for a blob and writes it to `file`. It hashes the blob itself, since git does not."""
     assert cat_file.stdin is not None and cat_file.stdout is not None
     cat_file.stdin.write(f"{entry.object_id}\n".encode())
     cat_file.stdin.flush()
@@ -108,9 +114,8 @@ def _copy_blob(cat_file: Popen[bytes], entry: _TreeEntry, path: Path) -> None:
     if len(header) != 3:
         raise _mismatch(entry.name)
     size = int(header[-1])
-    with path.open("wb") as file:
-        chunks = _copy_chunks(cat_file.stdout, file, size)
-        actual_id = object_id_of("blob", size, chunks, like=entry.object_id)
+    chunks = _copy_chunks(cat_file.stdout, file, size)
+    actual_id = object_id_of("blob", size, chunks, like=entry.object_id)
     cat_file.stdout.read(1)
     if actual_id != entry.object_id:
         raise _mismatch(entry.name)

@@ -44,6 +44,13 @@ def resolve_subject(spec: PathLike, cwd: Path, tree: WorkTree | None = None) -> 
     return file_subject(path, os.fspath(spec))
 
 
+def stated_base(spec: str, cwd: Path) -> Subject:
+    """Reads `--base`: a git revision, with or without `git:`, or a tree's whole digest. Raises `bad-revision`."""
+    if not spec.strip():
+        raise AttestError("bad-revision", "the base is empty", "is a shell variable unset?")
+    return resolve_subject(spec if spec.startswith(("git:", f"{GIT_TREE}:")) else f"git:{spec}", cwd)
+
+
 def is_path(spec: PathLike) -> bool:
     """Returns True unless `spec` is written in one of the other forms, such as `git:REV`. It looks at no file."""
     if not isinstance(spec, str):

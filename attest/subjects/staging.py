@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from attest.errors import AttestError
+from attest.files import draft_beside
 from attest.subjects.dirhash import hash_listing, list_files
 from attest.subjects.git import Repository, object_id_of, printable_paths
 from attest.subjects.scratch import scratch_directory
@@ -66,8 +67,8 @@ class _Submodule(NamedTuple):
 class Staging:
     """A scratch index and object store for one repository. `staged` makes one, and removes it afterwards.
 
-    Git also reads objects from `trees`. With `keep`, it writes the directory listings there, but never any content, so
-    that a later command can say which files differ between two fingerprints.
+    Git also reads objects from `trees`. With `keep`, it writes the directory listings there, so that a later command
+    can say which files differ between two fingerprints. Content goes there only by `keep_content`.
     """
 
     def __init__(self, repository: Repository, scratch: Path, trees: Path | None, keep: bool) -> None:
@@ -154,11 +155,20 @@ class Staging:
         self._last_written = None if submodules else _WrittenTree(tree, self._index_content())
         return tree
 
+    def keep_content(self) -> None:
+        """Copies the files that `refresh` found, and that the repository lacks, to where the listings are kept."""
+        if self._tree_store != self._scratch_store:
+            shutil.copytree(self._scratch_store, self._tree_store, dirs_exist_ok=True, copy_function=_copy_object)
+
     def without(self, paths: Sequence[str]) -> str:
         """Takes `paths` out of the scratch index, and returns the id of the tree that is left."""
         names = b"\0".join(os.fsencode(path) for path in paths) + b"\0"
         self.git("update-index", "-z", "--force-remove", "--stdin", stdin=names)
         return self._write_tree()
+
+    def has_files_of(self, tree: str) -> bool:
+        """True if a tree and every file in it are in one of the object stores."""
+        return self.repository.try_git("rev-list", "--objects", "--quiet", tree, env=self.environment()).returncode == 0
 
     def subtree(self, tree: str, directory: str) -> str | None:
         """Returns the id of a directory inside `tree`, or None if the tree has no such directory."""
@@ -287,3 +297,11 @@ def _quote_for_git(path: Path) -> str:
     """Quotes a path in C's style, so that a colon in it does not split git's list of stores."""
     escaped = str(path).replace("\\", "\\\\").replace('"', '\\"')
     return f'"{escaped}"'
+
+
+def _copy_object(source: str, destination: str) -> None:
+    """An object that is there already has the same content, and git has made it read-only."""
+    if not os.path.exists(destination):
+        draft = draft_beside(Path(destination))
+        shutil.copyfile(source, draft)
+        os.replace(draft, destination)

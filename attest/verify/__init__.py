@@ -32,6 +32,7 @@ Part 2. Judging: is what counts enough for the contract?
    - A refutation counts unless it is cleared, or is about another scope or project (refutations.py).
    - An attempt with no result is weighed as the failure that it may have hidden, and keeps the requirement unverified
      (attempts.py). A failed build is weighed against what the same tree later gave (builds.py).
+   - A baseline that found changed tests is a refutation, until each change is approved (kept_tests.py).
    - Support counts only if it passes a checklist of signer, strength, scope, method and age (admission.py).
    - Another party's attestation is read again from its original, and its issuer takes the signer's place
      (third_party/).

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from attest.model.collectors import parameters as methods
+from attest.model.collectors.baseline import BaselineMethod
 from attest.model.contract.types import EvidenceSettings, Requirement
 from attest.model.statements import trajectory
 from attest.model.statements.predicates import CaptureMethod, Evidence
@@ -19,6 +20,7 @@ from attest.verify import scope
 from attest.verify.context import JudgingContext
 from attest.verify.entry_index import Binding, EvidenceItem, Exclusion
 from attest.verify.findings import item_source
+from attest.verify.kept_tests import why_support_has_other_base
 from attest.wording import some_of
 
 if TYPE_CHECKING:
@@ -100,6 +102,7 @@ class AdmissionChecks:
         return (
             self._wrong_origin(item, via)
             or self.why_not_in_scope(item)
+            or self._wrong_base(item.evidence)
             or self._wrong_method(item.evidence)
             or self._wrong_time(item)
             or self._unsound(item)
@@ -182,6 +185,9 @@ class AdmissionChecks:
         detail = f"only {wrapper.name} says that its issuer's digest is this subject's; name the file with --subject"
         return Exclusion("source-too-weak", detail)
 
+    def _wrong_base(self, evidence: Evidence) -> Exclusion | None:
+        return why_support_has_other_base(self._context, evidence) if self._requirement.needs_base else None
+
     def _wrong_method(self, evidence: Evidence) -> Exclusion | None:
         collector = self._requirement.collect
         if collector is None:
@@ -223,6 +229,8 @@ class AdmissionChecks:
 def _partial(evidence: Evidence) -> Exclusion | None:
     """A piece of a trajectory supports nothing, because a condition such as "no such call" would hold of any piece."""
     method = evidence.provenance.capture_method.name
+    if method == BaselineMethod.kind and evidence.facts.get("not_run"):
+        return Exclusion("partial", "one of its suites could not be compared")
     if method not in (trajectory.TRACE, trajectory.HOOK, trajectory.HARNESS):
         return None
     if method == trajectory.TRACE and evidence.facts.get("partial") is False:

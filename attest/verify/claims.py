@@ -16,6 +16,7 @@ from attest.verify.builds import logged_builds, other_tries_to_build
 from attest.verify.conduct.rules import RuleChecker
 from attest.verify.context import JudgingContext
 from attest.verify.entry_index import EvidenceItem
+from attest.verify.kept_tests import notes_on_baseline, with_approvals
 from attest.verify.requirements import judge_requirement, status_when_refuted
 from attest.verify.unmatched import UnmatchedItems
 
@@ -85,6 +86,8 @@ def _judge_evidence(context: JudgingContext, claim: Claim, subject: Subject, tal
     items = [*_items_about(context, claim, subject), *other_tries_to_build(context, claim.id, subject)]
     results = _judge_requirements(context, claim, subject, items)
     tally.requirements += results
+    for result in results:
+        tally.notes += notes_on_baseline(context, claim.requirements[result.position], result)
     findings = [finding for result in results for finding in result.evidence]
     unmatched = UnmatchedItems(context, claim, subject, items).weigh({finding.id for finding in findings})
     _add_unmatched(claim, unmatched, tally, supported=any(finding.supports for finding in findings))
@@ -103,7 +106,7 @@ def _judge_products(context: JudgingContext, claim: Claim, products: list[Subjec
 
 
 def _items_about(context: JudgingContext, claim: Claim, subject: Subject) -> list[EvidenceItem]:
-    items = context.index.items(claim.id, subject.ref)
+    items = [with_approvals(context, item, subject) for item in context.index.items(claim.id, subject.ref)]
     if context.rules.attempts:
         items += unanswered_attempts(context.index, claim.id, subject.ref)
         items.sort(key=lambda item: item.entry.index)
@@ -213,7 +216,8 @@ def _notes_on(results: list[RequirementResult]) -> list[str]:
 
 
 def _is_missing(result: RequirementResult) -> bool:
-    lacks_support = not result.optional and result.supporters < result.threshold
+    needs_support = not (result.optional or result.nothing_to_compare)
+    lacks_support = needs_support and result.supporters < result.threshold
     return lacks_support and not any(finding.refutes for finding in result.evidence)
 
 

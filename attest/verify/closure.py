@@ -1,9 +1,9 @@
 """The closure of some subjects: every entry that could bear on them, whatever the contract and whoever is trusted.
 
 It starts with the entries about the roots. Each of those leads on to more subjects: the entry itself and its key
-(either may have been revoked), the tree that it was built from, and the revisions of its source. A binding also
-brings in the entry that it binds. The log signs the closure's hash in a seal, which is how a recipient knows that no
-failure was left out.
+(either may have been revoked), the tree that it was built from, the revisions of its source, and its findings (which
+may have been approved). A binding also brings in the entry that it binds.
+The log signs the closure's hash in a seal, which is how a recipient knows that no failure was left out.
 
 The closure for a question about a run passes over the entries that count only in another run (`confining_run`).
 """
@@ -25,7 +25,7 @@ from attest.model.statements.predicates import (
     SealV2,
 )
 from attest.model.statements.question import RUN_KEY
-from attest.model.statements.subject import IDENTITY, KEY, RUN, Subject, entry_ref, key_ref, short_id
+from attest.model.statements.subject import IDENTITY, KEY, RUN, Subject, entry_ref, finding_ref, key_ref, short_id
 
 # Who issued an attestation depends on the verifier's trust, so each one leads to every revocation of a signer.
 ANY_ISSUER = f"{IDENTITY}:{'0' * 64}"
@@ -61,13 +61,14 @@ def confining_run(predicate: AnyPredicate) -> str | None:
     """Returns the ref of the only run in which an entry can count, or None if it may count in any.
 
     A build says where its outputs came from, whichever run made it. A span's scope is a permission, and an
-    attestation is judged from its original.
+    attestation is judged from its original. Findings stay with their tree, from which a later run may start.
     """
     if not isinstance(predicate, Evidence | Attempt | Outcome) or RUN_KEY not in predicate.scope:
         return None
     if isinstance(predicate, Evidence):
         is_build = predicate.provenance.built_from is not None
-        if is_build or predicate.type == "document_span" or predicate.wraps_attestation:
+        is_baseline = predicate.comparison is not None and predicate.provenance.capture_method.name == "baseline"
+        if is_build or is_baseline or predicate.type == "document_span" or predicate.wraps_attestation:
             return None
     return Subject.labelled(RUN, predicate.scope[RUN_KEY]).ref
 
@@ -89,6 +90,8 @@ def links_of(index: int, entry_id: str, predicate: AnyPredicate) -> Links:
         if predicate.provenance.built_from:
             leads_to.append(predicate.provenance.built_from)
         leads_to += predicate.source.revision_refs
+        if predicate.comparison is not None:
+            leads_to += [finding_ref(finding.digest) for finding in predicate.comparison.findings]
     target = predicate.target if isinstance(predicate, Lifecycle) else None
     return Links(index, entry_id, tuple(leads_to), target, confining_run(predicate))
 

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct, structs
 
+from attest.model.collectors.baseline import BaselineMethod
 from attest.model.collectors.command import RunMethod
-from attest.model.statements.predicates import AnyPredicate, Attempt, Evidence, Lifecycle, RunStart
+from attest.model.statements.predicates import AnyPredicate, Attempt, BaseComparison, Evidence, Lifecycle, RunStart
 from attest.model.statements.subject import Subject, key_ref, short_id
 from attest.model.trust.types import Principal, Trust
 from attest.model.vocabulary import Reason, State
@@ -86,6 +87,12 @@ class EvidenceItem(Struct, frozen=True):
         return self.evidence.provenance.capture_method.name == RunMethod.kind
 
     @property
+    def baseline(self) -> BaseComparison | None:
+        """Its base and its findings, if it is the result of a baseline."""
+        is_baseline = self.evidence.provenance.capture_method.name == BaselineMethod.kind
+        return self.evidence.comparison if is_baseline else None
+
+    @property
     def platform(self) -> str | None:
         """The platform that it was captured on. Where an attestation was wrapped says nothing of what it states."""
         return self.evidence.provenance.platform if self.unwrapped is None else None
@@ -151,6 +158,10 @@ class EntryIndex:
             return None
         starts = list(self.about(run.ref, RunStart))
         return starts[0] if len(starts) == 1 else None
+
+    def actors_of(self, run: Subject | None) -> set[str]:
+        """Returns the actor that each logged start of a run names."""
+        return set() if run is None else {start.actor for _, start in self.about(run.ref, RunStart)}
 
     def trusted_risk(self, run: Subject | None) -> str | None:
         """Returns the risk that a run's start states. A low risk is good news, so the actor's word does not count."""

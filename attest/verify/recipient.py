@@ -36,6 +36,8 @@ class RecipientOptions(Struct, frozen=True, kw_only=True):
     digests: dict[str, str] = {}
     # The tree that the subject must have been built from.
     built_from: Subject | None = None
+    # The tree that the work must be compared with.
+    base: Subject | None = None
     # The oldest version of the rules under which the sender may have sealed.
     min_rules: int = 1
 
@@ -113,6 +115,8 @@ def _recipients_question(options: RecipientOptions, contract: Contract, senders:
     present = {**senders.binding, **scope}
     binding = {key: present[key] for key in contract.plan(gate).binding_keys if key in present}
 
+    base = options.base.ref if options.base else senders.base
+
     subject = options.subject or senders.subject
     # A bare digest has no name of its own, so the sender's name for it is shown.
     if subject.ref == senders.subject.ref and subject == Subject.of(subject.ref):
@@ -127,6 +131,7 @@ def _recipients_question(options: RecipientOptions, contract: Contract, senders:
         digests=senders.digests if options.subject is None else options.digests,
         project=contract.project or senders.project,
         built_from=options.built_from.ref if options.built_from else None,
+        base=base if contract.plan().needs_base else None,
     )
 
 
@@ -265,6 +270,8 @@ def _not_checked(
             "commands that died unlogged, platforms, projects and edits during a run, which a sender under version 1"
             " of the rules does not record: --min-rules 2 refuses such a receipt"
         )
+    if receipt.decision.question.base is not None and options.base is None:
+        limits.append("that the base is where the work really started: pass --base")
     limits.append("that the operator sealed honestly, which an audit of the log shows")
     if not trust.quorum:
         limits.append("that others see the same log: your trust file asks for no witness")

@@ -1,4 +1,4 @@
-"""Does this bad news count? Yes, unless an admin cleared it, or it is about another scope or project.
+"""Does this bad news count? Yes, unless an admin cleared it, or it is about another scope, project or base.
 
 Its signer, strength and age are never consulted, and no withdrawal lifts it.
 """
@@ -10,6 +10,7 @@ from attest.verify.attempts import why_no_answer
 from attest.verify.context import JudgingContext
 from attest.verify.entry_index import Binding, EvidenceItem, Exclusion
 from attest.verify.findings import WeighedItem, make_finding
+from attest.verify.kept_tests import why_refutation_has_other_base
 
 
 def is_refutation(context: JudgingContext, item: EvidenceItem) -> bool:
@@ -53,6 +54,7 @@ def weigh_refutation(
         exclusion
         or scope.why_other_project(context, item, subject, is_bad_news=True)
         or scope.why_about_another_scope(context, item, settings, names_claim=item.names_claim)
+        or why_refutation_has_other_base(context, item, subject)
         or why_no_answer(item)
     )
     binding_id = binding.entry.id if binding else None

@@ -10,7 +10,7 @@ from attest.model.statements.question import PLATFORM_KEY, Question, platform_ma
 from attest.model.statements.subject import Subject
 from attest.model.times import format_duration
 from attest.model.vocabulary import Status, worst
-from attest.verify import scope
+from attest.verify import kept_tests, scope
 from attest.verify.context import JudgingContext
 from attest.verify.entry_index import EvidenceItem
 from attest.verify.findings import WeighedItem
@@ -45,7 +45,7 @@ def judge_requirement(
         if weighed.item.is_about_source and weighed.finding.polarity == "supports":
             continue  # It can answer a failed build, but it supports another product.
         retry = retries.answer_to(weighed)
-        findings.append(weighed.finding if retry is None else as_answered(weighed, retry))
+        findings.append((weighed.item, weighed.finding if retry is None else as_answered(weighed, retry)))
         if retry is not None and weighed.finding.refutes:
             answered_failures += 1
         if weighed.finding.supports:
@@ -54,18 +54,22 @@ def judge_requirement(
     # 3. Count the principals who support it, in every cell of its matrix.
     cells = [_weigh_cell(context.rules, requirement, values, support) for values in requirement.cells]
     supporters = min(cell.supporters for cell in cells)
+    nothing_to_compare = kept_tests.has_nothing_to_compare(context, requirement, subject)
+    has_enough = nothing_to_compare or supporters >= requirement.threshold
     result = RequirementResult(
         type=requirement.type,
         position=position,
         optional=requirement.optional,
         subject=subject,
-        status=_status(requirement, findings, has_enough=supporters >= requirement.threshold),
+        status=_status(requirement, findings, has_enough=has_enough),
         expected=describe_requirement(requirement, context.question),
         supporters=supporters,
         threshold=requirement.threshold,
         attempt=answered_failures + 1,
-        evidence=findings,
+        evidence=[finding for _, finding in findings],
         cells=cells if requirement.matrix else [],
+        changed_tests=kept_tests.changed_tests(context, findings),
+        nothing_to_compare=nothing_to_compare,
     )
 
     # 4. A judge's scores may lower the status.
@@ -126,13 +130,13 @@ def _weigh_items(
     return [weighed for weighed in map(matcher.weigh, items) if weighed is not None]
 
 
-def _status(requirement: Requirement, findings: list[Finding], *, has_enough: bool) -> Status:
+def _status(requirement: Requirement, findings: list[tuple[EvidenceItem, Finding]], *, has_enough: bool) -> Status:
     settings = requirement.settings
     statuses = [Status.SUCCESS_VERIFIED if has_enough or requirement.optional else settings.on_missing]
-    for finding in findings:
+    for item, finding in findings:
         if finding.is_open_attempt:
             statuses.append(Status.SUCCESS_UNVERIFIED)
-        elif finding.refutes and finding.error:
+        elif finding.refutes and (finding.error or kept_tests.awaits_approval(item)):
             statuses.append(Status.INCONCLUSIVE)
         elif finding.refutes:
             statuses.append(status_when_refuted(supported=has_enough, on_conflict=settings.on_conflict))

@@ -23,7 +23,7 @@ from attest.verify.versions import Rules
 # Gives a value that a failure and a pass must share.
 KeyFunction = Callable[[EvidenceItem], Hashable]
 # What of a failure a pass must share, to answer it.
-_Match = Literal["anything", "method", "method and type"]
+_Match = Literal["anything", "method", "method and type", "method and base"]
 
 
 def may_be_answered(failure: WeighedItem, on_conflict: OnConflict) -> bool:
@@ -80,6 +80,8 @@ class RequirementRetries:
         return self._indexes[same_place, match]
 
     def _how_to_match(self, failure: WeighedItem) -> _Match:
+        if failure.item.baseline is not None:
+            return "method and base"
         if self._requirement.collect is not None:
             return "method"
         # The requirement takes any method, and no pass of a mistyped command could ever follow.
@@ -93,6 +95,8 @@ class RequirementRetries:
             return None
         if match == "method":
             return self._attempt_key(item)
+        if match == "method and base":
+            return self._attempt_key(item), item.baseline and item.baseline.base
         return self._attempt_key(item), item.evidence.type
 
     def _attempt_key(self, item: EvidenceItem) -> Hashable:

@@ -24,7 +24,7 @@ LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names}
 
 # For every folder or loose module of these packages, the others of that package that it may import.
 MODEL_BASICS = {"vocabulary", "times"}
-COLLECT_BASICS = {"observation", "redact", "globs", "json_facts"}
+COLLECT_BASICS = {"observation", "redact", "globs", "json_facts", "suite_run"}
 COLLECTORS = {"readback", "command", "supply_chain", "reports", "tree", "traces", "quotes", "baseline"}
 FOLDERS = {
     "workspace": {

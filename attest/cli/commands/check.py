@@ -23,6 +23,7 @@ _judging = options.several(
     options.subject,
     options.scope,
     options.run,
+    options.base,
     options.contract,
     options.trust,
     click.option("--receipt", metavar="FILE", help="Write a receipt of the verdict, whatever it is."),

@@ -46,7 +46,7 @@ def changes_command(as_json: bool, **flags: Any) -> None:
 
 @collect_command.command("contract")
 @click.option("--claim", metavar="ID", multiple=True, help="Only this claim's collectors. Repeatable.")
-@options.several(options.gate, options.isolating, options.subject, options.scope, options.run)
+@options.several(options.gate, options.isolating, options.subject, options.scope, options.run, options.base)
 @options.several(options.signer("harness"), options.contract, options.out, options.as_json)
 def contract_command(no_sandbox: bool, out: str | None, as_json: bool, **flags: Any) -> None:
     """Run the contract's collectors, without a verdict.

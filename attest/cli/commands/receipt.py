@@ -28,6 +28,7 @@ def receipt_command() -> None:
 @options.several(options.gate, options.scope, options.single("--run", metavar="ID", help="The run that you ask about."))
 @options.single("--max-age", metavar="DURATION", help="Do not pass a seal that is older, such as 24h.")
 @options.single("--built-from", metavar="TREE", help="The subject must have been built from this, such as git:v1.2.")
+@options.single("--base", metavar="REV", help="The tests must have been compared with this revision's.")
 @click.option("--min-rules", metavar="N", type=int, default=1, help="Do not pass a receipt made under older rules.")
 @options.single("--log", metavar="DIR|URL", help="Also ask this copy of the log what came after the seal.")
 @options.single("--tsa-root", metavar="FILE", help="Trust this timestamp authority's root certificate.")

@@ -22,6 +22,7 @@ from attest.collect.redact import Redactor, secrets_in
 from attest.errors import AttestError
 from attest.model.collectors.command import STANDARD_OUTPUT, RunMethod
 from attest.model.statements.predicates import Origin
+from attest.model.statements.subject import Subject
 from attest.model.times import format_duration
 from attest.model.vocabulary import is_private_variable
 from attest.subjects.scratch import scratch_directory
@@ -59,10 +60,12 @@ def collect_run(method: RunMethod, context: CollectorContext) -> Observation:
         context.begin([*named, starting_tree], recorded.captured())
 
         command = workdir.prepare(method, environment)
-        spool = stack.enter_context(_stdout_spool(method, context.tree.top))
+        spool = stack.enter_context(stdout_spool(method, context.tree.top))
         if method.remove_outputs:
             remove_outputs(method, workdir, context.hidden_paths)
         products = CommandProducts(method, context, workdir, redactor)
+        if context.suite_runs is not None:
+            products.tests = []
         result = run_child(
             command.argv,
             workdir.cwd,
@@ -80,6 +83,8 @@ def collect_run(method: RunMethod, context: CollectorContext) -> Observation:
         changes = guard.finish(products.by_products)
     if result.left_running:
         context.notify(_LEFT_RUNNING)
+    if not changes.spoiling:
+        _keep_for_baseline(method, context, watch.subject, result, products, redactor, workdir.top)
 
     # If a report was taken out of the tree, the tree that the attempt named is a subject too.
     trees = [watch.subject] if watch.subject.ref == starting_tree.ref else [watch.subject, starting_tree]
@@ -117,6 +122,23 @@ def child_environment(named: Sequence[str] | None) -> dict[str, str]:
     return passed_on | assigned
 
 
+def _keep_for_baseline(
+    method: RunMethod,
+    context: CollectorContext,
+    tree: Subject,
+    result: ChildResult,
+    products: CommandProducts,
+    redactor: Redactor,
+    top: Path,
+) -> None:
+    """Hands a run that was not cut short to the baseline that follows, if one does."""
+    if context.suite_runs is None or result.timed_out or result.interrupted_by:
+        return
+    from attest.collect.command.suites import suite_run_of
+
+    context.suite_runs[method, tree.ref] = suite_run_of(method, result, products, redactor, (top, context.tree.top), ())
+
+
 def _refuse_directory_outputs(method: RunMethod, context: CollectorContext) -> None:
     for output in method.output:
         if (context.root / method.dir / output).is_dir():
@@ -138,7 +160,7 @@ def _exclude_leftover_reports(method: RunMethod, context: CollectorContext) -> N
 
 
 @contextmanager
-def _stdout_spool(method: RunMethod, top: Path) -> Iterator[IO[bytes] | None]:
+def stdout_spool(method: RunMethod, top: Path) -> Iterator[IO[bytes] | None]:
     """Opens a temporary file for all of the standard output, if that is to be read as a report or as JSON."""
     if method.json_facts or STANDARD_OUTPUT in method.report:
         with scratch_directory(top) as scratch, (scratch / "stdout").open("wb") as spool:

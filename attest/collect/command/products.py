@@ -11,6 +11,7 @@ from attest.collect import globs
 from attest.collect.command.workdir import WorkDir
 from attest.collect.observation import Attachment, CollectorContext
 from attest.collect.redact import Redactor
+from attest.collect.suite_run import ReportedTest
 from attest.errors import AttestError
 from attest.model.collectors.command import STANDARD_OUTPUT, RunMethod
 from attest.model.statements.subject import Subject
@@ -49,6 +50,8 @@ class CommandProducts:
         # The types of evidence that the reports provide, and the bad news in them.
         self.names: tuple[str, ...] = ()
         self.problems: list[str] = []
+        # The result of each test, if the caller puts a list here.
+        self.tests: list[ReportedTest] | None = None
         self.facts: dict[str, Any] = {}
         self.errors: list[AttestError] = []
         self.attachments: list[Attachment] = []
@@ -74,6 +77,8 @@ class CommandProducts:
 
         directory = self._workdir.cwd
         reports = Reports(self._redactor, self._method.fail_on, screenshot_loader(directory, self._is_new), directory)
+        if self.tests is not None:
+            reports.keep_tests_in(self.tests)
         if stdout and STANDARD_OUTPUT in self._method.report:
             with self._keeping_errors():
                 reports.read(stdout, "stdout")

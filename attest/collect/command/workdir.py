@@ -79,8 +79,10 @@ class CleanWorkDir(WorkDir):
         """Lets the kept files in, by links or by the sandbox's mounts, and returns how to start the command."""
         if method.isolation != "sandbox":
             for target, source in self.kept.items():
-                target.symlink_to(source)
-            return PreparedCommand(method.argv, self._redirect_editable_installs(environment))
+                self._link(target, source)
+            # uv would otherwise point the kept environment's editable install at this copy, which is soon deleted.
+            no_sync = {"UV_NO_SYNC": "1"} if self.kept else {}
+            return PreparedCommand(method.argv, self._redirect_editable_installs({**no_sync, **environment}))
         from attest.collect.command.sandbox import SandboxPaths, confine
 
         paths = SandboxPaths(top=self._top, copy=self.copy, cwd=self.cwd, kept=self.kept, hidden=self._hidden)
@@ -108,6 +110,30 @@ class CleanWorkDir(WorkDir):
         draft.chmod(stat.S_IMODE(path.stat().st_mode) & 0o755)
         os.replace(draft, destination)
         return destination
+
+    def _link(self, target: Path, source: Path) -> None:
+        """Links a kept path into the copy. In node_modules, a link to a package of the tree is led to the copy's."""
+        if target.name != "node_modules" or not source.is_dir():
+            target.symlink_to(source)
+            return
+        scopes = [path for path in source.glob("@*") if not path.is_symlink()]
+        packages = [path for folder in (source, *scopes) for path in folder.iterdir() if path not in scopes]
+        own_packages = {path: real for path in packages if (real := self._linked_part_of_tree(path)) is not None}
+        if not own_packages:
+            target.symlink_to(source)
+            return
+        for path in packages:
+            link = target / path.relative_to(source)
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(self.copy / own_packages[path] if path in own_packages else path)
+
+    def _linked_part_of_tree(self, path: Path) -> Path | None:
+        """Returns where a link leads, from the tree's top, if that is not to another installed package."""
+        real_path = path.resolve() if path.is_symlink() else None
+        if real_path is None or not real_path.is_relative_to(self._top):
+            return None
+        relative_path = real_path.relative_to(self._top)
+        return None if "node_modules" in relative_path.parts else relative_path
 
     def _redirect_editable_installs(self, environment: Mapping[str, str]) -> Mapping[str, str]:
         """Returns the environment with a PYTHONPATH that leads the tree's editable installs to the copy.

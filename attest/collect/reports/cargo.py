@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from attest.collect.reports.results import CaseResult, Message, ReportedTest
+from attest.collect.reports.results import MessageStart
 from attest.collect.reports.tally import ResultTally
+from attest.collect.suite_run import CaseResult, ReportedTest
 
 CARGO_MARK = r"(?m)^running \d+ tests?\s*$"
 
@@ -56,11 +57,11 @@ class _CargoListing:
         self._target = ""
         self._is_running = False
         self._results: dict[str, CaseResult] = {}
-        self._messages: dict[str, Message] = {}
+        self._messages: dict[str, MessageStart] = {}
         # A test whose result is still to come, because it printed something first.
         self._awaited: str | None = None
         # The message that is being printed, once the results are over.
-        self._open_message: Message | None = None
+        self._open_message: MessageStart | None = None
 
     def read_line(self, line: str) -> None:
         if _SUMMARY.match(line):
@@ -75,9 +76,9 @@ class _CargoListing:
             self.end_binary(finished=False)
             self._is_running = True
         elif line in ("failures:", "successes:"):
-            self._open_message = Message()
+            self._open_message = MessageStart()
         elif heading := _OUTPUT_HEADING.fullmatch(line):
-            self._open_message = self._messages.setdefault(heading["test"], Message())
+            self._open_message = self._messages.setdefault(heading["test"], MessageStart())
         elif self._open_message:
             self._open_message.add(line + "\n")
         elif self._is_running:
@@ -90,7 +91,7 @@ class _CargoListing:
         for title in sorted(self._results, key=_place_of):
             doc_test = _DOC_TEST.fullmatch(title)
             name = "::".join(filter(None, (self._target, doc_test["name"] if doc_test else title)))
-            message = self._messages.get(title, Message()).text
+            message = self._messages.get(title, MessageStart()).text
             self._tally.keep(ReportedTest(name, self._results[title], message, doc_test["file"] if doc_test else None))
         if not finished:
             name = self._target or "(a test binary)"
@@ -106,7 +107,7 @@ class _CargoListing:
         if self._awaited and (result := _RESULT.fullmatch(line)):
             self._results[self._awaited] = _RESULTS[result["status"]]
             if result["reason"]:
-                self._messages.setdefault(self._awaited, Message()).add(result["reason"])
+                self._messages.setdefault(self._awaited, MessageStart()).add(result["reason"])
             self._awaited = None
 
 

@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from attest.collect.reports.results import CaseResult, ReportedTest
 from attest.collect.reports.tally import ResultTally, bad_report
+from attest.collect.suite_run import CaseResult, ReportedTest
 
 _RESULTS: dict[str, CaseResult] = {"passed": "passed", "failed": "failed", "skipped": "skipped", "pending": "skipped"}
 

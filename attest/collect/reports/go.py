@@ -7,8 +7,9 @@ from collections.abc import Iterable
 import msgspec
 from msgspec import Struct, structs
 
-from attest.collect.reports.results import FAILING, CaseResult, Message, ReportedTest
+from attest.collect.reports.results import MessageStart
 from attest.collect.reports.tally import RepeatedTests, ResultTally
+from attest.collect.suite_run import FAILING, CaseResult, ReportedTest
 
 GO_MARK = r"(?m)^(?:=== RUN   \S|(?:ok  |\?   |FAIL)\t\S)"
 GO_JSON_MARK = r'(?m)^\{"(?:Time|Action|ImportPath)":'
@@ -75,7 +76,7 @@ class _GoEvents:
         self._name = name
         self._tally = tally
         self._packages: defaultdict[str, _GoPackage] = defaultdict(lambda: _GoPackage(tally))
-        self._build_output: defaultdict[str, Message] = defaultdict(Message)
+        self._build_output: defaultdict[str, MessageStart] = defaultdict(MessageStart)
         self._unexplained_builds: set[str] = set()
 
     def read_event(self, event: _GoEvent) -> None:
@@ -122,26 +123,26 @@ class _GoPackage:
         self._tests = RepeatedTests(tally)
         self._parents: set[str] = set()
         # What each running test has printed, and under "" the package itself.
-        self._output = {"": Message()}
-        self._crash: Message | None = None
+        self._output = {"": MessageStart()}
+        self._crash: MessageStart | None = None
         self.has_begun = False
 
     def start_test(self, test: str) -> None:
         self.has_begun = True
-        self._output[test] = Message()
+        self._output[test] = MessageStart()
 
     def add_output(self, test: str, text: str) -> None:
         if self._tally.tests is None or _TURN.match(text) or _CASE.match(text):
             return
         if self._crash is None and text.startswith(_CRASH_MARKS):
-            self._crash = Message()
+            self._crash = MessageStart()
         if self._crash:
             self._crash.add(text)
         self._output.get(test, self._output[""]).add(text)
 
     def end_test(self, test: str, result: CaseResult) -> None:
         self.has_begun = True
-        self._tests.add(ReportedTest(test, result, self._output.pop(test, Message()).text))
+        self._tests.add(ReportedTest(test, result, self._output.pop(test, MessageStart()).text))
         self._parents.update(test[: slash.start()] for slash in re.finditer("/", test))
 
     def end(self, path: str, *, has_failed: bool) -> None:

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from attest.collect.reports.results import FAILING, CaseResult, Message, ReportedTest
+from attest.collect.reports.results import MessageStart
 from attest.collect.reports.tally import RepeatedTests, ResultTally, bad_report
 from attest.collect.reports.tap_listing import NODE_FILE
 from attest.collect.reports.xml_stream import XmlReader
+from attest.collect.suite_run import FAILING, CaseResult, ReportedTest
 
 _SUITE_TAGS = ("testsuites", "testsuite")
 _ERROR_TAGS = {"error"}
@@ -63,7 +64,7 @@ class _JunitCounter(XmlReader):
         self._tally = tally
         self._open: list[_OpenElement] = []
         self._already_refutes = False
-        self._message = Message()
+        self._message = MessageStart()
         self._pytest_tests: RepeatedTests | None = None
         self._node_passes = 0
         self._node_files = 0
@@ -76,7 +77,7 @@ class _JunitCounter(XmlReader):
         if tag in _MESSAGE_TAGS:
             self._open_message(tag, attributes)
         elif tag == "testcase":
-            self._message = Message()
+            self._message = MessageStart()
         self._open.append(_OpenElement(tag, attributes))
         if tag == "testsuite" and self._pytest_tests is None and self._is_by_pytest():
             self._pytest_tests = RepeatedTests(self._tally)
@@ -137,7 +138,7 @@ class _JunitCounter(XmlReader):
             full_name = "::".join(filter(None, (place, None if owner else self._suite_name(), name)))
             test = ReportedTest(full_name, result, self._message.text, file, is_group)
             self._tally.add(test, short_name=name, flaky=flaky)
-        self._message = Message()
+        self._message = MessageStart()
 
     def _count_pytest_case(self, tests: RepeatedTests, test: ReportedTest) -> None:
         """pytest-rerunfailures writes each failed attempt as an empty case, which looks like a pass."""

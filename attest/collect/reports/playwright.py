@@ -10,8 +10,8 @@ import msgspec
 from msgspec import Struct
 
 from attest.collect.observation import Attachment
-from attest.collect.reports.results import CaseResult, ReportedTest
 from attest.collect.reports.tally import ResultTally
+from attest.collect.suite_run import CaseResult, ReportedTest
 from attest.collect.tree.screenshot import media_type_of
 from attest.model.statements.subject import content_ref
 

@@ -12,8 +12,9 @@ from attest.collect.reports.formats import ReportTotals, format_of, formats_hint
 from attest.collect.reports.inventory import inventory_facts
 from attest.collect.reports.playwright import Browsing
 from attest.collect.reports.report_file import ReportFile, without_colours
-from attest.collect.reports.results import ReportedTest, ResultList
+from attest.collect.reports.results import ResultList
 from attest.collect.reports.tally import ResultTally, bad_report
+from attest.collect.suite_run import ReportedTest
 from attest.errors import AttestError
 from attest.model.collectors.reports import GUI_NAMES, TEST_NAMES, FailOn
 from attest.wire.text import ENCODING_HINT, UndecodableError

@@ -1,41 +1,19 @@
-"""The result of one test, in the same form whichever report it came from."""
+"""Lists the tests of a report, in the same form whichever format it has."""
 
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Literal
-
-from msgspec import Struct
 
 from attest.collect.reports.report_file import without_colours
+from attest.collect.suite_run import ReportedTest
 
-CaseResult = Literal["passed", "failed", "errored", "skipped"]
-FAILING = ("failed", "errored")
 MAX_MESSAGE_LENGTH = 2000
 
 # How Python and Java print an object that has no text of its own, as a test's parameter may be.
 _MEMORY_ADDRESS = re.compile(r" at 0x[0-9a-f]{6,16}(?=>)|(?<=[\w;])@[0-9a-f]{5,8}(?![\w.])")
 
 
-class ReportedTest(Struct, frozen=True, array_like=True):
-    """One test of a report. Nothing in it is redacted yet.
-
-    `name` is unique in its list, and the same from run to run. It holds the test's file, class or package where the
-    report gives one, so it may say more than `failing_tests` does. Of several tests that the report cannot tell apart,
-    the second has " #2" after its name. A test that was run again is listed once, with its last result. One that is
-    expected to fail, or is still to do, is skipped. `message` says why it did not pass. `file` is as the report gives
-    it, but relative if it lies in the command's directory. `is_group` marks a result that stands for a whole file,
-    suite or package, such as an error while it was loaded.
-    """
-
-    name: str
-    result: CaseResult
-    message: str = ""
-    file: str | None = None
-    is_group: bool = False
-
-
-class Message:
+class MessageStart:
     """Gathers the start of a test's message from pieces of text, and drops the rest."""
 
     __slots__ = ("text",)

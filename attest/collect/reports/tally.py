@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from attest.collect.reports.results import FAILING, CaseResult, ReportedTest, ResultList
+from attest.collect.reports.results import ResultList
+from attest.collect.suite_run import FAILING, CaseResult, ReportedTest
 from attest.errors import AttestError
 from attest.wording import some_of
 

@@ -8,9 +8,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from attest.collect.reports.results import CaseResult
 from attest.collect.reports.tally import ResultTally
 from attest.collect.reports.tap_listing import NODE_FILE, TapListing
+from attest.collect.suite_run import CaseResult
 
 TAP_MARK = r"(?m)^(?:TAP version \d+\s*$|1\.\.\d+\s*(?:#|$)|(?:not )?ok(?: \d+\b| - |\s*$)|Bail out!)"
 

@@ -4,8 +4,9 @@ import re
 
 from msgspec import structs
 
-from attest.collect.reports.results import FAILING, CaseResult, Message, ReportedTest
+from attest.collect.reports.results import MessageStart
 from attest.collect.reports.tally import ResultTally
+from attest.collect.suite_run import FAILING, CaseResult, ReportedTest
 
 NODE_FILE = re.compile(r"(?:/.*|\S+)\.[cm]?[jt]sx?")
 
@@ -28,7 +29,7 @@ class TapListing:
         self._test_file = test_file
         # Each test after its indent, while its parent is still to come.
         self._waiting: list[tuple[int, ReportedTest]] = []
-        self._message = Message()
+        self._message = MessageStart()
         self._untitled = 0
 
     def add_point(self, text: str, result: CaseResult, indent: int) -> None:
@@ -77,7 +78,7 @@ class TapListing:
     def _end_message(self) -> None:
         if self._waiting and not self._waiting[-1][1].message:
             self._amend(message=self._message.text)
-        self._message = Message()
+        self._message = MessageStart()
 
     def _amend(self, **changes: object) -> None:
         indent, test = self._waiting[-1]

@@ -7,7 +7,7 @@ from typing import Self
 
 from msgspec import structs
 
-from attest.model.collectors.command import Isolation, RunMethod, is_path_pattern
+from attest.model.collectors.command import ISOLATIONS, Isolation, RunMethod, is_path_pattern
 from attest.model.collectors.declaration import Argument, Declaration
 from attest.model.collectors.method import Method, bad_parameter
 from attest.model.collectors.spellings import NAMES
@@ -98,7 +98,19 @@ class BaselineMethod(Method, frozen=True):
     def summary_of(evidence: Evidence) -> str | None:
         """Returns the line that the collector wrote about its findings."""
         outcome = evidence.facts.get("outcome")
-        return f"{evidence.type}: {outcome}" if isinstance(outcome, str) else None
+        return outcome if isinstance(outcome, str) else None
+
+
+def commands_of(method: Method) -> list[RunMethod]:
+    """Returns the commands that a collector runs, each with the isolation that it is to get."""
+    if isinstance(method, RunMethod):
+        return [method]
+    if not isinstance(method, BaselineMethod):
+        return []
+    return [
+        structs.replace(suite, isolation=max(suite.isolation, method.isolation, key=ISOLATIONS.index))
+        for suite in method.suites
+    ]
 
 
 COLLECTORS = (BaselineMethod,)

@@ -30,4 +30,8 @@ def _filled_in(requirement: Requirement, claim: Claim, claims: Mapping[str, Clai
     if not suites:
         hint = "name the claim that has the test command under `collect: run:`"
         raise bad_parameter(f"the claim '{method.of}' runs no tests to take a baseline of", hint)
-    return structs.replace(requirement, collect=structs.replace(method, suites=tuple(dict.fromkeys(suites))))
+    method = structs.replace(method, suites=tuple(dict.fromkeys(suites)))
+    # A command that is spelled differently in each cell of a matrix has a baseline in each.
+    cells = {key: values for wanted in claims[method.of].requirements for key, values in wanted.matrix.items()}
+    inherited = {key: cells[key] for key in method.scope_keys if key in cells}
+    return structs.replace(requirement, collect=method, matrix={**inherited, **requirement.matrix})

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from msgspec import Struct, structs
 
 from attest.errors import AttestError, suggest
+from attest.model.collectors.baseline import BaselineMethod
 from attest.model.collectors.method import Method
 from attest.model.vocabulary import ClaimKind, Source, Status, strength, worst
 
@@ -86,6 +87,11 @@ class Requirement(Struct, frozen=True):
     matrix: Mapping[str, tuple[str, ...]] = {}
 
     @property
+    def needs_base(self) -> bool:
+        """True if its evidence must compare the subject with the tree that the work started from."""
+        return isinstance(self.collect, BaselineMethod)
+
+    @property
     def cells(self) -> list[dict[str, str]]:
         """Returns every combination of the matrix's values. With no matrix there is one, which is empty."""
         return [dict(zip(self.matrix, values, strict=True)) for values in product(*self.matrix.values())]
@@ -155,6 +161,11 @@ class Plan(Struct, frozen=True):
     def rules(self, kind: type[_RuleT]) -> list[_RuleT]:
         """Returns every rule of this kind, from all claims."""
         return [requirement.rule for _, requirement in self.requirements() if isinstance(requirement.rule, kind)]
+
+    @property
+    def needs_base(self) -> bool:
+        """True if a question has to say which tree the work started from."""
+        return any(requirement.needs_base for _, requirement in self.requirements())
 
     @property
     def binding_keys(self) -> list[str]:

@@ -124,7 +124,8 @@ class RequirementResult(Struct, frozen=True, kw_only=True):
     `position` is the requirement's place in its claim. `attempt` is above 1 when a retry cancelled failures.
     `rule` marks a rule of conduct, whose name is its `type`. Under a judge, `unscored` says why no score counts,
     and `basis` is the digest of what it is to score. Under a `matrix`, `cells` has each combination, and
-    `supporters` is that of the weakest. For a baseline, `changed_tests` has the findings that count or were accepted.
+    `supporters` is that of the weakest. For a baseline, `changed_tests` has the findings that count or were accepted,
+    and `nothing_to_compare` says that it needs no support, since the subject is its own base.
     """
 
     type: str
@@ -143,6 +144,7 @@ class RequirementResult(Struct, frozen=True, kw_only=True):
     basis: str | None = None
     cells: list[MatrixCell] = []
     changed_tests: list[ChangedTest] = []
+    nothing_to_compare: bool = False
 
 
 class ClaimResult(Struct, frozen=True, kw_only=True):

@@ -8,7 +8,9 @@ from msgspec import structs
 
 from attest.collect.observation import CollectorContext, Observation, OutputSink
 from attest.collect.registry import observe
+from attest.collect.suite_run import SuiteRuns
 from attest.errors import AttestError
+from attest.model.collectors.baseline import BaselineMethod
 from attest.model.collectors.command import RunMethod
 from attest.model.collectors.method import UNFILLED, Method, map_strings
 from attest.model.collectors.parameters import same_attempt, same_method
@@ -27,6 +29,7 @@ from attest.workspace.capture.commit_scope import refuse_other_commit
 from attest.workspace.capture.cut_down import store_result
 from attest.workspace.capture.earlier_builds import was_built_before
 from attest.workspace.capture.evidence import Capture, Captured, ContractCollector
+from attest.workspace.capture.remembered import LogMemory
 from attest.workspace.context.context import WorkspaceContext
 
 # The errors that show that a command never ran. After any other, it may have run and failed.
@@ -39,14 +42,17 @@ def run_collector(
     claims: list[str],
     output: tuple[OutputSink, OutputSink] | None,
     carried: Sequence[Path] = (),
+    suite_runs: SuiteRuns | None = None,
 ) -> Captured:
     """Runs a collector, and logs its observation for `claims`, whether it supports or refutes.
 
     `output` gets a command's standard output and standard error. `carried` are the files that an isolated command is
-    given although git ignores them.
+    given although git ignores them. `suite_runs` is as in `CollectorContext`.
     """
     workspace = capture.workspace
     _check_parameters(method, capture.options.expect)
+    if isinstance(method, BaselineMethod) and capture.entry_version == 1:
+        raise AttestError("bad-usage", "this log takes no baselines yet", "have its operator run `attest log upgrade`")
 
     # The contract's collectors that a failure here counts against, and those of them that a pass here supports.
     recorded = method.captured()
@@ -81,6 +87,9 @@ def run_collector(
         judged_arguments=capture.contract.judged_arguments if capture.contract else frozenset(),
         begin=begin,
         was_built_before=partial(was_built_before, capture),
+        find_base=partial(_find_base, capture),
+        memory=LogMemory(capture),
+        suite_runs=suite_runs,
     )
     if capture.writes_to_log:
         workspace.log.check_writable(capture.key.public.id)
@@ -106,6 +115,14 @@ def check_filled_in(method: Method) -> None:
 def needs_artifact(condition: str) -> bool:
     """True if a CEL condition reads the subject's SHA-256 digest, which a tree does not have."""
     return "subject.sha256" in condition
+
+
+def _find_base(capture: Capture) -> Subject:
+    from attest.workspace.context.base import find_base
+
+    # A job that writes to a file has no log in which to look for its run's start.
+    run = capture.run if capture.writes_to_log else None
+    return find_base(capture.workspace, capture.options.base, run, capture.options.subject)
 
 
 def _observe_and_log(
@@ -182,7 +199,7 @@ def _drop_conflicting_defaults(capture: Capture, attempted: list[ContractCollect
 def _subject_for(capture: Capture, method: Method, claims: list[str]) -> Subject | None:
     """Returns the subject to give the collector, or None for the working tree.
 
-    A command or a diff sees the tree that is on disk, so naming any other tree raises `wrong-tree`.
+    A command, a baseline or a diff sees the tree that is on disk, so naming any other tree raises `wrong-tree`.
     """
     workspace = capture.workspace
     spec = capture.options.subject
@@ -190,7 +207,7 @@ def _subject_for(capture: Capture, method: Method, claims: list[str]) -> Subject
     if build is not None and _names_nothing_but_output(workspace, build, spec):
         return None
     subject = capture.subject(claims)
-    if subject is None or spec is None or not isinstance(method, RunMethod | DiffMethod):
+    if subject is None or spec is None or not isinstance(method, RunMethod | BaselineMethod | DiffMethod):
         return subject
     if not subject.is_tree:
         if build is not None:

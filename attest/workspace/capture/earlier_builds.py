@@ -1,12 +1,10 @@
 """Finds the earlier build that made an output which an incremental build has now left as it was."""
 
 from attest.log.rules import has_withdrawal
-from attest.model.collectors.parameters import is_as_isolated, same_method
 from attest.model.statements.predicates import CaptureMethod, Evidence
-from attest.model.statements.question import without_ambient
 from attest.model.statements.subject import Subject, entry_ref
 from attest.workspace.capture.evidence import Capture
-from attest.workspace.capture.signer import this_platform
+from attest.workspace.capture.remembered import was_made_alike
 from attest.workspace.context.backends import unless_unreachable
 
 
@@ -20,7 +18,9 @@ def was_built_before(capture: Capture, method: CaptureMethod, tree: Subject, out
     with unless_unreachable(), capture.workspace.log.read() as reader:
         for entry in reader.newest([Evidence.kind], about=tree.ref):
             build = entry.predicate
-            if not (isinstance(build, Evidence) and _gave(build, tree, output) and _is_alike(build, capture, method)):
+            if not (
+                isinstance(build, Evidence) and _gave(build, tree, output) and was_made_alike(build, capture, method)
+            ):
                 continue
             if not has_withdrawal(reader.about(entry_ref(entry.id))):
                 return True
@@ -33,22 +33,8 @@ def _gave(build: Evidence, tree: Subject, output: Subject) -> bool:
     outputs = build.facts.get("outputs")
     return (
         build.polarity == "supports"
-        and provenance.observed
         and provenance.built_from == tree.ref
         and not provenance.tree_changed
         and isinstance(outputs, dict)
         and outputs.get(output.name) == output.hex
-    )
-
-
-def _is_alike(build: Evidence, capture: Capture, method: CaptureMethod) -> bool:
-    """True if the build ran as this one does: the same key, method, stated scope, project and platform."""
-    provenance = build.provenance
-    return (
-        build.signer == capture.key.public.id
-        and same_method(provenance.capture_method, method)
-        and is_as_isolated(provenance.capture_method, method)
-        and without_ambient(build.scope) == without_ambient(capture.scope)
-        and provenance.project == capture.workspace.project()
-        and provenance.platform == this_platform()
     )

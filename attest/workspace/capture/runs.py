@@ -82,6 +82,8 @@ def start(
 
     rules = contract.plan().rules(Paths) if contract else []
     baseline = _first_baseline(workspace, rules)
+    if contract is not None and contract.plan().needs_base and workspace.tree.repository is not None:
+        _keep_uncommitted_files(workspace)
     if after is not None:
         baseline = _with_earlier_breaches(baseline, _baseline_of(workspace, after), rules, touched)
     contents = {_BASELINE_SNAPSHOT: msgspec.json.encode(baseline)}
@@ -159,6 +161,13 @@ def _first_baseline(workspace: WorkspaceContext, rules: list[Paths]) -> Baseline
     guarded = [pattern for rule in rules for pattern in rule.protected]
     keeps_lines = any(rule.keep_uncommitted for rule in rules)
     return take_baseline(workspace.tree, guarded, workspace.private_paths(), lines=keeps_lines)
+
+
+def _keep_uncommitted_files(workspace: WorkspaceContext) -> None:
+    """The first tree is the run's base, so it must be possible to copy it after the run has changed these files."""
+    with workspace.tree.staged() as staging:
+        staging.refresh()
+        staging.keep_content()
 
 
 def _with_earlier_breaches(

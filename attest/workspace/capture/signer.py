@@ -54,6 +54,7 @@ class CaptureOptions(Struct, frozen=True):
     contract: PathLike | None = None
     out: PathLike | None = None
     expect: str | None = None
+    base: str | None = None
 
     @property
     def claims(self) -> list[str]:

@@ -15,7 +15,7 @@ from attest.model.results.verdict import Verdict
 from attest.model.statements.subject import Subject
 from attest.model.times import parse_duration
 from attest.model.trust.file import certificates_in
-from attest.subjects.resolve import PathLike, extra_digests, read_text, resolve_subject
+from attest.subjects.resolve import PathLike, extra_digests, read_text, resolve_subject, stated_base
 from attest.verify.judge import foreign_algorithms
 from attest.verify.receipt import open_receipt
 from attest.verify.recipient import RecipientOptions, judge_receipt
@@ -44,6 +44,7 @@ def verify_receipt(
     issuer: str | None = None,
     sigstore_root: PathLike | None = None,
     built_from: PathLike | None = None,
+    base: str | None = None,
     min_rules: int = 1,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Verdict:
@@ -62,6 +63,7 @@ def verify_receipt(
         as_issued=as_issued,
         max_age=None if max_age is None else parse_duration(max_age),
         built_from=None if built_from is None else _source_tree(built_from, cwd),
+        base=None if base is None else stated_base(base, cwd),
         min_rules=_checked_version(min_rules),
     )
     trusted = read_trust(trust, cwd)

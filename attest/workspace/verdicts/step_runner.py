@@ -9,8 +9,10 @@ from msgspec import structs
 
 from attest.collect import globs
 from attest.collect.observation import OutputSink
+from attest.collect.suite_run import SuiteRuns
 from attest.errors import AttestError
 from attest.files import hash_file
+from attest.model.collectors.baseline import BaselineMethod
 from attest.model.collectors.command import RunMethod
 from attest.model.collectors.method import Method
 from attest.model.collectors.parameters import is_as_isolated
@@ -57,9 +59,12 @@ class StepRunner:
         self._unanswered_claims: set[str] = set()
         self.start_errors: list[AttestError] = []
         self._built_files: list[Path] = []
+        self._suite_runs: SuiteRuns | None = None
 
     def run(self, steps: PlannedSteps) -> Iterator[Captured]:
         """Yields every item once it is logged. After logging an interrupted step, it raises KeyboardInterrupt."""
+        if any(isinstance(step.method, BaselineMethod) for step in steps):
+            self._suite_runs = {}
         for number, (step, served) in enumerate(steps.items(), start=1):
             claims = list(dict.fromkeys(requirement.claim.id for requirement in served))
             label = f"[{number}/{len(steps)}] {', '.join(claims)}{_cell_label(served)}"
@@ -68,13 +73,12 @@ class StepRunner:
 
             blocker = self._blocking_claim(step, served, statuses)
             if blocker is not None:
-                if blocker in self._refuted_claims or statuses.get(blocker) in _REFUTED:
-                    self._workspace.notify(f"{label}: skipped, since {blocker} is refuted")
-                    self._refuted_claims.update(claims)
-                else:
-                    self._workspace.notify(f"{label}: skipped, since {blocker} is not verified")
-                    if blocker in self._unanswered_claims:
-                        self._unanswered_claims.update(claims)
+                self._skip(label, claims, blocker, statuses.get(blocker))
+                continue
+
+            why_needless = self._why_no_baseline(step.method, served, preview)
+            if why_needless is not None:
+                self._workspace.notify(f"{label}: {why_needless}")
                 continue
 
             if self._only_missing and preview is not None:
@@ -87,6 +91,16 @@ class StepRunner:
 
             self._workspace.notify(f"{label}: {step.method}")
             yield from self._items_of(step, claims, is_cell=any(requirement.cell for requirement in served))
+
+    def _skip(self, label: str, claims: list[str], blocker: str, status: Status | None) -> None:
+        """Says that a step is blocked, and passes the reason on to the claims that it would have served."""
+        if blocker in self._refuted_claims or status in _REFUTED:
+            self._workspace.notify(f"{label}: skipped, since {blocker} is refuted")
+            self._refuted_claims.update(claims)
+            return
+        self._workspace.notify(f"{label}: skipped, since {blocker} is not verified")
+        if blocker in self._unanswered_claims:
+            self._unanswered_claims.update(claims)
 
     def _items_of(self, step: CollectorStep, claims: list[str], *, is_cell: bool) -> list[Captured]:
         """Runs a step, and returns its items. A program that one cell lacks does not stop the others."""
@@ -105,8 +119,27 @@ class StepRunner:
         """Returns the verdict so far, if there can be one and it could cause this step to be skipped."""
         if self._verification is None:
             return None
-        if self._only_missing or any(requirement.claim.requires for requirement in served):
+        is_baseline = isinstance(served[0].requirement.collect, BaselineMethod)
+        if self._only_missing or is_baseline or any(requirement.claim.requires for requirement in served):
             return self._verification.preview()
+        return None
+
+    def _why_no_baseline(self, method: Method, served: list[ServedRequirement], preview: Verdict | None) -> str | None:
+        """Says why a baseline is not run, if the step is one and it could add nothing to the verdict."""
+        if not isinstance(method, BaselineMethod):
+            return None
+        # The verdict is red already, and every failing test would ask for an approval as well.
+        is_own_claim = any(wanted.claim.id == method.of for wanted in served)
+        if method.of in self._refuted_claims and not is_own_claim:
+            self._refuted_claims.update(wanted.claim.id for wanted in served)
+            return f"skipped, since {method.of} is refuted"
+        if preview is None:
+            return None
+        results = [result for wanted in served for result in _results_for(wanted, preview)]
+        if results and all(result.nothing_to_compare and not in_the_way(result.evidence) for result in results):
+            return "nothing to compare, since this tree is its own base"
+        if self._workspace.log.newest_entry_version() == 1:
+            return "skipped, since this log takes no baselines until its operator runs `attest log upgrade`"
         return None
 
     def _blocking_claim(
@@ -131,15 +164,13 @@ class StepRunner:
         self, preview: Verdict, step: CollectorStep, served: list[ServedRequirement]
     ) -> list[Evidence]:
         """Returns the evidence by which the step's requirements hold already, or nothing unless they all do."""
-        results_by_claim = {claim.id: claim.requirements for claim in preview.claims}
         support: list[Evidence] = []
-        for claim, position, cell in served:
-            # A claim about an artifact's source has one result for each source.
-            results = [result for result in results_by_claim.get(claim.id, ()) if result.position == position]
+        for wanted in served:
+            results = _results_for(wanted, preview)
             if not results:
                 return []
             for result in results:
-                evidence = self._as_isolated_as(step.method, self._support_that_holds(result, cell))
+                evidence = self._as_isolated_as(step.method, self._support_that_holds(result, wanted.cell))
                 if not evidence:
                     return []
                 support += evidence
@@ -179,7 +210,7 @@ class StepRunner:
         subject_file = file_named(step.subject, workspace.cwd)
         if subject_file is not None:
             carried.append(subject_file)
-        captured = run_collector(capture, step.method, claims, self._output, carried)
+        captured = run_collector(capture, step.method, claims, self._output, carried, self._suite_runs)
         for item in (captured, *captured.others):
             side = item.polarity if item.could_not_look is None else "attempt"
             workspace.notify(f"{short_id(item.id)} {side}: {item.summary}")
@@ -204,6 +235,12 @@ class StepRunner:
         self._built_files += [path for path, digest in digests.items() if path.is_file() and hash_file(path) == digest]
         for pattern in method.output_digest:
             self._built_files += globs.matching_files(pattern, directory)
+
+
+def _results_for(served: ServedRequirement, verdict: Verdict) -> list[RequirementResult]:
+    """Returns a requirement's results in a verdict. A claim about an artifact's source has one for each source."""
+    claims = [claim for claim in verdict.claims if claim.id == served.claim.id]
+    return [result for claim in claims for result in claim.requirements if result.position == served.position]
 
 
 def _cell_label(served: list[ServedRequirement]) -> str:

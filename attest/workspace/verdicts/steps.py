@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct, structs
 
 from attest.errors import AttestError
+from attest.model.collectors.baseline import BaselineMethod, commands_of
 from attest.model.collectors.command import ISOLATIONS, Isolation, RunMethod
 from attest.model.collectors.method import UNFILLED, Method
 from attest.model.contract.types import Claim, Plan, Requirement
@@ -59,11 +60,11 @@ def plan_steps(
         if can_run_here(served.requirement, served.cell, asked_scope):
             step = _step_for(workspace, served, options, bindings, isolation)
             steps.setdefault(step, []).append(served)
-    if any(isinstance(step.method, RunMethod) and step.method.isolation == "sandbox" for step in steps):
+    if any(command.isolation == "sandbox" for step in steps for command in commands_of(step.method)):
         from attest.collect.command.sandbox import check_sandbox_available
 
         check_sandbox_available()
-    return steps
+    return _baselines_after_their_suites(steps)
 
 
 def cells_left_out(plan: Plan, claims: Sequence[str], asked_scope: Mapping[str, str]) -> list[ServedRequirement]:
@@ -112,6 +113,20 @@ def _cells_to_collect(plan: Plan, claims: Sequence[str], asked_scope: Mapping[st
                 yield from (ServedRequirement(claim, position, cell) for cell in requirement.cells)
 
 
+def _baselines_after_their_suites(steps: PlannedSteps) -> PlannedSteps:
+    """Moves the commands that a baseline is of ahead of it, since it compares with their results."""
+    ordered: PlannedSteps = {}
+    for step, served in steps.items():
+        if isinstance(step.method, BaselineMethod):
+            for other, other_served in steps.items():
+                serves_suite = any(wanted.claim.id == step.method.of for wanted in other_served)
+                may_run_now = not any(wanted.claim.requires for wanted in other_served)
+                if serves_suite and may_run_now and isinstance(other.method, RunMethod):
+                    ordered.setdefault(other, other_served)
+        ordered.setdefault(step, served)
+    return ordered
+
+
 def _step_for(
     workspace: WorkspaceContext,
     served: ServedRequirement,
@@ -155,9 +170,9 @@ def _fill_placeholders(claim: Claim, method: Method, values: Mapping[str, str]) 
 
 def _with_isolation(method: Method, isolation: Isolation | None) -> Method:
     """Returns a command with the isolation that the caller asks. Raises if that is less than the contract demands."""
-    if isolation is None or not isinstance(method, RunMethod):
+    if isolation is None or not isinstance(method, RunMethod | BaselineMethod):
         return method
-    if ISOLATIONS.index(method.isolation) > ISOLATIONS.index(isolation):
+    if any(ISOLATIONS.index(command.isolation) > ISOLATIONS.index(isolation) for command in commands_of(method)):
         raise AttestError("no-sandbox", f"the contract demands a sandbox for `{method}`", "drop --no-sandbox")
     return structs.replace(method, isolation=isolation)
 

@@ -21,7 +21,7 @@ from attest.model.statements.subject import content_ref
 from attest.model.times import CLOCK_SKEW, format_instant
 from attest.model.trust.file import to_yaml
 from attest.model.trust.types import Trust
-from attest.subjects.resolve import PathLike, extra_digests
+from attest.subjects.resolve import PathLike, extra_digests, stated_base
 from attest.verify.decision import decided_claims
 from attest.verify.integrity import VerifiedEntry
 from attest.verify.judge import foreign_algorithms, judge
@@ -45,6 +45,7 @@ class VerifyOptions(Struct, frozen=True):
     snapshots: bool = False
     dry_run: bool = False
     tsa: str | None = None
+    base: str | None = None
 
 
 def verify(workspace: WorkspaceContext, options: VerifyOptions) -> Verdict:
@@ -75,6 +76,8 @@ class Verification:
             raise AttestError("bad-usage", "the contract is about an answer", "name it with --subject")
         refuse_secrets(self.redactor, self.scope, None)
         self._project = self._project_asked()
+        if options.base is not None:
+            stated_base(options.base, workspace.cwd)
         self._receipt_path: Path | None = None
         if options.receipt is not None:
             self._receipt_path = workspace.outputs.destination(options.receipt, "receipt", MEDIA_TYPE_STEM)
@@ -134,7 +137,23 @@ class Verification:
             binding=binding,
             commit_tree=commit_tree.ref if commit_tree else None,
             project=self._project,
+            base=self._base_asked(),
         )
+
+    def _base_asked(self) -> str | None:
+        """Returns the ref of the base, if the plan needs one. If none can be found, it tells the user why, once."""
+        if not self.plan.needs_base:
+            return None
+        from attest.workspace.context.base import find_base
+
+        try:
+            return find_base(self.workspace, self.options.base, self.run, self.options.subject).ref
+        except AttestError as error:
+            if error.code != "no-base":
+                raise
+            if self.workspace.is_due("no base"):
+                self.workspace.notify(f"{error.message}; {error.hint}")
+            return None
 
     def _project_asked(self) -> str | None:
         """Returns the folder whose evidence counts: the one that the contract states, or else this one.
@@ -191,7 +210,7 @@ class Verification:
             self.workspace.notify(
                 "this log records no attempts or platforms until its operator runs `attest log upgrade`"
             )
-            old_question = structs.replace(question, project=None)
+            old_question = structs.replace(question, project=None, base=None)
             logged = self._judge(old_question, self.contract, sealed.entries, seal.time, position, FIRST_RULES)
             verdict = _with_note_on_old_log(verdict, logged)
         trust_text = to_yaml(self.trust).encode()

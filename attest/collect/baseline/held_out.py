@@ -1,0 +1,60 @@
+"""Tests that are kept outside the tree, and are added only to a clean copy. Their text is never shown or logged."""
+
+import os
+from pathlib import Path
+
+from attest.collect.baseline.running import WriteTree
+from attest.collect.observation import CollectorContext
+from attest.errors import AttestError
+from attest.files import display_path
+from attest.model.collectors.baseline import BaselineMethod
+from attest.model.statements.subject import DIR_HASH
+from attest.subjects import dirhash
+from attest.subjects.copying import copy_listing
+
+
+class HeldOutTests:
+    """The files of a baseline's `held_out` folder. Raises `bad-contract` if they are missing or not as pinned."""
+
+    def __init__(self, method: BaselineMethod, folder: str, context: CollectorContext) -> None:
+        self._folder = (context.root / os.path.expanduser(folder)).resolve()
+        self._project = os.path.relpath(context.root, context.tree.top)
+        place = display_path(self._folder)
+        if self._folder.is_relative_to(context.tree.top):
+            message = f"the held-out tests in {place} lie inside the tree, where the actor reads and writes"
+            raise AttestError("bad-contract", message, "move them out of the repository")
+        listing = dirhash.list_files(self._folder, [self._folder / ".git"]) if self._folder.is_dir() else {}
+        self._listing = {name: digest for name, digest in listing.items() if "__pycache__" not in name.split("/")}
+        if not self._listing:
+            raise AttestError("bad-contract", f"there are no held-out tests in {place}", "correct `held_out`")
+        self.digest = f"{DIR_HASH}:{dirhash.hash_listing(self._listing)}"
+        if method.held_out_digest not in (None, self.digest):
+            message = f"the held-out tests in {place} are {self.digest}, which is not what the contract pins"
+            raise AttestError("bad-contract", message, "restore them, or if they were meant to change, pin that")
+        self._test_folders = [pattern.strip("/") for pattern in method.tests]
+
+    def added_to(self, write_tree: WriteTree) -> WriteTree:
+        """Returns the same tree with these tests in it."""
+
+        def write(copy: Path) -> list[str]:
+            files = write_tree(copy)
+            destination = self._destination_in(copy / self._project)
+            for name in self._listing:
+                target = destination / name
+                # A link in the tree must not lead the tests' text out of the copy.
+                if not target.parent.resolve().is_relative_to(copy):
+                    raise AttestError(
+                        "wrong-tree", "a link stands where the held-out tests go", "replace it by a folder"
+                    )
+                target.unlink(missing_ok=True)
+            copy_listing(self._folder, self._listing, destination)
+            return [*files, *(os.path.relpath(destination / name, copy) for name in self._listing)]
+
+        return write
+
+    def _destination_in(self, project: Path) -> Path:
+        """Returns the project's folder if the files are laid out as it is, and otherwise its first folder of tests."""
+        own_folders = {name.partition("/")[0] for name in self._listing if "/" in name}
+        if any((project / name).is_dir() for name in own_folders):
+            return project
+        return next((project / name for name in self._test_folders if (project / name).is_dir()), project)
