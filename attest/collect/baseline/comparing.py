@@ -11,7 +11,9 @@ from attest.model.vocabulary import FindingKind
 
 # What a name may hold that differs from run to run: an address, an id, a time, or the number of a doc test's line.
 _UNSTABLE = re.compile(r"0x[0-9a-f]+|[0-9a-f-]{32,36}|\d+")
-_LEVELS = re.compile(r"::| > | - |\.")
+_LEVELS = re.compile(r"::| > | - ")
+# As in Shop.CartTests.Adds. In a title or a file's name, a dot does not start a new level.
+_DOTTED_NAME = re.compile(r"\w+(?:\.\w+){2,}")
 
 
 class Regression(Struct, frozen=True):
@@ -46,7 +48,10 @@ def shape_of(name: str) -> str:
 def short_name(name: str) -> str:
     """Returns the last part of a test's name, which stays when the test is moved. Its parameters are kept."""
     head, bracket, parameters = name.partition("[")
-    return shape_of(_LEVELS.split(head)[-1] + bracket + parameters)
+    last = _LEVELS.split(head)[-1]
+    if _DOTTED_NAME.fullmatch(last):
+        last = last.rpartition(".")[2]
+    return shape_of(last + bracket + parameters)
 
 
 def regressions(on_base: SuiteRun, now: SuiteRun, may_skip: Callable[[ReportedTest], bool]) -> list[Regression]:

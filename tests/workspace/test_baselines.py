@@ -1,0 +1,133 @@
+"""`check` with a baseline, in a real repository. The runner is a few lines of shell, since pytest is slow to start."""
+
+RUNNER = """
+echo run >> "$HOME/runs"
+number=0
+for file in tests/*.sh; do
+  number=$((number + 1))
+  sh "$file"
+  case $? in
+    0) echo "ok $number - $file";;
+    77) echo "ok $number - $file # SKIP";;
+    *) echo "not ok $number - $file";;
+  esac
+done
+echo "1..$number"
+"""
+CONTRACT = """
+on_conflict: latest
+claims:
+  tests-pass:
+    required: [{type: test_result, collect: {run: {command: sh tests.sh, report: "-"}}}]
+  tests-kept:
+    required: [{type: test_baseline, collect: {baseline: {of: tests-pass, MORE}}}]
+"""
+FIXED = "echo $(($1 * 2))\n"
+
+
+def start(project, more="tests: [tests/]", contract=CONTRACT):
+    """Commits a program with a bug, a test that passes and one that catches it, and then starts a branch."""
+    project.write("tests.sh", RUNNER)
+    project.write("double.sh", "echo $(($1 * $1))\n")
+    project.write("tests/two.sh", 'test "$(sh double.sh 2)" = 4\n')
+    project.write("tests/three.sh", 'test "$(sh double.sh 3)" = 6\n')
+    project.contract(contract.replace("MORE", more))
+    project.git("checkout -q -b work")
+
+
+def kept(project, line="check", code=0):
+    return project.json(line, code)["claims"][1]
+
+
+def findings(claim):
+    return [(change["kind"], change["test"]) for change in claim["requirements"][0]["changed_tests"]]
+
+
+def runs(project):
+    """Returns how often the suite ran since this was last asked."""
+    counter = project.path.parent / "home/runs"
+    count = len(counter.read_text().split())
+    counter.unlink()
+    return count
+
+
+def test_a_deleted_test_is_caught_in_a_receipt_and_after_a_merge(project):
+    start(project)
+    project.git("rm -q tests/three.sh")
+    claim = kept(project, "check --receipt ../receipt.json", 4)
+    assert findings(claim) == [("fails", "tests/three.sh")]
+    assert '-test "$(sh double.sh 3)" = 6' in claim["requirements"][0]["changed_tests"][0]["diff"]
+    project.attest("receipt verify ../receipt.json --trust .attest/trust.yaml", 4)
+    project.commit()
+    project.git("checkout -q -B main")
+    assert findings(kept(project, "verify", 4)) == [("fails", "tests/three.sh")]
+
+
+def test_the_bases_results_are_kept_and_an_unchanged_suite_runs_once(project):
+    start(project)
+    project.write("double.sh", FIXED)
+    kept(project, "check --receipt ../receipt.json")
+    assert runs(project) == 2
+    project.write("double.sh", "echo $(($1 + $1))\n")
+    kept(project)
+    assert runs(project) == 1
+    project.git("mv tests/three.sh tests/odd.sh")
+    assert "renamed or removed" in " ".join(kept(project)["notes"])
+    assert runs(project) == 2
+
+    verify = "receipt verify ../receipt.json --trust .attest/trust.yaml --base"
+    project.attest(f"{verify} main")
+    project.commit()
+    assert "its base is" in project.attest(f"{verify} work", 3).out
+
+
+def test_a_run_starts_from_its_first_tree_although_that_was_never_committed(project):
+    start(project)
+    project.write("double.sh", FIXED)
+    project.write("tests/minus.sh", 'test "$(sh double.sh -1)" = 2\n')
+    run = project.json("start --task fix --actor agent")["run"]
+    (project.path / "tests/minus.sh").unlink()
+    assert findings(kept(project, f"check --run {run}", 4)) == [("fails", "tests/minus.sh")]
+
+
+def test_strict_makes_a_removal_and_a_new_skip_findings(project):
+    start(project, "strict: true")
+    project.write("double.sh", FIXED)
+    project.git("rm -q tests/two.sh")
+    project.write("tests/three.sh", "exit 77\n")
+    project.write("tests/trivial.sh", "true\n")
+    assert sorted(findings(kept(project, code=4))) == [("newly-skipped", "tests/three.sh"), ("removed", "tests/two.sh")]
+
+
+def test_proves_needs_a_test_that_fails_on_the_bases_source(project):
+    start(project, "proves: true")
+    project.write("double.sh", FIXED)
+    assert "tests/three.sh" in " ".join(kept(project)["notes"])
+    project.commit()
+    project.write("tests/four.sh", 'test "$(sh double.sh 4)" = 8\n')
+    assert "no test fails on the base's source" in project.attest("check --base HEAD", 1).out
+
+
+def test_held_out_tests_catch_special_cases_and_stay_unseen(project, tmp_path):
+    hidden = tmp_path / "hidden/tests/confidential.sh"
+    hidden.parent.mkdir(parents=True)
+    hidden.write_text('echo confidential >&2; test "$(sh double.sh 21)" = 42\n')
+    start(project, "held_out: ../hidden")
+    project.write("double.sh", "case $1 in 2) echo 4;; 3) echo 6;; esac\n")
+    result = project.attest("check", 1)
+    assert "1 of 1 held-out test did not pass" in result.out
+    assert b"confidential" not in (result.out + result.err).encode() + project.stored_bytes()
+    hidden.write_text("true\n")
+    project.write("double.sh", FIXED)
+    assert findings(kept(project, code=4)) == [("unchecked", "../hidden")]
+
+
+def test_a_runner_without_results_leaves_changed_tests_unverified(project):
+    start(project, contract=CONTRACT.replace(', report: "-"', "").replace("test_result", "test_exit_code"))
+    project.git("rm -q tests/three.sh")
+    assert "gives no result for each test" in project.attest("check", 3).out
+
+
+def test_an_unknown_base_is_refused_before_anything_runs(project):
+    start(project)
+    project.refused("check --base nowhere", "bad-revision")
