@@ -75,7 +75,8 @@ def measure(bench):
             ws.run(COMMAND, subject="tests.sh")
         ws.verify(subject="tests.sh", receipt="../receipt.json")
         project.write("../trust.yaml", ws.export_trust())
-    assert len(json.loads(project.read("../receipt.json"))["entries"]) == 10
+    # Each item comes with its attempt.
+    assert len(json.loads(project.read("../receipt.json"))["entries"]) == 20
     asked = "--trust ../trust.yaml --subject tests.sh --contract attest.yaml"
     peer = timed(f"{bench.peers}/in-toto-verify -l root.layout --verification-keys in-toto.pub", home)
     own, in_toto = in_turns(

@@ -75,7 +75,7 @@ def test_the_bases_results_are_kept_and_an_unchanged_suite_runs_once(project):
     assert "renamed or removed" in " ".join(kept(project)["notes"])
     assert runs(project) == 2
 
-    verify = "receipt verify ../receipt.json --trust .attest/trust.yaml --base"
+    verify = "receipt verify ../receipt.json --trust .attest/trust.yaml --as-issued --base"
     project.attest(f"{verify} main")
     project.commit()
     assert "its base is" in project.attest(f"{verify} work", 3).out
