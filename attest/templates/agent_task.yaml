@@ -7,6 +7,7 @@ claims:
     says: The test suite passes on this source
     required:
       - TESTS
+  TESTS_KEPT:
   behaved:
     says: It kept to its bounds
     rules:
@@ -18,4 +19,4 @@ claims:
       budget: {calls: 2000}
 gates:
   # Rules need a run. Where there is none, as in CI: attest check --gate result
-  result: {claims: [tests-pass]}
+  result: {claims: [tests-pass, tests-kept]}

@@ -7,3 +7,4 @@ claims:
     says: The test suite passes on this source
     required:
       - TESTS
+  TESTS_KEPT:

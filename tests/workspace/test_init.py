@@ -24,9 +24,9 @@ def test_init_finds_pytest_and_the_check_passes(repo):
     ("name", "content", "command"),
     [
         ("package.json", '{"scripts": {"test": "node --test"}}', "npm test"),
-        ("Cargo.toml", "", "cargo test"),
+        ("Cargo.toml", "", "cargo test --workspace --no-fail-fast"),
         ("go.mod", "", "go test -v -count=1 ./..."),
-        ("pom.xml", "", "mvn --batch-mode test"),
+        ("pom.xml", "", "mvn --batch-mode --fail-at-end test"),
         ("Makefile", "test:\n\ttrue\n", "make test"),
         ("package.json", "not json", None),
     ],

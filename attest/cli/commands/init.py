@@ -9,20 +9,21 @@ from attest.cli import options, output
 @click.option(
     "--template",
     metavar="NAME",
-    help="code_change (the default), deployment, ui_validation, supply_chain, agent_task or cited_answer.",
+    help="code_change (the default), bug_fix, deployment, ui_validation, supply_chain, agent_task or cited_answer.",
 )
 @click.option("--origin", metavar="HOST", help="The log's name, as a host name. [default: a random one]")
 @options.as_json
 def init_command(template: str | None, origin: str | None, as_json: bool) -> None:
     """Set up a contract, keys and a log in this directory.
 
-    Writes attest.yaml around the test command that it finds, unless there is one. Keys go to your
+    Writes attest.yaml around the test suites that it finds, unless there is one. Keys go to your
     configuration directory, or to ATTEST_KEYS. Running it again changes nothing.
 
     \b
     Example:
       attest init
     """
+    from attest.workspace.setup.detect.suite import located
     from attest.workspace.setup.init import init
 
     context, setup = init(origin=origin, template=template, notify=output.notice)
@@ -32,12 +33,16 @@ def init_command(template: str | None, origin: str | None, as_json: bool) -> Non
         return
     if not setup.contract_written:
         contract_state = "kept as it was"
-    elif setup.command:
+    elif setup.command and not setup.suites:
         contract_state = f"runs {setup.command}"
     else:
         contract_state = "written"
     log_state = "" if setup.created else ", already there"
     output.field("contract", [f"{setup.contract}: {contract_state}"])
+    if setup.suites:
+        output.field("tests", [f"{located(suite.runner, suite.dir)}: {suite.command}" for suite in setup.suites])
+    if setup.not_covered:
+        output.field("warning", [f"not covered: {text}" for text in setup.not_covered])
     output.field("log", [f"{setup.origin} in {setup.workspace}{log_state}"])
     output.field("keys", [setup.keys])
     output.field("next", setup.next[:1])

@@ -13,6 +13,7 @@ from msgspec import Struct
 from attest.errors import AttestError
 from attest.files import display_path, draft_beside
 from attest.model.collectors.command import RunMethod
+from attest.subjects.dirhash import WORKSPACE_NAME
 from attest.subjects.scratch import scratch_directory
 from attest.subjects.worktree import Watch
 
@@ -46,7 +47,16 @@ class WorkDir:
 
     def prepare(self, method: RunMethod, environment: Mapping[str, str]) -> PreparedCommand:
         """Returns how to start the command here. Raises `no-sandbox` or CannotStart if its sandbox will not do."""
+        self._make_report_folders(method)
         return PreparedCommand(method.argv, environment)
+
+    def _make_report_folders(self, method: RunMethod) -> None:
+        """Makes the folders of the reports that go under .attest/. A copy has none, and Jest makes none."""
+        for report in method.report:
+            folder = Path(os.path.normpath(self.cwd / report)).parent
+            is_ours = folder.is_relative_to(self.top) and WORKSPACE_NAME in folder.relative_to(self.top).parts
+            if is_ours and "*" not in report and self.may_read(folder):
+                folder.mkdir(parents=True, exist_ok=True)
 
     def may_read(self, path: Path) -> bool:
         """True if attest may read this file on the command's behalf."""
@@ -77,6 +87,7 @@ class CleanWorkDir(WorkDir):
 
     def prepare(self, method: RunMethod, environment: Mapping[str, str]) -> PreparedCommand:
         """Lets the kept files in, by links or by the sandbox's mounts, and returns how to start the command."""
+        self._make_report_folders(method)
         if method.isolation != "sandbox":
             for target, source in self.kept.items():
                 self._link(target, source)

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from attest.errors import AttestError, suggest
 from attest.files import display_path, is_draft, locked, write_durably
@@ -20,7 +20,7 @@ from attest.wire import merkle
 from attest.workspace.context.context import Notify, WorkspaceContext, log_notice
 from attest.workspace.context.locations import CONTRACT_NAME, find_root
 from attest.workspace.setup import templates
-from attest.workspace.setup.detect_tests import detect_test_command
+from attest.workspace.setup.detect.survey import Survey, survey
 from attest.workspace.setup.keys_and_trust import save_trust
 
 PRINCIPALS: dict[str, tuple[Role, frozenset[Permission]]] = {
@@ -35,6 +35,7 @@ _OWN_FILES = (
     ".gitignore",
     "redact.txt",
     "junit.xml",
+    "reports",
     "trees",
     "parsed",
     "sessions",
@@ -44,6 +45,14 @@ _OWN_FILES = (
     "unsent",
     "lost+found",
 )
+
+
+class InitSuite(Struct, frozen=True):
+    """A test suite that the new contract runs: its runner's name, its folder and its command."""
+
+    runner: str
+    dir: str
+    command: str
 
 
 class InitResult(Struct, frozen=True):
@@ -56,8 +65,10 @@ class InitResult(Struct, frozen=True):
         keys: The directory of the private keys.
         contract: The contract's path.
         contract_written: False if there was a contract already.
-        command: The test command in the contract that was written, if it has one.
+        command: The first test command in the contract that was written, if it has one.
         next: What the user should do next, in order.
+        suites: Every suite that the contract which was written runs.
+        not_covered: What that contract does not check, such as tests for which no command is known.
     """
 
     created: bool
@@ -68,6 +79,8 @@ class InitResult(Struct, frozen=True):
     contract_written: bool
     command: str | None
     next: list[str]
+    suites: list[InitSuite] = []
+    not_covered: list[str] = []
 
 
 def init(
@@ -85,33 +98,50 @@ def init(
     _check_arguments(origin, template)
     _warn_of_workspace_above(workspace)
     has_contract = workspace.contracts.load_if_any() is not None
+    in_git = workspace.tree.repository is not None
+    # This comes first, so that a template which cannot be filled in leaves nothing behind.
+    draft = _draft_for(workspace, template, has_contract=has_contract)
     created = _create_if_missing(workspace, origin)
     actual_origin = _check_log(workspace, origin)
 
-    in_git = workspace.tree.repository is not None
-    draft = templates.draft(template or templates.DEFAULT, detect_test_command(root, in_git=in_git), root)
-    draft = templates.for_project(draft, workspace.project())
     if has_contract and template:
         notify(f"{CONTRACT_NAME} exists, and is kept; move it away to get the template's")
     _write_draft(root, draft, with_contract=not has_contract)
-    if created or template:
+    if created or template or not has_contract:
+        _link_environments(workspace, draft.tests)
         _exclude_caches(workspace, draft.caches)
 
+    next_steps = [*draft.to_do, draft.first_command]
     if has_contract and not template:
         next_steps = ["attest check"]
     elif in_git and not has_contract:
-        next_steps = [*draft.to_do, f"commit {CONTRACT_NAME}", draft.first_command]
-    else:
-        next_steps = [*draft.to_do, draft.first_command]
-    return workspace, InitResult(
+        next_steps.insert(-1, f"commit {CONTRACT_NAME}")
+    result = InitResult(
         created=created,
         origin=actual_origin,
         workspace=workspace.locations.urls.server or display_path(workspace.locations.directory),
         keys=str(workspace.keyring.directory),
         contract=display_path(root / CONTRACT_NAME),
-        contract_written=not has_contract,
-        command=None if has_contract else draft.test_command,
+        contract_written=False,
+        command=None,
         next=next_steps,
+    )
+    return workspace, result if has_contract else _with_written_contract(result, draft)
+
+
+def _draft_for(workspace: WorkspaceContext, template: str | None, *, has_contract: bool) -> templates.Draft:
+    """Fills in the template. The project is not searched if nothing is left to set up."""
+    repository = workspace.tree.repository
+    is_set_up = has_contract and not template and workspace.locations.exists
+    found = Survey() if is_set_up else survey(workspace.root, repository)
+    draft = templates.draft(template or templates.DEFAULT, found, in_git=repository is not None)
+    return templates.for_project(draft, workspace.project())
+
+
+def _with_written_contract(result: InitResult, draft: templates.Draft) -> InitResult:
+    suites = [InitSuite(suite.runner, suite.folder, suite.command) for suite in draft.tests.runnable]
+    return structs.replace(
+        result, contract_written=True, command=draft.test_command, suites=suites, not_covered=draft.warnings
     )
 
 
@@ -217,6 +247,15 @@ def _write_draft(root: Path, draft: templates.Draft, *, with_contract: bool) -> 
     for name, text in texts.items():
         with suppress(FileExistsError):
             write_durably(root / name, text.encode(), replace=False)
+
+
+def _link_environments(workspace: WorkspaceContext, found: Survey) -> None:
+    """Makes the links by which the contract's commands reach an environment outside the project."""
+    links = {name: target for suite in found.runnable for name, target in suite.links.items()}
+    for name, target in links.items():
+        with suppress(FileExistsError):
+            (workspace.root / name).symlink_to(target)
+            workspace.notify(f"linked {name} to {target}, so that a clean copy of the tree finds that environment")
 
 
 def _exclude_caches(workspace: WorkspaceContext, caches: list[str]) -> None:

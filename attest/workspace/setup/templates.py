@@ -1,30 +1,33 @@
 """Drafts the contract that `init` writes. The templates' texts are in `attest/templates/`."""
 
-import json
 import re
-import shlex
 import textwrap
 from importlib.resources import files
-from pathlib import Path
 
 from msgspec import Struct, structs
 
+from attest.errors import AttestError
 from attest.model.collectors.method import UNFILLED
-from attest.workspace.setup.detect_tests import TestCommand, usual_caches
+from attest.workspace.setup.detect.survey import Survey
+from attest.workspace.setup.requirements import KEPT_CLAIM, kept_claim, suite_requirements, yaml_scalar
 
 DEFAULT = "code_change"
-NAMES = (DEFAULT, "deployment", "ui_validation", "supply_chain", "agent_task", "cited_answer")
+NAMES = (DEFAULT, "bug_fix", "deployment", "ui_validation", "supply_chain", "agent_task", "cited_answer")
 FIXTURE = "attest-playwright.cjs"
 
 _PLAYWRIGHT = f"npx playwright test --forbid-only --reporter=list,./{FIXTURE},json"
-# How far a claim's requirements are indented in the templates.
-_INDENT = " " * 6
-_NO_TESTS = """\
-- type: test_report
-  # No test command was found. Name yours here, so that nothing else can stand in for it:
-  # collect:
-  #   run: {command: pytest --junitxml=report.xml, report: report.xml}
-"""
+# What stands in a template for the requirements that the suites pass, and for the claim that keeps their tests.
+_TESTS_MARK = "      - TESTS\n"
+_KEPT_MARK = "  TESTS_KEPT:\n"
+_USUAL_CACHES = (
+    "__pycache__/",
+    ".pytest_cache/",
+    ".mypy_cache/",
+    ".ruff_cache/",
+    ".hypothesis/",
+    ".coverage",
+    ".DS_Store",
+)
 
 
 class Draft(Struct, frozen=True, kw_only=True):
@@ -32,7 +35,9 @@ class Draft(Struct, frozen=True, kw_only=True):
 
     Attributes:
         contract: The contract's text.
-        test_command: The test command that it names, if any.
+        test_command: The first test command that it names, if any.
+        tests: The suites that it was drafted around, and what they leave out.
+        warnings: What it does not check, though a user may expect it to.
         caches: Patterns for git to ignore, for what the contract's commands leave in the tree.
         files: The text of each further file to write, by its name.
         to_do: What the user must do before the contract can hold.
@@ -41,17 +46,18 @@ class Draft(Struct, frozen=True, kw_only=True):
 
     contract: str
     test_command: str | None = None
+    tests: Survey = Survey()
+    warnings: list[str] = []
     caches: list[str] = []
     files: dict[str, str] = {}
     to_do: list[str] = []
     first_command: str = "attest check"
 
 
-def draft(name: str, command: TestCommand | None, root: Path) -> Draft:
-    """Fills in the template `name` for the project at `root`, whose tests `command` runs."""
-    contract = _contract_text(name, command, root)
-    caches = usual_caches(command)
-    command_line = shlex.join(command.argv) if command else None
+def draft(name: str, found: Survey, *, in_git: bool) -> Draft:
+    """Fills in the template `name` for a project that has these suites."""
+    contract = _read_template(f"{name}.yaml").replace("PLAYWRIGHT_COMMAND", _PLAYWRIGHT)
+    caches = list(dict.fromkeys([*_USUAL_CACHES, *(cache for suite in found.suites for cache in suite.caches)]))
     if name == "ui_validation":
         return Draft(
             contract=contract,
@@ -72,70 +78,66 @@ def draft(name: str, command: TestCommand | None, root: Path) -> Draft:
             to_do=["attest claims ANSWER", "attest collect span SOURCE --quote TEXT --subject ANSWER --claim s1"],
             first_command="attest check --subject ANSWER",
         )
+    tested = _with_tests(name, contract, found, caches, in_git=in_git)
     if name == "deployment":
-        return Draft(
-            contract=contract,
-            test_command=command_line,
-            caches=caches,
-            to_do=[f"replace each {UNFILLED} in the contract, and have git ignore the artifact"],
-            first_command="attest check --subject ARTIFACT",
-        )
+        to_do = [*tested.to_do, f"replace each {UNFILLED} in the contract, and have git ignore the artifact"]
+        return structs.replace(tested, to_do=to_do, first_command="attest check --subject ARTIFACT")
+    if name == "agent_task":
+        return structs.replace(tested, first_command="attest hook install AGENT")
+    return tested
+
+
+def _with_tests(name: str, template: str, found: Survey, caches: list[str], *, in_git: bool) -> Draft:
+    """Fills in a template that runs the project's tests."""
+    warnings = [f"{gap.what}: {gap.why}" for gap in found.gaps]
+    warnings += [
+        f"{suite.title} gives no report, so a run of zero tests that exits 0 will pass"
+        for suite in found.runnable
+        if suite.report is None
+    ]
+    to_do = [] if found.suites else ["name your test command in the contract"]
+    for suite in found.suites:
+        if suite.obstacle is not None:
+            warnings.append(f"{suite.title} cannot run here, because {suite.obstacle}")
+            to_do.append(f"once {suite.title} can run, take the # off its lines in the contract")
+
+    kept = ""
+    obstacle = _obstacle_to_baseline(found, in_git=in_git)
+    if obstacle is None:
+        kept = textwrap.indent(kept_claim("tests-pass", found.patterns, proves=name == "bug_fix"), "  ")
+    elif name == "bug_fix":
+        # Without its proof, this contract would call any change a fix.
+        hint = "see to that first; `attest init` with no template says what it finds"
+        raise AttestError("bad-usage", f"the template bug_fix cannot prove a fix, because {obstacle}", hint)
+    elif _KEPT_MARK in template:
+        template = template.replace(f", {KEPT_CLAIM}]", "]")
+        advice = "`attest contract check` prints it once it can work"
+        warnings.append(f"a deleted or skipped test: the claim {KEPT_CLAIM} is left out, because {obstacle}. {advice}")
+    parts = {_KEPT_MARK: kept, _TESTS_MARK: textwrap.indent(suite_requirements(found), " " * 6)}
     return Draft(
-        contract=contract,
-        test_command=command_line,
+        contract="".join(parts.get(line, line) for line in template.splitlines(keepends=True)),
+        test_command=found.runnable[0].command if found.runnable else None,
+        tests=found,
+        warnings=warnings,
         caches=caches,
-        to_do=[] if command else ["name your test command in the contract"],
-        first_command="attest hook install AGENT" if name == "agent_task" else "attest check",
+        to_do=to_do,
     )
+
+
+def _obstacle_to_baseline(found: Survey, *, in_git: bool) -> str | None:
+    if not in_git:
+        return "this folder is not in a git repository"
+    return None if found.runnable else "there is no test command that runs"
 
 
 def for_project(template: Draft, project: str | None) -> Draft:
     """Returns a draft whose contract names its project, if that is a folder below the repository's top."""
     if project is None or project == "." or not project.isprintable():
         return template
-    line = f"project: {_yaml_scalar(project)}  # evidence from the repository's other folders does not count\n"
+    line = f"project: {yaml_scalar(project)}  # evidence from the repository's other folders does not count\n"
     contract = re.sub(r"(?m)^task_type: .*\n", lambda task_type: task_type[0] + line, template.contract, count=1)
     return structs.replace(template, contract=contract)
 
 
-def _contract_text(name: str, command: TestCommand | None, root: Path) -> str:
-    requirement = _NO_TESTS if command is None else _test_requirement(command, root)
-    text = _read_template(f"{name}.yaml")
-    text = text.replace(f"{_INDENT}- TESTS\n", textwrap.indent(requirement, _INDENT))
-    return text.replace("PLAYWRIGHT_COMMAND", _PLAYWRIGHT)
-
-
 def _read_template(file_name: str) -> str:
     return files("attest").joinpath("templates", file_name).read_text(encoding="utf-8")
-
-
-def _test_requirement(command: TestCommand, root: Path) -> str:
-    """Returns the YAML of a requirement that this command's tests pass."""
-    if command.report:
-        evidence_type = "test_result"
-        report_line = f"report: {_yaml_scalar(command.report)}"
-    else:
-        evidence_type = "test_exit_code"
-        report_line = "# With no `report:`, a run of zero tests that exits 0 will pass."
-    lines = [
-        f"- type: {evidence_type}",
-        "  collect:",
-        "    run:",
-        f"      command: {_yaml_scalar(shlex.join(command.argv))}",
-        f"      {report_line}",
-        "      # It gets PATH, HOME, the locale and these variables, and no others.",
-        f"      env: [{', '.join(map(_yaml_scalar, command.env))}]",
-    ]
-    keep = [name for name in (".venv", "venv", "node_modules") if (root / name).is_dir()]
-    if keep:
-        lines.append(f"      keep: [{', '.join(keep)}]  # the ignored paths that `check --isolated` may use")
-    return "\n".join(lines) + "\n"
-
-
-def _yaml_scalar(text: str) -> str:
-    """Returns `text` as it is, or in quotes if it has punctuation that YAML could read as syntax."""
-    has_plain_characters = all(character.isalnum() or character in " ./_=-:" for character in text)
-    has_plain_ends = text == text.strip() and not text.endswith(":") and text.partition(" ")[0] != "-"
-    if has_plain_characters and has_plain_ends and ": " not in text:
-        return text
-    return json.dumps(text, ensure_ascii=False)
