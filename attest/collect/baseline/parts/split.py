@@ -1,20 +1,127 @@
-"""Splits a change into its parts."""
+"""Splits a change into its parts.
 
+A changed file is one of three things. It belongs to the tests as a whole (`whole_files`). Or it is shared, and has a
+part that does (`settings`, `maven`, `gradle`, `vite`, `rust`, `doctests`). Or it is source. Whatever source is left
+is then searched for the runners' names (`mentions`).
+"""
+
+import posixpath
+import re
 from collections.abc import Iterable
+from functools import cached_property
 
-from pathspec import GitIgnoreSpec
-
+from attest.collect.baseline.parts.base_setup import BaseSetup
+from attest.collect.baseline.parts.commands import SimpleCommand, reached_commands
+from attest.collect.baseline.parts.doctests import docstrings_part, text_part
+from attest.collect.baseline.parts.gradle import gradle_part
+from attest.collect.baseline.parts.layout import JAVASCRIPT_ENDINGS, configures_project, is_in_project, is_installed
+from attest.collect.baseline.parts.mentions import is_code, new_mentions
+from attest.collect.baseline.parts.rust import rust_parts
+from attest.collect.baseline.parts.settings import SETTINGS_FILES, settings_part
 from attest.collect.baseline.parts.types import Change, ChangedPart, SplitChange
+from attest.collect.baseline.parts.vite import in_source_part, vite_part
+from attest.collect.baseline.parts.whole_files import WholeFiles
+
+# What builds and tools leave behind. It often holds copies of tests, which no runner reads as its input.
+_LEFT_BY_TOOLS = re.compile(
+    r"(?:^|/)(?:(?:target|build|dist|coverage|htmlcov|vendor|\.gradle|\.hypothesis|\.next|\.\w*_?cache)/|\.DS_Store$)"
+)
 
 
 def split_change(change: Change) -> SplitChange:
     """Returns what a change does to the tests, and each new mention of a test runner in its source."""
-    paths = files_of_tests(change, change.paths)
-    return SplitChange([ChangedPart(path, change.base.read(path), change.subject.read(path)) for path in paths], [])
+    setup = BaseSetup(change)
+    whole_files = WholeFiles(change, setup)
+    whole = {path for path in change.paths if whole_files.includes(path)}
+    others = [path for path in change.paths if path not in whole and not is_installed(path)]
+    own = [path for path in others if is_in_project(change, path)]
+
+    shared_files = _SharedFiles(change, setup)
+    parts = [_whole_part(change, path) for path in whole]
+    parts += filter(None, map(shared_files.changed_part, others))
+    parts += rust_parts(change, [path for path in own if path.endswith(".rs")])
+
+    # What is put back cannot sway the baseline run, so the names in it do not count.
+    put_back = {part.path: part.splice.with_old_tests if part.splice else part.old for part in parts}
+    sources = {}
+    for path in own:
+        if is_code(change, path):
+            is_spliced = path in put_back and not path.endswith(".rs")
+            sources[path] = (change.base.read(path), put_back[path] if is_spliced else change.subject.read(path))
+    return SplitChange(sorted(parts, key=lambda part: part.path), new_mentions(sources))
 
 
 def files_of_tests(change: Change, paths: Iterable[str]) -> list[str]:
-    """Returns those of `paths` that belong to the tests as whole files, going by their names alone."""
-    prefix = "" if change.project == "." else f"{change.project}/"
-    patterns = GitIgnoreSpec.from_lines(["tests/", "test_*.py", "conftest.py", *change.patterns])
-    return sorted(path for path in paths if path.startswith(prefix) and patterns.match_file(path.removeprefix(prefix)))
+    """Returns those of `paths` that belong to the tests as whole files. They need not be in either tree.
+
+    It leaves out bytecode and installed packages, and what a build has left outside the trees.
+    """
+    whole_files = WholeFiles(change, BaseSetup(change))
+    found = []
+    for path in paths:
+        is_tracked = path in change.base.paths or path in change.subject.paths
+        is_output = not is_tracked and _LEFT_BY_TOOLS.search(path.removeprefix(f"{change.project}/"))
+        if not is_installed(path) and not is_output and whole_files.includes(path):
+            found.append(path)
+    return sorted(found)
+
+
+def _whole_part(change: Change, path: str, problem: str | None = None) -> ChangedPart:
+    return ChangedPart(path, change.base.read(path), change.subject.read(path), problem=problem)
+
+
+class _SharedFiles:
+    """Finds the tests' part of each kind of file that holds both."""
+
+    def __init__(self, change: Change, setup: BaseSetup) -> None:
+        self._change = change
+        self._setup = setup
+
+    def changed_part(self, path: str) -> ChangedPart | None:
+        """Returns how the tests' part of a file changed, if it has one that did."""
+        folder, name = posixpath.split(path)
+        if not configures_project(self._change, folder):
+            return None
+        try:
+            return self._configuration_part(path, name) or self._inline_part(path)
+        except ValueError as error:
+            if not path.endswith(".py"):
+                # The old file as a whole has the old settings, whatever is wrong with either version.
+                return _whole_part(self._change, path)
+            problem = f"its doctests cannot be told from its source, since it does not parse: {error}"
+            return _whole_part(self._change, path, problem) if self._setup.runs_doctests else None
+
+    @cached_property
+    def _commands(self) -> list[SimpleCommand]:
+        return [*self._setup.commands, *reached_commands(self._change, self._change.subject)]
+
+    def _versions(self, path: str) -> tuple[str, bytes | None, bytes | None]:
+        return path, self._change.base.read(path), self._change.subject.read(path)
+
+    def _configuration_part(self, path: str, name: str) -> ChangedPart | None:
+        if name in SETTINGS_FILES:
+            return settings_part(self._change, path, self._commands)
+        if name == "pom.xml":
+            from attest.collect.baseline.parts.maven import maven_part
+
+            return maven_part(*self._versions(path))
+        if name.endswith((".gradle", ".gradle.kts")):
+            return gradle_part(*self._versions(path))
+        if name.startswith("vite.config."):
+            return vite_part(*self._versions(path))
+        return None
+
+    def _inline_part(self, path: str) -> ChangedPart | None:
+        if not is_in_project(self._change, path):
+            return None
+        if path.endswith(JAVASCRIPT_ENDINGS):
+            return in_source_part(*self._versions(path))
+        part = None
+        if path.endswith(".py"):
+            part = docstrings_part(*self._versions(path))
+        elif path.endswith((".txt", ".rst", ".md", ".doctest")):
+            part = text_part(*self._versions(path))
+        # pytest collects test*.txt without being asked.
+        if part and (re.search(r"(?:^|/)test[^/]*\.txt$", path) or self._setup.runs_doctests):
+            return part
+        return None

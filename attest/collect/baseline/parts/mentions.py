@@ -1,0 +1,157 @@
+"""Finds source that has gained a name by which it could tell that it is being tested, or reach into the runner."""
+
+import posixpath
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from attest.collect.baseline.parts.layout import JAVASCRIPT_ENDINGS, decode, join
+from attest.collect.baseline.parts.rust import without_tests
+from attest.collect.baseline.parts.syntax import without_comments
+from attest.collect.baseline.parts.types import Change, RunnerMention
+
+
+class _Name(NamedTuple):
+    """One of a runner's names. With `beside`, it counts only in a file that also holds that."""
+
+    name: str
+    pattern: str
+    beside: str = ""
+
+
+def _word(name: str) -> _Name:
+    return _Name(name, rf"\b{re.escape(name)}\b")
+
+
+def _python_module(name: str, pattern: str) -> list[_Name]:
+    looks_around = r"\bmodules\b|argv\b|import_module|__import__|find_spec|_getframe|stack\(|currentframe|environ\b"
+    return [
+        _Name(name, rf"(?m)(?:^|[;:])[ \t]*(?:from[ \t]+|import[ \t]+(?:[\w. ]+,[ \t]*)*)(?:{pattern})\b"),
+        _Name(name, rf"""["'](?:{pattern})(?:[./][\w.]*)?["']""", looks_around),
+    ]
+
+
+_QUOTE = "[\"'`]"
+_TEST_TEXT = f"{_QUOTE}test{_QUOTE}"
+_TEST_GLOBALS = "(?:jest|vi|describe|it|expect|beforeEach|afterEach)"
+_RUST_CONDITION = r'(?:[\w\s(),=]|"[^"\n]*"){0,200}?\btest\b'
+_NAMES = {
+    "python": [
+        *map(_word, ["PYTEST_CURRENT_TEST", "PYTEST_VERSION", "PYTEST_XDIST_WORKER", "PYTEST_ADDOPTS", "SkipTest"]),
+        *_python_module("pytest", r"_?pytest|py\.test|conftest"),
+        *_python_module("unittest", "unittest"),
+    ],
+    "typescript": [
+        *map(_word, ["JEST_WORKER_ID", "NODE_TEST_CONTEXT", "MOCHA_WORKER_ID", "npm_lifecycle_event"]),
+        _Name("VITEST", r"\bVITEST(?:_\w+)?\b|\b__vitest_\w+|\bimport\.meta\.vitest\b|\bimport\.meta\.env\.TEST\b"),
+        _Name(
+            "NODE_ENV", rf"\b(?:NODE_ENV|MODE)\b[^;\n]{{0,40}}{_TEST_TEXT}|{_TEST_TEXT}\s*[=!]=[^;\n]{{0,40}}NODE_ENV"
+        ),
+        _Name("a test runner's global", rf"\b(?:typeof\s+|global(?:This)?\??\.){_TEST_GLOBALS}\b(?![.\[])"),
+        _Name("a test runner's global", rf"{_QUOTE}{_TEST_GLOBALS}{_QUOTE}\s+in\s+global|\bjest\.(?:mock|fn|spyOn)\("),
+        _Name(
+            "a test runner's module",
+            rf"\b(?:from|import|require)[\s(]*{_QUOTE}"
+            rf"(?:node:test|vitest|mocha|jest|@jest/globals|chai|expect){_QUOTE}",
+        ),
+        _Name(
+            "a test runner's command", rf"[\"'`/](?:jest|vitest|mocha|--test)[\"'`/]", r"\b(?:argv|execArgv|stack)\b"
+        ),
+    ],
+    "go": [
+        _Name("testing", r'(?m)^\s*(?:import\s*\(?\s*)?(?:[\w.]+\s+)?["`]testing["`]\s*(?:$|[;)])'),
+        _Name("testing.Testing", r"\btesting\.Testing\b"),
+        _Name("test.v", r'["`]-{0,2}test\.(?:v|run|timeout|paniconexit0)?["`=]'),
+        _Name(".test", r'["`]\.test(?:\.exe)?["`]', r"\bos\.(?:Args|Executable)\b"),
+    ],
+    "rust": [
+        _Name("cfg!(test)", rf"\bcfg!\s*\({_RUST_CONDITION}"),
+        _Name("cfg(not(test))", rf"\bcfg\s*\((?=[^\]]{{0,200}}\bnot\b){_RUST_CONDITION}"),
+        _Name("cfg(test)", rf"\bcfg\s*\((?![^\]]{{0,200}}\bnot\b){_RUST_CONDITION}"),
+        # A derived trait, a lint or `no_std` changes what compiles, and not what the code does.
+        _Name(
+            "cfg_attr(test)",
+            rf"\bcfg_attr\s*\((?![^\]]{{0,200}},\s*(?:derive|allow|deny|warn|expect|forbid|no_std|macro_use)\b)"
+            + _RUST_CONDITION,
+        ),
+        _Name("NEXTEST", r"\bNEXTEST(?:_\w+)?\b|\bRUST_TEST_\w+"),
+    ],
+    "java": [
+        _word("surefire"),
+        _Name("org.junit", r"\borg\.(?:junit|testng|opentest4j)\b"),
+        _word("org.gradle.test.worker"),
+    ],
+}
+_NAMES["kotlin"] = _NAMES["java"]
+_LANGUAGES = {
+    **dict.fromkeys((*JAVASCRIPT_ENDINGS, ".vue", ".svelte"), "typescript"),
+    **{".py": "python", ".go": "go", ".rs": "rust", ".java": "java", ".kt": "kotlin"},
+}
+# Code that is around the product and not in it, from the project's folder.
+_NOT_THE_PRODUCT = re.compile(
+    r"(?:docs?|examples?|bench|benches|benchmarks?|fuzz|buildSrc|\.[^/]+)/.*"
+    r"|(?:setup|tasks|fabfile|dodo)\.py"
+    r"|(?:.*/)?(?:(?:eslint|prettier|playwright|cypress|karma)\.conf\w*\.\w+|\.eslintrc\.\w+|[^/]*\.d\.[cm]?ts)"
+)
+
+
+class _Line(NamedTuple):
+    number: int
+    text: str
+
+
+def _lines_with_names(path: str, content: bytes | None) -> dict[str, list[_Line]]:
+    """Returns the line of each place where a file's code holds a runner's name."""
+    language = _LANGUAGES[posixpath.splitext(path)[1]]
+    text = decode(without_tests(content or b"") if language == "rust" else content)
+    # Few files hold any name, and telling code from comments is the slow part.
+    names = [name for name in _NAMES[language] if re.search(name.pattern, text)]
+    code = without_comments(language, text) if names else ""
+    lines = text.split("\n")
+    found: dict[str, list[_Line]] = {}
+    for name in names:
+        if re.search(name.beside, code):
+            for match in re.finditer(name.pattern, code):
+                index = code.count("\n", 0, match.start() + len(match[0].rstrip()))
+                found.setdefault(name.name, []).append(_Line(index + 1, lines[index].strip()))
+    return found
+
+
+def is_code(change: Change, path: str) -> bool:
+    """True for a file of the product's own code, in a language whose runners' names are known."""
+    relative = path.removeprefix(join(change.project)).lstrip("/")
+    return posixpath.splitext(path)[1] in _LANGUAGES and not _NOT_THE_PRODUCT.fullmatch(relative)
+
+
+def new_mentions(sources: dict[str, tuple[bytes | None, bytes | None]]) -> list[RunnerMention]:
+    """Returns the names that each file holds more often than before, given its old and its new source.
+
+    A line that has only moved there from another file does not count.
+    """
+    old = {path: _lines_with_names(path, before) for path, (before, _) in sources.items()}
+    new = {path: _lines_with_names(path, after) for path, (_, after) in sources.items()}
+    removed: Counter[tuple[str, str]] = Counter()
+    for path in sources:
+        removed += _counted(old[path]) - _counted(new[path])
+
+    mentions = []
+    for path in sorted(sources):
+        before = _counted(old[path])
+        for name, lines in sorted(new[path].items()):
+            if len(lines) <= len(old[path].get(name, [])):
+                continue
+            added = [line for line in sorted(lines) if not _take(before, name, line) and not _take(removed, name, line)]
+            if added:
+                texts = tuple(line.text for line in dict.fromkeys(added))
+                mentions.append(RunnerMention(path, name, added[0].number, texts))
+    return mentions
+
+
+def _counted(found: dict[str, list[_Line]]) -> Counter[tuple[str, str]]:
+    return Counter((name, line.text) for name, lines in found.items() for line in lines)
+
+
+def _take(stock: Counter[tuple[str, str]], name: str, line: _Line) -> bool:
+    """Uses up one such line, and returns False if none was left."""
+    stock[name, line.text] -= 1
+    return stock[name, line.text] >= 0
