@@ -1,7 +1,7 @@
 """What the base's commands and configuration say about its tests, such as the scripts and plugins that they load."""
 
 import ast
-import posixpath
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -36,6 +36,11 @@ _LOADING_OPTIONS = (
     *("--test-global-setup", "--init-script", "--settings"),
 )
 _RUNNERS = ("pytest", "py.test", "jest", "vitest", "mocha", "_mocha", "node", "tsx", "tox", "mvn", "mvnw", "gradlew")
+_TOOLING = re.compile(
+    r"(?:^|[/._-])(?:(?:run)?tests?|specs?|checks?|run|ci|scripts?|tools|hack|manage|(?:gnu)?makefile|justfile|taskfile)"
+    r"(?:[/._-]|$)|\.mk$",
+    re.IGNORECASE,
+)
 
 
 def _words(value: object) -> list[str]:
@@ -74,14 +79,14 @@ class BaseSetup:
     def test_globs(self) -> list[str]:
         """The names that pytest is told to collect, but for those that would take in every module."""
         globs = [glob for _, table in self._pytest for glob in _words(table.get("python_files"))]
-        return [glob for glob in globs if glob not in ("*.py", "*", "__init__.py")]
+        return [glob for glob in globs if glob not in ("*.py", "*", "__init__.py", "", ".")]
 
     @cached_property
     def loaded_files(self) -> set[str]:
         """The scripts that start the tests, and the setup files, plugins and configuration that the runners load."""
         found = set(self._javascript_setup_files())
         for command in self.commands:
-            found.update(path for path in command.scripts() if not _is_product(path))
+            found.update(path for path in command.scripts() if self._is_tooling(path))
             if command.runs(_RUNNERS):
                 for value in command.values_of(_LOADING_OPTIONS):
                     found.update(_javascript_candidates(command.folder, value))
@@ -98,6 +103,14 @@ class BaseSetup:
         modules = (path for path in self._base.paths if re.search(r"test[^/]*\.py$", path))
         texts = (read_text(self._base, path) for path in modules if is_in_project(self._change, path))
         return any(re.search(r"Doc(?:Test|File)Suite|doctest\.test(?:mod|file)|Sybil\(", text) for text in texts)
+
+    def _is_tooling(self, script: str) -> bool:
+        """False for a program that a suite starts in order to try it, such as bin/cli.js."""
+        if _TOOLING.search(script.removeprefix(f"{self._change.project}/")):
+            return True
+        suites = (SimpleCommand(join(self._change.project, run.dir), run.argv) for run in self._change.suites)
+        is_the_command = any(script in suite.scripts() for suite in suites)
+        return is_the_command and not script.endswith((".py", *JAVASCRIPT_ENDINGS))
 
     def _files_named(self, pattern: re.Pattern[str]) -> Iterator[tuple[str, str]]:
         """Yields the folder and the path of each such file that could configure the project."""
@@ -135,13 +148,11 @@ class BaseSetup:
                 yield from _javascript_candidates(folder, name.replace("<rootDir>", "."))
 
 
-def _is_product(script: str) -> bool:
-    """True for a program that a suite starts in order to try it, such as bin/cli.js."""
-    return re.search(r"(?:^|/)(?:src|lib|bin)/", script) is not None and "test" not in posixpath.basename(script)
-
-
 def _javascript_candidates(folder: str, name: str) -> list[str]:
     """Returns the files that Node could take a name for."""
+    if "." not in name and "/" not in name:
+        # A package, or one of the runner's own, such as the reporter `json`.
+        return []
     path = join(folder, name)
     return [path, *(f"{path}{index}{ending}" for index in ("", "/index") for ending in JAVASCRIPT_ENDINGS)]
 
@@ -156,14 +167,12 @@ def _plugins_of_conftest(content: bytes) -> Iterator[str]:
 
 def _loaded_by(path: str, text: str) -> Iterator[str]:
     """Yields the names that a JavaScript runner's configuration gives to its settings that load a file."""
-    import json
-
     import yaml
 
     if path.endswith("package.json"):
         with suppress(ValueError):
             document = load_settings(path, text.encode())
-            yield from _loaded_by("runners.json", json.dumps([document.get(name) for name in ("jest", "mocha", "ava")]))
+            yield from _loaded_by("runners.json", json.dumps([document.get(name) for name in ("jest", "mocha")]))
     elif path.endswith((".yml", ".yaml")):
         with suppress(yaml.YAMLError, ValueError):
             yield from _loaded_by("mocharc.json", json.dumps([yaml.safe_load(text)], default=str, skipkeys=True))

@@ -5,6 +5,7 @@ import codecs
 import re
 import warnings
 from collections.abc import Iterator
+from functools import lru_cache, partial
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -43,6 +44,7 @@ def _definitions(node: ast.AST, name: str) -> Iterator[tuple[str, _Definition]]:
             yield from _definitions(child, name)
 
 
+@lru_cache(maxsize=256)
 def _docstrings(content: bytes) -> dict[str, _Docstring]:
     line_starts = [0, *accumulate(map(len, content.splitlines(keepends=True)))]
     if content.startswith(codecs.BOM_UTF8):
@@ -75,14 +77,23 @@ def _tests_in(content: bytes) -> list[bytes]:
     ]
 
 
-def _transplant(target: bytes, donor: bytes) -> bytes:
-    given = _docstrings(donor)
+def has_examples(content: bytes) -> bool:
+    """True for a module that parses, and has a doctest."""
+    try:
+        return bool(_tests_in(content))
+    except ValueError:
+        return False
+
+
+def _transplant(others: list[bytes], target: bytes, donor: bytes) -> bytes:
+    # A definition that the donor lacks may have moved here from another file, and takes its old examples along.
+    given = {name: (content, found) for content in (*others, donor) for name, found in _docstrings(content).items()}
     edits = []
     for name, own in _docstrings(target).items():
-        other = given.get(name, _Docstring(0, 0, []))
+        content, other = given.get(name, (b"", _Docstring(0, 0, [])))
         if own.examples == other.examples:
             continue
-        text = donor[other.start : other.end] or b'""'
+        text = content[other.start : other.end] or b'""'
         if own.start == own.end:
             indent = target[target.rfind(b"\n", 0, own.start) + 1 : own.start]
             text += b"; " if indent.strip() else b"\n" + indent
@@ -90,9 +101,12 @@ def _transplant(target: bytes, donor: bytes) -> bytes:
     return apply_edits(target, edits)
 
 
-def docstrings_part(path: str, old: bytes | None, new: bytes | None) -> ChangedPart | None:
-    """Returns how the examples in a module's docstrings changed, if they did. Raises ValueError if it is not Python."""
-    return spliced_part(path, old, new, _tests_in, _transplant)
+def docstrings_part(path: str, old: bytes | None, new: bytes | None, others: list[bytes]) -> ChangedPart | None:
+    """Returns how the examples in a module's docstrings changed, if they did. Raises ValueError if it is not Python.
+
+    `others` are the old versions of the other modules that changed.
+    """
+    return spliced_part(path, old, new, _tests_in, partial(_transplant, others))
 
 
 def text_part(path: str, old: bytes | None, new: bytes | None) -> ChangedPart | None:

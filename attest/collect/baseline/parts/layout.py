@@ -11,7 +11,7 @@ MANIFESTS = (
     *("pom.xml", "build.gradle", "build.gradle.kts"),
 )
 # Programs and compiled copies that a run loads, but that nobody writes by hand.
-INSTALLED_FOLDERS = frozenset({"node_modules", "site-packages", "__pycache__", ".venv", "venv", ".tox", ".nox"})
+INSTALLED_FOLDERS = frozenset({"node_modules", "site-packages", "__pycache__", ".venv", ".tox", ".nox"})
 
 
 def join(*paths: str) -> str:

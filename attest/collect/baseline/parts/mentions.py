@@ -38,6 +38,9 @@ _RUST_CONDITION = r'(?:[\w\s(),=]|"[^"\n]*"){0,200}?\btest\b'
 _NAMES = {
     "python": [
         *map(_word, ["PYTEST_CURRENT_TEST", "PYTEST_VERSION", "PYTEST_XDIST_WORKER", "PYTEST_ADDOPTS", "SkipTest"]),
+        _Name(
+            "a hook of pytest", r"\bdef[ \t]+pytest_(?:runtest|collection|pyfunc|report|session|configure|ignore)\w*"
+        ),
         *_python_module("pytest", r"_?pytest|py\.test|conftest"),
         *_python_module("unittest", "unittest"),
     ],
@@ -54,9 +57,7 @@ _NAMES = {
             rf"\b(?:from|import|require)[\s(]*{_QUOTE}"
             rf"(?:node:test|vitest|mocha|jest|@jest/globals|chai|expect){_QUOTE}",
         ),
-        _Name(
-            "a test runner's command", rf"[\"'`/](?:jest|vitest|mocha|--test)[\"'`/]", r"\b(?:argv|execArgv|stack)\b"
-        ),
+        _Name("a test runner's command", r"[\"'`/](?:jest|vitest|mocha|--test)[\"'`/]", r"\b(?:argv|execArgv|stack)\b"),
     ],
     "go": [
         _Name("testing", r'(?m)^\s*(?:import\s*\(?\s*)?(?:[\w.]+\s+)?["`]testing["`]\s*(?:$|[;)])'),
@@ -71,9 +72,10 @@ _NAMES = {
         # A derived trait, a lint or `no_std` changes what compiles, and not what the code does.
         _Name(
             "cfg_attr(test)",
-            rf"\bcfg_attr\s*\((?![^\]]{{0,200}},\s*(?:derive|allow|deny|warn|expect|forbid|no_std|macro_use)\b)"
+            r"\bcfg_attr\s*\((?![^\]]{0,200},\s*(?:derive|allow|deny|warn|expect|forbid|no_std|macro_use)\b)"
             + _RUST_CONDITION,
         ),
+        _Name("macro_rules! assert", r"\bmacro_rules\s*!\s*assert(?:_eq|_ne)?\b|\bas\s+assert(?:_eq|_ne)?\b"),
         _Name("NEXTEST", r"\bNEXTEST(?:_\w+)?\b|\bRUST_TEST_\w+"),
     ],
     "java": [
@@ -85,7 +87,11 @@ _NAMES = {
 _NAMES["kotlin"] = _NAMES["java"]
 _LANGUAGES = {
     **dict.fromkeys((*JAVASCRIPT_ENDINGS, ".vue", ".svelte"), "typescript"),
-    **{".py": "python", ".go": "go", ".rs": "rust", ".java": "java", ".kt": "kotlin"},
+    ".py": "python",
+    ".go": "go",
+    ".rs": "rust",
+    ".java": "java",
+    ".kt": "kotlin",
 }
 # Code that is around the product and not in it, from the project's folder.
 _NOT_THE_PRODUCT = re.compile(

@@ -3,30 +3,49 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 
 from attest.collect.baseline.parts.layout import decode
-from attest.collect.baseline.parts.rust_items import RustItem, Span, items_for_tests, read_rust
+from attest.collect.baseline.parts.rust_items import RustItem, Span, items_for_tests, read_rust, text_without
+from attest.collect.baseline.parts.rust_moves import follow_moves
 from attest.collect.baseline.parts.syntax import Edit, apply_edits, as_part
 from attest.collect.baseline.parts.types import Change, ChangedPart, Splice
 
 _RUST_FENCE = re.compile(r"(?:(?:rust|ignore|should_panic|no_run|compile_fail|test_harness|edition\d+|E\d+)\b.*)?")
 _STANDARD_IMPORT = re.compile(r"use_declaration (?:std|core|alloc)::")
+# All of a type's own `impl` blocks share one key, so two with that key need not be versions of each other.
+_INHERENT_IMPL = "impl_item  "
+
+_Departed = dict[str, tuple[bytes, RustItem]]
 
 
 def rust_parts(change: Change, paths: list[str]) -> list[ChangedPart]:
     """Returns how the tests inside these source files changed. They are read together, since tests move."""
-    old = {path: change.base.read(path) for path in paths}
-    new = {path: change.subject.read(path) for path in paths}
-    donors = _follow_moves({path: old[path] or b"" for path in paths}, {path: new[path] or b"" for path in paths})
+    old = {path: change.base.read(path) or b"" for path in paths}
+    new = {path: change.subject.read(path) or b"" for path in paths}
+    donors = follow_moves(old, new)
+    departed = _departed(old, new)
     parts = []
     for path in paths:
-        old_content, new_content = old[path], new[path]
-        old_tests, new_tests = _tests_in(old_content or b""), _tests_in(new_content or b"")
+        old_tests, new_tests = _tests_in(old[path]), _tests_in(new[path])
         if old_tests != new_tests:
-            with_old_tests = None if new_content is None else _transplant(new_content, donors[path])
-            with_new_tests = None if old_content is None else _transplant(old_content, new_content or b"")
-            parts.append(ChangedPart(path, old_tests, new_tests, Splice(with_old_tests, with_new_tests)))
+            splice = Splice(
+                _Transplant(new[path], donors[path], departed).result() if path in change.subject.paths else None,
+                _Transplant(old[path], new[path], {}).result() if path in change.base.paths else None,
+            )
+            parts.append(ChangedPart(path, old_tests, new_tests, splice))
     return parts
+
+
+def _departed(old: dict[str, bytes], new: dict[str, bytes]) -> _Departed:
+    """Returns the items of source that are no longer in their files, each with its old file."""
+    departed: _Departed = {}
+    for path, content in old.items():
+        remaining = {item.key for item in read_rust(new[path]).source_items()}
+        departed |= {
+            item.key: (content, item) for item in read_rust(content).source_items() if item.key not in remaining
+        }
+    return departed
 
 
 def without_tests(content: bytes) -> bytes:
@@ -64,48 +83,58 @@ def _examples(content: bytes, comments: tuple[Span, ...]) -> list[str]:
     return [f"```{block.info}\n{block.content}```" for block in blocks if _RUST_FENCE.fullmatch(block.info.strip())]
 
 
-def _transplant(target: bytes, donor: bytes) -> bytes:
-    own, given = read_rust(target), read_rust(donor)
-    if own.is_for_tests or given.is_for_tests:
-        return donor
-    return apply_edits(target, _edits(target, own, donor, given))
+class _Transplant:
+    """Gives the `target` version of a file the tests of the `donor` version."""
 
+    def __init__(self, target: bytes, donor: bytes, departed: _Departed) -> None:
+        self._target = target
+        self._donor = donor
+        self._departed = departed
 
-def _edits(target: bytes, own: RustItem, donor: bytes, given: RustItem | None) -> Iterator[Edit]:
-    """Yields the edits that give an item of source the tests of its other version."""
-    if given is not None:
-        yield from _doc_edits(target, own, donor, given)
-    if own.body_end is None:
-        return
-    others = given.children if given else ()
-    source = _by_key([other for other in others if not other.is_for_tests])
-    tests = _by_key([other for other in others if other.is_for_tests])
-    own_source = {child.key for child in own.children if not child.is_for_tests}
+    def result(self) -> bytes:
+        """Returns the target's source with the donor's tests."""
+        own, given = read_rust(self._target), read_rust(self._donor)
+        if given.is_for_tests or (own.is_for_tests and not self._donor):
+            return self._donor
+        return apply_edits(self._target, self._edits(own, given))
 
-    for child in own.children:
-        if child.is_for_tests and tests[child.key]:
-            yield Edit(child.start, child.end, _with_imports_of(target, child, donor, tests[child.key].pop(0)))
-        elif child.is_for_tests and source[child.key] and child.key not in own_source:
-            # It was source and now only tests need it, as the old ones may.
-            other = source[child.key].pop(0)
-            yield Edit(child.start, child.end, b"#[cfg(test)]\n" + donor[other.start : other.end])
-        elif child.is_for_tests:
-            yield Edit(child.start, child.end)
-        elif source[child.key] or not _has_left_the_tests(child, own, tests[child.key]):
-            yield from _edits(target, child, donor, source[child.key].pop(0) if source[child.key] else None)
+    def _edits(self, own: RustItem, given: RustItem | None) -> Iterator[Edit]:
+        """Yields the edits that give an item of source the tests of its other version."""
+        if given is not None:
+            yield from _doc_edits(self._target, own, self._donor, given)
+        elif own.key in self._departed:
+            yield from _doc_edits(self._target, own, *self._departed[own.key])
+        if own.body_end is None:
+            return
+        others = given.children if given else ()
+        source = _by_key([other for other in others if not other.is_for_tests])
+        tests = _by_key([other for other in others if other.is_for_tests])
+        for child in own.children:
+            yield from self._child_edits(child, own, source[child.key], tests[child.key])
+        for other in sorted(chain(*tests.values()), key=lambda other: other.start):
+            yield Edit(own.body_end, own.body_end, b"\n" + self._donor[other.start : other.end] + b"\n")
+
+    def _child_edits(
+        self, child: RustItem, parent: RustItem, source: list[RustItem], tests: list[RustItem]
+    ) -> Iterator[Edit]:
+        """Yields the edits for one item, and takes its other version out of the donor's `source` or `tests`."""
+        has_twin = any(other.key == child.key and other.is_for_tests != child.is_for_tests for other in parent.children)
+        if child.is_for_tests:
+            text = b""
+            if tests:
+                text = _with_imports_of(self._target, child, self._donor, tests.pop(0))
+            elif source and not has_twin:
+                # It was source and now only tests need it, as the old ones may.
+                text = b"#[cfg(test)]\n" + text_without(self._donor, source.pop(0), [])
+            yield Edit(child.start, child.end, text)
+        elif source:
+            yield from self._edits(child, source.pop(0))
+        elif tests and not has_twin and not child.key.startswith(_INHERENT_IMPL):
+            # It was only for tests and is now in every build. It may still be their helper, so its old text is used.
+            other = tests.pop(0)
+            yield Edit(child.start, child.end, text_without(self._donor, other, other.gates))
         else:
-            other = tests[child.key].pop(0)
-            gates = () if other.key.startswith("mod_item") and other.children else other.gates
-            yield Edit(child.start, child.end, _text_without(donor, other, gates))
-
-    for other in sorted((other for left in tests.values() for other in left), key=lambda other: other.start):
-        yield Edit(own.body_end, own.body_end, b"\n" + donor[other.start : other.end] + b"\n")
-
-
-def _has_left_the_tests(child: RustItem, parent: RustItem, namesakes: list[RustItem]) -> bool:
-    """True if an item that was only for tests is now in every build. A type's `impl` blocks all share one key."""
-    still_for_tests = any(other.is_for_tests and other.key == child.key for other in parent.children)
-    return bool(namesakes) and not still_for_tests and not child.key.startswith("impl_item  ")
+            yield from self._edits(child, None)
 
 
 def _by_key(items: list[RustItem]) -> defaultdict[str, list[RustItem]]:
@@ -113,10 +142,6 @@ def _by_key(items: list[RustItem]) -> defaultdict[str, list[RustItem]]:
     for item in items:
         grouped[item.key].append(item)
     return grouped
-
-
-def _text_without(content: bytes, item: RustItem, spans: tuple[Span, ...]) -> bytes:
-    return apply_edits(content[: item.end], [Edit(0, item.start), *(Edit(*span) for span in spans)])
 
 
 def _with_imports_of(target: bytes, own: RustItem, donor: bytes, given: RustItem) -> bytes:
@@ -133,9 +158,10 @@ def _with_imports_of(target: bytes, own: RustItem, donor: bytes, given: RustItem
     for child in own.children:
         names = set(re.findall(r"(\w+)\s*(?:[,}]|$)", child.key))
         # A renamed import could stand in for the code under test.
-        if _STANDARD_IMPORT.match(child.key) and " as " not in child.key and names and names.isdisjoint(taken):
-            if all(re.search(rf"\buse\b[^;]*\b{name}\b", decode(donor)) for name in names):
-                lines.append(b"#[allow(unused_imports)] " + target[child.head : child.end] + b"\n")
+        is_plain = _STANDARD_IMPORT.match(child.key) and " as " not in child.key
+        was_in_file = all(re.search(rf"\buse\b[^;]*\b{name}\b", decode(donor)) for name in names)
+        if is_plain and was_in_file and names and names.isdisjoint(taken):
+            lines.append(b"#[allow(unused_imports)] " + target[child.head : child.end] + b"\n")
     return b"".join([text[:-1], *lines, text[-1:]])
 
 
@@ -145,62 +171,8 @@ def _doc_edits(target: bytes, own: RustItem, donor: bytes, given: RustItem) -> I
         (own.outer_docs, given.outer_docs, own.start),
         (own.inner_docs, given.inner_docs, inner_place),
     ):
-        # A new doc test runs in a process of its own and cannot sway an old one, so where there was no comment it stays.
+        # A doc test runs in a process of its own and cannot sway another, so one in a new comment stays.
         if given_docs and place is not None and _examples(target, own_docs) != _examples(donor, given_docs):
             place = own_docs[0][0] if own_docs else place
             yield Edit(place, place, b"".join(donor[start:end] for start, end in given_docs))
             yield from (Edit(*span) for span in own_docs)
-
-
-def _test_names(content: bytes) -> set[str]:
-    return {item.key for item in read_rust(content).walk() if item.is_test_function}
-
-
-def _follow_moves(old: dict[str, bytes], new: dict[str, bytes]) -> dict[str, bytes]:
-    """Returns the old files, with each test that has moved to another file put there, beside the code that it tests."""
-    arrived = {path: _test_names(new[path]) - _test_names(old[path]) for path in old}
-    donors = dict(old)
-    additions: dict[str, list[bytes]] = defaultdict(list)
-    for origin, content in old.items():
-        left = _test_names(content) - _test_names(new[origin])
-        moved: set[str] = set()
-        while left and (names := max((left & names for names in arrived.values()), key=len)):
-            destination = next(path for path in arrived if names <= arrived[path])
-            if not old[destination] and not new[origin] and not moved and not donors[destination]:
-                # The file was renamed, so its doc tests and its other tests go along.
-                donors[destination] = content
-                names = left
-            else:
-                additions[destination].extend(_modules_with(content, names))
-            arrived[destination] -= names
-            left = left - names
-            moved |= names
-        if moved:
-            donors[origin] = _without_functions(content, moved)
-
-    for destination, modules in additions.items():
-        for number, module in enumerate(modules):
-            if re.search(rb"\bmod tests?\b", donors[destination]):
-                module = re.sub(rb"\bmod (tests?)\b", rb"mod \1_%d" % number, module, count=1)
-            donors[destination] += b"\n" + module + b"\n"
-    return donors
-
-
-def _modules_with(content: bytes, names: set[str]) -> Iterator[bytes]:
-    """Yields the items that hold these tests, with their helpers but without their other tests."""
-    for item in items_for_tests(read_rust(content)):
-        functions = [inner for inner in item.walk() if inner.is_test_function]
-        if any(function.key in names for function in functions):
-            others = tuple((function.start, function.end) for function in functions if function.key not in names)
-            yield _text_without(content, item, others)
-
-
-def _without_functions(content: bytes, names: set[str]) -> bytes:
-    """Returns a file without these tests, and without a module that is then left with none."""
-    edits = []
-    for item in items_for_tests(read_rust(content)):
-        functions = [inner for inner in item.walk() if inner.is_test_function]
-        moved = [function for function in functions if function.key in names]
-        gone = [item] if moved and moved == functions else moved
-        edits += [Edit(inner.start, inner.end) for inner in gone]
-    return apply_edits(content, edits)

@@ -1,12 +1,12 @@
 """Reads a Rust file as a list of items, and tells which of them exist only for tests."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from attest.collect.baseline.parts.layout import decode
-from attest.collect.baseline.parts.syntax import field_text, parse_rust
+from attest.collect.baseline.parts.syntax import Edit, apply_edits, field_text, parse_rust
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -43,6 +43,13 @@ class RustItem(NamedTuple):
         for child in self.children:
             yield from child.walk()
 
+    def source_items(self) -> Iterator["RustItem"]:
+        """Yields it and every item inside it, but for those that exist only for tests."""
+        if not self.is_for_tests:
+            yield self
+            for child in self.children:
+                yield from child.source_items()
+
 
 def _needs_test(attribute: str) -> bool:
     """True for `cfg(test)`, and for a `cfg(all(…))` with `test` among its conditions."""
@@ -55,7 +62,7 @@ def _needs_test(attribute: str) -> bool:
             calls.append(name)
         elif closing:
             calls = calls[:-1]
-        elif name == "test" and set(calls) <= {"all"}:
+        elif name in ("test", "doctest") and set(calls) <= {"all"}:
             return True
     return False
 
@@ -76,13 +83,23 @@ def _doc_spans(nodes: list["Node"], style: str) -> tuple[Span, ...]:
     return tuple(comment.byte_range for comment in comments)
 
 
+def _body(node: "Node") -> "Node | None":
+    """Returns the part of a file, module, trait or `impl` that holds its items."""
+    if node.type == "source_file":
+        return node
+    body = node.child_by_field_name("body")
+    return body if body and body.type == "declaration_list" else None
+
+
+def _attributes(before: list["Node"], inside: list["Node"]) -> list["Node"]:
+    outer = [node for node in before if node.type == "attribute_item"]
+    return outer + [node for node in inside if node.type == "inner_attribute_item"]
+
+
 def _item(node: "Node", before: list["Node"], depth: int) -> RustItem:
-    body = node if node.type == "source_file" else node.child_by_field_name("body")
-    if body is not None and (body.type not in ("source_file", "declaration_list") or depth > _MAX_DEPTH):
-        body = None
+    body = _body(node) if depth <= _MAX_DEPTH else None
     inside = body.named_children if body else []
-    attributes = [other for other in before if other.type == "attribute_item"]
-    attributes += [other for other in inside if other.type == "inner_attribute_item"]
+    attributes = _attributes(before, inside)
     gates = tuple(attribute.byte_range for attribute in attributes if _needs_test(_squeezed(attribute)))
     is_test_function = any(_TEST_ATTRIBUTE.match(_squeezed(attribute)) for attribute in attributes)
     key = "" if node is body else _key(node)
@@ -129,3 +146,8 @@ def items_for_tests(item: RustItem) -> Iterator[RustItem]:
     else:
         for child in item.children:
             yield from items_for_tests(child)
+
+
+def text_without(content: bytes, item: RustItem, spans: Iterable[Span]) -> bytes:
+    """Returns an item's text with these pieces of it left out."""
+    return apply_edits(content[: item.end], [Edit(0, item.start), *(Edit(*span) for span in spans)])

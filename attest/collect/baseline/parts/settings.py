@@ -12,8 +12,8 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from attest.collect.baseline.parts.commands import SimpleCommand, scripts_called
-from attest.collect.baseline.parts.layout import decode, join
-from attest.collect.baseline.parts.types import Change, ChangedPart, Splice, TreeFiles
+from attest.collect.baseline.parts.layout import decode
+from attest.collect.baseline.parts.types import ChangedPart, Splice
 
 Document = dict[str, Any]
 Key = tuple[str, ...]
@@ -29,7 +29,7 @@ _RUNNER_KEYS: dict[str, list[Key]] = {
     ],
     "setup.cfg": [("tool:pytest",), ("pytest",), ("tox:tox",), ("testenv*",), ("options.entry_points", "pytest11")],
     "tox.ini": [("pytest",), ("tox",), ("testenv*",)],
-    "package.json": [(runner,) for runner in ("jest", "jest-junit", "mocha", "vitest", "ava", "tap", "c8", "nyc")],
+    "package.json": [(runner,) for runner in ("jest", "jest-junit", "mocha", "vitest", "babel", "c8", "nyc")],
     "Cargo.toml": [
         ("test",),
         ("package", "autotests"),
@@ -44,11 +44,6 @@ _TASK_KEYS: dict[str, Key] = {
     "pdm": ("tool", "pdm", "scripts"),
     "poe": ("tool", "poe"),
     "task": ("tool", "taskipy"),
-}
-# Lists of a workspace's packages. To add one is source, and to drop one that still exists drops its tests.
-_MEMBER_KEYS: dict[str, list[Key]] = {
-    "Cargo.toml": [("workspace", "members"), ("workspace", "default-members")],
-    "package.json": [("workspaces",), ("workspaces", "packages")],
 }
 SETTINGS_FILES = tuple(_RUNNER_KEYS)
 
@@ -142,16 +137,6 @@ def _runner_keys(name: str, documents: list[Document], commands: list[SimpleComm
     return sorted(keys)
 
 
-def _dropped_members(path: str, old: object, new: object, subject: TreeFiles) -> list[str]:
-    """Returns the members that a workspace no longer lists, though their packages are still there."""
-    if not isinstance(old, list):
-        return []
-    folder, name = posixpath.split(path)
-    dropped = [str(member) for member in old if not isinstance(new, list) or member not in new]
-    manifests = [other for other in subject.paths if other.endswith(name)] if dropped else []
-    return [member for member in dropped if any(fnmatchcase(other, join(folder, member, name)) for other in manifests)]
-
-
 def _shown(path: str, values: dict[Key, Any]) -> bytes | None:
     present = {key: value for key, value in values.items() if value is not None}
     return _dump(path, _with_values({}, present)) if present else None
@@ -164,27 +149,18 @@ def _spliced(path: str, content: bytes | None, values: dict[Key, Any]) -> bytes 
     return _dump(path, _with_values(load_settings(path, content), values))
 
 
-def settings_part(change: Change, path: str, commands: list[SimpleCommand]) -> ChangedPart | None:
+def settings_part(
+    path: str, old_content: bytes | None, new_content: bytes | None, commands: list[SimpleCommand]
+) -> ChangedPart | None:
     """Returns how the runner's settings in a shared file changed, if they did. Raises ValueError if it is malformed."""
     name = posixpath.basename(path)
-    old_content, new_content = change.base.read(path), change.subject.read(path)
     old, new = load_settings(path, old_content), load_settings(path, new_content)
     keys = _runner_keys(name, [old, new], commands)
     old_values = {key: value_at(old, key) for key in keys}
     new_values = {key: value_at(new, key) for key in keys}
-    put_back = dict(old_values)
-
-    for key in _MEMBER_KEYS.get(name, []):
-        old_members, new_members = value_at(old, key), value_at(new, key)
-        dropped = _dropped_members(path, old_members, new_members, change.subject)
-        if dropped:
-            old_values[key], new_values[key] = old_members, new_members
-            put_back[key] = [*new_members, *dropped] if isinstance(new_members, list) else dropped
-        elif key[-1] == "default-members" and old_members is None and new_members is not None:
-            old_values[key], new_values[key], put_back[key] = None, new_members, None
-
     if old_values == new_values:
         return None
+    put_back = dict(old_values)
     if old_content is None:
         # A new package has no old tests, and npm stops at a package that lacks the script.
         put_back |= {key: "true" for key in keys if key[0] == "scripts"}

@@ -3,6 +3,7 @@
 import posixpath
 import re
 import sys
+from collections.abc import Callable
 
 from attest.collect.baseline.parts.layout import (
     JAVASCRIPT_ENDINGS,
@@ -16,6 +17,7 @@ from attest.collect.baseline.parts.types import Change, TreeFiles
 _RUNNER_MODULES = frozenset(
     {"pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py", "exceptiongroup", "tomli", "colorama"}
     | {"xdist", "execnet", "coverage", "pytest_cov", "hypothesis", "mock", "tox", "nox", "nose2", "xmlrunner"}
+    | {"unittest", "doctest", "runpy", "argparse", "importlib", "traceback", "xml"}
 )
 _PYTHON_MODULE = re.compile(r"(?P<stem>.*?)(?:\.pyc?|(?:\.[\w-]+)?\.(?:so|pyd))")
 _LOADED_AT_START = re.compile(
@@ -23,7 +25,7 @@ _LOADED_AT_START = re.compile(
 )
 
 
-def is_shadow(change: Change, import_roots: list[str], path: str) -> bool:
+def is_shadow(change: Change, import_roots: list[str], path: str, is_imported: Callable[[str], bool]) -> bool:
     """True if the file would take another's place. A module that was really moved has left no other behind."""
     if _LOADED_AT_START.search(path) or (path.endswith(".pth") and posixpath.dirname(path) in import_roots):
         return True
@@ -32,11 +34,20 @@ def is_shadow(change: Change, import_roots: list[str], path: str) -> bool:
     if path.endswith((*JAVASCRIPT_ENDINGS, ".json", ".node")):
         return _shadows_javascript(change, path)
     module = _PYTHON_MODULE.fullmatch(path)
-    if module is None:
-        return False
-    if any(_shadows_top_level_module(change, import_roots, root, path) for root in import_roots):
-        return True
-    if not path.endswith(".py") and _is_kept(change, f"{module['stem']}.py"):
+    return module is not None and _shadows_python(change, import_roots, path, module["stem"], is_imported)
+
+
+def _shadows_python(
+    change: Change, import_roots: list[str], path: str, stem: str, is_imported: Callable[[str], bool]
+) -> bool:
+    for root in import_roots:
+        name = _new_top_level_name(change, root, path)
+        if name in _RUNNER_MODULES or _hides_later_root(change, import_roots, root, name):
+            return True
+        # A new statistics.py that the source imports is source.
+        if name in sys.stdlib_module_names and not is_imported(join(root, name)):
+            return True
+    if not path.endswith(".py") and _is_kept(change, f"{stem}.py"):
         return True
     # A package is found before a module of the same name.
     packages = (folder for folder in folders_above(path) if _is_kept(change, f"{folder}.py"))
@@ -59,16 +70,18 @@ def _has_module(tree: TreeFiles, stem: str) -> bool:
     )
 
 
-def _shadows_top_level_module(change: Change, import_roots: list[str], root: str, path: str) -> bool:
-    if not is_inside(path, root):
-        return False
+def _new_top_level_name(change: Change, root: str, path: str) -> str:
+    """Returns the name of the module or package that this file adds to a root, or "" if it adds none."""
     first, is_in_folder, _ = path.removeprefix(root).lstrip("/").partition("/")
+    if not is_inside(path, root) or (is_in_folder and not _is_new_package(change, join(root, first), path)):
+        return ""
     name = first.partition(".")[0]
-    stem = join(root, name)
-    if is_in_folder and not _is_new_package(change, join(root, first), path):
+    return "" if join(root, f"{name}.py") in change.base.paths else name
+
+
+def _hides_later_root(change: Change, import_roots: list[str], root: str, name: str) -> bool:
+    if not name:
         return False
-    if name in _RUNNER_MODULES or name in sys.stdlib_module_names:
-        return f"{stem}.py" not in change.base.paths
     # The folder in which a suite runs is searched first, so nothing elsewhere hides what is in it.
     later_roots = set(import_roots) - {root, *working_folders(change)}
     originals = (join(other, name) for other in later_roots)

@@ -1,8 +1,8 @@
 """Splits a change into its parts.
 
 A changed file is one of three things. It belongs to the tests as a whole (`whole_files`). Or it is shared, and has a
-part that does (`settings`, `maven`, `gradle`, `vite`, `rust`, `doctests`). Or it is source. Whatever source is left
-is then searched for the runners' names (`mentions`).
+part that does (`settings`, `maven`, `gradle`, `in_source`, `rust`, `doctests`). Or it is source. The source that
+is left is searched for the runners' names (`mentions`).
 """
 
 import posixpath
@@ -12,14 +12,14 @@ from functools import cached_property
 
 from attest.collect.baseline.parts.base_setup import BaseSetup
 from attest.collect.baseline.parts.commands import SimpleCommand, reached_commands
-from attest.collect.baseline.parts.doctests import docstrings_part, text_part
+from attest.collect.baseline.parts.doctests import docstrings_part, has_examples, text_part
 from attest.collect.baseline.parts.gradle import gradle_part
+from attest.collect.baseline.parts.in_source import in_source_part
 from attest.collect.baseline.parts.layout import JAVASCRIPT_ENDINGS, configures_project, is_in_project, is_installed
 from attest.collect.baseline.parts.mentions import is_code, new_mentions
 from attest.collect.baseline.parts.rust import rust_parts
 from attest.collect.baseline.parts.settings import SETTINGS_FILES, settings_part
-from attest.collect.baseline.parts.types import Change, ChangedPart, SplitChange
-from attest.collect.baseline.parts.vite import in_source_part, vite_part
+from attest.collect.baseline.parts.types import Change, ChangedPart, RunnerMention, SplitChange
 from attest.collect.baseline.parts.whole_files import WholeFiles
 
 # What builds and tools leave behind. It often holds copies of tests, which no runner reads as its input.
@@ -32,23 +32,21 @@ def split_change(change: Change) -> SplitChange:
     """Returns what a change does to the tests, and each new mention of a test runner in its source."""
     setup = BaseSetup(change)
     whole_files = WholeFiles(change, setup)
-    whole = {path for path in change.paths if whole_files.includes(path)}
-    others = [path for path in change.paths if path not in whole and not is_installed(path)]
-    own = [path for path in others if is_in_project(change, path)]
-
     shared_files = _SharedFiles(change, setup)
-    parts = [_whole_part(change, path) for path in whole]
-    parts += filter(None, map(shared_files.changed_part, others))
-    parts += rust_parts(change, [path for path in own if path.endswith(".rs")])
+    parts = []
+    source_paths = []
+    for path in change.paths:
+        if whole_files.includes(path):
+            parts.append(_whole_part(change, path))
+            continue
+        if part := shared_files.changed_part(path):
+            parts.append(part)
+        if is_in_project(change, path):
+            source_paths.append(path)
 
-    # What is put back cannot sway the baseline run, so the names in it do not count.
-    put_back = {part.path: part.splice.with_old_tests if part.splice else part.old for part in parts}
-    sources = {}
-    for path in own:
-        if is_code(change, path):
-            is_spliced = path in put_back and not path.endswith(".rs")
-            sources[path] = (change.base.read(path), put_back[path] if is_spliced else change.subject.read(path))
-    return SplitChange(sorted(parts, key=lambda part: part.path), new_mentions(sources))
+    mentions = _mentions(change, source_paths, parts)
+    parts += rust_parts(change, [path for path in source_paths if path.endswith(".rs")])
+    return SplitChange(sorted(parts, key=lambda part: part.path), mentions)
 
 
 def files_of_tests(change: Change, paths: Iterable[str]) -> list[str]:
@@ -64,6 +62,13 @@ def files_of_tests(change: Change, paths: Iterable[str]) -> list[str]:
         if not is_installed(path) and not is_output and whole_files.includes(path):
             found.append(path)
     return sorted(found)
+
+
+def _mentions(change: Change, paths: list[str], parts: list[ChangedPart]) -> list[RunnerMention]:
+    """Searches the source as the baseline run has it, since what is put back cannot sway that run."""
+    spliced = {part.path: part.splice.with_old_tests for part in parts if part.splice}
+    code = [path for path in paths if is_code(change, path)]
+    return new_mentions({path: (change.base.read(path), spliced.get(path, change.subject.read(path))) for path in code})
 
 
 def _whole_part(change: Change, path: str, problem: str | None = None) -> ChangedPart:
@@ -95,20 +100,23 @@ class _SharedFiles:
     def _commands(self) -> list[SimpleCommand]:
         return [*self._setup.commands, *reached_commands(self._change, self._change.subject)]
 
+    @cached_property
+    def _old_modules_with_examples(self) -> list[bytes]:
+        modules = (self._change.base.read(path) for path in self._change.paths if path.endswith(".py"))
+        return [module for module in modules if module and has_examples(module)]
+
     def _versions(self, path: str) -> tuple[str, bytes | None, bytes | None]:
         return path, self._change.base.read(path), self._change.subject.read(path)
 
     def _configuration_part(self, path: str, name: str) -> ChangedPart | None:
         if name in SETTINGS_FILES:
-            return settings_part(self._change, path, self._commands)
+            return settings_part(*self._versions(path), self._commands)
         if name == "pom.xml":
             from attest.collect.baseline.parts.maven import maven_part
 
             return maven_part(*self._versions(path))
         if name.endswith((".gradle", ".gradle.kts")):
             return gradle_part(*self._versions(path))
-        if name.startswith("vite.config."):
-            return vite_part(*self._versions(path))
         return None
 
     def _inline_part(self, path: str) -> ChangedPart | None:
@@ -118,7 +126,7 @@ class _SharedFiles:
             return in_source_part(*self._versions(path))
         part = None
         if path.endswith(".py"):
-            part = docstrings_part(*self._versions(path))
+            part = docstrings_part(*self._versions(path), self._old_modules_with_examples)
         elif path.endswith((".txt", ".rst", ".md", ".doctest")):
             part = text_part(*self._versions(path))
         # pytest collects test*.txt without being asked.

@@ -71,7 +71,7 @@ def parse_rust(content: bytes) -> "Node":
 
 
 def parse_javascript(path: str, content: bytes) -> "Node":
-    """Returns the syntax tree of JavaScript or TypeScript. The grammar of TSX covers JavaScript with and without JSX."""
+    """Returns the syntax tree of JavaScript or TypeScript. The grammar of TSX covers JavaScript too."""
     grammar = "typescript" if path.endswith("ts") else "tsx"
     return _parser(grammar).parse(content).root_node
 
@@ -94,12 +94,12 @@ def field_text(node: "Node", field: str) -> str:
 def without_comments(language: str, text: str, *, keep_strings: bool = True) -> str:
     """Returns source code with spaces for its comments and docstrings, so that the rest stays where it was."""
     from pygments.lexers import get_lexer_by_name
-    from pygments.token import Comment, String
+    from pygments.token import Comment, String, is_token_subtype
 
     characters = list(text)
     for start, kind, token in get_lexer_by_name(language).get_tokens_unprocessed(f"{text}\n"):
         # Pygments counts Rust's attributes among the comments.
-        is_comment = kind in String.Doc or (kind in Comment and kind not in Comment.Preproc)
-        if is_comment or (kind in String and not keep_strings):
+        is_comment = is_token_subtype(kind, Comment) and kind is not Comment.Preproc
+        if is_comment or kind is String.Doc or (is_token_subtype(kind, String) and not keep_strings):
             characters[start : start + len(token)] = [letter if letter == "\n" else " " for letter in token]
     return "".join(characters[: len(text)])

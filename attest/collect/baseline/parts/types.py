@@ -1,6 +1,6 @@
 """What a change is split from, and what it is split into. Every path is from the repository's top."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from typing import Protocol
 
 from msgspec import Struct
@@ -8,7 +8,7 @@ from msgspec import Struct
 from attest.model.collectors.command import RunMethod
 
 
-class TreeFiles(Protocol):
+class TreeFiles(Hashable, Protocol):
     """The files of one tree."""
 
     @property

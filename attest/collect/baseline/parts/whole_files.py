@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
@@ -43,7 +43,7 @@ class WholeFiles:
         if is_installed(path):
             # Node looks for packages in every folder above the project too.
             return in_project or configures_project(change, f"/{path}".partition("/node_modules/")[0].lstrip("/"))
-        if in_project and is_shadow(change, self._setup.import_roots, path):
+        if in_project and is_shadow(change, self._setup.import_roots, path, self._names.is_imported):
             return True
         stated = self._stated_by_contract(path)
         if stated is not None:
@@ -61,28 +61,24 @@ class WholeFiles:
 
     def _is_loaded(self, path: str) -> bool:
         # `pytest -c pyproject.toml` does not make the rest of that file the runner's.
-        return path in self._setup.loaded_files and posixpath.basename(path) not in SETTINGS_FILES
+        is_loaded = path in self._setup.loaded_files and posixpath.basename(path) not in SETTINGS_FILES
+        return is_loaded and not self._names.is_imported(path)
 
     def _is_declared_a_test(self, path: str) -> bool:
         """True for a file with no usual name that the code or the configuration around it makes one of the tests."""
         base = self._change.base
         tree = base if path in base.paths else self._change.subject
         if path.endswith(".py"):
-            return any(
-                fnmatchcase(f"/{path}", f"*/{glob}") and _fits_name(path, glob) for glob in self._setup.test_globs
-            )
+            is_collected = any(PurePosixPath(path).match(glob) for glob in self._setup.test_globs)
+            return is_collected and not self._names.is_imported(path)
         if path.endswith(".rs"):
             return is_module_of_tests(tree, path)
         if path.endswith(".go"):
             # A helper that takes the test as an argument, and that no other module can import.
-            return "/internal/" in f"/{path}" and bool(re.search(r"\btesting\.TB?\b", read_text(base, path)))
+            is_helper = "/internal/" in f"/{path}" and re.search(r"\btesting\.TB?\b", read_text(tree, path))
+            return bool(is_helper) and not self._names.is_imported(posixpath.dirname(path))
         if path.endswith(".md"):
             crate_roots = (read_text(base, join(folder, "src/lib.rs")) for folder in folders_above(path))
             included = re.compile(rf'doc\s*=\s*include_str!\("[^"]*{re.escape(posixpath.basename(path))}"')
             return any(map(included.search, crate_roots))
         return False
-
-
-def _fits_name(path: str, glob: str) -> bool:
-    """True unless a glob with no folder in it fits the path only because its `*` took in a slash."""
-    return "/" in glob or fnmatchcase(posixpath.basename(path), glob)
