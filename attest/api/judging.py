@@ -91,7 +91,7 @@ class JudgingCalls(WorkspaceHandle):
         from attest.workspace.verdicts.check import CheckOptions, collect_contract
 
         options = CaptureOptions(
-            signer, claim, subject=subject, scope=scope, run=run, contract=contract, out=out, base=base
+            signer, claim, subject=subject, scope=scope, run=run, contract=contract, out=out, stated_base=base
         )
         check_options = CheckOptions(isolated, sandbox, output=terminal_sinks(echo))
         return collect_contract(self._workspace_unless(out), options, gate, check_options)

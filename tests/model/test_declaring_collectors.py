@@ -161,7 +161,8 @@ def test_every_key_of_a_collector_can_be_typed_and_is_no_option_of_the_capture(k
     if declaration.argument is not None:
         typed_keys.add(declaration.argument.key)
     keys = set(spec_of(COLLECTORS[kind]).__struct_fields__)
-    assert typed_keys - {"expect"} == keys
+    # A baseline runs the contract's commands, so it takes its other keys from the contract too.
+    assert typed_keys - {"expect"} == ({"of"} if kind == "baseline" else keys)
     assert keys.isdisjoint(CaptureOptions.__struct_fields__)
 
 

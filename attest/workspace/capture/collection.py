@@ -122,7 +122,7 @@ def _find_base(capture: Capture) -> Subject:
 
     # A job that writes to a file has no log in which to look for its run's start.
     run = capture.run if capture.writes_to_log else None
-    return find_base(capture.workspace, capture.options.base, run, capture.options.subject)
+    return find_base(capture.workspace, capture.options.stated_base, run, capture.options.subject)
 
 
 def _observe_and_log(

@@ -54,7 +54,8 @@ class CaptureOptions(Struct, frozen=True):
     contract: PathLike | None = None
     out: PathLike | None = None
     expect: str | None = None
-    base: str | None = None
+    # This is `--base`. The collector `diff` has a parameter of that name.
+    stated_base: str | None = None
 
     @property
     def claims(self) -> list[str]:

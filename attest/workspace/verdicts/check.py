@@ -58,7 +58,7 @@ def check(workspace: WorkspaceContext, verify_options: VerifyOptions, check_opti
         subject=subject,
         scope=verification.scope,
         contract=verify_options.contract,
-        base=verify_options.base,
+        stated_base=verify_options.base,
     )
     # Builds that the gate does not ask for only trace an artifact to its source, and a tree is its own source.
     claims = plan.judged if is_tree(workspace, subject) else list(plan.claims)
@@ -149,7 +149,7 @@ def _name_cells_left_out(
     """Tells the user of each cell that is not run here, and how `command` would run it."""
     asked_scope = options.scope or {}
     words = ["attest", *command, *isolation_flags(asked_isolation(check_options) or "none")]
-    words += flags(subject=options.subject, contract=options.contract, base=options.base)
+    words += flags(subject=options.subject, contract=options.contract, base=options.stated_base)
     if options.signer != "harness":
         words += ["--as", options.signer]
     notices = []
