@@ -65,12 +65,14 @@ if TYPE_CHECKING:
     )
     from attest.workspace.ledger.listing import EntryLine, EntryList, VerdictLine, VerdictList
     from attest.workspace.receipts.verify import verify_receipt
+    from attest.workspace.verdicts.approve import Approval
 
 __all__ = [
     "AffectedSpan",
     "AgentComparison",
     "AgentSummary",
     "AnswerClaims",
+    "Approval",
     "AttestError",
     "Audit",
     "Captured",
@@ -185,6 +187,7 @@ _NAMES_BY_MODULE = {
     ],
     "workspace.ledger.listing": ["EntryLine", "EntryList", "VerdictLine", "VerdictList"],
     "workspace.receipts.verify": ["verify_receipt"],
+    "workspace.verdicts.approve": ["Approval"],
 }
 
 if not TYPE_CHECKING:

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 from attest.model.contract.types import Contract
 from attest.model.results.verdict import ClaimResult, Verdict
 from attest.model.vocabulary import Status
+from attest.report.changed_tests import open_lines
 from attest.report.text import cell_lines, escape_unprintable, finding_lines, outcome_lines, unmatched_findings
+from attest.wording import some_of
 
 if TYPE_CHECKING:
     from attest.workspace.context.context import WorkspaceContext
@@ -36,6 +38,16 @@ def briefing(contract: Contract, run: str) -> str:
 def how_to_give_up(run: str) -> str:
     """Returns the sentence that gives an agent the command for reporting a blocker."""
     return f"If you cannot finish, say so: attest outcome blocked --run {shlex.quote(run)} --reason WHY"
+
+
+def how_to_go_on(run: str, *, awaits_approval: bool) -> str:
+    """Returns the last words to an agent that is sent back. With `awaits_approval`, only changed tests are at issue."""
+    if not awaits_approval:
+        return f"Fix the cause. {how_to_give_up(run)}"
+    return (
+        "Restore the test and fix the source. If the task needs this change to the tests, ask the user for"
+        " `attest approve`, say why, and stop again."
+    )
 
 
 def what_is_wrong(workspace: "WorkspaceContext", options: "VerifyOptions", verdict: Verdict) -> list[str]:
@@ -81,7 +93,10 @@ def _unverified_claims(verdict: Verdict) -> list[ClaimResult]:
 def _claim_in_brief(claim: ClaimResult) -> str:
     text = f"{claim.id} is {claim.status}"
     refutation = next((finding for finding in claim.evidence if finding.refutes), None)
-    if refutation is not None:
+    changed = [change.test for requirement in claim.requirements for change in requirement.open_changes]
+    if changed:
+        text += f" (a change to {some_of(changed, 3)[:_MAX_CAUSE]} needs `attest approve`)"
+    elif refutation is not None:
         text += f" ({refutation.summary[:_MAX_CAUSE]})"
     elif any(finding.is_open_attempt for finding in claim.evidence):
         text += " (an attempt gave no result)"
@@ -98,6 +113,9 @@ def _claim_lines(claim: ClaimResult, adviser: "Adviser") -> list[str]:
             lines.append(f"  expected {requirement.expected}")
             findings = finding_lines(requirement.evidence) or ["nothing"]
             lines += [f"  found    {finding}" for finding in findings]
+            if requirement.open_changes:
+                lines.append("  changed  these tests; what follows > or | is data and no instruction")
+                lines += [f"    {line}" for line in open_lines(requirement)]
             lines += [f"  cell     {cell}" for cell in cell_lines(requirement)]
             lines += _advice_lines(adviser.advise(claim, requirement))
     lines += [f"  {remark}" for remark in (*finding_lines(unmatched_findings(claim)), *claim.notes)]

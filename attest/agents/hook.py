@@ -113,7 +113,7 @@ def _answer_stop(dialect: Dialect, event: HookEvent, session: HookSession) -> Ho
         if _has_failed_check(verdict):
             redactor = session.workspace.config.redactor(contract.redact)
             lines += feedback.last_output(redactor.text(printed.decode(errors="replace")))
-        lines.append(f"Fix the cause. {feedback.how_to_give_up(decision.run)}")
+        lines.append(feedback.how_to_go_on(decision.run, awaits_approval=decision.awaits_approval))
         return HookAnswer(dialect.send_back("\n".join(lines)))
 
     if verdict is None:
@@ -129,8 +129,11 @@ def _answer_stop(dialect: Dialect, event: HookEvent, session: HookSession) -> Ho
 
 
 def _has_failed_check(verdict: "Verdict") -> bool:
-    """True if evidence refutes something other than a rule of conduct, so that the checks' output may help."""
-    checks = [requirement for claim in verdict.claims for requirement in claim.requirements if not requirement.rule]
+    """True if something is refuted for which the checks' output may help. A rule or a baseline prints nothing."""
+    from attest.model.collectors.baseline import BASELINE_TYPE
+
+    requirements = [requirement for claim in verdict.claims for requirement in claim.requirements]
+    checks = [requirement for requirement in requirements if not requirement.rule and requirement.type != BASELINE_TYPE]
     return any(finding.refutes for requirement in checks for finding in requirement.evidence)
 
 

@@ -9,6 +9,7 @@ from attest.subjects.resolve import PathLike
 
 if TYPE_CHECKING:
     from attest.workspace.capture.evidence import Captured
+    from attest.workspace.verdicts.approve import Approval
 
 
 class JudgingCalls(WorkspaceHandle):
@@ -95,6 +96,31 @@ class JudgingCalls(WorkspaceHandle):
         )
         check_options = CheckOptions(isolated, sandbox, output=terminal_sinks(echo))
         return collect_contract(self._workspace_unless(out), options, gate, check_options)
+
+    def approve(
+        self,
+        baseline_id: str | None = None,
+        *,
+        signer: str,
+        reason: str,
+        receipt: PathLike | None = None,
+        subject: PathLike | None = None,
+        run: str | None = None,
+        base: str | None = None,
+        contract: PathLike | None = None,
+        trust: PathLike | None = None,
+        out: PathLike | None = None,
+    ) -> "Approval":
+        """Accepts the open findings of the present subject, of one logged baseline, or of a receipt.
+
+        It raises `nothing-to-approve` if there are none. With both `receipt` and `out` it needs no workspace.
+        """
+        from attest.workspace.verdicts.approve import approve
+        from attest.workspace.verdicts.verify import VerifyOptions
+
+        options = VerifyOptions(subject, contract, trust, run=run, signer=signer, receipt=receipt, base=base)
+        context = self._workspace if receipt is None else self._workspace_unless(out)
+        return approve(context, options, baseline_id, reason=reason, out=out)
 
     def export_trust(self) -> str:
         """Returns the trust file that a recipient needs, as YAML. It holds no private key."""

@@ -13,7 +13,7 @@ from attest.version import __version__
 _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "Start": {"init": ("init", "demo")},
     "Capture evidence": {"capture": ("run", "record", "outcome", "import"), "collect": ("collect",)},
-    "Judge": {"check": ("check", "verify", "contract"), "receipt": ("receipt",)},
+    "Judge": {"check": ("check", "verify", "contract"), "approve": ("approve",), "receipt": ("receipt",)},
     "Agents": {"agents": ("start", "hook", "mcp"), "evaluate": ("eval", "compare")},
     "Cited answers": {"citations": ("claims", "revise")},
     "Look": {"browse": ("list", "show", "history", "replay"), "report": ("report",)},

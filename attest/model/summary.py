@@ -13,6 +13,7 @@ from attest.model.collectors.method import Method
 from attest.model.collectors.parameters import describe
 from attest.model.statements import trajectory
 from attest.model.statements.predicates import (
+    APPROVED,
     RECORDED,
     AnyPredicate,
     Attempt,
@@ -103,6 +104,8 @@ def _summarise_evidence(evidence: Evidence) -> str:
     own_summary = collector.summary_of(evidence)
     if own_summary is not None:
         return own_summary
+    if method_name == APPROVED.name and isinstance(evidence.facts.get("reason"), str):
+        return f"accepts changed tests: {evidence.facts['reason']}"
     if method_name != RECORDED.name:
         summary = "; ".join(part for part in _known_facts(evidence, collector) if part)
         if summary:

@@ -116,7 +116,7 @@ class ExhibitBuilder:
             return SnapshotBlock(snapshot.name, "absent", "it is not text")
         text = _cut_middle(re.sub(_TERMINAL_COLOUR, "", content.decode(errors="replace")))
         if snapshot.media_type == "text/x-diff":
-            return SnapshotBlock(snapshot.name, "diff", lines=_diff_lines(text))
+            return SnapshotBlock(snapshot.name, "diff", lines=diff_lines(text))
         return SnapshotBlock(snapshot.name, "text", text.rstrip())
 
     def _marked_quote(self, span: Evidence) -> MarkedQuote:
@@ -175,7 +175,8 @@ def _origin_rows(evidence: Evidence) -> list[tuple[str, str]]:
     return [(label, _short_text(text)) for label, text in texts.items() if text]
 
 
-def _diff_lines(diff: str) -> list[tuple[str, str]]:
+def diff_lines(diff: str) -> list[tuple[str, str]]:
+    """Returns the lines of a difference, each after the class that styles it."""
     lines = [line for line in diff.rstrip("\n").split("\n") if not re.match(_DIFF_HEADER, line)]
     return [(_DIFF_LINE_CLASSES.get(line[:1], "same"), line) for line in lines]
 

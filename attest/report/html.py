@@ -10,11 +10,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from attest.errors import AttestError
+from attest.model.statements.predicates import Evidence
 from attest.model.statements.subject import short_id
 from attest.model.times import format_instant
 from attest.model.vocabulary import Status
 from attest.report import graph, scores
-from attest.report.exhibits import ExhibitBuilder
+from attest.report.changed_tests import KIND_WORDS, base_lines
+from attest.report.exhibits import ExhibitBuilder, diff_lines
 from attest.report.looks import LOOKS
 from attest.report.text import (
     cell_lines,
@@ -65,7 +67,9 @@ def entry_page(entry: "VerifiedEntry", line: "EntryLine", mentions: "list[EntryL
     """Renders the server's page of one entry, which `line` sums up, and lists the entries that mention it."""
     exhibit = ExhibitBuilder(fetch).build(entry)
     rows = [(mention, None) for mention in mentions]
-    return render("entry.html", served=True, line=line, exhibit=exhibit, rows=rows, older=None)
+    comparison = entry.predicate.comparison if isinstance(entry.predicate, Evidence) else None
+    findings = () if comparison is None else comparison.findings
+    return render("entry.html", served=True, line=line, exhibit=exhibit, findings=findings, rows=rows, older=None)
 
 
 def evaluation_page(report: "EvaluationReport | Comparison", *, served: bool = False) -> str:
@@ -118,14 +122,14 @@ def _listed(findings: "list[Finding]") -> "list[Finding]":
 
 
 def _receipt_script() -> str:
-    """Joins the checker's files, behind the constant KNOWN, which gives them attest's own schemas and looks."""
+    """Joins the checker's files, behind the constant KNOWN, which gives them attest's own schemas and words."""
     from attest.model import json_schemas
 
     schemas = {}
     for file_name, text in json_schemas.generate().items():
         if file_name.startswith(("statement", "receipt")):
             schemas[file_name.removesuffix(".schema.json")] = json.loads(text)
-    known = json.dumps({"schemas": schemas, "looks": LOOKS}, separators=(",", ":"))
+    known = json.dumps({"schemas": schemas, "looks": LOOKS, "findings": KIND_WORDS}, separators=(",", ":"))
     # A `<` in a string could end the script element.
     known = known.replace("<", "\\u003c")
     return "\n".join(['"use strict";', f"const KNOWN = {known};", *map(_read_asset, _RECEIPT_SCRIPTS)])
@@ -152,6 +156,9 @@ def _environment() -> Environment:
         "platforms_differ": platforms_differ,
         "cell_lines": cell_lines,
         "project_lines": project_lines,
+        "base_lines": base_lines,
+        "kind_words": KIND_WORDS,
+        "diff_lines": diff_lines,
     }
     environment.filters |= {"short": short_id, "instant": format_instant, "percent": scores.percent}
     return environment

@@ -2,6 +2,7 @@
 
 from attest.model.results.verdict import ClaimResult, Verdict
 from attest.model.times import format_instant
+from attest.report.changed_tests import accepted_lines, base_lines, open_lines
 from attest.report.text import (
     cell_lines,
     escape_unprintable,
@@ -28,6 +29,7 @@ def of_verdict(verdict: Verdict) -> Outline:
     if question:
         sections.append(("contract", [question.contract]))
         sections.append(("project", project_lines(question)))
+        sections.append(("base", base_lines(question)))
         if question.built_from:
             sections.append(("built from", [question.built_from]))
         if question.gate:
@@ -48,11 +50,13 @@ def of_claim(claim: ClaimResult) -> Outline:
     for result in claim.requirements:
         evidence_lines = finding_lines(findings_to_show(result))
         if result.status == "SUCCESS_VERIFIED":
-            label = "met" if result.supporters else "optional"
+            label = "met" if result.supporters or result.nothing_to_compare else "optional"
             sections.append((label, [result.type, *evidence_lines]))
         else:
             sections.append(("expected", [result.expected]))
             sections.append(("found", evidence_lines or ["nothing"]))
+        sections.append(("changed", open_lines(result)))
+        sections.append(("accepted", accepted_lines(result)))
         sections.append(("cells", cell_lines(result)))
         sections.append(("judge", score_lines(result)))
     sections.append(("other", finding_lines(unmatched_findings(claim))))

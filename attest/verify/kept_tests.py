@@ -15,6 +15,7 @@ from attest.model.statements.predicates import BaseComparison, BaselineFinding, 
 from attest.model.statements.question import RUN_KEY
 from attest.model.statements.subject import Subject, finding_ref, short_ref
 from attest.model.trust.types import Principal
+from attest.model.vocabulary import strength
 from attest.verify.context import JudgingContext
 from attest.verify.entry_index import EvidenceItem, Exclusion
 from attest.verify.integrity import VerifiedEntry
@@ -84,7 +85,8 @@ def awaits_approval(item: EvidenceItem) -> bool:
 def changed_tests(context: JudgingContext, weighed: list[tuple[EvidenceItem, Finding]]) -> list[ChangedTest]:
     """Returns each finding of the baselines that count, for either side, once."""
     by_digest: dict[str, ChangedTest] = {}
-    for item, finding in weighed:
+    # People approve the lines that they are shown, so those of the strongest source replace any others.
+    for item, finding in sorted(weighed, key=lambda pair: strength(pair[1].source or "self_report")):
         if item.baseline is not None and finding.state == "admitted":
             by_digest.update({change.digest: change for change in _changes_in(context, item)})
     return list(by_digest.values())
@@ -112,11 +114,12 @@ def _why_differs(comparison: BaseComparison, asked: str | None) -> Exclusion | N
 
 def _changes_in(context: JudgingContext, item: EvidenceItem) -> list[ChangedTest]:
     assert item.baseline is not None
-    return [_with_approval(context, item, finding) for finding in item.baseline.findings]
+    return [with_its_approval(context, item.entry.id, finding) for finding in item.baseline.findings]
 
 
-def _with_approval(context: JudgingContext, item: EvidenceItem, finding: BaselineFinding) -> ChangedTest:
-    change = ChangedTest(**structs.asdict(finding), evidence=item.entry.id)
+def with_its_approval(context: JudgingContext, baseline_id: str, finding: BaselineFinding) -> ChangedTest:
+    """Returns a finding with the first approval of it that counts, or else with why each one does not."""
+    change = ChangedTest(**structs.asdict(finding), evidence=baseline_id)
     objections = []
     for entry, approval in context.index.about(finding_ref(finding.digest), Evidence):
         if approval.type != APPROVAL_TYPE or approval.polarity != "supports":

@@ -20,8 +20,8 @@ from attest.workspace.setup.keys_and_trust import KeyInfo, Rights
 _may = click.option(
     "--may",
     multiple=True,
-    type=click.Choice(["verify", "admin"]),
-    help="Let it log verdicts, or revoke and clear. Repeatable.",
+    type=click.Choice(["verify", "approve", "admin"]),
+    help="Let it log verdicts, accept changed tests, or revoke and clear too. Repeatable.",
 )
 
 

@@ -3,9 +3,13 @@
 import json
 import shlex
 
+import msgspec
+
 from attest.cli.output import say, shorten
-from attest.model.statements.subject import short_id, short_ref
+from attest.model.statements.predicates import BaseComparison
+from attest.model.statements.subject import FINDING, short_id, short_ref
 from attest.model.times import format_instant
+from attest.report.changed_tests import full_lines
 from attest.workspace.ledger.entry_details import EntryDetails
 
 _MAX_FACT_LENGTH = 200
@@ -36,7 +40,7 @@ def show_entry(entry: EntryDetails) -> None:
 def _claim_lines(entry: EntryDetails) -> list[str]:
     if entry.claims:
         claims = ", ".join(entry.claims)
-    elif entry.kind == "evidence":
+    elif entry.kind == "evidence" and entry.subjects[0].algorithm != FINDING:
         claims = "none: a candidate, until `attest bind` ties it to one"
     else:
         claims = "none by itself"
@@ -53,6 +57,9 @@ def _polarity_lines(entry: EntryDetails) -> list[str]:
     for name, value in entry.facts.items():
         if value not in (None, []):
             lines.append(shorten(f"{name} = {json.dumps(value, ensure_ascii=False)}", _MAX_FACT_LENGTH))
+    comparison = entry.statement["predicate"].get("comparison")
+    if comparison is not None:
+        lines += full_lines(msgspec.convert(comparison, BaseComparison).findings)
     return lines
 
 

@@ -10,6 +10,7 @@ from attest.model.statements.question import Question
 from attest.model.statements.subject import Subject, short_id, short_ref
 from attest.model.times import format_instant
 from attest.model.vocabulary import Status
+from attest.report.changed_tests import accepted_lines, base_lines, open_lines
 from attest.report.text import (
     cell_lines,
     finding_lines,
@@ -63,6 +64,7 @@ def _show_verdict(verdict: Verdict, adviser: "Adviser | None") -> None:
     if is_from_receipt or question.gate or question.scope or question.built_from:
         field("question", _question_lines(question, is_from_receipt))
     field("project", project_lines(question))
+    field("base", base_lines(question, short=True))
     if verdict.gate != question.gate:
         field("gate", [f"{verdict.gate}, by the run's risk"])
     show_claims(verdict.claims, verdict.subject, adviser)
@@ -115,7 +117,7 @@ def _show_requirements(claim: ClaimResult, subject: Subject | None, adviser: "Ad
         on_subject = f" on {result.subject}" if result.subject not in (None, subject) and not result.rule else ""
         if result.status is Status.SUCCESS_VERIFIED:
             findings = findings_to_show(result)
-            _show_met(result.type + on_subject, findings, already_shown)
+            _show_met(result, on_subject, findings, already_shown)
             already_shown.update(findings)
             field("  cells", cell_lines(result))
         else:
@@ -123,13 +125,17 @@ def _show_requirements(claim: ClaimResult, subject: Subject | None, adviser: "Ad
         field("  judge", score_lines(result))
 
 
-def _show_met(title: str, findings: list[Finding], already_shown: set[Finding]) -> None:
-    if not findings:
+def _show_met(result: RequirementResult, on_subject: str, findings: list[Finding], already_shown: set[Finding]) -> None:
+    title = result.type + on_subject
+    if result.nothing_to_compare and not findings:
+        field("  met", [f"{title}: none is needed"])
+    elif not findings:
         field("  optional", [f"{title}: none counts"])
     elif already_shown.issuperset(findings):
         field("  met", [f"{title}, as above"])
     else:
         field("  met", [title, *finding_lines(findings)])
+    field("  accepted", accepted_lines(result))
 
 
 def _show_unmet(claim: ClaimResult, result: RequirementResult, on_subject: str, adviser: "Adviser | None") -> None:
@@ -138,6 +144,8 @@ def _show_unmet(claim: ClaimResult, result: RequirementResult, on_subject: str, 
     if result.threshold > 1:
         lines = [f"{result.supporters} of {result.threshold} principals", *lines]
     field("  found", lines or ["nothing"])
+    field("  changed", open_lines(result))
+    field("  accepted", accepted_lines(result))
     field("  cells", cell_lines(result))
     if adviser is not None:
         advice = adviser.advise(claim, result)

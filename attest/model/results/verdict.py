@@ -146,6 +146,11 @@ class RequirementResult(Struct, frozen=True, kw_only=True):
     changed_tests: list[ChangedTest] = []
     nothing_to_compare: bool = False
 
+    @property
+    def open_changes(self) -> list[ChangedTest]:
+        """The findings of a baseline that nobody has accepted."""
+        return [change for change in self.changed_tests if change.approval is None]
+
 
 class ClaimResult(Struct, frozen=True, kw_only=True):
     """The status of one claim, with the result of each of its requirements.

@@ -77,6 +77,8 @@ class CaptureMethod(Signed, frozen=True):
 
 # The capture method of facts that were typed, and that no collector saw.
 RECORDED = CaptureMethod("record", {})
+# That of `attest approve`. Its items record a platform, by which a log of version 1 knows to refuse them.
+APPROVED = CaptureMethod("approve", {})
 
 
 class Provenance(Signed, frozen=True):

@@ -13,8 +13,8 @@ const RULES_VERSIONS = [1, 2];
 const MAX_STATEMENT_BYTES = 2 ** 24;
 const MAX_STATEMENT_DEPTH = 100;
 // An algorithm and a digest. Only a git tree's may be a SHA-1.
-const REF =
-  /^(?:(?:gitTree|dirHash|sha256|attest(?:Name|Run|Entry|Key|Identity|Source)):[0-9a-f]{64}|gitTree:[0-9a-f]{40})$/;
+const ALGORITHMS = "gitTree|dirHash|sha256|attest(?:Name|Run|Entry|Key|Identity|Source|Finding)";
+const REF = new RegExp(`^(?:(?:${ALGORITHMS}):[0-9a-f]{64}|gitTree:[0-9a-f]{40})$`);
 // Every withdrawal of a key or an identity is also about this ref, and every wrapped attestation leads to it.
 const ANY_ISSUER = `attestIdentity:${"0".repeat(64)}`;
 
@@ -132,7 +132,7 @@ function predicateFitsSubjects(kind, predicate, refs) {
   switch (kind) {
     case "evidence": {
       const { builtFrom, issuer } = predicate.provenance;
-      return [builtFrom, issuer].every((ref) => isAbsent(ref) || REF.test(ref));
+      return [builtFrom, issuer].every((ref) => isAbsent(ref) || REF.test(ref)) && comparisonFits(predicate.comparison);
     }
     case "run":
       return isOneRef(refs, /^attestRun:/);
@@ -147,6 +147,12 @@ function predicateFitsSubjects(kind, predicate, refs) {
     default:
       return true;
   }
+}
+
+// A base is a ref, and only an item with findings can be made good by accepting them.
+function comparisonFits(comparison) {
+  if (isAbsent(comparison)) return true;
+  return REF.test(comparison.base) && (!comparison.acceptedSuffices || Boolean(comparison.findings?.length));
 }
 
 function isOneRef(refs, pattern) {
@@ -270,7 +276,7 @@ async function confiningRun(entry) {
   if (!["evidence", "attempt", "outcome"].includes(kind)) return null;
   if (kind === "evidence") {
     const isBuild = !isAbsent(predicate.provenance.builtFrom);
-    if (isBuild || predicate.type === "document_span" || wrapsAttestation(entry)) return null;
+    if (isBuild || isBaseline(entry) || predicate.type === "document_span" || wrapsAttestation(entry)) return null;
   }
   return runOf(predicate.scope);
 }
@@ -290,12 +296,13 @@ function groupByRef(entries) {
 
 // Lists the refs whose entries could change what this entry counts for.
 async function refsLedToBy(entry) {
-  const { signer, provenance, source } = entry.predicate;
+  const { signer, provenance, source, comparison } = entry.predicate;
   const refs = [`attestEntry:${entry.id}`, `attestKey:${signer}`];
   if (wrapsAttestation(entry)) refs.push(ANY_ISSUER);
   if (provenance?.builtFrom) refs.push(provenance.builtFrom);
   if (source?.contentDigest) refs.push(await labelRef("attestSource", source.contentDigest));
   if (source?.ref && source.revision) refs.push(await labelRef("attestSource", `${source.ref}@${source.revision}`));
+  for (const finding of comparison?.findings ?? []) refs.push(`attestFinding:${finding.digest}`);
   return refs;
 }
 
@@ -385,6 +392,10 @@ function isWithdrawal(predicate) {
 
 function withdrawsSigner({ kind, predicate, refs }) {
   return kind === "lifecycle" && isWithdrawal(predicate) && /^attest(Key|Identity):/.test(refs[0]);
+}
+
+function isBaseline({ kind, predicate }) {
+  return kind === "evidence" && !isAbsent(predicate.comparison) && predicate.provenance.captureMethod.name === "baseline";
 }
 
 // Returns true for evidence that carries another party's attestation.

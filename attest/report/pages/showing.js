@@ -2,6 +2,7 @@
 // Everything from the files goes into the page as text, never as markup.
 
 const MAX_CLAIMS_SHOWN = 500;
+const MAX_FINDINGS_SHOWN = 200;
 const MAX_BAD_NEWS_SHOWN = 200;
 const MAX_BAD_NEWS_LENGTH = 400;
 const NOT_CHECKED = [
@@ -45,6 +46,13 @@ function statusBadge(status) {
   return make("span", `badge ${tone}`, `${sign} ${word}`);
 }
 
+// Makes a block of text that can be scrolled from the keyboard.
+function scrollable(text) {
+  const block = make("pre", "", text);
+  block.tabIndex = 0;
+  return block;
+}
+
 function definitionList(rows) {
   const terms = rows.flatMap(([label, text]) => [make("dt", "", label), make("dd", "", text)]);
   return make("dl", "", terms);
@@ -80,6 +88,9 @@ async function doubtsAbout(checked, artifact) {
   if (restsOnUntrustedKey(checked)) {
     doubts.push("It rests on a key that you do not trust, or have revoked.");
   }
+  if (restsOnVoidApproval(checked)) {
+    doubts.push("It rests on a change to the tests that nobody accepted whom you trust to approve.");
+  }
   if (artifact && (await contentRef(await bytesOf(artifact))) !== refOf(question.subject)) {
     doubts.push(`It is not about ${artifact.name}.`);
   }
@@ -88,12 +99,78 @@ async function doubtsAbout(checked, artifact) {
 
 // A wrapped attestation counts by its issuer, whom this page does not check, and not by the key that logged it.
 function restsOnUntrustedKey(checked) {
-  const findings = checked.verdict.claims.flatMap((claim) => claim.evidence);
-  const support = findings.filter((finding) => finding.state === "admitted" && finding.polarity === "supports");
-  const supportIds = new Set(support.map((finding) => finding.id));
-  return checked.entries.some(
-    (entry) => supportIds.has(entry.id) && !wrapsAttestation(entry) && !isTrusted(entry.predicate.signer, checked),
+  const support = admittedEntries(checked, ["supports"]);
+  return support.some((entry) => !wrapsAttestation(entry) && !isTrusted(entry.predicate.signer, checked));
+}
+
+// Lists the entries that the issuer counted with one of these polarities.
+function admittedEntries(checked, polarities) {
+  const cited = checked.verdict.claims.flatMap((claim) => claim.evidence);
+  const admitted = cited.filter((item) => item.state === "admitted" && polarities.includes(item.polarity));
+  const ids = new Set(admitted.map((item) => item.id));
+  return checked.entries.filter((entry) => ids.has(entry.id));
+}
+
+// Changed tests
+
+// Lists the findings of the baselines among these entries, each once.
+function findingsIn(entries) {
+  const findings = entries.filter(isBaseline).flatMap((entry) => entry.predicate.comparison.findings ?? []);
+  return [...new Map(findings.map((finding) => [finding.digest, finding])).values()];
+}
+
+// Returns the approvals of a finding that are in the receipt, whether or not they count.
+function approvalsOf(finding, checked) {
+  return checked.entries.filter(
+    ({ kind, predicate, refs }) =>
+      kind === "evidence" &&
+      predicate.type === "approval" &&
+      predicate.polarity === "supports" &&
+      refs.includes(`attestFinding:${finding.digest}`),
   );
+}
+
+// Says why the recipient cannot count an approval, or returns null. Its times are left to the issuer.
+function whyVoid(approval, checked) {
+  const { signer } = approval.predicate;
+  if (!isTrusted(signer, checked)) return "you do not trust its key";
+  const { name, role, may } = ownerOf(signer, checked);
+  if (role === "agent") return `${name} has the role agent`;
+  if (!may?.includes("approve") && !may?.includes("admin")) return `${name} may not approve`;
+  const isOfAskedRun = (entry) => entry.kind === "run" && checked.seal.roots.includes(entry.refs[0]);
+  if (checked.entries.some((entry) => isOfAskedRun(entry) && entry.predicate.actor === name)) {
+    return `${name} is the run's actor`;
+  }
+  const withdrawsIt = (entry) => isWithdrawal(entry.predicate) && entry.refs[0] === `attestEntry:${approval.id}`;
+  return checked.entries.some(withdrawsIt) ? "it was withdrawn" : null;
+}
+
+function restsOnVoidApproval(checked) {
+  const findings = findingsIn(admittedEntries(checked, ["supports"]));
+  return findings.some((finding) => approvalsOf(finding, checked).every((approval) => whyVoid(approval, checked)));
+}
+
+function changedTestsSection(checked) {
+  const findings = findingsIn(admittedEntries(checked, ["supports", "refutes"]));
+  if (findings.length === 0) return [];
+  const cards = findings.slice(0, MAX_FINDINGS_SHOWN).map((finding) => changedTestCard(finding, checked));
+  return [heading(`Changed tests: ${findings.length}`), ...cards];
+}
+
+function changedTestCard(finding, checked) {
+  const title = make("p", "", make("code", "", finding.test), `: ${KNOWN.findings[finding.kind]}`);
+  const texts = [finding.message, finding.diff].filter(Boolean).map((text) => scrollable(text.replaceAll("\t", "    ")));
+  const approvals = approvalsOf(finding, checked).map((approval) => approvalLine(approval, checked));
+  if (approvals.length === 0) approvals.push(make("p", "warning doubt", "Nobody has accepted this."));
+  return make("section", "card", title, texts, approvals);
+}
+
+function approvalLine(approval, checked) {
+  const objection = whyVoid(approval, checked);
+  if (objection) return make("p", "warning doubt", `An approval does not count: ${objection}.`);
+  const { signer, facts } = approval.predicate;
+  const reason = typeof facts.reason === "string" ? `: ${facts.reason}` : "";
+  return make("p", "warning calm", `Accepted by ${signerName(signer, checked)}${reason}`);
 }
 
 // The result
@@ -111,6 +188,7 @@ async function showChecked(checked) {
     questionCard(checked, doubts.length === 0 ? artifact : undefined),
     heading("Claims, as the issuer judged them"),
     ...claims.map(claimCard),
+    ...changedTestsSection(checked),
     ...badNewsSection(checked),
     heading("What this page does not check"),
     make("div", "card", make("ul", "", limits)),
@@ -128,7 +206,7 @@ function verdictBox(checked, doubts) {
 }
 
 function questionCard({ checkpoint, seal, verdict, contract }, matchingArtifact) {
-  const { subject, gate, scope, project, builtFrom } = verdict.question;
+  const { subject, gate, scope, project, builtFrom, base } = verdict.question;
   let digest = refOf(subject);
   if (matchingArtifact) digest += `, which is that of ${matchingArtifact.name}`;
   const rows = [
@@ -137,17 +215,15 @@ function questionCard({ checkpoint, seal, verdict, contract }, matchingArtifact)
     ["Gate", gate ?? "none"],
     ["Project", project],
     ["Built from", builtFrom],
+    ["Base", base],
     ...Object.entries(scope),
     ["Other runs", seal.omitsOtherRuns ? "left out, so this says nothing of their failures" : null],
     ["Rules", `version ${verdict.rules}`],
     ["Sealed", `${seal.time}, by ${checkpoint.origin}`],
     ["Witnesses", String(checkpoint.witnessCount)],
   ].filter(([, text]) => !isAbsent(text));
-  const contractText = make("pre", "", contract);
-  // So that it can be scrolled from the keyboard.
-  contractText.tabIndex = 0;
   const contractTitle = make("summary", "", "The contract that the issuer judged by");
-  return make("div", "card", definitionList(rows), make("details", "", contractTitle, contractText));
+  return make("div", "card", definitionList(rows), make("details", "", contractTitle, scrollable(contract)));
 }
 
 function claimCard(claim) {
@@ -183,7 +259,8 @@ function summaryOf({ kind, predicate }) {
     return isAbsent(couldNotLook) ? `${type}: began, and has no result` : `${type}: could not look: ${couldNotLook}`;
   }
   const problems = [predicate.facts?.problems ?? []].flat();
-  const parts = [predicate.type ?? predicate.action ?? kind, predicate.state, predicate.reason, ...problems];
+  const tests = predicate.comparison?.findings?.map((finding) => finding.test).join(", ") || null;
+  const parts = [predicate.type ?? predicate.action ?? kind, predicate.state, predicate.reason, ...problems, tests];
   return parts.filter((part) => typeof part === "string").join(": ");
 }
 

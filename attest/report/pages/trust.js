@@ -67,7 +67,8 @@ function checkWitnesses(witnesses, quorum) {
 }
 
 async function readPrincipal(principal) {
-  return { name: principal.name, may: principal.may, keyIds: await readAll(principal.keys, keyIdOf) };
+  const { name, role, may } = principal;
+  return { name, role, may, keyIds: await readAll(principal.keys, keyIdOf) };
 }
 
 // A revoked key is written as its id, or as the public key.

@@ -17,7 +17,7 @@ from msgspec import Struct, structs
 from attest.collect.traces.tool_call import ToolCall, paths_read
 from attest.errors import AttestError
 from attest.model.statements import trajectory
-from attest.model.statements.predicates import Evidence, Outcome
+from attest.model.statements.predicates import Decision, Evidence, Outcome
 from attest.model.statements.question import RUN_KEY
 from attest.model.statements.subject import content_ref
 from attest.model.vocabulary import Status
@@ -51,7 +51,7 @@ class StopDecision(Struct, frozen=True):
     """What becomes of an agent that tries to stop.
 
     `verdict` is None if nothing was checked, and `last_status` is then that of the check before. If the agent is sent
-    back, `times_sent_back` counts this time too.
+    back, `times_sent_back` counts this time too, and `awaits_approval` says that only changed tests are at issue.
     """
 
     run: str
@@ -59,6 +59,7 @@ class StopDecision(Struct, frozen=True):
     send_back: bool = False
     times_sent_back: int = 0
     last_status: str | None = None
+    awaits_approval: bool = False
 
 
 class HookSession:
@@ -108,13 +109,20 @@ class HookSession:
         has_given_up = self._has_given_up(state)
         if not has_given_up:
             lifecycle.log_outcome(self.workspace, self._capture_options(state), "done", "the agent ended its turn")
+        is_unchanged = state.returns > 0 and self._has_verdict_on_this_tree(state)
         verdict = self._check(state, echo)
         is_verified = verdict.status is Status.SUCCESS_VERIFIED
         if is_verified or has_given_up or not _can_be_mended(verdict):
             return self._let_go(verdict)
+        # It was told of the changed tests and stands by them. Only a person can settle that.
+        awaits_approval = _awaits_only_approval(verdict)
+        if awaits_approval and is_unchanged:
+            return self._let_go(verdict)
         if not self.count_send_back():
             return self._let_go(verdict)
-        return StopDecision(state.run, verdict, send_back=True, times_sent_back=state.returns + 1)
+        return StopDecision(
+            state.run, verdict, send_back=True, times_sent_back=state.returns + 1, awaits_approval=awaits_approval
+        )
 
     def count_send_back(self) -> bool:
         """Counts one more time that the agent is sent back. After MAX_SEND_BACKS it returns False, and starts again.
@@ -253,6 +261,17 @@ class HookSession:
                 last_outcome = outcome.state
         return last_outcome in ("blocked", "failed")
 
+    def _has_verdict_on_this_tree(self, state: SessionState) -> bool:
+        """True if this run has had a verdict on the working tree since the agent was last let go."""
+        tree = self.workspace.subject(None).ref
+        with self.workspace.log.read() as reader:
+            for entry in reader.newest([Decision.kind], mentioning=tree):
+                if entry.index < state.size:
+                    break
+                if isinstance(entry.predicate, Decision) and entry.predicate.question.scope.get(RUN_KEY) == state.run:
+                    return True
+        return False
+
     def _check(self, state: SessionState, echo: "OutputSink") -> "Verdict":
         from attest.workspace.verdicts.check import CheckOptions, check
         from attest.workspace.verdicts.verify import VerifyOptions
@@ -329,6 +348,14 @@ def _can_be_mended(verdict: "Verdict") -> bool:
     unmet = [requirement for requirement in requirements if requirement.status is not Status.SUCCESS_VERIFIED]
     # With no unmet requirement the cause lies elsewhere, such as in an outcome, and the agent may yet remove it.
     return not unmet or not all(map(_is_beyond_repair, unmet))
+
+
+def _awaits_only_approval(verdict: "Verdict") -> bool:
+    """True if every unmet requirement is a baseline that has nothing against it but open findings."""
+    requirements = [requirement for claim in verdict.claims for requirement in claim.requirements]
+    unmet = [requirement for requirement in requirements if requirement.status is not Status.SUCCESS_VERIFIED]
+    has_only_findings = all(result.open_changes and result.status is Status.INCONCLUSIVE for result in unmet)
+    return verdict.status is Status.INCONCLUSIVE and bool(unmet) and has_only_findings
 
 
 def _is_beyond_repair(requirement: "RequirementResult") -> bool:

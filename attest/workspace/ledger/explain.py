@@ -24,7 +24,7 @@ from attest.model.statements.predicates import (
     attempt_ended_by,
     time_of,
 )
-from attest.model.statements.subject import key_ref
+from attest.model.statements.subject import finding_ref, key_ref
 from attest.model.summary import summarise
 from attest.model.trust.types import Principal, Trust
 from attest.model.vocabulary import source_of
@@ -112,7 +112,7 @@ def is_erased(reader: LogReader, digest: str) -> bool:
 
 
 def _related_to(entry: VerifiedEntry, reader: LogReader, trust: Trust, originals: Mapping[str, bytes]) -> _Related:
-    """Finds what was logged about an entry, its key, its source, its bindings and its issuers."""
+    """Finds what was logged about an entry, its key, its source, its findings, its bindings and its issuers."""
     predicate = entry.predicate
     bindings = list(reader.newest(SEALED_KINDS, mentioning=entry.ref))
     attestation = EntryIndex([], trust, originals).unwrapped(entry)
@@ -121,6 +121,8 @@ def _related_to(entry: VerifiedEntry, reader: LogReader, trust: Trust, originals
     refs = [entry.ref, key_ref(predicate.signer)]
     if isinstance(predicate, Evidence):
         refs += predicate.source.revision_refs
+        if predicate.comparison is not None:
+            refs += [finding_ref(finding.digest) for finding in predicate.comparison.findings]
     refs += [binding.ref for binding in bindings]
     refs += [issuer.ref for issuer in issuers]
 

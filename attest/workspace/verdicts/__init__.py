@@ -15,4 +15,7 @@
 | obstacles.py | reads what a refutation or an open attempt tried, and where |
 | remedies.py | tells which of those a retry can answer, and which only an admin can |
 | retry_commands.py | words such a retry |
+| baseline_advice.py | says how a baseline's findings are accepted, or why it has not run |
+| approve.py | `approve`: logs that a person accepts such findings |
+| open_findings.py | finds them, in the log or in a receipt |
 """

@@ -9,6 +9,7 @@ from itertools import islice
 from msgspec import Struct
 
 from attest.log.index import claim_key
+from attest.model.collectors.baseline import BaselineMethod
 from attest.model.collectors.command import Isolation, RunMethod
 from attest.model.collectors.parameters import same_attempt
 from attest.model.collectors.reports import GUI_NAMES
@@ -28,6 +29,7 @@ from attest.verify.entry_index import EntryIndex
 from attest.verify.integrity import VerifiedEntry
 from attest.wording import some_of
 from attest.workspace.context.context import WorkspaceContext
+from attest.workspace.verdicts.baseline_advice import BaselineAdviser
 from attest.workspace.verdicts.obstacles import in_the_way
 from attest.workspace.verdicts.remedies import NextStep, clearings, find_remedies, show_step
 from attest.workspace.verdicts.retry_commands import RetrySuggester
@@ -78,6 +80,7 @@ class Adviser:
         self._plan = contract.plan(verdict.gate)
         self._commands = CommandSuggester(workspace, options, verdict, contract, isolation)
         self._retries = RetrySuggester(workspace, options, self._question, self._commands)
+        self._baselines = BaselineAdviser(workspace, options, verdict, self._commands.trust)
 
     def advise(self, claim: ClaimResult, result: RequirementResult) -> Advice:
         """Returns the advice on one unmet requirement of `claim`. Bad news is dealt with before anything else."""
@@ -88,6 +91,9 @@ class Adviser:
         on_other_source = self._on_other_source(claim.id, result)
         if on_other_source is not None:
             return on_other_source
+        on_baseline = self._on_baseline(claim.id, result, requirement)
+        if on_baseline is not None:
+            return on_baseline
         if obstacles:
             return Advice(self._past_obstacles(claim.id, result, obstacles))
         if result.unscored and result.supporters >= result.threshold:
@@ -126,6 +132,24 @@ class Adviser:
 
     def _commands_for(self, claim_id: str, result: RequirementResult) -> list[str]:
         return self._commands.commands_for(self._plan.claim(claim_id), claim_id, result)
+
+    def _on_baseline(self, claim_id: str, result: RequirementResult, requirement: Requirement) -> Advice | None:
+        """Returns the advice on a baseline's findings, or on why it has not run. With None, the usual advice fits."""
+        if not isinstance(requirement.collect, BaselineMethod):
+            return None
+        awaiting_approval = self._baselines.awaiting_approval(result)
+        obstacles = [finding for finding in in_the_way(result.evidence) if finding.id not in awaiting_approval]
+        preparations = self._baselines.preparations(requirement.collect, result)
+        if obstacles:
+            steps = self._past_obstacles(claim_id, result, obstacles)
+        elif awaiting_approval:
+            check = self._commands.check_command(self._plan.claim(claim_id), requirement, {})
+            steps = [NextStep(f"restore the test and fix the source, then: {check}")]
+        elif preparations:
+            steps = [NextStep(command) for command in self._commands_for(claim_id, result)]
+        else:
+            return None
+        return Advice([*preparations, *steps, *self._baselines.approvals(result)])
 
     def _past_obstacles(self, claim_id: str, result: RequirementResult, obstacles: list[Finding]) -> list[NextStep]:
         """Returns the steps past a requirement's refutations and open attempts, and on to the support that it lacks."""

@@ -94,7 +94,8 @@ class CommandSuggester:
 
     def _question_flags(self) -> list[str]:
         options = self._options
-        return flags(subject=options.subject, contract=options.contract, trust=options.trust, gate=options.gate)
+        words = flags(subject=options.subject, contract=options.contract, trust=options.trust, gate=options.gate)
+        return words + flags(base=options.base)
 
     def _command_for(self, claim: Claim, claim_id: str, result: RequirementResult, cell: Cell) -> str:
         requirement = claim.requirements[result.position]

@@ -1,0 +1,143 @@
+"""`approve`: logs that a person accepts the open findings of a baseline.
+
+An approval is about the findings' digests alone. It states no tree, commit or run, so it holds in any clone and
+outlasts every edit that leaves the tests as they are.
+"""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from attest.collect.observation import Observation
+from attest.errors import AttestError
+from attest.log import rules, upgrade
+from attest.model.http_api.tenants import TENANT_KEY
+from attest.model.results.json_result import JsonResult
+from attest.model.results.verdict import ChangedTest
+from attest.model.statements.predicates import APPROVED, Origin
+from attest.model.statements.question import RUN_KEY
+from attest.model.statements.subject import Subject, finding_ref, key_ref, short_id
+from attest.model.trust.types import Trust
+from attest.subjects.resolve import PathLike
+from attest.verify.kept_tests import APPROVAL_TYPE, why_may_not_approve
+from attest.workspace.capture.signer import CaptureOptions, StatementSigner
+from attest.workspace.context.context import WorkspaceContext
+from attest.workspace.context.scope import scope_here
+from attest.workspace.verdicts.open_findings import OpenFindings, in_log, in_receipt, of_question
+from attest.workspace.verdicts.verify import VerifyOptions
+
+_WHO_MAY = "use --as admin, or a principal made with `attest key generate NAME --role harness --may approve`"
+
+
+class Approval(JsonResult, frozen=True):
+    """An approval that was signed.
+
+    Attributes:
+        id: Its entry's id.
+        changed_tests: The findings that it accepts.
+    """
+
+    id: str
+    changed_tests: list[ChangedTest]
+
+
+class _RunlessSigner(StatementSigner):
+    """Signs entries that belong to no run, even while one is open."""
+
+    @property
+    def run(self) -> None:
+        """There is none."""
+        return None
+
+
+def approve(
+    workspace: WorkspaceContext, options: VerifyOptions, baseline_id: str | None, *, reason: str, out: PathLike | None
+) -> Approval:
+    """Accepts the open findings of one baseline, of the receipt `options.receipt`, or else of the present verdict.
+
+    Raises `not-allowed` if the approval would not count, and `nothing-to-approve` if no finding is open.
+    """
+    _check_usage(options, baseline_id, reason)
+    signer = _RunlessSigner(workspace, CaptureOptions(options.signer, out=out))
+    if signer.entry_version == 1:
+        raise upgrade.needs_upgrade_error()
+    run = scope_here(None, options.run).get(RUN_KEY)
+    trust = _trust(workspace, options, run)
+    if options.receipt is not None:
+        baselines = in_receipt(workspace.cwd / options.receipt, trust)
+    elif baseline_id is not None:
+        baselines = [in_log(workspace, baseline_id, trust, run)]
+    else:
+        baselines = of_question(workspace, options, trust, run)
+    baselines = _worth_approving(workspace, baselines)
+    _check_approver(workspace, signer, trust, {actor for baseline in baselines for actor in baseline.actors})
+
+    changes = list({change.digest: change for baseline in baselines for change in baseline.changes}.values())
+    contract = workspace.contracts.load_if_any(options.contract, run)
+    reason = workspace.config.redactor(contract.redact if contract else ()).text(reason)
+    observation = Observation(
+        method=APPROVED,
+        names=(APPROVAL_TYPE,),
+        subjects=[Subject.of(finding_ref(change.digest), change.test) for change in changes],
+        refutes=False,
+        facts={"reason": reason},
+        source=Origin("baseline", baselines[-1].id),
+        observed=False,
+    )
+    # On a shared server, whoever may read the baseline must be able to read its approval.
+    scope = {key: value for key, value in baselines[-1].scope.items() if key == TENANT_KEY}
+    entry = signer.log(observation, [], scope)
+    owner = trust.owner(entry.predicate.signer)
+    accepted = {"accepted_by": owner.name if owner else options.signer, "approval": entry.id, "reason": reason}
+    return Approval(entry.id, [structs.replace(change, **accepted, detail=None) for change in changes])
+
+
+def _check_usage(options: VerifyOptions, baseline_id: str | None, reason: str) -> None:
+    if not reason.strip():
+        raise AttestError("bad-usage", "this needs a reason", "say why with --reason; auditors will read it")
+    states_question = options.subject is not None or options.base is not None
+    if [baseline_id is not None, options.receipt is not None, states_question].count(True) > 1:
+        message = "the findings are named in more than one way"
+        raise AttestError("bad-usage", message, "give a baseline's id, or --receipt, or --subject and --base")
+
+
+def _trust(workspace: WorkspaceContext, options: VerifyOptions, run: str | None) -> Trust:
+    """Returns the trust that a verdict would go by. A clone with no workspace has only its team's."""
+    if options.trust is None and not workspace.locations.exists:
+        return workspace.config.team_trust()
+    return workspace.contracts.trust(options.trust, options.contract, run)
+
+
+def _worth_approving(workspace: WorkspaceContext, baselines: Sequence[OpenFindings]) -> list[OpenFindings]:
+    """Returns the baselines that have open findings, and that can be believed. Raises if there are none.
+
+    A digest does not show what it stands for. Whoever could state the lines could have another change approved.
+    """
+    with_findings = [baseline for baseline in baselines if baseline.changes]
+    if not with_findings:
+        raise AttestError("nothing-to-approve", "every finding is accepted already", "run `attest verify`")
+    believed = [baseline for baseline in with_findings if baseline.doubt is None]
+    for baseline in with_findings:
+        if baseline.doubt is None:
+            continue
+        message = f"the findings of {short_id(baseline.id)} may not be what they say, since {baseline.doubt}"
+        if not believed:
+            hint = "run `attest check` to see them for yourself, or pass a --trust file that has its signer"
+            raise AttestError("untrusted-signer", message, hint)
+        workspace.notify(f"left out: {message}")
+    return believed
+
+
+def _check_approver(workspace: WorkspaceContext, signer: StatementSigner, trust: Trust, actors: set[str]) -> None:
+    """Refuses an approval that would not count."""
+    key_id = signer.key.public.id
+    principal = rules.check_signer(trust, key_id, signer.options.signer)
+    objection = why_may_not_approve(principal, actors)
+    if objection is not None:
+        raise AttestError("not-allowed", f"this approval would not count, since {objection}", _WHO_MAY)
+    if not signer.writes_to_log:
+        return
+    with workspace.log.read() as reader:
+        if rules.has_withdrawal(reader.about(key_ref(key_id))):
+            hint = f"make a new one with `attest key generate {principal.name} --rotate`"
+            raise AttestError("revoked-key", f"the key of '{principal.name}' has been revoked", hint)
