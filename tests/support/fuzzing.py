@@ -144,11 +144,26 @@ def of_contract(data):
     "=== RUN   TestA\n--- PASS: TestA (0.00s)\nPASS\nok  \tpkg\t0.1s\n",
     '<?xml version="1.0" encoding="utf-8"?><testsuite errors="0"><testcase name="a"><skipped/></testcase></testsuite>',
     '{"results": {"tests": [{"name": "a", "status": "passed"}], "summary": {"tests": 1, "passed": 1}}}',
+    "test_a (t.A.test_a)\nAdds. ... ok\ntest_b (t.A) ... skipped 'no'\ntest_c (t.A.test_c) ... FAIL\n\n"
+    f"{'=' * 70}\nFAIL: test_c (t.A.test_c)\n{'-' * 70}\nRan 3 tests in 0.1s\n\nFAILED (failures=1, skipped=1)\n",
+    '{"Action":"run","Package":"p","Test":"TestA"}\n{"Action":"pass","Package":"p","Test":"TestA"}\n'
+    '{"Action":"pass","Package":"p"}\n',
+    '{"success": true, "numTotalTests": 1, "testResults": [{"name": "a.js", "status": "passed", '
+    '"assertionResults": [{"title": "a", "ancestorTitles": ["b"], "status": "passed", "invocations": 2}]}]}',
+    '{"stats": {"tests": 1}, "tests": [{"fullTitle": "a", "err": {}}], "passes": [{"fullTitle": "a"}], '
+    '"pending": [], "failures": []}',
+    '<TestRun><Results><UnitTestResult testId="1" testName="a" outcome="Passed"><InnerResults>'
+    '<UnitTestResult outcome="Passed"/></InnerResults></UnitTestResult></Results><TestDefinitions><UnitTest id="1">'
+    '<TestMethod className="C"/></UnitTest></TestDefinitions><ResultSummary outcome="Completed"><Counters total="2"/>'
+    "</ResultSummary></TestRun>",
+    '<test-run total="1"><test-suite result="Passed"><test-case fullname="a" result="Passed"><reason>'
+    "<message>m</message></reason></test-case></test-suite></test-run>",
     '{"version": "2.1.0", "runs": [{"tool": {"driver": {"name": "s"}}, "results": [{"level": "error"}]}]}',
 )
 def of_report(data):
     """Reads the bytes as a test report."""
     reports = Reports(Redactor(), "error", lambda _: None)
+    reports.keep_tests_in([])
     with as_a_file(data) as path:
         reports.read(path, "report")
     facts = reports.facts()

@@ -83,9 +83,7 @@ def run_in_copy(suite: RunMethod, write_tree: WriteTree, context: CollectorConte
             raise NotRun(f"{label} ran out of time; raise the command's `timeout`")
         if result.interrupted_by:
             raise NotRun(f"{label}: interrupted", interrupted=True)
-        if spool:
-            spool.flush()
-        products.gather(Path(spool.name) if spool else None, lambda output: False)
+        products.gather(spool, lambda output: False)
         return suite_run_of(suite, result, products, redactor, (copy, top), _not_allowed(suite, touches.touched()))
 
 

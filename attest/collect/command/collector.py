@@ -8,12 +8,12 @@ from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from msgspec import structs
 
 from attest.collect import globs
-from attest.collect.command.process import ChildResult, interruption_message, run_child, signal_name
+from attest.collect.command.process import ChildResult, Spool, interruption_message, run_child, signal_name
 from attest.collect.command.products import CommandProducts, remove_outputs
 from attest.collect.command.tree_changes import TreeGuard, check_checkout
 from attest.collect.command.workdir import Surroundings, open_workdir
@@ -76,10 +76,8 @@ def collect_run(method: RunMethod, context: CollectorContext) -> Observation:
             spool=spool,
         )
         ended_at = datetime.now(UTC)
-        if spool:
-            spool.flush()
         was_built_before = partial(context.was_built_before, recorded.captured(), starting_tree)
-        products.gather(Path(spool.name) if spool else None, was_built_before)
+        products.gather(spool, was_built_before)
         changes = guard.finish(products.by_products)
     if result.left_running:
         context.notify(_LEFT_RUNNING)
@@ -160,11 +158,15 @@ def _exclude_leftover_reports(method: RunMethod, context: CollectorContext) -> N
 
 
 @contextmanager
-def stdout_spool(method: RunMethod, top: Path) -> Iterator[IO[bytes] | None]:
-    """Opens a temporary file for all of the standard output, if that is to be read as a report or as JSON."""
+def stdout_spool(method: RunMethod, top: Path) -> Iterator[Spool | None]:
+    """Opens temporary files for all that the command prints, if that is to be read as a report or as JSON."""
     if method.json_facts or STANDARD_OUTPUT in method.report:
-        with scratch_directory(top) as scratch, (scratch / "stdout").open("wb") as spool:
-            yield spool
+        with (
+            scratch_directory(top) as scratch,
+            (scratch / "stdout").open("wb") as stdout,
+            (scratch / "stderr").open("wb") as stderr,
+        ):
+            yield Spool(stdout, stderr)
     else:
         yield None
 

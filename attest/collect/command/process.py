@@ -90,6 +90,19 @@ class OutputExcerpt:
         return (head + tail).decode(errors="replace")
 
 
+class Spool(Struct, frozen=True):
+    """Two files, which get all of a child's standard output and standard error."""
+
+    stdout: IO[bytes]
+    stderr: IO[bytes]
+
+    def paths(self) -> tuple[Path, Path]:
+        """Flushes both files, and returns where they are."""
+        self.stdout.flush()
+        self.stderr.flush()
+        return Path(self.stdout.name), Path(self.stderr.name)
+
+
 class ChildResult(Struct, frozen=True):
     """How a child ended, and what it printed.
 
@@ -119,17 +132,17 @@ def run_child(
     timeout: float | None,
     stdin: IO[bytes] | int | None,
     echo: tuple[OutputSink, OutputSink] | None,
-    spool: IO[bytes] | None = None,
+    spool: Spool | None = None,
 ) -> ChildResult:
     """Runs a command to its end. Raises CannotStart if it never ran.
 
-    `stdin` is as for Popen. `echo` gets its standard output and standard error as they come, and `spool` all of its
-    standard output. If it is cancelled or runs out of time, all that it started is ended too.
+    `stdin` is as for Popen. `echo` gets its standard output and standard error as they come, and `spool` all of
+    both. If it is cancelled or runs out of time, all that it started is ended too.
     """
     received_signals: list[int] = []
     echo_stdout, echo_stderr = echo or (None, None)
-    stdout = OutputExcerpt(echo_stdout, spool)
-    stderr = OutputExcerpt(echo_stderr)
+    stdout = OutputExcerpt(echo_stdout, spool.stdout if spool else None)
+    stderr = OutputExcerpt(echo_stderr, spool.stderr if spool else None)
     # A session of its own keeps the child's processes together, but would cost it the terminal.
     own_session = timeout is not None and _foreground_group() is None
     started = time.monotonic()

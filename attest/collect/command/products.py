@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from attest.collect import globs
+from attest.collect.command.process import Spool
 from attest.collect.command.workdir import WorkDir
 from attest.collect.observation import Attachment, CollectorContext
 from attest.collect.redact import Redactor
@@ -59,19 +60,20 @@ class CommandProducts:
         # Files that are there only for attest to read, and are to stay out of the tree.
         self.by_products: list[Path] = []
 
-    def gather(self, stdout: Path | None, was_built_before: Callable[[Subject], bool]) -> None:
-        """Reads everything that the method names. `stdout` holds all of the standard output, if that is needed.
+    def gather(self, spool: Spool | None, was_built_before: Callable[[Subject], bool]) -> None:
+        """Reads everything that the method names. `spool` holds all that was printed, if that is needed.
 
         An output that the command left as it was counts only if `was_built_before` says so.
         """
         if self._method.report:
-            self._read_reports(stdout)
-        if self._method.json_facts and stdout:
+            self._read_reports(spool)
+        if self._method.json_facts and spool:
+            stdout, _ = spool.paths()
             self._read_json(stdout)
         if self._method.builds:
             self._read_outputs(was_built_before)
 
-    def _read_reports(self, stdout: Path | None) -> None:
+    def _read_reports(self, spool: Spool | None) -> None:
         from attest.collect.reports.collector import screenshot_loader
         from attest.collect.reports.reader import Reports
 
@@ -79,9 +81,9 @@ class CommandProducts:
         reports = Reports(self._redactor, self._method.fail_on, screenshot_loader(directory, self._is_new), directory)
         if self.tests is not None:
             reports.keep_tests_in(self.tests)
-        if stdout and STANDARD_OUTPUT in self._method.report:
+        if spool and STANDARD_OUTPUT in self._method.report:
             with self._keeping_errors():
-                reports.read(stdout, "stdout")
+                reports.read_printed(*spool.paths())
         patterns = [pattern for pattern in self._method.report if pattern != STANDARD_OUTPUT]
         for path in self._report_files(patterns):
             with self._keeping_errors():

@@ -7,12 +7,18 @@ from msgspec import Struct
 
 from attest.collect.reports import cargo, go, tap
 from attest.collect.reports.ctrf import read_ctrf
-from attest.collect.reports.junit import read_junit
+from attest.collect.reports.jest import read_jest
+from attest.collect.reports.junit import JUNIT_ROOTS, read_junit
+from attest.collect.reports.mocha import read_mocha
+from attest.collect.reports.nunit import NUNIT_ROOTS, read_nunit
 from attest.collect.reports.playwright import Browsing, read_playwright
 from attest.collect.reports.report_file import ReportFile
 from attest.collect.reports.results import ResultList
 from attest.collect.reports.sarif import Findings, read_sarif
 from attest.collect.reports.tally import ResultTally, bad_report
+from attest.collect.reports.trx import read_trx
+from attest.collect.reports.unittest_text import UNITTEST_MARK, read_unittest
+from attest.collect.reports.xml_stream import XmlReader
 from attest.model.third_party.json_access import plain_json
 from attest.model.third_party.sbom import Inventory
 
@@ -47,8 +53,11 @@ class ReportFormat(Struct, frozen=True):
     read: ReadReport
 
 
-def _any_xml(report: ReportFile) -> int | None:
-    return 0 if report.is_xml else None
+def _xml_with_root(*tags: str) -> RecogniseReport:
+    def recognise(report: ReportFile) -> int | None:
+        return 0 if report.xml_root in tags else None
+
+    return recognise
 
 
 def _json_with_key(*keys: str) -> RecogniseReport:
@@ -68,10 +77,6 @@ def _text_with_line(pattern: str) -> RecogniseReport:
     return recognise
 
 
-def _junit(report: ReportFile, totals: ReportTotals) -> None:
-    read_junit(report.pieces(), report.name, totals.tally())
-
-
 def _sbom(report: ReportFile, totals: ReportTotals) -> None:
     totals.inventory = totals.inventory or Inventory()
     totals.inventory.add(plain_json(report.json))
@@ -86,8 +91,18 @@ def _playwright(report: ReportFile, totals: ReportTotals) -> None:
     report.keep_only(read_playwright(report.json, report.name, totals.tally(), totals.browsing))
 
 
-def _ctrf(report: ReportFile, totals: ReportTotals) -> None:
-    read_ctrf(report.json, report.name, totals.tally())
+def _in_pieces(read_pieces: Callable[[Iterable[str], str, ResultTally], None]) -> ReadReport:
+    def read(report: ReportFile, totals: ReportTotals) -> None:
+        read_pieces(report.pieces(), report.name, totals.tally())
+
+    return read
+
+
+def _as_json(read_json: Callable[[bytes, str, ResultTally], None]) -> ReadReport:
+    def read(report: ReportFile, totals: ReportTotals) -> None:
+        read_json(report.json, report.name, totals.tally())
+
+    return read
 
 
 def _line_by_line(read_lines: Callable[[Iterable[str], str, ResultTally], None]) -> ReadReport:
@@ -97,16 +112,22 @@ def _line_by_line(read_lines: Callable[[Iterable[str], str, ResultTally], None])
     return read
 
 
+UNITTEST = ReportFormat("`python -m unittest -v`", _text_with_line(UNITTEST_MARK), _line_by_line(read_unittest))
 FORMATS = (
-    ReportFormat("JUnit XML", _any_xml, _junit),
+    ReportFormat("JUnit XML", _xml_with_root(*JUNIT_ROOTS), _in_pieces(read_junit)),
+    ReportFormat("TRX", _xml_with_root("TestRun"), _in_pieces(read_trx)),
+    ReportFormat("NUnit's XML", _xml_with_root(*NUNIT_ROOTS), _in_pieces(read_nunit)),
     ReportFormat("SBOMs in JSON", _json_with_key("bomFormat", "spdxVersion"), _sbom),
     ReportFormat("SARIF", _json_with_key("runs"), _sarif),
     ReportFormat("Playwright's JSON", _json_with_key("suites"), _playwright),
-    ReportFormat("CTRF", _json_with_key("results"), _ctrf),
+    ReportFormat("CTRF", _json_with_key("results"), _as_json(read_ctrf)),
+    ReportFormat("Jest's and Vitest's JSON", _json_with_key("testResults"), _as_json(read_jest)),
+    ReportFormat("Mocha's JSON", _json_with_key("passes"), _as_json(read_mocha)),
     ReportFormat("TAP (`prove -v`)", _text_with_line(tap.TAP_MARK), _line_by_line(tap.read_tap)),
     ReportFormat("`cargo test`", _text_with_line(cargo.CARGO_MARK), _line_by_line(cargo.read_cargo)),
     ReportFormat("`go test -v`", _text_with_line(go.GO_MARK), _line_by_line(go.read_go)),
     ReportFormat("`go test -json`", _text_with_line(go.GO_JSON_MARK), _line_by_line(go.read_go_json)),
+    UNITTEST,
 )
 
 
@@ -127,6 +148,14 @@ def format_of(report: ReportFile) -> ReportFormat:
         if offset is not None:
             offsets[report_format] = offset
     if not offsets:
-        cause = "it is JSON of no known format" if report.is_json else "it is of no known format"
-        raise bad_report(report.name, cause, formats_hint())
+        raise bad_report(report.name, _why_unknown(report), formats_hint())
     return min(offsets, key=lambda report_format: offsets[report_format])
+
+
+def _why_unknown(report: ReportFile) -> str:
+    if report.xml_root:
+        return f"it is XML of no known format: its root is <{report.xml_root}>"
+    if report.is_xml:
+        # This raises an error with a line, if the XML is broken before its root.
+        XmlReader(report.name).read(report.pieces())
+    return "it is JSON of no known format" if report.is_json else "it is of no known format"

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterable, Mapping
 
 from attest.collect.reports.results import MessageStart
-from attest.collect.reports.tally import RepeatedTests, ResultTally, bad_report
+from attest.collect.reports.tally import RepeatedTests, ResultTally
 from attest.collect.reports.tap_listing import NODE_FILE
-from attest.collect.reports.xml_stream import XmlReader
+from attest.collect.reports.xml_stream import XmlReader, count_in
 from attest.collect.suite_run import FAILING, CaseResult, ReportedTest
 
-_SUITE_TAGS = ("testsuites", "testsuite")
+JUNIT_ROOTS = ("testsuites", "testsuite")
+
+_SUITE_TAGS = JUNIT_ROOTS
 _ERROR_TAGS = {"error"}
 _FAILURE_TAGS = {"failure", "rerunFailure", "rerunError"}
 _FLAKY_TAGS = {"flakyFailure", "flakyError"}
@@ -18,7 +20,6 @@ _FAILED_ATTEMPT_TAGS = _ERROR_TAGS | _FAILURE_TAGS | _FLAKY_TAGS
 _ERROR_STATUSES = {"error", "errored", "crashed", "aborted", "timeout", "timedout", "interrupted"}
 _FAILURE_STATUSES = {"fail", "failed", "failure"}
 _SKIP_STATUSES = {"notrun", "disabled", "skip", "skipped", "suppressed", "ignored", "pending", "untested"}
-_MAX_COUNT_DIGITS = 18
 _MESSAGE_TAGS = ("error", "failure", "skipped")
 # What runners put in a case's class, name or message when it stands for a whole file, class or package.
 _GROUP_CLASSES = ("Test suite failed to run",)
@@ -30,8 +31,10 @@ _GROUP_NAMES = (
     "TestMain",
     "[build failed]",
     "[setup failed]",
+    "Test execution failure: could be caused by test hooks like 'afterAll'.",
 )
 _GROUP_MESSAGES = ("collection failure", "collection skipped", "Build error", "Runtime error")
+_MOCHA_GROUP = re.compile(r'"(?:before|after) (?:all|each)" hook|Uncaught error outside test suite')
 # Node gives every case this class, and ends its report with counts in comments.
 _NODE_CLASS = "test"
 _NODE_PASSES = re.compile(r" pass (\d{1,18}) ")
@@ -45,13 +48,14 @@ def read_junit(chunks: Iterable[str], name: str, tally: ResultTally) -> None:
 class _OpenElement:
     """What is remembered of an element until its end tag."""
 
-    __slots__ = ("attributes", "failed_attempts", "inner_tags", "is_excused", "stands_for_group", "tag")
+    __slots__ = ("attributes", "failed_attempts", "inner_tags", "is_excused", "passes", "stands_for_group", "tag")
 
     def __init__(self, tag: str, attributes: Mapping[str, str]) -> None:
         self.tag = tag
         self.attributes = attributes
         self.inner_tags: set[str] = set()  # At any depth, but not inside another case or suite.
         self.failed_attempts = 0  # At any depth.
+        self.passes = 0  # Among its own cases.
         self.is_excused = False  # A test that is still to do may fail.
         self.stands_for_group = False
 
@@ -71,9 +75,6 @@ class _JunitCounter(XmlReader):
         self._passes_by_node: int | None = None
 
     def opened(self, tag: str, attributes: Mapping[str, str]) -> None:
-        if not self._open and tag not in _SUITE_TAGS:
-            cause = f"its root is <{tag}>, not <testsuites> or <testsuite>"
-            raise bad_report(self.name, cause, "pass a JUnit XML file")
         if tag in _MESSAGE_TAGS:
             self._open_message(tag, attributes)
         elif tag == "testcase":
@@ -108,9 +109,18 @@ class _JunitCounter(XmlReader):
             parent.inner_tags |= element.inner_tags
 
     def _is_by_pytest(self) -> bool:
-        return (
-            self._open[-1].attributes.get("name") == "pytest" or self._open[0].attributes.get("name") == "pytest tests"
-        )
+        return self._suite_name() == "pytest" or self._is_by("pytest tests")
+
+    def _is_by(self, root_name: str) -> bool:
+        """Tells a runner by the name that it gives the root, unless it is told another."""
+        return self._open[0].attributes.get("name") == root_name
+
+    def _names_a_group(self, owner: str, title: str) -> bool:
+        if self._is_by("Mocha Tests"):
+            return _MOCHA_GROUP.match(title) is not None
+        # jest-junit also repeats a test's title as its class, but such a title has a space in it.
+        repeats_its_class = title == owner and " " not in title
+        return repeats_its_class or owner in _GROUP_CLASSES or title.strip() in _GROUP_NAMES
 
     def _open_message(self, tag: str, attributes: Mapping[str, str]) -> None:
         parent = self._open[-1]
@@ -124,12 +134,14 @@ class _JunitCounter(XmlReader):
         self._already_refutes |= result in FAILING
         owner, title = case.attributes.get("classname", ""), case.attributes.get("name", "")
         name = "::".join(filter(None, (owner, title))) or "(unnamed)"
-        is_group = case.stands_for_group or (result != "passed" and _names_a_group(owner, title))
+        is_group = case.stands_for_group or (result != "passed" and self._names_a_group(owner, title))
+        if result == "passed":
+            self._open[-1].passes += 1
         file = case.attributes.get("file")
         flaky = bool(case.inner_tags & _FLAKY_TAGS)
         if self._pytest_tests is not None:
             self._count_pytest_case(self._pytest_tests, ReportedTest(name, result, self._message.text, file, is_group))
-        elif owner == _NODE_CLASS:
+        elif owner == _NODE_CLASS and not self._is_by("Mocha Tests"):
             self._count_node_case(ReportedTest(title, result, self._message.text, file), name, flaky)
         else:
             # Vitest's class is the test's file.
@@ -151,11 +163,12 @@ class _JunitCounter(XmlReader):
         """Node writes a case for a file that has no tests, or that fails outside them."""
         suites = [suite.attributes.get("name", "") for suite in self._open if suite.tag == "testsuite"]
         if not suites and NODE_FILE.fullmatch(case.name):
-            self._tally.keep(ReportedTest(case.name, case.result, case.message, case.name, is_group=True))
+            file = ReportedTest(case.name, case.result, case.message, case.name, is_group=True)
             if case.result == "passed":
                 self._node_files += 1
+                self._tally.keep(file)
             else:
-                self._tally.count(short_name, case.result)
+                self._tally.add(file, short_name=short_name)
             return
         name = " > ".join(filter(None, (case.file, *suites, case.name)))
         self._tally.add(ReportedTest(name, case.result, case.message, case.file), short_name=short_name, flaky=flaky)
@@ -168,6 +181,15 @@ class _JunitCounter(XmlReader):
             real_passes = max(self._passes_by_node - self._node_files, 0)
             self._tally.counts["passed"] -= max(self._node_passes - real_passes, 0)
 
+    def _discount_jest_todos(self, suite: _OpenElement) -> None:
+        """jest-junit writes a test that is still to do as a case that passed. Only the header leaves it out."""
+        tests, failures, skipped = (count_in(suite.attributes, key) for key in ("tests", "failures", "skipped"))
+        real_passes = tests - failures - skipped
+        if "tests" in suite.attributes and 0 <= real_passes < suite.passes:
+            todos = suite.passes - int(real_passes)
+            self._tally.counts["passed"] -= todos
+            self._tally.counts["skipped"] += todos
+
     def _suite_name(self) -> str | None:
         return self._open[-1].attributes.get("name")
 
@@ -176,6 +198,8 @@ class _JunitCounter(XmlReader):
             for test in self._pytest_tests.last_attempts():
                 self._tally.keep(test)
             self._pytest_tests = None
+        if self._open and self._is_by("jest tests"):
+            self._discount_jest_todos(suite)
         suite_name = suite.attributes.get("name")
         label = f"suite '{suite_name}'" if suite_name else "a suite"
         if suite.inner_tags & (_ERROR_TAGS | _FAILURE_TAGS):
@@ -185,14 +209,7 @@ class _JunitCounter(XmlReader):
 
     def _add_fault(self, suite_name: str | None, text: str) -> None:
         self._already_refutes = True
-        self._tally.add_fault(f"{self.name}: {text}")
-        self._tally.keep(ReportedTest(suite_name or "(unnamed)", "errored", text + self._message.text, is_group=True))
-
-
-def _names_a_group(owner: str, title: str) -> bool:
-    # jest-junit also repeats a test's title as its class, but such a title has a space in it.
-    repeats_its_class = title == owner and " " not in title
-    return repeats_its_class or owner in _GROUP_CLASSES or title in _GROUP_NAMES
+        self._tally.add_broken_group(self.name, suite_name or "(unnamed)", text, self._message.text.strip())
 
 
 def _result_of(case: _OpenElement) -> CaseResult:
@@ -210,7 +227,4 @@ def _result_of(case: _OpenElement) -> CaseResult:
 
 def _header_has_unexplained_failures(suite: _OpenElement) -> bool:
     """Tells whether a suite counts more failures than it holds failed attempts. A count that is no number does."""
-    counts = [suite.attributes.get(key, "").strip() or "0" for key in ("failures", "errors")]
-    if not all(count.isascii() and count.isdigit() and len(count) <= _MAX_COUNT_DIGITS for count in counts):
-        return True
-    return sum(map(int, counts)) > suite.failed_attempts
+    return count_in(suite.attributes, "failures") + count_in(suite.attributes, "errors") > suite.failed_attempts

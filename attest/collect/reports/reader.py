@@ -1,6 +1,7 @@
 """Reads reports of any format, and adds them up into one set of facts and problems."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import msgspec
 
 from attest.collect.observation import Attachment
 from attest.collect.redact import Redactor
-from attest.collect.reports.formats import ReportTotals, format_of, formats_hint
+from attest.collect.reports.formats import UNITTEST, ReportFormat, ReportTotals, format_of, formats_hint
 from attest.collect.reports.inventory import inventory_facts
 from attest.collect.reports.playwright import Browsing
 from attest.collect.reports.report_file import ReportFile, without_colours
@@ -49,15 +50,31 @@ class Reports:
 
     def read(self, path: Path, name: str) -> None:
         """Adds a report, whose format is told by its content. Raises `bad-report`, `too-large` or `unreadable-file`."""
-        try:
+        with _as_bad_report(name):
             report = ReportFile(path, name, self._redactor)
-            format_of(report).read(report, self._totals)
-        except UndecodableError as error:
-            message = f"{name}:{error.line}: the report's text cannot be decoded: {error.cause}"
-            raise AttestError("bad-report", message, ENCODING_HINT) from None
-        except (ValueError, msgspec.DecodeError, RecursionError) as error:
-            hint = f"was it cut off, or mixed with other output? {formats_hint()}"
-            raise bad_report(name, str(error), hint) from None
+            self._add(report, format_of(report))
+
+    def read_printed(self, stdout: Path, stderr: Path) -> None:
+        """Adds what a command printed. That is its standard output, but unittest reports on standard error.
+
+        Beside unittest's report, standard output is only what the tests printed, unless it has a known format too.
+        """
+        errors = self._unittest_report(stderr)
+        if errors is not None:
+            with _as_bad_report(errors.name):
+                self._add(errors, UNITTEST)
+        if errors is None or _has_known_format(stdout):
+            self.read(stdout, "stdout")
+
+    def _unittest_report(self, stderr: Path) -> ReportFile | None:
+        try:
+            report = ReportFile(stderr, "stderr", self._redactor, is_console=True)
+        except (AttestError, UndecodableError):
+            return None
+        return None if UNITTEST.recognise(report) is None else report
+
+    def _add(self, report: ReportFile, report_format: ReportFormat) -> None:
+        report_format.read(report, self._totals)
         self._snapshots.append(report.snapshot())
         self.digests.append(report.digest)
 
@@ -116,6 +133,29 @@ class Reports:
 
     def _clean(self, texts: Iterable[str]) -> list[str]:
         return [self._redactor.text(without_colours(text))[:MAX_NAME_LENGTH] for text in texts]
+
+
+@contextmanager
+def _as_bad_report(name: str) -> Iterator[None]:
+    """Turns a parser's own errors into `bad-report`."""
+    try:
+        yield
+    except UndecodableError as error:
+        message = f"{name}:{error.line}: the report's text cannot be decoded: {error.cause}"
+        raise AttestError("bad-report", message, ENCODING_HINT) from None
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        hint = f"was it cut off, or mixed with other output? {formats_hint()}"
+        raise bad_report(name, str(error), hint) from None
+
+
+def _has_known_format(path: Path) -> bool:
+    try:
+        with _as_bad_report(path.name):
+            format_of(ReportFile(path, path.name, Redactor()))
+    except AttestError as error:
+        # What is too large to look at may be a report.
+        return error.code != "bad-report"
+    return True
 
 
 def is_report(path: Path) -> bool:

@@ -19,6 +19,8 @@ from attest.wire.text import decode_chunks, xml_encoding
 MAX_BYTES = 512 << 20
 _CHUNK_BYTES = 1 << 20
 _XML_DECLARATION = rb"""\A\s*<\?xml[^>]*?encoding\s*=\s*["']([A-Za-z0-9._-]+)["']"""
+_XML_PROLOG = r"(?:\s+|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*+(?:\[.*?\]\s*)?>)*+"
+_XML_ROOT = re.compile(rf"(?s){_XML_PROLOG}<(?:[\w.-]++:)?(?P<tag>[\w.-]++)(?=[\s/>])")
 # XML cannot hold the escape character. Its writers put a reference there all the same, or pytest's `#x1B`.
 _COLOUR = re.compile(r"(?:\x1b|&#0*27;|&#x0*1[bB];|#x1B)(?:\[[0-9;:?]*[A-Za-z]|\(B)")
 # `go test -json` prints an object on each line, among other output, so it is read as text.
@@ -29,18 +31,26 @@ class ReportFile:
     """A report that is read once, by `pieces`, `lines` or `json`. Reading may raise UndecodableError.
 
     The one pass serves the parser, the digest and the snapshot, so all three are sure to see the same bytes.
+    `is_console` says that it is a program's output, even if it starts as XML or JSON does.
     """
 
-    def __init__(self, path: Path, name: str, redactor: Redactor) -> None:
+    def __init__(self, path: Path, name: str, redactor: Redactor, *, is_console: bool = False) -> None:
         self.name = name
+        self._is_console = is_console
         self._redactor = redactor
         self._hash = hashlib.sha256()
         self._redacted_copy = bytearray()
         self._json_to_keep: bytes | None = None
         self._rest = self._decoded_chunks(path)
         self._head = _without_lead(next(self._rest))
-        self.is_xml = self._head.startswith("<")
-        self.is_json = self._head.startswith("{") and not _GO_EVENT.match(self._head)
+        self.is_xml = not is_console and self._head.startswith("<")
+        self.is_json = not is_console and self._head.startswith("{") and not _GO_EVENT.match(self._head)
+
+    @cached_property
+    def xml_root(self) -> str | None:
+        """The tag of the root element, without its namespace. It is None unless the file starts as XML does."""
+        root = _XML_ROOT.match(self._head) if self.is_xml else None
+        return root["tag"] if root else None
 
     @cached_property
     def console_head(self) -> str:
@@ -97,7 +107,8 @@ class ReportFile:
         encoding = xml_encoding(head)
         # Console output holds whatever the tests printed, so only in XML and JSON is a stray byte an error.
         is_structured = head[:1024].decode(encoding, "ignore").lstrip().startswith(("<", "{"))
-        yield from decode_chunks(chain([head], chunks), encoding, "strict" if is_structured else "replace")
+        errors = "strict" if is_structured and not self._is_console else "replace"
+        yield from decode_chunks(chain([head], chunks), encoding, errors)
 
     def _hashed_chunks(self, path: Path) -> Iterator[bytes]:
         try:

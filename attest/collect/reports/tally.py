@@ -62,6 +62,16 @@ class ResultTally:
         if len(self.faults) < MAX_NAMES:
             self.faults.append(text)
 
+    def add_broken_group(self, report: str, group: str, cause: str, message: str = "") -> None:
+        """Notes a fault in a report, and lists the suite or run that it lies in as errored."""
+        self.add_fault(f"{report}: {cause}")
+        self.keep(ReportedTest(group, "errored", f"{cause}\n{message}", is_group=True))
+
+    @property
+    def failures(self) -> int:
+        """How many tests failed or errored."""
+        return self.counts["failed"] + self.counts["errored"]
+
     def facts(self) -> dict[str, Any]:
         """Returns the counts, and the names of failing tests, which are not yet redacted."""
         total = sum(self.counts.values()) + self.extra.get("other", 0)
@@ -72,8 +82,8 @@ class ResultTally:
         problems = []
         if self.failing:
             problems.append(f"failing: {some_of(self.failing, 3)}")
-        elif failures := self.counts["failed"] + self.counts["errored"]:
-            problems.append(f"{failures} of the tests failed")
+        elif self.failures:
+            problems.append(f"{self.failures} of the tests failed")
         problems += self.faults
         if not problems and self.counts["passed"] <= self.empty_passes:
             problems.append("no test passed")

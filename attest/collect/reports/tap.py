@@ -12,7 +12,8 @@ from attest.collect.reports.tally import ResultTally
 from attest.collect.reports.tap_listing import NODE_FILE, TapListing
 from attest.collect.suite_run import CaseResult
 
-TAP_MARK = r"(?m)^(?:TAP version \d+\s*$|1\.\.\d+\s*(?:#|$)|(?:not )?ok(?: \d+\b| - |\s*$)|Bail out!)"
+# A bare `ok` is no mark, since any program may print that.
+TAP_MARK = r"(?m)^(?:TAP version \d+\s*$|1\.\.\d+\s*(?:#|$)|(?:not )?ok(?: \d+\b| - )|not ok\s*$|Bail out!)"
 
 _POINT = re.compile(r"(?P<failed>not\s+)?ok\b(?:\s+(?P<number>\d{1,18})(?=\s|$))?(?P<rest>.*)")
 _PLAN = re.compile(r"1\.\.(?P<count>\d{1,18})\s*(?:#.*)?")

@@ -1,5 +1,6 @@
 """Walks through a report in XML without building its tree, since a report may be huge."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from xml.etree.ElementTree import ParseError
@@ -12,11 +13,19 @@ from attest.collect.reports.report_file import without_colours
 from attest.collect.reports.tally import bad_report
 
 MAX_DEPTH = 200
+_MAX_COUNT_DIGITS = 18
 
 # XML forbids control characters, but runners copy whatever a test printed, as it is or as a reference.
 _CONTROL_CHARACTER = re.compile(
     r"[\x00-\x08\x0b\x0c\x0e-\x1f]|&#(?:0*(?:[0-8]|1[124-9]|2\d|3[01])|x0*(?:[0-8bcefBCEF]|1[0-9a-fA-F]));"
 )
+
+
+def count_in(attributes: Mapping[str, str], key: str) -> float:
+    """Returns the count in an attribute, or 0 if it is absent. What is no number is infinite, and so raises doubt."""
+    text = attributes.get(key, "").strip() or "0"
+    is_number = text.isascii() and text.isdigit() and len(text) <= _MAX_COUNT_DIGITS
+    return int(text) if is_number else math.inf
 
 
 class XmlReader:
