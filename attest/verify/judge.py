@@ -19,6 +19,7 @@ from attest.verify.entry_index import EntryIndex, Exclusion
 from attest.verify.findings import make_finding
 from attest.verify.integrity import VerifiedEntry
 from attest.verify.outcomes import apply_outcomes, weigh_outcomes
+from attest.verify.scope import without_matrix_keys
 from attest.verify.versions import NEWEST_RULES, Rules
 
 
@@ -55,7 +56,7 @@ def judge(
         claims = _judge_plan(context, plan, rule_checker)
 
     # 4. Take the worst, and let the actor's own bad news lower it.
-    outcomes = weigh_outcomes(context)
+    outcomes = weigh_outcomes(without_matrix_keys(context, [requirement for _, requirement in plan.requirements()]))
     status = apply_outcomes(worst(claim.result.status for claim in claims), outcomes)
 
     # 5. If the question names the subject's source, a build must show that.

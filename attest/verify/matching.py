@@ -61,8 +61,7 @@ class RequirementMatcher:
         collector = self._requirement.collect
         is_same_method = any(methods.same_method(evidence.provenance.capture_method, method) for method in wanted)
 
-        # A read-back with another harmless setting saw the same thing. A command with other reports may not have.
-        saw_the_same = is_same_method or (is_collector_attempt and not item.is_command)
+        saw_the_same = is_same_method or (is_collector_attempt and self._has_the_same_facts(item, wanted))
 
         # 2. It must have the right type. The contract may give its collector's evidence a name of its own.
         is_named_by_contract = saw_the_same and collector is not None and collector.stands_for(self._requirement.type)
@@ -78,6 +77,13 @@ class RequirementMatcher:
 
         # 4. If it names the claim, it is support.
         return self._as_support(item) if item.names_claim else None
+
+    def _has_the_same_facts(self, attempt: EvidenceItem, wanted: list[CaptureMethod]) -> bool:
+        """True if an attempt of the collector differs only in harmless settings. Other reports give other facts."""
+        if not attempt.is_command:
+            return True
+        actual = attempt.evidence.provenance.capture_method
+        return self._context.rules.same_probe and any(methods.same_readings(actual, method) for method in wanted)
 
     def _is_same_attempt(self, actual: CaptureMethod, wanted: list[CaptureMethod]) -> bool:
         if not wanted:

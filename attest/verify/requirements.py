@@ -29,7 +29,7 @@ def judge_requirement(
     With no subject, because there is no build or no run, nothing can be about it and the requirement is missing.
     """
     requirement = claim.requirements[position]
-    context = _without_matrix_keys(context, requirement)
+    context = scope.without_matrix_keys(context, [requirement])
 
     # 1. Sort the items into support and refutations.
     weighed_items = _weigh_items(context, requirement, subject, items)
@@ -86,14 +86,6 @@ def status_when_refuted(*, supported: bool, on_conflict: OnConflict) -> Status:
 def describe_requirement(requirement: Requirement, question: Question) -> str:
     """Says in one line what evidence would meet a requirement."""
     return ", ".join([*_describe_content(requirement), *_describe_origin(requirement, question)])
-
-
-def _without_matrix_keys(context: JudgingContext, requirement: Requirement) -> JudgingContext:
-    """A matrix asks for every cell, so asking in the scope of one must not hide the others."""
-    if not requirement.matrix:
-        return context
-    asked = {key: value for key, value in context.question.scope.items() if key not in requirement.matrix}
-    return structs.replace(context, question=structs.replace(context.question, scope=asked))
 
 
 def _weigh_cell(

@@ -1,8 +1,10 @@
 """Scope says where a fact holds. Good news must state what is asked, and bad news need only not contradict it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from attest.model.contract.types import EvidenceSettings
+from msgspec import structs
+
+from attest.model.contract.types import EvidenceSettings, Requirement
 from attest.model.statements.predicates import Evidence
 from attest.model.statements.question import (
     COMMIT_KEY,
@@ -30,6 +32,18 @@ def explicit_scope(question: Question, settings: EvidenceSettings) -> ExplicitSc
         values = [scope[key] for scope in (settings.scope, question.scope) if key in scope]
         explicit[key] = tuple(dict.fromkeys(values))
     return explicit
+
+
+def without_matrix_keys(context: JudgingContext, requirements: Iterable[Requirement]) -> JudgingContext:
+    """Returns the context with a question that states no key of these requirements' matrices.
+
+    A matrix asks for every cell, so asking in the scope of one must not hide the others.
+    """
+    keys = {key for requirement in requirements for key in requirement.matrix}
+    if not keys:
+        return context
+    asked = {key: value for key, value in context.question.scope.items() if key not in keys}
+    return structs.replace(context, question=structs.replace(context.question, scope=asked))
 
 
 def present_values(question: Question, settings: EvidenceSettings) -> dict[str, str]:

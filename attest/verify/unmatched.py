@@ -19,7 +19,7 @@ class UnmatchedItems:
     """Weighs such items, from among all of a claim's items about one subject."""
 
     def __init__(self, context: JudgingContext, claim: Claim, subject: Subject, items: list[EvidenceItem]) -> None:
-        self._context = context
+        self._context = scope.without_matrix_keys(context, claim.requirements)
         self._claim = claim
         self._subject = subject
         self._items = items

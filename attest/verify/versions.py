@@ -32,7 +32,7 @@ class Rules(Struct, frozen=True, kw_only=True):
     failed_builds: bool
     # A refutation about an artifact counts against a `source_of` claim that it names.
     artifact_refutations: bool
-    # A read-back that differs from the contract's only in a harmless setting can refute.
+    # A read-back or command that differs from the contract's only in a harmless setting can refute.
     same_probe: bool
     # An admin's revocation of an attestation covers its other wrappers.
     revoked_statement: bool

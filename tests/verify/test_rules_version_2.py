@@ -260,6 +260,15 @@ class TestMatrix:
         self.passes(sim, "windows/amd64", "3.11", polarity="refutes")
         assert sim.status(self.CONTRACT, scope={"python": "3.12"}) == "INCONCLUSIVE"
 
+    def test_asking_about_one_cell_hides_no_other_bad_news(self, sim):
+        for platform in (LINUX, MACOS):
+            for python in ("3.12", "3.13"):
+                self.passes(sim, platform, python)
+        sim.fails(method=command("pytest"), scope={"python": "3.13"})
+        assert sim.status(self.CONTRACT, scope={"python": "3.12"}) == "INCONCLUSIVE"
+        sim.outcome("failed", scope={"python": "3.13"})
+        assert sim.status(self.CONTRACT, scope={"python": "3.12"}) == "FAILED"
+
     def test_a_platform_cannot_be_stated(self, sim):
         contract = "claims: {c: {matrix: {platform: [macos]}, required: [test_exit_code]}}"
         sim.passes(platform=LINUX, scope={"platform": "macos"})
@@ -418,6 +427,16 @@ def test_a_probe_with_another_harmless_setting_can_refute(sim):
     sim.passes(method=harmless, type="system_state", facts={})
     assert sim.status(contract) == "VERIFIED"
     sim.passes(method=harmless, type="system_state", facts={"v": 1})
+    assert statuses(sim, "same_probe", contract) == ("VERIFIED", "INCONCLUSIVE")
+
+
+@pytest.mark.parametrize("harmless", [{"may_change": ("a.lock",)}, {"keep": (".venv",)}, {"env": ("PROFILE",)}])
+def test_so_can_a_command_from_which_the_same_facts_were_read(sim, harmless):
+    contract = "claims: {c: {required: [{type: command, collect: {run: pytest}, expect: facts.skipped == 0}]}}"
+    sim.passes(facts={"skipped": 0})
+    sim.passes(method=command("pytest", report=("other.xml",)), facts={"skipped": 3})
+    assert sim.status(contract) == "VERIFIED"
+    sim.passes(method=command("pytest", **harmless), facts={"skipped": 3})
     assert statuses(sim, "same_probe", contract) == ("VERIFIED", "INCONCLUSIVE")
 
 

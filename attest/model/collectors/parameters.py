@@ -10,6 +10,8 @@ from attest.model.statements.predicates import CaptureMethod
 
 # These do not change what was tried. `is_as_strict` holds support to those of them that a contract can demand.
 _CIRCUMSTANCES = ("timeout", "wait", "max_size", "isolation")
+# These decide which facts attest reads from a command.
+_READINGS = ("report", "fail_on", "json_facts", "output", "output_digest")
 
 
 def same_method(first: CaptureMethod, second: CaptureMethod) -> bool:
@@ -36,6 +38,11 @@ def attempt_key(method: CaptureMethod, *, same_probe: bool = True) -> Hashable:
     if same_probe and method.name in COLLECTORS:
         parameters = COLLECTORS[method.name].without_harmless(parameters)
     return method.name, _hashable(parameters)
+
+
+def same_readings(first: CaptureMethod, second: CaptureMethod) -> bool:
+    """Returns True if attest read the same reports, JSON and outputs from two commands."""
+    return all(first.parameters.get(name) == second.parameters.get(name) for name in _READINGS)
 
 
 def method_key(method: CaptureMethod) -> Hashable:
