@@ -40,9 +40,10 @@ class CollectorContext(Struct, frozen=True, kw_only=True):
     root: Path
     tree: WorkTree
     subject: Subject | None
-    # Where the subject lies, if it was named as a file or as a directory.
+    # Where the subject lies, if it was named as a file, as a directory or as `digest:FILE`.
     subject_file: Path | None
     subject_directory: Path | None = None
+    subject_digest_file: Path | None = None
     trust: Trust
     redactor: Redactor
     notify: Callable[[str], None]

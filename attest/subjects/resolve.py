@@ -69,6 +69,13 @@ def file_named(spec: PathLike | None, cwd: Path) -> Path | None:
     return path if path.is_file() else None
 
 
+def digest_file_named(spec: PathLike | None, cwd: Path) -> Path | None:
+    """Returns the path of the file, if `spec` is `digest:FILE`."""
+    if not (isinstance(spec, str) and spec.startswith("digest:")):
+        return None
+    return Path(os.path.normpath(cwd / spec.removeprefix("digest:")))
+
+
 def directory_named(spec: PathLike | None, cwd: Path) -> Path | None:
     """Returns the real path that `spec` names, if that is a directory."""
     if spec is None or not is_path(spec):

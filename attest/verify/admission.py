@@ -10,7 +10,7 @@ from attest.model.collectors import parameters as methods
 from attest.model.collectors.baseline import BaselineMethod
 from attest.model.contract.types import EvidenceSettings, Requirement
 from attest.model.statements import trajectory
-from attest.model.statements.predicates import CaptureMethod, Evidence
+from attest.model.statements.predicates import VOID_RESULT, CaptureMethod, Evidence
 from attest.model.statements.question import Question
 from attest.model.statements.subject import Subject, short_id
 from attest.model.times import format_duration, format_instant
@@ -75,6 +75,8 @@ def why_not_whole(context: JudgingContext, item: EvidenceItem) -> Exclusion | No
         return Exclusion("tree-changed", f"{some_of(list(provenance.tree_changed))} changed while it ran")
     if provenance.cut_down:
         return Exclusion("partial", "it could not be stored whole")
+    if item.evidence.type == VOID_RESULT and provenance.observed:
+        return Exclusion("partial", "its tree changed while it ran, or it could not be stored whole")
     return None
 
 

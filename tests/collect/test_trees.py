@@ -69,6 +69,10 @@ def test_a_nested_submodule_must_be_checked_out(project, tmp_path):
         assert "lib/inner" in message and "git submodule update --init --recursive" in message
     assert "lacks the submodule" in project.attest("run --candidate -- true").err
     assert changed_files(project) == ["lib/inner"]
+    project.write("../any.yaml", "{task_type: t, required: [command]}")
+    project.attest("run --contract ../any.yaml --subject name:site -- true")
+    project.attest("verify --contract ../any.yaml --subject name:site")
+    assert project.evidence("verify --contract ../any.yaml") == []
 
     project.git(f"{add} update --init --recursive")
     project.attest("check", 3)
@@ -119,6 +123,23 @@ class TestChangesDuringARun:
         project.write("site/index.html", "")
         project.attest("run --candidate --subject . -- rm index.html", cwd="site")
         assert changed_files(project) == ["site/index.html"]
+
+    @pytest.mark.parametrize("subject", ["dist/app", "digest:dist/app", "../app"])
+    def test_so_is_a_file_that_the_command_builds_again(self, project, subject):
+        name = subject.removeprefix("digest:")
+        project.write(".gitignore", "dist/\n")
+        project.write(name, "a" * 64)
+        for letter, changed in [("a", []), ("b", [name])]:
+            project.attest(f"run --candidate --subject {subject} -- sh -c 'printf {letter * 64} > {name}'")
+            assert changed_files(project) == changed
+
+    def test_in_a_clean_copy_too(self, project):
+        project.write(".gitignore", "dist/\n")
+        project.write("dist/app", "old")
+        project.write("tests.sh", 'echo new > "$1"')
+        project.contract("{task_type: t, required: [{type: command, collect: {run: sh tests.sh dist/app}}]}")
+        evidence = project.evidence("check --isolated --no-sandbox --subject dist/app")
+        assert [item["reason"] for item in evidence] == ["tree-changed"]
 
     def test_what_does_not_count(self, project):
         for name in ("built", "generated/a.py"):

@@ -195,3 +195,14 @@ def test_a_pass_that_lost_its_facts_cannot_meet_a_condition(project, web, monkey
     project.contract(f"task_type: t\nrequired: [{requirement}]")
     web.pages["/"] = {"version": 2}
     assert "cannot be evaluated" in project.evidence("check", 4)[0]["detail"]
+
+
+def test_a_void_pass_in_a_log_of_version_1_answers_no_failure(project, old_log):
+    project.contract("on_conflict: latest" + CONTRACT)
+    flaky = "sh -c 'test ! -e ../fail && touch app.py'"
+    project.attest("check")
+    project.fail_tests()
+    project.attest(f"run -- {flaky}", 1)
+    project.fail_tests(False)
+    project.attest(f"run -- {flaky}")
+    project.attest("verify", 4)

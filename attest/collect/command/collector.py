@@ -15,7 +15,7 @@ from msgspec import structs
 from attest.collect import globs
 from attest.collect.command.process import ChildResult, Spool, interruption_message, run_child, signal_name
 from attest.collect.command.products import CommandProducts, remove_outputs
-from attest.collect.command.tree_changes import TreeGuard, check_checkout
+from attest.collect.command.tree_changes import TreeGuard, check_checkout, is_about_something_else
 from attest.collect.command.workdir import Surroundings, open_workdir
 from attest.collect.observation import Attachment, CollectorContext, Observation
 from attest.collect.redact import Redactor, secrets_in
@@ -56,8 +56,7 @@ def collect_run(method: RunMethod, context: CollectorContext) -> Observation:
         workdir = stack.enter_context(open_workdir(method, surroundings, watch))
         guard = TreeGuard(method, context, watch, workdir, lacking)
         starting_tree = watch.subject
-        named = [] if context.subject is None else [context.subject]
-        context.begin([*named, starting_tree], recorded.captured())
+        context.begin(_subjects(context, [starting_tree], lacking), recorded.captured())
 
         command = workdir.prepare(method, environment)
         spool = stack.enter_context(stdout_spool(method, context.tree.top))
@@ -93,7 +92,7 @@ def collect_run(method: RunMethod, context: CollectorContext) -> Observation:
     return Observation(
         method=recorded.captured(),
         names=(*products.names, *method.own_names),
-        subjects=[*named, *trees, *products.outputs],
+        subjects=[*_subjects(context, trees, lacking, has_failed=bool(problems)), *products.outputs],
         refutes=bool(problems),
         facts=facts,
         source=Origin("command", shlex.join(recorded.argv), locator=method.dir),
@@ -118,6 +117,20 @@ def child_environment(named: Sequence[str] | None) -> dict[str, str]:
     passed_on = {name: inheritable[name] for name in (*MINIMAL_ENVIRONMENT, *named) if name in inheritable}
     assigned = dict(assignment.split("=", 1) for assignment in named if "=" in assignment)
     return passed_on | assigned
+
+
+def _subjects(
+    context: CollectorContext, trees: list[Subject], lacking: list[str], *, has_failed: bool = False
+) -> list[Subject]:
+    """Returns the subject that the caller named, if any, and then the trees.
+
+    In a checkout that is `lacking` files, a pass may still speak for an artifact. It is then not about the tree too.
+    """
+    if context.subject is None:
+        return trees
+    if lacking and is_about_something_else(context) and not has_failed:
+        return [context.subject]
+    return [context.subject, *trees]
 
 
 def _keep_for_baseline(

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from attest.errors import AttestError
 from attest.model.collectors.command import RunMethod
 from attest.model.statements.subject import DIR_HASH
 from attest.subjects.dirhash import list_files
+from attest.subjects.resolve import file_subject, subject_from_digest_file
 from attest.subjects.touches import Touches
 from attest.subjects.worktree import Watch
 from attest.wire.text import valid_unicode
@@ -48,10 +50,14 @@ def check_checkout(method: RunMethod, context: CollectorContext, watch: Watch) -
     message = f"{cause}, so a pass here says nothing of the whole tree"
     if method.env is not None:
         raise AttestError("wrong-tree", message, hint)
-    if context.subject is not None and not context.subject.is_tree:
-        return []
-    context.notify(f"{message}; {hint}")
+    if not is_about_something_else(context):
+        context.notify(f"{message}; {hint}")
     return lacking
+
+
+def is_about_something_else(context: CollectorContext) -> bool:
+    """True if the caller named a subject that is no tree, such as an artifact or a run."""
+    return context.subject is not None and not context.subject.is_tree
 
 
 class TreeGuard:
@@ -67,7 +73,8 @@ class TreeGuard:
         self._method = method
         self._context = context
         self._watch = watch
-        self._lacking = lacking
+        self._lacking = () if is_about_something_else(context) else lacking
+        self._subject_file = _SubjectFile(context, workdir)
         self._is_in_copy = workdir.top != context.tree.top
         self._touches = Touches(workdir.top, [*watch.files(), *_files_of_ignored_subject(context)])
         self._declared = {
@@ -91,6 +98,7 @@ class TreeGuard:
             differing = []
             any_change = True
         touched = self._touches.touched(() if self._is_in_copy else differing)
+        touched += [name for name in self._subject_file.replaced() if name not in touched]
         forbidden = self._not_allowed([name for name in touched if name not in self._declared])
         if forbidden:
             notify(self._edit_notice(forbidden))
@@ -122,6 +130,32 @@ class TreeGuard:
             f"the command changed the tree: {some_of(names)}. The evidence is about the tree as it was before. "
             f"If these are by-products, {remedy}; then run the command again"
         )
+
+
+class _SubjectFile:
+    """Watches the file by which the subject was named. Git may ignore it, or it may lie outside the tree.
+
+    A command that builds the file again has tested other bytes than the subject's. One that writes the same bytes, or
+    only moves the file away, has not.
+    """
+
+    def __init__(self, context: CollectorContext, workdir: WorkDir) -> None:
+        self._subject = context.subject
+        self._holds_digest = context.subject_file is None
+        self._top = workdir.top
+        self._path = context.subject_file or context.subject_digest_file
+        if self._path is not None and self._path.is_relative_to(context.tree.top):
+            self._path = workdir.top / self._path.relative_to(context.tree.top)
+
+    def replaced(self) -> list[str]:
+        """Returns the file's name from the tree's top if it now gives another subject, and otherwise nothing."""
+        if self._subject is None or self._path is None or not self._path.is_file():
+            return []
+        with suppress(AttestError, OSError):
+            now = subject_from_digest_file(self._path) if self._holds_digest else file_subject(self._path, "")
+            if now.ref == self._subject.ref:
+                return []
+        return [valid_unicode(os.path.relpath(self._path, self._top))]
 
 
 def _files_of_ignored_subject(context: CollectorContext) -> list[str]:

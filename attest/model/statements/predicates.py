@@ -79,6 +79,8 @@ class CaptureMethod(Signed, frozen=True):
 RECORDED = CaptureMethod("record", {})
 # That of `attest approve`. Its items record a platform, by which a log of version 1 knows to refuse them.
 APPROVED = CaptureMethod("approve", {})
+# The type of a pass that cannot support, in a log of version 1, whose entries have no other way to say so.
+VOID_RESULT = "void_result"
 
 
 class Provenance(Signed, frozen=True):

@@ -22,7 +22,7 @@ from attest.model.statements.subject import Subject
 from attest.model.summary import summarise
 from attest.model.trust.types import Trust
 from attest.subjects.git import Repository
-from attest.subjects.resolve import PathLike, directory_named, file_named, is_path
+from attest.subjects.resolve import PathLike, digest_file_named, directory_named, file_named, is_path
 from attest.wire.text import valid_unicode
 from attest.workspace.capture.attempts import CollectorAttempt
 from attest.workspace.capture.commit_scope import refuse_other_commit
@@ -74,6 +74,7 @@ def run_collector(
         subject=_subject_for(capture, method, claims),
         subject_file=file_named(capture.options.subject, workspace.cwd),
         subject_directory=directory_named(capture.options.subject, workspace.cwd),
+        subject_digest_file=digest_file_named(capture.options.subject, workspace.cwd),
         trust=capture.trust or Trust(),
         redactor=capture.redactor,
         notify=workspace.notify,

@@ -12,6 +12,7 @@ from attest.log import rules
 from attest.model.collectors.command import STANDARD_OUTPUT, RunMethod
 from attest.model.collectors.method import Method
 from attest.model.contract.types import Claim, EvidenceSettings, Requirement
+from attest.model.statements.predicates import VOID_RESULT
 from attest.model.statements.question import COMMIT_KEY, ENVIRONMENT_KEY, is_ambient
 from attest.model.statements.subject import RUN, Subject, key_ref
 from attest.model.summary import summarise
@@ -162,7 +163,7 @@ class Capture(StatementSigner):
         is_spoiled_pass = (cut_down or observation.tree_changed) and not (observation.refutes or unmet)
         if is_spoiled_pass and self.entry_version == 1:
             # Such a log cannot say why the pass is void, so the item loses all by which it could count.
-            observation = structs.replace(observation, names=("void_result",), built_from=None)
+            observation = structs.replace(observation, names=(VOID_RESULT,), built_from=None)
             claims = []
         entry = self.log(observation, claims, scope, attempt=attempt, cut_down=cut_down)
         return Captured(
