@@ -1,4 +1,4 @@
-"""An MCP server for the agent that is being judged. It has no way to revoke, or to choose a key or a contract."""
+"""An MCP server for the agent that is being judged. It cannot approve, revoke, or choose a key or a contract."""
 
 import os
 from collections.abc import Iterator

@@ -137,3 +137,20 @@ def test_a_command_judges_a_paraphrase_for_one_call(judged, script, status):
     judged.contract(contract("command: sh ../judge.sh"))
     with attest.Workspace.open(judged.path) as ws:
         assert ws.cite("It is free to cancel for 24 hours.", [judged.read("../s.txt")]).verdict.status == status
+
+
+def test_a_judge_of_a_diff_reads_the_whole_patch_or_is_not_asked(judged, web, monkeypatch):
+    judge = f"{{principal: judge, min: 0.8, url: {web.url}/v1, model: tiny}}"
+    judged.contract(
+        f"claims: {{c: {{says: It is a fix, required: [{{type: git_diff, collect: diff, judge: {judge}}}]}}}}"
+    )
+    for version in (2, 3):
+        # The two patches have the same files and counts, and here the same subject too.
+        judged.write("app.py", f"VERSION = {version}\n")
+        judged.attest("check --subject name:change")
+        system, user = judged.asked[-1]["messages"]
+        patches = "".join(item["diff"] for item in json.loads(user["content"])["evidence"])
+        assert f"-VERSION = 1\n+VERSION = {version}\n" in patches
+        assert "as a patch" in system["content"]
+    monkeypatch.setattr("attest.workspace.verdicts.model_scores._MAX_PATCH_BYTES", 10)
+    assert "a judge is sent at most 10" in judged.attest("check", 3).err and len(judged.asked) == 2

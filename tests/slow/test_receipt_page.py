@@ -7,6 +7,7 @@ import pytest
 from browser import PHONE
 from project import CHECKOUT, Project
 from published_corpus import PUBLISHED, cases_in
+from shell_suite import start
 
 from attest import AttestError, verify_receipt
 from attest.wire import b64
@@ -102,6 +103,34 @@ def test_it_says_that_the_verdict_is_the_issuers(page):
 )
 def test_it_shows_open_attempts_the_project_and_what_the_seal_omits(page, name, shown):
     assert shown in choose(page, receipt=PUBLISHED / f"receipts/{name}.json", trust=PUBLISHED / "trust/usual-2.yaml")
+
+
+@pytest.mark.parametrize(
+    ("name", "trust", "headline", "shown"),
+    [
+        ("finding-open", "usual-3", "≠ Inconclusive", "Nobody has accepted this."),
+        ("finding-approved", "usual-3", "✓ Verified", "Accepted by admin: a new price"),
+        ("finding-approved-by-one-who-may", "reviewer", "✓ Verified", "Accepted by reviewer"),
+        ("finding-approved-by-a-stranger", "usual-3", "! Do not rely on it", "you do not trust its key"),
+        ("finding-approved-without-the-right", "usual-3", "≠ Inconclusive", "harness may not approve"),
+        ("finding-whose-approval-is-withdrawn", "usual-3", "≠ Inconclusive", "it was withdrawn"),
+    ],
+)
+def test_it_shows_the_base_each_changed_test_and_who_accepted_it(page, name, trust, headline, shown):
+    text = choose(page, receipt=PUBLISHED / f"receipts/{name}.json", trust=PUBLISHED / f"trust/{trust}.yaml")
+    assert page.text(".answer strong") == f"✓ Intact\n{headline}"
+    for words in (shown, "gitTree:" + "b" * 40, "test_discount: the old test fails", "-assert x == 7"):
+        assert words in text
+
+
+def test_it_agrees_on_a_real_approval(page, project):
+    start(project)
+    project.git("rm -q tests/three.sh")
+    project.attest("check", 4)
+    project.attest("approve --as admin --reason meant")
+    project.attest("verify --receipt ../r.json")
+    trust = project.write("../trust.yaml", project.attest("trust export").out)
+    assert check_agreement(page, [(project.read("../r.json").encode(), trust, None)]) == ["SUCCESS_VERIFIED"]
 
 
 def test_dropping_both_files_at_once(page):

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from msgspec.structs import replace
-from sim import ARTIFACT, OTHER_TREE, SIMPLE, TREE, Sim, key, signed_again
+from sim import ARTIFACT, OTHER_TREE, SIMPLE, TREE, Sim, contract_of, key, signed_again
 
 from attest.keys.private import LogKeys
-from attest.model.statements.predicates import Snapshot
-from attest.model.statements.subject import RUN, Subject, content_ref, key_ref
+from attest.model.statements.predicates import BaseComparison, BaselineFinding, Snapshot
+from attest.model.statements.subject import RUN, Subject, content_ref, finding_ref, key_ref
 from attest.model.trust.file import to_yaml
 from attest.verify.versions import NEWEST_RULES
 from attest.wire import b64, note
@@ -34,6 +34,8 @@ CONTRACTS = {
     "  c: {about: {source_of: built}, required: [test_exit_code]}\n",
     "gated": "claims: {c: {required: [command]}, d: {required: [approval]}}\ngates: {easy: {claims: [c]}}\n",
     "cart": f"project: svc/cart{SIMPLE}",
+    "kept": "claims:\n  suite: {required: [{type: test_result, collect: {run: {command: pytest, report: r.xml}}}]}\n"
+    "  c: {required: [{type: test_baseline, collect: {baseline: suite}}]}\ngates: {kept: {claims: [c]}}\n",
 }
 
 
@@ -389,6 +391,72 @@ def seals_for_runs(corpus):
     corpus.add("v1-seal-that-omits-runs", 6, "malformed-entry", replace(honest, seal=relabelled), scope=own)
 
 
+def baselines(corpus):
+    """Adds receipts with a baseline, whose findings an approval may lift."""
+    finding = BaselineFinding("1" * 64, "fails", "test_discount", "assert 4 == 7", "--- test_cart.py\n-assert x == 7")
+    [requirement] = contract_of(CONTRACTS["kept"]).claims["c"].requirements
+    sent = {**VERSION_2, "gate": "kept", "base": OTHER_TREE.ref}
+    asked = {"contract": "kept", "gate": "kept"}
+    story = partial(corpus.story, sent=sent, **asked)
+
+    def compares(sim, *findings, **fields):
+        comparison = BaseComparison(OTHER_TREE.ref, findings, accepted_suffices=bool(findings))
+        how = {"method": requirement.collect.captured(), "type": "test_baseline", "provides": []}
+        return sim.evidence(**how, polarity="refutes" if findings else "supports", comparison=comparison, **fields)
+
+    def finds(sim, **fields):
+        return compares(sim, finding, **fields)
+
+    def approves(sim, by="admin", digest=finding.digest):
+        return sim.records(by, about=[Subject.of(finding_ref(digest))], claims=[], facts={"reason": "a new price"})
+
+    story("baseline-passed", 0, compares, base=OTHER_TREE.ref)
+    story("baseline-of-another-base", 3, compares, base="gitTree:" + "d" * 40)
+    story("baseline-with-nothing-to-compare", 0, sent={**sent, "base": TREE.ref})
+    story("finding-open", 4, finds)
+    story("finding-approved", 0, finds, approves)
+    story("finding-approved-beforehand", 0, approves, finds)
+    story("finding-approved-without-the-right", 4, finds, lambda s: approves(s, "harness"))
+    story("finding-whose-approval-is-withdrawn", 4, finds, lambda s: s.withdraw(approves(s)))
+    story("finding-and-the-approval-of-another", 4, finds, lambda s: approves(s, digest="2" * 64))
+    in_other_run = partial(finds, about=(TREE, Subject.labelled(RUN, "r1")), scope={"run_id": "r1"})
+    own = {"run_id": "r2"}
+    story("finding-of-an-earlier-run", 4, in_other_run, sent={**sent, "base": TREE.ref, "scope": own}, scope=own)
+
+    def receipt(*steps, **lie):
+        return corpus.sim(*steps).receipt(CONTRACTS["kept"], **sent, **lie)
+
+    def delegates(sim):
+        sim.trust_key("reviewer", "reviewer", "harness", ["approve"])
+
+    by_reviewer = receipt(delegates, finds, lambda s: approves(s, "reviewer"))
+    with_reviewer = corpus.trust("reviewer", corpus.sim(delegates).trust)
+    corpus.add("finding-approved-by-one-who-may", 0, None, by_reviewer, trust=with_reviewer, **asked)
+    corpus.add("finding-approved-by-a-stranger", 4, None, by_reviewer, **asked)
+
+    withdrawn = receipt(finds, lambda s: s.withdraw(approves(s)))
+    baseline, approval, withdrawal = withdrawn.entries
+    for name, entries in (
+        ("finding-left-out", [approval, withdrawal]),
+        ("approval-left-out", [baseline]),
+        ("withdrawal-of-an-approval-left-out", [baseline, approval]),
+    ):
+        corpus.add(name, 6, "incomplete", replace(withdrawn, entries=entries), **asked)
+    without_finding = receipt(finds, approves, listing=lambda entries: entries[1:])
+    corpus.add("seal-lists-an-approval-without-its-finding", 6, "bad-seal", without_finding, **asked)
+    for name, old, new in (
+        ("baseline-whose-base-is-no-ref", b'"base":"gitTree:', b'"base":"commit:'),
+        ("finding-of-an-unknown-kind", b'"kind":"fails"', b'"kind":"harmless"'),
+        ("finding-with-an-unknown-field", b'"kind":', b'"accepted":true,"kind":'),
+    ):
+        forged = signed_again(baseline, key("harness"), methodcaller("replace", old, new))
+        corpus.add(name, 6, "malformed-entry", replace(withdrawn, entries=[forged, approval, withdrawal]), **asked)
+    passed = receipt(compares)
+    suffices = methodcaller("replace", b'"base":', b'"acceptedSuffices":true,"base":')
+    forged = replace(passed, entries=[signed_again(passed.entries[0], key("harness"), suffices)])
+    corpus.add("baseline-that-awaits-no-finding", 6, "malformed-entry", forged, **asked)
+
+
 def write(directory):
     """Writes every file of the corpus, and the list of its cases."""
     corpus = Corpus()
@@ -397,6 +465,8 @@ def write(directory):
     corpus.usual_name = corpus.trust("usual-2", corpus.usual)
     for part in (old_receipts_under_new_rules, attempts_and_provenance, seals_for_runs):
         part(corpus)
+    corpus.usual_name = corpus.trust("usual-3", corpus.usual)
+    baselines(corpus)
     corpus.write(directory)
 
 

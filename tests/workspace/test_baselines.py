@@ -1,38 +1,6 @@
-"""`check` with a baseline, in a real repository. The runner is a few lines of shell, since pytest is slow to start."""
+"""`check` with a baseline, in a real repository."""
 
-RUNNER = """
-echo run >> "$HOME/runs"
-number=0
-for file in tests/*.sh; do
-  number=$((number + 1))
-  sh "$file"
-  case $? in
-    0) echo "ok $number - $file";;
-    77) echo "ok $number - $file # SKIP";;
-    *) echo "not ok $number - $file";;
-  esac
-done
-echo "1..$number"
-"""
-CONTRACT = """
-on_conflict: latest
-claims:
-  tests-pass:
-    required: [{type: test_result, collect: {run: {command: sh tests.sh, report: "-"}}}]
-  tests-kept:
-    required: [{type: test_baseline, collect: {baseline: {of: tests-pass, MORE}}}]
-"""
-FIXED = "echo $(($1 * 2))\n"
-
-
-def start(project, more="tests: [tests/]", contract=CONTRACT):
-    """Commits a program with a bug, a test that passes and one that catches it, and then starts a branch."""
-    project.write("tests.sh", RUNNER)
-    project.write("double.sh", "echo $(($1 * $1))\n")
-    project.write("tests/two.sh", 'test "$(sh double.sh 2)" = 4\n')
-    project.write("tests/three.sh", 'test "$(sh double.sh 3)" = 6\n')
-    project.contract(contract.replace("MORE", more))
-    project.git("checkout -q -b work")
+from shell_suite import CONTRACT, FIXED, runs, start
 
 
 def kept(project, line="check", code=0):
@@ -41,14 +9,6 @@ def kept(project, line="check", code=0):
 
 def findings(claim):
     return [(change["kind"], change["test"]) for change in claim["requirements"][0]["changed_tests"]]
-
-
-def runs(project):
-    """Returns how often the suite ran since this was last asked."""
-    counter = project.path.parent / "home/runs"
-    count = len(counter.read_text().split())
-    counter.unlink()
-    return count
 
 
 def test_a_deleted_test_is_caught_in_a_receipt_and_after_a_merge(project):

@@ -12,7 +12,7 @@ from attest.cli.views.entry import show_entry
 from attest.cli.views.verdict import show_claims
 from attest.errors import IntegrityError
 from attest.log.index import KINDS
-from attest.model.statements.subject import short_id, short_ref
+from attest.model.statements.subject import FINDING, short_id, short_ref
 from attest.model.times import format_instant
 from attest.model.vocabulary import Status
 from attest.wording import plural
@@ -62,7 +62,7 @@ def list_command(everything: bool, as_json: bool, **flags: Any) -> None:
 
 def _entry_row(entry: EntryLine) -> list[str]:
     says = entry.summary[:_MAX_SUMMARY_LENGTH]
-    if entry.type:
+    if entry.type and entry.subjects[0].algorithm != FINDING:
         says = f"{entry.polarity} {', '.join(entry.claims) or '(candidate)'}: {says}"
     subject = short_ref(entry.subjects[0].ref)
     return [

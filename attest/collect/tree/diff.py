@@ -7,6 +7,8 @@ from attest.model.statements.predicates import Origin
 from attest.model.statements.subject import GIT_TREE, Subject
 from attest.subjects.git import Repository
 
+# The name of the snapshot that holds the patch.
+PATCH = "diff"
 # These flags keep the user's git settings from changing or hiding a difference.
 _PLAIN_DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
 
@@ -34,13 +36,15 @@ def collect_diff(method: DiffMethod, context: CollectorContext) -> Observation:
         # Paths are not redacted: conditions guard them, and a variable could otherwise hide one.
         facts={
             "base": base,
+            # With the base it fixes the patch, so that a judge's score of one cannot pass for another's.
+            "tree": after,
             "changed_files": changed,
             "count": len(changed),
             "insertions": insertions,
             "deletions": deletions,
         },
         source=Origin("git", method.base, base, locator=f"git diff {before} {after}"),
-        attachments=[Attachment("diff", context.redactor.text(patch).encode(), "text/x-diff")],
+        attachments=[Attachment(PATCH, context.redactor.text(patch).encode(), "text/x-diff")],
     )
 
 

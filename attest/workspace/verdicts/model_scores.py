@@ -6,14 +6,19 @@ from typing import Any, NamedTuple
 from msgspec import structs
 
 from attest.collect.model_judge import JudgePlace, ask_judge
+from attest.collect.tree.diff import PATCH
 from attest.errors import AttestError
 from attest.model.collectors.command import ISOLATIONS, Isolation, RunMethod
+from attest.model.collectors.tree import DiffMethod
 from attest.model.contract.types import Claim, Contract, Requirement
 from attest.model.results.verdict import ClaimResult, RequirementResult, Verdict
 from attest.model.statements.predicates import Evaluation, Evidence
 from attest.verify.scores import shown_to_judge
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.verdicts.verify import Verification
+
+# A longer patch is not sent. A part of it could lack the very lines that matter.
+_MAX_PATCH_BYTES = 1 << 20
 
 
 class _Unscored(NamedTuple):
@@ -63,8 +68,8 @@ def _ask_and_log(verification: Verification, unscored: _Unscored, isolation: Iso
     # The key is opened first, so that no score is asked for that could not be logged.
     key = workspace.signer(judge.principal, trust)
     evidence_ids = sorted({finding.id for finding in result.evidence if finding.supports})
-    question = _question(workspace, claim, evidence_ids)
     try:
+        question = _question(workspace, claim, evidence_ids)
         opinion = ask_judge(judge, question, _place_for(workspace, requirement, isolation))
     except AttestError as error:
         workspace.notify(redact(f"{label} gave no score: {error}"))
@@ -98,8 +103,22 @@ def _place_for(workspace: WorkspaceContext, requirement: Requirement, isolation:
 def _question(workspace: WorkspaceContext, claim: ClaimResult, evidence_ids: list[str]) -> dict[str, Any]:
     """Returns what the judge is sent: the claim, the answer's own words for it, and the evidence."""
     predicates = [workspace.writer.find(entry_id).predicate for entry_id in evidence_ids]
-    evidence = [shown_to_judge(predicate) for predicate in predicates if isinstance(predicate, Evidence)]
+    evidence = [_shown(workspace, predicate) for predicate in predicates if isinstance(predicate, Evidence)]
     return {"claim": claim.says or claim.id, "text": claim.covers, "evidence": sorted(evidence, key=str)}
+
+
+def _shown(workspace: WorkspaceContext, evidence: Evidence) -> dict[str, object]:
+    """Returns what the judge sees of one item, which for a diff includes the patch. Raises if that cannot be sent."""
+    shown = shown_to_judge(evidence)
+    if evidence.provenance.capture_method.name != DiffMethod.kind:
+        return shown
+    patch = next((snapshot for snapshot in evidence.snapshots if snapshot.name == PATCH), None)
+    if patch is None:
+        raise AttestError("unknown-snapshot", "the diff was logged without its patch", "collect it again")
+    if patch.size > _MAX_PATCH_BYTES:
+        message = f"the patch has {patch.size:,} bytes, and a judge is sent at most {_MAX_PATCH_BYTES:,}"
+        raise AttestError("too-large", message, "split the change")
+    return {**shown, "diff": workspace.snapshots.get(patch.digest).decode(errors="replace")}
 
 
 def _without_judges(contract: Contract) -> Contract:

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 from bare_attempts import log_attempt
 from project import Project
+from shell_suite import FIXED, start
 from team import Team
 
 from attest import AttestError
@@ -74,6 +75,23 @@ def test_the_operators_own_check_never_upgrades_a_served_log(old, sign):
         assert version(old) == 1
         old.attest("replay --all")
         old.attest("log audit")
+
+
+def test_a_served_log_takes_no_approval_before_its_upgrade(old, tmp_path):
+    elsewhere = Project.create(tmp_path / "elsewhere").set_up()
+    start(elsewhere)
+    elsewhere.git("rm -q tests/three.sh")
+    elsewhere.attest("check", 4)
+    elsewhere.attest("approve --as admin --reason meant --out ../approval.json")
+    with Team(old) as team:
+        team.token("ci")
+        new = Project(old.path)
+        new.refused("approve --as admin --reason meant", "needs-upgrade")
+        new.refused("import ../approval.json --trust ../elsewhere/.attest/trust.yaml", "needs-upgrade")
+        start(new)
+        new.write("double.sh", FIXED)
+        assert "until its operator runs: attest log upgrade" in new.attest("check", 3).out
+    assert version(old) == 1
 
 
 def test_asking_whether_it_is_open_elsewhere_locks_nobody_out(old):
