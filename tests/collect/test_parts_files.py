@@ -47,7 +47,7 @@ def test_usual_names_are_put_back_and_new_ones_removed(paths):
 
 def test_source_with_a_name_close_to_a_tests_is_left_alone():
     paths = """src/shop/latest.py src/shop/contest.py src/shop/spec/parser.py src/shop/fixtures/league.py README.md
-        src/shop/venv/create.py lib/attest.ts lib/spec.ts docs/testing.md cart/cart.go src/testing/mod.rs
+        src/shop/venv/create.py lib/attest.ts lib/spec.ts docs/testing.md cart/test_helpers.go src/testing/mod.rs
         src/main/java/org/shop/test/Probe.java src/main/java/org/shop/LoadTest.java spec/openapi.yaml Makefile"""
     assert [path for path in paths.split() if is_put_back(path) or is_removed(path)] == []
 

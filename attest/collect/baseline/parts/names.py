@@ -24,7 +24,7 @@ from attest.collect.baseline.parts.types import Change, TreeFiles
 
 _JS = r"\.(?:[cm]?[jt]s|[jt]sx)"
 _CERTAIN_FILE = re.compile(
-    rf"conftest\.py|.*\.test{_JS}|.*\.(?:test|spec)-d\.ts|.*_test\.go|tests\.rs"
+    rf"conftest\.py|.*\.test(?:{_JS}|\.json)|.*\.(?:test|spec)-d\.ts|.*_test\.go|tests\.rs"
     r"|.*\.(?:snap|snapshot|ambr|golden)|.*\.approved\.\w+"
 )
 # What the runners collect.
@@ -33,10 +33,10 @@ _HOLDS_TESTS = re.compile(r"^[ \t]*(?:(?:async )?def test|(?:describe|it|test)[(
 _HELPER = re.compile(r"testing|_?test[-_]?(?:[uU]til|[hH]elper|[sS]upport|[sS]etup|[lL]ib)s?")
 
 _CERTAIN_FOLDER = re.compile(
-    r"__(?:tests?|snapshots|mocks|fixtures|image_snapshots|file_snapshots)__|test[-_]?(?:data|fixtures|files)"
+    r"__(?:tests?|snapshots|mocks|(?:test)?fixtures|image_snapshots|file_snapshots)__|test[-_]?(?:data|fixtures|files)"
 )
 _FOLDER_OF_TESTS = re.compile(r"tests?|(?:unit|integration|functional|e2e)[-_]?tests")
-_FOLDERS_OF_TESTS_AT_A_TOP = ("testing", "spec", "specs", "e2e")
+_FOLDER_OF_TESTS_AT_A_TOP = re.compile(r"testing|specs?|e2e|\w+[-_]tests")
 _FOLDERS_OF_DATA = ("fixtures", "fixture", "golden", "goldens", "snapshots", "cassettes")
 _JVM_TESTS = re.compile(r"(?:^|/)src/(?:test|it|testFixtures|[a-z]\w*Test)/(?:java|kotlin|groovy|scala|resources)/")
 
@@ -102,7 +102,9 @@ class UsualNames:
             return True
         if _COLLECTED_FILE.fullmatch(name):
             return self._holds_tests(path) or self._only_tests_need(path)
-        if stem != name and (_HELPER.fullmatch(stem) or stem in ("test", "tests", "runtests")):
+        # Any other Go file is compiled into its package, whatever it is called.
+        is_module = stem != name and not name.endswith(".go")
+        if is_module and (_HELPER.fullmatch(stem) or stem in ("test", "tests", "runtests")):
             return self._only_tests_need(path)
         if name.startswith("test") and name.endswith(".py"):
             # unittest imports every such file, so a new one could sway it even with no test inside.
@@ -119,7 +121,7 @@ class UsualNames:
             return True
         if _FOLDER_OF_TESTS.fullmatch(name):
             return self._is_top(parent) or folder in self._folders_with_tests or self._only_tests_need(folder)
-        if name in _FOLDERS_OF_TESTS_AT_A_TOP and self._is_top(parent) and folder in self._folders_with_tests:
+        if _FOLDER_OF_TESTS_AT_A_TOP.fullmatch(name) and self._is_top(parent) and folder in self._folders_with_tests:
             return not self.is_imported(folder)
         return self._may_serve_tests(folder) and self._only_tests_need(folder)
 
@@ -156,8 +158,7 @@ class UsualNames:
     @cached_property
     def _tested_names(self) -> set[str]:
         stems = (without_ending(posixpath.basename(path)) for path in self._old_tests)
-        names = {re.sub(r"^test_|[._-](?:test|spec)$", "", stem, count=1) for stem in stems}
-        return names - {"tests"}
+        return {re.sub(r"^test_|[._-](?:test|spec)$", "", stem, count=1) for stem in stems}
 
     @cached_property
     def _folders_beside_tests(self) -> set[str]:
