@@ -41,10 +41,10 @@ def build_server(workspace: WorkspaceContext, server_options: VerifyOptions, iso
     only_adds = ToolAnnotations(destructive_hint=False)
 
     @contextmanager
-    def tool_call() -> Iterator[VerifyOptions]:
+    def tool_call(*, to_judge: bool = False) -> Iterator[VerifyOptions]:
         """Yields the options for one call of a tool, and turns attest's errors into the tool's."""
         try:
-            yield _current_options(workspace, server_options, startup_contract)
+            yield _current_options(workspace, server_options, startup_contract, to_judge=to_judge)
         except AttestError as error:
             raise ToolError(str(error)) from None
 
@@ -59,7 +59,7 @@ def build_server(workspace: WorkspaceContext, server_options: VerifyOptions, iso
     @server.tool(annotations=only_reads)
     def get_status() -> dict[str, Any]:
         """What is verified so far, and what is missing or failing. It runs nothing."""
-        with tool_call() as options:
+        with tool_call(to_judge=True) as options:
             verdict = verify(workspace, structs.replace(options, dry_run=True))
             return _verdict_for_agent(workspace, options, verdict)
 
@@ -67,7 +67,7 @@ def build_server(workspace: WorkspaceContext, server_options: VerifyOptions, iso
     def run_checks() -> dict[str, Any]:
         """Runs the contract's checks and logs the verdict. Only SUCCESS_VERIFIED means done. Rules of conduct
         cannot be verified before you stop."""
-        with tool_call() as options:
+        with tool_call(to_judge=True) as options:
             return _run_checks(workspace, options, isolated)
 
     @server.tool(annotations=only_adds)
@@ -94,12 +94,14 @@ def build_server(workspace: WorkspaceContext, server_options: VerifyOptions, iso
     return server
 
 
-def _current_options(workspace: WorkspaceContext, options: VerifyOptions, startup_contract: str) -> VerifyOptions:
+def _current_options(
+    workspace: WorkspaceContext, options: VerifyOptions, startup_contract: str, *, to_judge: bool
+) -> VerifyOptions:
     """Fills in the run that is going on, and the contract: that run's own, unless the server was given one."""
     run = options.run or os.environ.get("ATTEST_RUN") or latest_run(workspace)
     contract = startup_contract
     if options.contract is None:
-        contract = workspace.contracts.pinned_digest(run) or startup_contract
+        contract = workspace.contracts.pinned_digest(run, to_judge=to_judge) or startup_contract
     return structs.replace(options, run=run, contract=contract)
 
 

@@ -120,6 +120,9 @@ class RemoteLog:
             if error.code != UNREACHABLE:
                 raise
 
+    def check_not_forked(self) -> None:
+        """Does nothing, since each of a server's answers is checked against the last checkpoint seen."""
+
     @contextmanager
     def read(self, note: str | None = None) -> Iterator[LogReader]:
         """Opens the log at the server's newest checkpoint, or at the earlier one `note`."""

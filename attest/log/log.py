@@ -61,6 +61,9 @@ class AnyLog(Protocol):
     def check_writable(self, signer: str | None = None) -> None:
         """Fails now as an append would, before a long command runs for nothing."""
 
+    def check_not_forked(self) -> None:
+        """Raises `log-forked` if this is a copy that lacks entries which the log's key has signed."""
+
     def close(self) -> None:
         """Releases the database or the connections to the server."""
 
@@ -266,6 +269,12 @@ class Log:
         last_signed = self._last_signed().read()
         with self.read() as reader:
             self._frontier(reader)
+            last_signed.check(reader)
+
+    def check_not_forked(self) -> None:
+        """Raises `log-forked` if this is a copy that lacks entries which the log's key has signed on this machine."""
+        last_signed = self._last_signed().read()
+        with self.read() as reader:
             last_signed.check(reader)
 
     def resume(self) -> Checkpoint | None:

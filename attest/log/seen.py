@@ -25,28 +25,34 @@ class SeenVersion:
 
     def __init__(self, workspace: Path, url: str) -> None:
         self._path = workspace / "upgraded-server"
+        self._checkpoints = workspace / "checkpoints"
         self._url = url.encode()
         self._version: int | None = None
 
     def last(self) -> int:
-        """Returns the version that the server last gave, or 1, which every log takes."""
+        """Returns the version that the server last gave, or the newest if it never answered.
+
+        A log that is not upgraded refuses newer entries aloud. Older ones would be taken in silence, and with no
+        project or platform they count for every one.
+        """
         if self._version is None:
-            self._version = 1
-            with suppress(OSError):
-                self._version = FORMAT_VERSION if self._path.read_bytes() == self._url else 1
+            is_old = self._checkpoints.exists() and self._upgraded_url() is None
+            self._version = 1 if is_old else FORMAT_VERSION
         return self._version
 
     def remember(self, version: int) -> None:
         """Keeps the server's answer. It is only a hint for later, so a workspace that cannot be written is no error."""
-        version = FORMAT_VERSION if version >= FORMAT_VERSION else 1
-        if version == self.last():
-            return
-        self._version = version
+        self._version = FORMAT_VERSION if version >= FORMAT_VERSION else 1
         with suppress(OSError):
-            if version == 1:
+            if self._version == 1:
                 self._path.unlink()
-            else:
+            elif self._upgraded_url() != self._url:
                 write_durably(self._path, self._url)
+
+    def _upgraded_url(self) -> bytes | None:
+        with suppress(OSError):
+            return self._path.read_bytes()
+        return None
 
 
 class SeenCheckpoints:

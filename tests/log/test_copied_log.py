@@ -23,7 +23,7 @@ def last_signed_file():
 def test_the_copy_that_falls_behind_runs_and_signs_nothing(project, tmp_path):
     copy = project.copy_to(tmp_path / "copy")
     project.attest(RECORD)
-    for line in ("run -- touch ../ran", "check", "verify", RECORD):
+    for line in ("run -- touch ../ran", "check", "verify", "verify --dry-run", RECORD):
         assert str(project.path) in copy.refused(line, "log-forked")
     assert not (tmp_path / "ran").exists()
     copy.attest("log audit")

@@ -62,3 +62,18 @@ def test_a_problem_that_reads_like_an_interruption_does_not_stop_check(project):
 def test_an_artifact_named_like_a_word_of_attest_is_not_taken_as_looked_at(project):
     project.write("run", "an artifact that no collector reads\n")
     assert "nothing in the contract looks at" in project.refused("check --subject run", "bad-subject")
+
+
+def test_a_cells_command_counts_for_that_cell_although_no_scope_is_typed(project):
+    project.contract("""
+        claims:
+          tests-pass:
+            matrix: {python: [a, b]}
+            required: [{type: test_exit_code, collect: {run: "sh tests.sh ${scope.python}"}}]
+    """)
+    for python in ("a", "b"):
+        project.attest(f"run -- sh tests.sh {python}")
+    project.attest("verify")
+    project.fail_tests()
+    project.attest("run --candidate -- sh tests.sh a", 1)
+    project.attest("verify", 4)

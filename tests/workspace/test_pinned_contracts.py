@@ -63,3 +63,13 @@ def test_a_revocation_on_disk_stays_in_force(project, ignored_trust):
     (key_id,) = config.trust().principals["ci"].keys
     project.write("attest.trust.yaml", project.read("attest.trust.yaml") + f"revoked: ['{key_id}']\n")
     assert key_id in config.trust(contract=COMMITTED).revoked
+
+
+def test_a_folder_with_its_own_contract_is_not_judged_by_the_one_above(project):
+    project.write("cart/attest.yaml", "{task_type: t, required: [{type: command, collect: {run: 'false'}}]}")
+    project.write("cart/src/cart.py", "")
+    for line in ("check", "verify", "run -- true"):
+        assert "attest init" in project.refused(line, "wrong-project", cwd="cart/src")
+    project.attest("list", cwd="cart")
+    project.attest("init", cwd="cart")
+    project.attest("check", 1, cwd="cart/src")

@@ -156,7 +156,7 @@ class HookSession:
         began = time.time()
         run = os.environ.get("ATTEST_RUN") or f"{self._options.actor}-{self._state_file.key[:8]}-{os.urandom(3).hex()}"
         contract_spec = pinned_contract or self._options.contract
-        contract = self.workspace.contracts.load(contract_spec, run)
+        contract = self.workspace.contracts.load_to_judge(contract_spec, os.environ.get("ATTEST_RUN") or None)
         if self.workspace.contracts.start_of(run) is None:
             task = os.environ.get("ATTEST_TASK") or contract.task_type or "session"
             capture_options = CaptureOptions(self._options.signer, run=run, contract=contract_spec)

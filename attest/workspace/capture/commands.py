@@ -1,7 +1,7 @@
 """`record`, `run` and `collect`: from what the caller typed to the collector that is meant."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from attest.model.collectors.quotes import SpanMethod
 from attest.model.collectors.reports import FailOn
 from attest.model.collectors.traces import TraceMethod
 from attest.model.contract.load_collectors import typed_method
-from attest.model.contract.types import Claim
+from attest.model.contract.types import Claim, Requirement
 from attest.model.statements.predicates import RECORDED, Origin
 from attest.model.third_party.json_access import MAX_DEPTH
 from attest.model.times import parse_instant, parse_seconds
@@ -131,6 +131,7 @@ def _collect_as_contract_says(
     capture: Capture, typed: Method, stated: dict[str, Any], output: tuple[OutputSink, OutputSink] | None
 ) -> Captured:
     """Runs the collector that the caller typed. If the contract names it, unstated parameters are the contract's."""
+    _state_cell(capture, typed)
     candidates = _contract_collectors_like(capture, typed, stated)
     base = candidates[0].method if candidates else typed
     method = _overlay(base, stated)
@@ -142,6 +143,36 @@ def _collect_as_contract_says(
     else:
         claims = capture.claims(collected_for)
     return run_collector(capture, method, claims, output)
+
+
+def _state_cell(capture: Capture, typed: Method) -> None:
+    """Adds a matrix's values to the scope, if the caller typed the collector of just one cell and left them out.
+
+    Without them, a failure could not be told to be that collector's, and would count only if it named the claim.
+    """
+    if capture.contract is None:
+        return
+    requirements = [requirement for _, requirement in capture.contract.plan().requirements()]
+    if not any(requirement.matrix for requirement in requirements):
+        return
+    fitting = [values for requirement in requirements for values in _values_that_fit(capture, requirement, typed)]
+    if fitting and all(values == fitting[0] for values in fitting):
+        capture.explicit_scope.update(fitting[0])
+        capture.scope.update(fitting[0])
+
+
+def _values_that_fit(capture: Capture, requirement: Requirement, typed: Method) -> Iterator[dict[str, str]]:
+    """Yields, for each cell in which a requirement's collector is the typed one, the values that were left out."""
+    collector = requirement.collect
+    if collector is None or type(collector) is not type(typed):
+        return
+    known = {**capture.scope, **requirement.settings.scope, **capture.explicit_scope}
+    needed = set(collector.scope_keys)
+    for cell in requirement.cells:
+        unstated = {key: value for key, value in cell.items() if key in needed and key not in capture.explicit_scope}
+        values = known | unstated
+        if values.keys() >= needed and collector.filled(values).target == typed.target:
+            yield unstated
 
 
 def _contract_collectors_like(capture: Capture, typed: Method, stated: dict[str, Any]) -> list[ContractCollector]:

@@ -197,7 +197,7 @@ def _entry_version_for_file(workspace: WorkspaceContext) -> int:
     if setting:
         return int(setting)
     locations = workspace.locations
-    if not (locations.urls.server and (locations.directory / "checkpoints").exists()):
+    if not locations.urls.server:
         return 2
     from attest.log.seen import SeenVersion
 

@@ -47,11 +47,16 @@ class Contracts:
             raise AttestError("no-contract", f"there is no {CONTRACT_NAME} in {self._locations.root}", hint)
         return contract
 
+    def load_to_judge(self, spec: PathLike | None, run: str | None) -> "Contract":
+        """Does `load` for a verdict, which must never take the file on disk because a pin could not be looked up."""
+        return self.load(self.pinned_digest(run, to_judge=True) if spec is None else spec)
+
     def load_if_any(self, spec: PathLike | None = None, run: str | None = None) -> "Contract | None":
         """Returns the contract that `spec` names, else the one that `run` pinned, else `attest.yaml`, else None."""
         if spec is None:
             spec = self.pinned_digest(run)
         if spec is None:
+            self._refuse_nearer_contract()
             return self._config.contract()
         if _is_digest(spec):
             return self._kept_contract(str(spec))
@@ -72,9 +77,12 @@ class Contracts:
         with self._backend.log.read() as reader:
             return _start_in(reader, run)
 
-    def pinned_digest(self, run: str | None) -> str | None:
-        """Returns the digest of the contract that a run pinned, unless that pin does not count."""
-        start = self._pinning_start(run)
+    def pinned_digest(self, run: str | None, *, to_judge: bool = False) -> str | None:
+        """Returns the digest of the contract that a run pinned, unless that pin does not count.
+
+        While a server is down, a capture does without the pin. With `to_judge` that raises `unreachable` or `unsent`.
+        """
+        start = self._pinning_start(run) if to_judge else self._pinning_start_if_reachable(run)
         return None if start is None else start.contract
 
     def pin_counts(self, run: str, start: RunStart, reader: LogReader) -> bool:
@@ -151,14 +159,35 @@ class Contracts:
         return contract.plan(None, index.trusted_risk(subject))
 
     def _pinning_start(self, run: str | None) -> RunStart | None:
-        """Returns a run's start, if it pinned a contract and that counts."""
+        """Returns a run's start, if it pinned a contract and that counts. The start may still wait for a server."""
+        if run is not None and self._locations.exists:
+            self._backend.flush()
+        return self._logged_pinning_start(run)
+
+    def _pinning_start_if_reachable(self, run: str | None) -> RunStart | None:
+        with unless_unreachable():
+            return self._logged_pinning_start(run)
+        return None
+
+    def _logged_pinning_start(self, run: str | None) -> RunStart | None:
         if run is None or not self._locations.exists:
             return None
-        with unless_unreachable(), self._backend.log.read() as reader:
+        with self._backend.log.read() as reader:
             start = _start_in(reader, run)
             if start is not None and start.contract is not None and self.pin_counts(run, start, reader):
                 return start
         return None
+
+    def _refuse_nearer_contract(self) -> None:
+        """Raises `wrong-project` in a folder that has its own contract, and would be judged by the workspace's."""
+        root = self._locations.root
+        for folder in (self._cwd, *self._cwd.parents):
+            if root not in folder.parents:
+                return
+            if (folder / CONTRACT_NAME).exists():
+                message = f"{folder} has its own {CONTRACT_NAME}, but the nearest workspace is for the one in {root}"
+                hint = f"run `attest init` in {folder}, or share the log with ATTEST_DIR; or run attest in {root}"
+                raise AttestError("wrong-project", message, hint)
 
     def _kept_contract(self, digest: str) -> "Contract":
         snapshots = self._backend.snapshots

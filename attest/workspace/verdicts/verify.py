@@ -68,7 +68,7 @@ class Verification:
         self.options = options
         self.scope = workspace.scope(options.scope, options.run)
         self.run = self.scope.get(RUN_KEY)
-        self.contract: Contract = workspace.contracts.load(options.contract, self.run)
+        self.contract: Contract = workspace.contracts.load_to_judge(options.contract, self.run)
         self.trust: Trust = workspace.contracts.trust(options.trust, options.contract, self.run)
         self.plan = workspace.contracts.plan(self.contract, options.gate, self.run, self.trust)
         self.redactor = workspace.config.redactor(self.contract.redact)
@@ -106,6 +106,7 @@ class Verification:
             self.workspace.backend.flush()
             self._check_log_is_trusted()
             if self._key is None:
+                self.workspace.log.check_not_forked()
                 return self._judge_unsealed(question, self.contract)
             verdict, contents = self._seal_and_judge(question, self._key)
             checkpoint = self._cosigned_checkpoint()

@@ -141,7 +141,7 @@ def test_a_served_log_before_and_after_its_upgrade(old, release, request, store)
 
         team.server.kill()
         assert newest_entry_version(new_client) == 2
-        assert newest_entry_version(team.member(token)) == 1
+        assert newest_entry_version(team.member(token)) == 2
 
 
 @pytest.mark.parametrize("server", ["old", "new"])
