@@ -11,6 +11,7 @@ from typing import Any
 from attest.model.collectors.catalog import COLLECTORS
 from attest.model.collectors.method import Method
 from attest.model.collectors.parameters import describe
+from attest.model.collectors.reports import CHANGED_COVERAGE, COVERAGE_NAME
 from attest.model.statements import trajectory
 from attest.model.statements.predicates import (
     APPROVED,
@@ -120,6 +121,8 @@ def _known_facts(evidence: Evidence, collector: type[Method]) -> Iterator[str]:
     test_counts = ("passed", "failed", "errored", "skipped", "flaky")
     yield ", ".join(f"{facts[key]} {key}" for key in test_counts if facts.get(key))
     yield " ".join([*_findings(facts, collector), *_circumstances(facts)])
+    if COVERAGE_NAME in (evidence.type, *evidence.provides):
+        yield from _coverage(facts)
     if evidence.type == trajectory.TYPE:
         yield _describe_calls(facts)
     if _is_list(facts, "changed_files"):
@@ -151,6 +154,17 @@ def _findings(facts: _Facts, collector: type[Method]) -> Iterator[str]:
     content = facts.get("rows") or facts.get("json") or facts.get("text")
     if content:
         yield _cut(json.dumps(content, ensure_ascii=False, sort_keys=True), _MAX_EXCERPT)
+
+
+def _coverage(facts: _Facts) -> Iterator[str]:
+    whole = facts.get("coverage")
+    changed = facts.get(CHANGED_COVERAGE)
+    if isinstance(whole, dict):
+        yield f"{whole.get('percent')}% of lines covered"
+    if isinstance(changed, dict):
+        yield f"{changed.get('covered')} of {changed.get('lines')} changed lines covered"
+        if _is_list(changed, "uncovered") and changed["uncovered"]:
+            yield f"not covered: {some_of([str(place) for place in changed['uncovered']])}"
 
 
 def _circumstances(facts: _Facts) -> Iterator[str]:

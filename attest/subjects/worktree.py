@@ -19,15 +19,17 @@ class Watch(Protocol):
     """A tree's fingerprint, held while a command runs in it.
 
     `subject` is the fingerprint. `absent` lists the files that it covers, but that a sparse checkout leaves out,
-    and `missing_submodules` the submodules that are not checked out.
+    and `missing_submodules` the submodules that are not checked out. `staging` has its git objects, and is None
+    outside git.
     """
 
     subject: Subject
+    staging: "Staging | None"
     absent: list[str]
     missing_submodules: list[str]
 
     def files(self) -> list[str]:
-        """Lists the files that `subject` covers, also inside submodules. Call it before `changed`."""
+        """Lists the files that `subject` covers, also inside submodules. After `changed`, new ones may be listed."""
 
     def forget(self, reports: Sequence[Path]) -> list[str]:
         """Has git ignore the untracked ones of `reports`, takes them out of `subject`, and returns their paths."""
@@ -158,6 +160,7 @@ class _GitWatch:
     def __init__(self, tree: WorkTree, staging: "Staging") -> None:
         self._tree = tree
         self._staging = staging
+        self.staging: Staging | None = staging
         self.subject = Subject(tree.name, {GIT_TREE: staging.refresh()})
         self.absent = staging.absent
         self.missing_submodules = staging.missing_submodules
@@ -203,6 +206,7 @@ class _DirectoryWatch:
         self._skipped = skipped
         self._before = dirhash.list_files(directory, skipped)
         self.subject = Subject(name, {DIR_HASH: dirhash.hash_listing(self._before)})
+        self.staging: Staging | None = None
         self.absent: list[str] = []
         self.missing_submodules: list[str] = []
 

@@ -11,6 +11,7 @@ from attest.verify.admission import AdmissionChecks
 from attest.verify.context import JudgingContext
 from attest.verify.entry_index import Binding, EvidenceItem, Exclusion
 from attest.verify.findings import WeighedItem, make_finding
+from attest.verify.kept_tests import why_support_has_other_base
 from attest.verify.refutations import is_refutation, weigh_refutation
 
 
@@ -29,6 +30,7 @@ class RequirementMatcher:
         self._requirement = requirement
         self._subject = subject
         self._placeholders = requirement.collect.scope_keys if requirement.collect else []
+        self._reads_changed_coverage = requirement.reads_changed_coverage
         self._checks = AdmissionChecks(context, requirement, subject)
 
     def weigh(self, item: EvidenceItem) -> WeighedItem | None:
@@ -47,6 +49,10 @@ class RequirementMatcher:
         if is_refutation(self._context, item):
             fits = is_same_attempt if collector else self._has_type(evidence)
             return self._as_refutation(item, is_collector_attempt) if fits else None
+
+        # Coverage of the changes since another base says nothing either way, and so answers no failure.
+        if self._reads_changed_coverage and (other_base := why_support_has_other_base(self._context, evidence)):
+            return self._as_set_aside(item, other_base, is_same_attempt)
 
         weighed = self._weigh_good_news(item, wanted, is_collector_attempt)
         # Another build from the same tree made another product, so its facts say nothing against this one.
@@ -146,6 +152,12 @@ class RequirementMatcher:
             why=why,
             error=error,
         )
+
+    def _as_set_aside(self, item: EvidenceItem, why: Exclusion, is_same_attempt: bool) -> WeighedItem | None:
+        """Lists good news that cannot count, if it was offered for this requirement."""
+        if not item.names_claim or not (is_same_attempt or self._has_type(item.evidence)):
+            return None
+        return WeighedItem(item, make_finding(self._context, item, "supports", why))
 
     def _as_support(self, item: EvidenceItem) -> WeighedItem:
         """Admits an item by any one route to the claim: listing it (None), or a supporting binding."""

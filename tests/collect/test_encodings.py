@@ -113,7 +113,5 @@ def test_entities_are_refused_in_any_encoding(project, collector, make, cause):
 
 
 def test_the_hint_for_an_unknown_format_lists_them_all(read_report):
-    with pytest.raises(
-        AttestError, match=r"JSON of no known format.*JUnit XML, .*SARIF, .* and `python -m unittest -v`"
-    ):
+    with pytest.raises(AttestError, match=r"JSON of no known format.*JUnit XML, .*SARIF, .* and Go's cover profile"):
         read_report(json.dumps({"passed": 1}).encode())

@@ -20,6 +20,7 @@ from sim import TREE, Sim, key
 
 from attest import AttestError
 from attest.collect.redact import Redactor
+from attest.collect.reports.coverage.locating import FileLocator
 from attest.collect.reports.reader import Reports
 from attest.collect.traces import tool_call as calls
 from attest.collect.traces.reader import read_trace
@@ -158,6 +159,11 @@ def of_contract(data):
     "</ResultSummary></TestRun>",
     '<test-run total="1"><test-suite result="Passed"><test-case fullname="a" result="Passed"><reason>'
     "<message>m</message></reason></test-case></test-suite></test-run>",
+    "TN:\nSF:src/a.js\nFN:1,f\nDA:1,1\nDA:2,0,sum\nLF:2\nend_of_record\n",
+    "mode: set\nshop/a.go:3.20,5.7 1 1\nshop/a.go:8.2,8.10 1 0\n",
+    '<coverage><sources><source>/w</source></sources><class filename="a.py"><lines><line number="1" hits="1"/>'
+    "</lines></class></coverage>",
+    '<report><package name="p"><sourcefile name="A.java"><line nr="1" ci="2"/></sourcefile></package></report>',
     '{"version": "2.1.0", "runs": [{"tool": {"driver": {"name": "s"}}, "results": [{"level": "error"}]}]}',
 )
 def of_report(data):
@@ -166,6 +172,8 @@ def of_report(data):
     reports.keep_tests_in([])
     with as_a_file(data) as path:
         reports.read(path, "report")
+    if reports.coverage:
+        FileLocator({"src/a.js", "a.py", "m/p/A.java"}, CHECKOUT, CHECKOUT).locate(reports.coverage.files)
     facts = reports.facts()
     strictjson.encode([facts, reports.problems()])
     assert reports.problems() or "passed" not in facts or (facts["passed"] and not facts["failed"] + facts["errored"])

@@ -78,6 +78,7 @@ def collect_run(method: RunMethod, context: CollectorContext) -> Observation:
         was_built_before = partial(context.was_built_before, recorded.captured(), starting_tree)
         products.gather(spool, was_built_before)
         changes = guard.finish(products.by_products)
+        products.measure_coverage(context, watch)
     if result.left_running:
         context.notify(_LEFT_RUNNING)
     if not changes.spoiling:
@@ -102,6 +103,7 @@ def collect_run(method: RunMethod, context: CollectorContext) -> Observation:
         read_error=products.errors[0] if products.errors else None,
         interrupted=result.interrupted_by is not None and not result.timed_out,
         tree_changed=changes.spoiling,
+        comparison=products.comparison,
     )
 
 

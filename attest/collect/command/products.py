@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from attest.collect import globs
 from attest.collect.command.process import Spool
@@ -15,10 +15,15 @@ from attest.collect.redact import Redactor
 from attest.collect.suite_run import ReportedTest
 from attest.errors import AttestError
 from attest.model.collectors.command import STANDARD_OUTPUT, RunMethod
+from attest.model.statements.predicates import BaseComparison
 from attest.model.statements.subject import Subject
 from attest.subjects.resolve import file_subject, subject_from_digest_file
+from attest.subjects.worktree import Watch
 from attest.wire.text import valid_unicode
 from attest.wording import some_of
+
+if TYPE_CHECKING:
+    from attest.collect.reports.coverage.measured import Coverage
 
 # File times come from a coarser clock than ours.
 _CLOCK_TICK_SECONDS = 0.02
@@ -54,6 +59,9 @@ class CommandProducts:
         # The result of each test, if the caller puts a list here.
         self.tests: list[ReportedTest] | None = None
         self.facts: dict[str, Any] = {}
+        self._coverage: Coverage | None = None
+        # The base that the facts depend on, if they do.
+        self.comparison: BaseComparison | None = None
         self.errors: list[AttestError] = []
         self.attachments: list[Attachment] = []
         self.outputs: list[Subject] = []
@@ -72,6 +80,17 @@ class CommandProducts:
             self._read_json(stdout)
         if self._method.builds:
             self._read_outputs(was_built_before)
+
+    def measure_coverage(self, context: CollectorContext, watch: Watch) -> None:
+        """Adds the facts of any reports of coverage that were gathered, for the tree that the command began on."""
+        if self._coverage is None:
+            return
+        from attest.collect.reports.coverage.facts import coverage_facts
+
+        with self._keeping_errors():
+            measured = coverage_facts(self._coverage, context, watch, self._workdir.top, self._workdir.cwd)
+            self.facts |= measured.facts
+            self.comparison = measured.comparison
 
     def _read_reports(self, spool: Spool | None) -> None:
         from attest.collect.reports.collector import screenshot_loader
@@ -94,6 +113,7 @@ class CommandProducts:
                 reports.read(path, self._relative_name(path))
                 self.by_products.append(path)
         self.names = reports.names
+        self._coverage = reports.coverage
         self.problems = reports.problems()
         self.facts |= reports.facts()
         self.attachments += reports.attachments

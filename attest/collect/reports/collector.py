@@ -7,6 +7,7 @@ from pathlib import Path
 
 from attest.collect import globs
 from attest.collect.observation import CollectorContext, Observation
+from attest.collect.reports.coverage.facts import CoverageFacts, coverage_facts
 from attest.collect.reports.reader import Reports
 from attest.collect.tree import screenshot
 from attest.errors import AttestError
@@ -28,17 +29,26 @@ def collect_report(method: ReportMethod, context: CollectorContext) -> Observati
     # The tests ran when the report was written, however much later it is collected.
     written_at = datetime.fromtimestamp(min(path.stat().st_mtime for path in files), UTC)
     digest = reports.digests[0] if len(reports.digests) == 1 else None
+    measured = _coverage_of(reports, context)
     return Observation(
         method=method.captured(),
         names=reports.names,
         subjects=[context.subject or context.tree.fingerprint()],
         refutes=bool(problems),
-        facts={**reports.facts(), "problems": problems},
+        facts={**reports.facts(), **measured.facts, "problems": problems},
         source=Origin("file", " ".join(method.paths), content_digest=digest),
         observed=False,
         observed_at=min(written_at, datetime.now(UTC)),
         attachments=reports.attachments,
+        comparison=measured.comparison,
     )
+
+
+def _coverage_of(reports: Reports, context: CollectorContext) -> CoverageFacts:
+    if reports.coverage is None:
+        return CoverageFacts({})
+    with context.tree.watch() as watch:
+        return coverage_facts(reports.coverage, context, watch, context.tree.top, context.root)
 
 
 def screenshot_loader(base: Path, may_count: Callable[[Path], bool]) -> Callable[[str], bytes | None]:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 
 from attest.collect.reports import cargo, go, tap
+from attest.collect.reports.coverage import readers
+from attest.collect.reports.coverage.measured import Coverage
 from attest.collect.reports.ctrf import read_ctrf
 from attest.collect.reports.jest import read_jest
 from attest.collect.reports.junit import JUNIT_ROOTS, read_junit
@@ -30,6 +32,7 @@ class ReportTotals(Struct):
     tests: ResultTally | None = None
     findings: Findings | None = None
     inventory: Inventory | None = None
+    coverage: Coverage | None = None
     kept_tests: ResultList | None = None
 
     def tally(self) -> ResultTally:
@@ -112,6 +115,14 @@ def _line_by_line(read_lines: Callable[[Iterable[str], str, ResultTally], None])
     return read
 
 
+def _of_coverage(read_coverage: Callable[[ReportFile, Coverage], None]) -> ReadReport:
+    def read(report: ReportFile, totals: ReportTotals) -> None:
+        totals.coverage = totals.coverage or Coverage()
+        read_coverage(report, totals.coverage)
+
+    return read
+
+
 UNITTEST = ReportFormat("`python -m unittest -v`", _text_with_line(UNITTEST_MARK), _line_by_line(read_unittest))
 FORMATS = (
     ReportFormat("JUnit XML", _xml_with_root(*JUNIT_ROOTS), _in_pieces(read_junit)),
@@ -128,6 +139,10 @@ FORMATS = (
     ReportFormat("`go test -v`", _text_with_line(go.GO_MARK), _line_by_line(go.read_go)),
     ReportFormat("`go test -json`", _text_with_line(go.GO_JSON_MARK), _line_by_line(go.read_go_json)),
     UNITTEST,
+    ReportFormat("Cobertura", _xml_with_root("coverage"), _of_coverage(readers.read_cobertura)),
+    ReportFormat("JaCoCo's XML", _xml_with_root("report"), _of_coverage(readers.read_jacoco)),
+    ReportFormat("lcov", _text_with_line(readers.LCOV_MARK), _of_coverage(readers.read_lcov)),
+    ReportFormat("Go's cover profile", _text_with_line(readers.GO_PROFILE_MARK), _of_coverage(readers.read_go_profile)),
 )
 
 

@@ -9,6 +9,7 @@ import msgspec
 
 from attest.collect.observation import Attachment
 from attest.collect.redact import Redactor
+from attest.collect.reports.coverage.measured import Coverage
 from attest.collect.reports.formats import UNITTEST, ReportFormat, ReportTotals, format_of, formats_hint
 from attest.collect.reports.inventory import inventory_facts
 from attest.collect.reports.playwright import Browsing
@@ -17,7 +18,7 @@ from attest.collect.reports.results import ResultList
 from attest.collect.reports.tally import ResultTally, bad_report
 from attest.collect.suite_run import ReportedTest
 from attest.errors import AttestError
-from attest.model.collectors.reports import GUI_NAMES, TEST_NAMES, FailOn
+from attest.model.collectors.reports import COVERAGE_NAME, GUI_NAMES, TEST_NAMES, FailOn
 from attest.wire.text import ENCODING_HINT, UndecodableError
 
 MAX_NAME_LENGTH = 300
@@ -88,9 +89,16 @@ class Reports:
             names.append("scan_result")
         if self._totals.inventory:
             names.append("sbom")
+        if self._totals.coverage:
+            names.append(COVERAGE_NAME)
         browser_facts = self._totals.browsing.facts()
         names += [name for name in GUI_NAMES if name in browser_facts]
         return tuple(names)
+
+    @property
+    def coverage(self) -> Coverage | None:
+        """What any reports of coverage say. Its facts depend on the tree, so they come from `coverage.facts`."""
+        return self._totals.coverage
 
     @property
     def attachments(self) -> list[Attachment]:
@@ -123,13 +131,15 @@ class Reports:
             problems += totals.inventory.problems()
         if totals.findings:
             problems += totals.findings.problems(self._fail_on)
+        if totals.coverage:
+            problems += totals.coverage.problems()
         return self._clean(problems)
 
     @property
     def _is_of_tests(self) -> bool:
-        """True unless only scans and SBOMs were read. So a report that never appeared counts as one of no tests."""
+        """True unless only other kinds were read. So a report that never appeared counts as one of no tests."""
         totals = self._totals
-        return totals.tests is not None or not (totals.findings or totals.inventory)
+        return totals.tests is not None or not (totals.findings or totals.inventory or totals.coverage)
 
     def _clean(self, texts: Iterable[str]) -> list[str]:
         return [self._redactor.text(without_colours(text))[:MAX_NAME_LENGTH] for text in texts]

@@ -36,6 +36,7 @@ class ReportFile:
 
     def __init__(self, path: Path, name: str, redactor: Redactor, *, is_console: bool = False) -> None:
         self.name = name
+        self.folder = path.parent
         self._is_console = is_console
         self._redactor = redactor
         self._hash = hashlib.sha256()

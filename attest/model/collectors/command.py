@@ -11,7 +11,7 @@ from msgspec import structs
 
 from attest.model.collectors.declaration import Declaration, Example
 from attest.model.collectors.method import PLACEHOLDER, Method, bad_parameter, normalised_paths
-from attest.model.collectors.reports import GUI_NAMES, REPORT_NAMES, TEST_NAMES, FailOn
+from attest.model.collectors.reports import COVERAGE_NAME, GUI_NAMES, REPORT_NAMES, TEST_NAMES, FailOn
 from attest.model.collectors.spellings import NAMES, SECONDS, Names, Scalars, Spelling, listed
 from attest.model.vocabulary import VARIABLE_NAME, Source, check_variable
 
@@ -156,6 +156,7 @@ class RunMethod(Method, frozen=True):
             "test_exit_code": Example("run", "-- TEST_COMMAND"),
             "artifact_digest": Example("run", "--output FILE -- BUILD_COMMAND"),
             "scan_result": Example("run", "--report SCAN.sarif -- SCAN_COMMAND"),
+            COVERAGE_NAME: Example("run", "--report COVERAGE.xml -- TEST_COMMAND"),
             **dict.fromkeys(TEST_NAMES, Example("run", "--report REPORT.xml -- TEST_COMMAND")),
             **dict.fromkeys(GUI_NAMES, Example("run", "--report REPORT.json -- npx playwright test")),
         },

@@ -16,7 +16,10 @@ FAIL_ON_FLAG = Flag(
 
 TEST_NAMES = ("test_result", "test_report")
 GUI_NAMES = ("target_url", "executed_steps", "screenshots", "assertion_results", "final_page_state")
-REPORT_NAMES = (*TEST_NAMES, "scan_result", "sbom", *GUI_NAMES)
+COVERAGE_NAME = "covered_lines"
+REPORT_NAMES = (*TEST_NAMES, "scan_result", "sbom", *GUI_NAMES, COVERAGE_NAME)
+# The one fact of a report that depends on the base.
+CHANGED_COVERAGE = "changed_coverage"
 
 
 def _load_paths(paths: Names) -> tuple[str, ...]:
@@ -28,7 +31,7 @@ def _load_paths(paths: Names) -> tuple[str, ...]:
 class ReportMethod(Method, frozen=True):
     """Log test reports or scans that are already on disk.
 
-    Reads JUnit, TAP, CTRF, SARIF and Playwright's JSON, by content. Several files, or globs, add up. attest
+    Reads JUnit, TAP, TRX, SARIF, coverage and more, by content. Several files, or globs, add up. attest
     did not see them written, so they count one level below the signer's role; `attest run --report` does
     not have that limit.
 

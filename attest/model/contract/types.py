@@ -9,7 +9,9 @@ from msgspec import Struct, structs
 
 from attest.errors import AttestError, suggest
 from attest.model.collectors.baseline import BaselineMethod
+from attest.model.collectors.command import RunMethod
 from attest.model.collectors.method import Method
+from attest.model.collectors.reports import CHANGED_COVERAGE, COVERAGE_NAME
 from attest.model.vocabulary import ClaimKind, Source, Status, strength, worst
 
 if TYPE_CHECKING:
@@ -89,7 +91,16 @@ class Requirement(Struct, frozen=True):
     @property
     def needs_base(self) -> bool:
         """True if its evidence must compare the subject with the tree that the work started from."""
-        return isinstance(self.collect, BaselineMethod)
+        return isinstance(self.collect, BaselineMethod) or self.reads_changed_coverage
+
+    @property
+    def reads_changed_coverage(self) -> bool:
+        """True if its evidence may come from a report, and its conditions name the fact that depends on the base."""
+        if self.collect is None:
+            may_be_report = self.type in RunMethod.declaration.provides
+        else:
+            may_be_report = self.collect.may_give(COVERAGE_NAME)
+        return may_be_report and CHANGED_COVERAGE in f"{self.expect} {self.schema}"
 
     @property
     def cells(self) -> list[dict[str, str]]:
