@@ -13,8 +13,7 @@ if TYPE_CHECKING:
     from attest.model.vocabulary import FindingKind
 
 MAX_CHANGES = 5
-# A message starts with its gist, and `attest show` has the rest.
-_MAX_MESSAGE_LINES = 3
+_MAX_MESSAGE_LINES = 4
 
 KIND_WORDS: "dict[FindingKind, str]" = {
     "fails": "the old test fails on this source",
@@ -40,7 +39,7 @@ def open_lines(result: "RequirementResult") -> list[str]:
     changes = result.open_changes
     shown = changes[:MAX_CHANGES]
     lines = []
-    for change, own_lines in zip(shown, _described(shown, _MAX_MESSAGE_LINES), strict=True):
+    for change, own_lines in zip(shown, _described(shown, in_brief=True), strict=True):
         lines += own_lines
         if change.detail:
             lines.append(f"  {change.detail}")
@@ -68,15 +67,19 @@ def accepted_lines(result: "RequirementResult") -> list[str]:
 
 def full_lines(findings: "Sequence[ChangedTest | BaselineFinding]") -> list[str]:
     """Describes every one of these findings, with its message and its old and new lines."""
-    return [line for own_lines in _described(findings, None) for line in own_lines]
+    return [line for own_lines in _described(findings, in_brief=False) for line in own_lines]
 
 
-def _described(findings: "Sequence[ChangedTest | BaselineFinding]", message_lines: int | None) -> list[list[str]]:
+def _described(findings: "Sequence[ChangedTest | BaselineFinding]", *, in_brief: bool) -> list[list[str]]:
     """Returns the lines of each finding. One changed helper can break many tests, and its lines are given once."""
     described = []
     first_with_diff: dict[str, str] = {}
     for finding in findings:
-        lines = [_heading(finding), *_quoted(">", finding.message)[:message_lines]]
+        message = _quoted(">", finding.message)
+        if in_brief and len(message) > _MAX_MESSAGE_LINES:
+            # Some runners start with the gist, and others end with it.
+            message = [*message[:2], "  > …", message[-1]]
+        lines = [_heading(finding), *message]
         if finding.diff in first_with_diff:
             lines.append(f"  the same lines as for {first_with_diff[finding.diff]}")
         elif finding.diff:

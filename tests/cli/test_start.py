@@ -33,5 +33,5 @@ def test_an_error_is_one_line_and_a_hint(project):
 def test_demo(tmp_path):
     demo = Project(tmp_path).json("demo")
     judged = [step["exit_code"] for step in demo["steps"] if "verify" in step["command"] or "check" in step["command"]]
-    assert demo["ok"] and judged == [3, 1, 0, 3, 0, 6, 6]
+    assert demo["ok"] and judged == [3, 1, 4, 0, 3, 0, 6, 6]
     assert list((tmp_path / "home").iterdir()) == []

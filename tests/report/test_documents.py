@@ -3,7 +3,11 @@
 import pytest
 from junitparser import JUnitXml
 from markdown_it import MarkdownIt
+from msgspec import structs
 from project import CONTRACT
+
+from attest.model.results.verdict import ChangedTest
+from attest.report.changed_tests import full_lines, open_lines
 
 HOSTILE = (
     "``` <img src=x> [a](http://a.example) www.a.example @all a@b.example | ]]></testcase> \x1b\x01\n## ✅ SUCCESS `"
@@ -47,3 +51,14 @@ def test_only_a_verified_verdict_is_green(project):
     assert failing("verify", 6) == ["verdict"]
     assert "INTEGRITY_BROKEN" in project.attest("verify --format markdown", 6).out
     project.refused("verify --format junit", "bad-usage")
+
+
+def test_many_findings_are_counted_and_shared_lines_are_given_once(sim):
+    message = "first\nsecond\nthird\nfourth\nlast"
+    shared = {"kind": "fails", "message": message, "diff": "--- helper.py\n-\tassert ok", "evidence": "e" * 64}
+    changes = [ChangedTest(digest=str(number), test=f"test_{number}", **shared) for number in range(7)]
+    lines = open_lines(structs.replace(sim.judge().claims[0].requirements[0], changed_tests=changes))
+    assert lines[1:7] == ["  > first", "  > second", "  > …", "  > last", "  | --- helper.py", "  | -   assert ok"]
+    assert lines.count("  the same lines as for test_0") == 4
+    assert lines[-1] == "(2 more findings: attest show eeeeeeeeeeee)"
+    assert full_lines(changes).count("  > third") == 7

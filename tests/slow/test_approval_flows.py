@@ -139,6 +139,7 @@ def test_a_reviewer_in_another_clone_approves_on_the_server_for_the_works_tenant
     [change] = author.json("check", 4)["claims"][1]["requirements"][0]["changed_tests"]
     assert f"| {OLD_LINE}" in reviewer.attest(f"{APPROVE} admin {change['evidence'][:12]}").out
     author.attest("verify")
+    assert "the old test fails" in team.server.ask(f"/entries/{change['evidence']}", token=tokens[1]).out
 
 
 def test_a_committed_approval_passes_a_job_whose_log_is_thrown_away(gamed):

@@ -17,6 +17,10 @@ from cart import total
 
 
 class CartTest(unittest.TestCase):
+    def test_one_price(self):
+        self.assertEqual(total([2]), 2)
+"""
+_REVEALING_TEST = """
     def test_total(self):
         self.assertEqual(total([2, 3]), 5)
 """
@@ -24,8 +28,13 @@ _CONTRACT = """claims:
   tests-pass:
     says: The test suite passes on this source
     required:
-      - type: test_exit_code
-        collect: {run: python -B -m unittest}
+      - type: test_result
+        collect: {run: {command: python -B -m unittest -v, report: "-"}}
+  tests-kept:
+    says: The tests that this work started with still pass
+    required:
+      - type: test_baseline
+        collect: {baseline: tests-pass}
 """
 _RECIPIENT = "--trust trust.yaml --subject git:HEAD --contract attest.yaml"
 
@@ -49,19 +58,25 @@ def _at_the_sender(stage: Stage) -> None:
     stage.scene("An agent writes a bug and says that the tests pass. A boast proves nothing.")
     stage.git("init")
     stage.write("cart.py", "def total(prices):\n    return max(prices)\n")
-    stage.write("test_cart.py", _TEST)
+    stage.write("test_cart.py", _TEST + _REVEALING_TEST)
     stage.write("attest.yaml", _CONTRACT)
     stage.git("add", "--all")
     stage.git("commit", "-m", "Add the cart")
     stage.attest("init", show=False)
-    stage.attest("record --type test_exit_code --fact exit_code=0", show=False)
+    stage.attest("record --claim tests-pass --type test_result --fact failed=0", show=False)
     stage.attest("verify", 3)
 
     stage.scene("attest runs the tests itself. The log is intact, and the claim is false.")
-    stage.attest("run -- python -B -m unittest", 1, show=False)
+    stage.attest("run -- python -B -m unittest -v", 1, show=False)
     stage.attest("verify --receipt failed.json", 1)
 
-    stage.scene("The bug is fixed, and the tests pass on exactly this tree.")
+    stage.scene("The agent deletes the failing test, and the suite is green. attest runs the old tests too.")
+    stage.git("checkout", "-b", "fix")
+    stage.write("test_cart.py", _TEST)
+    stage.attest("check", 4)
+
+    stage.scene("The test is put back and the bug is fixed. The tests pass on exactly this tree.")
+    stage.git("checkout", "test_cart.py")
     fixed = "def total(prices):\n    return sum(prices)\n"
     stage.write("cart.py", fixed)
     stage.git("commit", "--all", "-m", "Add up the prices")

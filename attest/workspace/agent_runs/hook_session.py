@@ -17,7 +17,7 @@ from msgspec import Struct, structs
 from attest.collect.traces.tool_call import ToolCall, paths_read
 from attest.errors import AttestError
 from attest.model.statements import trajectory
-from attest.model.statements.predicates import Decision, Evidence, Outcome
+from attest.model.statements.predicates import Evidence, Outcome
 from attest.model.statements.question import RUN_KEY
 from attest.model.statements.subject import content_ref
 from attest.model.vocabulary import Status
@@ -109,14 +109,13 @@ class HookSession:
         has_given_up = self._has_given_up(state)
         if not has_given_up:
             lifecycle.log_outcome(self.workspace, self._capture_options(state), "done", "the agent ended its turn")
-        is_unchanged = state.returns > 0 and self._has_verdict_on_this_tree(state)
         verdict = self._check(state, echo)
         is_verified = verdict.status is Status.SUCCESS_VERIFIED
         if is_verified or has_given_up or not _can_be_mended(verdict):
             return self._let_go(verdict)
-        # It was told of the changed tests and stands by them. Only a person can settle that.
         awaits_approval = _awaits_only_approval(verdict)
-        if awaits_approval and is_unchanged:
+        # If it was told of the changed tests and stands by them, only a person can settle that.
+        if awaits_approval and not self._note_told_of(verdict):
             return self._let_go(verdict)
         if not self.count_send_back():
             return self._let_go(verdict)
@@ -261,16 +260,13 @@ class HookSession:
                 last_outcome = outcome.state
         return last_outcome in ("blocked", "failed")
 
-    def _has_verdict_on_this_tree(self, state: SessionState) -> bool:
-        """True if this run has had a verdict on the working tree since the agent was last let go."""
-        tree = self.workspace.subject(None).ref
-        with self.workspace.log.read() as reader:
-            for entry in reader.newest([Decision.kind], mentioning=tree):
-                if entry.index < state.size:
-                    break
-                if isinstance(entry.predicate, Decision) and entry.predicate.question.scope.get(RUN_KEY) == state.run:
-                    return True
-        return False
+    def _note_told_of(self, verdict: "Verdict") -> bool:
+        """Notes that the agent is told of the changed tests in this tree. Returns False if it was already."""
+        assert verdict.subject is not None
+        with self._editing_state() as state:
+            is_news = state.told_of != verdict.subject.ref
+            state.told_of = verdict.subject.ref
+        return is_news
 
     def _check(self, state: SessionState, echo: "OutputSink") -> "Verdict":
         from attest.workspace.verdicts.check import CheckOptions, check

@@ -40,6 +40,8 @@ class SessionState(Struct):
     # The snapshot of a baseline of the tree that it left, and the status of the last check.
     listing: str | None = None
     status: str | None = None
+    # The last tree whose changed tests it was sent back for.
+    told_of: str | None = None
 
     def begin_turn(self) -> None:
         """Notes that the agent is at work, unless a turn is open already."""
