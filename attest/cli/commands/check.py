@@ -125,20 +125,24 @@ def contract_command() -> None:
 def contract_check_command(file: str | None, contract: str | None, as_json: bool) -> None:
     """Load a contract, and warn of what would let weak evidence through.
 
-    Exits 2 if it does not load. Prints its digest, which a recipient can pass as --contract. It needs no
-    workspace.
+    Exits 2 if it does not load. Prints its digest, which a recipient can pass as --contract. If the contract
+    runs tests and has no baseline of them, prints the lines to add. It needs no workspace.
 
     \b
     Example:
       attest contract check attest.yaml
     """
+    from attest.workspace.setup.baseline_advice import missing_baselines
+
     if file is not None and contract is not None:
         raise click.UsageError("Give the contract once, as FILE or as --contract.")
     spec = contract if file is None else file
-    loaded, warnings = review_contract(options.open_context(needs_workspace=False), spec)
+    context = options.open_context(needs_workspace=False)
+    loaded, warnings = review_contract(context, spec)
+    additions = missing_baselines(context, loaded)
     if as_json:
         names = {"claims": list(loaded.claims), "gates": list(loaded.gates)}
-        output.say_json({"ok": True, "digest": loaded.digest, **names, "warnings": warnings})
+        output.say_json({"ok": True, "digest": loaded.digest, **names, "warnings": warnings, "additions": additions})
         return
     for warning in warnings:
         output.notice(f"warning: {warning}")
@@ -147,3 +151,6 @@ def contract_check_command(file: str | None, contract: str | None, as_json: bool
     if loaded.gates:
         output.say(f"gates   {', '.join(loaded.gates)}")
     output.say(f"digest  {loaded.digest}")
+    for addition in additions:
+        for line in ("", addition.advice, "", *addition.lines, "", *addition.notes):
+            output.say(line)

@@ -27,20 +27,19 @@ def suite_requirements(found: Survey) -> str:
 
 def kept_claim(of: str, patterns: Sequence[str], *, name: str = KEPT_CLAIM, proves: bool = False) -> str:
     """Returns the claim that the base's tests, run by the commands of the claim `of`, still pass."""
-    lines = [
-        f"{yaml_scalar(name)}:",
-        "  says: The tests that this work started with still pass, or someone accepted their change",
-        "  required:",
-        "    - type: test_baseline",
-        "      collect:",
-        "        baseline:",
-        f"          of: {yaml_scalar(of)}",
-    ]
+    says = "The tests that this work started with still pass, or someone accepted their change"
+    requirement = textwrap.indent(kept_requirement(of, patterns, proves=proves), " " * 4)
+    return f"{yaml_scalar(name)}:\n  says: {says}\n  required:\n{requirement}"
+
+
+def kept_requirement(of: str, patterns: Sequence[str], *, proves: bool = False) -> str:
+    """Returns that claim's one requirement."""
+    lines = [f"of: {yaml_scalar(of)}"]
     if proves:
-        lines.append("          proves: true  # some test must fail on the old source, and pass now")
-    lines.append("          # The files that are put back as they were, besides the usual names. `!` takes one out.")
-    lines += textwrap.indent(_list("tests", patterns), " " * 10).splitlines()
-    return "\n".join(lines) + "\n"
+        lines.append("proves: true  # some test must fail on the old source, and pass now")
+    lines.append("# The files that are put back as they were, besides the usual names. `!` takes one out.")
+    lines.append(_list("tests", patterns))
+    return "- type: test_baseline\n  collect:\n    baseline:\n" + textwrap.indent("\n".join(lines), " " * 6) + "\n"
 
 
 def yaml_scalar(text: str) -> str:

@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from attest.errors import AttestError
 from attest.model.collectors.method import UNFILLED
+from attest.workspace.context.locations import CONTRACT_NAME
 from attest.workspace.setup.detect.survey import Survey
 from attest.workspace.setup.requirements import KEPT_CLAIM, kept_claim, suite_requirements, yaml_scalar
 
@@ -41,7 +42,7 @@ class Draft(Struct, frozen=True, kw_only=True):
         caches: Patterns for git to ignore, for what the contract's commands leave in the tree.
         files: The text of each further file to write, by its name.
         to_do: What the user must do before the contract can hold.
-        first_command: The command to run after that.
+        first_command: What to run after that.
     """
 
     contract: str
@@ -82,6 +83,8 @@ def draft(name: str, found: Survey, *, in_git: bool) -> Draft:
     if name == "deployment":
         to_do = [*tested.to_do, f"replace each {UNFILLED} in the contract, and have git ignore the artifact"]
         return structs.replace(tested, to_do=to_do, first_command="attest check --subject ARTIFACT")
+    if name == "bug_fix":
+        return structs.replace(tested, first_command="add a test that shows the bug, fix it, and run `attest check`")
     if name == "agent_task":
         return structs.replace(tested, first_command="attest hook install AGENT")
     return tested
@@ -99,7 +102,8 @@ def _with_tests(name: str, template: str, found: Survey, caches: list[str], *, i
     for suite in found.suites:
         if suite.obstacle is not None:
             warnings.append(f"{suite.title} cannot run here, because {suite.obstacle}")
-            to_do.append(f"once {suite.title} can run, take the # off its lines in the contract")
+    if len(found.runnable) < len(found.suites):
+        to_do.append(f"see to what cannot run, delete {CONTRACT_NAME}, and run `attest init` again")
 
     kept = ""
     obstacle = _obstacle_to_baseline(found, in_git=in_git)

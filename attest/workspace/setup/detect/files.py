@@ -22,9 +22,13 @@ _MAX_BYTES = 1 << 20
 
 
 class ProjectFiles:
-    """Lists and reads a project's files. One that is absent or unreadable reads as empty."""
+    """Lists and reads a project's files. One that is absent or unreadable reads as empty.
 
-    def __init__(self, root: Path, repository: Repository | None) -> None:
+    Unless `may_run` is set, no interpreter or environment manager is asked about them.
+    """
+
+    def __init__(self, root: Path, repository: Repository | None, *, may_run: bool) -> None:
+        self.may_run = may_run
         self.root = root
         self.repository = repository
         listed = _walk(root) if repository is None else self._ask_git("--cached", "--others")

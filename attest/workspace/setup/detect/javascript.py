@@ -13,8 +13,21 @@ from msgspec import Struct
 
 from attest.model.collectors.command import STANDARD_OUTPUT
 from attest.workspace.setup.detect import layout
-from attest.workspace.setup.detect.files import ProjectFiles, folder_of, group_by_owner, is_inside, join, upwards
-from attest.workspace.setup.detect.javascript_files import is_test_file, javascript_patterns
+from attest.workspace.setup.detect.files import (
+    ProjectFiles,
+    folder_of,
+    group_by_owner,
+    is_inside,
+    join,
+    lookup,
+    upwards,
+)
+from attest.workspace.setup.detect.javascript_files import (
+    PACKAGE_MARK,
+    imported_paths,
+    is_test_file,
+    javascript_patterns,
+)
 from attest.workspace.setup.detect.javascript_runners import NODE, REPORT, RunnerCall, runner_call
 from attest.workspace.setup.detect.scripts import Step, steps_of, unquoted
 from attest.workspace.setup.detect.suite import Gap, Suite, located, missing_program, report_path
@@ -22,6 +35,7 @@ from attest.workspace.setup.detect.suite import Gap, Suite, located, missing_pro
 _MANIFEST = "package.json"
 _LOCK_FILES = {"pnpm-lock.yaml": "pnpm", "pnpm-workspace.yaml": "pnpm", "yarn.lock": "yarn", "package-lock.json": "npm"}
 _ENTRY_SCRIPTS = ("test", "test:unit", "unit", "tests")
+_SELF_CONFIGURED = (("jest",), ("vitest", "run"))
 _CHECK_SCRIPT = re.compile(r"(?i)lint|format|prettier|spell|type-?check|(?:^|[:-])(?:types?|typescript|tsd|size)$")
 _CHECK_COMMAND = re.compile(
     r"(?:npx )?(?:\w*lint|prettier|xo|(?:semi|ts-|neo)?standard|tsd|tstyche|biome|jshint|knip|attw|flow|size-limit)\b"
@@ -31,6 +45,7 @@ _CHECK_COMMAND = re.compile(
 _FOR_OTHER_PACKAGES = re.compile(
     r"\b(?:turbo|lerna|nx|wsrun|workspaces?)\b"
     r"|\b(?:npm|pnpm|yarn)\b.* (?:-r|-ws?|-F|-C|--recursive|--filter|--prefix|--cwd)\b"
+    r"|\bcd \S+ && (?:npm|pnpm|yarn)\b"
 )
 _NEEDS_OWN_COMMAND = re.compile(r"\b(?:playwright|cypress|karma|wdio)\b")
 _INSTALLED = ("node_modules", ".pnp.cjs", ".pnp.loader.mjs", ".yarn/cache", ".yarn/unplugged", ".yarn/install-state.gz")
@@ -68,9 +83,11 @@ def _not_run_from_above(
     """Yields what was found in a package, less the suites that an outer package's runner takes in."""
     folder = package.folder
     above = [outer for outer in upwards(folder)[1:] if runners.get(outer)]
+    if above and package.scripts.keys().isdisjoint(_ENTRY_SCRIPTS):
+        return
     covered = {runner for outer in above if _runs_projects(files, outer) for runner in runners[outer]}
     yield from (suite for suite in found if isinstance(suite, Gap) or suite.runner not in covered)
-    if not found and not above and not layout.showcase_of(folder) and any(map(is_test_file, package.paths)):
+    if not found and not layout.showcase_of(folder) and any(map(is_test_file, package.paths)):
         yield Gap(located("JavaScript tests", folder), f"{_MANIFEST} has no `test` script that runs them")
 
 
@@ -108,21 +125,34 @@ def _runs_projects(files: ProjectFiles, folder: str) -> bool:
 
 
 def _suites(files: ProjectFiles, package: _Package) -> Iterator[Suite | Gap]:
-    entry = next((name for name in _ENTRY_SCRIPTS if name in package.scripts), None)
-    if entry is None:
-        return
+    entry = next((name for name in _ENTRY_SCRIPTS if name in package.scripts), "test")
     all_steps = list(dict.fromkeys(steps_of(package.scripts, entry)))
     steps = [step for step in all_steps if runner_call(step) or not _is_no_test(step)]
     calls = [call for call in map(runner_call, steps) if call]
     if not calls:
-        if any(not re.match("pre|post|build", step.callers[-1]) for step in steps):
-            yield _suite(files, package, f"{package.manager} test", _script_command(package, entry, []), [])
+        yield from _without_known_runner(files, package, entry, steps)
         return
     for number, call in enumerate(calls, start=1):
         label = call.runner.name if len(calls) == 1 else f"{call.runner.name}-{number}"
         yield _runner_suite(files, package, call, _preparation(steps, call), label)
     yield from _steps_left_out(package, steps, calls)
     yield from _scripts_left_out(package, all_steps, calls)
+
+
+def _without_known_runner(
+    files: ProjectFiles, package: _Package, entry: str, steps: list[Step]
+) -> Iterator[Suite | Gap]:
+    """Yields Jest or Vitest if the package has it, since they need no arguments. Otherwise the script as it is."""
+    unknown = [step for step in steps if not re.match("pre|post|build", step.callers[-1])]
+    dependencies = lookup(files.json(join(package.folder, _MANIFEST)), "devDependencies")
+    commands = [words for words in _SELF_CONFIGURED if lookup(dependencies, words[0])]
+    call = runner_call(Step(commands[0], (entry,))) if len(commands) == 1 else None
+    if call is not None and any(map(is_test_file, package.paths)):
+        yield _runner_suite(files, package, call, [], call.runner.name)
+        why = f"it is no known runner, so {call.runner.name} is called in its place"
+        yield from (Gap(located(f"`{step.text}`", package.folder), why) for step in unknown)
+    elif unknown:
+        yield _suite(files, package, f"{package.manager} test", _script_command(package, entry, []), steps)
 
 
 def _preparation(steps: list[Step], call: RunnerCall) -> list[Step]:
@@ -136,7 +166,8 @@ def _steps_left_out(package: _Package, steps: list[Step], calls: list[RunnerCall
     last = steps.index(calls[-1].step)
     for index, step in enumerate(steps):
         is_afterwards = index > last and not step.callers[-1].startswith("post")
-        if not runner_call(step) and (is_afterwards or _may_be_tests(step)):
+        is_build = re.search(r"\b(?:build|tsc)\b", step.text) or "build" in step.callers[-1]
+        if not runner_call(step) and ((is_afterwards and not is_build) or _may_be_tests(step)):
             yield Gap(located(f"`{step.text}`", package.folder), "it is part of the `test` script, and no known runner")
 
 
@@ -169,6 +200,7 @@ def _runner_suite(
     words = call.wanted_words
     if runner is NODE and "NODE_OPTIONS=" in step.text:
         words.insert(call.position + 1, "--test-reporter=tap")
+    preparation = preparation or _missing_build(files, package)
     script = step.callers[-1]
     runs_as_script = (
         step.is_whole_script
@@ -181,8 +213,15 @@ def _runner_suite(
     else:
         end = words.index("--", call.position) if "--" in words[call.position :] else len(words)
         words[end:end] = map(shlex.quote, arguments)
-        argv = _shell_command(package, " && ".join([*(other.text for other in preparation), " ".join(words)]))
+        argv = _shell_command(package, " && ".join([*(other.chainable_text for other in preparation), " ".join(words)]))
     return _suite(files, package, runner.name, argv, preparation, call, report)
+
+
+def _missing_build(files: ProjectFiles, package: _Package) -> list[Step]:
+    """Returns the build, if the tests load what it makes. They would otherwise pass on a build of older source."""
+    if "build" in package.scripts and _built_folders(files, package):
+        return [Step((*_manager_words(package), "run", "build"), ("build",))]
+    return []
 
 
 def _manager_words(package: _Package) -> tuple[str, ...]:
@@ -237,8 +276,24 @@ def _kept(files: ProjectFiles, package: _Package, *, builds: bool) -> tuple[str,
     """Returns what is installed for the package, and its built files unless the command builds them itself."""
     installed = [join(folder, name) for folder in upwards(package.folder) for name in _INSTALLED]
     kept = [path for path in installed if (files.root / path).exists() and _is_untracked(files, path)]
-    built = [] if builds else [join(package.folder, name) for name in _BUILT]
-    return (*kept, *(path for path in built if f"{path}/" in files.ignored))
+    return (*kept, *([] if builds else _built_folders(files, package)))
+
+
+def _built_folders(files: ProjectFiles, package: _Package) -> list[str]:
+    """Returns the folders such as dist/ that are no part of the tree, and from which the tests load code."""
+    manifest = files.json(join(package.folder, _MANIFEST)) or {}
+    entry_points = repr([manifest.get(key) for key in ("main", "exports")])
+    tests = [path for path in package.paths if is_test_file(path) or layout.folder_of_tests(path, package.folder)]
+    imported = {target for path in tests for target in imported_paths(files, path)}
+    folders = []
+    for name in _BUILT:
+        folder = join(package.folder, name)
+        is_entry_point = re.search(rf"'(?:\./)?{name}[/']", entry_points)
+        loads_package = package.folder in imported or f"{PACKAGE_MARK}{manifest.get('name')}" in imported
+        is_loaded = any(is_inside(path, folder) for path in imported) or (is_entry_point and loads_package)
+        if is_loaded and not files.inside(folder):
+            folders.append(folder)
+    return folders
 
 
 def _is_untracked(files: ProjectFiles, path: str) -> bool:

@@ -15,6 +15,7 @@ from attest.workspace.setup.detect.files import (
     relative,
 )
 
+PACKAGE_MARK = "package:"
 _SUFFIXES = (".js", ".ts", ".jsx", ".tsx", ".mjs", ".cjs", ".mts", ".cts")
 _TEST_NAME = re.compile(r"(?:^|(?P<mark>[._-]))(?P<word>tests?|spec|test-d|e2e-spec)\.[cm]?[jt]sx?$")
 _SETTINGS_NAME = re.compile(r"(?:jest|vitest|vite|ava)[\w.-]*\.(?:config|workspace)\.\w+|\.mocharc.*|mocha\.opts")
@@ -142,16 +143,26 @@ def _resolve(files: ProjectFiles, path: str) -> str | None:
     return next((candidate for candidate in candidates if candidate in files), None)
 
 
+def imported_paths(files: ProjectFiles, path: str) -> Iterator[str]:
+    """Yields what a file imports: a path for a relative name or the usual alias of src/, and else the name itself."""
+    if not path.endswith(_SUFFIXES):
+        return
+    for name in _IMPORT.findall(files.text(path)):
+        if name.startswith(("@/", "~/")):
+            yield join(f"/{path}".partition("/src/")[0].lstrip("/"), "src", name[2:])
+        elif name.startswith("."):
+            yield join(folder_of(path), name)
+        else:
+            # The mark keeps a package's name apart from a file of the same name.
+            yield f"{PACKAGE_MARK}{name}"
+
+
 def _importers(files: ProjectFiles, code: list[str]) -> dict[str, set[str]]:
-    """Maps each file to those that import it, by a relative path or by the usual alias for src/."""
+    """Maps each file to those that import it."""
     importers: dict[str, set[str]] = {}
     for path in code:
-        for name in _IMPORT.findall(files.text(path)):
-            if name.startswith(("@/", "~/")):
-                name = relative(join(f"/{path}".partition("/src/")[0].lstrip("/"), "src", name[2:]), folder_of(path))
-            elif not name.startswith("."):
-                continue
-            imported = _resolve(files, join(folder_of(path), name))
+        for name in imported_paths(files, path):
+            imported = _resolve(files, name)
             if imported is not None:
                 importers.setdefault(imported, set()).add(path)
     return importers

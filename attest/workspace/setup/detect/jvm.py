@@ -1,6 +1,7 @@
 """Maven and Gradle: one suite for each build, with all of its modules."""
 
 import os
+import posixpath
 import re
 import shutil
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from attest.workspace.setup.detect.suite import Gap, Suite, located, missing_pro
 
 _GRADLE_SETTINGS = ("settings.gradle", "settings.gradle.kts")
 _GRADLE_BUILDS = ("build.gradle", "build.gradle.kts")
+_WRAPPER_NEEDS = {"gradlew": "gradle/wrapper/gradle-wrapper.jar", "mvnw": ".mvn/wrapper/maven-wrapper.properties"}
 # A source set such as src/test, src/testFixtures or src/integrationTest.
 _TEST_SOURCES = re.compile(r"(?:.*?/)??src/(?:test(?:[A-Z]\w*)?|[a-z]\w*Test)(?=/)")
 
@@ -42,7 +44,8 @@ def _maven_builds(files: ProjectFiles) -> Iterator[Suite]:
     modules = {
         join(folder, module.strip().removesuffix("pom.xml"))
         for folder, pom in poms.items()
-        for module in re.findall(r"<(?:module|subproject)>([^<]+)<", pom)
+        for listing in re.findall(r"(?s)<(?:modules|subprojects)>.*?</(?:modules|subprojects)>", pom)
+        for module in re.findall(r"<(?:module|subproject)>\s*([^<\s][^<]*)</", listing)
     }
     builds = group_by_owner(files.paths, [folder for folder in folders if folder not in modules])
     for folder, paths in builds.items():
@@ -98,13 +101,19 @@ def _modules(files: ProjectFiles, build: str) -> list[str]:
 def _program(files: ProjectFiles, folder: str, wrapper: str, installed: str) -> tuple[tuple[str, ...], str | None]:
     """Returns the words that start the build tool, by the project's wrapper if it has one, and any obstacle."""
     script = next((join(above, wrapper) for above in upwards(folder) if join(above, wrapper) in files), None)
-    if script is None:
+    if script is None or not _has_wrapper_files(files, script):
         return (installed,), missing_program(installed)
     obstacle = None if os.environ.get("JAVA_HOME") or shutil.which("java") else missing_program("java")
     path = relative(script, folder)
     if not os.access(files.root / script, os.X_OK):
         return ("sh", path), obstacle
     return (path if "/" in path else f"./{path}",), obstacle
+
+
+def _has_wrapper_files(files: ProjectFiles, script: str) -> bool:
+    """False for a wrapper that cannot start in a clean copy, as when git ignores Gradle's jar."""
+    folder, name = posixpath.split(script)
+    return join(folder, _WRAPPER_NEEDS[name]) in files
 
 
 def _test_sources(paths: list[str]) -> list[str]:

@@ -18,19 +18,27 @@ from attest.workspace.setup.detect.files import (
     group_by_owner,
     has_name,
     is_inside,
+    is_inside_any,
     join,
     lookup,
     relative,
     strings,
     upwards,
 )
-from attest.workspace.setup.detect.python_environment import Interpreter, has_module, install_advice, interpreters
+from attest.workspace.setup.detect.python_environment import (
+    Interpreter,
+    has_module,
+    has_own_environment,
+    install_advice,
+    interpreters,
+)
 from attest.workspace.setup.detect.python_files import python_patterns
 from attest.workspace.setup.detect.suite import Gap, Suite, located, report_path
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "Pipfile", "manage.py")
 _PYTEST_NAMES = ("test_*.py", "*_test.py")
 _UNITTEST_NAMES = ("test*.py", "*_test.py", "*_tests.py")
+_SOURCE_FOLDERS = ("src", "lib", "python", "source")
 # Stale bytecode can outlive a same-size edit made within a second, and pass for the new source.
 _NO_BYTECODE = "PYTHONDONTWRITEBYTECODE=1"
 _HAS_TEST = re.compile(r"(?m)^\s*(?:async )?def test|^class \w+\(.*Test")
@@ -146,13 +154,14 @@ def _pytest(files: ProjectFiles, project: _Project, python: Interpreter | None, 
     folder = project.folder
     report = ".attest/junit.xml" if folder == "." else report_path(folder, "junit.xml")
     arguments = ("pytest", *_pytest_options(files, project, inner), f"--junitxml={report}")
-    suite = _suite(files, project, python or Interpreter("python"), "pytest", ("-m", *arguments), report)
     if python is not None:
-        return suite
-    if shutil.which("pytest") and not any(other.environment for other in interpreters(files, folder)):
+        return _suite(files, project, python, "pytest", ("-m", *arguments), report)
+    if shutil.which("pytest") and not has_own_environment(files, folder):
+        suite = _suite(files, project, Interpreter("pytest"), "pytest", arguments[1:], report)
         # Unlike `python -m`, the program does not put the current folder on the path.
         search_path = ":".join([".", *_source_folders(project)])
-        return structs.replace(suite, argv=arguments, env=(_NO_BYTECODE, f"PYTHONPATH={search_path}"))
+        return structs.replace(suite, env=(_NO_BYTECODE, f"PYTHONPATH={search_path}"))
+    suite = _suite(files, project, Interpreter(".venv/bin/python"), "pytest", ("-m", *arguments), report)
     return structs.replace(suite, obstacle=f"no Python here has pytest: {install_advice(files, folder)}")
 
 
@@ -202,7 +211,8 @@ def _suite(
     files: ProjectFiles, project: _Project, python: Interpreter, runner: str, arguments: tuple[str, ...], report: str
 ) -> Suite:
     # Without this, the tests could pass on an installed copy of older source.
-    search_path = [f"PYTHONPATH={folder}" for folder in _source_folders(project)]
+    source_folders = _source_folders(project)
+    search_path = [f"PYTHONPATH={':'.join(source_folders)}"] if source_folders else []
     environment = [python.environment] if python.environment else []
     return Suite(
         runner=runner,
@@ -211,24 +221,34 @@ def _suite(
         report=report,
         env=(_NO_BYTECODE, *search_path),
         keep=(*environment, *_generated_files(files, project)),
-        caches=tuple(anchored(path) for path in environment if python.target),
+        caches=tuple(anchored(path) for path in environment if not _is_ignored(files, path)),
         patterns=tuple(python_patterns(files, project.folder, project.paths, project.tests, project.settings or {})),
         has_tests=bool(project.tests),
         links={path: python.target for path in environment if python.target},
     )
 
 
+def _is_ignored(files: ProjectFiles, folder: str) -> bool:
+    return is_inside_any(folder, [path.removesuffix("/") for path in files.ignored])
+
+
 def _source_folders(project: _Project) -> list[str]:
-    """Returns ["src"] if the project's modules are imported from there."""
-    source = join(project.folder, "src")
-    has_modules = any(path.endswith(".py") and is_inside(path, source) for path in project.paths)
-    return ["src"] if has_modules and join(source, "__init__.py") not in project.paths else []
+    """Returns the folders such as src/ from which the project's modules are imported."""
+    folders = []
+    for name in _SOURCE_FOLDERS:
+        folder = join(project.folder, name)
+        code = [relative(path, folder) for path in project.paths if path.endswith(".py") and is_inside(path, folder)]
+        # Loose scripts in a lib/ may have the names of the standard library's modules.
+        is_root = bool(code) if name == "src" else any(re.fullmatch(r"\w+/__init__\.py", path) for path in code)
+        if is_root and "__init__.py" not in code:
+            folders.append(name)
+    return folders
 
 
 def _generated_files(files: ProjectFiles, project: _Project) -> list[str]:
     """Returns the ignored modules, extensions and metadata that a build left among the project's packages."""
     packages = {folder_of(path) for path in project.paths if path.endswith(".py")}
-    beside_packages = {project.folder, join(project.folder, "src")}
+    beside_packages = {project.folder, *(join(project.folder, name) for name in _source_folders(project))}
     kept = []
     for path in files.ignored:
         name = path.removesuffix("/")

@@ -65,6 +65,11 @@ def _own_environments(files: ProjectFiles, folder: str) -> list[str]:
     return [path for path in paths if (files.root / path / "bin/python").exists()]
 
 
+def has_own_environment(files: ProjectFiles, folder: str) -> bool:
+    """True if the project has an environment, or a manager to make one. A program from elsewhere lacks its packages."""
+    return bool(_own_environments(files, folder) or _manager(files, folder))
+
+
 def install_advice(files: ProjectFiles, folder: str) -> str:
     """Returns what to do so that the project has an environment with its test runner."""
     manager = _manager(files, folder)
@@ -83,7 +88,7 @@ def has_module(files: ProjectFiles, folder: str, interpreter: Interpreter, modul
         "import sys; sys.path[:] = filter(None, sys.path); "
         f"import importlib.util; sys.exit(importlib.util.find_spec({module!r}) is None)"
     )
-    return _output([program, "-B", "-c", script], files.root / folder, child_environment(())) is not None
+    return _output(files, folder, [program, "-B", "-c", script], child_environment(())) is not None
 
 
 def _in_environment(environment: str, folder: str, target: str | None = None) -> Interpreter:
@@ -104,13 +109,16 @@ def _managed_elsewhere(files: ProjectFiles, folder: str, manager: str) -> Iterat
     link = join(folder, ".venv")
     if manager not in _WHERE_IS_IT or os.path.lexists(files.root / link):
         return
-    target = _output([manager, *_WHERE_IS_IT[manager]], files.root / folder, child_environment(None))
+    target = _output(files, folder, [manager, *_WHERE_IS_IT[manager]], child_environment(None))
     if target and Path(target, "bin/python").exists():
         yield _in_environment(link, folder, target)
 
 
-def _output(argv: list[str], cwd: Path, environment: dict[str, str]) -> str | None:
-    """Returns what a command prints, or None if it fails."""
+def _output(files: ProjectFiles, folder: str, argv: list[str], environment: dict[str, str]) -> str | None:
+    """Returns what a command prints, or None if it fails or may not run."""
+    if not files.may_run:
+        return None
+    cwd = files.root / folder
     try:
         done = subprocess.run(
             argv, cwd=cwd, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PROBE_SECONDS

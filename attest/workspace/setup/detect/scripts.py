@@ -38,6 +38,11 @@ class Step(Struct, frozen=True):
         """The command, for a shell."""
         return " ".join(self.words)
 
+    @property
+    def chainable_text(self) -> str:
+        """The command in a form that `&&` can join to others."""
+        return self.text if self.is_plain else f"({self.text})"
+
 
 def steps_of(scripts: dict[str, str], name: str, callers: tuple[str, ...] = ()) -> Iterator[Step]:
     """Yields the commands that running a script comes to, with those of its `pre` and `post` scripts."""
@@ -63,7 +68,13 @@ def _steps_in(scripts: dict[str, str], text: str, callers: tuple[str, ...], adde
         else:
             commands[-1].append(token)
     steps = []
-    for words in filter(None, commands):
+    for index, words in enumerate(commands):
+        if words[:1] == ["cd"]:
+            # The rest of this script runs in another folder, which must not leak into the steps of its caller.
+            rest = " && ".join(" ".join(later) for later in commands[index:] if later)
+            return [*steps, Step((rest,), callers, is_plain=False)]
+        if not words:
+            continue
         called = _called_steps(scripts, words, callers) if len(callers) < _MAX_DEPTH else None
         is_whole = len(commands) == 1 and not added
         steps += [Step(tuple(words), callers, is_whole)] if called is None else called

@@ -31,9 +31,9 @@ class Survey(Struct, frozen=True):
         return sorted(patterns, key=lambda pattern: pattern.startswith("!"))
 
 
-def survey(root: Path, repository: Repository | None) -> Survey:
-    """Returns the suites of the project at `root`."""
-    files = ProjectFiles(root, repository)
+def survey(root: Path, repository: Repository | None, *, may_run: bool = True) -> Survey:
+    """Returns the suites of the project at `root`. Without `may_run`, only their patterns can be relied on."""
+    files = ProjectFiles(root, repository, may_run=may_run)
     found = [finding for ecosystem in _ECOSYSTEMS for finding in ecosystem.find(files)]
     candidates = [suite for suite in found if isinstance(suite, Suite) and not layout.is_data(suite.folder)]
     findings: list[Suite | Gap] = [gap for gap in found if isinstance(gap, Gap)]
