@@ -1,10 +1,11 @@
 """How one run of a test command went, test by test."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from attest.model.collectors.command import RunMethod
+if TYPE_CHECKING:
+    from attest.model.collectors.command import RunMethod
 
 CaseResult = Literal["passed", "failed", "errored", "skipped"]
 FAILING = ("failed", "errored")
@@ -61,4 +62,4 @@ class SuiteRun(Struct, frozen=True):
 
 
 # The runs that a baseline may compare with, by their command and the ref of their tree.
-SuiteRuns = dict[tuple[RunMethod, str], SuiteRun]
+SuiteRuns = dict[tuple["RunMethod", str], SuiteRun]

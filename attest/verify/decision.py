@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from attest.model.results.verdict import ClaimResult, Finding, RequirementResult, Verdict
-from attest.model.statements.predicates import CitedEvidence, DecidedClaim
+from attest.model.results.verdict import ClaimResult, RequirementResult, Verdict
+from attest.model.statements.predicates import DecidedClaim
 from attest.verify.entry_index import SPAN_TYPE
 
 
@@ -14,7 +14,7 @@ def decided_claims(verdict: Verdict) -> list[DecidedClaim]:
     so that a verdict does not grow with old passes.
     """
     if verdict.rules == 1:
-        return [DecidedClaim(claim.id, claim.status, _cited(claim.evidence)) for claim in verdict.claims]
+        return [claim.decided() for claim in verdict.claims]
     return [_with_deciding_items(claim) for claim in verdict.claims]
 
 
@@ -22,9 +22,9 @@ def _with_deciding_items(claim: ClaimResult) -> DecidedClaim:
     deciding_ids = {finding.id for finding in claim.evidence if finding.refutes or finding.is_open_attempt}
     for requirement in claim.requirements:
         deciding_ids.update(_deciding_support(requirement))
-    deciding = [finding for finding in claim.evidence if finding.id in deciding_ids]
+    deciding = [cited for cited in claim.decided().evidence if cited.id in deciding_ids]
     others = Counter[str](finding.state for finding in claim.evidence if finding.id not in deciding_ids)
-    return DecidedClaim(claim.id, claim.status, _cited(deciding), dict(others))
+    return DecidedClaim(claim.id, claim.status, deciding, dict(others))
 
 
 def _deciding_support(requirement: RequirementResult) -> list[str]:
@@ -36,10 +36,3 @@ def _deciding_support(requirement: RequirementResult) -> list[str]:
     if requirement.cells:
         return [entry_id for cell in requirement.cells for entry_id in cell.evidence]
     return list({finding.signer: finding.id for finding in support}.values())
-
-
-def _cited(findings: list[Finding]) -> list[CitedEvidence]:
-    return [
-        CitedEvidence(finding.id, finding.polarity, finding.source, finding.state, finding.reason)
-        for finding in findings
-    ]

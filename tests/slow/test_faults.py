@@ -46,7 +46,8 @@ def test_a_kill_at_each_step_loses_nothing_acknowledged(spoiled, work, mode):
 @pytest.mark.parametrize("mode", ["full", "lost", "saved"])
 def test_a_write_that_fails_loses_nothing_acknowledged(spoiled, work, mode):
     counts = spoiled("each_step", work, mode, 1 if EVERYTHING else 30)
-    assert counts["killed"] == 0 and counts["unacknowledged"] > 3
+    # A capture whose first write fails tries again with less.
+    assert counts["killed"] == 0 and counts["unacknowledged"] + counts["cut_down"] > 3
 
 
 def test_an_init_that_was_killed_can_be_run_again_or_says_how(spoiled):

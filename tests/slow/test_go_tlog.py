@@ -17,7 +17,7 @@ def test_gos_tlog_proves_every_entry_from_the_tiles(project, tmp_path):
     source, reader = CHECKOUT / "tests/support/programs/readtiles.go", tmp_path / "readtiles"
     subprocess.run([program("go"), "build", "-o", reader, source], env=os.environ | offline, check=True)
     command = [reader, tmp_path / "public", published.json("trust export")["logs"][0]["checkpoint_key"]]
-    for more in (0, 253, 444):
+    for more in (0, 252, 444):
         grow(published, more)
         published.attest(EXPORT)
         assert int(subprocess.run(command, check=True, capture_output=True).stdout) == published.size()

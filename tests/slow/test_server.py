@@ -27,7 +27,8 @@ def item(project, line="record --type note"):
     project.attest(f"{head} --out ../item.json{dashes}{tail}")
     file = json.loads(project.read("../item.json"))
     (project.path.parent / "item.json").unlink()
-    return {"item": file["items"][0], "snapshots": file["snapshots"]}
+    # A command's result comes after its attempt.
+    return {"item": file["items"][-1], "snapshots": file["snapshots"]}
 
 
 def test_one_members_failure_counts_for_another(team, member):
@@ -155,7 +156,7 @@ def test_search_is_paged(team, member):
             ws.record(type="note", claim="even" if number % 2 == 0 else "odd", subject="name:x")
     indexes, before = [], 99
     while before is not None:
-        page = team.server.ask(f"/v1/search?mentions=claim:even&limit=5&before={before}").json
+        page = team.server.ask(f"/v1/search?mentions=claim:even&limit=5&version=2&before={before}").json
         indexes, before = [*indexes, *(entry["index"] for entry in page["entries"])], page["next"]
     assert indexes == list(range(24, -1, -2))
 
@@ -260,7 +261,7 @@ class TestTenants:
         zenith.attest(f"run -- {COMMAND}")
         for line in ("verify", "verify --dry-run"):
             assert "cross" in zenith.refused(line, "forbidden")
-        assert team.operator.size() == 2
+        assert team.operator.size() == 4
         both = team.member(team.token("both --tenant acme --tenant zenith"))
         assert "--scope tenant=" in both.refused("verify", "bad-scope")
         both.attest("verify --scope tenant=acme", 1)
@@ -296,12 +297,12 @@ def ask_until_limited(server, **options):
 
 
 class TestLimits:
-    def test_an_entry_that_is_too_large_is_kept(self, team):
+    def test_a_result_that_is_too_large_is_cut_down_and_still_refutes(self, team):
         team.serve("--max-body 1")
         member = team.member()
-        member.write("../big.xml", junit(*["pass"] * 40_000))
-        assert "--max-body" in member.refused("collect report ../big.xml", "too-large")
-        member.refused("verify", "unsent")
+        member.write("../big.xml", junit("fail", *["pass"] * 40_000))
+        assert "a request may have 1 MiB" in member.attest("collect report ../big.xml", 1).err
+        member.attest("verify", 1)
 
     def test_a_client_waits_out_the_rate(self, team):
         server = team.serve("--rate 5")

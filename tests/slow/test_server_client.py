@@ -157,8 +157,8 @@ def test_an_entry_that_is_not_the_one_asked_for(team, web, lies):
     member = with_a_failure(team.member(url=web.url))
 
     def swapped(reply):
-        first, second = reply["entries"]
-        return {**reply, "entries": [{**first, "envelope": second["envelope"]}, second]}
+        first, second, *others = reply["entries"]
+        return {**reply, "entries": [{**first, "envelope": second["envelope"]}, second, *others]}
 
     lies["/v1/search"] = swapped
     member.refused("list", "not-included", 6)

@@ -76,10 +76,10 @@ def test_a_server_with_no_workspace_and_a_restored_dump(team, postgres, own_buck
     bare = Project(tmp_path / "bare", ATTEST_LOG_KEYS=keys, ATTEST_STORE=restored.url, ATTEST_SNAPSHOTS=own_bucket)
     bare.variables["ATTEST_KEYS"] = str(tmp_path / "no-keys")
     bare.write("attest.trust.yaml", operator.read(".attest/trust.yaml"))
-    assert bare.json("log audit --since ../receipt.json")["since"] == 3
+    assert bare.json("log audit --since ../receipt.json")["since"] == 4
     with Team(bare) as second:
         team.member(url=second.serve().url).attest("check")
-    assert bare.json("log audit")["size"] == 6 and os.listdir(bare.path) == ["attest.trust.yaml"]
+    assert bare.json("log audit")["size"] == 8 and os.listdir(bare.path) == ["attest.trust.yaml"]
 
 
 def test_schemathesis_finds_no_server_error(team, postgres):
@@ -91,4 +91,4 @@ def test_schemathesis_finds_no_server_error(team, postgres):
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/v1/openapi.json", *flags.split()]
     done = subprocess.run([*command, "-H", f"Authorization: Bearer {token}"], capture_output=True, text=True)
     assert done.returncode == 0 and re.search(r"Tested: 15\b", done.stdout), done.stdout[-5000:]
-    assert server.errors.read_text() == "" and team.operator.json("log audit")["size"] == 3
+    assert server.errors.read_text() == "" and team.operator.json("log audit")["size"] == 4

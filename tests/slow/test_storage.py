@@ -29,11 +29,11 @@ def test_a_move_keeps_the_root_and_closes_the_old_log(team, postgres, own_bucket
     project.attest("check --receipt ../receipt.json")
     token, before = team.token("ci"), project.attest("log checkpoint").out
     moved = team.move_to(database, own_bucket)
-    assert (moved["checkpoint"], moved["size"], moved["snapshots"]) == (before, 4, 3)
+    assert (moved["checkpoint"], moved["size"], moved["snapshots"]) == (before, 6, 3)
     assert "ATTEST_LOG" in Project(project.path).refused("check", "log-moved")
     assert not any(path.is_file() for path in project.path.glob(".attest/snapshots/**/*"))
     project.attest("check")
-    assert project.json("log audit --since ../receipt.json")["since"] == 4
+    assert project.json("log audit --since ../receipt.json")["since"] == 6
     assert project.attest(f"show {entry_id} --snapshot stdout").out == "hello\n"
     assert team.serve().ask("/v1/log", token=token).json["grant"]["name"] == "ci"
     assert "fork" in project.refused(f"log migrate --store {postgres.new_database().url}", "log-moved")
@@ -47,7 +47,7 @@ def test_a_move_that_is_cut_short_is_finished_by_running_it_again(team, postgres
         project.attest(f"log migrate --store {database.url} --snapshots {tmp_path}/moved", 130)
     assert "cut short" in project.refused("check", "log-moved")
     team.move_to(database, tmp_path / "moved")
-    assert project.json("log audit")["size"] == 3
+    assert project.json("log audit")["size"] == 4
 
 
 def test_a_move_refuses_a_broken_log_and_a_database_in_use(team, postgres, tmp_path):

@@ -62,7 +62,7 @@ def test_a_witness_that_is_down_matters_only_below_the_quorum(project):
     assert not (project.path.parent / "receipt.json").exists()
 
 
-@pytest.mark.parametrize(("regrown", "words"), [(0, "restored from a backup"), (2, "forked"), (5, "forked")])
+@pytest.mark.parametrize(("regrown", "words"), [(0, "restored from a backup"), (4, "forked"), (7, "forked")])
 def test_a_restored_backup_or_a_fork_is_refused_with_both_checkpoints(project, tmp_path, regrown, words):
     with witnessing(project) as process:
         project.attest("check")
@@ -77,7 +77,7 @@ def test_a_restored_backup_or_a_fork_is_refused_with_both_checkpoints(project, t
             project.attest("record --type note")
         code, message = problem(project.json("verify", 6))
         assert code == "inconsistent" and words in message
-        assert "\n7\n" in message and f"\n{5 + regrown}\n" in message
+        assert "\n10\n" in message and f"\n{6 + regrown}\n" in message
         project.refused(f"export {project.json('history')['verdicts'][-1]['id']} --format vsa", "inconsistent", 6)
         if regrown:
             assert b"refused a checkpoint" in process.stderr.readline()

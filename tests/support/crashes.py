@@ -72,7 +72,8 @@ def seal(ws):
 def snapshot(ws):
     """Logs an entry that has a new snapshot."""
     Path("../report.tap").write_text(f"1..1\nok 1 {os.urandom(6).hex()}\n")
-    return {"ids": [ws.collect("report", path="../report.tap", subject="name:x", candidate=True).id]}
+    captured = ws.collect("report", path="../report.tap", subject="name:x", candidate=True)
+    return {"ids": [captured.id], "cut_down": captured.cut_down}
 
 
 OPERATIONS = {operation.__name__: operation for operation in (append, batch, seal, snapshot)}
@@ -196,6 +197,7 @@ def each_step(name, mode, stride):
         "steps": len(endings),
         "killed": sum(ending.killed for ending in endings),
         "unacknowledged": sum(not ids_in(ending.reports[:1]) for ending in endings),
+        "cut_down": sum(report.get("cut_down", False) for ending in endings for report in ending.reports),
     }
 
 

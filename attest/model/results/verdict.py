@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from attest.errors import AttestError
+from attest.model.statements.predicates import CitedEvidence, DecidedClaim
 from attest.model.statements.question import Question
 from attest.model.statements.subject import Subject
 from attest.model.vocabulary import ClaimKind, FindingKind, OutcomeState, Polarity, Reason, Source, State, Status
@@ -170,6 +171,14 @@ class ClaimResult(Struct, frozen=True, kw_only=True):
     notes: list[str]
     offsets: tuple[int, int] | None = None
     covers: str | None = None
+
+    def decided(self) -> DecidedClaim:
+        """Returns its status and every one of its items, in the form of a logged verdict."""
+        cited = [
+            CitedEvidence(finding.id, finding.polarity, finding.source, finding.state, finding.reason)
+            for finding in self.evidence
+        ]
+        return DecidedClaim(self.id, self.status, cited)
 
 
 class OutcomeResult(Struct, frozen=True, kw_only=True):

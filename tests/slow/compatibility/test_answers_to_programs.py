@@ -19,6 +19,8 @@ ANSWERED_FAILURE = {
     f".statement.predicate.claims[].evidence[].{field}"
     for field in ("state = 'superseded'", "polarity = 'refutes'", "reason: str")
 }
+# A question about one run is no longer shown what another run said of itself, which never counted.
+OTHER_RUNS_OUTCOME = {".outcomes[].detail: str", ".outcomes[].counts = False"}
 
 
 def fields_of(value, path=""):
@@ -48,7 +50,7 @@ def test_every_command_keeps_its_exit_code_and_json_fields(
     lost = [
         f"{line}: {field}"
         for (line, old_answer), (_, new_answer) in zip(old.answers, new.answers, strict=True)
-        for field in fields_of(old_answer) - fields_of(new_answer) - ANSWERED_FAILURE
+        for field in fields_of(old_answer) - fields_of(new_answer) - ANSWERED_FAILURE - OTHER_RUNS_OUTCOME
     ]
     assert not lost, "\n".join(lost)
 
