@@ -301,7 +301,7 @@ class TestLimits:
         team.serve("--max-body 1")
         member = team.member()
         member.write("../big.xml", junit("fail", *["pass"] * 40_000))
-        assert "a request may have 1 MiB" in member.attest("collect report ../big.xml", 1).err
+        assert "a request may have 1 MiB" in member.attest("collect report ../big.xml").err
         member.attest("verify", 1)
 
     def test_a_client_waits_out_the_rate(self, team):
