@@ -56,6 +56,11 @@ def test_jest_that_is_not_understood(tmp_path):
     never_passes_when_cut(tmp_path, json.dumps(jest(PASSED)), step=7)
 
 
+def test_a_title_may_hold_half_a_character(tmp_path):
+    read = Read(tmp_path, jest(PASSED | {"title": "\ud83d \U0001f600 \\ud83d \ude00"}))
+    assert read.results == {"a.test.js > cart > \ufffd \U0001f600 \\ud83d \ufffd": "passed"}
+
+
 def test_jest_junit_writes_a_todo_as_a_pass(tmp_path):
     suite = '<testsuite tests="0" failures="0" skipped="0"><testcase name="to do"/></testsuite>'
     read = Read(tmp_path, f'<testsuites name="jest tests">{suite}</testsuites>')

@@ -110,8 +110,8 @@ def test_a_line_that_only_looks_like_a_test_is_no_pass(tmp_path):
     assert (read.counts, read.tests) == ({"passed": 1}, [])
 
 
-def test_runs_add_up_and_colours_do_not_matter(tmp_path):
-    run = "test_a (t.A.test_a) ... \x1b[32mok\x1b[0m\r\n" + summary(1, "\x1b[32mOK\x1b[0m")
+def test_runs_add_up_and_colours_and_line_ends_do_not_matter(tmp_path):
+    run = "test_a (t.A.test_a) ... \x1b[32mok\x1b[0m  \r\n" + summary(1, "\x1b[32mOK\x1b[0m")
     assert Read(tmp_path, run * 2).results == {"t.A.test_a": "passed", "t.A.test_a #2": "passed"}
 
 

@@ -23,6 +23,7 @@ _XML_PROLOG = r"(?:\s+|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*+(?:\[.*?\]\s*)?>)*+
 _XML_ROOT = re.compile(rf"(?s){_XML_PROLOG}<(?:[\w.-]++:)?(?P<tag>[\w.-]++)(?=[\s/>])")
 # XML cannot hold the escape character. Its writers put a reference there all the same, or pytest's `#x1B`.
 _COLOUR = re.compile(r"(?:\x1b|&#0*27;|&#x0*1[bB];|#x1B)(?:\[[0-9;:?]*[A-Za-z]|\(B)")
+_JSON_ESCAPE = re.compile(r"(?i)\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(?P<half>ud[89a-f][\da-f]{2}))")
 # `go test -json` prints an object on each line, among other output, so it is read as text.
 _GO_EVENT = re.compile(r'\{"(?:Time|Action|ImportPath)":')
 
@@ -71,8 +72,8 @@ class ReportFile:
 
     @cached_property
     def json(self) -> bytes:
-        """The whole of a JSON report, as UTF-8."""
-        return "".join(self._chunks()).encode()
+        """The whole of a JSON report, as UTF-8. JavaScript may write half a character, which is replaced."""
+        return _JSON_ESCAPE.sub(_whole_character, "".join(self._chunks())).encode()
 
     @cached_property
     def json_keys(self) -> set[str]:
@@ -127,6 +128,10 @@ class ReportFile:
 def without_colours(text: str) -> str:
     """Removes the escape codes with which a program colours its output in a terminal."""
     return _COLOUR.sub("", text)
+
+
+def _whole_character(escape: re.Match[str]) -> str:
+    return r"\ufffd" if escape["half"] else escape[0]
 
 
 def _split_lines(text: str) -> list[str]:

@@ -86,6 +86,10 @@ class _UnittestRun:
 
     def read_line(self, line: str) -> bool:
         """Takes in a line, and returns whether it ended the run."""
+        # A log may add or drop spaces at a line's end. The one after the dots is part of a test's start.
+        line = line.rstrip()
+        if line.endswith(" ..."):
+            line += " "
         previous, self._previous_line = self._previous_line, line
         if self._ran is not None and (verdict := _VERDICT.fullmatch(line.strip())):
             counts = {count["what"]: int(count["count"]) for count in _COUNT.finditer(verdict["counts"] or "")}
