@@ -75,7 +75,7 @@ def test_a_member_who_has_never_reached_it_captures_too(team):
     member.refused("list", "unreachable")
     server.start()
     member.attest("log send")
-    assert (team.operator.size(), team.operator.json("log audit")["snapshots"]) == (3, 3)
+    assert (team.operator.size(), team.operator.json("log audit")["snapshots"]) == (4, 3)
 
 
 def test_unsent_entries_block_the_workspaces_own_log_too(team):
@@ -92,7 +92,7 @@ def test_a_kept_entry_that_is_refused_later_stays_and_holds_no_other_back(team):
     member.attest("outcome failed --as newcomer")
     member.attest(f"run -- {COMMAND}")
     server.start()
-    assert "does not trust" in member.refused("verify", "unsent") and team.operator.size() == 1
+    assert "does not trust" in member.refused("verify", "unsent") and team.operator.size() == 2
     team.operator.attest(f"trust add newcomer --role agent --key {member.variables['ATTEST_KEYS']}/newcomer.pub")
     member.attest("verify", 1)
 
