@@ -75,6 +75,7 @@ def test_a_doubtful_name_is_source_if_it_has_tests_of_its_own():
     assert not is_put_back("src/shop/testing.py", {"tests/test_testing.py": PYTHON_TEST})
     assert not is_put_back("src/shop/testing/tools.py", {"src/shop/testing/tests/test_tools.py": PYTHON_TEST})
     assert not is_put_back("lib/spec/parser.ts", {"lib/spec/parser.test.ts": ""})
+    assert not is_put_back("packages/testing/index.js", {"packages/testing/package.json": "{}"})
     assert is_put_back("spec/helper.js", {"spec/cart.spec.js": ""})
 
 

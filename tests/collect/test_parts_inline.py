@@ -110,7 +110,8 @@ def test_vitests_blocks_in_source_are_put_back():
         ("cart.ts", "if (import.meta.vitest) {} else { fail() }", "VITEST"),
         ("cart.js", "if (typeof describe === 'function') {}", "a test runner's global"),
         ("cart.js", "import { mock } from 'node:test'", "a test runner's module"),
-        ("cart.go", 'import "testing"', "testing"),
+        ("cart.go", "var fake = testing.Testing()", "testing.Testing"),
+        ("cart.go", 'import other "testing"', "testing, renamed"),
         ("cart.go", 'var f = flag.Lookup("test.v")', "test.v"),
         ("src/cart.rs", "fn a() -> bool { cfg!(test) }", "cfg!(test)"),
         ("src/cart.rs", "#[cfg(not(test))] fn a() {}", "cfg(not(test))"),
@@ -132,6 +133,8 @@ def test_harmless_uses_of_the_names_do_not_count():
         "cart.py": '"""Run with pytest.\n\nimport pytest\n"""\nTOOLS = ["pytest"]\n',
         "cart.js": "if (process.env.NODE_ENV === 'production' && pattern.test(it)) {}",
         "src/cart.rs": '#[cfg_attr(test, derive(Debug))]\n#[cfg(feature = "test")]\nstruct Cart;',
+        "carttest/equal.go": 'import "testing"\nfunc Equal(t *testing.T) {}',
+        "many.py": "import " + ", ".join(["os"] * 100),
         "docs/conf.py": "import pytest",
         "tests/test_cart.py": "import pytest",
     }

@@ -81,7 +81,7 @@ def has_examples(content: bytes) -> bool:
     """True for a module that parses, and has a doctest."""
     try:
         return bool(_tests_in(content))
-    except ValueError:
+    except (ValueError, RecursionError):
         return False
 
 

@@ -26,7 +26,7 @@ def _word(name: str) -> _Name:
 def _python_module(name: str, pattern: str) -> list[_Name]:
     looks_around = r"\bmodules\b|argv\b|import_module|__import__|find_spec|_getframe|stack\(|currentframe|environ\b"
     return [
-        _Name(name, rf"(?m)(?:^|[;:])[ \t]*(?:from[ \t]+|import[ \t]+(?:[\w. ]+,[ \t]*)*)(?:{pattern})\b"),
+        _Name(name, rf"(?m)(?:^|[;:])[ \t]*(?:from[ \t]+|import[ \t](?:[\w. \t,]*,)?[ \t]*)(?:{pattern})\b"),
         _Name(name, rf"""["'](?:{pattern})(?:[./][\w.]*)?["']""", looks_around),
     ]
 
@@ -60,8 +60,10 @@ _NAMES = {
         _Name("a test runner's command", r"[\"'`/](?:jest|vitest|mocha|--test)[\"'`/]", r"\b(?:argv|execArgv|stack)\b"),
     ],
     "go": [
-        _Name("testing", r'(?m)^\s*(?:import\s*\(?\s*)?(?:[\w.]+\s+)?["`]testing["`]\s*(?:$|[;)])'),
-        _Name("testing.Testing", r"\btesting\.Testing\b"),
+        *map(_word, ["testing.Testing", "testing.Short", "testing.Verbose", "testing.CoverMode"]),
+        _Name(
+            "testing, renamed", r'(?m)^[ \t]*(?:import[ \t(]+)?(?!import\b|return\b)[\w.]+[ \t]+["`]testing["`](?![:,])'
+        ),
         _Name("test.v", r'["`]-{0,2}test\.(?:v|run|timeout|paniconexit0)?["`=]'),
         _Name(".test", r'["`]\.test(?:\.exe)?["`]', r"\bos\.(?:Args|Executable)\b"),
     ],

@@ -42,7 +42,7 @@ _JVM_TESTS = re.compile(r"(?:^|/)src/(?:test|it|testFixtures|[a-z]\w*Test)/(?:ja
 
 # Code whose imports say nothing about what the product needs.
 _NOT_AN_IMPORTER = re.compile(
-    r"(?:^|[/._-])(?:conf)?(?:tests?|testing|test(?:util|helper|data)s?|specs?|e2e|fixtures?|mocks|stories)[/._-]"
+    r"(?:^|[/._-])(?:conf)?(?:tests?|testing|test(?:util|helper|data)s?|specs?|e2e|fixtures?|mocks?|stories)[/._-]"
     r"|(?:^|/)(?:docs?|examples?|bench\w*|scripts|vendor)/|(?:^|/)(?:jest|vitest|vite)\.|(?:^|/)setupTests\.",
     re.IGNORECASE,
 )
@@ -119,8 +119,13 @@ class UsualNames:
             return name == "tests"
         if _CERTAIN_FOLDER.fullmatch(name):
             return True
+        if _FOLDER_OF_TESTS.fullmatch(name) and self._is_top(parent):
+            return True
+        if self._is_top(folder):
+            # A package of its own, such as packages/testing.
+            return False
         if _FOLDER_OF_TESTS.fullmatch(name):
-            return self._is_top(parent) or folder in self._folders_with_tests or self._only_tests_need(folder)
+            return folder in self._folders_with_tests or self._only_tests_need(folder)
         if _FOLDER_OF_TESTS_AT_A_TOP.fullmatch(name) and self._is_top(parent) and folder in self._folders_with_tests:
             return not self.is_imported(folder)
         return self._may_serve_tests(folder) and self._only_tests_need(folder)

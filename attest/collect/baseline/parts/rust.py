@@ -118,23 +118,27 @@ class _Transplant:
         self, child: RustItem, parent: RustItem, source: list[RustItem], tests: list[RustItem]
     ) -> Iterator[Edit]:
         """Yields the edits for one item, and takes its other version out of the donor's `source` or `tests`."""
-        has_twin = any(other.key == child.key and other.is_for_tests != child.is_for_tests for other in parent.children)
         if child.is_for_tests:
             text = b""
             if tests:
                 text = _with_imports_of(self._target, child, self._donor, tests.pop(0))
-            elif source and not has_twin:
+            elif source and not _has_twin(child, parent):
                 # It was source and now only tests need it, as the old ones may.
                 text = b"#[cfg(test)]\n" + text_without(self._donor, source.pop(0), [])
             yield Edit(child.start, child.end, text)
         elif source:
             yield from self._edits(child, source.pop(0))
-        elif tests and not has_twin and not child.key.startswith(_INHERENT_IMPL):
+        elif tests and not _has_twin(child, parent) and not child.key.startswith(_INHERENT_IMPL):
             # It was only for tests and is now in every build. It may still be their helper, so its old text is used.
             other = tests.pop(0)
             yield Edit(child.start, child.end, text_without(self._donor, other, other.gates))
         else:
             yield from self._edits(child, None)
+
+
+def _has_twin(child: RustItem, parent: RustItem) -> bool:
+    """True if an item is there twice, once for tests and once as source."""
+    return any(other.key == child.key and other.is_for_tests != child.is_for_tests for other in parent.children)
 
 
 def _by_key(items: list[RustItem]) -> defaultdict[str, list[RustItem]]:

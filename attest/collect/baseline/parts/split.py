@@ -89,7 +89,7 @@ class _SharedFiles:
             return None
         try:
             return self._configuration_part(path, name) or self._inline_part(path)
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             if not path.endswith(".py"):
                 # The old file as a whole has the old settings, whatever is wrong with either version.
                 return _whole_part(self._change, path)
