@@ -26,7 +26,7 @@ def isolate(monkeypatch, directory):
     for name in list(os.environ):
         if name.startswith(("ATTEST_", "GIT_", "PYTEST_", "AWS_", "PG")):
             monkeypatch.delenv(name)
-    for name in ("CI", "GITHUB_ACTIONS", "GITLAB_CI", "XDG_CONFIG_HOME"):
+    for name in ("CI", "GITHUB_ACTIONS", "GITLAB_CI", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"):
         monkeypatch.delenv(name, raising=False)
     (directory / "home").mkdir()
     monkeypatch.setenv("HOME", str(directory / "home"))

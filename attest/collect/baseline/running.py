@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from attest.collect.baseline.kept_builds import place_for_copy
 from attest.collect.command.collector import child_environment, stdout_spool
 from attest.collect.command.process import run_child
 from attest.collect.command.products import CommandProducts
@@ -21,7 +22,6 @@ from attest.collect.suite_run import SuiteRun
 from attest.errors import AttestError
 from attest.model.collectors.command import STANDARD_OUTPUT, RunMethod
 from attest.model.contract.conduct_rules import path_matcher
-from attest.subjects.scratch import scratch_directory
 from attest.subjects.touches import Touches
 
 _PROGRESS_SECONDS = 20
@@ -41,10 +41,12 @@ class NotRun(Exception):
         self.interrupted = interrupted
 
 
-def run_in_copy(suite: RunMethod, write_tree: WriteTree, context: CollectorContext, label: str) -> SuiteRun:
+def run_in_copy(
+    suite: RunMethod, write_tree: WriteTree, context: CollectorContext, label: str, *, shares_builds: bool
+) -> SuiteRun:
     """Runs a suite on the files that `write_tree` writes, and shows none of its output. Raises NotRun.
 
-    `label` says what is running, for progress.
+    `label` says what is running, for progress. With `shares_builds`, it uses and leaves what a compiler can reuse.
     """
     top = context.tree.top
     environment = child_environment(suite.env)
@@ -52,13 +54,16 @@ def run_in_copy(suite: RunMethod, write_tree: WriteTree, context: CollectorConte
     environment["PYTEST_ADDOPTS"] = f"{environment.get('PYTEST_ADDOPTS', '')} {_RUN_EVERY_TEST}".strip()
     context.notify(f"running {label}")
     with ExitStack() as stack:
-        copy = stack.enter_context(scratch_directory(top)) / "work" / (top.name or "tree")
+        place = stack.enter_context(place_for_copy(top, context.root / suite.dir, may_reuse=shares_builds))
+        copy = place.copy
         files = write_tree(copy)
         workdir = CleanWorkDir(
             suite, Surroundings(context.root, top, context.hidden_paths, context.carried_files), copy
         )
         if not workdir.cwd.is_dir():
             return SuiteRun([], exited_well=False)
+        if workdir.cwd / "target" not in workdir.kept:
+            stack.enter_context(place.earlier_builds(workdir.cwd, files))
         _make_folders_for_reports(suite, context.root / suite.dir, workdir)
         spool = stack.enter_context(stdout_spool(suite, top))
         quiet = structs.replace(context, notify=lambda notice: None, find_base=None)

@@ -64,7 +64,7 @@ class SuiteBaseline:
         kept = None if stored is None else msgspec.json.decode(stored, type=_KeptRun)
         if kept is not None:
             return kept.run
-        run = self._run(self._trees.as_base(), "the base's tests on the base")
+        run = self._run(self._trees.as_base(), "the base's tests on the base", has_old_tests=True)
         if memory and run.is_whole and any(test.result == "passed" for test in run.tests):
             summary = f"the results of {plural(len(run.single_tests), 'test')}, kept for baselines"
             memory.keep(base, method, msgspec.json.encode(_KeptRun(1, run)), summary)
@@ -74,7 +74,9 @@ class SuiteBaseline:
     def old_tests(self) -> SuiteRun:
         """The baseline run: the base's tests on the subject's source."""
         if self._trees.parts:
-            return self._run(self._trees.old_tests_on_new_source(), "the base's tests on this source")
+            return self._run(
+                self._trees.old_tests_on_new_source(), "the base's tests on this source", has_old_tests=True
+            )
         return self._earlier_run if self._earlier_run and self._is_as_good_as_clean() else self.own_tests_in_copy
 
     @property
@@ -134,14 +136,21 @@ class SuiteBaseline:
             self._context.notify(f"git ignores {some_of(swaying, 3)}, so the tests are run again without that")
         return not swaying
 
-    def _run(self, write_tree: WriteTree, what: str) -> SuiteRun:
+    def _run(self, write_tree: WriteTree, what: str, *, has_old_tests: bool = False) -> SuiteRun:
+        """Only runs with the base's tests alone share builds.
+
+        A new configuration could have the compiler leave anything there, and a build of held-out tests holds their
+        text. An isolated command is promised that nothing of an earlier run reaches it.
+        """
         suite = self.suite
         if suite.isolation == "none":
             # In the working tree the command had all the installed dependencies without asking.
             top = self._context.tree.top
             installed = [os.path.relpath(top / path, self._context.root) for path in self._setting.ignored.dependencies]
             suite = structs.replace(suite, keep=tuple(dict.fromkeys((*suite.keep, *installed))))
-        return run_in_copy(suite, write_tree, self._context, what)
+        return run_in_copy(
+            suite, write_tree, self._context, what, shares_builds=has_old_tests and suite.isolation == "none"
+        )
 
     def _holds(self, path: str) -> bool:
         return self._folder == "." or path.startswith(f"{self._folder}/")
