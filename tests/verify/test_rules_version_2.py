@@ -416,14 +416,17 @@ def test_the_same_result_with_another_timing_does_not_lift_a_failing_score(sim, 
     assert sim.status(JUDGED) == "VERIFIED"
 
 
-def test_a_probe_with_another_harmless_setting_can_refute(sim):
+@pytest.mark.parametrize("setting", [{"keep_headers": ["etag"]}, {"url": "HTTPS://A.example:443#top"}])
+def test_a_probe_with_another_harmless_setting_can_refute(sim, setting):
     contract = (
         "claims: {c: {required: [{type: system_state, collect: {http: 'https://a.example/'}, expect: facts.v == 2}]}}"
     )
     (requirement,) = contract_of(contract).claims["c"].requirements
     method = requirement.collect.captured()
-    harmless = CaptureMethod(method.name, {**method.parameters, "keep_headers": ["etag"]})
+    harmless = CaptureMethod(method.name, {**method.parameters, **setting})
+    other_page = CaptureMethod(method.name, {**method.parameters, "url": "https://a.example/Old"})
     sim.passes(method=method, type="system_state", facts={"v": 2})
+    sim.passes(method=other_page, type="system_state", facts={"v": 1})
     sim.passes(method=harmless, type="system_state", facts={})
     assert sim.status(contract) == "VERIFIED"
     sim.passes(method=harmless, type="system_state", facts={"v": 1})

@@ -73,3 +73,4 @@ def test_a_folder_with_its_own_contract_is_not_judged_by_the_one_above(project):
     project.attest("list", cwd="cart")
     project.attest("init", cwd="cart")
     project.attest("check", 1, cwd="cart/src")
+    assert "without `project: cart`" in project.attest("contract check", cwd="cart").err

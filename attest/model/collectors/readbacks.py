@@ -13,6 +13,7 @@ from attest.model.collectors.method import PLACEHOLDER, Method, bad_parameter
 from attest.model.collectors.spellings import SECONDS, SIZE, Names, Scalars, Spelling, listed
 from attest.model.vocabulary import Source, check_variable
 
+_DEFAULT_PORTS = {"http": 80, "https": 443}
 _HEADER_NAME = r"[A-Za-z0-9!#$%&'*+.^_`|~-]+"
 _CREDENTIAL_HEADER = r"(?i)(proxy-)?authorization|cookie|.*(token|secret|password|api-?key)"
 _URL_WITH_PASSWORD = r"\w+://[^/]*:[^/]*@|postgres.*[?&]password="
@@ -157,8 +158,9 @@ class HttpMethod(ReadBack, frozen=True):
 
     @classmethod
     def without_harmless(cls, parameters: Mapping[str, Any]) -> dict[str, Any]:
-        """Leaves out the credentials among the headers too, and which variable holds a secret header."""
+        """Leaves out the credentials among the headers too, which variable holds one, and how the URL is spelled."""
         tried = super().without_harmless(parameters)
+        tried["url"] = _what_is_requested(str(tried.get("url")))
         tried["headers"] = _without_credentials(tried.get("headers"))
         secret_headers = _without_credentials(tried.get("header_env"))
         tried["header_env"] = [header.partition("=")[0] for header in secret_headers]
@@ -403,6 +405,16 @@ def split_url(url: str) -> SplitResult:
     except ValueError:
         pass
     raise bad_parameter("that is not an HTTP URL", "write it like https://shop.example/version")
+
+
+def _what_is_requested(url: str) -> tuple[object, ...]:
+    """Returns a value that is the same for HTTP://Shop:80#top and http://shop/."""
+    try:
+        parts = urlsplit(url)
+        port = parts.port or _DEFAULT_PORTS.get(parts.scheme)
+    except ValueError:
+        return (url,)
+    return parts.scheme, parts.hostname, port, parts.path or "/", parts.query
 
 
 def _file_names(paths: list[str]) -> list[str]:

@@ -322,12 +322,15 @@ def judge_now(
 
 
 def review_contract(workspace: WorkspaceContext, spec: PathLike | None) -> tuple[Contract, list[str]]:
-    """Loads a contract, and returns it with its warnings: its own, and those of unknown signers and of secrets."""
+    """Loads a contract, and returns it with its warnings: its own, and those that depend on the workspace."""
     contract = workspace.contracts.load(spec)
     warnings = list(contract.warnings)
     if workspace.locations.exists:
         unknown = _principals_named_in(contract) - workspace.config.trust().principals.keys()
         warnings += [f"{contract.name}: the signer '{name}' is not in the trust file" for name in sorted(unknown)]
+        project = workspace.project()
+        if contract.project is None and project not in (None, "."):
+            warnings.append(f"{contract.name}: without `project: {project}`, it accepts another project's receipt")
     redactor = Redactor()
     for number, line in enumerate(contract.text.split("\n"), start=1):
         if redactor.finds_secret_in(line):
