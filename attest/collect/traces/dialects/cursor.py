@@ -1,0 +1,57 @@
+"""The dialect of Cursor."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from attest.collect.traces.dialects.base import Dialect, HookEvent, HookReply, Moment, ToolKind, ToolNames
+from attest.collect.traces.payloads import outcome_by_exit_code
+from attest.model.statements.trajectory import CallOutcome
+
+
+class Cursor(Dialect):
+    """Cursor's agent, whose settings and answers have shapes of their own."""
+
+    name = "cursor"
+    project_variable = "CURSOR_PROJECT_DIR"
+    tools: ClassVar[ToolNames] = {
+        ToolKind.READS_FILE: ("Read", "read_file"),
+        ToolKind.WRITES_FILE: ("Write", "StrReplace", "Delete", "edit_file", "delete_file"),
+        ToolKind.STARTS_SUBAGENT: ("Task",),
+    }
+    settings_file = ".cursor/hooks.json"
+    required_settings: ClassVar[Mapping[str, Any]] = {"version": 1}
+    activation_advice = "restart Cursor if it does not pick the hooks up"
+
+    def events(self) -> dict[str, Moment]:
+        """Returns an event for each of the five moments."""
+        return {
+            "beforeSubmitPrompt": "prompt",
+            "preToolUse": "before",
+            "postToolUse": "after",
+            "postToolUseFailure": "failed",
+            "stop": "stop",
+        }
+
+    def settings_entry(self, moment: Moment, command: str, timeout_seconds: int) -> dict[str, Any]:
+        """Returns a bare command, with no group around it."""
+        return {"command": command, "timeout": timeout_seconds}
+
+    def outcome(self, tool: str, result: Any) -> CallOutcome:
+        """Takes a call as successful unless its result has an exit code other than 0."""
+        return "error" if outcome_by_exit_code(result) == "error" else "ok"
+
+    def carry_on(self, event: HookEvent, message: str | None = None) -> HookReply:
+        """Lets the agent go on. This reply has no place for `message`."""
+        return {"continue": True} if event.moment == "prompt" else {}
+
+    def add_context(self, event: HookEvent, context: str) -> HookReply:
+        """Lets the prompt through. This reply has no place for `context`."""
+        return self.carry_on(event)
+
+    def deny(self, event: HookEvent, reason: str) -> HookReply:
+        """Refuses the call, and gives the reason to both the user and the model."""
+        return {"permission": "deny", "user_message": reason, "agent_message": reason}
+
+    def send_back(self, reason: str) -> HookReply:
+        """Has the reason submitted as the next message."""
+        return {"followup_message": reason}

@@ -1,0 +1,45 @@
+"""The dialect of Gemini CLI."""
+
+import re
+from typing import Any, ClassVar
+
+from attest.collect.traces.dialects.base import Dialect, HookEvent, HookReply, Moment, ToolKind, ToolNames
+from attest.model.statements.trajectory import CallOutcome
+from attest.model.third_party.json_access import dig
+
+
+class Gemini(Dialect):
+    """Google's Gemini CLI."""
+
+    name = "gemini"
+    project_variable = "GEMINI_PROJECT_DIR"
+    tools: ClassVar[ToolNames] = {
+        ToolKind.READS_FILE: ("read_file",),
+        ToolKind.WRITES_FILE: ("write_file", "replace"),
+    }
+    settings_file = ".gemini/settings.json"
+    activation_advice = "restart Gemini CLI, and accept the project's hooks"
+
+    def events(self) -> dict[str, Moment]:
+        """Returns four events, since it has none for a failure."""
+        return {"BeforeAgent": "prompt", "BeforeTool": "before", "AfterTool": "after", "AfterAgent": "stop"}
+
+    def settings_entry(self, moment: Moment, command: str, timeout_seconds: int) -> dict[str, Any]:
+        """Returns a group with no matcher, which means every tool. Its timeouts are in milliseconds."""
+        return {"hooks": [{"type": "command", "command": command, "timeout": timeout_seconds * 1000}]}
+
+    def outcome(self, tool: str, result: Any) -> CallOutcome:
+        """Looks for an error in the result, and for the line on which the shell tool states an exit code."""
+        if dig(result, "error"):
+            return "error"
+        if tool == "run_shell_command" and re.search(r"(?m)^Exit Code: [1-9]", str(dig(result, "llmContent"))):
+            return "error"
+        return "ok"
+
+    def deny(self, event: HookEvent, reason: str) -> HookReply:
+        """Refuses the call, in the same words as it refuses a stop."""
+        return self.send_back(reason)
+
+    def send_back(self, reason: str) -> HookReply:
+        """Denies the stop, and tells the agent why."""
+        return {"decision": "deny", "reason": reason}
