@@ -7,7 +7,7 @@ agent tries to stop, its work is checked, and it is either sent back to mend it 
 import os
 import time
 from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,6 @@ import msgspec
 from msgspec import Struct, structs
 
 from attest.collect.traces.tool_call import ToolCall, paths_read
-from attest.errors import AttestError
 from attest.model.statements import trajectory
 from attest.model.statements.predicates import Evidence, Outcome
 from attest.model.statements.question import RUN_KEY
@@ -30,7 +29,6 @@ from attest.workspace.context.locations import CONTRACT_NAME
 
 if TYPE_CHECKING:
     from attest.collect.observation import OutputSink
-    from attest.collect.traces.trace import Trace
     from attest.model.results.verdict import RequirementResult, Verdict
 
 # How often in a row an agent is sent back before it may stop anyway.
@@ -197,35 +195,10 @@ class HookSession:
         return differing_paths(files_at_stop, files_now)
 
     def _close_trajectory(self, state: SessionState, transcript: Path | None) -> None:
-        """Logs that the calls so far are all, with what the agent's transcript can add.
+        from attest.workspace.agent_runs.transcript_check import close_trajectory
 
-        Only a transcript has tokens, the end of a call that the user refused, and calls on which a hook timed out.
-        """
-        usage = trajectory.Usage(seconds=round(max(0, state.seconds_worked()), 3))
-        late_calls: list[ToolCall] = []
-        trace = _read_transcript(transcript)
-        if trace is not None and trace.is_session_transcript:
-            # The agent is still stopping, so its transcript may well lack the end.
-            if all(gap.only_unfinished for gap in trace.gaps):
-                usage = structs.replace(usage, tokens=trace.tokens, cost_usd=trace.cost_usd)
-            if trace.shares_ids_with_hooks:
-                with suppress(AttestError):
-                    late_calls = self._calls_that_hooks_missed(state, trace.calls)
-        recorder = self._recorder(state)
-        recorder.close(usage, faults_since(self.workspace, self._session_id, state.began), late_calls)
-
-    def _calls_that_hooks_missed(self, state: SessionState, transcript_calls: list[ToolCall]) -> list[ToolCall]:
-        """Returns the calls whose end is not in the log, and those of this run that are not in it at all."""
-        latest_outcomes = {call.id: call.outcome for call in self._logged_calls(state, since=0)}
-        missed = []
-        for call in transcript_calls:
-            if call.id in latest_outcomes:
-                was_missed = latest_outcomes[call.id] == "pending"
-            else:
-                was_missed = call.started is not None and call.started.timestamp() >= state.began
-            if was_missed:
-                missed.append(call)
-        return missed
+        faults = faults_since(self.workspace, self._session_id, state.began)
+        close_trajectory(self._recorder(state), state, transcript, self._logged_calls(state, since=0), faults)
 
     def _needs_check(self, state: SessionState) -> bool:
         """True if the agent was sent back, or has changed a file or made a call that matters since its last stop."""
@@ -322,18 +295,6 @@ class HookSession:
 
     def _recorder(self, state: SessionState) -> Recorder:
         return Recorder(self.workspace, self._capture_options(state), state.watched, trajectory.HOOK, self._session_id)
-
-
-def _read_transcript(path: Path | None) -> "Trace | None":
-    """Returns None if there is no transcript, or if it cannot be read: the hooks' own record stands without it."""
-    from attest.collect.traces.reader import read_trace
-
-    if path is None:
-        return None
-    try:
-        return read_trace(path)
-    except AttestError:
-        return None
 
 
 def _can_be_mended(verdict: "Verdict") -> bool:
