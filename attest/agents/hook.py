@@ -1,6 +1,7 @@
 """Answers one event from an agent's hooks. A fault is reported, denies the call that it is about, and never passes."""
 
 import os
+from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,20 +31,25 @@ class HookAnswer(Struct, frozen=True):
     exit_code: int = 0
 
 
-def answer_hook_event(text: bytes, options: HookOptions) -> HookAnswer:
-    """Records one event of the agent `options.actor`, and returns the answer. A failure becomes an answer too."""
+def answer_hook_event(
+    text: bytes, options: HookOptions, open_workspace: Callable[[], WorkspaceContext] | None = None
+) -> HookAnswer:
+    """Records one event of the agent `options.actor`, and returns the answer. A failure becomes an answer too.
+
+    With `open_workspace`, the event has no say in which workspace is used. What it returns is closed afterwards.
+    """
     dialect = DIALECTS[options.actor]
     try:
         event = dialect.read_event(text)
     except AttestError as error:
-        with suppress(AttestError, OSError):
-            note_fault(_find_workspace(Path()), None, error.code)
+        with suppress(AttestError, OSError), closing(_open(open_workspace, Path())) as workspace:
+            note_fault(workspace, None, error.code)
         return HookAnswer({}, _fault_text(error), FAULT_EXIT)
     if event.moment is None:
         return HookAnswer({})
     session = None
     try:
-        with closing(_find_workspace(event.directory)) as workspace:
+        with closing(_open(open_workspace, event.directory)) as workspace:
             if not workspace.locations.exists:
                 message = f"there is no attest workspace in {workspace.root}"
                 raise AttestError("no-workspace", message, "run `attest init`")
@@ -53,6 +59,10 @@ def answer_hook_event(text: bytes, options: HookOptions) -> HookAnswer:
         if session is None:
             return _answer_without_workspace(dialect, event, error)
         return _answer_fault(dialect, event, session, error)
+
+
+def _open(open_workspace: Callable[[], WorkspaceContext] | None, event_directory: Path) -> WorkspaceContext:
+    return _find_workspace(event_directory) if open_workspace is None else open_workspace()
 
 
 def _find_workspace(event_directory: Path) -> WorkspaceContext:

@@ -5,6 +5,7 @@ mistake, is left to click, whose commands call the same functions here.
 """
 
 import json
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, redirect_stdout
@@ -176,7 +177,8 @@ def answer_event(agent: str, *, as_json: bool, **flags: Any) -> int:
 
     if sys.stdin.isatty():
         raise AttestError("bad-usage", "the agent sends its event on standard input", "set that up with `hook install`")
-    response = answer_hook_event(sys.stdin.buffer.read(MAX_EVENT_BYTES + 1), HookOptions(agent, **flags))
+    options = HookOptions(agent, run=os.environ.get("ATTEST_RUN") or None, **flags)
+    response = answer_hook_event(sys.stdin.buffer.read(MAX_EVENT_BYTES + 1), options)
     if response.notice:
         output.notice(response.notice)
     print(json.dumps(response.reply))

@@ -1,6 +1,7 @@
 """A stand-in for a coding agent, which sends its events to attest's hook."""
 
 import json
+import os
 
 from attest.agents.hook import answer_hook_event
 from attest.collect.traces.dialects import DIALECTS
@@ -18,7 +19,8 @@ class Agent:
         """Sends one event, which must exit with `code`, and returns the hook's reply."""
         own = {"conversation_id" if self.name == "cursor" else "session_id": "s1", "user_email": "who@example.invalid"}
         event = {"hook_event_name": self.events.get(moment, moment), "cwd": str(self.project.path), **own, **fields}
-        response = answer_hook_event(json.dumps(event).encode(), HookOptions(self.name))
+        options = HookOptions(self.name, run=os.environ.get("ATTEST_RUN"))
+        response = answer_hook_event(json.dumps(event).encode(), options)
         assert response.exit_code == code and "unexpected" not in str(response), response
         return response.reply
 

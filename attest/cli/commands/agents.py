@@ -178,10 +178,11 @@ def mcp_command(isolated: bool, as_json: bool, **flags: Any) -> None:
     Example:
       attest mcp --contract git:origin/main:attest.yaml
     """
+    from attest.agents.tools import AgentTools
     from attest.workspace.verdicts.verify import VerifyOptions
 
     try:
         from attest.agents.mcp import build_server
     except ImportError:
         raise missing_extra("the MCP server", "mcp") from None
-    build_server(options.open_context(), VerifyOptions(**flags), isolated).run()
+    build_server(AgentTools(options.open_context(), VerifyOptions(**flags), isolated)).run()

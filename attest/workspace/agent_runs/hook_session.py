@@ -36,13 +36,19 @@ MAX_SEND_BACKS = 3
 
 
 class HookOptions(Struct, frozen=True):
-    """The flags that the hook was started with. `actor` is the agent's name."""
+    """What the hook was started with. `actor` is the agent's name.
+
+    `run` is the run that the session belongs to, if its launcher chose one. `gate` and `base` are as for `check`.
+    """
 
     actor: str
     signer: str = "harness"
     contract: str | None = None
     risk: str | None = None
     isolated: bool = False
+    run: str | None = None
+    gate: str | None = None
+    base: str | None = None
 
 
 class StopDecision(Struct, frozen=True):
@@ -147,13 +153,13 @@ class HookSession:
     def _begin_run(
         self, pinned_contract: str | None = None, earlier_run: str | None = None, user_edits: Collection[str] = ()
     ) -> SessionState:
-        """Starts a run, unless ATTEST_RUN names one that has started, and returns its first state."""
+        """Starts a run, unless the options name one that has started, and returns its first state."""
         from attest.workspace.capture import runs
 
         began = time.time()
-        run = os.environ.get("ATTEST_RUN") or f"{self._options.actor}-{self._state_file.key[:8]}-{os.urandom(3).hex()}"
+        run = self._options.run or f"{self._options.actor}-{self._state_file.key[:8]}-{os.urandom(3).hex()}"
         contract_spec = pinned_contract or self._options.contract
-        contract = self.workspace.contracts.load_to_judge(contract_spec, os.environ.get("ATTEST_RUN") or None)
+        contract = self.workspace.contracts.load_to_judge(contract_spec, self._options.run)
         if self.workspace.contracts.start_of(run) is None:
             task = os.environ.get("ATTEST_TASK") or contract.task_type or "session"
             capture_options = CaptureOptions(self._options.signer, run=run, contract=contract_spec)
@@ -181,8 +187,8 @@ class HookSession:
         return self._begin_run(pinned_contract, state.run, self._paths_changed_since_stop(state))
 
     def _user_has_edited(self, state: SessionState) -> bool:
-        """True if the tree changed while the agent was idle. A run that ATTEST_RUN names is never split."""
-        if state.turn is not None or state.busy or os.environ.get("ATTEST_RUN"):
+        """True if the tree changed while the agent was idle. A run that the options name is never split."""
+        if state.turn is not None or state.busy or self._options.run:
             return False
         return state.seen != self._changes_digest(state.run)
 
@@ -209,7 +215,7 @@ class HookSession:
         from attest.model.contract.conduct_rules import Effects, Tools
 
         contract = self.workspace.contracts.load(state.contract)
-        plan = self.workspace.contracts.plan(contract, None, state.run)
+        plan = self.workspace.contracts.plan(contract, self._options.gate, state.run)
         effect_patterns = [effect.call for rule in plan.rules(Effects) for effect in rule.effects]
         for call in self._logged_calls(state, since=state.size):
             if call.outcome == "refused":
@@ -242,11 +248,15 @@ class HookSession:
         return is_news
 
     def _check(self, state: SessionState, echo: "OutputSink") -> "Verdict":
-        from attest.workspace.verdicts.check import CheckOptions, check
+        from attest.workspace.agent_runs.run_check import check_work
+        from attest.workspace.verdicts.check import CheckOptions
         from attest.workspace.verdicts.verify import VerifyOptions
 
-        verify_options = VerifyOptions(contract=state.contract, run=state.run, signer=self._options.signer)
-        return check(self.workspace, verify_options, CheckOptions(self._options.isolated, output=(echo, echo)))
+        options = self._options
+        verify_options = VerifyOptions(
+            contract=state.contract, gate=options.gate, run=state.run, signer=options.signer, base=options.base
+        )
+        return check_work(self.workspace, verify_options, CheckOptions(options.isolated, output=(echo, echo)))
 
     def _let_go(self, verdict: "Verdict | None") -> StopDecision:
         """Ends the turn, and notes the tree and the log as they are, to tell later who changed what."""
