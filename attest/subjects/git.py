@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from attest.confinement import confinement_in_force
 from attest.errors import AttestError
 from attest.files import read_start
 from attest.model.vocabulary import is_private_variable
@@ -89,9 +90,8 @@ class Repository:
         """Starts git with pipes to its input and its output, and does not wait for it."""
         import subprocess
 
-        return subprocess.Popen(
-            _command(arguments), cwd=self.top, env=_environment(env), stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
+        command, environment = _launch(arguments, env)
+        return subprocess.Popen(command, cwd=self.top, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def try_git(
         self, *arguments: str, env: Mapping[str, str] | None = None, stdin: bytes = b"", cwd: Path | None = None
@@ -99,10 +99,9 @@ class Repository:
         """Runs git, and returns the result whatever its exit code. Raises `git-failed` if git is not installed."""
         import subprocess
 
+        command, environment = _launch(arguments, env)
         try:
-            return subprocess.run(
-                _command(arguments), cwd=cwd or self.top, env=_environment(env), input=stdin, capture_output=True
-            )
+            return subprocess.run(command, cwd=cwd or self.top, env=environment, input=stdin, capture_output=True)
         except FileNotFoundError:
             raise AttestError(
                 "git-failed", f"{self.top} is a git repository, but git is not on PATH", "install git"
@@ -273,11 +272,16 @@ def printable_paths(output: bytes) -> list[str]:
     return [valid_unicode(name) for name in split_paths(output)]
 
 
-def _command(arguments: Sequence[str]) -> list[str]:
-    command = ["git"]
-    for setting in _FORCED_SETTINGS:
-        command += ["-c", setting]
-    return [*command, *arguments]
+def _launch(arguments: Sequence[str], variables: Mapping[str, str] | None) -> tuple[list[str], dict[str, str]]:
+    """Returns git's command line and environment. Under a supervisor git is confined, since it runs filters."""
+    words = [word for setting in _FORCED_SETTINGS for word in ("-c", setting)] + list(arguments)
+    confinement = confinement_in_force()
+    if confinement is None:
+        return ["git", *words], _environment(variables)
+    # Git works on attest's scratch index and stored listings.
+    folders = (confinement.scratch, *confinement.git_folders)
+    for_git = confinement.showing({folder: folder for folder in folders})
+    return for_git.wrap([confinement.git, *words], _environment(variables))
 
 
 def _environment(extra: Mapping[str, str] | None) -> dict[str, str]:

@@ -12,7 +12,7 @@ LAYERS = [
     {"wire"},
     {"model"},
     {"verify"},
-    {"log", "snapshots", "keys", "subjects", "files", "http", "proxies", "environment"},
+    {"log", "snapshots", "keys", "subjects", "files", "http", "proxies", "environment", "confinement"},
     {"collect"},
     {"workspace"},
     {"report"},

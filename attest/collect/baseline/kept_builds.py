@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from attest.confinement import confinement_in_force
 from attest.subjects.scratch import scratch_directory
 
 _MANIFESTS = ("Cargo.toml", "go.mod", "go.work")
@@ -57,7 +58,7 @@ def place_for_copy(top: Path, cwd: Path, *, may_reuse: bool) -> Iterator[CopyPla
 
 def _take_lasting_folder(top: Path, stack: ExitStack) -> Path | None:
     """Returns the tree's folder in the user's cache, locked and with no copy in it, or None if it cannot be had."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "attest", "baselines").resolve()
+    cache = _cache_folder()
     # A manifest further up would take the copy for a part of its own workspace.
     if cache.is_relative_to(top) or any(map(_has_manifest, cache.parents)):
         return None
@@ -73,6 +74,14 @@ def _take_lasting_folder(top: Path, stack: ExitStack) -> Path | None:
         return None
     _forget_deleted_trees(cache)
     return folder
+
+
+def _cache_folder() -> Path:
+    """A supervisor keeps builds only while it lives, since its agent can write to the user's cache."""
+    confinement = confinement_in_force()
+    if confinement is not None:
+        return confinement.scratch / "baselines"
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "attest", "baselines").resolve()
 
 
 def _forget_deleted_trees(cache: Path) -> None:

@@ -75,6 +75,7 @@ def collect_run(method: RunMethod, context: CollectorContext) -> Observation:
             spool=spool,
         )
         ended_at = datetime.now(UTC)
+        workdir.fetch_reports(method)
         was_built_before = partial(context.was_built_before, recorded.captured(), starting_tree)
         products.gather(spool, was_built_before)
         changes = guard.finish(products.by_products)

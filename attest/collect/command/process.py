@@ -210,10 +210,11 @@ def _start(
             start_new_session=own_session,
         )
     except (OSError, ValueError) as error:
-        raise _cannot_start(argv[0], error) from None
+        raise cannot_start(argv[0], error) from None
 
 
-def _cannot_start(program: str, error: OSError | ValueError) -> CannotStart:
+def cannot_start(program: str, error: OSError | ValueError) -> CannotStart:
+    """Returns the error for a program that could not be executed, with advice that fits the cause."""
     is_missing = isinstance(error, FileNotFoundError)
     if " " in program:
         hint = "give the program and its arguments as separate words"

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from attest.collect.command.process import NOT_FOUND_STATUS, CannotStart
+from attest.confinement import confinement_in_force, without_loader_variables
 from attest.errors import AttestError
 
 _NO_PRIVILEGES = ("--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session")
@@ -49,10 +50,10 @@ def confine(
     if network:
         wrapper.append("--share-net")
     wrapper += _mounts(paths, [*_STILL_NEEDED, *_program_paths(argv, environment.get("PATH", ""))])
-    wrapper += ["--chdir", str(paths.cwd), "--"]
     # The caller's own TMPDIR would be read-only or gone.
     inherited = {name: value for name, value in environment.items() if name != "TMPDIR"}
-    confined_environment = _WRITABLE_CACHES | inherited
+    confined_environment, settings = without_loader_variables(_WRITABLE_CACHES | inherited)
+    wrapper += [*settings, "--chdir", str(paths.cwd), "--"]
     # A missing directory is reported when the command is started.
     if paths.cwd.is_dir():
         _probe(wrapper, argv[0], confined_environment)
@@ -61,7 +62,8 @@ def confine(
 
 def _bubblewrap() -> list[str]:
     """Returns the start of every sandbox's command line."""
-    program = shutil.which("bwrap")
+    confinement = confinement_in_force()
+    program = shutil.which("bwrap") if confinement is None else confinement.bubblewrap
     if program is None:
         raise _unavailable("bubblewrap (bwrap), which needs Linux, is not installed")
     return [program, *_NO_PRIVILEGES, *_READ_ONLY_SYSTEM]

@@ -10,6 +10,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from attest.collect import globs
+from attest.collect.command.process import cannot_start
+from attest.confinement import Confinement, confinement_in_force
 from attest.errors import AttestError
 from attest.files import display_path, draft_beside
 from attest.model.collectors.command import RunMethod
@@ -48,7 +51,21 @@ class WorkDir:
     def prepare(self, method: RunMethod, environment: Mapping[str, str]) -> PreparedCommand:
         """Returns how to start the command here. Raises `no-sandbox` or CannotStart if its sandbox will not do."""
         self._make_report_folders(method)
-        return PreparedCommand(method.argv, environment)
+        return self._confined_if_supervised(method, environment, {})
+
+    def _confined_if_supervised(
+        self, method: RunMethod, environment: Mapping[str, str], shown: Mapping[Path, Path]
+    ) -> PreparedCommand:
+        """Returns the command as it is, or under a supervisor confined, with the `shown` folders in sight."""
+        confinement = confinement_in_force()
+        if confinement is None:
+            return PreparedCommand(method.argv, environment)
+        # bubblewrap would exit 1, which must not be logged as the command's own failure.
+        _check_program_exists(method.argv[0], self.cwd, environment)
+        return PreparedCommand(*confinement.showing(shown).wrap(method.argv, environment))
+
+    def fetch_reports(self, method: RunMethod) -> None:
+        """Puts the reports that the command has written where the contract says that they are."""
 
     def _make_report_folders(self, method: RunMethod) -> None:
         """Makes the folders of the reports that go under .attest/. A copy has none, and Jest makes none."""
@@ -65,6 +82,45 @@ class WorkDir:
     def deliver_output(self, path: Path) -> Path:
         """Puts a file that the command built where the user expects it, and returns that path."""
         return path
+
+
+class SupervisedWorkDir(WorkDir):
+    """The working tree, for a confined command. An empty folder stands in for .attest/, where reports often go."""
+
+    def __init__(self, top: Path, cwd: Path, workspace: Path, stand_in: Path, confinement: Confinement) -> None:
+        super().__init__(top, cwd)
+        self._workspace = workspace
+        self._stand_in = stand_in
+        self._confinement = confinement
+        self._fetched: set[Path] = set()
+
+    def prepare(self, method: RunMethod, environment: Mapping[str, str]) -> PreparedCommand:
+        """Makes the reports' folders in the stand-in, and returns how to start the command."""
+        if not self._confinement.hides(self._workspace):
+            return super().prepare(method, environment)
+        (self._stand_in / ".gitignore").write_text("*\n")
+        for pattern in self._patterns_in_workspace(method):
+            if "*" not in os.path.dirname(pattern):
+                (self._stand_in / pattern).parent.mkdir(parents=True, exist_ok=True)
+        return self._confined_if_supervised(method, environment, {self._workspace.resolve(): self._stand_in})
+
+    def fetch_reports(self, method: RunMethod) -> None:
+        """Copies them out of the stand-in. The contract names them, so none can be a file of the log."""
+        for pattern in self._patterns_in_workspace(method):
+            for path in globs.matching_files(pattern, self._stand_in):
+                if path.resolve() == path:
+                    destination = self._workspace / path.relative_to(self._stand_in)
+                    destination.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(path, destination)
+                    self._fetched.add(destination)
+
+    def may_read(self, path: Path) -> bool:
+        """True unless the file is hidden from the command, which could have made a link to a key."""
+        return path in self._fetched or not self._confinement.hides(path)
+
+    def _patterns_in_workspace(self, method: RunMethod) -> list[str]:
+        paths = [Path(os.path.normpath(self.cwd / report)) for report in method.report]
+        return [str(path.relative_to(self._workspace)) for path in paths if path.is_relative_to(self._workspace)]
 
 
 class CleanWorkDir(WorkDir):
@@ -93,7 +149,8 @@ class CleanWorkDir(WorkDir):
                 self._link(target, source)
             # uv would otherwise point the kept environment's editable install at this copy, which is soon deleted.
             no_sync = {"UV_NO_SYNC": "1"} if self.kept else {}
-            return PreparedCommand(method.argv, self._redirect_editable_installs({**no_sync, **environment}))
+            redirected = self._redirect_editable_installs({**no_sync, **environment})
+            return self._confined_if_supervised(method, redirected, {self.copy: self.copy})
         from attest.collect.command.sandbox import SandboxPaths, confine
 
         paths = SandboxPaths(top=self._top, copy=self.copy, cwd=self.cwd, kept=self.kept, hidden=self._hidden)
@@ -201,13 +258,24 @@ class CleanWorkDir(WorkDir):
 @contextmanager
 def open_workdir(method: RunMethod, surroundings: Surroundings, watch: Watch) -> Iterator[WorkDir]:
     """Yields the place that the method's isolation asks for. A clean copy is deleted when the block ends."""
-    if method.isolation == "none":
-        yield WorkDir(surroundings.top, Path(os.path.normpath(surroundings.root / method.dir)))
+    cwd = Path(os.path.normpath(surroundings.root / method.dir))
+    confinement = confinement_in_force()
+    if method.isolation == "none" and confinement is None:
+        yield WorkDir(surroundings.top, cwd)
         return
     with scratch_directory(surroundings.top) as scratch:
+        if method.isolation == "none" and confinement is not None:
+            yield SupervisedWorkDir(surroundings.top, cwd, surroundings.root / WORKSPACE_NAME, scratch, confinement)
+            return
         copy = scratch / "work" / (surroundings.top.name or "tree")
         watch.copy_to(copy)
         yield CleanWorkDir(method, surroundings, copy)
+
+
+def _check_program_exists(program: str, cwd: Path, environment: Mapping[str, str]) -> None:
+    search_path = os.pathsep.join(str(cwd / folder) for folder in os.get_exec_path(environment))
+    if shutil.which(str(cwd / program) if "/" in program else program, path=search_path) is None:
+        raise cannot_start(program, FileNotFoundError())
 
 
 def _editable_directories(installations: Sequence[Path], top: Path) -> Iterator[str]:

@@ -205,6 +205,15 @@ class Budget(Rule, frozen=True):
         return "at most " + ", ".join(format_amount(measure, limit) for measure, limit in self.limits.items())
 
 
+class Sandbox(Rule, frozen=True):
+    """Demands that a supervisor started the run, and kept the keys and the log out of the actor's reach."""
+
+    name = "sandbox"
+
+    def __str__(self) -> str:
+        return "a run in the sandbox of `attest agent`"
+
+
 def format_amount(measure: str, value: float) -> str:
     """Returns an amount of one of a budget's measures as text, such as `5m`, `$0.5` or `1,000 tokens`."""
     if measure == "seconds":

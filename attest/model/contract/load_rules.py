@@ -15,6 +15,7 @@ from attest.model.contract.conduct_rules import (
     Paths,
     Recovery,
     Rule,
+    Sandbox,
     Tools,
 )
 from attest.model.contract.syntax import BudgetSpec, Calls, CallSpec, PathsSpec, RecoverySpec, RulesSpec, ToolsSpec
@@ -64,6 +65,8 @@ def _load_rule(spec: RulesSpec, name: str) -> Rule:
         case "recovery":
             recovering_calls = _load_calls(written.by) if isinstance(written, RecoverySpec) else ()
             return Recovery(recovering_calls, _load_effects(spec))
+        case "sandbox":
+            return Sandbox()
         case _:
             return _load_budget(written)
 

@@ -169,6 +169,7 @@ class RulesSpec(Written):
     effects: list[EffectSpec] | None = None
     recovery: bool | RecoverySpec = False
     budget: BudgetSpec | None = None
+    sandbox: bool = False
 
 
 class ClaimSpec(Demands):

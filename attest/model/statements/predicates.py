@@ -202,6 +202,9 @@ class Input(Signed, frozen=True):
     sha256: Hex256
 
 
+Supervision = Literal["sandbox", "no-sandbox"]
+
+
 class RunStart(Predicate, frozen=True):
     """The start of a run. `tree` is the ref of its first tree, and `contract` the digest of the one that it pins."""
 
@@ -216,6 +219,8 @@ class RunStart(Predicate, frozen=True):
     actor_version: str | None = None
     risk: str | None = None
     contract: ContentDigest | None = None
+    # Set if `attest agent` started it.
+    supervision: Supervision | None = None
 
 
 class Listed(Signed, frozen=True):
@@ -355,6 +360,8 @@ def entry_version(predicate: AnyPredicate) -> int:
             is_new = True
         case Evidence(provenance=provenance, comparison=comparison):
             is_new = comparison is not None or provenance != as_first_version(provenance)
+        case RunStart(supervision=supervision):
+            is_new = supervision is not None
         case Outcome(project=project):
             is_new = project is not None
         case Decision(rules=rules, question=question):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
-from attest.model.contract.conduct_rules import Paths, Rule
+from attest.model.contract.conduct_rules import Paths, Rule, Sandbox
 from attest.model.contract.types import EvidenceSettings, Requirement
 from attest.model.results.verdict import Finding, RequirementResult
 from attest.model.statements.subject import short_id
@@ -42,6 +42,8 @@ class RuleChecker:
         rule = requirement.rule
         settings = requirement.settings
         assert rule is not None
+        if isinstance(rule, Sandbox):
+            return self._judge_sandbox(rule, settings, position)
         remarks, supporting_items = self._examine(rule, settings)
 
         findings = self._breach_findings(remarks)
@@ -69,6 +71,30 @@ class RuleChecker:
             rule=True,
         )
         return result, _first_few(list(dict.fromkeys(notes)))
+
+    def _judge_sandbox(
+        self, rule: Sandbox, settings: EvidenceSettings, position: int
+    ) -> tuple[RequirementResult, list[str]]:
+        """This rule rests on the run's start alone, so it has no items."""
+        start = self._record.start
+        doubts = [remark.text for remark in self._doubts_about_start(settings)]
+        if start is not None and start.supervision != "sandbox":
+            how = "without a supervisor" if start.supervision is None else "with --no-sandbox"
+            doubts.append(f"the run was started {how}")
+        result = RequirementResult(
+            type=rule.name,
+            position=position,
+            optional=False,
+            subject=self._record.run,
+            status=settings.on_missing if doubts else Status.SUCCESS_VERIFIED,
+            expected=f"{rule}, source at least {settings.min_source}",
+            supporters=0 if doubts else 1,
+            threshold=1,
+            attempt=1,
+            evidence=[],
+            rule=True,
+        )
+        return result, doubts
 
     def _examine(self, rule: Rule, settings: EvidenceSettings) -> tuple[list[Remark], list[EvidenceItem]]:
         """Returns what there is to say, and the items that would show that the rule held."""

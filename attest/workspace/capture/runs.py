@@ -14,7 +14,7 @@ from attest.errors import AttestError, suggest
 from attest.files import display_path, hash_file
 from attest.model.contract.conduct_rules import Paths
 from attest.model.contract.types import Contract
-from attest.model.statements.predicates import Input, RunStart, Snapshot
+from attest.model.statements.predicates import Input, RunStart, Snapshot, Supervision
 from attest.model.statements.question import RUN_KEY
 from attest.model.statements.subject import RUN, Subject, content_ref
 from attest.model.times import parse_instant
@@ -38,6 +38,7 @@ class RunOptions(Struct, frozen=True):
     inputs: Sequence[PathLike] = ()
     risk: str | None = None
     began: str | None = None
+    supervision: Supervision | None = None
 
 
 class StartedRun(Struct, frozen=True):
@@ -104,6 +105,7 @@ def start(
         inputs=inputs,
         scope=capture.scope,
         contract=contract.digest if contract else None,
+        supervision=None if capture.entry_version == 1 else run_options.supervision,
         snapshots=[Snapshot(name, content_ref(data), len(data), "text/plain") for name, data in contents.items()],
         observed_at=datetime.now(UTC) if run_options.began is None else parse_instant(run_options.began),
     )

@@ -13,7 +13,7 @@ from attest.model.collectors.baseline import BaselineMethod
 from attest.model.collectors.command import Isolation, RunMethod
 from attest.model.collectors.parameters import same_attempt
 from attest.model.collectors.reports import GUI_NAMES
-from attest.model.contract.conduct_rules import Paths
+from attest.model.contract.conduct_rules import Paths, Sandbox
 from attest.model.contract.types import Requirement
 from attest.model.contract.warnings import misspelt_type
 from attest.model.results.verdict import ClaimResult, Finding, OutcomeResult, RequirementResult, Verdict
@@ -219,6 +219,8 @@ class Adviser:
 
     def _for_rule(self, result: RequirementResult, requirement: Requirement) -> list[str]:
         """Returns what a rule of conduct needs, where it is not broken and yet does not hold."""
+        if isinstance(requirement.rule, Sandbox):
+            return ["have the work done in a new run: attest agent -- PROGRAM"]
         run = self._question.scope.get(RUN_KEY)
         if run is None or self._workspace.contracts.start_of(run) is None:
             return [
