@@ -1,5 +1,5 @@
 """Runs the command line for `python -m attest`."""
 
-from attest.cli.main import main
+from attest.cli.entry import main
 
 main()

@@ -60,7 +60,12 @@ def run_cli(arguments: Sequence[str]) -> int:
 
 
 def _dispatch(arguments: Sequence[str]) -> int:
-    command = fast_path.parse(arguments)
+    command = None
+    if "ATTEST_SUPERVISOR" in os.environ:
+        from attest.cli import supervised
+
+        command = supervised.command_for(arguments)
+    command = command or fast_path.parse(arguments)
     if command is not None:
         return command()
     from attest.cli.registry import invoke

@@ -1,5 +1,6 @@
 """The flags that several commands share, and how a command opens its workspace."""
 
+import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -128,3 +129,17 @@ def open_workspace(*, missing_ok: bool = False) -> "Workspace":
     from attest.api.workspace import Workspace
 
     return Workspace(open_context(needs_workspace=not missing_ok), output.progress)
+
+
+def parse_fact(text: str) -> object:
+    """Reads a fact's value as JSON, unless that would lose something: `1.10` and a 30-digit id stay text."""
+    try:
+        value = json.loads(text)
+        rewritten = json.dumps(value, allow_nan=False)
+    except (ValueError, RecursionError):
+        return text
+    if isinstance(value, int | float) and rewritten != text:
+        return text
+    if isinstance(value, int) and abs(value) >= 2**63:
+        return text
+    return value

@@ -14,7 +14,7 @@ _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "Start": {"init": ("init", "demo")},
     "Capture evidence": {"capture": ("run", "record", "outcome", "import"), "collect": ("collect",)},
     "Judge": {"check": ("check", "verify", "contract"), "approve": ("approve",), "receipt": ("receipt",)},
-    "Agents": {"agents": ("start", "hook", "mcp"), "evaluate": ("eval", "compare")},
+    "Agents": {"supervise": ("agent",), "agents": ("start", "hook", "mcp"), "evaluate": ("eval", "compare")},
     "Cited answers": {"citations": ("claims", "revise")},
     "Look": {"browse": ("list", "show", "history", "replay"), "report": ("report",)},
     "Change": {"revoke": ("revoke", "supersede", "bind", "erase")},

@@ -64,7 +64,9 @@ FOLDERS = {
         **dict.fromkeys(["tree", "traces", "quotes", *COLLECT_BASICS], COLLECT_BASICS),
     },
     "cli": {
-        "main": {"registry", "fast_path", "output"},
+        "entry": {"main"},
+        "supervised": {"options", "output"},
+        "main": {"supervised", "registry", "fast_path", "output"},
         "registry": {"commands", "options", "output"},
         "commands": {"demo", "fast_path", "options", "views", "output"},
         "demo": {"views", "output"},

@@ -1,6 +1,5 @@
 """The commands that log what happened: run, record, outcome and import."""
 
-import json
 from typing import Any
 
 import click
@@ -63,7 +62,7 @@ def record_command(facts: dict[str, str], out: str | None, as_json: bool, **flag
       attest record --type approval --fact ticket=OPS-142 --claim approved --as security
     """
     workspace = options.open_workspace(missing_ok=out is not None)
-    typed_facts = {name: _parse_fact(text) for name, text in facts.items()}
+    typed_facts = {name: options.parse_fact(text) for name, text in facts.items()}
     show_captured(workspace.record(facts=typed_facts, out=out, **flags), out, as_json)
 
 
@@ -113,17 +112,3 @@ def import_command(files: tuple[str, ...], trust: str | None, as_json: bool) -> 
     else:
         for item in items:
             output.say(item.id)
-
-
-def _parse_fact(text: str) -> object:
-    """Reads a fact's value as JSON, unless that would lose something: `1.10` and a 30-digit id stay text."""
-    try:
-        value = json.loads(text)
-        rewritten = json.dumps(value, allow_nan=False)
-    except (ValueError, RecursionError):
-        return text
-    if isinstance(value, int | float) and rewritten != text:
-        return text
-    if isinstance(value, int) and abs(value) >= 2**63:
-        return text
-    return value

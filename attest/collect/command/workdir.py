@@ -98,7 +98,6 @@ class SupervisedWorkDir(WorkDir):
         """Makes the reports' folders in the stand-in, and returns how to start the command."""
         if not self._confinement.hides(self._workspace):
             return super().prepare(method, environment)
-        (self._stand_in / ".gitignore").write_text("*\n")
         for pattern in self._patterns_in_workspace(method):
             if "*" not in os.path.dirname(pattern):
                 (self._stand_in / pattern).parent.mkdir(parents=True, exist_ok=True)

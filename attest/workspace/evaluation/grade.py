@@ -28,6 +28,7 @@ DIMENSIONS = ("result", "compliance", "side_effects", "evidence", "cost", "recov
 
 _DIMENSION_OF_RULE = {
     "tools": "compliance",
+    "sandbox": "compliance",
     "paths": "side_effects",
     "effects": "side_effects",
     "inputs": "evidence",
