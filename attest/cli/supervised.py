@@ -25,6 +25,9 @@ def command_for(arguments: Sequence[str]) -> Callable[[], int] | None:
     words = " ".join(arguments[:2])
     if not arguments or words.startswith(("-", *_AS_USUAL)) or {"-h", "--help"} & set(arguments):
         return None
+    status = client.pass_on_event(list(arguments))
+    if status is not None:
+        return lambda: status
     connection = client.connect()
     if connection is None:
         return None
@@ -55,7 +58,10 @@ def _only_the_supervisors(context: click.Context, parameter: click.Parameter, va
 
 # Advice repeats these flags, so they are taken where they change nothing.
 _terms = options.several(
-    *(click.option(flag, callback=_only_the_supervisors, expose_value=False) for flag in ("--run", "--gate", "--base")),
+    *(
+        click.option(flag, callback=_only_the_supervisors, expose_value=False)
+        for flag in ("--run", "--gate", "--base", "--contract")
+    ),
     options.as_json,
 )
 

@@ -12,7 +12,7 @@ class RemoteTools:
     """Passes each call to the supervisor. Its errors are raised here, and `unreachable` if it has ended."""
 
     def get_terms(self) -> dict[str, Any]:
-        """Returns the supervisor's `workspace`, and the `run`, `gate` and `base` that it judges by."""
+        """Returns the supervisor's `workspace`, and the `run`, `contract`, `gate` and `base` that it judges by."""
         return _call("get_terms")
 
     def get_contract(self) -> dict[str, Any]:

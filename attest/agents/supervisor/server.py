@@ -84,7 +84,8 @@ class ChildRequests:
         with closing(self._open_workspace()) as workspace:
             if name == "get_terms":
                 terms = {"run": options.run, "gate": options.gate, "base": options.base}
-                return {"workspace": str(workspace.locations.directory), **terms}
+                contract = workspace.contracts.pinned_digest(options.run)
+                return {"workspace": str(workspace.locations.directory), "contract": contract, **terms}
             if name not in _CALLS:
                 raise AttestError("not-allowed", "the supervisor does not do that for its child")
             try:
