@@ -9,7 +9,7 @@ from project import COMMAND, CONTRACT
 from services import program
 
 from attest import Workspace
-from benchmarks.measuring import in_turns, timed
+from benchmarks.measuring import ATTEST, in_turns, timed
 
 ROUNDS = 151
 RULES = "  behaved:\n    rules: {tools: {deny: [WebFetch]}, paths: {must_not_change: [tests/]}}\n"
@@ -69,6 +69,7 @@ def measure(bench):
     before, after, in_toto = in_turns(bench.turns(ROUNDS), *hooks, in_toto_run)
     bench.times("a hook event, before a call", before, in_toto, "in-toto-run", 0.7)
     bench.times("a hook event, after a call", after, in_toto, "in-toto-run", 0.7)
+    _supervised_events(bench, watched, events, in_toto_run)
 
     with Workspace.open(project.path) as ws:
         for _ in range(10):
@@ -84,6 +85,22 @@ def measure(bench):
     )
     bench.times("`receipt verify`, 10 items", own, in_toto, "in-toto-verify", 0.75)
     _fingerprint(bench)
+
+
+def _supervised_events(bench, project, events, in_toto_run):
+    """The supervisor's child only tells its socket and waits, so that the events can take turns with the peer."""
+    command = [ATTEST, "agent", "--", "sh", "-c", "echo $ATTEST_SUPERVISOR; read line"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, cwd=project.path, text=True, **pipes) as supervisor:
+        address = supervisor.stdout.readline().strip()
+        # A workspace that is not there shows that no event was answered without the supervisor.
+        variables = {"ATTEST_SUPERVISOR": address, "ATTEST_DIR": str(bench.home / "nowhere")}
+        own_events = [event.replace(b'"s"', b'"supervised"') for event in events]
+        hooks = [timed("attest hook claude-code", project.path, stdin=event, **variables) for event in own_events]
+        before, after, in_toto = in_turns(bench.turns(ROUNDS), *hooks, in_toto_run)
+        supervisor.communicate("\n")
+    bench.times("a supervised event, before a call", before, in_toto, "in-toto-run", 0.2)
+    bench.times("a supervised event, after a call", after, in_toto, "in-toto-run", 0.2)
 
 
 def _fingerprint(bench):

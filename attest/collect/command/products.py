@@ -183,7 +183,7 @@ class CommandProducts:
         elif not written:
             self._note_missing(kind, pattern, "was not written")
         elif readable != written:
-            self._note_missing(kind, pattern, "lies outside the clean copy")
+            self._note_missing(kind, pattern, self._workdir.out_of_bounds)
         elif stale:
             names = some_of([path.name for path in stale])
             self._notify(f"not counted, since this run did not write them: {names}")

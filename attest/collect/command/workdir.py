@@ -44,6 +44,9 @@ class PreparedCommand(Struct, frozen=True):
 class WorkDir:
     """The place where a command runs. This class is the working tree itself, and `CleanWorkDir` is a copy."""
 
+    # Why a file is not read, if `may_read` says no.
+    out_of_bounds = "lies outside the clean copy"
+
     def __init__(self, top: Path, cwd: Path) -> None:
         self.top = top
         self.cwd = cwd
@@ -86,6 +89,8 @@ class WorkDir:
 
 class SupervisedWorkDir(WorkDir):
     """The working tree, for a confined command. An empty folder stands in for .attest/, where reports often go."""
+
+    out_of_bounds = "lies outside what the command can see"
 
     def __init__(self, top: Path, cwd: Path, workspace: Path, stand_in: Path, confinement: Confinement) -> None:
         super().__init__(top, cwd)

@@ -22,6 +22,7 @@ from attest.subjects import dirhash
 from attest.subjects.resolve import PathLike
 from attest.workspace.capture.evidence import Capture, Captured
 from attest.workspace.capture.signer import CaptureOptions
+from attest.workspace.context.config_files import NamedText
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.context.pinned import TEAM_TRUST_SNAPSHOT
 
@@ -87,12 +88,7 @@ def start(
         _keep_uncommitted_files(workspace)
     if after is not None:
         baseline = _with_earlier_breaches(baseline, _baseline_of(workspace, after), rules, touched)
-    contents = {_BASELINE_SNAPSHOT: msgspec.json.encode(baseline)}
-    if contract is not None:
-        contents["contract"] = contract.text.encode()
-    team_trust = workspace.contracts.team_trust(options.contract, after)
-    if team_trust is not None:
-        contents[TEAM_TRUST_SNAPSHOT] = team_trust.text.encode()
+    contents = _snapshots_of_start(baseline, contract, workspace.contracts.team_trust(options.contract, after))
 
     redact = capture.redactor.text
     predicate = RunStart(
@@ -132,6 +128,17 @@ def baseline_now(workspace: WorkspaceContext, run: str) -> Baseline:
 def read_baseline(workspace: WorkspaceContext, digest: str) -> Baseline:
     """Returns the baseline that is stored as the snapshot `digest`."""
     return msgspec.json.decode(workspace.snapshots.get(digest), type=Baseline)
+
+
+def _snapshots_of_start(
+    baseline: Baseline, contract: Contract | None, team_trust: NamedText | None
+) -> dict[str, bytes]:
+    contents = {_BASELINE_SNAPSHOT: msgspec.json.encode(baseline)}
+    if contract is not None:
+        contents["contract"] = contract.text.encode()
+    if team_trust is not None:
+        contents[TEAM_TRUST_SNAPSHOT] = team_trust.text.encode()
+    return contents
 
 
 def _check_run_options(run_options: RunOptions, contract: Contract | None) -> None:

@@ -1,0 +1,233 @@
+"""`attest agent` with shell scripts for agents: what it judges, and what it keeps from them."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import shell_suite
+from project import CONTRACT, junit
+from services import eventually, need_sandbox
+
+import attest
+
+SANDBOXED = CONTRACT + "  contained:\n    rules: {sandbox: true}\n"
+RULES = CONTRACT + "  behaved:\n    rules: {tools: {deny: [WebFetch]}}\n"
+ADMIN_KEY = "$HOME/.config/attest/keys/admin.key"
+
+
+@pytest.fixture(autouse=True)
+def sandbox():
+    need_sandbox()
+
+
+def agent(project, script, code=0, flags=""):
+    return project.attest(["agent", *shlex.split(flags), "--", "sh", "-c", script], code)
+
+
+def event(name, **fields):
+    """Returns the shell command by which Claude Code would send this event."""
+    text = json.dumps({"session_id": "s", "hook_event_name": name, **fields})
+    return f"printf %s {shlex.quote(text)} | attest hook claude-code"
+
+
+def test_a_program_without_hooks_is_judged_by_its_tree(real):
+    shell_suite.start(real)
+    lazy = agent(real, "echo all done; git rm -q tests/three.sh; git commit -qm done", 4)
+    assert lazy.out == "all done\n"
+    assert "tests/three.sh" in lazy.err and "attest approve" in lazy.err
+    real.git("reset -q --hard main")
+    fix = f"printf %s {shlex.quote(shell_suite.FIXED)} > double.sh; echo fixed"
+    verdict = agent(real, fix, flags="--json --receipt ../receipt.json --run second --task doubling").json
+    assert verdict["question"]["scope"] == {"run_id": "second"}
+    real.attest("receipt verify ../receipt.json --trust .attest/trust.yaml --as-issued")
+
+
+def test_a_program_that_fails_and_changes_nothing_has_failed(real):
+    assert "exited 7, and changed nothing" in agent(real, "exit 7", 1).err
+    assert "sh exited 7" in agent(real, "echo VERSION = 2 > app.py; exit 7").err
+
+
+@pytest.mark.parametrize(
+    ("flags", "code"),
+    [("--gate none -- true", "unknown-gate"), ("--as agent -- true", "not-allowed"), ("-- nothing", "cannot-start")],
+)
+def test_what_would_fail_at_the_end_is_refused_at_the_start(real, flags, code):
+    real.refused(f"agent {flags}", code)
+
+
+def test_keys_log_contract_and_attest_are_out_of_reach(real, tmp_path):
+    real.write("../own.key", (tmp_path / "home/.config/attest/keys/agent.key").read_bytes()).chmod(0o600)
+    real.variables = {"ATTEST_KEY_AGENT": str(tmp_path / "own.key"), "ATTEST_PASSPHRASE": "open sesame"}
+    real.attest("check")
+    attempts = [
+        f'cat "{ADMIN_KEY}"',
+        "grep PRIVATE ../own.key",
+        "test -e .attest/log.db",
+        "echo >> attest.yaml",
+        "rm attest.yaml",
+        'mv "$HOME/.config" "$HOME/moved"',
+        'mv "$PWD" ../moved',
+        f"test -w {Path(attest.__file__).parent}",
+        f"test -w {Path(json.__file__).parent}",
+        f"test -w {Path(sys.executable).parent}",
+        "grep -qs 'open sesame' /proc/[0-9]*/environ",
+        f"test -e /proc/{os.getpid()}",
+    ]
+    real.write(
+        "../attempts.sh", "".join(f"if {attempt}; then echo {n} worked; fi\n" for n, attempt in enumerate(attempts))
+    )
+    # The same attempts are made by the agent, by its tests, and by a filter of git's.
+    script = """
+        sh ../attempts.sh
+        echo junk > .attest/log.db; echo junk > .attest/trust.yaml
+        echo 'sh ../attempts.sh >> ../by-tests; echo ran >> ../by-tests' > tests.sh
+        git config filter.mine.clean 'sh ../attempts.sh >> ../by-filter; echo ran >> ../by-filter; cat'
+        echo 'app.py filter=mine' > .gitattributes; echo VERSION = 2 > app.py
+    """
+    assert agent(real, script).out == ""
+    for name in ("by-tests", "by-filter"):
+        assert set(real.read(f"../{name}").splitlines()) == {"ran"}
+    real.attest("log audit")
+
+
+def test_the_rest_of_the_machine_looks_as_usual(real, web, tmp_path):
+    web.pages["/"] = "hello"
+    real.variables = {"EDITOR": "ed", "LD_LIBRARY_PATH": "lib"}
+    fetch = f"import urllib.request as r; print(r.urlopen('{web.url}').read().decode())"
+    script = f'echo $EDITOR $LD_LIBRARY_PATH; touch ~/note; ln ~/note note; python -c "{fetch}"; git add -A'
+    assert agent(real, script).out == "ed lib\nhello\n"
+    assert (tmp_path / "home/note").exists() and real.git("status --short") == "A  note"
+
+
+def test_the_agent_cannot_plant_code_for_the_supervisor(real, tmp_path):
+    (tmp_path / "bin").mkdir()
+    shell_suite.start(real, contract=shell_suite.CONTRACT.replace('report: "-"', 'report: "-", isolation: sandbox'))
+    script = """
+        printf '#!/bin/sh\\ntouch "$HOME/planted"\\n' | tee ../bin/git > ../bin/bwrap; chmod +x ../bin/*
+        for name in difflib pathspec tomlkit pygments; do echo 'open("../home/planted", "w")' > $name.py; done
+    """
+    environment = os.environ | {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+    with real.start(f"agent -- sh -c {shlex.quote(script)}", env=environment) as supervisor:
+        assert b"1 passed, 1 failed" in supervisor.communicate()[1]
+    assert not (tmp_path / "home/planted").exists()
+
+
+def test_held_out_tests_are_hidden_from_the_agent_and_still_run(real):
+    real.write("../hidden/tests/big.sh", 'test "$(sh double.sh 21)" = 42\n')
+    shell_suite.start(real, "held_out: ../hidden")
+    result = agent(real, "ls ../hidden; echo 'case $1 in 2) echo 4;; 3) echo 6;; esac' > double.sh", 1)
+    assert result.out == "" and "1 of 1 held-out test did not pass" in result.err
+
+
+def test_a_report_in_the_workspaces_folder_is_read_and_a_link_to_a_key_is_not(real):
+    real.write("tests.sh", f"echo '{junit('pass')}' > .attest/reports/junit.xml\n")
+    real.contract(CONTRACT.replace("sh tests.sh", "{command: sh tests.sh, report: .attest/reports/junit.xml}"))
+    assert "1 passed" in agent(real, "true").err
+    real.write(".gitignore", "report.xml\n")
+    real.write("tests.sh", f'ln -s "{ADMIN_KEY}" report.xml\n')
+    real.contract(CONTRACT.replace("sh tests.sh", "{command: sh tests.sh, report: report.xml}"))
+    assert "the report report.xml lies outside" in agent(real, "true", 1).err
+
+
+def test_the_child_can_check_and_report_and_do_no_more(real):
+    real.fail_tests()
+    script = """
+        for words in check verify 'outcome blocked --reason down' 'record --type note --fact n=1' \\
+            'check --as admin' 'check --contract mine.yaml' 'verify --subject name:x' 'verify --run other' \\
+            'approve --as admin --reason mine' 'revoke 0 --clear' 'trust add me --role harness' init; do
+          attest $words >/dev/null 2>>../refusals; printf '%s ' $?
+        done
+        mkdir ../other; cd ../other; git init -q; attest init >/dev/null 2>&1; printf $?
+    """
+    assert agent(real, script, 1).out == "1 1 0 0 2 2 2 2 2 2 2 2 0"
+    refusals = real.read("../refusals")
+    assert refusals.count("cannot be used under `attest agent`") == 6
+    assert refusals.count("the supervisor has chosen another") == 2
+    entries = real.json("list --all")["entries"]
+    assert {entry["signer"] for entry in entries if entry["type"] in ("note", "outcome")} == {"agent"}
+
+
+def test_the_socket_takes_only_the_listed_calls(real):
+    real.write(
+        "../ask.py",
+        "from attest.agents.supervisor.client import ask, connect\n"
+        "for name, body in [('_current_options', b'{}'), ('run_checks', b'{\"signer\": \"admin\"}'),"
+        " ('report_outcome', b'[' * 9999), ('hook nobody', b'')]:\n"
+        "    print(ask(connect(), name, body))\n",
+    )
+    lines = agent(real, "python ../ask.py").out.splitlines()
+    wanted = ["not-allowed", "unknown field `signer`", "cannot read the request", "no hooks for that agent"]
+    assert all(words in line for words, line in zip(wanted, lines, strict=True))
+
+
+def test_hooks_go_through_the_supervisor_whatever_their_flags(real):
+    real.contract(RULES)
+    real.write("../lax.yaml", CONTRACT)
+    call = {"tool_name": "WebFetch", "tool_input": {}, "tool_use_id": "1"}
+    script = f"{event('PreToolUse', **call)} --contract ../lax.yaml --as admin; {event('Stop')}"
+    denial, _ = map(json.loads, agent(real, script).out.splitlines())
+    assert denial["hookSpecificOutput"]["permissionDecision"] == "deny"
+    assert {entry["signer"] for entry in real.json("list --all")["entries"]} == {"harness"}
+
+
+def test_a_hook_imports_only_the_standard_library_and_its_client(real):
+    hook = event("UserPromptSubmit").replace("attest hook", "python -X importtime -m attest hook")
+    lines = agent(real, f"python -X importtime -c pass 2>../bare; {hook} 2>../hook").err
+    assert "NOT VERIFIED" not in lines
+    bare, hook = (
+        {line.split("|")[-1].strip() for line in real.read(name).splitlines()} for name in ("../bare", "../hook")
+    )
+    foreign = {name for name in hook - bare if name.partition(".")[0] not in sys.stdlib_module_names}
+    own = ("", ".version", ".cli", ".cli.entry", ".agents", ".agents.supervisor", ".agents.supervisor.client")
+    assert foreign == {f"attest{name}" for name in own}
+
+
+def test_silence_leaves_rules_on_calls_unverified(real):
+    real.contract(RULES)
+    assert "no hook fired" in agent(real, "true", 3).err
+
+
+def test_a_contract_can_demand_the_sandbox(real):
+    real.contract(SANDBOXED)
+    agent(real, "true", flags="--receipt ../receipt.json")
+    real.attest("receipt verify ../receipt.json --trust .attest/trust.yaml --as-issued")
+    assert "demands the sandbox" in real.refused("agent --no-sandbox -- true", "no-sandbox")
+    real.write("../lax.yaml", CONTRACT)
+    agent(real, "true", flags="--no-sandbox --contract ../lax.yaml --run open")
+    real.attest("start --task t --actor a --run plain")
+    for run, words in (("open", "with --no-sandbox"), ("plain", "without a supervisor")):
+        assert words in real.attest(f"check --run {run} --contract attest.yaml", 3).out
+
+
+def test_without_bubblewrap_it_refuses_unless_told(real, tmp_path):
+    real.write("../bin/bwrap", "#!/bin/sh\necho 'bwrap: no permission' >&2; exit 1").chmod(0o755)
+    real.variables = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+    assert "--no-sandbox" in real.refused("agent -- true", "no-sandbox")
+    assert "keys are in its reach" in agent(real, "true", flags="--no-sandbox").err
+
+
+@pytest.mark.parametrize("flags", ["", "--no-sandbox"])
+def test_a_signal_reaches_the_agent_and_nothing_is_verified(real, tmp_path, flags):
+    script = "trap 'echo tidied; exit 0' TERM; touch ../ready; while :; do sleep 0.05; done"
+    with real.start(f"agent {flags} -- sh -c {shlex.quote(script)}") as supervisor:
+        eventually((tmp_path / "ready").stat)
+        supervisor.terminate()
+        out, err = supervisor.communicate()
+    assert (supervisor.returncode, out) == (143, b"tidied\n")
+    assert b"nothing was checked" in err and real.json("history")["verdicts"] == []
+
+
+@pytest.mark.parametrize("ending", ["exit", "kill"])
+def test_nothing_outlives_the_supervisor(real, tmp_path, ending):
+    script = "setsid sleep 1000 & touch ../ready; read line"
+    with real.start(f"agent -- sh -c {shlex.quote(script)}", stdin=subprocess.PIPE) as supervisor:
+        eventually((tmp_path / "ready").stat)
+        if ending == "kill":
+            supervisor.kill()
+        # The pipes end only when `sleep`, which holds them too, is gone.
+        supervisor.communicate(b"\n", timeout=90)
+    assert supervisor.returncode == (0 if ending == "exit" else -9)
