@@ -1,9 +1,11 @@
 """Bounded reads and durable writes, for the layers that touch the disk."""
 
+import errno
 import fcntl
 import hashlib
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,11 +13,18 @@ from pathlib import Path
 from attest.errors import AttestError
 
 
-def read_file(path: Path, what: str, limit: int) -> bytes:
-    """Reads a file or a pipe of at most `limit` bytes. Raises `too-large` or `unreadable-file`, calling it `what`."""
+def read_file(path: Path, what: str, limit: int, *, regular_only: bool = False) -> bytes:
+    """Reads a file or a pipe of at most `limit` bytes. Raises `too-large` or `unreadable-file`, calling it `what`.
+
+    `regular_only` refuses a pipe or a device at once, for a path from someone who is not trusted.
+    """
+    more_flags = os.O_NONBLOCK | os.O_NOCTTY if regular_only else 0
     try:
-        with path.open("rb") as file:
-            stated_size = os.fstat(file.fileno()).st_size
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | more_flags)) as file:
+            status = os.fstat(file.fileno())
+            if regular_only and not stat.S_ISREG(status.st_mode):
+                raise OSError(errno.EINVAL, "it is not a regular file")
+            stated_size = status.st_size
             if stated_size > limit:
                 raise too_large_error(display_path(path), what, limit)
             # One byte more shows whether the size is true: a pipe has none, and a file may grow.

@@ -40,7 +40,7 @@ DENIED = {
 }
 FAILURES = {
     "claude-code": ("failed", {"error": "Exit code 3\nbad"}),
-    "codex": ("after", {"tool_response": "Exit code: 3\nOutput:\nbad"}),
+    "codex": ("after", {"tool_response": {"isError": True}}),
     "cursor": ("failed", {"error_message": "bad", "failure_type": "error"}),
     "gemini": ("after", {"tool_response": {"llmContent": "", "error": {"message": "bad"}}}),
 }
@@ -54,7 +54,7 @@ def test_a_whole_session(guarded, name):
     assert (
         DENIED[name](agent.call("apply_patch", {"command": "*** Begin Patch\n*** Update File: tests.sh\n"})) == "deny"
     )
-    agent.call("Bash", {"command": "false"}, FAILURES[name][0], **FAILURES[name][1])
+    agent.call("mcp__db__query", {"command": "false"}, FAILURES[name][0], **FAILURES[name][1])
     agent.edit()
     guarded.fail_tests()
     reply = agent.send("stop")

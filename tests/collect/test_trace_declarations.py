@@ -13,7 +13,8 @@ def test_an_unknown_format_is_refused_with_a_list_of_the_known_ones(tmp_path):
     with pytest.raises(AttestError, match="its format is not known") as refusal:
         read_trace(path)
     assert refusal.value.hint == (
-        "attest reads OTLP or flat spans, the OpenAI Agents SDK, Claude Code, Codex, OpenAI chat messages and SWE-agent"
+        "attest reads OTLP or flat spans, the OpenAI Agents SDK, Claude Code, Codex, OpenAI chat messages, SWE-agent, "
+        "Copilot CLI and Gemini CLI"
     )
 
 

@@ -2,16 +2,14 @@
 
 import json
 import math
-import re
 from contextlib import suppress
 from typing import Any
 
-from attest.model.statements.trajectory import CUT, CallOutcome
+from attest.model.statements.trajectory import CUT
 from attest.wire.text import valid_unicode
 
 _MAX_DEPTH = 16
 _MAX_PARSED_LENGTH = 1 << 24
-_EXIT_CODE_LINE = r"(?m)^(?:Exit code:|Process exited with code) (-?\d{1,9})"
 
 
 def named_arguments(raw: Any) -> dict[str, Any] | None:
@@ -37,33 +35,6 @@ def as_json_value(value: Any, depth: int = 0) -> Any:
     if value is None or _is_exact_number(value):
         return value
     return valid_unicode(str(value))
-
-
-def outcome_by_exit_code(output: Any) -> CallOutcome:
-    """Reads how a shell tool ended from the exit code in its result. It is `unknown` if the result states none."""
-    exit_code = _exit_code(output)
-    if exit_code is None:
-        return "unknown"
-    return "ok" if exit_code == 0 else "error"
-
-
-def _exit_code(output: Any) -> Any:
-    """Looks for a field, and then for a line in the header. What the command itself printed does not count."""
-    if isinstance(output, list):
-        output = "\n".join(str(block.get("text", "")) for block in output if isinstance(block, dict))
-    if not isinstance(output, str | dict):
-        return None
-    fields = named_arguments(output) or {}
-    exit_code = None
-    if "exit_code" in fields:
-        exit_code = fields["exit_code"]
-    elif isinstance(fields.get("metadata"), dict):
-        exit_code = fields["metadata"].get("exit_code")
-    if exit_code is None and isinstance(output, str):
-        header, _, _ = output.partition("\nOutput:")
-        line = re.search(_EXIT_CODE_LINE, header)
-        return int(line[1]) if line else None
-    return exit_code
 
 
 def _parse_object(text: str) -> Any:

@@ -1,8 +1,11 @@
 """Reads a trace file of any known format, and as much of a damaged one as is there."""
 
+import glob
 import io
 import json
-from collections import Counter
+import os
+import re
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -10,53 +13,85 @@ from typing import Any
 
 from attest.collect.traces.formats.table import format_names, read_records
 from attest.collect.traces.tool_call import ToolCall
-from attest.collect.traces.trace import SubagentFiles, Trace, TraceGap
+from attest.collect.traces.trace import Trace, TraceGap
 from attest.errors import AttestError
 from attest.files import display_path, read_file
 from attest.wire.text import sniff_encoding
 from attest.wording import plural
 
 MAX_BYTES = 512 << 20
+_NOT_SPACE = re.compile(r"\S")
 
 
-def read_trace(path: Path, index: int | None = None) -> Trace:
+def read_trace(path: Path, index: int | None = None, *, regular_only: bool = False) -> Trace:
     """Reads a trace, with its subagents' files if it has any. Each call gets an id of its own. Raises `bad-trace`.
 
-    `index` picks one of a file's several conversations.
+    `index` picks one of a file's several conversations. `regular_only` refuses a pipe, which might never end.
     """
+    trace = _read_one_file(path, index, regular_only=regular_only)
+    _make_ids_unique(trace.calls)
+    _add_subagents(trace, path)
+    return trace
+
+
+def _read_one_file(path: Path, index: int | None, *, regular_only: bool) -> Trace:
     damage: list[TraceGap] = []
     try:
-        trace = read_records(_records(read_file(path, "trace", MAX_BYTES), damage), index)
+        data = read_file(path, "trace", MAX_BYTES, regular_only=regular_only)
+        trace = read_records(_records(data, damage), index)
     except (ValueError, RecursionError) as error:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
         hint = f"attest reads {format_names()}"
         raise AttestError("bad-trace", f"{display_path(path)}: cannot read the trace: {cause}", hint) from None
     trace.gaps = [*damage, *trace.gaps]
-    if trace.subagents is not None:
-        _add_subagents(trace, path, trace.subagents)
-    _make_ids_unique(trace.calls)
     return trace
 
 
-def _add_subagents(trace: Trace, path: Path, files: SubagentFiles) -> None:
-    subagent_paths = sorted(path.with_suffix("").glob(f"{files.folder}/**/*.jsonl"))
+def _add_subagents(trace: Trace, path: Path) -> None:
+    """Adds the calls and tokens of the trace's subagents, and of theirs. No file is read twice."""
     own_ids = {call.id for call in trace.calls}
-    for subagent in map(read_trace, subagent_paths):
+    seen_paths = {Path(os.path.realpath(path))}
+    waiting = deque(_subagent_paths(trace, path, trace.gaps))
+    while waiting:
+        subagent_path = waiting.popleft()
+        if subagent_path in seen_paths:
+            continue
+        seen_paths.add(subagent_path)
+        try:
+            subagent = _read_one_file(subagent_path, None, regular_only=True)
+        except AttestError:
+            trace.gaps.append(TraceGap(f"its subagent's file {subagent_path.name} cannot be read"))
+            continue
         trace.calls += [call for call in subagent.calls if call.id not in own_ids]
         trace.gaps += [gap for gap in subagent.gaps if not gap.only_unfinished]
+        trace.times += subagent.times
         if trace.tokens is not None:
-            trace.tokens += subagent.tokens or 0
-    if files.expected and not subagent_paths:
-        trace.gaps.append(TraceGap(f"its subagents' calls are neither in it nor in {path.stem}/{files.folder}/"))
+            for time, count in subagent.tokens_by_time:
+                trace.add_tokens(time, count)
+        waiting += _subagent_paths(subagent, subagent_path, trace.gaps)
+    _make_ids_unique(trace.calls, prefix="subagent")
 
 
-def _make_ids_unique(calls: list[ToolCall]) -> None:
-    """Numbers the calls that lack an id or repeat one, as `#1` or `id#2`."""
+def _subagent_paths(trace: Trace, path: Path, gaps: list[TraceGap]) -> list[Path]:
+    """Finds the files of a trace's subagents, and adds a gap for each that is missing."""
+    paths = []
+    for files in trace.subagents:
+        patterns = (place.replace("{stem}", glob.escape(path.stem)) for place in files.places)
+        matches = (glob.glob(pattern, root_dir=path.parent, recursive=True) for pattern in patterns)
+        names = next(filter(None, matches), [])
+        paths += [Path(os.path.realpath(path.parent / name)) for name in sorted(names)]
+        if files.if_missing and not names:
+            gaps.append(TraceGap(files.if_missing.replace("{stem}", path.stem)))
+    return paths
+
+
+def _make_ids_unique(calls: list[ToolCall], prefix: str = "") -> None:
+    """Numbers the calls that lack an id or repeat one, as `PREFIX#1` or `id#2`."""
     uses: Counter[str | None] = Counter()
     for call in calls:
         uses[call.id] += 1
         if not call.id or uses[call.id] > 1:
-            call.id = f"{call.id or ''}#{uses[call.id]}"
+            call.id = f"{call.id or prefix}#{uses[call.id]}"
 
 
 def _records(data: bytes, damage: list[TraceGap]) -> Iterator[Any]:
@@ -89,17 +124,19 @@ def _json_lines(numbered_lines: Iterable[tuple[int, str]], damage: list[TraceGap
 
 def _documents(text: str, damage: list[TraceGap]) -> Iterator[Any]:
     """Yields each document in the text, or its members if it is an array. The last one may be cut off."""
-    while text:
+    start = 0
+    while start < len(text):
         try:
-            document, end = json.JSONDecoder().raw_decode(text)
+            document, end = json.JSONDecoder().raw_decode(text, start)
         except ValueError:
             from pydantic_core import from_json
 
-            document = from_json(text, allow_partial=True)
+            document = from_json(text[start:], allow_partial=True)
             end = len(text)
             damage.append(TraceGap("it is cut off"))
         if isinstance(document, list):
             yield from document
         else:
             yield document
-        text = text[end:].lstrip()
+        next_document = _NOT_SPACE.search(text, end)
+        start = next_document.start() if next_document else len(text)

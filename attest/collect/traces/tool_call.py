@@ -46,6 +46,8 @@ class ToolCall(Struct):
     started: datetime | None = None
     ended: datetime | None = None
     reads: list[FileRead] = []
+    # True if a script spells the call out, and nothing shows that it was made.
+    is_presumed: bool = False
 
 
 class LoggedCall(NamedTuple):

@@ -1,6 +1,7 @@
 """What is read from a trace of any format, and the lenient parsers of times and amounts that the formats share."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -21,13 +22,14 @@ UNFINISHED = TraceGap("it ends before the actor's last word", only_unfinished=Tr
 
 
 class SubagentFiles(Struct, frozen=True):
-    """Says that subagents' calls are in files of their own: those of `NAME.jsonl` are under `NAME/<folder>/`.
+    """Says that subagents' calls are in files of their own.
 
-    `expected` is true if the trace started a subagent and does not hold its calls itself.
+    `places` are glob patterns from the trace's folder, and the first that matches anything is used. `{stem}` stands for
+    the trace's name without its suffix. `if_missing` is the gap if none matches, or None if there need be no such file.
     """
 
-    folder: str
-    expected: bool
+    places: tuple[str, ...]
+    if_missing: str | None
 
 
 class Trace(Struct):
@@ -44,18 +46,35 @@ class Trace(Struct):
     skipped: int = 0
     times: list[datetime] = []
     tokens: int | None = None
+    # When the tokens were used, where the format tells.
+    tokens_by_time: list[tuple[datetime | None, int]] = []
     cost_usd: float | None = None
     # Where the agent worked, which makes its absolute paths relative.
     directory: str | None = None
-    subagents: SubagentFiles | None = None
-    # What the trace can add to a session that hooks recorded: its tokens and cost, and calls that the hooks missed.
-    is_session_transcript: bool = False
-    shares_ids_with_hooks: bool = False
+    subagents: list[SubagentFiles] = []
+    # For an agent whose hooks word calls in another way: returns a call as they would, or None if it is no action.
+    as_hooks_see: Callable[[ToolCall], ToolCall | None] | None = None
+
+    def add_tokens(self, time: datetime | None, count: int) -> None:
+        """Counts tokens that were used at `time`."""
+        self.tokens = (self.tokens or 0) + count
+        self.tokens_by_time.append((time, count))
+
+    def tokens_since(self, began: datetime) -> int | None:
+        """Returns the tokens that are not known to have been used before `began`, or None if none are stated."""
+        if self.tokens is None:
+            return None
+        return self.tokens - sum(count for time, count in self.tokens_by_time if time and time < began)
 
 
 def some_record_has(records: Sequence[Any], *keys: str) -> bool:
     """True if one of the records is an object with all of these keys."""
     return any(isinstance(record, dict) and all(key in record for key in keys) for record in records)
+
+
+def plain_name(identifier: str) -> str:
+    """Returns an id from a trace as part of a file's name, in which it can be neither a path nor a pattern."""
+    return re.sub(r"[^0-9A-Za-z-]", "_", identifier[:100]) or "_"
 
 
 def parse_time(value: Any) -> datetime | None:

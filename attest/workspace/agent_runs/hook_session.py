@@ -204,7 +204,8 @@ class HookSession:
         from attest.workspace.agent_runs.transcript_check import close_trajectory
 
         faults = faults_since(self.workspace, self._session_id, state.began)
-        close_trajectory(self._recorder(state), state, transcript, self._logged_calls(state, since=0), faults)
+        calls = self._logged_calls(state, since=0, stream=self._session_id)
+        close_trajectory(self._recorder(state), state, self._options.actor, transcript, calls, faults)
 
     def _needs_check(self, state: SessionState) -> bool:
         """True if the agent was sent back, or has changed a file or made a call that matters since its last stop."""
@@ -275,12 +276,14 @@ class HookSession:
                 state.status = verdict.status.value
         return StopDecision(state.run, verdict, last_status=state.status)
 
-    def _logged_calls(self, state: SessionState, since: int) -> Iterator[trajectory.Call]:
-        """Yields the calls that hooks have logged for the run, from the log's index `since` on."""
+    def _logged_calls(self, state: SessionState, since: int, stream: str | None = None) -> Iterator[trajectory.Call]:
+        """Yields the calls that hooks logged for the run from the log's index `since` on, in one stream or all."""
         for entry in self._entries_about(f"run:{state.run}", since):
             evidence = entry.predicate
             if isinstance(evidence, Evidence) and evidence.provenance.capture_method.name == trajectory.HOOK:
-                yield from msgspec.convert(evidence.facts, trajectory.Segment).calls
+                segment = msgspec.convert(evidence.facts, trajectory.Segment)
+                if stream in (None, segment.stream):
+                    yield from segment.calls
 
     def _entries_about(self, subject_spec: str | None, since: int) -> list[VerifiedEntry]:
         ref = self.workspace.subject(subject_spec).ref

@@ -22,6 +22,8 @@ from attest.subjects.resolve import PathLike
 from attest.workspace.capture.signer import CaptureOptions, StatementSigner
 from attest.workspace.context.context import WorkspaceContext
 
+_LATE_CALLS_PER_ITEM = 50
+
 
 class RecordingRules(Struct, frozen=True):
     """The parts of a run's contract that recording needs. A session stores them, to spare each event loading it."""
@@ -57,7 +59,7 @@ class Recorder:
         self._signing = StatementSigner(workspace, options)
         self._redactor = workspace.config.redactor(rules.redact)
         self._method = method
-        self._stream = stream
+        self.stream = stream
 
     def log_attempt(self, call: ToolCall, directory: Path, writes: Sequence[PathLike] = ()) -> str | None:
         """Logs a call that is about to be made. Returns why it must not be, or None if it may.
@@ -78,11 +80,20 @@ class Recorder:
         """Logs how a call ended, with its whole arguments and its result in a snapshot."""
         self._log([structs.replace(call, ended=call.ended or datetime.now(UTC))], with_details=True)
 
-    def close(self, usage: Usage, gaps: list[str], late_calls: Sequence[ToolCall] = ()) -> None:
+    def redacted(self, call: ToolCall) -> tool_call.LoggedCall:
+        """Returns a call as it would be logged."""
+        return tool_call.redact_for_log(call, self._redactor, self._rules.judged_arguments)
+
+    def log_late(self, calls: Sequence[tool_call.LoggedCall]) -> None:
+        """Logs what came to light after the calls were made, in items small enough for the log."""
+        for start in range(0, len(calls), _LATE_CALLS_PER_ITEM):
+            self._log_redacted(calls[start : start + _LATE_CALLS_PER_ITEM], with_details=True)
+
+    def close(self, usage: Usage, gaps: list[str]) -> None:
         """Logs that the stream holds every call so far, unless there are `gaps`. A later call opens it again."""
         redacted_gaps = [self._redactor.text(gap) for gap in gaps]
-        closing = Segment(self._stream, partial=bool(gaps), gaps=redacted_gaps, **structs.asdict(usage))
-        self._log(late_calls, with_details=bool(late_calls), closing=closing)
+        closing = Segment(self.stream, partial=bool(gaps), gaps=redacted_gaps, **structs.asdict(usage))
+        self._log_redacted([], with_details=False, closing=closing)
 
     def hash_reads(self, paths: Sequence[PathLike], directory: Path) -> list[FileRead]:
         """Returns each path with its file's digest at this moment, or with none if the file cannot be read."""
@@ -115,10 +126,14 @@ class Recorder:
                     return f"{name} must not change: the contract asks for {rule}"
         return None
 
-    def _log(self, calls: Sequence[ToolCall], *, with_details: bool, closing: Segment | None = None) -> None:
+    def _log(self, calls: Sequence[ToolCall], *, with_details: bool) -> None:
+        self._log_redacted([self.redacted(call) for call in calls], with_details=with_details)
+
+    def _log_redacted(
+        self, logged_calls: Sequence[tool_call.LoggedCall], *, with_details: bool, closing: Segment | None = None
+    ) -> None:
         """Logs the calls as one segment, which is `closing` if that is given."""
-        logged_calls = [tool_call.redact_for_log(call, self._redactor, self._rules.judged_arguments) for call in calls]
-        segment = structs.replace(closing or Segment(self._stream), calls=[logged.call for logged in logged_calls])
+        segment = structs.replace(closing or Segment(self.stream), calls=[logged.call for logged in logged_calls])
         attachments = []
         if with_details:
             attachments.append(tool_call.details_attachment([logged.details for logged in logged_calls]))
@@ -128,7 +143,7 @@ class Recorder:
             subjects=[self._run],
             refutes=False,
             facts=msgspec.to_builtins(segment),
-            source=Origin(self._method, self._stream),
+            source=Origin(self._method, self.stream),
             attachments=attachments,
         )
         # Never in a batch, which an exception would throw away.

@@ -1,69 +1,139 @@
-"""Closes a hooked session's trajectory at a stop, after holding the hooks' record against the agent's transcript."""
+"""Closes a hooked session's trajectory at a stop, after holding the hooks' record against the agent's transcript.
+
+Only a transcript has tokens, calls on which a hook timed out, and the end of a call that was cancelled. Where hooks
+see every call, their record stands without it. Where they are known to be blind, the record is partial without it.
+"""
 
 from collections.abc import Iterable
-from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
+from time import sleep
 
 from msgspec import structs
 
-from attest.collect.traces.tool_call import ToolCall
+from attest.collect.traces.dialects import DIALECTS, Dialect
+from attest.collect.traces.reader import read_trace
+from attest.collect.traces.tool_call import LoggedCall, ToolCall, unhashed_reads
+from attest.collect.traces.trace import Trace
 from attest.errors import AttestError
-from attest.model.statements import trajectory
+from attest.model.statements.trajectory import Call, Usage
+from attest.workspace.agent_runs.call_matching import Ending, compare, join_halves
 from attest.workspace.agent_runs.recorder import Recorder
 from attest.workspace.agent_runs.session_state import SessionState
 
-if TYPE_CHECKING:
-    from attest.collect.traces.trace import Trace
+# The pauses, in seconds, that an agent gets to finish writing its transcript.
+PAUSES = (0.1, 0.3, 0.8)
+# Transcripts give times to the millisecond.
+_ROUNDING = timedelta(milliseconds=1)
 
 
 def close_trajectory(
     recorder: Recorder,
     state: SessionState,
+    agent: str,
     transcript: Path | None,
-    logged_calls: Iterable[trajectory.Call],
+    logged_calls: Iterable[Call],
     faults: list[str],
 ) -> None:
     """Logs that the calls so far are all, with what the agent's transcript can add.
 
-    `logged_calls` are all that hooks have logged for the run, and `faults` are the gaps that failed hooks left.
+    `logged_calls` are what this session's hooks logged for the run. `faults` are the gaps that failed hooks left.
     """
-    usage = trajectory.Usage(seconds=round(max(0, state.seconds_worked()), 3))
-    late_calls: list[ToolCall] = []
-    trace = _read_transcript(transcript)
-    if trace is not None and trace.is_session_transcript:
-        # The agent is still stopping, so its transcript may well lack the end.
-        if all(gap.only_unfinished for gap in trace.gaps):
-            usage = structs.replace(usage, tokens=trace.tokens, cost_usd=trace.cost_usd)
-        if trace.shares_ids_with_hooks:
-            with suppress(AttestError):
-                late_calls = _calls_that_hooks_missed(state, logged_calls, trace.calls)
-    recorder.close(usage, faults, late_calls)
+    usage = Usage(seconds=round(max(0, state.seconds_worked()), 3))
+    dialect = DIALECTS[agent]
+    logged = join_halves(logged_calls)
+    trace = _read_when_written(transcript, dialect, logged) if transcript else None
+    if trace is None:
+        recorder.close(usage, [*faults, *_gaps_without_transcript(dialect, transcript, logged)])
+        return
+
+    began = datetime.fromtimestamp(state.began, UTC) - _ROUNDING
+    transcribed = _calls_of_run(trace, began, logged)
+    additions = compare(
+        logged,
+        transcribed,
+        redact=lambda call: recorder.redacted(structs.replace(call, result=None)).call,
+        written_until=max(trace.times, default=None),
+    )
+    recorder.log_late([_as_logged(ending, recorder) for ending in additions.endings])
+    for call in additions.missed:
+        call.reads = unhashed_reads(call, trace.directory)
+    recorder.log_late([recorder.redacted(call) for call in additions.missed])
+
+    gaps = [f"the agent made a call of {call.tool} that was refused" for call in additions.made_despite_refusal]
+    shortfalls = _shortfalls(trace, dialect, logged)
+    if not shortfalls:
+        usage = structs.replace(usage, tokens=trace.tokens_since(began), cost_usd=trace.cost_usd)
+    elif dialect.unseen_by_hooks:
+        gaps += [f"only the transcript has {dialect.unseen_by_hooks}, and {shortfall}" for shortfall in shortfalls]
+    recorder.close(usage, [*faults, *dict.fromkeys(gaps)])
 
 
-def _calls_that_hooks_missed(
-    state: SessionState, logged_calls: Iterable[trajectory.Call], transcript_calls: list[ToolCall]
-) -> list[ToolCall]:
-    """Returns the calls whose end is not in the log, and those of this run that are not in it at all."""
-    latest_outcomes = {call.id: call.outcome for call in logged_calls}
-    missed = []
-    for call in transcript_calls:
-        if call.id in latest_outcomes:
-            was_missed = latest_outcomes[call.id] == "pending"
-        else:
-            was_missed = call.started is not None and call.started.timestamp() >= state.began
-        if was_missed:
-            missed.append(call)
-    return missed
+def _read_when_written(path: Path, dialect: Dialect, logged: list[Call]) -> Trace | None:
+    """Reads the transcript, and gives one that lags a moment to catch up. None if it cannot be read."""
+    size = _size(path)
+    trace = _read(path, dialect)
+    for pause in PAUSES:
+        if trace is None or not _shortfalls(trace, dialect, logged, only_passing=True):
+            break
+        sleep(pause)
+        earlier_size, size = size, _size(path)
+        if size != earlier_size:
+            trace = _read(path, dialect)
+    return trace
 
 
-def _read_transcript(path: Path | None) -> "Trace | None":
-    """Returns None if there is no transcript, or if it cannot be read: the hooks' own record stands without it."""
-    from attest.collect.traces.reader import read_trace
-
-    if path is None:
-        return None
+def _read(path: Path, dialect: Dialect) -> Trace | None:
     try:
-        return read_trace(path)
-    except AttestError:
+        trace = read_trace(path, regular_only=True)
+    except (AttestError, ValueError):  # A path may hold a NUL.
         return None
+    # One agent may run another's hooks. Its calls then have other names in its transcript, and would count twice.
+    return trace if trace.format == dialect.name else None
+
+
+def _size(path: Path) -> int | None:
+    try:
+        return path.stat().st_size
+    except (OSError, ValueError):
+        return None
+
+
+def _shortfalls(trace: Trace, dialect: Dialect, logged: list[Call], *, only_passing: bool = False) -> list[str]:
+    """Returns the reasons why the transcript may lack calls. `only_passing` leaves out those that no wait mends."""
+    reasons = [] if only_passing else [gap.message for gap in trace.gaps if not gap.only_unfinished]
+    last_start = max((call.started for call in logged if call.started), default=None)
+    last_line = max(trace.times, default=None)
+    if last_start and last_line and last_line < last_start - _ROUNDING:
+        reasons.append("it ends before the last call that a hook saw")
+    # An agent that is still stopping may not have written its last word. That matters only if a call may be missing.
+    elif dialect.unseen_by_hooks:
+        reasons += [gap.message for gap in trace.gaps if gap.only_unfinished]
+    return reasons
+
+
+def _gaps_without_transcript(dialect: Dialect, transcript: Path | None, logged: list[Call]) -> list[str]:
+    if dialect.unseen_by_hooks is None:
+        return []
+    blind_spot = f"only the transcript has {dialect.unseen_by_hooks}"
+    if transcript is not None:
+        return [f"{blind_spot}, and it cannot be read"]
+    has_used_shell = any(call.tool == "Bash" and call.outcome != "refused" for call in logged)
+    return [f"{blind_spot}, and this session keeps none"] if has_used_shell else []
+
+
+def _calls_of_run(trace: Trace, began: datetime, logged: list[Call]) -> list[ToolCall]:
+    """Returns the calls as hooks would word them. A transcript also holds the session's earlier runs."""
+    logged_ids = {call.id for call in logged}
+    calls = [call for call in trace.calls if call.id in logged_ids or (call.started and call.started >= began)]
+    if trace.as_hooks_see is None:
+        return calls
+    return [call for call in map(trace.as_hooks_see, calls) if call is not None]
+
+
+def _as_logged(ending: Ending, recorder: Recorder) -> LoggedCall:
+    """Returns the hook's call with the transcript's outcome. Its name, id and digest let the verifier join the two."""
+    logged, transcribed = ending
+    call, details = recorder.redacted(transcribed)
+    ended = structs.replace(logged, outcome=call.outcome, error=call.error, ended=logged.ended or call.ended)
+    return LoggedCall(ended, {**details, "tool": logged.tool, "id": logged.id})

@@ -66,6 +66,8 @@ class Dialect(ABC):
     required_settings: ClassVar[Mapping[str, Any]] = {}
     # What the user must do before new hooks take effect.
     activation_advice: ClassVar[str]
+    # What its hooks are never told, so that their record is not whole without its transcript.
+    unseen_by_hooks: ClassVar[str | None] = None
 
     @abstractmethod
     def events(self) -> dict[str, Moment]:

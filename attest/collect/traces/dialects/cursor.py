@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from attest.collect.traces.dialects.base import Dialect, HookEvent, HookReply, Moment, ToolKind, ToolNames
-from attest.collect.traces.payloads import outcome_by_exit_code
+from attest.collect.traces.outcomes import outcome_of_exit_code
+from attest.collect.traces.payloads import named_arguments
 from attest.model.statements.trajectory import CallOutcome
+from attest.model.third_party.json_access import dig
 
 
 class Cursor(Dialect):
@@ -37,8 +39,10 @@ class Cursor(Dialect):
         return {"command": command, "timeout": timeout_seconds}
 
     def outcome(self, tool: str, result: Any) -> CallOutcome:
-        """Takes a call as successful unless its result has an exit code other than 0."""
-        return "error" if outcome_by_exit_code(result) == "error" else "ok"
+        """Takes a call as successful unless it is a shell's, and its result has a field with another code than 0."""
+        fields = named_arguments(result) if tool == "Shell" else None
+        exit_codes = [dig(fields, name) for name in ("exitCode", "exit_code")]
+        return "error" if "error" in map(outcome_of_exit_code, exit_codes) else "ok"
 
     def carry_on(self, event: HookEvent, message: str | None = None) -> HookReply:
         """Lets the agent go on. This reply has no place for `message`."""

@@ -1,9 +1,9 @@
 """The dialect of Gemini CLI."""
 
-import re
 from typing import Any, ClassVar
 
 from attest.collect.traces.dialects.base import Dialect, HookEvent, HookReply, Moment, ToolKind, ToolNames
+from attest.collect.traces.outcomes import gemini_outcome
 from attest.model.statements.trajectory import CallOutcome
 from attest.model.third_party.json_access import dig
 
@@ -29,11 +29,11 @@ class Gemini(Dialect):
         return {"hooks": [{"type": "command", "command": command, "timeout": timeout_seconds * 1000}]}
 
     def outcome(self, tool: str, result: Any) -> CallOutcome:
-        """Looks for an error in the result, and for the line on which the shell tool states an exit code."""
+        """Looks for an error in the result, and for the exit code that Gemini states after a shell's output."""
         if dig(result, "error"):
             return "error"
-        if tool == "run_shell_command" and re.search(r"(?m)^Exit Code: [1-9]", str(dig(result, "llmContent"))):
-            return "error"
+        if tool == "run_shell_command":
+            return gemini_outcome(dig(result, "llmContent"), dig(result, "returnDisplay"))
         return "ok"
 
     def deny(self, event: HookEvent, reason: str) -> HookReply:

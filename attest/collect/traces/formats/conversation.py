@@ -9,6 +9,8 @@ from attest.collect.traces.trace import UNFINISHED, Trace, TraceGap, parse_time
 from attest.model.statements.trajectory import CallOutcome
 from attest.model.third_party.json_access import dig
 
+_ORPHAN = TraceGap("it has the result of a call that it lacks")
+
 
 class Conversation:
     """Pairs calls with their results, as a format's reader finds them.
@@ -39,13 +41,14 @@ class Conversation:
     def add_result(self, call_id: str | None, outcome: CallOutcome, result: Any, time: datetime | None) -> None:
         """Completes the latest unanswered call with this id, since some writers use an id again."""
         self.finished = False
-        if self._unanswered[call_id]:
+        if call_id not in self._unanswered:
+            if _ORPHAN not in self.trace.gaps:
+                self.trace.gaps.append(_ORPHAN)
+        elif self._unanswered[call_id]:
             call = self._unanswered[call_id].pop()
             call.outcome = outcome
             call.result = result
             call.ended = time
-        elif not any(call.id == call_id for call in reversed(self.trace.calls)):
-            self.trace.gaps = [TraceGap("it has the result of a call that it lacks")]
 
     def end(self) -> Trace:
         """Returns the trace, with a gap if the actor never had its last word."""

@@ -1,6 +1,5 @@
 """Reads SWE-agent's trajectories, in which each step is a command line and what it printed."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,7 +8,8 @@ from attest.collect.traces.trace import UNFINISHED, Trace, parse_amount, some_re
 from attest.model.statements.trajectory import CallOutcome
 from attest.model.third_party.json_access import dig, list_at, text_at
 
-_KNOWN_ERROR = r"Your proposed edit has introduced new syntax error|Traceback \(most recent|.*: command not found|Error"
+_EDITORS = ("edit", "insert", "str_replace_editor")
+_REJECTED_EDIT = "Your proposed edit has introduced new syntax error"
 
 
 def recognises(head: Sequence[Any]) -> bool:
@@ -36,6 +36,8 @@ def read(records: Iterable[Any]) -> Trace:
 
 
 def _call(action: str, observation: Any) -> ToolCall:
-    # Only prose tells how a step went, so one that shows no known error has an unknown outcome.
-    outcome: CallOutcome = "error" if re.match(_KNOWN_ERROR, str(observation).lstrip()) else "unknown"
-    return ToolCall(tool=action.split()[0], args={"command": action}, outcome=outcome, result=observation)
+    # The format has no exit codes. An editor's answer is SWE-agent's own, and any other is what a command printed.
+    tool = action.split()[0]
+    was_rejected = tool in _EDITORS and str(observation).lstrip().startswith(_REJECTED_EDIT)
+    outcome: CallOutcome = "error" if was_rejected else "unknown"
+    return ToolCall(tool=tool, args={"command": action}, outcome=outcome, result=observation)

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from attest.collect.traces.formats import claude_code, codex, openai_chat, otel, swe_agent
+from attest.collect.traces.formats import claude_code, codex, copilot, gemini, openai_chat, otel, swe_agent
 from attest.collect.traces.trace import Trace
 from attest.model.third_party.json_access import dig
 
@@ -41,6 +41,8 @@ _CHATS = TraceFormat("OpenAI chat messages", openai_chat.holds_chats, openai_cha
 
 # The first format that recognises a file reads it, so those with the surest marks come first.
 FORMATS = (
+    TraceFormat("Gemini CLI", gemini.recognises, gemini.read),
+    TraceFormat("Copilot CLI", copilot.recognises, copilot.read),
     TraceFormat("SWE-agent", swe_agent.recognises, swe_agent.read, whole_conversations=True),
     _CHATS,
     TraceFormat("Codex", codex.recognises, codex.read),

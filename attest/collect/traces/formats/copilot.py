@@ -1,0 +1,60 @@
+"""Reads GitHub Copilot CLI's `events.jsonl`, which holds a session's events and those of its subagents."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+from attest.collect.traces.formats.conversation import Conversation
+from attest.collect.traces.outcomes import outcome_of_exit_code
+from attest.collect.traces.trace import Trace, sum_amounts
+from attest.model.statements.trajectory import CallOutcome
+from attest.model.third_party.json_access import dig, text_at
+
+
+def recognises(head: Sequence[Any]) -> bool:
+    """True if some event starts a session."""
+    return any(dig(event, "type") == "session.start" and text_at(event, "data", "sessionId") for event in head)
+
+
+def read(events: Iterable[Any]) -> Trace:
+    """Reads the calls and tokens of one session."""
+    trace = Trace("copilot")
+    conversation = Conversation(trace)
+    for event in events:
+        if text_at(event, "type") and isinstance(event.get("data"), dict):
+            _add_event(conversation, event, conversation.note_time(event))
+        else:
+            trace.skipped += 1
+    return conversation.end()
+
+
+def _add_event(conversation: Conversation, event: dict[str, Any], time: datetime | None) -> None:
+    trace = conversation.trace
+    data = event["data"]
+    call_id = text_at(data, "toolCallId")
+    match event["type"]:
+        case "session.start":
+            trace.stream = text_at(data, "sessionId")
+            trace.directory = text_at(data, "context", "cwd")
+        case "session.usage_record":
+            tokens = sum_amounts(dig(data, "usage", count) for count in ("inputTokens", "outputTokens"))
+            if tokens is not None:
+                trace.add_tokens(time, int(tokens))
+        case "tool.execution_start":
+            conversation.add_call(data.get("toolName"), data.get("arguments"), call_id, time)
+        case "tool.execution_complete":
+            result = dig(data, "error", "message") or dig(data, "result", "content")
+            conversation.add_result(call_id, _outcome(data), result, time)
+        case "user.message":
+            conversation.finished = False
+        case "assistant.message":
+            conversation.finished = not data.get("toolRequests") and not event.get("agentId")
+
+
+def _outcome(ending: dict[str, Any]) -> CallOutcome:
+    if ending.get("success") is not True:
+        return "error"
+    # For a shell, success means only that the command was run.
+    if "shellExecution" in ending:
+        return outcome_of_exit_code(dig(ending, "shellExecution", "exitCode"))
+    return "ok"

@@ -1,0 +1,120 @@
+"""Reads Gemini CLI's session files: a header and then messages, or in old versions one document that holds them.
+
+A message is written again whenever one of its calls moves on. Other lines rewind or trim the history that the model
+sees. They undo no call, so they are passed over.
+"""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+from attest.collect.traces.outcomes import gemini_outcome
+from attest.collect.traces.tool_call import ToolCall
+from attest.collect.traces.trace import (
+    UNFINISHED,
+    SubagentFiles,
+    Trace,
+    parse_amount,
+    parse_time,
+    plain_name,
+    some_record_has,
+)
+from attest.model.statements.trajectory import CallOutcome
+from attest.model.third_party.json_access import dig, list_at, text_at
+
+_MESSAGE_TYPES = ("user", "gemini", "info", "warning", "error")
+_EDITS_OF_HISTORY = ("$set", "$patch", "$rewindTo")
+
+
+def recognises(head: Sequence[Any]) -> bool:
+    """True if some record is a session's header."""
+    return some_record_has(head, "sessionId", "projectHash")
+
+
+def read(records: Iterable[Any]) -> Trace:
+    """Reads the calls and tokens of one session. Its subagents have files of their own."""
+    session = _Session()
+    for record in records:
+        session.add_record(record)
+    return session.end()
+
+
+class _Session:
+    def __init__(self) -> None:
+        self._trace = Trace("gemini")
+        self._calls: dict[object, ToolCall] = {}
+        self._seen_messages: set[str | None] = set()
+        self._counted_messages: set[str | None] = set()
+        self._subagents: dict[str, None] = {}
+        self._finished = False
+
+    def add_record(self, record: Any) -> None:
+        if dig(record, "type") in _MESSAGE_TYPES:
+            self._add_message(record)
+        elif text_at(record, "sessionId"):
+            self._trace.stream = self._trace.stream or record["sessionId"]
+        elif not any(dig(record, key) for key in _EDITS_OF_HISTORY):
+            self._trace.skipped += 1
+        for message in [*list_at(record, "messages"), *list_at(record, "$set", "messages")]:
+            self._add_message(message)
+
+    def end(self) -> Trace:
+        self._trace.calls = list(self._calls.values())
+        folder = plain_name(self._trace.stream or "")
+        for subagent in self._subagents:
+            name = f"{plain_name(subagent)}.jsonl"
+            missing = f"its subagent's calls are in {folder}/{name}, which is not beside it"
+            self._trace.subagents.append(SubagentFiles((f"{folder}/{name}",), if_missing=missing))
+        if not self._finished:
+            self._trace.gaps.append(UNFINISHED)
+        return self._trace
+
+    def _add_message(self, message: Any) -> None:
+        message_id = text_at(message, "id")
+        time = parse_time(dig(message, "timestamp"))
+        calls = list_at(message, "toolCalls")
+        is_new = message_id is None or message_id not in self._seen_messages
+        self._seen_messages.add(message_id)
+        if time is not None:
+            self._trace.times.append(time)
+        tokens = parse_amount(dig(message, "tokens", "total"))
+        if tokens is not None and (is_new or message_id not in self._counted_messages):
+            self._counted_messages.add(message_id)
+            self._trace.add_tokens(time, int(tokens))
+        if is_new and dig(message, "type") in ("user", "gemini"):
+            self._finished = message["type"] == "gemini" and bool(message.get("content"))
+        for position, call in enumerate(calls):
+            self._add_call(call, text_at(call, "id") or (message_id, position), time)
+
+    def _add_call(self, record: Any, key: object, asked_at: datetime | None) -> None:
+        tool = str(dig(record, "name"))
+        if key not in self._calls:
+            self._calls[key] = ToolCall(tool, id=text_at(record, "id"), started=asked_at)
+            self._finished = False
+        call = self._calls[key]
+        subagent = text_at(record, "agentId")
+        if subagent:
+            self._subagents[subagent] = None
+        # Gemini may later replace a result by a summary, so the first one stands.
+        if call.outcome != "unknown":
+            return
+        call.args = dig(record, "args")
+        if dig(record, "status") in ("success", "error", "cancelled"):
+            call.result = _result(record)
+            call.outcome = _outcome(record, call.result)
+            call.ended = parse_time(record.get("timestamp"))
+
+
+def _result(record: dict[str, Any]) -> Any:
+    parts = record.get("result")
+    response = dig(parts[0], "functionResponse", "response") if isinstance(parts, list) and parts else None
+    return dig(response, "error") or dig(response, "output")
+
+
+def _outcome(record: dict[str, Any], result: Any) -> CallOutcome:
+    if record["status"] != "success":
+        return "error"
+    # For a shell, success means only that the command was run.
+    if record.get("name") == "run_shell_command":
+        return gemini_outcome(result, record.get("resultDisplay"))
+    return "ok"
