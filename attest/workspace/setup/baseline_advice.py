@@ -88,9 +88,8 @@ def _indent_under(key: str, contract: Contract) -> str:
 def _notes(contract: Contract, claim: Claim, *, is_short_form: bool) -> list[str]:
     notes = []
     gates = [name for name, gate in contract.gates.items() if claim.id in gate.claims]
-    partial_gates = [name for name in gates if len(contract.gates[name].claims) < len(contract.claims)]
-    if partial_gates and not is_short_form:
-        notes.append(f"Name the new claim in these gates too: {some_of(partial_gates, 5)}.")
+    if gates and not is_short_form:
+        notes.append(f"Where these gates list their claims, add the new one: {some_of(gates, 5)}.")
     methods = [requirement.collect for requirement in claim.requirements if not requirement.optional]
     if any(_is_suite(method) and not method.report for method in methods):
         notes.append(f"Give each command of '{claim.id}' a `report:`, or no change to a test can be verified.")

@@ -48,7 +48,7 @@ _FOR_OTHER_PACKAGES = re.compile(
     r"|\bcd \S+ && (?:npm|pnpm|yarn)\b"
 )
 _NEEDS_OWN_COMMAND = re.compile(r"\b(?:playwright|cypress|karma|wdio)\b")
-_INSTALLED = ("node_modules", ".pnp.cjs", ".pnp.loader.mjs", ".yarn/cache", ".yarn/unplugged", ".yarn/install-state.gz")
+_INSTALLED = ("node_modules", ".yarn/cache")
 _BUILT = ("dist", "lib", "build")
 
 
@@ -254,6 +254,9 @@ def _suite(
 ) -> Suite:
     steps = [call.step] if call else list(steps_of(package.scripts, "test"))
     arguments = [unquoted(word) for step in steps if step.is_plain for word in step.words]
+    if package.manager == "yarn" and any(join(above, ".pnp.cjs") in files.ignored for above in upwards(package.folder)):
+        # Plug'n'Play's map holds only for the place where it was made, so a clean copy needs one of its own.
+        argv = ("sh", "-c", f"yarn install --immutable && {shlex.join(argv)}")
     return Suite(
         runner=name,
         folder=package.folder,

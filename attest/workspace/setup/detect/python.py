@@ -10,6 +10,7 @@ from posixpath import basename
 from msgspec import Struct, structs
 
 from attest.model.collectors.command import STANDARD_OUTPUT
+from attest.wording import plural
 from attest.workspace.setup.detect import layout
 from attest.workspace.setup.detect.files import (
     ProjectFiles,
@@ -133,7 +134,7 @@ def _suites(files: ProjectFiles, project: _Project, inner: list[str]) -> Iterato
         if with_pytest is None or not all(has_name(path, _PYTEST_NAMES) for path in project.tests):
             yield suite
             if unreached:
-                what = located(f"{len(unreached)} Python test files, such as {unreached[0]}", folder)
+                what = located(f"{plural(len(unreached), 'Python test file')}, such as {unreached[0]}", folder)
                 yield Gap(what, "unittest does not find them from one folder; add __init__.py files, or use pytest")
             return
     yield _pytest(files, project, _with_pytest(files, folder, candidates), inner)

@@ -122,7 +122,7 @@ def _is_helper(files: ProjectFiles, base: str, path: str, imports: dict[str, set
     spellings = {module, ".".join(names)}
     importers = {other for other, imported in imports.items() if spellings & imported}
     # Helpers may import each other.
-    importers -= set(filter(_HELPER_NAME.search, importers - of_tests))
+    importers -= {other for other in importers - of_tests if _HELPER_NAME.search(other)}
     return bool(importers) and importers <= of_tests
 
 

@@ -67,7 +67,7 @@ def _steps_in(scripts: dict[str, str], text: str, callers: tuple[str, ...], adde
             commands.append([])
         else:
             commands[-1].append(token)
-    steps = []
+    steps: list[Step] = []
     for index, words in enumerate(commands):
         if words[:1] == ["cd"]:
             # The rest of this script runs in another folder, which must not leak into the steps of its caller.
