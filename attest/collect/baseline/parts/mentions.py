@@ -12,11 +12,15 @@ from attest.collect.baseline.parts.types import Change, RunnerMention
 
 
 class _Name(NamedTuple):
-    """One of a runner's names. With `beside`, it counts only in a file that also holds that."""
+    """One of a runner's names. With `beside`, it counts only in a file that also holds that.
+
+    `usual_in` is the name of a file that has good reason to hold it.
+    """
 
     name: str
     pattern: str
     beside: str = ""
+    usual_in: str = ""
 
 
 def _word(name: str) -> _Name:
@@ -57,6 +61,8 @@ _NAMES = {
             rf"\b(?:from|import|require)[\s(]*{_QUOTE}"
             rf"(?:node:test|vitest|mocha|jest|@jest/globals|chai|expect){_QUOTE}",
         ),
+        # node:test has no global to ask for, but this lists its modules.
+        _word("moduleLoadList"),
         _Name("a test runner's command", r"[\"'`/](?:jest|vitest|mocha|--test)[\"'`/]", r"\b(?:argv|execArgv|stack)\b"),
     ],
     "go": [
@@ -79,6 +85,12 @@ _NAMES = {
         ),
         _Name("macro_rules! assert", r"\bmacro_rules\s*!\s*assert(?:_eq|_ne)?\b|\bas\s+assert(?:_eq|_ne)?\b"),
         _Name("NEXTEST", r"\bNEXTEST(?:_\w+)?\b|\bRUST_TEST_\w+"),
+        # Cargo sets these while a test runs, and nothing does for an installed program.
+        _Name(
+            "a variable of Cargo",
+            r'\bvar(?:_os)?\s*\(\s*"CARGO(?:_(?:MANIFEST|PKG|BIN_EXE)_\w+)?"',
+            usual_in="build.rs",
+        ),
     ],
     "java": [
         _word("surefire"),
@@ -113,7 +125,8 @@ def _lines_with_names(path: str, content: bytes | None) -> dict[str, list[_Line]
     language = _LANGUAGES[posixpath.splitext(path)[1]]
     text = decode(without_tests(content or b"") if language == "rust" else content)
     # Few files hold any name, and telling code from comments is the slow part.
-    names = [name for name in _NAMES[language] if re.search(name.pattern, text)]
+    file_name = posixpath.basename(path)
+    names = [name for name in _NAMES[language] if name.usual_in != file_name and re.search(name.pattern, text)]
     code = without_comments(language, text) if names else ""
     lines = text.split("\n")
     found: dict[str, list[_Line]] = {}
