@@ -22,6 +22,7 @@ claims:
     about: {source_of: built, builds: latest}
     required:
       - TESTS
+  TESTS_KEPT:
   deployed:
     says: Production serves this very artifact
     requires: [changed, tested, built]
@@ -47,5 +48,5 @@ claims:
           http: {url: "https://CHANGE-ME/api/products"}
         expect: size(facts.json) > 0
 gates:
-  merge: {claims: [tested]}
+  merge: {claims: [tested, tests-kept]}
   deploy: {claims: [changed, tested, built]}

@@ -23,15 +23,24 @@ jobs:
           sudo apt-get update && sudo apt-get install --yes bubblewrap
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - uses: actions/checkout@v4
+        # Kept tests need the history, to find where the change began.
         with: {fetch-depth: 0, persist-credentials: false}
       - name: Judge the change
         env:
+          TARGET: refs/remotes/origin/${{ github.base_ref }}
           ATTEST_DIR: ${{ runner.temp }}/attest
           ATTEST_KEY_GATE: ${{ secrets.ATTEST_KEY_GATE }}
         run: |
           attest init
-          attest check --isolated --gate merge --as gate --contract "$CONTRACT" --trust "$TRUST" \
-            --format markdown >> "$GITHUB_STEP_SUMMARY"
+          START="$(git merge-base HEAD "$TARGET")"
+          git diff -z --name-only --diff-filter=d "$START" HEAD -- 'approvals/*.json' |
+            xargs -0 -r attest import --trust "$TRUST"
+          mkdir -p dist
+          attest check --isolated --gate merge --base "$START" --as gate --contract "$CONTRACT" --trust "$TRUST" \
+            --receipt dist/gate.json --format markdown >> "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with: {name: gate, path: dist/gate.json, overwrite: true}
 
   build:
     if: github.event_name == 'push'

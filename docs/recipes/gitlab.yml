@@ -2,6 +2,7 @@
 stages: [build, deploy, receipt]
 
 variables:
+  # Kept tests need the history, to find where the change began.
   GIT_DEPTH: "0"
   ARTIFACT: dist/shop.tar
 
@@ -26,10 +27,13 @@ gate:
   script:
     - ATTEST_DIR="$(mktemp -d)" && export ATTEST_DIR
     - attest init
+    - START="$(git merge-base HEAD "refs/remotes/origin/$BASE")"
+    - git diff -z --name-only --diff-filter=d "$START" HEAD -- 'approvals/*.json' | xargs -0 -r attest import --trust "$TRUST"
     - mkdir -p dist
-    - attest check --isolated --gate merge --as gate --contract "$CONTRACT" --trust "$TRUST" --format junit > dist/gate.xml
+    - attest check --isolated --gate merge --base "$START" --as gate --contract "$CONTRACT" --trust "$TRUST" --receipt dist/gate.json --format junit > dist/gate.xml
   artifacts:
     when: always
+    paths: [dist/gate.json]
     reports: {junit: dist/gate.xml}
 
 build:

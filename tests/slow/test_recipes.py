@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -23,9 +24,11 @@ def script(system, job):
     recipe = yaml.safe_load((RECIPES / f"{system}.yml").read_text())
     if system == "gitlab":
         return "\n".join([*recipe["default"]["before_script"], *recipe[job]["script"]])
-    pins = [f"{name}={recipe['env'][name]}" for name in ("CONTRACT", "TRUST")]
-    steps = [step["run"] for step in recipe["jobs"][job]["steps"] if "run" in step and step["name"] != "Install"]
-    return "\n".join([*pins, *steps]).replace("${{ github.base_ref || 'main' }}", "main")
+    steps = [step for step in recipe["jobs"][job]["steps"] if "run" in step and step["name"] != "Install"]
+    variables = recipe["env"] | {name: value for step in steps for name, value in step.get("env", {}).items()}
+    pins = [f"{name}={variables[name]}" for name in ("CONTRACT", "TRUST", "TARGET") if name in variables]
+    text = "\n".join([*pins, *(step["run"] for step in steps)])
+    return re.sub(r"\$\{\{ github.base_ref .*?\}\}", "main", text)
 
 
 @pytest.mark.parametrize("system", ["github", "gitlab"])
@@ -47,25 +50,48 @@ def test_the_recipe_runs(repo, web, tmp_path, system):
     for name, role in (("gate", "harness"), ("release", "independent")):
         public_key_file = repo.json(f"key generate {name} --role {role} --may verify")["public_key_file"]
         secrets[f"ATTEST_KEY_{name.upper()}"] = Path(public_key_file).with_suffix(".key").read_text()
+    repo.attest("key generate ann --role harness --may approve")
     repo.write("attest.trust.yaml", repo.attest("trust export --no-log").out)
     repo.commit()
 
-    def run(job, after=None, edits=(), **variables):
+    def run(job, after=None, edits=(), branch="main", **variables):
         repo.git(f"clone -q . ../{job}")
         clone = Project(tmp_path / job)
+        # CI checks out a commit, and does not say which branch is the default.
+        clone.git(f"checkout -q --detach origin/{branch}")
+        clone.git("remote set-head origin --delete")
         if after:
             shutil.copytree(tmp_path / after / "dist", clone.path / "dist")
         for edit in edits:
             clone.write(*edit)
         own = {"ATTEST_DIR": f"{tmp_path}/{job}-log", "ATTEST_KEYS": f"{tmp_path}/{job}-keys"}
         settings = {"ARTIFACT": "dist/shop.tar", "CI_DEFAULT_BRANCH": "main", "GITHUB_STEP_SUMMARY": "../summary"}
-        command = ["bash", "-ec", script(system, job.rstrip("2"))]
+        command = ["bash", "-ec", script(system, job.rstrip("2345"))]
         done = subprocess.run(command, cwd=clone.path, env=os.environ | own | settings | secrets | variables)
         return done.returncode
 
     assert run("gate") == 0
     lax = "claims: {tested: {required: [{type: command, collect: {run: 'true'}}]}}\ngates: {merge: {claims: [tested]}}"
     assert run("gate2", edits=[("app.py", "VERSION = 2"), ("attest.yaml", lax)]) == 1
+
+    repo.git("checkout -q -b two")
+    repo.write("app.py", "VERSION = 2\n")
+    repo.write("test_app.py", "import app\ndef test_version(): assert app.VERSION == 2\n")
+    repo.commit()
+    assert run("gate3", branch="two") == 4
+    (repo.path / "approvals").mkdir()
+    repo.attest("approve --receipt ../gate3/dist/gate.json --as ann --reason meant --out approvals/two.json")
+    repo.git("add -f approvals")
+    repo.commit()
+    assert run("gate4", branch="two") == 0
+    repo.git("checkout -q -B main")
+    # An approval that was merged long ago is not read again, so its signer may leave the trust file.
+    trust = yaml.safe_load(repo.read("attest.trust.yaml"))
+    trust["principals"] = [principal for principal in trust["principals"] if principal["name"] != "ann"]
+    repo.write("attest.trust.yaml", yaml.safe_dump(trust))
+    repo.commit()
+    assert run("gate5") == 0
+
     assert (run("build"), run("deploy", after="build")) == (0, 0)
     keeper = {"ATTEST_DIR": str(repo.path / ".attest"), "ATTEST_KEYS": str(tmp_path / "home/.config/attest/keys")}
     assert run("receipt", after="deploy", **keeper) == 0

@@ -20,6 +20,7 @@ _PLAYWRIGHT = f"npx playwright test --forbid-only --reporter=list,./{FIXTURE},js
 # What stands in a template for the requirements that the suites pass, and for the claim that keeps their tests.
 _TESTS_MARK = "      - TESTS\n"
 _KEPT_MARK = "  TESTS_KEPT:\n"
+_ABOUT_SOURCE = "  about: {source_of: built, builds: latest}\n"
 _USUAL_CACHES = (
     "__pycache__/",
     ".pytest_cache/",
@@ -107,7 +108,10 @@ def _with_tests(name: str, template: str, found: Survey, caches: list[str], *, i
 
     kept = ""
     obstacle = _obstacle_to_baseline(found, in_git=in_git)
-    if obstacle is None:
+    if obstacle is None and name == "deployment":
+        claim = kept_claim("tested", found.patterns).replace("  required:\n", _ABOUT_SOURCE + "  required:\n", 1)
+        kept = textwrap.indent(claim, "  ")
+    elif obstacle is None:
         kept = textwrap.indent(kept_claim("tests-pass", found.patterns, proves=name == "bug_fix"), "  ")
     elif name == "bug_fix":
         # Without its proof, this contract would call any change a fix.
