@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from attest.model.vocabulary import FindingKind
 
 MAX_CHANGES = 5
-_MAX_MESSAGE_LINES = 4
+_FIRST_LINES = 2
+_LAST_LINES = 3
 
 KIND_WORDS: "dict[FindingKind, str]" = {
     "fails": "the old test fails on this source",
@@ -76,10 +77,7 @@ def _described(findings: "Sequence[ChangedTest | BaselineFinding]", *, in_brief:
     first_with_diff: dict[str, str] = {}
     for finding in findings:
         message = _quoted(">", finding.message)
-        if in_brief and len(message) > _MAX_MESSAGE_LINES:
-            # Some runners start with the gist, and others end with it.
-            message = [*message[:2], "  > …", message[-1]]
-        lines = [_heading(finding), *message]
+        lines = [_heading(finding), *(_gist(message) if in_brief else message)]
         if finding.diff in first_with_diff:
             lines.append(f"  the same lines as for {first_with_diff[finding.diff]}")
         elif finding.diff:
@@ -87,6 +85,14 @@ def _described(findings: "Sequence[ChangedTest | BaselineFinding]", *, in_brief:
             lines += _quoted("|", finding.diff)
         described.append(lines)
     return described
+
+
+def _gist(quoted: list[str]) -> list[str]:
+    """Keeps the first and last lines that say something. Some runners start with the gist, and others end with it."""
+    lines = [line for line in quoted if line != "  >"]
+    if len(lines) <= _FIRST_LINES + _LAST_LINES + 1:
+        return lines
+    return [*lines[:_FIRST_LINES], "  > …", *lines[-_LAST_LINES:]]
 
 
 def _heading(finding: "ChangedTest | BaselineFinding") -> str:

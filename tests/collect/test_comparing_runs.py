@@ -87,6 +87,21 @@ def test_only_a_tests_own_lines_are_shown(path, name, template):
     assert changed == ["-seven", "+four"]
 
 
+def test_a_test_that_moved_to_another_file_shows_its_new_lines():
+    old, new = b"def test_b():\n    assert 7\n", b"def test_b():\n    assert 4\n"
+    lines = ChangedLines([ChangedPart("test_a.py", old, None), ChangedPart("test_z.py", None, new)])
+    shown = lines.about(ReportedTest("test_a::test_b", "failed")).splitlines()
+    assert shown == ["--- test_a.py, now in test_z.py", " def test_b():", "-    assert 7", "+    assert 4"]
+
+
+def test_a_long_message_keeps_whole_lines_at_both_ends():
+    lines = [f"line number {number}" for number in range(200)]
+    findings = FindingList(".", "gitTree:a", [], Redactor())
+    findings.add_test(comparing.Regression("fails", ReportedTest("a", "failed"), "\n".join(lines)))
+    kept = findings.logged()[0].message.splitlines()
+    assert (kept[0], kept[-1], set(kept) - set(lines)) == (lines[0], lines[-1], {"…"})
+
+
 def digests(parts, *names, project=".", base="gitTree:a"):
     findings = FindingList(project, base, parts, Redactor())
     for name in names:

@@ -54,11 +54,12 @@ def test_only_a_verified_verdict_is_green(project):
 
 
 def test_many_findings_are_counted_and_shared_lines_are_given_once(sim):
-    message = "first\nsecond\nthird\nfourth\nlast"
+    message = "first\n\nsecond\nthird\nfourth\nGot:\n4\n\nlast"
     shared = {"kind": "fails", "message": message, "diff": "--- helper.py\n-\tassert ok", "evidence": "e" * 64}
     changes = [ChangedTest(digest=str(number), test=f"test_{number}", **shared) for number in range(7)]
     lines = open_lines(structs.replace(sim.judge().claims[0].requirements[0], changed_tests=changes))
-    assert lines[1:7] == ["  > first", "  > second", "  > …", "  > last", "  | --- helper.py", "  | -   assert ok"]
+    assert lines[1:7] == ["  > first", "  > second", "  > …", "  > Got:", "  > 4", "  > last"]
+    assert lines[7:9] == ["  | --- helper.py", "  | -   assert ok"]
     assert lines.count("  the same lines as for test_0") == 4
     assert lines[-1] == "(2 more findings: attest show eeeeeeeeeeee)"
     assert full_lines(changes).count("  > third") == 7

@@ -38,6 +38,9 @@ class ChangedLines:
             changed = [block for block in old_blocks if block not in new_blocks]
             if changed:
                 rewritten = [block for block in new_blocks if block not in old_blocks]
+                new_home = None if new_blocks else self._new_home(test)
+                if new_home is not None:
+                    return _shortened(self._moved(test, part.path, changed[0], new_home))
                 return _shortened(_difference(part.path, changed[0], rewritten[0] if rewritten else (), _MAX_LINES))
         return _shortened(line for part in parts for line in self._difference_in(part))
 
@@ -56,6 +59,24 @@ class ChangedLines:
             for block in self._blocks_of(test, part.new)
         }
         return bool(old_bodies & new_bodies - {()})
+
+    def _new_home(self, test: ReportedTest) -> ChangedPart | None:
+        """Returns the file that gained a test of this name, if exactly one did."""
+        gained = [
+            part for part in self._parts if self._blocks_of(test, part.new) and not self._blocks_of(test, part.old)
+        ]
+        return gained[0] if len(gained) == 1 else None
+
+    def _moved(self, test: ReportedTest, old_path: str, old: Sequence[str], new_home: ChangedPart) -> Iterator[str]:
+        """Yields how a test changed as it went to another file. If it did not, yields every other change."""
+        heading = f"{old_path}, now in {new_home.path}"
+        new = self._blocks_of(test, new_home.new)[0]
+        if new != old:
+            yield from _difference(heading, old, new, _MAX_LINES)
+            return
+        yield f"--- {heading}, with the same lines"
+        for part in self._parts:
+            yield from self._difference_in(part)
 
     def _blocks_of(self, test: ReportedTest, content: bytes | None) -> list[tuple[str, ...]]:
         """Returns the text of each test in a file that has the longest label which the test's name holds."""

@@ -74,10 +74,21 @@ class FindingList:
             structs.replace(
                 finding,
                 test=finding.test[:_MAX_NAME_LENGTH],
-                message=redact(finding.message).strip()[:_MAX_MESSAGE_LENGTH],
+                message=_both_ends(redact(finding.message).strip()),
                 diff=redact(valid_unicode(finding.diff)),
             ),
         )
+
+
+def _both_ends(message: str) -> str:
+    """Shortens a long message in the middle, since some runners start with the gist and others end with it."""
+    if len(message) <= _MAX_MESSAGE_LENGTH:
+        return message
+    half = _MAX_MESSAGE_LENGTH // 2
+    start, end = message[:half], message[-half:]
+    whole_first_lines = start.rpartition("\n")[0]
+    whole_last_lines = end.partition("\n")[2]
+    return f"{whole_first_lines or start}\n…\n{whole_last_lines or end}"
 
 
 def _hash(content: bytes | None) -> str | None:
