@@ -65,7 +65,8 @@ def test_proves_needs_a_test_that_fails_on_the_bases_source(project):
     assert "tests/three.sh" in " ".join(kept(project)["notes"])
     project.commit()
     project.write("tests/four.sh", 'test "$(sh double.sh 4)" = 8\n')
-    assert "no test fails on the base's source" in project.attest("check --base HEAD", 1).out
+    verdict = project.attest("check --base HEAD", 1).out
+    assert "no test fails on the base's source" in verdict and "add a test that shows the bug" in verdict
 
 
 def test_held_out_tests_catch_special_cases_and_stay_unseen(project, tmp_path):
@@ -91,3 +92,24 @@ def test_a_runner_without_results_leaves_changed_tests_unverified(project):
 def test_an_unknown_base_is_refused_before_anything_runs(project):
     start(project)
     project.refused("check --base nowhere", "bad-revision")
+
+
+def test_with_no_base_nothing_is_tried_and_the_cause_is_in_the_verdict_once(project):
+    start(project)
+    project.write("double.sh", FIXED)
+    project.git("branch -m main elsewhere")
+    result = project.attest("check", 3)
+    assert "tests-kept: skipped, since there is no base" in result.err
+    assert result.out.count("there is no base to compare with") == 1
+
+
+def test_what_an_approval_would_answer_gets_no_advice_of_its_own(project):
+    start(project)
+    project.git("rm -q tests/three.sh")
+    project.git("branch -m main elsewhere")
+    project.attest("collect baseline tests-pass", None)
+    project.git("branch -m elsewhere main")
+    verdict = project.attest("check", 4).out
+    assert "could-not-look" in verdict and "restore the test" in verdict and "put right" not in verdict
+    project.attest("approve --as admin --reason meant")
+    project.attest("verify")

@@ -1,7 +1,9 @@
 """What stops `check` between two collectors, and what counts as looking at an artifact."""
 
+import re
 import signal
 
+import pytest
 from services import eventually
 
 INTERRUPTED_EXIT = 130
@@ -33,6 +35,18 @@ def test_an_interrupted_command_stops_check(project):
         process.send_signal(signal.SIGTERM)
         process.communicate()
     assert_stopped_after_logging(project, process)
+
+
+@pytest.mark.parametrize("on_conflict", ["latest", "inconclusive"])
+def test_the_advice_after_a_stopped_command_leads_to_a_pass(project, on_conflict):
+    project.write("once.sh", "test -e ../ran || { touch ../ran; kill -TERM $$; }\n")
+    claims = "claims: {first: {required: [{type: command, collect: {run: sh once.sh}}]}}"
+    project.contract(f"on_conflict: {on_conflict}\n{claims}")
+    verdict = project.attest("check", 1).out
+    assert "stopped before it ended" in verdict and "fix the cause" not in verdict
+    for command in re.findall(r": attest (.*)", verdict):
+        project.attest(command)
+    project.attest("verify")
 
 
 def test_an_interrupted_read_back_stops_check(project, web):

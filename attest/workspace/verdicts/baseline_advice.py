@@ -4,15 +4,17 @@ import shlex
 
 from attest.errors import AttestError
 from attest.model.collectors.baseline import BaselineMethod
-from attest.model.results.verdict import RequirementResult, Verdict
+from attest.model.contract.types import Requirement
+from attest.model.results.verdict import Finding, RequirementResult, Verdict
 from attest.model.statements.predicates import Evidence
 from attest.model.statements.question import RUN_KEY
 from attest.model.statements.subject import short_id
 from attest.model.trust.types import Trust
 from attest.model.vocabulary import Status
+from attest.verify.integrity import VerifiedEntry
 from attest.verify.kept_tests import why_may_not_approve
 from attest.workspace.context.context import WorkspaceContext
-from attest.workspace.verdicts.remedies import NextStep
+from attest.workspace.verdicts.remedies import NextStep, may_be_answered
 from attest.workspace.verdicts.suggested_commands import flags
 from attest.workspace.verdicts.verify import VerifyOptions
 
@@ -38,6 +40,25 @@ class BaselineAdviser:
             for entry_id, evidence in refutations.items()
             if evidence is not None and evidence.comparison is not None and evidence.comparison.accepted_suffices
         }
+
+    def left_after_approval(
+        self, obstacles: list[Finding], awaiting_approval: set[str], requirement: Requirement
+    ) -> list[Finding]:
+        """Returns the obstacles that an approval would leave. An accepted baseline is a pass, and answers some."""
+        others = [finding for finding in obstacles if finding.id not in awaiting_approval]
+        if not (others and awaiting_approval):
+            return others
+        with self._workspace.log.read() as reader:
+            entries = {finding.id: reader.find(finding.id) for finding in obstacles}
+        newest = max((entries[entry_id] for entry_id in awaiting_approval), key=lambda entry: entry.index)
+
+        def is_answered(finding: Finding) -> bool:
+            entry = entries[finding.id]
+            if entry.index > newest.index or not may_be_answered(finding, requirement.settings.on_conflict):
+                return False
+            return finding.is_attempt or _base_of(entry) == _base_of(newest)
+
+        return [finding for finding in others if not is_answered(finding)]
 
     def approvals(self, result: RequirementResult) -> list[NextStep]:
         """Returns the commands by which a person accepts the open findings. Each names the baseline that was shown."""
@@ -65,7 +86,14 @@ class BaselineAdviser:
         is_own_claim = suite_claim is not None and result in suite_claim.requirements
         if suite_claim is not None and not is_own_claim and suite_claim.status in (Status.FAILED, Status.INCONCLUSIVE):
             return [NextStep(f"the old tests are not run while {method.of} is refuted, so mend that first")]
+        if self._lacks_proof(result):
+            return [NextStep("add a test that shows the bug: it must fail on the base's source, and pass on this one")]
         return [NextStep(cause) for cause in self._what_did_not_run(result)]
+
+    def _lacks_proof(self, result: RequirementResult) -> bool:
+        """True if a baseline under `proves` refutes, and found no test that proves a fix."""
+        refutations = [self._evidence(finding.id) for finding in result.evidence if finding.refutes]
+        return any(evidence is not None and evidence.facts.get("proved_by") == [] for evidence in refutations)
 
     def _how_to_get_base(self) -> str:
         from attest.workspace.context.base import find_base
@@ -98,3 +126,9 @@ class BaselineAdviser:
     def _evidence(self, entry_id: str) -> Evidence | None:
         predicate = self._workspace.writer.find(entry_id).predicate
         return predicate if isinstance(predicate, Evidence) else None
+
+
+def _base_of(entry: VerifiedEntry) -> str | None:
+    if isinstance(entry.predicate, Evidence) and entry.predicate.comparison is not None:
+        return entry.predicate.comparison.base
+    return None

@@ -41,6 +41,9 @@ _LOOK_BACK = 50
 # How many of the newest outcomes get advice.
 _MAX_OUTCOMES = 8
 _ONLY_AN_ADMIN = "no later pass can answer this, so an admin must clear it"
+_ALLOW_RETRIES = NextStep("to let a later pass answer a failure, set `on_conflict: latest` in the contract", "aside")
+# SIGHUP, SIGINT and SIGTERM, whose numbers are the same on every platform.
+_STOP_SIGNALS = (1, 2, 15)
 
 
 class Advice(Struct, frozen=True):
@@ -138,7 +141,7 @@ class Adviser:
         if not isinstance(requirement.collect, BaselineMethod):
             return None
         awaiting_approval = self._baselines.awaiting_approval(result)
-        obstacles = [finding for finding in in_the_way(result.evidence) if finding.id not in awaiting_approval]
+        obstacles = self._baselines.left_after_approval(in_the_way(result.evidence), awaiting_approval, requirement)
         preparations = self._baselines.preparations(requirement.collect, result)
         if obstacles:
             steps = self._past_obstacles(claim_id, result, obstacles)
@@ -157,23 +160,31 @@ class Adviser:
         requirement = claim.requirements[result.position]
         retries, unanswerable = find_remedies(self._workspace, self._retries, claim_id, claim, requirement, obstacles)
         supplies = self._commands_for(claim_id, result) if result.supporters < result.threshold else []
+        # A retry supplies the support too, unless other cells lack it.
+        still_needed = [] if retries and not result.cells else supplies
+        commands = list(dict.fromkeys([*retries, *still_needed]))
+        if self._were_only_stopped(obstacles):
+            return _past_interruption(unanswerable, commands, requirement)
         steps = show_step(obstacles)
 
-        is_plain_failure = supplies and any(finding.refutes and not finding.error for finding in unanswerable)
-        if is_plain_failure and self._is_mendable(result.subject):
+        is_plain_failure = any(finding.refutes and not finding.error for finding in unanswerable)
+        if is_plain_failure and supplies and self._is_mendable(result.subject):
             ids = [finding.id for finding in unanswerable]
             steps += _retry_steps(supplies, obstacles)
             return steps + clearings(ids, "if the cause is not in the tree, an admin must clear it first", "aside")
 
         steps += self._clearings(unanswerable, result.subject)
-        if retries and not result.cells:
-            supplies = []  # A retry supplies it too.
-        steps += _retry_steps(list(dict.fromkeys([*retries, *supplies])), obstacles)
-        is_flake = any(finding.refutes and not finding.error for finding in unanswerable) and not supplies
+        steps += _retry_steps(commands, obstacles)
+        is_flake = is_plain_failure and not still_needed
         if is_flake and requirement.settings.on_conflict == "inconclusive":
-            hint = "to let a later pass answer a failure, set `on_conflict: latest` in the contract"
-            steps.append(NextStep(hint, "aside"))
+            steps.append(_ALLOW_RETRIES)
         return steps
+
+    def _were_only_stopped(self, obstacles: list[Finding]) -> bool:
+        """True if there are refutations, and each is a command that was stopped from outside, as by Ctrl-C."""
+        refutations = [finding for finding in obstacles if finding.refutes][-_LOOK_BACK:]
+        with self._workspace.log.read() as reader:
+            return bool(refutations) and all(_was_stopped(reader.find(finding.id)) for finding in refutations)
 
     def _is_mendable(self, subject: Subject | None) -> bool:
         """True if an edit here makes a new subject of it, which starts with no history."""
@@ -378,6 +389,24 @@ def _retry_steps(commands: list[str], obstacles: list[Finding]) -> list[NextStep
     else:
         preface = "unless it is still running, try again"
     return [*(NextStep(f"{preface}: {command}") for command in commands[:1]), *map(NextStep, commands[1:])]
+
+
+def _was_stopped(entry: VerifiedEntry) -> bool:
+    if not isinstance(entry.predicate, Evidence):
+        return False
+    facts = entry.predicate.facts
+    return facts.get("signal") in _STOP_SIGNALS and facts.get("timed_out") is False
+
+
+def _past_interruption(unanswerable: list[Finding], commands: list[str], requirement: Requirement) -> list[NextStep]:
+    """Returns the steps after a command was stopped. The tree has no cause to fix, so no edit is asked for."""
+    ids = [finding.id for finding in unanswerable]
+    steps = clearings(ids, "a run that was stopped counts as a failure, so an admin must clear it", "admin")
+    steps += [NextStep(f"it was stopped before it ended, so try again: {command}") for command in commands[:1]]
+    steps += map(NextStep, commands[1:])
+    if unanswerable and requirement.settings.on_conflict == "inconclusive":
+        steps.append(_ALLOW_RETRIES)
+    return steps
 
 
 def _low_score_ids(result: RequirementResult, requirement: Requirement) -> list[str]:

@@ -47,8 +47,8 @@ def find_remedies(
 ) -> Remedies:
     """Sorts the obstacles of a requirement, or with None those that fit none of the claim's, by their remedy."""
     on_conflict = (requirement or claim).settings.on_conflict
-    unanswerable = [finding for finding in findings if not _may_be_answered(finding, on_conflict)]
-    answerable = [finding for finding in findings if _may_be_answered(finding, on_conflict)]
+    unanswerable = [finding for finding in findings if not may_be_answered(finding, on_conflict)]
+    answerable = [finding for finding in findings if may_be_answered(finding, on_conflict)]
     with workspace.log.read() as reader:
         obstacles = [Obstacle.of(finding, reader.find(finding.id)) for finding in answerable[-_MAX_READ:]]
     retries: list[str] = []
@@ -80,7 +80,8 @@ def show_step(findings: Sequence[Finding]) -> list[NextStep]:
     return [NextStep(f"attest show {short_id(finding.id)}") for finding in findings if finding.refutes][-1:]
 
 
-def _may_be_answered(finding: Finding, on_conflict: OnConflict) -> bool:
+def may_be_answered(finding: Finding, on_conflict: OnConflict) -> bool:
+    """True if the contract lets a later pass answer this refutation, or end this attempt."""
     if finding.reason == "could-not-look":
         return True
     if finding.reason == "unfinished":

@@ -133,8 +133,13 @@ class StepRunner:
         if method.of in self._refuted_claims and not is_own_claim:
             self._refuted_claims.update(wanted.claim.id for wanted in served)
             return f"skipped, since {method.of} is refuted"
-        if preview is None:
-            return None
+        return None if preview is None else self._why_no_comparison(served, preview)
+
+    def _why_no_comparison(self, served: list[ServedRequirement], preview: Verdict) -> str | None:
+        """Says why the verdict so far leaves a baseline nothing to do, if it does."""
+        if preview.question is not None and preview.question.base is None:
+            self._unanswered_claims.update(wanted.claim.id for wanted in served)
+            return "skipped, since there is no base"
         results = [result for wanted in served for result in _results_for(wanted, preview)]
         if results and all(result.nothing_to_compare and not in_the_way(result.evidence) for result in results):
             return "nothing to compare, since this tree is its own base"
