@@ -245,7 +245,7 @@ class SqliteStore:
         """Raises `log-unavailable` if the log's files cannot be written."""
         if self._is_read_only:
             message = f"{display_path(self.path)}: the log is read-only, so nothing can be added to it"
-            hint = "make the workspace writable. `list`, `show`, `replay` and `log audit` work as it is"
+            hint = "make the workspace writable. `verify --dry-run`, `list`, `show`, `replay` and `log audit` work now"
             raise AttestError("log-unavailable", message, hint)
 
     def snapshots_place(self) -> None:

@@ -182,7 +182,7 @@ class Repository:
         if not names:
             return []
         all_untracked = set(split_paths(self.git(*_LIST_UNTRACKED)))
-        return [name for name in names if name in all_untracked]
+        return [name for name in dict.fromkeys(names) if name in all_untracked]
 
     def untracked_matching(self, globs: Sequence[Path]) -> list[Path]:
         """Lists the files that match any of the absolute `globs`, and that git neither tracks nor ignores."""

@@ -8,6 +8,8 @@ import pytest
 from project import COMMAND, CONTRACT, Project, junit
 from services import eventually
 
+from attest.subjects.worktree import WorkTree
+
 
 def test_output_is_streamed_and_the_status_returned(real):
     result = real.attest("run -- sh -c 'echo out; echo err >&2; exit 7'", 7)
@@ -101,6 +103,11 @@ def test_a_report_does_not_change_the_tree(project):
     assert ".git/info/exclude" in project.attest("run --report 'out [1].xml' -- cp ../r.xml 'out [1].xml'").err
     project.attest("verify --subject git:HEAD")
     project.attest("verify")
+
+
+def test_a_file_that_is_named_twice_is_excluded_once(project):
+    report = project.write("coverage.xml", "")
+    assert WorkTree(project.path).exclude([report, report]) == ["coverage.xml"]
 
 
 def test_a_command_that_changes_the_tree_does_not_verify_the_new_one(project):
