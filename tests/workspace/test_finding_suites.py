@@ -200,11 +200,14 @@ def test_an_unknown_runner_is_replaced_by_a_known_dependency_or_warned_of(find):
     assert [suite.runner for suite in found.runnable] == ["vitest"] and gaps(found) == ["`scripts test`"]
 
 
-@pytest.mark.parametrize("imported", ["./dist/cart.js", ".", "shop"])
+@pytest.mark.parametrize("imported", ["./dist/cart.js", ".", "shop", "./macro"])
 def test_tests_that_load_built_files_build_them_first(find, imported):
     files = package(test="mocha", build="tsc") | {"cart.test.js": f"require('{imported}')"}
+    files["macro.js"] = "require('./cart.test'); require('./dist/macro')"
     files["package.json"] |= {"name": "shop", "main": "dist/index.js"}
     assert commands(find(files)) == [(".", f"npm exec -c 'npm run build && mocha {MOCHA_ARGUMENTS}'")]
+    files["package.json"]["scripts"] |= {"build": "pnpm compile", "compile": "tsc"}
+    assert commands(find(files)) == [(".", f"npm exec -c 'tsc && mocha {MOCHA_ARGUMENTS}'")]
 
 
 @pytest.mark.parametrize(

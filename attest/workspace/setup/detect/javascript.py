@@ -24,7 +24,7 @@ from attest.workspace.setup.detect.files import (
 )
 from attest.workspace.setup.detect.javascript_files import (
     PACKAGE_MARK,
-    imported_paths,
+    imported_from,
     is_test_file,
     javascript_patterns,
 )
@@ -219,9 +219,12 @@ def _runner_suite(
 
 def _missing_build(files: ProjectFiles, package: _Package) -> list[Step]:
     """Returns the build, if the tests load what it makes. They would otherwise pass on a build of older source."""
-    if "build" in package.scripts and _built_folders(files, package):
-        return [Step((*_manager_words(package), "run", "build"), ("build",))]
-    return []
+    if "build" not in package.scripts or not _built_folders(files, package):
+        return []
+    if package.manager == "npm" and re.search(r"\b(?:pnpm|yarn)\b", package.scripts["build"]):
+        # npm stands in for a manager that is not installed, so the scripts that this one calls are spelled out.
+        return list(steps_of(package.scripts, "build"))
+    return [Step((*_manager_words(package), "run", "build"), ("build",))]
 
 
 def _manager_words(package: _Package) -> tuple[str, ...]:
@@ -287,7 +290,7 @@ def _built_folders(files: ProjectFiles, package: _Package) -> list[str]:
     manifest = files.json(join(package.folder, _MANIFEST)) or {}
     entry_points = repr([manifest.get(key) for key in ("main", "exports")])
     tests = [path for path in package.paths if is_test_file(path) or layout.folder_of_tests(path, package.folder)]
-    imported = {target for path in tests for target in imported_paths(files, path)}
+    imported = imported_from(files, tests)
     folders = []
     for name in _BUILT:
         folder = join(package.folder, name)

@@ -143,7 +143,20 @@ def _resolve(files: ProjectFiles, path: str) -> str | None:
     return next((candidate for candidate in candidates if candidate in files), None)
 
 
-def imported_paths(files: ProjectFiles, path: str) -> Iterator[str]:
+def imported_from(files: ProjectFiles, paths: list[str]) -> set[str]:
+    """Returns all that these files import, also through other files of the project."""
+    imported: set[str] = set()
+    pending, seen = list(paths), set(paths)
+    while pending:
+        names = set(_imported_paths(files, pending.pop())) - imported
+        imported |= names
+        further = {path for path in (_resolve(files, name) for name in names) if path and path not in seen}
+        seen |= further
+        pending += further
+    return imported
+
+
+def _imported_paths(files: ProjectFiles, path: str) -> Iterator[str]:
     """Yields what a file imports: a path for a relative name or the usual alias of src/, and else the name itself."""
     if not path.endswith(_SUFFIXES):
         return
@@ -161,7 +174,7 @@ def _importers(files: ProjectFiles, code: list[str]) -> dict[str, set[str]]:
     """Maps each file to those that import it."""
     importers: dict[str, set[str]] = {}
     for path in code:
-        for name in imported_paths(files, path):
+        for name in _imported_paths(files, path):
             imported = _resolve(files, name)
             if imported is not None:
                 importers.setdefault(imported, set()).add(path)
