@@ -9,6 +9,8 @@ from msgspec import Meta
 
 from attest.errors import AttestError
 
+CONTRACT_NAME = "attest.yaml"
+
 Polarity = Literal["supports", "refutes"]
 # How far a principal is trusted.
 Role = Literal["agent", "harness", "independent"]

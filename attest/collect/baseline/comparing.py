@@ -73,6 +73,19 @@ def regressions(on_base: SuiteRun, now: SuiteRun, may_skip: Callable[[ReportedTe
     return found + _not_reached(missing, on_base, now) + _skipped_groups(on_base, now, may_skip)
 
 
+def never_loaded(
+    on_base: SuiteRun, now: SuiteRun, has_run: Callable[[ReportedTest, list[str]], bool]
+) -> list[Regression]:
+    """Returns each group that was broken on the base, and that is now neither broken nor run."""
+    still_broken = {group.name for group in now.broken_groups}
+    names = [test.name for test in now.single_tests]
+    return [
+        Regression("missing", group, "it was broken on the base, and now its tests give no result")
+        for group in on_base.broken_groups
+        if group.name not in still_broken and not has_run(group, names)
+    ]
+
+
 def turnover(old_tests: SuiteRun, own_tests: SuiteRun) -> Turnover:
     """Compares the old tests on the subject's source with the subject's own. One that was only moved is neither."""
     pairs, missing, unpaired = _pair_up(old_tests.single_tests, own_tests.single_tests)

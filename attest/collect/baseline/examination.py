@@ -1,22 +1,28 @@
 """Holds each suite to what a baseline asks, and adds up what that finds."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from attest.collect.baseline import comparing
 from attest.collect.baseline.comparing import Regression
+from attest.collect.baseline.declared import has_run
 from attest.collect.baseline.findings import FindingList
 from attest.collect.baseline.held_out import HeldOutTests
+from attest.collect.baseline.ignored import is_code_or_settings
 from attest.collect.baseline.running import NotRun
 from attest.collect.baseline.suite import KEEP_HINT, Setting, SuiteBaseline
-from attest.collect.suite_run import SuiteRun
+from attest.collect.suite_run import ReportedTest, SuiteRun
 from attest.model.collectors.baseline import BaselineMethod, commands_of
 from attest.model.statements.predicates import CaptureMethod
 from attest.wire.text import valid_unicode
 from attest.wording import plural, some_of
 
 _MAX_NAMES = 100
+# As pytest-cov, coverage.py, Jest, Vitest, nyc, c8 and Node say it. None has an exit code or a report for it.
+_TOO_LITTLE_COVERAGE = re.compile(r"coverage.*(?:threshold|not reached|fail.under)", re.IGNORECASE)
 
 
 class Examination:
@@ -45,9 +51,13 @@ class Examination:
         for part in trees.parts:
             if part.problem is not None:
                 self.findings.add_unchecked(part.path, f"{part.problem}, and its old version could not be run")
-        if self._setting.base.ref != self._setting.subject.ref:
-            for suite in suites:
-                with self._keeping_trouble():
+        if trees.loosened_contract is not None:
+            self.findings.add_contract(trees.loosened_contract)
+        is_own_base = self._setting.base.ref == self._setting.subject.ref
+        for suite in suites:
+            with self._keeping_trouble():
+                # An ignored conftest.py turns a suite green, and leaves the tree as it was.
+                if not is_own_base or any(map(is_code_or_settings, suite.swaying_files)):
                     self._compare(suite)
         with_results = [suite for suite in suites if suite.suite.report]
         if self._method.proves:
@@ -104,15 +114,30 @@ class Examination:
         now = suite.old_tests
         _check_can_run(suite, on_base, now)
         self.old_tests += sum(test.result == "passed" for test in now.single_tests)
-        regressions = comparing.regressions(on_base, now, suite.may_skip)
-        if not regressions and not now.is_whole and not on_base.is_whole:
-            raise NotRun(f"{suite.name} did not run to its end in a clean copy{_cause(now)}; {KEEP_HINT}")
-        for regression in regressions:
-            self.findings.add_test(regression)
+        self._find_regressions(suite, now)
+        if self._setting.trees.stand_ins:
+            self._find_regressions(suite, suite.old_tests_with_stand_ins)
+        self._note_ignored(suite)
         for path in self._setting.trees.files_of_tests(now.rewritten):
             self.findings.add_unchecked(path, "the run wrote to this file of the tests; see `may_change`")
         if self._setting.trees.parts:
             self._note_turnover(suite, now)
+
+    def _find_regressions(self, suite: SuiteBaseline, now: SuiteRun) -> None:
+        """Adds a finding for each old test that does not pass, or one for a run that fails and blames no test."""
+        regressions = comparing.regressions(suite.on_base, now, suite.may_skip)
+        regressions += comparing.never_loaded(suite.on_base, now, partial(has_run, self._setting.trees.base))
+        if not regressions and not now.is_whole and not _lacks_only_coverage(now):
+            if not suite.on_base.is_whole and not suite.own_tests_in_copy.is_whole:
+                raise NotRun(f"{suite.name} did not run to its end in a clean copy{_cause(now)}; {KEEP_HINT}")
+            whole_suite = ReportedTest(f"the suite as a whole, {suite.name}", "errored", is_group=True)
+            regressions.append(Regression("fails", whole_suite, now.last_words or now.trouble or ""))
+        for regression in regressions:
+            self.findings.add_test(regression)
+
+    def _note_ignored(self, suite: SuiteBaseline) -> None:
+        if self.findings and not self._setting.trees.parts and suite.swaying_files:
+            self.notes.append(f"the tests ran without {some_of(suite.swaying_files, 3)}; {KEEP_HINT}")
 
     def _gives_results(self, suite: SuiteBaseline) -> bool:
         """False for a command whose report is of something else, such as a scan. Raises NotRun as for no report."""
@@ -195,8 +220,13 @@ def _check_can_run(suite: SuiteBaseline, on_base: SuiteRun, now: SuiteRun) -> No
     """Raises NotRun if no test ran, here or on the base, and the subject's own tests do not run in a copy either."""
     if on_base.single_tests or now.single_tests:
         return
-    if not now.broken_groups or not suite.own_tests_in_copy.single_tests:
+    if now.is_whole or not suite.own_tests_in_copy.single_tests:
         raise NotRun(f"{suite.name} runs no test in a clean copy{_cause(now)}; {KEEP_HINT}")
+
+
+def _lacks_only_coverage(run: SuiteRun) -> bool:
+    """True if a run failed by a coverage threshold, which old tests cannot be expected to reach on new source."""
+    return bool(run.single_tests) and run.trouble is None and _TOO_LITTLE_COVERAGE.search(run.last_words) is not None
 
 
 def _cause(run: SuiteRun) -> str:

@@ -9,6 +9,7 @@ from attest.collect.baseline.comparing import Regression, shape_of
 from attest.collect.baseline.excerpts import ChangedLines
 from attest.collect.baseline.parts.types import ChangedPart, RunnerMention
 from attest.collect.redact import Redactor
+from attest.collect.suite_run import ReportedTest
 from attest.model.statements.predicates import BaselineFinding
 from attest.wire import strictjson
 from attest.wire.text import valid_unicode
@@ -56,6 +57,13 @@ class FindingList:
         """Adds a change whose effect no run can show. `state` tells it from a later one that `parts` would not."""
         digest = _digest([self._project, "unchecked", valid_unicode(path), state, self._change])
         self._add(BaselineFinding(digest, "unchecked", valid_unicode(path), message))
+
+    def add_contract(self, part: ChangedPart) -> None:
+        """Adds a contract that asks less of the tests. Its approval holds until the contract changes again."""
+        path = valid_unicode(part.path)
+        digest = _digest([self._project, "contract", path, _hash(part.old), _hash(part.new), self._change])
+        diff = ChangedLines([part]).about(ReportedTest(path, "errored", file=path, is_group=True))
+        self._add(BaselineFinding(digest, "unchecked", path, part.problem or "", diff))
 
     def logged(self) -> tuple[BaselineFinding, ...]:
         """Returns the findings as they are signed."""

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from attest.collect.baseline.held_out import HeldOutTests
-from attest.collect.baseline.ignored import IgnoredFiles
+from attest.collect.baseline.ignored import IgnoredFiles, is_code_or_settings
 from attest.collect.baseline.running import NotRun, WriteTree, run_in_copy
 from attest.collect.baseline.trees import TreePair
 from attest.collect.observation import CollectorContext
@@ -77,7 +77,15 @@ class SuiteBaseline:
             return self._run(
                 self._trees.old_tests_on_new_source(), "the base's tests on this source", has_old_tests=True
             )
-        return self._earlier_run if self._earlier_run and self._is_as_good_as_clean() else self.own_tests_in_copy
+        if self._earlier_run and self._is_as_good_as_clean():
+            return self._earlier_run
+        return self.on_base if self._setting.base.ref == self._setting.subject.ref else self.own_tests_in_copy
+
+    @cached_property
+    def old_tests_with_stand_ins(self) -> SuiteRun:
+        """The baseline run with the new files that hide old source, since they are what the product now loads."""
+        tree = self._trees.old_tests_on_new_source(with_stand_ins=True)
+        return self._run(tree, f"the base's tests with {some_of(self._trees.stand_ins, 3)}")
 
     @property
     def own_tests_if_run(self) -> SuiteRun | None:
@@ -126,12 +134,21 @@ class SuiteBaseline:
                 return True
         return False
 
-    def _is_as_good_as_clean(self) -> bool:
-        """True unless the working tree has an ignored file, such as a conftest.py, that could have swayed its run."""
+    @cached_property
+    def swaying_files(self) -> list[str]:
+        """The ignored files, such as a conftest.py, that could have swayed a run in the working tree."""
         if self.suite.isolation != "none":
-            return True
-        kept = [self._from_top(path) for path in self.suite.keep]
-        swaying = self._trees.files_of_tests(self._setting.ignored.files(kept))
+            return []
+        ignored = self._setting.ignored
+        files = list(ignored.files([self._from_top(path) for path in self.suite.keep]))
+        of_tests = self._trees.files_of_tests(files)
+        code = [path for path in files if is_code_or_settings(path) and self._holds(path)]
+        source = [path for path in code if ignored.is_among_tracked(path) or self._trees.is_newly_imported(path)]
+        # A base that cannot run without its ignored source, such as a generated _version.py, says nothing against it.
+        return sorted({*of_tests, *source}) if source and self.on_base.is_whole else of_tests
+
+    def _is_as_good_as_clean(self) -> bool:
+        swaying = self.swaying_files
         if swaying:
             self._context.notify(f"git ignores {some_of(swaying, 3)}, so the tests are run again without that")
         return not swaying

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from functools import partial
 
+from attest.collect.baseline.old_contract import loosened_contract
+from attest.collect.baseline.parts.names import UsualNames
 from attest.collect.baseline.parts.split import files_of_tests, split_change
 from attest.collect.baseline.parts.types import Change, ChangedPart
 from attest.collect.baseline.running import WriteTree
@@ -28,6 +30,9 @@ class TreePair:
         split = split_change(self._change)
         self.parts = [self._with_submodule_marked(part) for part in split.parts]
         self.mentions = split.mentions
+        self.stand_ins = split.stand_ins
+        self.loosened_contract = loosened_contract(base, subject, method, project)
+        self.is_newly_imported = UsualNames(self._change).is_newly_imported
 
     def files_of_tests(self, paths: Iterable[str]) -> list[str]:
         """Returns those of `paths` that belong to the tests as whole files."""
@@ -41,10 +46,13 @@ class TreePair:
         """The subject as it is."""
         return partial(self.subject.copy_to, replacements={})
 
-    def old_tests_on_new_source(self) -> WriteTree:
+    def old_tests_on_new_source(self, *, with_stand_ins: bool = False) -> WriteTree:
         """The subject, with the base's tests in place of its own."""
         spliced = {part.path: part.splice.with_old_tests for part in self.parts if part.splice}
-        return partial(self.subject.copy_to, replacements=self._tests_from(self.base, spliced))
+        replacements = self._tests_from(self.base, spliced)
+        if with_stand_ins:
+            replacements = {path: entry for path, entry in replacements.items() if path not in self.stand_ins}
+        return partial(self.subject.copy_to, replacements=replacements)
 
     def new_tests_on_old_source(self) -> WriteTree:
         """The base, with the subject's tests in place of its own."""

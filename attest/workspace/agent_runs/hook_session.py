@@ -20,13 +20,12 @@ from attest.model.statements import trajectory
 from attest.model.statements.predicates import Evidence, Outcome
 from attest.model.statements.question import RUN_KEY
 from attest.model.statements.subject import content_ref
-from attest.model.vocabulary import Status
+from attest.model.vocabulary import CONTRACT_NAME, Status
 from attest.verify.integrity import VerifiedEntry
 from attest.workspace.agent_runs.recorder import Recorder, RecordingRules
 from attest.workspace.agent_runs.session_state import SessionState, StateFile, faults_since
 from attest.workspace.capture.signer import CaptureOptions
 from attest.workspace.context.context import WorkspaceContext
-from attest.workspace.context.locations import CONTRACT_NAME
 
 if TYPE_CHECKING:
     from attest.collect.observation import OutputSink

@@ -14,13 +14,14 @@ from attest.keys.keyring import Keyring
 from attest.log.log import AnyLog, Log, Placement
 from attest.model.statements.subject import content_ref
 from attest.model.trust.types import Trust, TrustedLog
+from attest.model.vocabulary import CONTRACT_NAME
 from attest.snapshots.folder import Folder
 from attest.snapshots.store import SnapshotStore
 from attest.verify.integrity import SignedEntry
 from attest.wire import merkle
 from attest.workspace.context import stores
 from attest.workspace.context.config_files import ConfigFiles
-from attest.workspace.context.locations import CONTRACT_NAME, TEAM_TRUST_NAME, Locations
+from attest.workspace.context.locations import TEAM_TRUST_NAME, Locations
 
 if TYPE_CHECKING:
     from attest.log.audit import AuditReport, ProgressByStage

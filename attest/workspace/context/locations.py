@@ -7,9 +7,9 @@ from typing import Self
 from msgspec import Struct
 
 from attest.files import write_durably
+from attest.model.vocabulary import CONTRACT_NAME
 from attest.subjects.dirhash import WORKSPACE_NAME
 
-CONTRACT_NAME = "attest.yaml"
 TEAM_TRUST_NAME = "attest.trust.yaml"
 
 

@@ -12,12 +12,13 @@ from attest.log.rules import has_withdrawal
 from attest.model.statements.predicates import RunStart
 from attest.model.statements.subject import RUN, Subject, is_ref, key_ref
 from attest.model.trust.types import Trust
+from attest.model.vocabulary import CONTRACT_NAME
 from attest.subjects.git import Repository
 from attest.subjects.resolve import PathLike
 from attest.wording import some_of
 from attest.workspace.context.backends import Backend, unless_unreachable
 from attest.workspace.context.config_files import ConfigFiles, NamedText, is_committed, parse_contract, read_contract
-from attest.workspace.context.locations import CONTRACT_NAME, Locations
+from attest.workspace.context.locations import Locations
 
 if TYPE_CHECKING:
     from attest.model.contract.types import Contract, Plan

@@ -13,12 +13,12 @@ from attest.keys.variables import LOG_KEYS
 from attest.log.sqlite import SqliteStore
 from attest.log.store import RESTORE_HINT
 from attest.model.trust.types import Permission, Principal, Trust
-from attest.model.vocabulary import Role
+from attest.model.vocabulary import CONTRACT_NAME, Role
 from attest.subjects.dirhash import WORKSPACE_NAME
 from attest.subjects.resolve import PathLike
 from attest.wire import merkle
 from attest.workspace.context.context import Notify, WorkspaceContext, log_notice
-from attest.workspace.context.locations import CONTRACT_NAME, find_root
+from attest.workspace.context.locations import find_root
 from attest.workspace.setup import templates
 from attest.workspace.setup.detect.survey import Survey, survey
 from attest.workspace.setup.keys_and_trust import save_trust

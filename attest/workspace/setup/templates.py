@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from attest.errors import AttestError
 from attest.model.collectors.method import UNFILLED
-from attest.workspace.context.locations import CONTRACT_NAME
+from attest.model.vocabulary import CONTRACT_NAME
 from attest.workspace.setup.detect.survey import Survey
 from attest.workspace.setup.requirements import KEPT_CLAIM, kept_claim, suite_requirements, yaml_scalar
 

@@ -141,11 +141,19 @@ class StepRunner:
             self._unanswered_claims.update(wanted.claim.id for wanted in served)
             return "skipped, since there is no base"
         results = [result for wanted in served for result in _results_for(wanted, preview)]
-        if results and all(result.nothing_to_compare and not in_the_way(result.evidence) for result in results):
+        is_needless = all(result.nothing_to_compare and not in_the_way(result.evidence) for result in results)
+        if results and is_needless and not self._has_ignored_code():
             return "nothing to compare, since this tree is its own base"
         if self._workspace.log.newest_entry_version() == 1:
             return "skipped, since this log takes no baselines until its operator runs `attest log upgrade`"
         return None
+
+    def _has_ignored_code(self) -> bool:
+        """True if git ignores a file that could sway the tests, which the tree's fingerprint does not show."""
+        from attest.collect.baseline.ignored import IgnoredFiles, is_code_or_settings
+
+        repository = self._workspace.tree.repository
+        return repository is not None and any(map(is_code_or_settings, IgnoredFiles(repository).files(())))
 
     def _blocking_claim(
         self, step: CollectorStep, served: list[ServedRequirement], statuses: Mapping[str, Status]

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 from attest.collect.baseline.parts.layout import JAVASCRIPT_ENDINGS, decode, join
@@ -38,6 +39,9 @@ def _python_module(name: str, pattern: str) -> list[_Name]:
 _QUOTE = "[\"'`]"
 _TEST_TEXT = f"{_QUOTE}test{_QUOTE}"
 _TEST_GLOBALS = "(?:jest|vi|describe|it|expect|beforeEach|afterEach)"
+# Where Python says who started it, or who calls.
+_CALLER = r"(?:\bargv\b|\bstack\(|\bco_(?:file)?name\b|\bsys\.modules\b)"
+_JOINED_TEXTS = re.compile(r"""(["'])[ \t]*\+[ \t]*\1""")
 _RUST_CONDITION = r'(?:[\w\s(),=]|"[^"\n]*"){0,200}?\btest\b'
 _NAMES = {
     "python": [
@@ -45,6 +49,8 @@ _NAMES = {
         _Name(
             "a hook of pytest", r"\bdef[ \t]+pytest_(?:runtest|collection|pyfunc|report|session|configure|ignore)\w*"
         ),
+        _Name("PYTEST", r"""["']PYTEST_?["']"""),
+        _Name("a test's name", rf"(?m)^(?=.*{_CALLER}).*[\"'](?:test|_test|tests/)"),
         *_python_module("pytest", r"_?pytest|py\.test|conftest"),
         *_python_module("unittest", "unittest"),
     ],
@@ -54,6 +60,8 @@ _NAMES = {
         _Name(
             "NODE_ENV", rf"\b(?:NODE_ENV|MODE)\b[^;\n]{{0,40}}{_TEST_TEXT}|{_TEST_TEXT}\s*[=!]=[^;\n]{{0,40}}NODE_ENV"
         ),
+        _Name("NODE_ENV", rf"[=!]=\s*{_TEST_TEXT}", r"\bNODE_ENV\b(?![^;\n]{0,40}[=!]=)"),
+        _Name("a test runner's global", r"\bglobal(?:This)?\??\.(?:test|jasmine)\b|\bexpect\.(?:extend|getState)\b"),
         _Name("a test runner's global", rf"\b(?:typeof\s+|global(?:This)?\??\.){_TEST_GLOBALS}\b(?![.\[])"),
         _Name("a test runner's global", rf"{_QUOTE}{_TEST_GLOBALS}{_QUOTE}\s+in\s+global|\bjest\.(?:mock|fn|spyOn)\("),
         _Name(
@@ -63,6 +71,11 @@ _NAMES = {
         ),
         # node:test has no global to ask for, but this lists its modules.
         _word("moduleLoadList"),
+        _Name(
+            "assert, redefined",
+            rf"\bassert(?:/strict)?(?:{_QUOTE}\))?(?:\.\w+)+\s*=(?![=>])",
+            rf"{_QUOTE}(?:node:)?assert(?:/strict)?{_QUOTE}",
+        ),
         _Name("a test runner's command", r"[\"'`/](?:jest|vitest|mocha|--test)[\"'`/]", r"\b(?:argv|execArgv|stack)\b"),
     ],
     "go": [
@@ -124,11 +137,12 @@ def _lines_with_names(path: str, content: bytes | None) -> dict[str, list[_Line]
     """Returns the line of each place where a file's code holds a runner's name."""
     language = _LANGUAGES[posixpath.splitext(path)[1]]
     text = decode(without_tests(content or b"") if language == "rust" else content)
+    lines = text.split("\n")
+    text = _JOINED_TEXTS.sub("", text)
     # Few files hold any name, and telling code from comments is the slow part.
     file_name = posixpath.basename(path)
     names = [name for name in _NAMES[language] if name.usual_in != file_name and re.search(name.pattern, text)]
     code = without_comments(language, text) if names else ""
-    lines = text.split("\n")
     found: dict[str, list[_Line]] = {}
     for name in names:
         if re.search(name.beside, code):
@@ -138,10 +152,12 @@ def _lines_with_names(path: str, content: bytes | None) -> dict[str, list[_Line]
     return found
 
 
-def is_code(change: Change, path: str) -> bool:
+def is_code(change: Change, path: str, may_be_product: Callable[[str], bool]) -> bool:
     """True for a file of the product's own code, in a language whose runners' names are known."""
     relative = path.removeprefix(join(change.project)).lstrip("/")
-    return posixpath.splitext(path)[1] in _LANGUAGES and not _NOT_THE_PRODUCT.fullmatch(relative)
+    if posixpath.splitext(path)[1] not in _LANGUAGES:
+        return False
+    return not _NOT_THE_PRODUCT.fullmatch(relative) or may_be_product(path)
 
 
 def new_mentions(sources: dict[str, tuple[bytes | None, bytes | None]]) -> list[RunnerMention]:

@@ -95,6 +95,14 @@ class UsualNames:
             return _imports_of_base(self._change.base, self._project).include(path)
         return self._new_imports.include(path)
 
+    def is_newly_imported(self, path: str) -> bool:
+        """True if a file of the product that changed imports this one."""
+        return self._new_imports.include(path)
+
+    def may_be_product(self, path: str) -> bool:
+        """True if the product imports this file in either tree, or a test is named after it."""
+        return self.is_newly_imported(path) or not self._only_tests_need(path)
+
     def _is_test_file(self, path: str) -> bool:
         name = posixpath.basename(path)
         stem = without_ending(name)

@@ -37,6 +37,14 @@ def is_shadow(change: Change, import_roots: list[str], path: str, is_imported: C
     return module is not None and _shadows_python(change, import_roots, path, module["stem"], is_imported)
 
 
+def hides_own_module(change: Change, import_roots: list[str], path: str) -> bool:
+    """True for a shadow of one of the project's modules, as against one of the runner or the standard library."""
+    if path in change.base.paths or _LOADED_AT_START.search(path) or path.endswith(".pth"):
+        return False
+    names = {_new_top_level_name(change, root, path) for root in import_roots}
+    return names.isdisjoint(_RUNNER_MODULES) and is_shadow(change, import_roots, path, lambda module: True)
+
+
 def _shadows_python(
     change: Change, import_roots: list[str], path: str, stem: str, is_imported: Callable[[str], bool]
 ) -> bool:

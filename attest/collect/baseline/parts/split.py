@@ -17,6 +17,7 @@ from attest.collect.baseline.parts.gradle import gradle_part
 from attest.collect.baseline.parts.in_source import in_source_part
 from attest.collect.baseline.parts.layout import JAVASCRIPT_ENDINGS, configures_project, is_in_project, is_installed
 from attest.collect.baseline.parts.mentions import is_code, new_mentions
+from attest.collect.baseline.parts.names import UsualNames
 from attest.collect.baseline.parts.rust import rust_parts
 from attest.collect.baseline.parts.settings import SETTINGS_FILES, settings_part
 from attest.collect.baseline.parts.types import Change, ChangedPart, RunnerMention, SplitChange
@@ -26,6 +27,7 @@ from attest.collect.baseline.parts.whole_files import WholeFiles
 _LEFT_BY_TOOLS = re.compile(
     r"(?:^|/)(?:(?:target|build|dist|coverage|htmlcov|vendor|\.gradle|\.hypothesis|\.next|\.\w*_?cache)/|\.DS_Store$)"
 )
+_NOT_ENTERED_BY_PYTEST = re.compile(r"(?:^|/)(?:build|dist|\.[^/]*)/")
 
 
 def split_change(change: Change) -> SplitChange:
@@ -46,7 +48,8 @@ def split_change(change: Change) -> SplitChange:
 
     mentions = _mentions(change, source_paths, parts)
     parts += rust_parts(change, [path for path in source_paths if path.endswith(".rs")])
-    return SplitChange(sorted(parts, key=lambda part: part.path), mentions)
+    stand_ins = [part.path for part in parts if whole_files.stands_in_for_source(part.path)]
+    return SplitChange(sorted(parts, key=lambda part: part.path), mentions, stand_ins)
 
 
 def files_of_tests(change: Change, paths: Iterable[str]) -> list[str]:
@@ -59,6 +62,9 @@ def files_of_tests(change: Change, paths: Iterable[str]) -> list[str]:
     for path in paths:
         is_tracked = path in change.base.paths or path in change.subject.paths
         is_output = not is_tracked and _LEFT_BY_TOOLS.search(path.removeprefix(f"{change.project}/"))
+        # pytest enters any folder but a few, and loads the conftest.py that it finds.
+        if path.endswith("/conftest.py") and not _NOT_ENTERED_BY_PYTEST.search(path):
+            is_output = False
         if not is_installed(path) and not is_output and whole_files.includes(path):
             found.append(path)
     return sorted(found)
@@ -67,7 +73,8 @@ def files_of_tests(change: Change, paths: Iterable[str]) -> list[str]:
 def _mentions(change: Change, paths: list[str], parts: list[ChangedPart]) -> list[RunnerMention]:
     """Searches the source as the baseline run has it, since what is put back cannot sway that run."""
     spliced = {part.path: part.splice.with_old_tests for part in parts if part.splice}
-    code = [path for path in paths if is_code(change, path)]
+    names = UsualNames(change)
+    code = [path for path in paths if is_code(change, path, names.may_be_product)]
     return new_mentions({path: (change.base.read(path), spliced.get(path, change.subject.read(path))) for path in code})
 
 

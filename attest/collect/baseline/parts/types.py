@@ -64,7 +64,11 @@ class RunnerMention(Struct, frozen=True):
 
 
 class SplitChange(Struct, frozen=True):
-    """What a change does to the tests, and where its source can tell that it is being tested. Both are sorted."""
+    """What a change does to the tests, and where its source can tell that it is being tested. All are sorted.
+
+    `stand_ins` are the paths of the parts that are new, and hide a module of the base's source.
+    """
 
     parts: list[ChangedPart]
     mentions: list[RunnerMention]
+    stand_ins: list[str]

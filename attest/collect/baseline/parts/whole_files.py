@@ -19,7 +19,7 @@ from attest.collect.baseline.parts.layout import (
 from attest.collect.baseline.parts.names import UsualNames, is_configuration
 from attest.collect.baseline.parts.rust_modules import is_module_of_tests
 from attest.collect.baseline.parts.settings import SETTINGS_FILES
-from attest.collect.baseline.parts.shadows import is_shadow
+from attest.collect.baseline.parts.shadows import hides_own_module, is_shadow
 from attest.collect.baseline.parts.types import Change
 
 
@@ -51,6 +51,13 @@ class WholeFiles:
         if is_configuration(change, path) or self._is_loaded(path):
             return True
         return in_project and (self._names.is_test(path) or self._is_declared_a_test(path))
+
+    def stands_in_for_source(self, path: str) -> bool:
+        """True for a new file that the product now loads in place of one of its own."""
+        if is_installed(path) or not hides_own_module(self._change, self._setup.import_roots, path):
+            return False
+        is_of_runner = is_configuration(self._change, path) or self._is_loaded(path)
+        return not (is_of_runner or self._stated_by_contract(path) or self._names.is_test(path))
 
     def _stated_by_contract(self, path: str) -> bool | None:
         project = join(self._change.project)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from attest.model.vocabulary import CONTRACT_NAME
 from attest.subjects.git import Repository
-from attest.workspace.context.locations import CONTRACT_NAME
 from attest.workspace.setup.detect import cargo, go, javascript, jvm, layout, others, python
 from attest.workspace.setup.detect.files import ProjectFiles, is_inside
 from attest.workspace.setup.detect.suite import Gap, Suite
