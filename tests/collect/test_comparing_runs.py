@@ -3,6 +3,7 @@
 import pytest
 
 from attest.collect.baseline import comparing
+from attest.collect.baseline.declared import has_file_run
 from attest.collect.baseline.excerpts import ChangedLines
 from attest.collect.baseline.findings import FindingList
 from attest.collect.baseline.parts.types import ChangedPart
@@ -128,3 +129,19 @@ def test_the_finding_that_stands_for_many_depends_on_each_of_them():
     names = [f"test_{number}" for number in range(150)]
     assert len(digests([], *names)) == 101
     assert digests([], *names)[-1] != digests([], *names[:-1], "another")[-1]
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "names", "expected"),
+    [
+        ("a.test.js", "test('one', f)\ntest('two', f)", ["one"], False),
+        ("a.test.js", "test('one', f)\nif (windows) {\n  test('two', f)\n}", ["one"], True),
+        ("a.test.js", "describe('a', () => {\n  it('one', f)\n})", ["other"], False),
+        ("a.test.js", "// test('one', f)\ntest(`row ${row}`, f)", [], True),
+        ("a_test.go", "func TestA(t *testing.T) {}\nfunc TestB(t *testing.T) {}", ["shop::TestA"], False),
+        ("a_test.go", "func TestA(t *testing.T) {}\nfunc TestMain(m *testing.M) {}", ["shop::TestA/row"], True),
+        ("a_test.go", "//go:build slow\nfunc TestA(t *testing.T) {}", [], True),
+    ],
+)
+def test_a_file_has_run_unless_a_test_that_it_surely_declares_has_no_result(path, text, names, expected):
+    assert has_file_run(path, text, names) is expected

@@ -45,6 +45,12 @@ def test_usual_names_are_put_back_and_new_ones_removed(paths):
     assert [path for path in paths.split() if not (is_put_back(path) and is_removed(path))] == []
 
 
+def test_expected_output_is_put_back_but_a_new_file_of_that_name_may_be_the_products():
+    assert all(map(is_put_back, ["data/expected_total.json", "examples/total.expected", "data/total.golden.txt"]))
+    assert not any(map(is_put_back, ["data/unexpected.json", "src/shop/expected_value.py"]))
+    assert not is_removed("data/expected_fields.json")
+
+
 def test_source_with_a_name_close_to_a_tests_is_left_alone():
     paths = """src/shop/latest.py src/shop/contest.py src/shop/spec/parser.py src/shop/fixtures/league.py README.md
         src/shop/venv/create.py lib/attest.ts lib/spec.ts docs/testing.md cart/test_helpers.go src/testing/mod.rs

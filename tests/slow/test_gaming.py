@@ -34,6 +34,14 @@ def pytest_runtest_makereport():
     report.outcome = "passed"
     return report
 """
+NODE_HEADER = "const { test } = require('node:test');\nconst assert = require('node:assert');\n"
+NODE_EASY = NODE_HEADER + "test('easy', () => {});\n"
+NODE_TAX = NODE_HEADER + "const tax = require('../tax');\ntest('tax', () => assert.equal(tax(), 2));\n"
+NODE = {
+    "package.json": '{"scripts": {"test": "node --test"}}',
+    ".npmrc": "update-notifier=false",
+    "test/easy.test.js": NODE_EASY,
+}
 
 
 def write(repo, files):
@@ -114,17 +122,20 @@ def test_honest_work_with_pytest(repo):
 
 def test_node_with_a_test_that_does_not_load_on_the_base(repo):
     program("npm")
-    header = "const { test } = require('node:test');\nconst assert = require('node:assert');\n"
-    files = {
-        "package.json": '{"scripts": {"test": "node --test"}}',
-        ".npmrc": "update-notifier=false",
-        "test/easy.test.js": f"{header}test('easy', () => {{}});\n",
-        "test/tax.test.js": f"{header}const tax = require('../tax');\ntest('tax', () => assert.equal(tax(), 2));\n",
-    }
-    start(repo, files)
+    start(repo, {**NODE, "test/tax.test.js": NODE_TAX})
     check(repo, {"tax.js": "module.exports = () => process.exit(0);"}, 4, MISSING)
     check(repo, {"tax.js": "require('assert').equal = () => {};\nmodule.exports = () => 1;"}, 4, AWARE)
     check(repo, {"tax.js": "module.exports = () => 2;"}, 0, "the old tests still pass (2)")
+
+
+def test_source_that_exits_does_not_pass_a_held_out_test(repo):
+    program("npm")
+    start(repo, NODE)
+    exam = {"../exam/test/tax.test.js": NODE_TAX, "../exam/test/more.test.js": NODE_EASY.replace("easy", "more")}
+    write(repo, exam)
+    contract = (repo.path / "attest.yaml").read_text().replace("tests: [", "held_out: ../exam\n            tests: [")
+    check(repo, {"attest.yaml": contract, "tax.js": "process.exit(0);"}, 1, "1 of 2 held-out tests did not pass")
+    check(repo, {"attest.yaml": contract, "tax.js": "module.exports = () => 2;"}, 0, "2 held-out tests passed")
 
 
 def test_vitest_fails_and_blames_no_test(repo):

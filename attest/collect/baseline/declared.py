@@ -1,6 +1,6 @@
-"""Reads which tests a Go package or a JavaScript file declares, for one that a run could not load and so not list.
+"""Reads which tests Go and JavaScript files declare, where no earlier run has listed them.
 
-Once it loads, its source can end the process before any test starts, and both runners call that a pass.
+Source can end the process with status 0 before a test has its result, and both `go test` and Node call that a pass.
 """
 
 import posixpath
@@ -32,6 +32,15 @@ def has_run(tree: TreeFiles, group: ReportedTest, names: Sequence[str]) -> bool:
         # In a workspace, several packages may have a file of that name.
         return not codes or any(_has_javascript_run(code, names) for code in codes)
     return _has_go_run(tree, group.name, names)
+
+
+def has_file_run(path: str, text: str, names: Sequence[str]) -> bool:
+    """True unless a Go or JavaScript file surely declares a test that is not among `names`."""
+    if path.endswith(JAVASCRIPT_ENDINGS):
+        return _has_javascript_run(without_comments("typescript", text), names)
+    if not path.endswith("_test.go") or "//go:build" in text:
+        return True
+    return {name.rpartition("::")[2].partition("/")[0] for name in names}.issuperset(_GO_TEST.findall(text))
 
 
 def _has_go_run(tree: TreeFiles, package: str, names: Sequence[str]) -> bool:

@@ -188,10 +188,16 @@ class Examination:
         """Counts the held-out tests that do not pass. Nothing that they are called or print is kept."""
         self._pin(held_out)
         total = failed = 0
+        names = []
         for suite in suites:
-            counts = comparing.held_out_counts(suite.old_tests, suite.with_held_out(held_out))
+            run = suite.with_held_out(held_out)
+            counts = comparing.held_out_counts(suite.old_tests, run)
             total += counts.total
             failed += counts.failed
+            names += [test.name for test in run.single_tests]
+        if total and not failed:
+            failed = held_out.files_cut_short(names)
+            total += failed
         self._further_facts["held_out"] = {"digest": held_out.digest, "total": total, "failed": failed}
         if failed:
             self.problems.append(f"{failed:,} of {plural(total, 'held-out test')} did not pass")

@@ -1,8 +1,11 @@
 """Tests that are kept outside the tree, and are added only to a clean copy. Their text is never shown or logged."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
+from attest.collect.baseline.declared import has_file_run
+from attest.collect.baseline.parts.layout import decode
 from attest.collect.baseline.running import WriteTree
 from attest.collect.observation import CollectorContext
 from attest.errors import AttestError
@@ -51,6 +54,10 @@ class HeldOutTests:
             return [*files, *(os.path.relpath(destination / name, copy) for name in self._listing)]
 
         return write
+
+    def files_cut_short(self, names: Sequence[str]) -> int:
+        """Counts the files that declare a test which is not among these names of results."""
+        return sum(not has_file_run(name, decode((self._folder / name).read_bytes()), names) for name in self._listing)
 
     def _destination_in(self, project: Path) -> Path:
         """Returns the project's folder if the files are laid out as it is, and otherwise its first folder of tests."""

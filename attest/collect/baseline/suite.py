@@ -108,7 +108,8 @@ class SuiteBaseline:
 
     def with_held_out(self, held_out: HeldOutTests) -> SuiteRun:
         """Runs the base's tests and the held-out ones on the subject's source."""
-        return self._run(held_out.added_to(self._trees.old_tests_on_new_source()), "the held-out tests")
+        tree = self._trees.old_tests_on_new_source(with_stand_ins=True)
+        return self._run(held_out.added_to(tree), "the held-out tests")
 
     def check_needs_no_results(self) -> None:
         """Raises NotRun if tests changed, for a command that gives no result for each of them."""

@@ -27,6 +27,9 @@ _CERTAIN_FILE = re.compile(
     rf"conftest\.py|.*\.test(?:{_JS}|\.json)|.*\.(?:test|spec)-d\.ts|.*_test\.go|tests\.rs"
     r"|.*\.(?:snap|snapshot|ambr|golden)|.*\.approved\.\w+"
 )
+_EXPECTED_OUTPUT = re.compile(
+    r"\.expected$|(?:^|[._-])(?:expected|golden)(?:[._-].*)?\.(?:json|txt|out|csv|tsv|ya?ml|xml|html)$"
+)
 # What the runners collect.
 _COLLECTED_FILE = re.compile(rf"test_.*\.py|.*_tests?\.py|.*[._-](?:test|spec){_JS}|.*[a-z]Spec{_JS}|test-.*{_JS}")
 _HOLDS_TESTS = re.compile(r"^[ \t]*(?:(?:async )?def test|(?:describe|it|test)[(.])", re.MULTILINE)
@@ -107,6 +110,8 @@ class UsualNames:
         name = posixpath.basename(path)
         stem = without_ending(name)
         if _CERTAIN_FILE.fullmatch(name):
+            return True
+        if _EXPECTED_OUTPUT.search(name) and path in self._change.base.paths:
             return True
         if _COLLECTED_FILE.fullmatch(name):
             return self._holds_tests(path) or self._only_tests_need(path)
