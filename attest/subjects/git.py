@@ -81,7 +81,7 @@ class Repository:
         It does not ask git, so that a git that refuses to run is an error and never a plain directory.
         """
         for directory in (path, *path.parents):
-            if (directory / ".git").exists():
+            if is_repository_top(directory):
                 return cls(directory)
         return None
 
@@ -247,6 +247,14 @@ class Repository:
             return value
         branch = value.removeprefix("ref: refs/heads/")
         return read_start(f"{refs}/heads/{branch}", _MAX_REF_BYTES).decode().strip()
+
+
+def is_repository_top(directory: Path) -> bool:
+    """True if the directory has a `.git`. Some sandboxes leave an empty folder of that name, which git ignores too."""
+    marker = directory / ".git"
+    with suppress(OSError):
+        return bool(os.listdir(marker))
+    return marker.exists()
 
 
 def object_id_of(kind: str, size: int, chunks: Iterable[bytes], *, like: str) -> str:

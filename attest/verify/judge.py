@@ -127,6 +127,7 @@ def _judge_answer(context: JudgingContext, template: Claim, rule_checker: RuleCh
 def _unplaced_refutations(context: JudgingContext, claims: list[JudgedClaim]) -> list[Finding]:
     """Returns the refutations that bear on no judged claim, in log order. They decide nothing, and stay on show."""
     placed_ids = {finding.id for claim in claims for finding in claim.result.evidence}
+    judged_ids = {claim.result.id for claim in claims}
     subjects = [
         *context.question.roots,
         *(subject for claim in claims for subject in (*claim.subjects, *claim.earlier_sources)),
@@ -137,7 +138,9 @@ def _unplaced_refutations(context: JudgingContext, claims: list[JudgedClaim]) ->
             if item.evidence.polarity != "refutes" or item.entry.id in placed_ids:
                 continue
             named_claims = ", ".join(item.evidence.claims) or "no claim"
-            unrelated = Exclusion("wrong-scope", f"it names {named_claims}, and fits no claim judged here")
-            exclusion = context.index.why_cleared(item.entry) or unrelated
+            detail = f"it names {named_claims}, and fits no claim judged here"
+            if context.question.subject.ref not in item.entry.refs and not judged_ids.isdisjoint(item.evidence.claims):
+                detail = "it is about another subject, such as an earlier tree of this run"
+            exclusion = context.index.why_cleared(item.entry) or Exclusion("wrong-scope", detail)
             by_position[item.entry.index] = make_finding(context, item, "refutes", exclusion)
     return [by_position[position] for position in sorted(by_position)]

@@ -125,6 +125,12 @@ def test_a_findings_digest_is_of_the_project_the_test_and_the_change():
     assert len({digest for [digest] in others}) == len(others)
 
 
+def test_a_new_file_of_tests_changes_the_digest_only_if_the_test_is_in_it():
+    change = [ChangedPart("test_a.py", b"def test_a(): 7", None)]
+    unrelated, moved = (ChangedPart("test_new.py", None, text) for text in (b"def test_b(): 1", b"def test_a(): 4"))
+    assert digests([*change, unrelated], "test_a") == digests(change, "test_a") != digests([*change, moved], "test_a")
+
+
 def test_the_finding_that_stands_for_many_depends_on_each_of_them():
     names = [f"test_{number}" for number in range(150)]
     assert len(digests([], *names)) == 101

@@ -8,6 +8,7 @@ import pytest
 from project import Project
 
 from attest.errors import AttestError
+from attest.subjects.git import Repository
 from attest.subjects.resolve import resolve_subject
 
 
@@ -156,3 +157,8 @@ def test_a_bad_subject(repo, spec, code):
     with pytest.raises(AttestError) as refusal:
         tree(repo, spec)
     assert refusal.value.code == code
+
+
+def test_an_empty_git_folder_further_up_is_no_repository(repo):
+    (repo.path / "docs/.git").mkdir(parents=True)
+    assert Repository.containing(repo.path / "docs").top == repo.path

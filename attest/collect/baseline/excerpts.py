@@ -1,4 +1,4 @@
-"""Picks the old and new lines to show for a test. Nothing is decided from them, except a rename under `strict`."""
+"""Picks the old and new lines to show for a test. They also tell whether a test was renamed or has moved."""
 
 import difflib
 import posixpath
@@ -43,6 +43,10 @@ class ChangedLines:
                     return _shortened(self._moved(test, part.path, changed[0], new_home))
                 return _shortened(_difference(part.path, changed[0], rewritten[0] if rewritten else (), _MAX_LINES))
         return _shortened(line for part in parts for line in self._difference_in(part))
+
+    def has_test(self, part: ChangedPart, test: ReportedTest) -> bool:
+        """True if a file's new text has a test of this name."""
+        return bool(self._blocks_of(test, part.new))
 
     def whole(self) -> str:
         """Returns the difference in every part."""

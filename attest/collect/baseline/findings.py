@@ -7,6 +7,7 @@ from msgspec import structs
 
 from attest.collect.baseline.comparing import Regression, shape_of
 from attest.collect.baseline.excerpts import ChangedLines
+from attest.collect.baseline.parts.names import is_collected
 from attest.collect.baseline.parts.types import ChangedPart, RunnerMention
 from attest.collect.redact import Redactor
 from attest.collect.suite_run import ReportedTest
@@ -29,18 +30,22 @@ class FindingList:
         self.lines = ChangedLines(parts)
         self._project = project
         self._redactor = redactor
-        # With no change to tie it to, an approval would cover the same test for ever.
-        self._change = _digest([[valid_unicode(part.path), _hash(part.old), _hash(part.new)] for part in parts] or base)
+        self._change = _digest_of_change(parts, base)
+        self._new_test_files = [part for part in parts if part.old is None and is_collected(part.path)]
+        new_paths = {part.path for part in self._new_test_files}
+        self._other_change = _digest_of_change([part for part in parts if part.path not in new_paths], base)
         self._findings: dict[str, BaselineFinding] = {}
 
     def __len__(self) -> int:
         return len(self._findings)
 
     def add_test(self, regression: Regression) -> None:
-        """Adds an old test that does not pass. Its approval holds until the tests change again."""
+        """Adds an old test that does not pass. Its approval holds until the tests change again, but for added ones."""
         test = regression.test
         identity = test.name if regression.is_named_on_base else shape_of(test.name)
-        digest = _digest([self._project, "test", identity, self._change])
+        # A new file of tests is tied to the approval only if this test may have moved there.
+        new_homes = [part for part in self._new_test_files if self.lines.has_test(part, test)]
+        digest = _digest([self._project, "test", identity, self._other_change, _digest_of_change(new_homes, "")])
         diff = self.lines.about(test) if len(self) < _MAX_SHOWN else ""
         self._add(BaselineFinding(digest, regression.kind, test.name, regression.message, diff))
 
@@ -97,6 +102,11 @@ def _both_ends(message: str) -> str:
     whole_first_lines = start.rpartition("\n")[0]
     whole_last_lines = end.partition("\n")[2]
     return f"{whole_first_lines or start}\n…\n{whole_last_lines or end}"
+
+
+def _digest_of_change(parts: Sequence[ChangedPart], base: str) -> str:
+    # With no change to tie it to, an approval would cover the same test for ever.
+    return _digest([[valid_unicode(part.path), _hash(part.old), _hash(part.new)] for part in parts] or base)
 
 
 def _hash(content: bytes | None) -> str | None:

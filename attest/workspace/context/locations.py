@@ -9,6 +9,7 @@ from msgspec import Struct
 from attest.files import write_durably
 from attest.model.vocabulary import CONTRACT_NAME
 from attest.subjects.dirhash import WORKSPACE_NAME
+from attest.subjects.git import is_repository_top
 
 TEAM_TRUST_NAME = "attest.trust.yaml"
 
@@ -50,7 +51,7 @@ def find_root(start: Path) -> Path:
     fallback = start
     for directory in (start, *start.parents):
         candidates.append(directory)
-        if (directory / ".git").exists():
+        if is_repository_top(directory):
             fallback = directory
             break
     markers = [CONTRACT_NAME] if moved_directory() else [WORKSPACE_NAME, CONTRACT_NAME]

@@ -65,6 +65,11 @@ _CONFIGURATION = re.compile(
 )
 
 
+def is_collected(path: str) -> bool:
+    """True for a file that is named as the tests which a runner collects are, and not as its helpers or data."""
+    return path.endswith("_test.go") or _COLLECTED_FILE.fullmatch(posixpath.basename(path)) is not None
+
+
 def is_configuration(change: Change, path: str) -> bool:
     """True for a file that configures a runner, in the project or in a folder above it."""
     match = _CONFIGURATION.fullmatch(path)
