@@ -144,6 +144,12 @@ class LogReader(ABC):
             raise AttestError("ambiguous-id", f"several ids start with '{prefix}'", "type more of the id")
         return matches[0]
 
+    def cited(self, entry_id: str) -> VerifiedEntry:
+        """Returns an entry that a verdict has just listed. If it cannot be found, the index is damaged."""
+        for entry in self.starting_with(entry_id):
+            return entry
+        raise IntegrityError("bad-index", f"the entry {entry_id} is not filed under its id", RESTORE_HINT)
+
     def starting_with(self, prefix: str) -> list[VerifiedEntry]:
         """Returns up to two entries whose ids start with `prefix`."""
         if not re.fullmatch("[0-9a-f]{1,64}", prefix):

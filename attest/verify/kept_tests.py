@@ -5,6 +5,7 @@ approval that counts, it is weighed as the pass that it otherwise was.
 """
 
 from collections.abc import Collection
+from datetime import datetime
 
 from msgspec import structs
 
@@ -12,8 +13,8 @@ from attest.model.collectors.baseline import BaselineMethod
 from attest.model.contract.types import Requirement
 from attest.model.results.verdict import ChangedTest, Finding, RequirementResult
 from attest.model.statements.predicates import BaseComparison, BaselineFinding, Evidence
-from attest.model.statements.question import RUN_KEY
-from attest.model.statements.subject import Subject, finding_ref, short_ref
+from attest.model.statements.question import RUN_KEY, Question
+from attest.model.statements.subject import Subject, content_ref, finding_ref, short_ref
 from attest.model.trust.types import Principal
 from attest.model.vocabulary import strength
 from attest.verify.context import JudgingContext
@@ -135,6 +136,14 @@ def with_its_approval(context: JudgingContext, baseline_id: str, finding: Baseli
             )
         objections.append(f"an approval does not count: {objection}")
     return structs.replace(change, detail="; ".join(dict.fromkeys(objections)) or None)
+
+
+def all_accepted(index: EntryIndex, comparison: BaseComparison, at: datetime) -> bool:
+    """True if every finding has an approval that counts outside any run."""
+    subject = Subject.of(comparison.base)
+    question = Question(subject=subject, contract=content_ref(b""), gate=None, scope={}, binding={}, commit_tree=None)
+    context = JudgingContext(index, question, at)
+    return all(with_its_approval(context, "", finding).accepted_by for finding in comparison.findings)
 
 
 def _why_void(context: JudgingContext, entry: VerifiedEntry, approval: Evidence) -> str | None:

@@ -113,3 +113,15 @@ def test_what_an_approval_would_answer_gets_no_advice_of_its_own(project):
     assert "could-not-look" in verdict and "restore the test" in verdict and "put right" not in verdict
     project.attest("approve --as admin --reason meant")
     project.attest("verify")
+
+
+def test_a_second_run_does_not_shed_the_findings_of_the_first(project):
+    start(project)
+    project.attest("start --task fix --actor agent --run first")
+    project.git("rm -q tests/three.sh")
+    project.attest("check --run first", 4)
+    project.attest("start --task fix --actor agent --run second")
+    project.write("notes.txt", "tried again")
+    assert findings(kept(project, "check --run second", 4)) == [("fails", "tests/three.sh")]
+    project.attest("approve --run second --as admin --reason obsolete")
+    project.attest("check --run second")

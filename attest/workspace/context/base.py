@@ -1,10 +1,16 @@
 """The base: the tree that some work started from."""
 
+from datetime import UTC, datetime
+
 from attest.errors import AttestError
 from attest.log.rules import has_withdrawal
-from attest.model.statements.subject import GIT_TREE, Subject, key_ref
+from attest.model.collectors.baseline import BaselineMethod
+from attest.model.statements.predicates import Evidence
+from attest.model.statements.subject import GIT_TREE, Subject, finding_ref, key_ref
 from attest.subjects.branches import fork_point
 from attest.subjects.resolve import PathLike, stated_base
+from attest.verify.entry_index import EntryIndex
+from attest.verify.kept_tests import all_accepted
 from attest.workspace.context.context import WorkspaceContext
 
 
@@ -21,7 +27,7 @@ def find_base(workspace: WorkspaceContext, stated: str | None, run: str | None, 
         raise AttestError("no-base", "there is no base to compare with outside git", "run `git init`, and commit")
     first_tree = _first_tree_of(workspace, run)
     if first_tree is not None:
-        return first_tree
+        return _before_open_findings(workspace, first_tree)
     commit = _commit_named(workspace, subject) or repository.head()
     if commit is None:
         # A branch with no commit, beside others that have some, has left nothing behind only by being new.
@@ -44,6 +50,26 @@ def _first_tree_of(workspace: WorkspaceContext, run: str | None) -> Subject | No
         if has_withdrawal(reader.about(key_ref(start.signer))):
             return None
     return Subject.of(start.tree)
+
+
+def _before_open_findings(workspace: WorkspaceContext, tree: Subject) -> Subject:
+    """Returns the tree, or if nobody has accepted what its last baseline found, the base of that.
+
+    Otherwise an agent that deleted a test would pass when it was only started again.
+    """
+    with workspace.log.read() as reader:
+        for entry in reader.newest([Evidence.kind], about=tree.ref):
+            baseline = entry.predicate
+            if not isinstance(baseline, Evidence) or baseline.provenance.capture_method.name != BaselineMethod.kind:
+                continue
+            comparison = baseline.comparison
+            if comparison is None or comparison.base == tree.ref or baseline.provenance.project != workspace.project():
+                continue
+            refs = [entry.ref, *(finding_ref(finding.digest) for finding in comparison.findings)]
+            index = EntryIndex(reader.closure(refs), workspace.config.trust(), {})
+            has_open_findings = not all_accepted(index, comparison, datetime.now(UTC))
+            return Subject.of(comparison.base) if has_open_findings and not index.why_cleared(entry) else tree
+    return tree
 
 
 def _commit_named(workspace: WorkspaceContext, subject: PathLike | None) -> str | None:

@@ -49,7 +49,7 @@ class BaselineAdviser:
         if not (others and awaiting_approval):
             return others
         with self._workspace.log.read() as reader:
-            entries = {finding.id: reader.find(finding.id) for finding in obstacles}
+            entries = {finding.id: reader.cited(finding.id) for finding in obstacles}
         newest = max((entries[entry_id] for entry_id in awaiting_approval), key=lambda entry: entry.index)
 
         def is_answered(finding: Finding) -> bool:

@@ -184,7 +184,7 @@ class Adviser:
         """True if there are refutations, and each is a command that was stopped from outside, as by Ctrl-C."""
         refutations = [finding for finding in obstacles if finding.refutes][-_LOOK_BACK:]
         with self._workspace.log.read() as reader:
-            return bool(refutations) and all(_was_stopped(reader.find(finding.id)) for finding in refutations)
+            return bool(refutations) and all(_was_stopped(reader.cited(finding.id)) for finding in refutations)
 
     def _is_mendable(self, subject: Subject | None) -> bool:
         """True if an edit here makes a new subject of it, which starts with no history."""
@@ -205,7 +205,7 @@ class Adviser:
     def _how_to_take_back(self, result: OutcomeResult) -> NextStep:
         """Says how an outcome is taken back: by its own signer in its own scope, or else by an admin."""
         with self._workspace.log.read() as reader:
-            entry = reader.find(result.id)
+            entry = reader.cited(result.id)
         assert isinstance(entry.predicate, Outcome)
         if result.signer is None:
             return clearings([result.id], "its signer is unknown, so an admin must clear it", "admin")[0]

@@ -50,7 +50,7 @@ def find_remedies(
     unanswerable = [finding for finding in findings if not may_be_answered(finding, on_conflict)]
     answerable = [finding for finding in findings if may_be_answered(finding, on_conflict)]
     with workspace.log.read() as reader:
-        obstacles = [Obstacle.of(finding, reader.find(finding.id)) for finding in answerable[-_MAX_READ:]]
+        obstacles = [Obstacle.of(finding, reader.cited(finding.id)) for finding in answerable[-_MAX_READ:]]
     retries: list[str] = []
     for obstacle in obstacles:
         commands = []

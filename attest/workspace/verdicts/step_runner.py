@@ -200,7 +200,7 @@ class StepRunner:
 
     def _may_be_in_cell(self, finding: Finding, cell: Cell) -> bool:
         with self._workspace.log.read() as reader:
-            obstacle = Obstacle.of(finding, reader.find(finding.id))
+            obstacle = Obstacle.of(finding, reader.cited(finding.id))
         return may_be_in_cell(cell, obstacle.scope, obstacle.platform)
 
     def _as_isolated_as(self, method: Method, entry_ids: list[str]) -> list[Evidence]:
