@@ -15,7 +15,7 @@ from attest.verify.builds import why_not_built_from
 from attest.verify.claims import JudgedClaim, judge_claim
 from attest.verify.conduct.rules import RuleChecker
 from attest.verify.context import JudgingContext
-from attest.verify.entry_index import EntryIndex, Exclusion
+from attest.verify.entry_index import EntryIndex, EvidenceItem, Exclusion
 from attest.verify.findings import make_finding
 from attest.verify.integrity import VerifiedEntry
 from attest.verify.outcomes import apply_outcomes, weigh_outcomes
@@ -124,6 +124,13 @@ def _judge_answer(context: JudgingContext, template: Claim, rule_checker: RuleCh
     return judged
 
 
+def _why_unplaced(context: JudgingContext, item: EvidenceItem, judged_ids: set[str]) -> Exclusion:
+    if context.question.subject.ref not in item.entry.refs and not judged_ids.isdisjoint(item.evidence.claims):
+        return Exclusion("wrong-scope", "it is about another subject, such as an earlier tree of this run")
+    named_claims = ", ".join(item.evidence.claims) or "no claim"
+    return Exclusion("wrong-scope", f"it names {named_claims}, and fits no claim judged here")
+
+
 def _unplaced_refutations(context: JudgingContext, claims: list[JudgedClaim]) -> list[Finding]:
     """Returns the refutations that bear on no judged claim, in log order. They decide nothing, and stay on show."""
     placed_ids = {finding.id for claim in claims for finding in claim.result.evidence}
@@ -137,10 +144,6 @@ def _unplaced_refutations(context: JudgingContext, claims: list[JudgedClaim]) ->
         for item in context.index.items(None, ref):
             if item.evidence.polarity != "refutes" or item.entry.id in placed_ids:
                 continue
-            named_claims = ", ".join(item.evidence.claims) or "no claim"
-            detail = f"it names {named_claims}, and fits no claim judged here"
-            if context.question.subject.ref not in item.entry.refs and not judged_ids.isdisjoint(item.evidence.claims):
-                detail = "it is about another subject, such as an earlier tree of this run"
-            exclusion = context.index.why_cleared(item.entry) or Exclusion("wrong-scope", detail)
+            exclusion = context.index.why_cleared(item.entry) or _why_unplaced(context, item, judged_ids)
             by_position[item.entry.index] = make_finding(context, item, "refutes", exclusion)
     return [by_position[position] for position in sorted(by_position)]

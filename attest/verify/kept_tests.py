@@ -18,7 +18,7 @@ from attest.model.statements.subject import Subject, content_ref, finding_ref, s
 from attest.model.trust.types import Principal
 from attest.model.vocabulary import strength
 from attest.verify.context import JudgingContext
-from attest.verify.entry_index import EvidenceItem, Exclusion
+from attest.verify.entry_index import EntryIndex, EvidenceItem, Exclusion
 from attest.verify.integrity import VerifiedEntry
 
 APPROVAL_TYPE = "approval"
