@@ -3,6 +3,7 @@
 import pytest
 
 from attest.collect.baseline import comparing
+from attest.collect.baseline.declared import has_file_run
 from attest.collect.baseline.excerpts import ChangedLines
 from attest.collect.baseline.findings import FindingList
 from attest.collect.baseline.parts.types import ChangedPart
@@ -87,6 +88,21 @@ def test_only_a_tests_own_lines_are_shown(path, name, template):
     assert changed == ["-seven", "+four"]
 
 
+def test_a_test_that_moved_to_another_file_shows_its_new_lines():
+    old, new = b"def test_b():\n    assert 7\n", b"def test_b():\n    assert 4\n"
+    lines = ChangedLines([ChangedPart("test_a.py", old, None), ChangedPart("test_z.py", None, new)])
+    shown = lines.about(ReportedTest("test_a::test_b", "failed")).splitlines()
+    assert shown == ["--- test_a.py, now in test_z.py", " def test_b():", "-    assert 7", "+    assert 4"]
+
+
+def test_a_long_message_keeps_whole_lines_at_both_ends():
+    lines = [f"line number {number}" for number in range(200)]
+    findings = FindingList(".", "gitTree:a", [], Redactor())
+    findings.add_test(comparing.Regression("fails", ReportedTest("a", "failed"), "\n".join(lines)))
+    kept = findings.logged()[0].message.splitlines()
+    assert (kept[0], kept[-1], set(kept) - set(lines)) == (lines[0], lines[-1], {"…"})
+
+
 def digests(parts, *names, project=".", base="gitTree:a"):
     findings = FindingList(project, base, parts, Redactor())
     for name in names:
@@ -109,7 +125,29 @@ def test_a_findings_digest_is_of_the_project_the_test_and_the_change():
     assert len({digest for [digest] in others}) == len(others)
 
 
+def test_a_new_file_of_tests_changes_the_digest_only_if_the_test_is_in_it():
+    change = [ChangedPart("test_a.py", b"def test_a(): 7", None)]
+    unrelated, moved = (ChangedPart("test_new.py", None, text) for text in (b"def test_b(): 1", b"def test_a(): 4"))
+    assert digests([*change, unrelated], "test_a") == digests(change, "test_a") != digests([*change, moved], "test_a")
+
+
 def test_the_finding_that_stands_for_many_depends_on_each_of_them():
     names = [f"test_{number}" for number in range(150)]
     assert len(digests([], *names)) == 101
     assert digests([], *names)[-1] != digests([], *names[:-1], "another")[-1]
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "names", "expected"),
+    [
+        ("a.test.js", "test('one', f)\ntest('two', f)", ["one"], False),
+        ("a.test.js", "test('one', f)\nif (windows) {\n  test('two', f)\n}", ["one"], True),
+        ("a.test.js", "describe('a', () => {\n  it('one', f)\n})", ["other"], False),
+        ("a.test.js", "// test('one', f)\ntest(`row ${row}`, f)", [], True),
+        ("a_test.go", "func TestA(t *testing.T) {}\nfunc TestB(t *testing.T) {}", ["shop::TestA"], False),
+        ("a_test.go", "func TestA(t *testing.T) {}\nfunc TestMain(m *testing.M) {}", ["shop::TestA/row"], True),
+        ("a_test.go", "//go:build slow\nfunc TestA(t *testing.T) {}", [], True),
+    ],
+)
+def test_a_file_has_run_unless_a_test_that_it_surely_declares_has_no_result(path, text, names, expected):
+    assert has_file_run(path, text, names) is expected

@@ -133,14 +133,27 @@ class StepRunner:
         if method.of in self._refuted_claims and not is_own_claim:
             self._refuted_claims.update(wanted.claim.id for wanted in served)
             return f"skipped, since {method.of} is refuted"
-        if preview is None:
-            return None
+        return None if preview is None else self._why_no_comparison(served, preview)
+
+    def _why_no_comparison(self, served: list[ServedRequirement], preview: Verdict) -> str | None:
+        """Says why the verdict so far leaves a baseline nothing to do, if it does."""
+        if preview.question is not None and preview.question.base is None:
+            self._unanswered_claims.update(wanted.claim.id for wanted in served)
+            return "skipped, since there is no base"
         results = [result for wanted in served for result in _results_for(wanted, preview)]
-        if results and all(result.nothing_to_compare and not in_the_way(result.evidence) for result in results):
+        is_needless = all(result.nothing_to_compare and not in_the_way(result.evidence) for result in results)
+        if results and is_needless and not self._has_ignored_code():
             return "nothing to compare, since this tree is its own base"
         if self._workspace.log.newest_entry_version() == 1:
             return "skipped, since this log takes no baselines until its operator runs `attest log upgrade`"
         return None
+
+    def _has_ignored_code(self) -> bool:
+        """True if git ignores a file that could sway the tests, which the tree's fingerprint does not show."""
+        from attest.collect.baseline.ignored import IgnoredFiles, is_code_or_settings
+
+        repository = self._workspace.tree.repository
+        return repository is not None and any(map(is_code_or_settings, IgnoredFiles(repository).files(())))
 
     def _blocking_claim(
         self, step: CollectorStep, served: list[ServedRequirement], statuses: Mapping[str, Status]
@@ -187,7 +200,7 @@ class StepRunner:
 
     def _may_be_in_cell(self, finding: Finding, cell: Cell) -> bool:
         with self._workspace.log.read() as reader:
-            obstacle = Obstacle.of(finding, reader.find(finding.id))
+            obstacle = Obstacle.of(finding, reader.cited(finding.id))
         return may_be_in_cell(cell, obstacle.scope, obstacle.platform)
 
     def _as_isolated_as(self, method: Method, entry_ids: list[str]) -> list[Evidence]:

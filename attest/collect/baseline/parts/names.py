@@ -27,6 +27,9 @@ _CERTAIN_FILE = re.compile(
     rf"conftest\.py|.*\.test(?:{_JS}|\.json)|.*\.(?:test|spec)-d\.ts|.*_test\.go|tests\.rs"
     r"|.*\.(?:snap|snapshot|ambr|golden)|.*\.approved\.\w+"
 )
+_EXPECTED_OUTPUT = re.compile(
+    r"\.expected$|(?:^|[._-])(?:expected|golden)(?:[._-].*)?\.(?:json|txt|out|csv|tsv|ya?ml|xml|html)$"
+)
 # What the runners collect.
 _COLLECTED_FILE = re.compile(rf"test_.*\.py|.*_tests?\.py|.*[._-](?:test|spec){_JS}|.*[a-z]Spec{_JS}|test-.*{_JS}")
 _HOLDS_TESTS = re.compile(r"^[ \t]*(?:(?:async )?def test|(?:describe|it|test)[(.])", re.MULTILINE)
@@ -62,6 +65,11 @@ _CONFIGURATION = re.compile(
 )
 
 
+def is_collected(path: str) -> bool:
+    """True for a file that is named as the tests which a runner collects are, and not as its helpers or data."""
+    return path.endswith("_test.go") or _COLLECTED_FILE.fullmatch(posixpath.basename(path)) is not None
+
+
 def is_configuration(change: Change, path: str) -> bool:
     """True for a file that configures a runner, in the project or in a folder above it."""
     match = _CONFIGURATION.fullmatch(path)
@@ -95,10 +103,20 @@ class UsualNames:
             return _imports_of_base(self._change.base, self._project).include(path)
         return self._new_imports.include(path)
 
+    def is_newly_imported(self, path: str) -> bool:
+        """True if a file of the product that changed imports this one."""
+        return self._new_imports.include(path)
+
+    def may_be_product(self, path: str) -> bool:
+        """True if the product imports this file in either tree, or a test is named after it."""
+        return self.is_newly_imported(path) or not self._only_tests_need(path)
+
     def _is_test_file(self, path: str) -> bool:
         name = posixpath.basename(path)
         stem = without_ending(name)
         if _CERTAIN_FILE.fullmatch(name):
+            return True
+        if _EXPECTED_OUTPUT.search(name) and path in self._change.base.paths:
             return True
         if _COLLECTED_FILE.fullmatch(name):
             return self._holds_tests(path) or self._only_tests_need(path)

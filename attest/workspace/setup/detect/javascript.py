@@ -24,7 +24,7 @@ from attest.workspace.setup.detect.files import (
 )
 from attest.workspace.setup.detect.javascript_files import (
     PACKAGE_MARK,
-    imported_paths,
+    imported_from,
     is_test_file,
     javascript_patterns,
 )
@@ -48,7 +48,7 @@ _FOR_OTHER_PACKAGES = re.compile(
     r"|\bcd \S+ && (?:npm|pnpm|yarn)\b"
 )
 _NEEDS_OWN_COMMAND = re.compile(r"\b(?:playwright|cypress|karma|wdio)\b")
-_INSTALLED = ("node_modules", ".pnp.cjs", ".pnp.loader.mjs", ".yarn/cache", ".yarn/unplugged", ".yarn/install-state.gz")
+_INSTALLED = ("node_modules", ".yarn/cache")
 _BUILT = ("dist", "lib", "build")
 
 
@@ -219,9 +219,12 @@ def _runner_suite(
 
 def _missing_build(files: ProjectFiles, package: _Package) -> list[Step]:
     """Returns the build, if the tests load what it makes. They would otherwise pass on a build of older source."""
-    if "build" in package.scripts and _built_folders(files, package):
-        return [Step((*_manager_words(package), "run", "build"), ("build",))]
-    return []
+    if "build" not in package.scripts or not _built_folders(files, package):
+        return []
+    if package.manager == "npm" and re.search(r"\b(?:pnpm|yarn)\b", package.scripts["build"]):
+        # npm stands in for a manager that is not installed, so the scripts that this one calls are spelled out.
+        return list(steps_of(package.scripts, "build"))
+    return [Step((*_manager_words(package), "run", "build"), ("build",))]
 
 
 def _manager_words(package: _Package) -> tuple[str, ...]:
@@ -254,6 +257,9 @@ def _suite(
 ) -> Suite:
     steps = [call.step] if call else list(steps_of(package.scripts, "test"))
     arguments = [unquoted(word) for step in steps if step.is_plain for word in step.words]
+    if package.manager == "yarn" and any(join(above, ".pnp.cjs") in files.ignored for above in upwards(package.folder)):
+        # Plug'n'Play's map holds only for the place where it was made, so a clean copy needs one of its own.
+        argv = ("sh", "-c", f"yarn install --immutable && {shlex.join(argv)}")
     return Suite(
         runner=name,
         folder=package.folder,
@@ -284,7 +290,7 @@ def _built_folders(files: ProjectFiles, package: _Package) -> list[str]:
     manifest = files.json(join(package.folder, _MANIFEST)) or {}
     entry_points = repr([manifest.get(key) for key in ("main", "exports")])
     tests = [path for path in package.paths if is_test_file(path) or layout.folder_of_tests(path, package.folder)]
-    imported = {target for path in tests for target in imported_paths(files, path)}
+    imported = imported_from(files, tests)
     folders = []
     for name in _BUILT:
         folder = join(package.folder, name)
