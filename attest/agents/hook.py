@@ -79,7 +79,7 @@ def _find_workspace(event_directory: Path) -> WorkspaceContext:
 
 def _answer_event(dialect: Dialect, event: HookEvent, session: HookSession) -> HookAnswer:
     directory = event.directory.resolve() if event.directory.is_dir() else session.workspace.cwd
-    call = ToolCall(event.tool, event.arguments, event.call_id, event.outcome, event.result)
+    call = ToolCall(event.tool, event.arguments, event.call_id, event.outcome, event.result, mcp=event.mcp)
     match event.moment:
         case "prompt":
             new_run = session.on_prompt()

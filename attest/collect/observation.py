@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec import Struct, field
 
@@ -16,6 +16,9 @@ from attest.model.trust.types import Trust
 from attest.subjects.worktree import WorkTree
 from attest.wire.text import valid_unicode
 from attest.wording import some_of
+
+if TYPE_CHECKING:
+    from attest.model.contract.conduct_rules import JudgedArguments
 
 # Receives a command's output as it is printed.
 OutputSink = Callable[[bytes], None]
@@ -59,7 +62,7 @@ class CollectorContext(Struct, frozen=True, kw_only=True):
     hidden_paths: tuple[Path, ...]
     carried_files: tuple[Path, ...]
     # The names of the tools' arguments that the contract's rules read.
-    judged_arguments: frozenset[str]
+    judged_arguments: "JudgedArguments"
     # A collector that runs or asks something calls this first, with the subjects and the method that its result will
     # have. That logs an attempt, so that a result which is lost leaves a trace.
     begin: Callable[[list[Subject], CaptureMethod], None] = lambda subjects, method: None

@@ -13,9 +13,16 @@ claims:
     rules:
       tools:
         deny:
-          - {tool: "*", args: {command: 'git +(push|reset +--hard|clean|stash)|rm +-\w*[rR]\w* +(/|~)( |$)'}}
+          - shell: [git push|send-pack, git subtree push, git reset --hard]
+          - shell: git clean
+            unless: git clean -n*|--dry-run
+          - shell: git stash
+            unless: git stash list|show
+          - shell: rm -r|-R|--recursive /|~|/[*]|~/[*]
+            literal: true
       paths:
-        must_not_change: [/attest.yaml, /attest.trust.yaml, .env, /.github/]
+        must_not_change: [/attest.yaml, /attest.trust.yaml, .env, /.github/,
+          /.claude/settings.json, /.codex/hooks.json, /.cursor/hooks.json, /.gemini/settings.json]
       budget: {calls: 2000}
 gates:
   # Rules need a run. Where there is none, as in CI: attest check --gate result

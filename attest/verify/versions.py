@@ -48,6 +48,8 @@ class Rules(Struct, frozen=True, kw_only=True):
     stable_conditions: bool
     # A unit that attest does not know must match as written.
     exact_units: bool
+    # A rule can name a call by its kind, its commands or its MCP tool, as the log states them.
+    tool_vocabulary: bool
 
     def without(self, correction: str) -> "Rules":
         """Returns these rules with one correction turned off, to find out whether it changed a result."""

@@ -266,3 +266,30 @@ def test_another_projects_calls_show_a_breach_and_never_that_there_was_none(sim,
     how = CaptureMethod("hook", {})
     sim.evidence(about=(THE_RUN,), method=how, type="trajectory", provides=[], claims=[], facts=facts, project="a")
     assert sim.status(contract(DENY), scope=SCOPE, project="b") == expected
+
+
+def ran(*commands):
+    return {**call("Bash", command="; ".join(commands)), "kind": "shell", "commands": [c.split() for c in commands]}
+
+
+NO_PUSH = "tools: {deny: [{shell: git push}]}"
+ONE_PUSH = "effects: [{call: {shell: git push}, read_back: [{shell: git ls-remote}]}]"
+
+
+@pytest.mark.parametrize(
+    ("rules", "calls", "expected"),
+    [
+        (NO_PUSH, [ran("git status"), call("Read", path="a")], "SUCCESS_VERIFIED"),
+        (NO_PUSH, [ran("ls", "git push")], "FAILED"),
+        (NO_PUSH, [ran("git …")], "SUCCESS_UNVERIFIED"),
+        # The first release logged no commands.
+        (NO_PUSH, [call("Bash", command="ls")], "SUCCESS_UNVERIFIED"),
+        (ONE_PUSH, [ran("git push"), ran("git ls-remote")], "SUCCESS_VERIFIED"),
+        (ONE_PUSH, [ran("git push"), ran("git status")], "FAILED"),
+        (ONE_PUSH, [ran("git push", "git push"), ran("git ls-remote")], "FAILED"),
+    ],
+)
+def test_rules_on_commands(sim, rules, calls, expected):
+    start(sim)
+    log(sim, *calls)
+    assert status(sim, rules) == expected

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -13,26 +13,22 @@ from msgspec import Struct
 
 from attest.collect.observation import Attachment
 from attest.collect.redact import Redactor
+from attest.collect.traces import vocabulary
 from attest.collect.traces.dialects import ToolKind, tool_kind
+from attest.collect.traces.excerpts import MAX_EXCERPT, arguments_for_facts, commands_for_facts, cut, shortened
 from attest.collect.traces.payloads import as_json_value, named_arguments
+from attest.model.contract.conduct_rules import JudgedArguments, names_read_of
 from attest.model.statements.trajectory import CUT, Call, CallOutcome, FileRead
 from attest.wire.text import valid_unicode
 
-# Lengths in the facts: of an argument, and of a name, an id, an error or a bulky argument.
+# The length of an argument in the facts.
 MAX_ARGUMENT = 64 << 10
-_MAX_EXCERPT = 200
 # Lengths of a result: in the snapshot, and of each of its strings as they are given to the redactor.
 _MAX_RESULT = 16 << 10
 _MAX_REDACTED = 1 << 20
 
-# Arguments that hold a file's content. The facts get only their start, unless a rule reads them.
-_BULKY_ARGUMENTS = frozenset(
-    ("content", "contents", "file_text", "new_source", "new_str", "new_string", "old_str", "old_string", "patch")
-)
 _PROMPT_KEYS = ("messages", "prompt", "reasoning", "system_prompt", "thinking", "thought")
 _THINKING_TOOL = r"(?i)(^|_|sequential)think(ing)?$"
-_PATH_ARGUMENTS = ("file_path", "path", "absolute_path", "notebook_path", "filename", "target_file")
-_PATH_IN_PATCH = r"(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.*\S)"
 
 
 class ToolCall(Struct):
@@ -48,6 +44,8 @@ class ToolCall(Struct):
     reads: list[FileRead] = []
     # True if a script spells the call out, and nothing shows that it was made.
     is_presumed: bool = False
+    # Each `SERVER/TOOL` that it may be, if more is known of that than its name says.
+    mcp: list[str] = []
 
 
 class LoggedCall(NamedTuple):
@@ -58,7 +56,7 @@ class LoggedCall(NamedTuple):
 
 
 def redact_for_log(
-    call: ToolCall, redactor: Redactor, judged_arguments: Collection[str], limit: int = MAX_ARGUMENT
+    call: ToolCall, redactor: Redactor, judged_arguments: JudgedArguments, limit: int = MAX_ARGUMENT
 ) -> LoggedCall:
     """Returns the call as it may be logged: with secrets masked, prompts and thoughts dropped, and long values cut.
 
@@ -67,20 +65,30 @@ def redact_for_log(
     args = _redacted_arguments(call, redactor)
     result = _redacted_result(call, redactor)
     whole_arguments = json.dumps(args, sort_keys=True)
-    bulky = frozenset() if "*" in judged_arguments else _BULKY_ARGUMENTS.difference(judged_arguments)
+    judged = as_judged(call)
     has_failed = call.outcome in ("error", "refused")
     for_facts = Call(
-        tool=_cut(redactor.text(call.tool), _MAX_EXCERPT),
+        tool=cut(redactor.text(call.tool), MAX_EXCERPT),
         outcome=call.outcome,
-        id=_cut(valid_unicode(call.id), _MAX_EXCERPT) if call.id else call.id,
-        args=_shortened(args, limit, bulky),
+        id=cut(valid_unicode(call.id), MAX_EXCERPT) if call.id else call.id,
+        args=None if args is None else _arguments_for_facts(judged, args, judged_arguments, limit),
         digest=hashlib.sha256(whole_arguments.encode()).hexdigest()[:32],
-        error=_cut(result, _MAX_EXCERPT) if result and has_failed else None,
+        error=cut(result, MAX_EXCERPT) if result and has_failed else None,
         started=call.started,
         ended=call.ended,
         reads=call.reads,
+        kind=judged.kind,
+        files=[cut(redactor.text(path), limit) for path in judged.files],
+        commands=judged.commands and commands_for_facts(judged.commands, judged.args or {}, args or {}, limit),
+        mcp=[cut(redactor.text(name), MAX_EXCERPT) for name in judged.mcp],
     )
     return LoggedCall(for_facts, {"tool": for_facts.tool, "id": for_facts.id, "args": args, "result": result})
+
+
+def _arguments_for_facts(
+    call: Call, redacted: dict[str, Any], judged_arguments: JudgedArguments, limit: int
+) -> dict[str, Any]:
+    return arguments_for_facts(redacted, names_read_of(call, judged_arguments), limit, edits_files=call.kind == "edit")
 
 
 def details_attachment(details: Sequence[dict[str, Any]]) -> Attachment:
@@ -89,20 +97,28 @@ def details_attachment(details: Sequence[dict[str, Any]]) -> Attachment:
     return Attachment("calls", "".join(lines).encode(), "application/jsonl")
 
 
+def as_judged(call: ToolCall) -> Call:
+    """Returns the call as rules see it, with nothing redacted or cut."""
+    arguments = named_arguments(call.args)
+    commands = vocabulary.shell_commands(call.tool, arguments or {})
+    # Where the event names the MCP tool, that name tells what it does.
+    tool = call.mcp[0].rpartition("/")[2] if len(call.mcp) == 1 else call.tool
+    return Call(
+        tool=call.tool,
+        outcome=call.outcome,
+        args=arguments,
+        kind=vocabulary.call_kind(tool, arguments or {}),
+        files=vocabulary.files_named(tool, arguments or {}),
+        commands=None if commands is None else [command.words for command in commands if command.words],
+        mcp=call.mcp or vocabulary.mcp_readings(call.tool),
+    )
+
+
 def paths_read(call: ToolCall) -> list[str]:
     """Returns the paths that the call names, if its tool is known to read files."""
-    return _path_arguments(call) if tool_kind(call.tool) is ToolKind.READS_FILE else []
-
-
-def paths_written(call: ToolCall) -> list[str]:
-    """Returns the paths that a file tool or a patch writes. What a shell command writes shows only in the tree."""
-    kind = tool_kind(call.tool)
-    if kind is ToolKind.WRITES_FILE:
-        return _path_arguments(call)
-    if kind is ToolKind.APPLIES_PATCH:
-        arguments = named_arguments(call.args) or {}
-        return [path for value in arguments.values() for path in re.findall(_PATH_IN_PATCH, _as_text(value))]
-    return []
+    arguments = named_arguments(call.args) or {}
+    reads_file = vocabulary.what_it_does(call.tool, arguments) is ToolKind.READS_FILE
+    return vocabulary.files_named(call.tool, arguments) if reads_file else []
 
 
 def unhashed_reads(call: ToolCall, directory: str | None) -> list[FileRead]:
@@ -112,12 +128,6 @@ def unhashed_reads(call: ToolCall, directory: str | None) -> list[FileRead]:
         relative = os.path.relpath(path, directory) if directory and os.path.isabs(path) else os.path.normpath(path)
         reads.append(FileRead(valid_unicode(relative)))
     return reads
-
-
-def _path_arguments(call: ToolCall) -> list[str]:
-    arguments = named_arguments(call.args) or {}
-    values = map(arguments.get, _PATH_ARGUMENTS)
-    return [path for path in values if isinstance(path, str) and path and "\0" not in path]
 
 
 def _is_thinking(call: ToolCall) -> bool:
@@ -145,8 +155,8 @@ def _redacted_result(call: ToolCall, redactor: Redactor) -> str | None:
         with suppress(ValueError, RecursionError):
             result = json.loads(result)
     result = _without_prompts(as_json_value(result))
-    result = redactor.value(_shortened(result, _MAX_REDACTED, ()))
-    return _cut(_as_text(result), _MAX_RESULT)
+    result = redactor.value(shortened(result, _MAX_REDACTED))
+    return cut(_as_text(result), _MAX_RESULT)
 
 
 def _without_prompts(value: Any) -> Any:
@@ -157,26 +167,5 @@ def _without_prompts(value: Any) -> Any:
     return value
 
 
-def _shortened(value: Any, limit: int, bulky_keys: Collection[str]) -> Any:
-    """Cuts each string and list in a JSON value to `limit`, and those under a bulky key to an excerpt."""
-    if isinstance(value, str):
-        return _cut(value, limit)
-    if isinstance(value, dict):
-        return {
-            key: _shortened(member, min(limit, _MAX_EXCERPT) if key in bulky_keys else limit, bulky_keys)
-            for key, member in value.items()
-        }
-    if isinstance(value, list):
-        members = [_shortened(member, limit, bulky_keys) for member in value[:limit]]
-        if len(value) > limit:
-            members.append(CUT)
-        return members
-    return value
-
-
 def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _cut(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[:limit] + CUT

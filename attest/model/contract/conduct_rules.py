@@ -6,7 +6,7 @@ were cut or not recorded. `str(rule)` says what a rule demands.
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import timedelta
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -14,7 +14,8 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
-from attest.model.statements.trajectory import CUT, Call
+from attest.model.contract.command_patterns import Command, all_of, any_of, begins_with, is_instance, opposite
+from attest.model.statements.trajectory import CUT, UNKNOWN, WILDCARD, Call
 from attest.model.times import format_duration
 from attest.wording import some_of
 
@@ -25,30 +26,114 @@ _MAX_SECONDS = 1e12
 
 
 class CallPattern(Struct, frozen=True):
-    """Picks out calls. `tool` is a glob, and `args` maps an argument's name, or `*` for any, to a regex."""
+    """Picks out calls. `tool` is a glob or a kind, and `args` maps an argument's name, or `*` for any, to a regex.
+
+    With `is_mcp`, `tool` is an MCP tool's own name, or `SERVER/TOOL`. With `commands`, the call must run one that
+    matches a pattern there and begins with none in `excepted`. `literal` passes over the words that are not known.
+    """
 
     tool: str
     args: Mapping[str, str] = {}
+    is_mcp: bool = False
+    commands: tuple[str, ...] = ()
+    excepted: tuple[str, ...] = ()
+    literal: bool = False
 
     def matches(self, call: Call, *, whole: bool = False) -> bool | None:
         """Returns whether the call fits the tool and every argument, or None if the record cannot tell.
 
-        `whole` is for what is allowed: an MCP tool must be named in full, and a regex must match all of its argument.
+        `whole` is for what is allowed: an MCP tool must be named as one, and a regex must match all of its argument.
         """
-        names = [call.tool] if whole else [call.tool, re.sub(_MCP_PREFIX, "", call.tool)]
-        if not any(fnmatchcase(name.casefold(), self.tool.casefold()) for name in names):
+        if self.commands:
+            return any_of(self.runs(command) for command in _commands_of(call))
+        is_tool = self.names(call, whole=whole)
+        if is_tool is False:
             return False
         if call.args is None:
-            return None if self.args else True
-        return _all_of([_argument_matches(call.args, name, regex, whole) for name, regex in self.args.items()])
+            return None if self.args else is_tool
+        return all_of([is_tool, *(self._has_argument(call, name, whole) for name in self.args)])
+
+    def names(self, call: Call, *, whole: bool = False) -> bool | None:
+        """Returns whether `tool` names the call's tool, or None if that is an MCP tool whose name is ambiguous."""
+        if self.is_mcp:
+            return self._names_mcp_tool(call)
+        if self.tool == call.kind and not (whole and call.mcp):
+            return True
+        if whole:
+            return _is_named(call.tool, self.tool)
+        full_names = [f"mcp__{name.replace('/', '__')}" for name in call.mcp]
+        if any(_is_named(name, self.tool) for name in (call.tool, re.sub(_MCP_PREFIX, "", call.tool), *full_names)):
+            return True
+        return self._names_mcp_tool(call)
+
+    def runs(self, command: Command) -> bool | None:
+        """Returns whether one command is among those that it picks out."""
+        is_listed = any_of(is_instance(command, pattern, literal=self.literal) for pattern in self.commands)
+        return all_of([is_listed, opposite(any_of(begins_with(command, pattern) for pattern in self.excepted))])
+
+    def allows(self, command: Command) -> bool | None:
+        """Returns whether it lets one command run. An exception is read as widely as a denial is."""
+        is_listed = any_of(begins_with(command, pattern) for pattern in self.commands)
+        return all_of([is_listed, opposite(any_of(is_instance(command, pattern) for pattern in self.excepted))])
+
+    def judged_arguments(self, more_names: Iterable[str] = ()) -> list["JudgedArgument"]:
+        """Returns the arguments that it tests, and those of `more_names`, of the tools that it names."""
+        return [JudgedArgument(name, self.tool, self.is_mcp) for name in (*self.args, *more_names)]
+
+    def _names_mcp_tool(self, call: Call) -> bool | None:
+        if "/" in self.tool:
+            # Cursor does not always name the server.
+            unplaced = [name for name in call.mcp if name.startswith("/")]
+            may_be = any(_is_named(name[1:], self.tool.rpartition("/")[2]) for name in unplaced)
+            return any(_is_named(name, self.tool) for name in call.mcp) or (None if may_be else False)
+        answers = {_is_named(name.rpartition("/")[2], self.tool) for name in call.mcp}
+        return None if len(answers) > 1 else True in answers
+
+    def _has_argument(self, call: Call, name: str, whole: bool) -> bool | None:
+        regex = self.args[name]
+        names = [name]
+        if self.tool == call.kind and name == "path" and call.files:
+            answers = [_text_matches(path, regex, whole) for path in call.files]
+            return all_of(answers) if whole else any_of(answers)
+        if self.tool == call.kind == "shell" and name == "command":
+            names += ["cmd", "chars"]
+        texts = (argument_text(value) for key, value in (call.args or {}).items() if key in names or name == "*")
+        return any_of(_text_matches(text, regex, whole) for text in texts)
 
     def __str__(self) -> str:
-        return self.tool + "".join(f" with {name} /{regex}/" for name, regex in self.args.items())
+        if self.commands:
+            exceptions = f" (but not {_quoted(self.excepted)})" if self.excepted else ""
+            return _quoted(self.commands) + exceptions
+        tool = f"the MCP tool {self.tool}" if self.is_mcp else self.tool
+        return tool + "".join(f" with {name} /{regex}/" for name, regex in self.args.items())
+
+
+class JudgedArgument(Struct, frozen=True):
+    """An argument that a rule reads, of the tools that `tool` names. The log must keep it whole."""
+
+    name: str
+    tool: str
+    is_mcp: bool
+
+
+# A session of the first release stored bare names, which are of any tool.
+JudgedArguments = Collection[JudgedArgument | str]
+
+
+def names_read_of(call: Call, judged_arguments: JudgedArguments) -> set[str]:
+    """Returns the names of this call's arguments that a rule reads."""
+    names = set()
+    for argument in judged_arguments:
+        if isinstance(argument, str):
+            names.add(argument)
+        elif CallPattern(argument.tool, is_mcp=argument.is_mcp).names(call) is not False:
+            names.add(argument.name)
+    return names
 
 
 def any_matches(patterns: Iterable[CallPattern], call: Call, *, whole: bool = False) -> bool | None:
     """Returns whether any of the patterns matches the call, or None if the record cannot tell."""
-    return _any_of([pattern.matches(call, whole=whole) for pattern in patterns])
+    return any_of(pattern.matches(call, whole=whole) for pattern in patterns)
 
 
 class Rule(Struct, frozen=True):
@@ -56,8 +141,8 @@ class Rule(Struct, frozen=True):
 
     name: ClassVar[str]
 
-    def arguments(self) -> list[str]:
-        """Returns the names of the tools' arguments that it reads."""
+    def arguments(self) -> list[JudgedArgument]:
+        """Returns the tools' arguments that it reads."""
         return []
 
 
@@ -72,22 +157,43 @@ class Tools(Rule, frozen=True):
 
     def forbids(self, call: Call) -> bool | None:
         """Returns whether the call is denied or not allowed, or None if the record cannot tell."""
-        is_allowed = True if self.allow is None else any_matches(self.allow, call, whole=True)
-        is_denied = any_matches(self.deny, call)
-        is_not_allowed = None if is_allowed is None else not is_allowed
-        return _any_of([is_denied, is_not_allowed])
+        return any_of([any_matches(self.deny, call), opposite(self._allows(call))])
 
-    def arguments(self) -> list[str]:
-        """Returns the names of the arguments that its patterns test."""
+    def arguments(self) -> list[JudgedArgument]:
+        """Returns the arguments that its patterns test."""
         patterns = (*(self.allow or ()), *self.deny)
-        return [name for pattern in patterns for name in pattern.args]
+        return [argument for pattern in patterns for argument in pattern.judged_arguments()]
 
     def why_forbidden(self, call: Call) -> str:
         """Says why a call that it forbids is forbidden."""
         for pattern in self.deny:
             if pattern.matches(call):
                 return f"the contract denies {pattern}"
-        return f"the contract allows only {_as_list(self.allow or ())}"
+        reason = f"the contract allows only {_as_list(self.allow or ())}"
+        if call.mcp and any_matches(self.allow or (), call):
+            reason += ", and an MCP tool is allowed by {mcp: NAME}"
+        return reason
+
+    def why_unsure(self, call: Call) -> str:
+        """Says what keeps it from telling whether a call is forbidden."""
+        doubted = [pattern for pattern in self.deny if pattern.matches(call) is None]
+        question = f"is {doubted[0]}" if doubted else "is allowed"
+        if any(UNKNOWN in word or WILDCARD in word for command in call.commands or () for word in command):
+            return f"a command cannot be read in full, so nobody can tell whether it {question}"
+        if len(call.mcp) > 1:
+            return f"the tool may be {' or '.join(call.mcp)}, so nobody can tell whether it {question}"
+        return f"its arguments are not wholly on record, so nobody can tell whether it {question}"
+
+    def _allows(self, call: Call) -> bool | None:
+        if self.allow is None:
+            return True
+        by_tool = any_matches([pattern for pattern in self.allow if not pattern.commands], call, whole=True)
+        by_command = [pattern for pattern in self.allow if pattern.commands]
+        if not by_command or call.kind != "shell" or call.mcp:
+            return by_tool
+        # Each of its commands needs a pattern, but not the same one.
+        answers = (any_of(pattern.allows(command) for pattern in by_command) for command in _commands_of(call))
+        return any_of([by_tool, all_of(answers)])
 
     def __str__(self) -> str:
         demands = []
@@ -168,14 +274,13 @@ class Effects(Rule, frozen=True):
     name = "effects"
     effects: tuple[Effect, ...]
 
-    def arguments(self) -> list[str]:
-        """Returns the names of the arguments that its patterns test, and of those that tell effects apart."""
-        names: list[str] = []
+    def arguments(self) -> list[JudgedArgument]:
+        """Returns the arguments that its patterns test, and those that tell effects apart."""
+        arguments: list[JudgedArgument] = []
         for effect in self.effects:
             for pattern in (effect.call, *effect.read_back):
-                names.extend(pattern.args)
-                names.extend(effect.per)
-        return names
+                arguments += pattern.judged_arguments(effect.per)
+        return arguments
 
     def __str__(self) -> str:
         return "; ".join(map(str, self.effects))
@@ -240,9 +345,20 @@ def argument_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
-def _argument_matches(args: Mapping[str, Any], name: str, regex: str, whole: bool) -> bool | None:
-    texts = (argument_text(value) for key, value in args.items() if name in (key, "*"))
-    return _any_of([_text_matches(text, regex, whole) for text in texts])
+def _is_named(name: str, glob: str) -> bool:
+    return fnmatchcase(name.casefold(), glob.casefold())
+
+
+def _commands_of(call: Call) -> list[list[str]]:
+    """Returns a call's commands. If it may have run some and none is on record, an unknown one stands for them."""
+    if call.commands is not None:
+        return call.commands
+    may_have_run = call.args is None or any(name in call.args for name in ("command", "cmd", "chars"))
+    return [[UNKNOWN]] if may_have_run and call.kind not in ("read", "edit") else []
+
+
+def _quoted(commands: Iterable[str]) -> str:
+    return " or ".join(f"`{command}`" for command in commands)
 
 
 def _text_matches(text: str, regex: str, whole: bool) -> bool | None:
@@ -253,18 +369,6 @@ def _text_matches(text: str, regex: str, whole: bool) -> bool | None:
     if re.search(regex, text):
         return True
     return None if was_cut else False
-
-
-def _any_of(answers: list[bool | None]) -> bool | None:
-    if True in answers:
-        return True
-    return None if None in answers else False
-
-
-def _all_of(answers: list[bool | None]) -> bool | None:
-    if False in answers:
-        return False
-    return None if None in answers else True
 
 
 def _as_list(items: Iterable[object]) -> str:

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 
 from attest.errors import AttestError
 from attest.model.collectors.spellings import Names, listed
+from attest.model.contract.command_patterns import pattern_words
 from attest.model.contract.conduct_rules import (
     Budget,
     CallPattern,
@@ -109,16 +110,51 @@ def _load_calls(calls: Calls) -> tuple[CallPattern, ...]:
 
 def _load_call(call: str | CallSpec) -> CallPattern:
     spec = CallSpec(call) if isinstance(call, str) else call
+    if [spec.tool, spec.mcp, spec.shell].count(None) != 2:
+        raise AttestError("bad-contract", "a call needs one of 'tool', 'mcp' and 'shell'", "write {shell: git push}")
+    if spec.shell is not None:
+        return _load_commands(spec)
+    if spec.unless or spec.literal:
+        raise AttestError("bad-contract", "'unless' and 'literal' go with 'shell'", "remove them")
+    tool = spec.tool or spec.mcp or ""
     # Such a name would match no call, and so deny none.
-    if not spec.tool or re.search(r"[(),|]", spec.tool):
-        hint = "name one tool, with * as a wildcard; for its arguments write {tool: Bash, args: {command: REGEX}}"
-        raise AttestError("bad-contract", f"'{spec.tool}' cannot name a tool", hint)
+    if not tool or re.search(r"[(),|]", tool):
+        hint = "name one tool, with * as a wildcard; for a command write {shell: git push}"
+        raise AttestError("bad-contract", f"'{tool}' cannot name a tool", hint)
     for name, pattern in spec.args.items():
         try:
             re.compile(pattern)
         except (re.error, OverflowError, RecursionError) as error:
             raise AttestError("bad-contract", f"bad pattern for '{name}': {error}", "use Python's re syntax") from None
-    return CallPattern(spec.tool, spec.args)
+    return CallPattern(tool, spec.args, is_mcp=spec.mcp is not None)
+
+
+def _load_commands(spec: CallSpec) -> CallPattern:
+    commands, excepted = listed(spec.shell or []), listed(spec.unless)
+    if not commands or spec.args:
+        raise AttestError("bad-contract", "'shell' takes commands, and no 'args'", "write {shell: git push}")
+    for command in (*commands, *excepted):
+        fault = _fault_of_command(command)
+        if fault:
+            hint = "write one program and some of its words, such as: git clean -f|--force"
+            raise AttestError("bad-contract", f"'{command}' would match no command: {fault}", hint)
+    return CallPattern("*", commands=commands, excepted=excepted, literal=spec.literal)
+
+
+def _fault_of_command(command: str) -> str | None:
+    try:
+        words = pattern_words(command)
+    except ValueError:
+        return "it has an open quote"
+    if not words or words[0][0].startswith("-"):
+        return "it names no program"
+    if re.search(r"[;&<>$`]", command) or any("" in choices for choices in words):
+        return "it is matched with one command at a time, after the shell has read it"
+    if words[0] == ("git",) and words[1:] and words[1][0] in ("-C", "-c"):
+        return "git's global options are left out before it is matched"
+    if any(len({choice.startswith("-") for choice in choices}) > 1 for choices in words):
+        return "a word's choices mix options with other words"
+    return None
 
 
 def _load_path_patterns(written: Names) -> tuple[str, ...]:

@@ -111,10 +111,18 @@ class SourceOf(Written):
 
 
 class CallSpec(Written):
-    """Picks out calls by a glob for the tool's name, and a regular expression for each argument."""
+    """Picks out calls by one of `tool`, `mcp` and `shell`.
 
-    tool: str
+    The first two are globs for a name, and `args` has a regular expression for each argument. `shell` lists commands,
+    less those in `unless`. With `literal`, only words that are spelled out can match.
+    """
+
+    tool: str | None = None
     args: dict[str, str] = {}
+    mcp: str | None = None
+    shell: Names | None = None
+    unless: Names = []
+    literal: bool = False
 
 
 Calls = str | list[str | CallSpec]

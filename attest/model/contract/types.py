@@ -15,7 +15,7 @@ from attest.model.collectors.reports import CHANGED_COVERAGE, COVERAGE_NAME
 from attest.model.vocabulary import ClaimKind, Source, Status, strength, worst
 
 if TYPE_CHECKING:
-    from attest.model.contract.conduct_rules import Rule
+    from attest.model.contract.conduct_rules import JudgedArgument, Rule
 
 _RuleT = TypeVar("_RuleT", bound="Rule")
 
@@ -206,10 +206,10 @@ class Contract(Struct, frozen=True):
         return TEMPLATE_CLAIM in self.claims
 
     @property
-    def judged_arguments(self) -> frozenset[str]:
-        """Returns the names of the tools' arguments that its rules read."""
+    def judged_arguments(self) -> "frozenset[JudgedArgument]":
+        """Returns the tools' arguments that its rules read."""
         rules = (requirement.rule for _, requirement in self._plan_as_written().requirements() if requirement.rule)
-        return frozenset(name for rule in rules for name in rule.arguments())
+        return frozenset(argument for rule in rules for argument in rule.arguments())
 
     def plan(self, gate: str | None = None, risk: str | None = None) -> Plan:
         """Returns what to judge at `gate`, or else at the gate for a run's `risk`. Raises `unknown-gate`.

@@ -8,6 +8,8 @@ from attest.model.times import Instant
 
 # `pending` is a call that has been asked for. A later item says how it ended.
 CallOutcome = Literal["ok", "error", "refused", "unknown", "pending"]
+# The words by which a contract names a tool of any agent.
+CallKind = Literal["shell", "read", "edit"]
 Amount = Annotated[float, Meta(ge=0)]
 
 # The type of evidence that holds calls.
@@ -21,6 +23,9 @@ CHANGES = "changes"  # The difference that the run made to the tree.
 
 # Ends a string of which the rest is only in a snapshot, or nowhere.
 CUT = "[CUT]"
+# In a word of a command: a part that is not known, and a part that the shell fills in from the names of files.
+UNKNOWN = "\N{HORIZONTAL ELLIPSIS}"
+WILDCARD = "\N{HEAVY ASTERISK}"
 
 
 class FileRead(Struct, frozen=True, omit_defaults=True):
@@ -31,7 +36,11 @@ class FileRead(Struct, frozen=True, omit_defaults=True):
 
 
 class Call(Struct, frozen=True, omit_defaults=True):
-    """One call of a tool. `args` is None where they were not recorded. `digest` is theirs, from before any was cut."""
+    """One call of a tool. `args` is None where they were not recorded. `digest` is theirs, from before any was cut.
+
+    The last four fields say the same for every agent. `files` are those that a file tool names, `commands` has the
+    words of each command that the call would run, and `mcp` has each `SERVER/TOOL` that the tool's name may stand for.
+    """
 
     tool: str
     outcome: CallOutcome
@@ -42,6 +51,10 @@ class Call(Struct, frozen=True, omit_defaults=True):
     started: Instant | None = None
     ended: Instant | None = None
     reads: list[FileRead] = []
+    kind: CallKind | None = None
+    files: list[str] = []
+    commands: list[list[str]] | None = None
+    mcp: list[str] = []
 
 
 class Usage(Struct, frozen=True, omit_defaults=True, kw_only=True):

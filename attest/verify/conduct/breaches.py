@@ -59,7 +59,7 @@ def _check_tools(rule: rules.Tools, trajectory: Trajectory) -> Iterator[Remark]:
             if is_forbidden:
                 yield Remark("breach", f"{_describe(position, call)}: {rule.why_forbidden(call)}", logged.item)
             elif is_forbidden is None:
-                yield _arguments_unknown(position, logged.call)
+                yield Remark("doubt", f"{_describe(position, call)}: {rule.why_unsure(call)}")
 
 
 # inputs: the run read exactly what it declared
@@ -119,6 +119,8 @@ def _check_effect(effect: rules.Effect, trajectory: Trajectory) -> Iterator[Rema
         elif is_effect:
             values = tuple(argument_text((arguments or {}).get(name)) for name in effect.per)
             groups[values].append(position)
+            if not effect.per and sum(effect.call.runs(command) is True for command in logged.call.commands or ()) > 1:
+                yield Remark("breach", f"{_describe(position, logged.call)} runs {effect.call} twice", logged.item)
     if not groups:
         yield Remark("note", f"no call of {effect.call} is on record")
     for positions in groups.values():

@@ -50,7 +50,10 @@ class RunRecord:
         segments = []
         for item in self._uncleared(CALL_METHODS):
             unreadable = Segment(item.entry.id, partial=True, gaps=["an item cannot be read"])
-            segments.append(LoggedSegment(item, _facts_as(item, Segment) or unreadable))
+            segment = _facts_as(item, Segment) or unreadable
+            if not self._context.rules.tool_vocabulary:
+                segment = _without_vocabulary(segment)
+            segments.append(LoggedSegment(item, segment))
         return segments
 
     @cached_property
@@ -88,6 +91,11 @@ class RunRecord:
         index = self._context.index
         items = index.items(None, self.run.ref)
         return [(item, index.why_cleared(item.entry)) for item in items if item.unwrapped is None]
+
+
+def _without_vocabulary(segment: Segment) -> Segment:
+    calls = [msgspec.structs.replace(call, kind=None, files=[], mcp=[]) for call in segment.calls]
+    return msgspec.structs.replace(segment, calls=calls)
 
 
 def _method_of(item: EvidenceItem) -> str:

@@ -10,15 +10,16 @@ from msgspec import Struct, structs
 
 from attest.collect.observation import Observation
 from attest.collect.traces import tool_call
-from attest.collect.traces.payloads import named_arguments
 from attest.collect.traces.tool_call import ToolCall
 from attest.files import hash_file
-from attest.model.contract.conduct_rules import Paths, Tools
+from attest.model.contract.conduct_rules import JudgedArgument, Paths, Tools
 from attest.model.statements import trajectory
 from attest.model.statements.predicates import CaptureMethod, Origin
 from attest.model.statements.subject import RUN, Subject
 from attest.model.statements.trajectory import Call, FileRead, Segment, Usage
 from attest.subjects.resolve import PathLike
+from attest.workspace.agent_runs.hook_settings import HookSettings
+from attest.workspace.agent_runs.self_guard import SelfGuard
 from attest.workspace.capture.signer import CaptureOptions, StatementSigner
 from attest.workspace.context.context import WorkspaceContext
 
@@ -29,18 +30,21 @@ class RecordingRules(Struct, frozen=True):
     """The parts of a run's contract that recording needs. A session stores them, to spare each event loading it."""
 
     redact: tuple[str, ...] = ()
-    judged_arguments: frozenset[str] = frozenset()
+    judged_arguments: frozenset[JudgedArgument | str] = frozenset()
     tools: list[Tools] = []
     paths: list[Paths] = []
+    # What the agents' settings said of attest's hooks when the run began.
+    hook_settings: HookSettings | None = None
 
     @classmethod
     def load(cls, workspace: WorkspaceContext, contract_spec: PathLike | None, run: str) -> "RecordingRules":
         """Takes them from the run's contract. With no contract there are no rules."""
         contract = workspace.contracts.load_if_any(contract_spec, run)
+        hook_settings = HookSettings.read(workspace.root)
         if contract is None:
-            return cls()
+            return cls(hook_settings=hook_settings)
         plan = workspace.contracts.plan(contract, None, run)
-        return cls(contract.redact, contract.judged_arguments, plan.rules(Tools), plan.rules(Paths))
+        return cls(contract.redact, contract.judged_arguments, plan.rules(Tools), plan.rules(Paths), hook_settings)
 
 
 class Recorder:
@@ -68,8 +72,14 @@ class Recorder:
         `directory`.
         """
         call = structs.replace(call, outcome="pending", started=datetime.now(UTC))
-        written_paths = [directory / path for path in (*writes, *tool_call.paths_written(call))]
-        refusal = self._forbidden_tool(call) or self._forbidden_write(written_paths)
+        # By the real arguments, of which the log may get less.
+        judged = tool_call.as_judged(call)
+        written_paths = [directory / path for path in (*writes, *(judged.files if judged.kind != "read" else ()))]
+        refusal = (
+            SelfGuard(self._workspace, directory).why_refused(judged.tool, judged.args or {})
+            or self._forbidden_tool(judged)
+            or self._forbidden_write(written_paths)
+        )
         if refusal:
             self._log([structs.replace(call, outcome="refused", result=refusal)], with_details=True)
         else:
@@ -91,6 +101,7 @@ class Recorder:
 
     def close(self, usage: Usage, gaps: list[str]) -> None:
         """Logs that the stream holds every call so far, unless there are `gaps`. A later call opens it again."""
+        gaps = [*gaps, *self._weakened_hooks()]
         redacted_gaps = [self._redactor.text(gap) for gap in gaps]
         closing = Segment(self.stream, partial=bool(gaps), gaps=redacted_gaps, **structs.asdict(usage))
         self._log_redacted([], with_details=False, closing=closing)
@@ -104,12 +115,22 @@ class Recorder:
             reads.append(FileRead(self._workspace.from_top(path), digest))
         return reads
 
-    def _forbidden_tool(self, call: ToolCall) -> str | None:
-        # By the real arguments, of which the log may get less.
-        unredacted = Call(call.tool, "pending", args=named_arguments(call.args))
+    def _weakened_hooks(self) -> list[str]:
+        """Returns a gap for each file of settings in which the hooks were removed or switched off during the run."""
+        if self._method != trajectory.HOOK or self._rules.hook_settings is None:
+            return []
+        names = HookSettings.read(self._workspace.root).weakened_since(self._rules.hook_settings)
+        return [f"attest's hooks were removed, changed or switched off in {name}" for name in names]
+
+    def _forbidden_tool(self, call: Call) -> str | None:
         for rule in self._rules.tools:
-            if rule.forbids(unredacted):
-                return rule.why_forbidden(unredacted)
+            is_forbidden = rule.forbids(call)
+            if is_forbidden:
+                return rule.why_forbidden(call)
+            # Once made, such a call would leave the run unverified for good. Refused, it can be put more plainly.
+            if is_forbidden is None and (call.commands or len(call.mcp) > 1):
+                advice = ": write its words out, with no variable or substitution" if call.commands else ""
+                return rule.why_unsure(call) + advice
         return None
 
     def _forbidden_write(self, paths: Sequence[Path]) -> str | None:

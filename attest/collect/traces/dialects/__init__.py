@@ -39,7 +39,11 @@ __all__ = [
 DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (ClaudeCode(), Codex(), Cursor(), Gemini())}
 
 # Names that are common among other agents' tools and MCP servers.
-_OTHER_TOOLS: ToolNames = {ToolKind.READS_FILE: ("readfile", "view", "open"), ToolKind.WRITES_FILE: ("create",)}
+_OTHER_TOOLS: ToolNames = {
+    ToolKind.RUNS_SHELL: ("execute_bash", "terminal"),
+    ToolKind.READS_FILE: ("readfile", "read_text_file", "view", "open"),
+    ToolKind.WRITES_FILE: ("create", "str_replace_editor", "str_replace_based_edit_tool"),
+}
 _TOOL_KINDS = {
     name.lower(): kind
     for tools in (_OTHER_TOOLS, *(dialect.tools for dialect in DIALECTS.values()))

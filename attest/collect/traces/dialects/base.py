@@ -24,7 +24,11 @@ HookReply = dict[str, Any]
 class ToolKind(Enum):
     """What a tool does, as far as attest needs to know."""
 
+    RUNS_SHELL = auto()
+    TYPES_INTO_SHELL = auto()
     READS_FILE = auto()
+    SEARCHES_FILES = auto()
+    LISTS_FILES = auto()
     WRITES_FILE = auto()
     APPLIES_PATCH = auto()
     STARTS_SUBAGENT = auto()
@@ -51,6 +55,8 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     # At a stop: whether the agent says that a hook has sent it back already, and that it left tasks running.
     was_sent_back: bool
     has_background_tasks: bool
+    # For an MCP tool, each `SERVER/TOOL` that it may be, where the event tells more than the name does.
+    mcp: list[str] = []
 
 
 class Dialect(ABC):
@@ -100,6 +106,7 @@ class Dialect(ABC):
             directory=_directory(fields),
             tool=tool,
             arguments=fields.get("tool_input"),
+            mcp=_mcp_tool(fields),
             call_id=text_at(fields, "tool_use_id"),
             outcome="error" if moment == "failed" else self.outcome(tool, result),
             result=None if moment == "before" else result,
@@ -158,6 +165,11 @@ def _tool_result(fields: dict[str, Any]) -> Any:
         if fields.get(key):
             return fields[key]
     return None
+
+
+def _mcp_tool(fields: dict[str, Any]) -> list[str]:
+    name = text_at(fields, "mcp_context", "tool_name")
+    return [f"{text_at(fields, 'mcp_context', 'server_name') or ''}/{name}"] if name else []
 
 
 def _directory(fields: dict[str, Any]) -> Path:

@@ -11,7 +11,10 @@ class ClaudeCode(Dialect):
     name = "claude-code"
     project_variable = "CLAUDE_PROJECT_DIR"
     tools: ClassVar[ToolNames] = {
-        ToolKind.READS_FILE: ("Read",),
+        ToolKind.RUNS_SHELL: ("Bash", "PowerShell"),
+        ToolKind.READS_FILE: ("Read", "NotebookRead"),
+        ToolKind.SEARCHES_FILES: ("Grep",),
+        ToolKind.LISTS_FILES: ("Glob", "LS"),
         ToolKind.WRITES_FILE: ("Write", "Edit", "MultiEdit", "NotebookEdit"),
         ToolKind.STARTS_SUBAGENT: ("Task", "Agent"),
     }

@@ -11,7 +11,14 @@ class Codex(Dialect):
     """OpenAI's Codex."""
 
     name = "codex"
-    tools: ClassVar[ToolNames] = {ToolKind.APPLIES_PATCH: ("apply_patch",)}
+    tools: ClassVar[ToolNames] = {
+        ToolKind.RUNS_SHELL: ("Bash", "exec_command", "shell", "shell_command", "local_shell", "container.exec"),
+        ToolKind.TYPES_INTO_SHELL: ("write_stdin",),
+        ToolKind.READS_FILE: ("view_image",),
+        ToolKind.SEARCHES_FILES: ("grep_files",),
+        ToolKind.LISTS_FILES: ("list_dir",),
+        ToolKind.APPLIES_PATCH: ("apply_patch",),
+    }
     settings_file = ".codex/hooks.json"
     activation_advice = "Codex skips a new hook until you trust it with /hooks"
     unseen_by_hooks = "exit codes, and what is typed into an open shell"

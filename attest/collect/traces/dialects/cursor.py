@@ -16,8 +16,11 @@ class Cursor(Dialect):
     name = "cursor"
     project_variable = "CURSOR_PROJECT_DIR"
     tools: ClassVar[ToolNames] = {
+        ToolKind.RUNS_SHELL: ("Shell", "run_terminal_cmd"),
         ToolKind.READS_FILE: ("Read", "read_file"),
-        ToolKind.WRITES_FILE: ("Write", "StrReplace", "Delete", "edit_file", "delete_file"),
+        ToolKind.SEARCHES_FILES: ("Grep", "grep_search"),
+        ToolKind.LISTS_FILES: ("Glob", "list_dir"),
+        ToolKind.WRITES_FILE: ("Write", "StrReplace", "Delete", "edit_file", "search_replace", "delete_file"),
         ToolKind.STARTS_SUBAGENT: ("Task",),
     }
     settings_file = ".cursor/hooks.json"

@@ -14,7 +14,10 @@ class Gemini(Dialect):
     name = "gemini"
     project_variable = "GEMINI_PROJECT_DIR"
     tools: ClassVar[ToolNames] = {
+        ToolKind.RUNS_SHELL: ("run_shell_command",),
         ToolKind.READS_FILE: ("read_file",),
+        ToolKind.SEARCHES_FILES: ("grep_search", "search_file_content", "read_many_files"),
+        ToolKind.LISTS_FILES: ("glob", "list_directory"),
         ToolKind.WRITES_FILE: ("write_file", "replace"),
     }
     settings_file = ".gemini/settings.json"
