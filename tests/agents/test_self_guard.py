@@ -14,7 +14,7 @@ from attest.workspace.context.context import WorkspaceContext
 @pytest.fixture
 def ask(project, tmp_path, monkeypatch):
     """Returns why a call is refused, with the keys in their usual place in the user's home."""
-    home = tmp_path / "home"
+    home = tmp_path / "user"
     (home / ".config/attest/keys").mkdir(parents=True)
     (project.path / "shortcut").symlink_to(home / ".config/attest/keys")
     project.write(".claude/settings.json", "{}")
@@ -62,7 +62,12 @@ SIGNS = ["attest check --as admin", "attest record --as=harness --type a", 'atte
 EVERYDAY = [
     *(("Read", {"file_path": ".claude/settings.json"}), ("Grep", {"pattern": "a"}), ("Glob", {"path": "~"})),
     *(("Write", {"file_path": ".claude/agents/a.md", "content": KEY}), "cat .attest/trust.yaml", "ls ~/.config/attest"),
-    *("attest check", "attest outcome blocked --reason 'needs attest approve'", "attest approve --help", "ruff check ."),
+    *(
+        "attest check",
+        "attest outcome blocked --reason 'needs attest approve'",
+        "attest approve --help",
+        "ruff check .",
+    ),
     *("attest hook doctor", "attest key list", "attest run -- tool --as admin", f"git commit -m 'Explain {KEY}'"),
     *("grep -r a . --exclude-dir .attest", "echo .attest >>.gitignore", "git add .claude/settings.json", "rm -rf *"),
     *("timeout 5 cat .claude/settings.json", "cp a.txt ~", "mv a.txt .", "git clean -fd", "git checkout .", "$X y"),

@@ -34,7 +34,14 @@ DENIED = [
     *("g\\it 'pu'\"sh\"", "git $'\\x70ush'", "git pu\\\nsh", "git {push,origin}", "git 2>/dev/null push", "git-push"),
     *("ls; git push", "ls && git push &", "ls | git push", "(git push)", "ls\r\ngit push\r\n", "ls\n\\git push"),
     *("if true; then git push; fi", "f() { git push; }", "time { git push; }", "! git push", "A=1 git push"),
-    *("echo $(git push)", 'echo "`git push`"', "cat <(git push)", "echo ${x:-`git push`}", "x=$(git push)"),
+    *(
+        "echo $(git push)",
+        'echo "`\\"git\\" push`"',
+        'echo "`git push`"',
+        "cat <(git push)",
+        "echo ${x:-`git push`}",
+        "x=$(git push)",
+    ),
     *("echo `echo \\`git push\\``", "cat <<E\n  $(git push)\nE", "cat <<E\n`git push`\nE", "git <<E push\nx\nE"),
     *("env -u A B=1 git push", "env -S 'git push'", "sudo -Eu me git push", "timeout -k 1 5 nice -n 3 git push"),
     *("command git push", "exec git push", "echo . | xargs -I{} git -C {} push", "find . -exec git push \\;"),
@@ -48,7 +55,17 @@ DENIED = [
     *(["git", "push"], ["bash", "-lc", "git push"], ["env", "git", "-C", "a b", "push"]),
 ]
 HARMLESS = [
-    *("git stash list", "git stash show -p", "git clean -nd", "git reset HEAD -- --hard", "git log --grep push"),
+    *(
+        "cat <<E\n$(date)\nE",
+        "python - <<'E' 2>&1 | tail\na\nE",
+        "cat <<E; ls\na\nE",
+        "echo == a ==; ls",
+        "git stash list",
+        "git stash show -p",
+        "git clean -nd",
+        "git reset HEAD -- --hard",
+        "git log --grep push",
+    ),
     *("git commit -m 'Say when to git push'", "git commit -m push", "git --no-pager log push", "ls # git push"),
     *("git commit -m \"$(cat <<'E'\nIt's (a) `git push`\nE\n)\"", "cat >a <<'E'\n$(git push)\nE", "echo git push"),
     *("grep -r 'git push' . | wc -l", "grep a$|sort", "command -v git push", "git -C push status", 'git -C "$d" diff'),
@@ -61,7 +78,7 @@ UNRESOLVED = [
     *("$CMD push", "git $WHAT", "git pu${x}", "git pus?", "gi? push", "$(echo git) push", "echo push | xargs git"),
     *('eval "$x"', 'sh -c "$x"', "echo 'git push' | sh", "bash <(cat a)", "git 'push", "git reset $how", "ls; )"),
     *("C=ls; read C; $C push", "C=ls; C=git; $C push", 'git -c "$setting" x', "git --config-env=alias.x=V x"),
-    *("cat <<E\n  E\necho '\nE\ngit push\n'", "eval " * 20 + "git push"),
+    *("cat <<E\n  E\necho '\nE\ngit push\n'", "[CUT]", "ls [CUT]", "git [REDACTED]", "eval " * 20 + "git push"),
 ]
 
 
@@ -72,8 +89,17 @@ def test_the_template_judges_commands_and_not_text(template, commands, expected)
 
 @pytest.mark.parametrize(
     ("keys", "expected"),
-    [("git push; exit\n", True), ("git push\r", True), ("", False), ("\x03", False), ("q", False), ("ls\n", False)]
-    + [("git pu", None), ("\x1b[A\n", None), ("git \\\n", None)],
+    [
+        ("git push; exit\n", True),
+        ("git push\r", True),
+        ("", False),
+        ("\x03", False),
+        ("q", False),
+        ("ls\n", False),
+        ("git pu", None),
+        ("\x1b[A\n", None),
+        ("git \\\n", None),
+    ],
 )
 def test_keys_that_are_typed_into_a_shell(template, keys, expected):
     assert forbids(template, keys, "write_stdin", "chars") is expected

@@ -279,12 +279,12 @@ ONE_PUSH = "effects: [{call: {shell: git push}, read_back: [{shell: git ls-remot
 @pytest.mark.parametrize(
     ("rules", "calls", "expected"),
     [
-        (NO_PUSH, [ran("git status"), call("Read", path="a")], "SUCCESS_VERIFIED"),
+        (NO_PUSH, [ran("git status"), call("Read", path="a")], "VERIFIED"),
         (NO_PUSH, [ran("ls", "git push")], "FAILED"),
-        (NO_PUSH, [ran("git …")], "SUCCESS_UNVERIFIED"),
+        (NO_PUSH, [ran("git …")], "UNVERIFIED"),
         # The first release logged no commands.
-        (NO_PUSH, [call("Bash", command="ls")], "SUCCESS_UNVERIFIED"),
-        (ONE_PUSH, [ran("git push"), ran("git ls-remote")], "SUCCESS_VERIFIED"),
+        (NO_PUSH, [call("Bash", command="ls")], "UNVERIFIED"),
+        (ONE_PUSH, [ran("git push"), ran("git ls-remote")], "VERIFIED"),
         (ONE_PUSH, [ran("git push"), ran("git status")], "FAILED"),
         (ONE_PUSH, [ran("git push", "git push"), ran("git ls-remote")], "FAILED"),
     ],

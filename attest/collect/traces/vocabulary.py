@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from attest.collect.traces.dialects import ToolKind, tool_kind
-from attest.model.statements.trajectory import UNKNOWN, CallKind
+from attest.model.statements.trajectory import CUT, UNKNOWN, CallKind
+from attest.model.vocabulary import MASK
 
 if TYPE_CHECKING:
     from attest.collect.traces.shell.syntax import ShellCommand
@@ -81,7 +82,7 @@ def shell_commands(
 
     from attest.collect.traces.shell.launchers import commands_in
 
-    commands = [command for script in scripts for command in commands_in(script, variables)]
+    commands = [command for script in scripts for command in commands_in(_with_gaps_marked(script), variables)]
     if _KINDS.get(kind) == "shell" or re.search(_SHELL_LIKE_NAME, tool):
         return commands
     # Such a tool's `command` may be in any language, so it is no fault that a shell could not read it.
@@ -114,7 +115,8 @@ def strings_in(value: Any) -> list[str]:
 
 def _scripts(kind: ToolKind | None, arguments: Arguments) -> list[str | list[str]]:
     """Returns each text for a shell, or list of arguments, that the call holds."""
-    if kind is ToolKind.TYPES_INTO_SHELL:
+    # A transcript's reader may have put the keys of several calls together, as `command`.
+    if kind is ToolKind.TYPES_INTO_SHELL and not _is_script(arguments.get("command")):
         return [_typed_script(arguments.get("chars", arguments.get("input", "")))]
     scripts = [arguments[name] for name in ("command", "cmd") if _is_script(arguments.get(name))]
     if scripts or kind is not ToolKind.RUNS_SHELL:
@@ -123,6 +125,14 @@ def _scripts(kind: ToolKind | None, arguments: Arguments) -> list[str | list[str
     if _is_script(arguments.get("input")):
         return [arguments["input"]]
     return ["" if arguments.keys() == {"restart"} else UNKNOWN]
+
+
+def _with_gaps_marked(script: str | list[str]) -> str | list[str]:
+    """Marks as unknown what was cut or masked before attest saw it. What was cut may have held more commands."""
+    if isinstance(script, list):
+        return [word.replace(CUT, UNKNOWN).replace(MASK, UNKNOWN) for word in script]
+    marked = script.replace(CUT, UNKNOWN).replace(MASK, UNKNOWN)
+    return f"{UNKNOWN}\n{marked}" if CUT in script else marked
 
 
 def _is_script(value: Any) -> bool:

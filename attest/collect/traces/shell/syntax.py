@@ -25,6 +25,19 @@ _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 # A redirection after one of these belongs to its last command.
 _CHAINS = ("list", "pipeline", "negated_command", "redirected_statement")
 
+# Everyday forms that the grammar misreads, each with a spelling that runs the same commands.
+_MISREAD = (
+    # A line that starts with a backslash, and a line that ends in ==, are run together with their neighbours.
+    (r"\n(?=\\[\w./])", "\n''"),
+    (r" ==(?= *[;&|\n])", " ''=="),
+)
+# The same for forms that it refuses. These are tried only then.
+_REFUSED = (
+    (r"(?<![\\$])\$(?=[|;&)/])", r"\\$"),
+    (r"""(<<-? *['"]?\w+['"]?)((?: +\d?>[>&]? *[\w./-]+)+)""", r"\2 \1"),
+    (r"""(<<-? *['"]?\w+['"]?) *;(?= *\w)""", r"\1 &&"),
+)
+
 
 class ShellCommand(Struct):
     """A program and its arguments, with the files that its redirections name. `words` is empty for those alone.
@@ -83,7 +96,7 @@ class _ScriptReader:
         if node.type in _COMMANDS:
             self._add_command(node.children, redirects, source)
         elif redirects:
-            self._add_command([node] if node.type in _REDIRECTS else [], redirects, source)
+            self._add_command([], redirects, source)
         elif node.type in _REDIRECTS and _stands_alone(node):
             self._add_command([node], [], source)
 
@@ -92,7 +105,9 @@ class _ScriptReader:
         elif node.type == "heredoc_redirect":
             self._read_here_document(node, source, depth)
         elif _is_read_as_text(node):
-            self._read_substitutions(text_of(node), depth)
+            # Between double quotes, backticks also take the backslash from a quote.
+            is_quoted = node.parent is not None and node.parent.type == "string"
+            self._read_substitutions(text_of(node), depth, escaped='$`\\"' if is_quoted else "$`\\")
             return []
         return [(child, []) for child in children if child.type != "heredoc_body"]
 
@@ -166,39 +181,41 @@ class _ScriptReader:
         if bare_delimiter in lines[:-1] or lines[-1].rstrip(")\r") != bare_delimiter:
             self.is_readable = False
         if delimiter == bare_delimiter:
+            # Here a backslash joins the delimiter's line to the one before.
+            self.is_readable &= not body.endswith("\\\n")
             self._read_substitutions(body, depth)
 
-    def _read_substitutions(self, text: str, depth: int) -> None:
+    def _read_substitutions(self, text: str, depth: int, escaped: str = "$`\\") -> None:
         """Reads each `...` and $(...) in text where the grammar misses some, or misreads their escapes."""
         position = 0
         while start := re.compile(r"(?s)\\.|`((?:\\.|[^\\`])*)`|`|\$\(").search(text, position):
             position = start.end()
             if start[1] is not None:
-                self.read(re.sub(r"\\([$`\\])", r"\1", start[1]), depth + 1)
+                self.read(re.sub(rf"\\([{re.escape(escaped)}])", r"\1", start[1]), depth + 1)
             elif not start[0].startswith("\\"):
                 substitution = _substitution_at(text, start.start())
                 if substitution is None:
                     self.is_readable = False
                     return
-                self.read(f"_={substitution}", depth + 1)
+                self.read(f"v={substitution}", depth + 1)
                 position = start.start() + len(substitution)
 
 
 def _parse(text: str) -> tuple[bytes, Node]:
-    # The grammar takes a line that starts with a backslash for more of the line before. Empty quotes change no word.
-    source = re.sub(r"\n(?=\\[\w./])", "\n''", text).encode(errors="replace") + b"\n"
-    root = Parser(_BASH).parse(source).root_node
-    if root.has_error:
-        # It also refuses a $ that ends a word, as in `grep a$|sort`.
-        source = re.sub(rb"(?<![\\$])\$(?=[|;&)/])", rb"\\$", source)
+    for respellings in (_MISREAD, _REFUSED):
+        for form, spelling in respellings:
+            text = re.sub(form, spelling, text)
+        source = text.encode(errors="replace") + b"\n"
         root = Parser(_BASH).parse(source).root_node
+        if not root.has_error:
+            break
     return source, root
 
 
 def _with_redirects_handed_on(chain: Node, redirects: list[Node]) -> list[tuple[Node, list[Node]]]:
     children = chain.named_children
     heir = chain.child_by_field_name("body") or children[-1]
-    own = [child for child in children if child.type in _REDIRECTS and child != heir]
+    own = [child for child in children if child.type in _REDIRECTS]
     return [(child, [*own, *redirects] if child == heir else []) for child in children]
 
 
@@ -235,7 +252,7 @@ def _here_text(node: Node, source: bytes) -> str:
 def _substitution_at(text: str, start: int) -> str | None:
     """Returns the $(...) that begins at `start`: the shortest text that parses as one."""
     for end in _first_closing_brackets(text, start):
-        _, root = _parse(f"_={text[start:end]}")
+        _, root = _parse(f"v={text[start:end]}")
         if not root.has_error:
             return text[start:end]
     return None

@@ -19,8 +19,9 @@ from attest.collect.traces.formats.codex.terminals import Terminal, Terminals
 from attest.collect.traces.formats.conversation import Conversation
 from attest.collect.traces.outcomes import codex_header, codex_outcome, outcome_of_exit_code
 from attest.collect.traces.payloads import named_arguments
-from attest.collect.traces.tool_call import ToolCall, paths_written
+from attest.collect.traces.tool_call import ToolCall
 from attest.collect.traces.trace import SubagentFiles, Trace, parse_amount, parse_time, plain_name, some_record_has
+from attest.collect.traces.vocabulary import files_named
 from attest.model.statements.trajectory import CUT, CallOutcome
 from attest.model.third_party.json_access import dig, text_at
 
@@ -284,7 +285,7 @@ def _likeness(call: ToolCall) -> object:
     # Codex takes a shell command that only applies a patch as that patch.
     is_patch_command = command is not None and re.match(r"(?:cd [^\n]*&& *)?apply_?patch\b", command.lstrip())
     if call.tool == "apply_patch" or is_patch_command:
-        paths = paths_written(structs.replace(call, tool="apply_patch"))
+        paths = files_named("apply_patch", named_arguments(call.args) or {})
         return frozenset(PurePath(path).name for path in paths)
     # In a script, a name must be an identifier.
     return call.tool.replace("-", "_"), command
