@@ -13,6 +13,7 @@ import termios
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
@@ -36,7 +37,7 @@ class _Terminal:
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
-        self._modes: list[object] | None = None
+        self._modes: list[Any] | None = None
 
     def is_ours(self) -> bool:
         """True if the supervisor is in the foreground, and so may lend it."""
