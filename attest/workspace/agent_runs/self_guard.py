@@ -179,8 +179,9 @@ class SelfGuard:
                 yield _LOG
             # A worktree, or a folder in which the agent may be started, has settings of its own.
             is_named_like_settings = any(parts[-len(name) :] == name for name in self._settings_names)
-            holds_settings = deep and any(_reaches(parts, file, deep=True) and _exists(file) for file in self._settings)
-            if is_named_like_settings or holds_settings or any(_reaches(parts, file) for file in self._settings):
+            reached = [file for file in self._settings if _reaches(parts, file, deep=deep)]
+            # A wildcard or a folder reaches only the files that are there.
+            if is_named_like_settings or any(_exists(file) or _is_spelled_by(parts, file) for file in reached):
                 yield _HOOKS
 
     def _places(self, paths: Sequence[str]) -> Iterator[_Parts]:
@@ -219,6 +220,10 @@ def _is_name(part: str, name: str, hidden: bool) -> bool:
 
 def _points_to(known: _Parts, end: _Parts) -> bool:
     return known[: len(end)] == end and (len(end) > 1 or end[0].startswith("."))
+
+
+def _is_spelled_by(path: _Parts, file: _Parts) -> bool:
+    return len(path) == len(file) and WILDCARD not in path[-1]
 
 
 def _exists(parts: _Parts) -> bool:
