@@ -4,10 +4,10 @@ The names in `__all__` are the public API. Every submodule is internal. Start wi
 a receipt with `verify_receipt`. Most of the other names are the types that calls return.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
-
 from attest.version import __version__
+
+# Type checkers take this name for true. Importing it from `typing` would add a seventh to a supervised hook's time.
+TYPE_CHECKING = False
 
 if TYPE_CHECKING:
     from attest.api.results import (
@@ -193,6 +193,8 @@ _NAMES_BY_MODULE = {
 if not TYPE_CHECKING:
 
     def __getattr__(name):
+        from importlib import import_module
+
         for module, names in _NAMES_BY_MODULE.items():
             if name in names:
                 return getattr(import_module(f"attest.{module}"), name)

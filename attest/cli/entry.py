@@ -11,7 +11,7 @@ def main() -> None:
 
         status = pass_on_event(sys.argv[1:])
         if status is not None:
-            sys.exit(status)
+            os._exit(status)  # All is written, and taking the interpreter apart would only add to the wait.
     from attest.cli import main as command_line
 
     command_line.main()

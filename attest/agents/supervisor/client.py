@@ -3,20 +3,21 @@
 A request is a line that names it, and then its body. The reply lasts until the supervisor closes the connection.
 """
 
+# The module `socket` wraps this one, and takes as long to import as the supervisor does to log an event.
+import _socket
 import os
-import socket
 import sys
 
 ADDRESS_VARIABLE = "ATTEST_SUPERVISOR"
 _NO_EVENTS = ("install", "uninstall", "doctor")
 
 
-def connect() -> socket.socket | None:
+def connect() -> _socket.socket | None:
     """Returns a connection to this process's supervisor, or None if it has none, or that has ended."""
     address = os.environ.get(ADDRESS_VARIABLE)
     if not address:
         return None
-    connection = socket.socket(socket.AF_UNIX)
+    connection = _socket.socket(_socket.AF_UNIX)
     try:
         connection.connect(address)
     except (FileNotFoundError, ConnectionRefusedError):
@@ -25,12 +26,15 @@ def connect() -> socket.socket | None:
     return connection
 
 
-def ask(connection: socket.socket, name: str, body: bytes) -> bytes:
+def ask(connection: _socket.socket, name: str, body: bytes) -> bytes:
     """Sends one request, and returns the reply. Raises OSError."""
-    with connection, connection.makefile("rb") as replies:
+    try:
         connection.sendall(name.encode(errors="replace") + b"\n" + body)
-        connection.shutdown(socket.SHUT_WR)
-        return replies.read()
+        connection.shutdown(_socket.SHUT_WR)
+        with open(connection.fileno(), "rb", closefd=False) as replies:
+            return replies.read()
+    finally:
+        connection.close()
 
 
 def pass_on_event(arguments: list[str]) -> int | None:
@@ -49,6 +53,7 @@ def pass_on_event(arguments: list[str]) -> int | None:
     except (OSError, ValueError) as error:
         print(f"attest: NOT VERIFIED, the supervisor did not answer: {error}", file=sys.stderr)
         return 1
-    sys.stderr.buffer.write(notice)
-    sys.stdout.buffer.write(printed + b"\n")
+    for stream, text in ((sys.stderr, notice), (sys.stdout, printed + b"\n")):
+        stream.buffer.write(text)
+        stream.flush()
     return int(status)
