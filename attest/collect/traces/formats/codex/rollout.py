@@ -170,12 +170,12 @@ class _Rollout:
             return
         outcome = call.outcome
         if outcome == "unknown":
-            outcome = self._outcome_by_output(call, output)
+            outcome = self._outcome_by_output(call, output, time)
         self._conversation.add_result(call_id, outcome, output, time)
 
-    def _outcome_by_output(self, call: ToolCall, output: Any) -> CallOutcome:
+    def _outcome_by_output(self, call: ToolCall, output: Any, time: datetime | None) -> CallOutcome:
         if call.tool == "exec":
-            return self._end_script(call, output)
+            return self._end_script(call, output, time)
         if call.tool == "apply_patch":
             # A patch that does not apply gets a bare message.
             return "ok" if codex_outcome(output) == "ok" else "error"
@@ -191,14 +191,17 @@ class _Rollout:
             self._running.pop(polled).outcome = outcome
         return outcome
 
-    def _end_script(self, script_call: ToolCall, output: Any) -> CallOutcome:
+    def _end_script(self, script_call: ToolCall, output: Any, time: datetime | None) -> CallOutcome:
         first_line, _, _ = codex_header(output).partition("\n")
         if first_line not in ("Script completed", "Script failed"):
             return "unknown"
-        # Only a patch that does not apply leaves no completed item. One that comes late still has the last word.
         for call in self._written_by_script.pop(script_call.id, []):
+            # Only a patch that does not apply leaves no completed item. One that comes late still has the last word.
             if call.tool == "apply_patch" and call.is_presumed:
                 call.outcome = "error"
+            # Typing has no times of its own, so no other call of its script can be said to come after it.
+            if call.tool == "write_stdin":
+                call.ended = time
         return "ok" if first_line == "Script completed" else "error"
 
     def _add_completed_item(self, event: dict[str, Any], time: datetime | None) -> None:
