@@ -84,7 +84,7 @@ class _Session:
         if is_new and dig(message, "type") in ("user", "gemini"):
             self._finished = message["type"] == "gemini" and bool(message.get("content"))
         for position, call in enumerate(calls):
-            self._add_call(call, text_at(call, "id") or (message_id, position), time)
+            self._add_call(call, text_at(call, "id") or (message_id or object(), position), time)
 
     def _add_call(self, record: Any, key: object, asked_at: datetime | None) -> None:
         tool = str(dig(record, "name"))

@@ -19,13 +19,15 @@ class Terminals:
     """Remembers what has been typed into each terminal, and not entered yet."""
 
     def __init__(self) -> None:
-        self._unentered: dict[Terminal, list[str]] = {}
+        self._by_number: dict[Terminal, list[str]] = {}
+        self._by_expression: dict[Terminal, list[str]] = {}
 
     def type_into(self, terminal: Terminal, keys: str) -> str | None:
         """Returns the lines that these keys enter, or None. They end in `CUT` if there may be more to them."""
         if not keys:
             return None
-        line = self._unentered.pop(terminal, [])
+        unentered = self._by_number if isinstance(terminal, int) else self._by_expression
+        line = unentered.pop(terminal, [])
         # A lone key, such as the q that leaves a pager, may have been used up before the next line began.
         follows_lone_key = len(line) == 1 and not keys.startswith(tuple(_ENTER))
         entered = []
@@ -40,17 +42,19 @@ class Terminals:
         text = "\n".join(filter(None, entered))
         may_lack_start = bool(entered) and self._forget_possible_aliases(terminal)
         if line:
-            self._unentered[terminal] = line
+            unentered[terminal] = line
         if may_lack_start or re.search(_CONTROL_KEY, text):
             return text + CUT
         return text or None
 
     def _forget_possible_aliases(self, terminal: Terminal) -> bool:
         """Drops the text that waits under another name which may mean this terminal. True if there was any."""
-        aliases = [other for other in self._unentered if isinstance(other, str) or isinstance(terminal, str)]
-        for alias in aliases:
-            del self._unentered[alias]
-        return bool(aliases)
+        had_text = bool(self._by_expression)
+        self._by_expression.clear()
+        if isinstance(terminal, str):
+            had_text |= bool(self._by_number)
+            self._by_number.clear()
+        return had_text
 
 
 def _edit(line: list[str], key: str) -> None:
