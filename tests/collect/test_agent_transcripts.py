@@ -154,6 +154,14 @@ def test_copilot_says_success_whatever_the_exit_code(tmp_path):
     assert gaps(events.add(type="assistant.message", data={"toolRequests": []})) == []
 
 
+def test_copilots_calls_get_the_names_that_its_hooks_are_given(tmp_path):
+    events = Transcript(tmp_path / "events.jsonl").add(type="session.start", data={"sessionId": "s"})
+    for tool in ("bash", "create", "sql"):
+        events.add(type="tool.execution_start", data={"toolCallId": tool, "toolName": tool})
+    trace = read_trace(events.path)
+    assert [trace.as_hooks_see(call).tool for call in trace.calls] == ["Bash", "Write", "sql"]
+
+
 def test_a_background_task_of_claude_codes_fails_by_its_notice(tmp_path):
     transcript = Transcript(tmp_path / "session.jsonl")
     for call_id, status in (("1", "failed"), ("2", "completed")):

@@ -54,6 +54,8 @@ class Trace(Struct):
     subagents: list[SubagentFiles] = []
     # For an agent whose hooks word calls in another way: returns a call as they would, or None if it is no action.
     as_hooks_see: Callable[[ToolCall], ToolCall | None] | None = None
+    # True if the agent holds lines back for a moment, so that at a stop its last word is worth waiting for.
+    is_written_late: bool = False
 
     def add_tokens(self, time: datetime | None, count: int) -> None:
         """Counts tokens that were used at `time`."""

@@ -7,9 +7,9 @@ from attest.model.collectors.tree import FileMethod
 class TraceMethod(FileMethod, frozen=True):
     """Log the tool calls in an agent's trace.
 
-    Reads OpenTelemetry and OpenInference spans, the OpenAI Agents SDK, Claude Code, Codex, OpenAI chat messages
-    and SWE-agent, by content. Prompts and reasoning are dropped. Like a report on disk, it counts one level below
-    the signer's role.
+    Reads OpenTelemetry and OpenInference spans, the OpenAI Agents SDK, Claude Code, Codex, Gemini CLI, Copilot CLI,
+    OpenAI chat messages and SWE-agent, by content. Prompts and reasoning are dropped.
+    Like a report on disk, it counts one level below the signer's role.
 
     \b
     Example:

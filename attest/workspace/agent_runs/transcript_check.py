@@ -106,8 +106,8 @@ def _shortfalls(trace: Trace, dialect: Dialect, logged: list[Call], *, only_pass
     last_line = max(trace.times, default=None)
     if last_start and last_line and last_line < last_start - _ROUNDING:
         reasons.append("it ends before the last call that a hook saw")
-    # An agent that is still stopping may not have written its last word. That matters only if a call may be missing.
-    elif dialect.unseen_by_hooks:
+    # An agent that is still stopping may not have written its last word. That matters only if more may be missing.
+    elif dialect.unseen_by_hooks or trace.is_written_late:
         reasons += [gap.message for gap in trace.gaps if gap.only_unfinished]
     return reasons
 

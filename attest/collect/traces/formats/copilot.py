@@ -4,11 +4,33 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
+from msgspec import structs
+
 from attest.collect.traces.formats.conversation import Conversation
 from attest.collect.traces.outcomes import outcome_of_exit_code
+from attest.collect.traces.tool_call import ToolCall
 from attest.collect.traces.trace import Trace, sum_amounts
 from attest.model.statements.trajectory import CallOutcome
 from attest.model.third_party.json_access import dig, text_at
+
+# Hooks are given Claude Code's names for these tools.
+_NAMES_IN_HOOKS = {
+    "bash": "Bash",
+    "powershell": "Bash",
+    "view": "Read",
+    "create": "Write",
+    "edit": "Edit",
+    "str_replace_editor": "Edit",
+    "apply_patch": "Edit",
+    "grep": "Grep",
+    "rg": "Grep",
+    "glob": "Glob",
+    "web_fetch": "WebFetch",
+    "web_search": "WebSearch",
+    "ask_user": "AskUserQuestion",
+    "update_todo": "TodoWrite",
+    "task": "Agent",
+}
 
 
 def recognises(head: Sequence[Any]) -> bool:
@@ -18,7 +40,7 @@ def recognises(head: Sequence[Any]) -> bool:
 
 def read(events: Iterable[Any]) -> Trace:
     """Reads the calls and tokens of one session."""
-    trace = Trace("copilot")
+    trace = Trace("copilot", as_hooks_see=_as_hooks_see, is_written_late=True)
     conversation = Conversation(trace)
     for event in events:
         if text_at(event, "type") and isinstance(event.get("data"), dict):
@@ -58,3 +80,9 @@ def _outcome(ending: dict[str, Any]) -> CallOutcome:
     if "shellExecution" in ending:
         return outcome_of_exit_code(dig(ending, "shellExecution", "exitCode"))
     return "ok"
+
+
+def _as_hooks_see(call: ToolCall) -> ToolCall:
+    if call.tool == "apply_patch" and isinstance(call.args, str):
+        return structs.replace(call, args={"command": call.args})
+    return structs.replace(call, tool=_NAMES_IN_HOOKS.get(call.tool, call.tool))

@@ -8,12 +8,12 @@ from attest.collect.traces.formats.conversation import Conversation
 from attest.collect.traces.payloads import named_arguments
 from attest.collect.traces.tool_call import ToolCall
 from attest.collect.traces.trace import Trace, TraceGap, some_record_has
+from attest.collect.traces.vocabulary import call_kind
 from attest.model.statements.trajectory import CallOutcome
 from attest.model.third_party.json_access import dig, list_at, text_at
 
 # The format has no flag for a failure. By custom, a tool's reply then begins with "Error", or is {"error": …}.
 _FAILED_REPLY = r'(?i)\s*(error|\{\s*"error"\s*:\s*(?!null|false|""))'
-_SHELL_NAME = r"(?i)(?:^|[_.-])(?:bash|sh|shell|powershell|terminal)(?:$|[_.-])"
 
 
 def holds_chats(head: Sequence[Any]) -> bool:
@@ -58,7 +58,9 @@ def read_messages(messages: Iterable[Any]) -> Trace:
 def _runs_command(call: ToolCall) -> bool:
     """True for a shell's call. Its reply is what the command printed, which says nothing sure of how it ended."""
     arguments = named_arguments(call.args) or {}
-    return re.search(_SHELL_NAME, call.tool) is not None or "command" in arguments or "cmd" in arguments
+    kind = call_kind(call.tool, arguments)
+    # A tool that attest does not know may be a shell.
+    return kind == "shell" or (kind is None and ("command" in arguments or "cmd" in arguments))
 
 
 def _content(message: Any) -> Any:
