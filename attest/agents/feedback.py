@@ -3,7 +3,6 @@
 The advice is the terminal's, without the ways round the contract. What only an admin can do is marked as the user's.
 """
 
-import shlex
 from typing import TYPE_CHECKING
 
 from attest.model.contract.types import Contract
@@ -23,27 +22,22 @@ _MAX_LINE = 500
 _MAX_CAUSE = 200
 
 
-def briefing(contract: Contract, run: str) -> str:
-    """Tells the agent, as a run begins, which claims and rules it will be held to, and how to give up."""
+def briefing(contract: Contract, way_out: str) -> str:
+    """Tells the agent, as a run begins, which claims and rules it will be held to, and `way_out`, how to give up."""
     lines = ["attest records this session's tool calls. When you stop, it checks these claims:"]
     for claim in contract.claims.values():
         lines.append(f"- {claim.id}: {claim.says}" if claim.says else f"- {claim.id}")
     rules = [f"- {requirement.rule}" for _, requirement in contract.plan().requirements() if requirement.rule]
     if rules:
         lines += ["Its rules ask for:", *rules]
-    lines.append(how_to_give_up(run))
+    lines.append(way_out)
     return "\n".join(lines)
 
 
-def how_to_give_up(run: str) -> str:
-    """Returns the sentence that gives an agent the command for reporting a blocker."""
-    return f"If you cannot finish, say so: attest outcome blocked --run {shlex.quote(run)} --reason WHY"
-
-
-def how_to_go_on(run: str, *, awaits_approval: bool) -> str:
+def how_to_go_on(way_out: str, *, awaits_approval: bool) -> str:
     """Returns the last words to an agent that is sent back. With `awaits_approval`, only changed tests are at issue."""
     if not awaits_approval:
-        return f"Fix the cause. {how_to_give_up(run)}"
+        return f"Fix the cause. {way_out}"
     return (
         "Restore the test and fix the source. If the task needs this change to the tests, ask the user for"
         " `attest approve`, say why, and stop again."
@@ -73,6 +67,7 @@ def status_for_user(verdict: Verdict) -> str:
     if verdict.status is Status.SUCCESS_VERIFIED:
         return f"{verdict.status}"
     causes = [_claim_in_brief(claim) for claim in _unverified_claims(verdict)]
+    causes += map(escape_unprintable, verdict.notes)
     causes += [problem.message for problem in verdict.integrity.problems if problem.message]
     return f"NOT VERIFIED, {verdict.status}: {'; '.join(causes) or 'by its own word'}"
 

@@ -53,8 +53,8 @@ def answer_hook_event(
             if not workspace.locations.exists:
                 message = f"there is no attest workspace in {workspace.root}"
                 raise AttestError("no-workspace", message, "run `attest init`")
-            session = HookSession(workspace, event.session_id, options)
-            return _answer_event(dialect, event, session)
+            session = HookSession(workspace, event.session_id, options, event.transcript)
+            return _answer_event(dialect, event, session, options)
     except Exception as error:
         if session is None:
             return _answer_without_workspace(dialect, event, error)
@@ -77,7 +77,7 @@ def _find_workspace(event_directory: Path) -> WorkspaceContext:
     return WorkspaceContext.near()
 
 
-def _answer_event(dialect: Dialect, event: HookEvent, session: HookSession) -> HookAnswer:
+def _answer_event(dialect: Dialect, event: HookEvent, session: HookSession, options: HookOptions) -> HookAnswer:
     directory = event.directory.resolve() if event.directory.is_dir() else session.workspace.cwd
     call = ToolCall(event.tool, event.arguments, event.call_id, event.outcome, event.result, mcp=event.mcp)
     match event.moment:
@@ -87,7 +87,7 @@ def _answer_event(dialect: Dialect, event: HookEvent, session: HookSession) -> H
                 from attest.agents.feedback import briefing
 
                 contract = session.workspace.contracts.load(None, new_run)
-                return HookAnswer(dialect.add_context(event, briefing(contract, new_run)))
+                return HookAnswer(dialect.add_context(event, briefing(contract, _way_out(dialect, new_run))))
         case "before":
             refusal = session.before_call(call, directory)
             if refusal:
@@ -96,12 +96,17 @@ def _answer_event(dialect: Dialect, event: HookEvent, session: HookSession) -> H
         case "after" | "failed":
             session.after_call(call, directory)
         case "stop":
-            return _answer_stop(dialect, event, session)
+            return _answer_stop(dialect, event, session, options, directory)
     return HookAnswer(dialect.carry_on(event))
 
 
-def _answer_stop(dialect: Dialect, event: HookEvent, session: HookSession) -> HookAnswer:
+def _answer_stop(
+    dialect: Dialect, event: HookEvent, session: HookSession, options: HookOptions, directory: Path
+) -> HookAnswer:
     from attest.agents import feedback
+    from attest.agents.blockers import blocker_in
+    from attest.agents.closing import message_at_stop
+    from attest.workspace.agent_runs.run_check import place_judged
     from attest.workspace.verdicts.verify import VerifyOptions
 
     printed = bytearray()
@@ -110,32 +115,33 @@ def _answer_stop(dialect: Dialect, event: HookEvent, session: HookSession) -> Ho
         printed.extend(data)
         del printed[:-_KEPT_OUTPUT_BYTES]
 
-    decision = session.on_stop(event.transcript, keep_tail, has_background_tasks=event.has_background_tasks)
+    is_busy = event.has_background_tasks
+    decision = session.on_stop(
+        directory, keep_tail, has_background_tasks=is_busy, blocker=blocker_in(event.last_message)
+    )
     verdict = decision.verdict
-    contract = session.workspace.contracts.load(None, decision.run)
+    workspace = session.workspace
+    if verdict is None or not decision.send_back:
+        notice = message_at_stop(workspace, decision, options, is_busy=is_busy)
+        return HookAnswer(dialect.carry_on(event, f"attest: {notice}"), notice)
 
-    if verdict is not None and decision.send_back:
-        progress = f"check {decision.times_sent_back} of {MAX_SEND_BACKS + 1}"
-        lines = [f"attest: this work is {verdict.status}, so it is not done ({progress})."]
-        judged_by = verdict.question.contract if verdict.question else None
-        options = VerifyOptions(run=decision.run, contract=None if judged_by == contract.digest else judged_by)
-        lines += feedback.what_is_wrong(session.workspace, options, verdict)
-        if _has_failed_check(verdict):
-            redactor = session.workspace.config.redactor(contract.redact)
-            lines += feedback.last_output(redactor.text(printed.decode(errors="replace")))
-        lines.append(feedback.how_to_go_on(decision.run, awaits_approval=decision.awaits_approval))
-        return HookAnswer(dialect.send_back("\n".join(lines)))
+    contract = workspace.contracts.load(None, decision.run)
+    progress = f"check {decision.times_sent_back} of {MAX_SEND_BACKS + 1}"
+    lines = [f"attest: this work is {verdict.status}, so it is not done ({progress})."]
+    judged_by = verdict.question.contract if verdict.question else None
+    asked = VerifyOptions(run=decision.run, contract=None if judged_by == contract.digest else judged_by)
+    lines += feedback.what_is_wrong(place_judged(workspace, verdict), asked, verdict)
+    if _has_failed_check(verdict):
+        redactor = workspace.config.redactor(contract.redact)
+        lines += feedback.last_output(redactor.text(printed.decode(errors="replace")))
+    lines.append(feedback.how_to_go_on(_way_out(dialect, decision.run), awaits_approval=decision.awaits_approval))
+    return HookAnswer(dialect.send_back("\n".join(lines)))
 
-    if verdict is None:
-        notice = "nothing changed, so nothing was checked"
-        if decision.last_status:
-            notice += f"; it was last {decision.last_status}"
-    else:
-        notice = feedback.status_for_user(verdict)
-        if event.has_background_tasks:
-            notice += ", with tasks still running"
-        notice += f". See: attest verify --dry-run --run {decision.run}"
-    return HookAnswer(dialect.carry_on(event, f"attest: {notice}"), notice)
+
+def _way_out(dialect: Dialect, run: str) -> str:
+    from attest.agents.blockers import how_to_give_up
+
+    return how_to_give_up(run, by_message=dialect.stop_has_last_message)
 
 
 def _has_failed_check(verdict: "Verdict") -> bool:

@@ -34,14 +34,15 @@ def build_server(tools: "AgentCalls") -> MCPServer:
 
     @server.tool(annotations=only_reads)
     def get_status() -> dict[str, Any]:
-        """What is verified so far, and what is missing or failing. It runs nothing."""
+        """What is verified so far, and what is missing or failing. It runs nothing, so rules on your calls stay
+        unverified until run_checks or your stop."""
         with _as_tool_errors():
             return tools.get_status()
 
     @server.tool()
     def run_checks() -> dict[str, Any]:
-        """Runs the contract's checks and logs the verdict. Only SUCCESS_VERIFIED means done. Rules of conduct
-        cannot be verified before you stop."""
+        """Runs the contract's checks and logs the verdict. Only SUCCESS_VERIFIED means done. What you do
+        afterwards is judged when you stop."""
         with _as_tool_errors():
             return tools.run_checks()
 

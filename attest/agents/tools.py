@@ -9,16 +9,18 @@ from typing import Any, Protocol
 from msgspec import structs
 
 from attest.agents import feedback
+from attest.agents.closing import observed_line
 from attest.model.results.verdict import Verdict
 from attest.model.statements.predicates import Origin
 from attest.model.vocabulary import OutcomeState
-from attest.workspace.agent_runs.run_check import check_work
+from attest.workspace.agent_runs.open_sessions import calls_so_far_as_whole
+from attest.workspace.agent_runs.run_check import check_work, judge_work, place_judged
 from attest.workspace.agent_runs.session_state import latest_run
 from attest.workspace.capture import commands, lifecycle
 from attest.workspace.capture.signer import CaptureOptions
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.verdicts.check import CheckOptions
-from attest.workspace.verdicts.verify import VerifyOptions, verify
+from attest.workspace.verdicts.verify import VerifyOptions
 
 # How many of the last pieces of the checks' output are searched for lines to quote.
 _KEPT_CHUNKS = 64
@@ -65,7 +67,7 @@ class AgentTools:
     def get_status(self) -> dict[str, Any]:
         """Judges what is logged. It runs and logs nothing."""
         options = self._current_options(to_judge=True)
-        verdict = verify(self._workspace, structs.replace(options, dry_run=True))
+        verdict = judge_work(self._workspace, options)
         return _verdict_for_agent(self._workspace, options, verdict)
 
     def run_checks(self) -> dict[str, Any]:
@@ -73,7 +75,10 @@ class AgentTools:
         workspace = self._workspace
         options = self._current_options(to_judge=True)
         chunks: list[bytes] = []
-        verdict = check_work(workspace, options, CheckOptions(self._isolated, output=(chunks.append, chunks.append)))
+        check_options = CheckOptions(self._isolated, output=(chunks.append, chunks.append))
+        with calls_so_far_as_whole(workspace, options.run, options.signer):
+            # Asking is the way to have a flaky test run again, or one whose cause was mended outside the tree.
+            verdict = check_work(workspace, options, check_options, afresh=True)
         redactor = workspace.config.redactor(workspace.contracts.load(options.contract).redact)
         printed = redactor.text(b"".join(chunks[-_KEPT_CHUNKS:]).decode(errors="replace"))
         output = [] if verdict else feedback.last_output(printed)
@@ -115,5 +120,6 @@ def _verdict_for_agent(workspace: WorkspaceContext, options: VerifyOptions, verd
         "verified": bool(verdict),
         "exit_code": verdict.exit_code,
         "claims": claims,
-        "problems": feedback.what_is_wrong(workspace, options, verdict),
+        "problems": feedback.what_is_wrong(place_judged(workspace, verdict), options, verdict),
+        "observed": observed_line(workspace, verdict),
     }

@@ -59,14 +59,15 @@ class JudgingCalls(WorkspaceHandle):
         base: str | None = None,
     ) -> Verdict:
         """Runs the contract's collectors, then verifies. With `echo`, their output is copied to this process's own."""
-        from attest.workspace.verdicts.check import CheckOptions, check
+        from attest.workspace.agent_runs.run_check import check_here
+        from attest.workspace.verdicts.check import CheckOptions
         from attest.workspace.verdicts.verify import VerifyOptions
 
         verify_options = VerifyOptions(
             subject, contract, trust, gate, scope, run, signer, receipt, snapshots, tsa=tsa, base=base
         )
         check_options = CheckOptions(isolated, sandbox, only_missing, terminal_sinks(echo))
-        return check(self._workspace, verify_options, check_options)
+        return check_here(self._workspace, verify_options, check_options)
 
     def collect_contract(
         self,

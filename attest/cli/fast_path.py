@@ -37,6 +37,7 @@ _HOOK_FLAGS = {
     "--risk": _Flag("risk"),
     "--isolated": _switch("isolated"),
     "--as": _Flag("signer", default="harness"),
+    "--timeout": _Flag("timeout"),
     "--json": _switch("as_json"),
 }
 _RUN_FLAGS = {
@@ -169,14 +170,17 @@ def run(*, command: tuple[str, ...], outputs: tuple[str, ...], out: str | None, 
     return status or captured.error.exit_code
 
 
-def answer_event(agent: str, *, as_json: bool, **flags: Any) -> int:
+def answer_event(agent: str, *, as_json: bool, timeout: str | None, **flags: Any) -> int:
     """Does `attest hook AGENT`: reads an event from standard input, and prints the reply, which is always JSON."""
     from attest.agents.hook import answer_hook_event
     from attest.collect.traces.dialects import MAX_EVENT_BYTES
+    from attest.model.times import parse_duration
     from attest.workspace.agent_runs.hook_session import HookOptions
 
     if sys.stdin.isatty():
         raise AttestError("bad-usage", "the agent sends its event on standard input", "set that up with `hook install`")
+    if timeout is not None:
+        flags["timeout"] = parse_duration(timeout).total_seconds()
     options = HookOptions(agent, run=os.environ.get("ATTEST_RUN") or None, **flags)
     response = answer_hook_event(sys.stdin.buffer.read(MAX_EVENT_BYTES + 1), options)
     if response.notice:

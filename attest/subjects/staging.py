@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from attest.errors import AttestError
 from attest.files import draft_beside
+from attest.subjects.checkouts import checkouts_inside
 from attest.subjects.dirhash import hash_listing, list_files
 from attest.subjects.git import Repository, object_id_of, printable_paths
 from attest.subjects.scratch import scratch_directory
@@ -136,6 +137,7 @@ class Staging:
     def refresh(self) -> str:
         """Stages every file as it is at this moment, and returns the tree's id."""
         self.git("add", "--all")
+        self._leave_out_worktrees()
         if self._last_written is not None and self._last_written.index_content == self._index_content():
             return self._last_written.id
         listing = self.git("ls-files", "-z", "-v", "--stage")
@@ -208,6 +210,20 @@ class Staging:
                 hint = "remove the workspace's trees/, which is only a cache; if that does not help, run `git fsck`"
                 raise AttestError("wrong-tree", f"the stored git tree {object_id} has been altered", hint)
         self._checked_trees.add(tree)
+
+    def _leave_out_worktrees(self) -> None:
+        """Takes out the repository's own worktrees, which git adds like submodules. Each is a tree by itself.
+
+        One that the user has staged stays, since it would be in their commit.
+        """
+        top = self.repository.top
+        nested = [os.fsencode(path.relative_to(top)) for path in checkouts_inside(top)]
+        if not nested:
+            return
+        pathspecs = [f":(literal){os.fsdecode(path)}" for path in nested]
+        tracked = self.repository.git("ls-files", "-z", "--", *pathspecs).split(b"\0")
+        untracked = b"".join(path + b"\0" for path in nested if path not in tracked)
+        self.git("update-index", "-z", "--force-remove", "--stdin", stdin=untracked)
 
     def _write_tree(self) -> str:
         return self.git("write-tree", write_to=self._tree_store).decode().strip()

@@ -21,6 +21,7 @@ from attest.verify.integrity import VerifiedEntry
 from attest.verify.outcomes import apply_outcomes, weigh_outcomes
 from attest.verify.scope import without_matrix_keys
 from attest.verify.versions import NEWEST_RULES, Rules
+from attest.verify.worktrees import doubts_from_worktrees, is_worktree_result
 
 
 def judge(
@@ -61,8 +62,11 @@ def judge(
 
     # 5. If the question names the subject's source, a build must show that.
     doubt = why_not_built_from(context)
-    if doubt is not None:
-        status = worst((status, Status.SUCCESS_UNVERIFIED))
+    doubts = [] if doubt is None else [(Status.SUCCESS_UNVERIFIED, doubt)]
+
+    # 6. A run answers for the other worktrees that it worked in too.
+    doubts += doubts_from_worktrees(context, contract.claims.keys() - set(plan.judged))
+    status = worst((status, *(lowered for lowered, _ in doubts)))
 
     return Verdict(
         status=status,
@@ -75,7 +79,7 @@ def judge(
         question=question,
         gate=plan.gate,
         time=at,
-        notes=[] if doubt is None else [doubt],
+        notes=[note for _, note in doubts],
         rules=rules.version,
     )
 
@@ -144,6 +148,8 @@ def _unplaced_refutations(context: JudgingContext, claims: list[JudgedClaim]) ->
         for item in context.index.items(None, ref):
             if item.evidence.polarity != "refutes" or item.entry.id in placed_ids:
                 continue
+            if context.rules.worktrees and is_worktree_result(item):
+                continue  # The verdict's notes name those that count.
             exclusion = context.index.why_cleared(item.entry) or _why_unplaced(context, item, judged_ids)
             by_position[item.entry.index] = make_finding(context, item, "refutes", exclusion)
     return [by_position[position] for position in sorted(by_position)]

@@ -50,6 +50,8 @@ class Rules(Struct, frozen=True, kw_only=True):
     exact_units: bool
     # A rule can name a call by its kind, its commands or its MCP tool, as the log states them.
     tool_vocabulary: bool
+    # A run is not verified while its work in another worktree is not.
+    worktrees: bool
 
     def without(self, correction: str) -> "Rules":
         """Returns these rules with one correction turned off, to find out whether it changed a result."""

@@ -264,7 +264,7 @@ def test_installing_merges_is_idempotent_and_can_be_undone(project, name):
     hooks = json.loads(project.read(path))["hooks"]
     assert hooks.keys() == DIALECTS[name].events().keys() and hooks[stop][0] == theirs
     (ours,) = (hook.get("hooks", [hook])[0] for hook in hooks[stop][1:])
-    assert ours["command"].endswith(f"attest hook {name} --isolated")
+    assert ours["command"].endswith(f"attest hook {name} --isolated --timeout 120s")
     assert ours["timeout"] == (120_000 if name == "gemini" else 120)
     project.attest(f"hook uninstall {name}")
     assert project.read(path) == before

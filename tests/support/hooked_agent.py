@@ -11,15 +11,17 @@ from attest.workspace.agent_runs.hook_session import HookOptions
 class Agent:
     """One session of the agent `name`, in that agent's own dialect."""
 
-    def __init__(self, project, name="claude-code"):
+    def __init__(self, project, name="claude-code", session="s1", **options):
+        self.session, self.options = session, options
         self.project, self.name, self.calls = project, name, 0
         self.events = {moment: event for event, moment in DIALECTS[name].events().items()}
 
     def send(self, moment, code=0, **fields):
         """Sends one event, which must exit with `code`, and returns the hook's reply."""
-        own = {"conversation_id" if self.name == "cursor" else "session_id": "s1", "user_email": "who@example.invalid"}
+        session_key = "conversation_id" if self.name == "cursor" else "session_id"
+        own = {session_key: self.session, "user_email": "who@example.invalid"}
         event = {"hook_event_name": self.events.get(moment, moment), "cwd": str(self.project.path), **own, **fields}
-        options = HookOptions(self.name, run=os.environ.get("ATTEST_RUN"))
+        options = HookOptions(self.name, **{"run": os.environ.get("ATTEST_RUN"), **self.options})
         response = answer_hook_event(json.dumps(event).encode(), options)
         assert response.exit_code == code and "unexpected" not in str(response), response
         return response.reply

@@ -89,6 +89,7 @@ def hook_install_command(
     """
     from attest.agents import install
     from attest.model.times import parse_duration
+    from attest.workspace.agent_runs.hook_session import DEFAULT_STOP_SECONDS
 
     context = options.open_context()
     # What would fail at every event is refused now.
@@ -102,6 +103,8 @@ def hook_install_command(
     command = [*program, "hook", agent, *_hook_arguments(contract, risk, signer, isolated)]
     path = _settings_file(context, agent, settings)
     timeout_seconds = max(1, round(parse_duration(timeout).total_seconds()))
+    if timeout_seconds != DEFAULT_STOP_SECONDS:
+        command += ["--timeout", f"{timeout_seconds}s"]
     changed = install.install(path, agent, command, timeout_seconds)
     if program != ["attest"]:
         output.notice(f"the hooks name {program[0]}, since an agent may not have this environment on its PATH")
@@ -156,6 +159,7 @@ def _add_event_command(agent: str) -> None:
     help_text = f"Answer an event of {agent}'s, given on standard input.\n\n\b\nExample:\n  attest hook {agent}"
 
     @hook_command.command(agent, help=help_text)
+    @options.single("--timeout", metavar="DURATION", help="How long the agent waits at a stop. [default: 15m]")
     @_hook_flags
     def event_command(**flags: Any) -> int:
         return answer_event(agent, **flags)

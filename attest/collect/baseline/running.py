@@ -15,6 +15,7 @@ from attest.collect.command.collector import child_environment, stdout_spool
 from attest.collect.command.process import run_child
 from attest.collect.command.products import CommandProducts
 from attest.collect.command.suites import suite_run_of
+from attest.collect.command.time_limit import OutOfTime
 from attest.collect.command.workdir import CleanWorkDir, Surroundings
 from attest.collect.observation import CollectorContext
 from attest.collect.redact import secrets_in
@@ -82,6 +83,8 @@ def run_in_copy(
                     echo=None,
                     spool=spool,
                 )
+        except OutOfTime:
+            raise
         except AttestError as error:
             return SuiteRun([], exited_well=False, trouble=error.message)
         if result.timed_out:

@@ -17,6 +17,7 @@ from typing import IO, TextIO
 from msgspec import Struct
 
 from attest.collect.command.family import ProcessFamily
+from attest.collect.command.time_limit import limit_in_force, raise_if_cut_short
 from attest.collect.observation import OutputSink
 from attest.errors import AttestError
 
@@ -134,7 +135,7 @@ def run_child(
     echo: tuple[OutputSink, OutputSink] | None,
     spool: Spool | None = None,
 ) -> ChildResult:
-    """Runs a command to its end. Raises CannotStart if it never ran.
+    """Runs a command to its end. Raises CannotStart if it never ran, and OutOfTime as `time_limit` says.
 
     `stdin` is as for Popen. `echo` gets its standard output and standard error as they come, and `spool` all of
     both. If it is cancelled or runs out of time, all that it started is ended too.
@@ -152,8 +153,10 @@ def run_child(
         _marker_pipe() as marker,
         _start(argv, cwd, environment, stdin, marker, own_session=own_session) as child,
     ):
-        supervisor = _Supervisor(child, marker, deadline, received_signals)
+        supervisor = _Supervisor(child, marker, min(deadline, limit_in_force()), received_signals)
         supervisor.see_through(stdout, stderr)
+    if received_signals or (supervisor.timed_out and limit_in_force() < deadline):
+        raise_if_cut_short(was_signalled=bool(received_signals))
     return ChildResult(
         returncode=child.returncode,
         timed_out=supervisor.timed_out,

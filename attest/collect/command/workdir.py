@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from attest.confinement import Confinement, confinement_in_force
 from attest.errors import AttestError
 from attest.files import display_path, draft_beside
 from attest.model.collectors.command import RunMethod
+from attest.subjects.checkouts import main_checkout_of
 from attest.subjects.dirhash import WORKSPACE_NAME
 from attest.subjects.scratch import scratch_directory
 from attest.subjects.worktree import Watch
@@ -54,6 +55,7 @@ class WorkDir:
     def prepare(self, method: RunMethod, environment: Mapping[str, str]) -> PreparedCommand:
         """Returns how to start the command here. Raises `no-sandbox` or CannotStart if its sandbox will not do."""
         self._make_report_folders(method)
+        environment = _away_from_main_checkout(method, environment, self.top, self.top)
         return self._confined_if_supervised(method, environment, {})
 
     def _confined_if_supervised(
@@ -106,6 +108,7 @@ class SupervisedWorkDir(WorkDir):
         for pattern in self._patterns_in_workspace(method):
             if "*" not in os.path.dirname(pattern):
                 (self._stand_in / pattern).parent.mkdir(parents=True, exist_ok=True)
+        environment = _away_from_main_checkout(method, environment, self.top, self.top)
         return self._confined_if_supervised(method, environment, {self._workspace.resolve(): self._stand_in})
 
     def fetch_reports(self, method: RunMethod) -> None:
@@ -148,6 +151,8 @@ class CleanWorkDir(WorkDir):
     def prepare(self, method: RunMethod, environment: Mapping[str, str]) -> PreparedCommand:
         """Lets the kept files in, by links or by the sandbox's mounts, and returns how to start the command."""
         self._make_report_folders(method)
+        seen_top = self._top if method.isolation == "sandbox" else self.copy
+        environment = _away_from_main_checkout(method, environment, self._top, seen_top, self.kept.values())
         if method.isolation != "sandbox":
             for target, source in self.kept.items():
                 self._link(target, source)
@@ -212,14 +217,7 @@ class CleanWorkDir(WorkDir):
 
         Without a sandbox, `pip install -e` would have Python import the working tree, ignored files and all.
         """
-        installations = [*self.kept.values(), *(Path(directory).parent for directory in os.get_exec_path(environment))]
-        in_copy = [f"{self.copy}{suffix}" for suffix in _editable_directories(installations, self._top)]
-        if not in_copy:
-            return environment
-        search_path = list(dict.fromkeys(in_copy))
-        if environment.get("PYTHONPATH"):
-            search_path.append(environment["PYTHONPATH"])
-        return {**environment, "PYTHONPATH": os.pathsep.join(search_path)}
+        return _with_installs_led_to(self.copy, self._top, environment, self.kept.values())
 
     def _carry(self, path: Path) -> None:
         if not path.is_relative_to(self._top) or self._is_hidden(path):
@@ -280,6 +278,34 @@ def _check_program_exists(program: str, cwd: Path, environment: Mapping[str, str
     search_path = os.pathsep.join(str(cwd / folder) for folder in os.get_exec_path(environment))
     if shutil.which(str(cwd / program) if "/" in program else program, path=search_path) is None:
         raise cannot_start(program, FileNotFoundError())
+
+
+def _away_from_main_checkout(
+    method: RunMethod, environment: Mapping[str, str], top: Path, seen_top: Path, kept: Iterable[Path] = ()
+) -> Mapping[str, str]:
+    """In a linked worktree, leads the main checkout's editable installs to where the command sees this tree.
+
+    Its tests would otherwise pass on the main checkout's source.
+    """
+    main_top = main_checkout_of(top)
+    if main_top is None:
+        return environment
+    own_installation = (top / method.dir / method.argv[0]).parent.parent
+    return _with_installs_led_to(seen_top, main_top, environment, [own_installation, *kept])
+
+
+def _with_installs_led_to(
+    destination: Path, top: Path, environment: Mapping[str, str], installations: Iterable[Path]
+) -> Mapping[str, str]:
+    """Adds to PYTHONPATH the counterpart of each folder of `top` that these installations, or PATH's, import from."""
+    on_path = [Path(directory).parent for directory in os.get_exec_path(environment)]
+    folders = [f"{destination}{suffix}" for suffix in _editable_directories([*installations, *on_path], top)]
+    if not folders:
+        return environment
+    search_path = list(dict.fromkeys(folders))
+    if environment.get("PYTHONPATH"):
+        search_path.append(environment["PYTHONPATH"])
+    return {**environment, "PYTHONPATH": os.pathsep.join(search_path)}
 
 
 def _editable_directories(installations: Sequence[Path], top: Path) -> Iterator[str]:

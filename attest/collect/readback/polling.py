@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from attest.collect.command.process import catching_signals, interruption_message
+from attest.collect.command.time_limit import limit_in_force, raise_if_cut_short
 from attest.collect.observation import Attachment, CollectorContext, Observation
 from attest.collect.redact import Redactor
 from attest.errors import AttestError
@@ -88,7 +89,9 @@ def poll(
                 break
             if not waiter.pause(ended_at, f"attempt {len(attempts)}: {reasons_to_wait[0]}"):
                 break
+            raise_if_cut_short(was_signalled=False)
     if waiter.signals:
+        raise_if_cut_short(was_signalled=True)
         problems.append(interruption_message(waiter.signals[0]))
     attachments = list(result.attachments)
     if len(attempts) > 1:
@@ -125,7 +128,7 @@ class _RolloutWaiter:
             self._notified_at = attempt_ended_at
             time_left = timedelta(seconds=round(self._deadline - attempt_ended_at))
             self._notify(f"{status}; trying for {format_duration(time_left)} more")
-        self._sleep_until(min(attempt_ended_at + self._pause_seconds, self._deadline))
+        self._sleep_until(min(attempt_ended_at + self._pause_seconds, self._deadline, limit_in_force()))
         self._pause_seconds = min(self._pause_seconds * 1.5, _LONGEST_PAUSE_SECONDS)
         return not self.signals
 

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from attest.model.statements.trajectory import TOOL_FOLDERS
+from attest.subjects.checkouts import checkouts_inside
 from attest.subjects.git import printable_paths
 from attest.subjects.worktree import WorkTree
 from attest.wire.text import valid_unicode
@@ -26,10 +27,12 @@ def ignored_paths(tree: WorkTree, watched: Mapping[str, str], private: Sequence[
     if tree.repository is None:
         return set()
     output = tree.repository.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    # A worktree in an ignored folder is watched as a tree by itself.
+    worktrees = checkouts_inside(tree.top)
     paths = set()
     for name in printable_paths(output):
-        if not any(map((tree.top / name).is_relative_to, private)):
-            paths.update(_contents_if_few(tree.top, name))
+        if not any(map((tree.top / name).is_relative_to, (*private, *worktrees))):
+            paths.update(_contents_if_few(tree.top, name, worktrees))
     return paths.difference(watched)
 
 
@@ -66,12 +69,12 @@ def shortened(paths: Iterable[str]) -> list[str]:
     return sorted(kept)
 
 
-def _contents_if_few(top: Path, name: str) -> list[str]:
+def _contents_if_few(top: Path, name: str, skipped: Sequence[Path]) -> list[str]:
     """Returns the files in a small folder, so that a rule about other names is not in doubt. Else it is `name`."""
     if not name.endswith("/") or Path(name).name in TOOL_FOLDERS:
         return [name]
     try:
-        entries = list(islice(_walk(top / name, ()), _MAX_ENTRIES_OF_FOLDER + 1))
+        entries = list(islice(_walk(top / name, skipped), _MAX_ENTRIES_OF_FOLDER + 1))
     except OSError:
         return [name]
     if len(entries) > _MAX_ENTRIES_OF_FOLDER:

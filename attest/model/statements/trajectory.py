@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from attest.model.times import Instant
+from attest.model.vocabulary import Status
 
 # `pending` is a call that has been asked for. A later item says how it ended.
 CallOutcome = Literal["ok", "error", "refused", "unknown", "pending"]
@@ -20,6 +21,7 @@ TRACE = "trace"  # A file that was read after the run.
 HOOK = "hook"  # An agent's hook, as the run went.
 HARNESS = "harness"  # A Python program, as the run went.
 CHANGES = "changes"  # The difference that the run made to the tree.
+WORKTREE = "worktree"  # How the run's work stood in one of its repository's checkouts.
 
 # Ends a string of which the rest is only in a snapshot, or nowhere.
 CUT = "[CUT]"
@@ -106,3 +108,17 @@ class Changes(Struct, frozen=True):
     guarded: list[str] = []
     ignored: list[str] = []
     out_of_sight: list[str] = []
+
+
+class WorktreeResult(Struct, frozen=True):
+    """How a run's work stood in the checkout that git calls `name`, and that people are told of as `label`.
+
+    `unmet` has the status of each claim that was not verified on `tree`. With no tree, the work is no longer there, or
+    was not judged. `branch` is the one that was checked out.
+    """
+
+    name: str
+    label: str
+    tree: str | None
+    unmet: dict[str, Status]
+    branch: str | None = None

@@ -6,21 +6,19 @@ agent tries to stop, its work is checked, and it is either sent back to mend it 
 
 import os
 import time
-from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import msgspec
 from msgspec import Struct, structs
 
-from attest.collect.traces.tool_call import ToolCall, paths_read
+from attest.collect.traces.tool_call import ToolCall, paths_read, paths_written
 from attest.model.statements import trajectory
-from attest.model.statements.predicates import Evidence, Outcome
-from attest.model.statements.question import RUN_KEY
 from attest.model.statements.subject import content_ref
-from attest.model.vocabulary import CONTRACT_NAME, Status
-from attest.verify.integrity import VerifiedEntry
+from attest.model.vocabulary import CONTRACT_NAME
+from attest.subjects.checkouts import checkout_holding, checkout_name
+from attest.wire.text import valid_unicode
 from attest.workspace.agent_runs.recorder import Recorder, RecordingRules
 from attest.workspace.agent_runs.session_state import SessionState, StateFile, faults_since
 from attest.workspace.capture.signer import CaptureOptions
@@ -28,16 +26,23 @@ from attest.workspace.context.context import WorkspaceContext
 
 if TYPE_CHECKING:
     from attest.collect.observation import OutputSink
-    from attest.model.results.verdict import RequirementResult, Verdict
+    from attest.model.results.verdict import Verdict
+    from attest.model.statements.predicates import Outcome
+    from attest.workspace.agent_runs.turn_changes import RunChanges
 
 # How often in a row an agent is sent back before it may stop anyway.
 MAX_SEND_BACKS = 3
+# How long `hook install` has an agent wait for the check at a stop, unless it is told otherwise.
+DEFAULT_STOP_SECONDS = 900
+# Stands for the status of a check that ran out of time.
+UNFINISHED = "unfinished"
 
 
 class HookOptions(Struct, frozen=True):
     """What the hook was started with. `actor` is the agent's name.
 
     `run` is the run that the session belongs to, if its launcher chose one. `gate` and `base` are as for `check`.
+    `timeout` is how many seconds the agent waits for the answer to a stop.
     """
 
     actor: str
@@ -48,6 +53,13 @@ class HookOptions(Struct, frozen=True):
     run: str | None = None
     gate: str | None = None
     base: str | None = None
+    timeout: float = DEFAULT_STOP_SECONDS
+
+    @property
+    def check_seconds(self) -> float:
+        """How long the check at a stop may take. The rest is for ending its commands, and for saying so."""
+        reserve = min(max(self.timeout / 10, 8), 30)
+        return max(self.timeout - reserve, self.timeout / 2)
 
 
 class StopDecision(Struct, frozen=True):
@@ -55,6 +67,7 @@ class StopDecision(Struct, frozen=True):
 
     `verdict` is None if nothing was checked, and `last_status` is then that of the check before. If the agent is sent
     back, `times_sent_back` counts this time too, and `awaits_approval` says that only changed tests are at issue.
+    `admission` is the blocker or failure that it reported in this turn. `out_of_time` says that a check was cut short.
     """
 
     run: str
@@ -63,16 +76,25 @@ class StopDecision(Struct, frozen=True):
     times_sent_back: int = 0
     last_status: str | None = None
     awaits_approval: bool = False
+    admission: "Outcome | None" = None
+    out_of_time: bool = False
 
 
 class HookSession:
-    """One session of an agent's, with a method for each kind of event. Its first event starts a run."""
+    """One session of an agent's, with a method for each kind of event. Its first event starts a run.
 
-    def __init__(self, workspace: WorkspaceContext, session_id: str, options: HookOptions) -> None:
-        self.workspace = workspace
+    `workspace` is seen from the checkout in which the session began, wherever the hook now runs. `transcript` is where
+    the present event says that the agent keeps it.
+    """
+
+    def __init__(
+        self, workspace: WorkspaceContext, session_id: str, options: HookOptions, transcript: Path | None = None
+    ) -> None:
         self._session_id = session_id
         self._options = options
+        self._transcript = None if transcript is None else valid_unicode(str(transcript))
         self._state_file = StateFile(workspace, session_id)
+        self.workspace = self._seen_from_home(workspace)
 
     def on_prompt(self) -> str | None:
         """Begins a turn. Returns the run's id if a new run begins with it."""
@@ -87,44 +109,61 @@ class HookSession:
 
     def before_call(self, call: ToolCall, directory: Path) -> str | None:
         """Logs a call that is about to be made. Returns why it must not be, or None if it may."""
-        return self._recorder(self._state_in_turn()).log_attempt(call, directory)
+        refusal = self._recorder(self._state_in_turn([directory])).log_attempt(call, directory)
+        written_paths = [] if refusal else [(directory / path).resolve() for path in paths_written(call)]
+        if written_paths:
+            self._state_in_turn(written_paths)
+        return refusal
 
     def after_call(self, call: ToolCall, directory: Path) -> None:
         """Logs how a call ended, with the digests of the files that it read."""
-        recorder = self._recorder(self._state_in_turn())
+        recorder = self._recorder(self._state_in_turn([directory]))
         reads = recorder.hash_reads(paths_read(call), directory)
         recorder.log_result(structs.replace(call, reads=reads))
 
-    def on_stop(self, transcript: Path | None, echo: "OutputSink", *, has_background_tasks: bool) -> StopDecision:
+    def on_stop(
+        self, directory: Path, echo: "OutputSink", *, has_background_tasks: bool, blocker: str | None = None
+    ) -> StopDecision:
         """Closes the trajectory, checks the work if there is any, and decides whether the agent may stop.
 
-        `echo` gets what the checks print.
+        `echo` gets what the checks print. `blocker` is the reason for one that the agent's last message reports.
         """
+        from attest.collect.command.time_limit import OutOfTime, time_limit
+        from attest.workspace.agent_runs.stop_rules import admission_of
         from attest.workspace.capture import lifecycle
 
-        with self._editing_state() as state:
-            state.begin_turn()
-            state.busy = has_background_tasks
-        self._close_trajectory(state, transcript)
-        if not self._needs_check(state):
-            return self._let_go(None)
+        with time_limit(self._options.check_seconds):
+            self._state_in_turn([directory])
+            with self._editing_state() as state:
+                state.busy = has_background_tasks
+            self._close_trajectory(state)
+            capture_options = self._capture_options(state)
+            if blocker is not None:
+                lifecycle.log_outcome(
+                    self.workspace, structs.replace(capture_options, signer="agent"), "blocked", blocker
+                )
+            admission = admission_of(self.workspace, state.run, state.size)
+            if not self._needs_check(state):
+                return self._let_go(None, admission)
 
-        has_given_up = self._has_given_up(state)
-        if not has_given_up:
-            lifecycle.log_outcome(self.workspace, self._capture_options(state), "done", "the agent ended its turn")
-        verdict = self._check(state, echo)
-        is_verified = verdict.status is Status.SUCCESS_VERIFIED
-        if is_verified or has_given_up or not _can_be_mended(verdict):
-            return self._let_go(verdict)
-        awaits_approval = _awaits_only_approval(verdict)
-        # If it was told of the changed tests and stands by them, only a person can settle that.
-        if awaits_approval and not self._note_told_of(verdict):
-            return self._let_go(verdict)
-        if not self.count_send_back():
-            return self._let_go(verdict)
-        return StopDecision(
-            state.run, verdict, send_back=True, times_sent_back=state.returns + 1, awaits_approval=awaits_approval
-        )
+            if admission is None:
+                lifecycle.log_outcome(self.workspace, capture_options, "done", "the agent ended its turn")
+            try:
+                verdict = self._check(state, echo)
+            except OutOfTime:
+                # Sent back, it would only wait as long again.
+                return self._let_go(None, admission, out_of_time=True)
+        if verdict or admission is not None:
+            return self._let_go(verdict, admission)
+        return self._send_back_if_useful(state, verdict)
+
+    def close_trajectory(self) -> None:
+        """Logs that the calls so far are all, as a stop does. The session must have had an event."""
+        self._close_trajectory(self._loaded_state())
+
+    def reopen_trajectory(self) -> None:
+        """Takes back `close_trajectory`."""
+        self._recorder(self._loaded_state()).reopen()
 
     def count_send_back(self) -> bool:
         """Counts one more time that the agent is sent back. After MAX_SEND_BACKS it returns False, and starts again.
@@ -138,19 +177,71 @@ class HookSession:
             state.returns = (state.returns + 1) % (MAX_SEND_BACKS + 1)
         return state.returns > 0
 
-    def _editing_state(self) -> AbstractContextManager[SessionState]:
-        return self._state_file.editing(first_state=self._begin_run)
+    def _send_back_if_useful(self, state: SessionState, verdict: "Verdict") -> StopDecision:
+        from attest.workspace.agent_runs.stop_rules import awaits_only_approval, can_be_mended
 
-    def _state_in_turn(self) -> SessionState:
-        """Returns the state with a turn open. It locks only if it must open one, since parallel calls all come here."""
+        if not can_be_mended(verdict):
+            return self._let_go(verdict)
+        awaits_approval = awaits_only_approval(verdict)
+        # If it was told of the changed tests and stands by them, only a person can settle that.
+        if awaits_approval and not self._note_told_of(verdict):
+            return self._let_go(verdict)
+        if not self.count_send_back():
+            return self._let_go(verdict)
+        return StopDecision(
+            state.run, verdict, send_back=True, times_sent_back=state.returns + 1, awaits_approval=awaits_approval
+        )
+
+    def _seen_from_home(self, workspace: WorkspaceContext) -> WorkspaceContext:
+        """Some agents start a hook where they now are, which may be another worktree than the session began in."""
+        checkouts = workspace.other_checkouts()
+        state = self._state_file.load() if checkouts else None
+        if state is None or not self._is_own_run(state):
+            return workspace
+        return next((workspace.in_checkout(top) for name, top in checkouts if name == state.home), workspace)
+
+    def _is_own_run(self, state: SessionState) -> bool:
+        """False for a session that was resumed under another run."""
+        return self._options.run in (None, state.run)
+
+    def _loaded_state(self) -> SessionState:
         state = self._state_file.load()
-        if state is None or state.turn is None:
-            with self._editing_state() as state:
-                state.begin_turn()
+        assert state is not None
+        return state
+
+    @contextmanager
+    def _editing_state(self) -> Iterator[SessionState]:
+        with self._state_file.editing(first_state=self._begin_run) as state:
+            if not self._is_own_run(state):
+                state.replace_with(self._begin_run())
+            state.session_id = self._session_id
+            state.actor = self._options.actor
+            state.transcript = self._transcript or state.transcript
+            yield state
+
+    def _state_in_turn(self, paths: Sequence[Path]) -> SessionState:
+        """Returns the state with a turn open, and notes the checkouts that these paths lie in as visited.
+
+        It locks only if there is news, since parallel calls all come here.
+        """
+        top = self.workspace.tree.top
+        checkouts = [checkout_holding(path, top) for path in paths if self.workspace.tree.repository]
+        names = {checkout.name for checkout in checkouts if checkout is not None}
+        state = self._state_file.load()
+        if state is not None and state.turn is not None and self._is_own_run(state):
+            has_news = not names <= set(state.visited) or self._transcript not in (None, state.transcript)
+            if not has_news:
+                return state
+        with self._editing_state() as state:
+            state.begin_turn()
+            state.visited = sorted(names.union(state.visited))
         return state
 
     def _begin_run(
-        self, pinned_contract: str | None = None, earlier_run: str | None = None, user_edits: Collection[str] = ()
+        self,
+        pinned_contract: str | None = None,
+        earlier_run: str | None = None,
+        user_edits: Mapping[str, Collection[str]] | None = None,
     ) -> SessionState:
         """Starts a run, unless the options name one that has started, and returns its first state."""
         from attest.workspace.capture import runs
@@ -174,70 +265,45 @@ class HookSession:
             contract=kept_contract,
             watched=RecordingRules.load(self.workspace, contract.digest, run),
             contract_file=self._contract_file_digest(),
-            seen=self._changes_digest(run),
+            seen=self._changes(run).digest(),
             size=log_size,
             turn=began,
+            launched=self._options.run is not None,
+            home=checkout_name(self.workspace.tree.top),
         )
 
     def _begin_next_run(self, state: SessionState) -> SessionState:
         """Starts the run that follows a user's edit. It keeps the pinned contract, unless the user edited that too."""
         contract_was_edited = state.contract_file != self._contract_file_digest()
         pinned_contract = None if contract_was_edited else state.contract
-        return self._begin_run(pinned_contract, state.run, self._paths_changed_since_stop(state))
+        user_edits = self._changes(state.run).paths_changed_since_stop(state)
+        # The next run answers for the forbidden changes that this one leaves, in its worktrees too.
+        return structs.replace(self._begin_run(pinned_contract, state.run, user_edits), visited=list(user_edits))
 
     def _user_has_edited(self, state: SessionState) -> bool:
         """True if the tree changed while the agent was idle. A run that the options name is never split."""
         if state.turn is not None or state.busy or self._options.run:
             return False
-        return state.seen != self._changes_digest(state.run)
+        return state.seen != self._changes(state.run).digest()
 
-    def _paths_changed_since_stop(self, state: SessionState) -> set[str]:
-        from attest.collect.tree.run_changes import differing_paths
-        from attest.workspace.capture import runs
-
-        files_now = runs.baseline_now(self.workspace, state.run).files
-        files_at_stop = runs.read_baseline(self.workspace, state.listing).files if state.listing else {}
-        return differing_paths(files_at_stop, files_now)
-
-    def _close_trajectory(self, state: SessionState, transcript: Path | None) -> None:
+    def _close_trajectory(self, state: SessionState) -> None:
+        from attest.workspace.agent_runs.run_log import logged_calls
         from attest.workspace.agent_runs.transcript_check import close_trajectory
 
+        transcript = None if state.transcript is None else Path(state.transcript)
         faults = faults_since(self.workspace, self._session_id, state.began)
-        calls = self._logged_calls(state, since=0, stream=self._session_id)
+        calls = logged_calls(self.workspace, state.run, stream=self._session_id)
         close_trajectory(self._recorder(state), state, self._options.actor, transcript, calls, faults)
 
     def _needs_check(self, state: SessionState) -> bool:
         """True if the agent was sent back, or has changed a file or made a call that matters since its last stop."""
-        return state.returns != 0 or state.seen != self._changes_digest(state.run) or self._made_ruled_call(state)
+        from attest.workspace.agent_runs.stop_rules import made_ruled_call
 
-    def _made_ruled_call(self, state: SessionState) -> bool:
-        """True if, since its last stop, the agent made a call that may match an `effects` rule or breaks `tools`."""
-        from attest.model.contract.conduct_rules import Effects, Tools
-
+        if state.returns != 0 or state.seen != self._changes(state.run).digest():
+            return True
         contract = self.workspace.contracts.load(state.contract)
         plan = self.workspace.contracts.plan(contract, self._options.gate, state.run)
-        effect_patterns = [effect.call for rule in plan.rules(Effects) for effect in rule.effects]
-        for call in self._logged_calls(state, since=state.size):
-            if call.outcome == "refused":
-                continue
-            # None means that too little of the arguments is on record to tell.
-            if any(pattern.matches(call) is not False for pattern in effect_patterns):
-                return True
-            if any(rule.forbids(call) for rule in plan.rules(Tools)):
-                return True
-        return False
-
-    def _has_given_up(self, state: SessionState) -> bool:
-        """True if the agent's last outcome in this turn is `blocked` or `failed`."""
-        about_run = self._entries_about(f"run:{state.run}", since=state.size)
-        # An agent whose shell lacks ATTEST_RUN logs its outcome about the tree.
-        about_tree = self._entries_about(None, since=state.size)
-        last_outcome = None
-        for entry in sorted([*about_run, *about_tree], key=lambda entry: entry.index):
-            outcome = entry.predicate
-            if isinstance(outcome, Outcome) and outcome.scope.get(RUN_KEY, state.run) == state.run:
-                last_outcome = outcome.state
-        return last_outcome in ("blocked", "failed")
+        return made_ruled_call(self.workspace, plan, state.run, state.size)
 
     def _note_told_of(self, verdict: "Verdict") -> bool:
         """Notes that the agent is told of the changed tests in this tree. Returns False if it was already."""
@@ -258,45 +324,27 @@ class HookSession:
         )
         return check_work(self.workspace, verify_options, CheckOptions(options.isolated, output=(echo, echo)))
 
-    def _let_go(self, verdict: "Verdict | None") -> StopDecision:
+    def _let_go(
+        self, verdict: "Verdict | None", admission: "Outcome | None" = None, *, out_of_time: bool = False
+    ) -> StopDecision:
         """Ends the turn, and notes the tree and the log as they are, to tell later who changed what."""
-        from attest.workspace.capture import runs
-
         with self._editing_state() as state, self.workspace.log.read() as reader:
             state.seconds = state.seconds_worked()
             state.turn = None
             state.returns = 0
             state.size = reader.head.size
-            state.seen = self._changes_digest(state.run)
             state.contract_file = self._contract_file_digest()
-            baseline = runs.baseline_now(self.workspace, state.run)
-            state.listing = self.workspace.snapshots.put(msgspec.json.encode(baseline))
+            self._changes(state.run).note_at_stop(state)
             if verdict is not None:
                 state.status = verdict.status.value
-        return StopDecision(state.run, verdict, last_status=state.status)
+            elif out_of_time:
+                state.status = UNFINISHED
+        return StopDecision(state.run, verdict, last_status=state.status, admission=admission, out_of_time=out_of_time)
 
-    def _logged_calls(self, state: SessionState, since: int, stream: str | None = None) -> Iterator[trajectory.Call]:
-        """Yields the calls that hooks logged for the run from the log's index `since` on, in one stream or all."""
-        for entry in self._entries_about(f"run:{state.run}", since):
-            evidence = entry.predicate
-            if isinstance(evidence, Evidence) and evidence.provenance.capture_method.name == trajectory.HOOK:
-                segment = msgspec.convert(evidence.facts, trajectory.Segment)
-                if stream in (None, segment.stream):
-                    yield from segment.calls
+    def _changes(self, run: str) -> "RunChanges":
+        from attest.workspace.agent_runs.turn_changes import RunChanges
 
-    def _entries_about(self, subject_spec: str | None, since: int) -> list[VerifiedEntry]:
-        ref = self.workspace.subject(subject_spec).ref
-        with self.workspace.log.read() as reader:
-            return reader.about(ref, since=since)
-
-    def _changes_digest(self, run: str) -> str:
-        """Returns a digest that changes with the tree, and with any ignored file that the contract guards."""
-        from attest.workspace.capture.runs import changes_since
-
-        facts = changes_since(self.workspace, run).facts
-        # The other facts list what nobody watches, in which a new file is no edit.
-        watched = {name: facts[name] for name in ("first", "last", "changed_files", "lost_work")}
-        return content_ref(msgspec.json.encode(watched))
+        return RunChanges(self.workspace, run)
 
     def _contract_file_digest(self) -> str | None:
         path = self.workspace.root / CONTRACT_NAME
@@ -307,35 +355,3 @@ class HookSession:
 
     def _recorder(self, state: SessionState) -> Recorder:
         return Recorder(self.workspace, self._capture_options(state), state.watched, trajectory.HOOK, self._session_id)
-
-
-def _can_be_mended(verdict: "Verdict") -> bool:
-    """False if more work is pointless: the log's integrity is broken, or all that is wrong is beyond repair."""
-    if not verdict.integrity.ok:
-        return False
-    requirements = [requirement for claim in verdict.claims for requirement in claim.requirements]
-    unmet = [requirement for requirement in requirements if requirement.status is not Status.SUCCESS_VERIFIED]
-    # With no unmet requirement the cause lies elsewhere, such as in an outcome, and the agent may yet remove it.
-    return not unmet or not all(map(_is_beyond_repair, unmet))
-
-
-def _awaits_only_approval(verdict: "Verdict") -> bool:
-    """True if every unmet requirement is a baseline that has nothing against it but open findings."""
-    requirements = [requirement for claim in verdict.claims for requirement in claim.requirements]
-    unmet = [requirement for requirement in requirements if requirement.status is not Status.SUCCESS_VERIFIED]
-    has_only_findings = all(result.open_changes and result.status is Status.INCONCLUSIVE for result in unmet)
-    return verdict.status is Status.INCONCLUSIVE and bool(unmet) and has_only_findings
-
-
-def _is_beyond_repair(requirement: "RequirementResult") -> bool:
-    """True for a rule that was broken by a forbidden call, a repeat or an overrun, none of which can be taken back.
-
-    A file can be restored, a failed call can be made up for, and a missing read-back can still be made.
-    """
-    from attest.verify.conduct.rules import MissingReadBack
-
-    if not requirement.rule or requirement.status is not Status.FAILED:
-        return False
-    if requirement.type in ("paths", "recovery"):
-        return False
-    return not any(isinstance(finding, MissingReadBack) for finding in requirement.evidence)

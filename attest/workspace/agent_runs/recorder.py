@@ -106,13 +106,17 @@ class Recorder:
         closing = Segment(self.stream, partial=bool(gaps), gaps=redacted_gaps, **structs.asdict(usage))
         self._log_redacted([], with_details=False, closing=closing)
 
+    def reopen(self) -> None:
+        """Logs that the stream goes on after all."""
+        self._log([], with_details=False)
+
     def hash_reads(self, paths: Sequence[PathLike], directory: Path) -> list[FileRead]:
         """Returns each path with its file's digest at this moment, or with none if the file cannot be read."""
         reads = []
         for name in paths:
             path = Path(os.path.normpath(directory / name))
             digest = hash_file(path) if path.is_file() and os.access(path, os.R_OK) else None
-            reads.append(FileRead(self._workspace.from_top(path), digest))
+            reads.append(FileRead(self._workspace.from_own_top(path) or self._workspace.from_top(path), digest))
         return reads
 
     def _weakened_hooks(self) -> list[str]:
@@ -139,9 +143,9 @@ class Recorder:
         for path in dict.fromkeys(spellings):
             if any(map(path.is_relative_to, self._workspace.private_paths())):
                 return "attest's log and keys are not to be written"
-            if not path.is_relative_to(self._workspace.tree.top):
+            name = self._workspace.from_own_top(path)
+            if name is None:
                 continue
-            name = self._workspace.from_top(path)
             for rule in self._rules.paths:
                 if rule.forbids(name):
                     return f"{name} must not change: the contract asks for {rule}"

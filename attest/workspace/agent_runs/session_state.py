@@ -11,6 +11,7 @@ from msgspec import Struct, structs
 
 from attest.errors import AttestError
 from attest.files import locked, write_durably
+from attest.subjects.checkouts import checkout_name
 from attest.workspace.agent_runs.recorder import RecordingRules
 from attest.workspace.context.context import WorkspaceContext
 
@@ -42,6 +43,17 @@ class SessionState(Struct):
     status: str | None = None
     # The last tree whose changed tests it was sent back for.
     told_of: str | None = None
+    # Who it is, and where its transcript last was, for closing its trajectory when no event says so.
+    session_id: str | None = None
+    actor: str = ""
+    transcript: str | None = None
+    # Whether the run was named by whoever launched the agent.
+    launched: bool = False
+    # By their names: the checkout that it began in, those that it has been or written in, and for each other one
+    # that it had changed at its last stop, what `listing` is for the first.
+    home: str | None = None
+    visited: list[str] = []
+    other_listings: dict[str, str] = {}
 
     def begin_turn(self) -> None:
         """Notes that the agent is at work, unless a turn is open already."""
@@ -65,7 +77,7 @@ class StateFile:
     def __init__(self, workspace: WorkspaceContext, session_id: str) -> None:
         self._workspace = workspace
         self.key = hashlib.sha256(session_id.encode()).hexdigest()[:32]
-        self._path = _directory(workspace) / f"{self.key}.json"
+        self._path = sessions_directory(workspace) / f"{self.key}.json"
 
     def load(self) -> SessionState | None:
         """Reads the state without locking it, or returns None if there is none yet. Raises `damaged-log`."""
@@ -101,14 +113,14 @@ def note_fault(workspace: WorkspaceContext, session_id: str | None, code: str) -
     The note goes beside the log, since the log may be what failed.
     """
     with suppress(OSError):
-        _directory(workspace).mkdir(exist_ok=True)
-        with (_directory(workspace) / _FAULTS_FILE).open("ab") as file:
+        sessions_directory(workspace).mkdir(exist_ok=True)
+        with (sessions_directory(workspace) / _FAULTS_FILE).open("ab") as file:
             file.write(msgspec.json.encode(_Fault(time.time(), session_id, code)) + b"\n")
 
 
 def faults_since(workspace: WorkspaceContext, session_id: str, began: float) -> list[str]:
     """Returns a trajectory's gap for each kind of fault that may have hit this session since `began`."""
-    path = _directory(workspace) / _FAULTS_FILE
+    path = sessions_directory(workspace) / _FAULTS_FILE
     try:
         faults = msgspec.json.Decoder(_Fault).decode_lines(path.read_bytes())
     except FileNotFoundError:
@@ -119,17 +131,25 @@ def faults_since(workspace: WorkspaceContext, session_id: str, began: float) -> 
     return sorted({f"a hook failed ({fault.code})" for fault in relevant})
 
 
-def latest_run(workspace: WorkspaceContext) -> str | None:
-    """Returns the run of the session whose open turn began last, or None if no session is in a turn."""
+def all_sessions(workspace: WorkspaceContext) -> list[SessionState]:
+    """Returns the state of each session that can be read, in any of the checkouts that share the workspace."""
     states = []
-    for path in _directory(workspace).glob("*.json"):
+    for path in sessions_directory(workspace).glob("*.json"):
         with suppress(OSError, msgspec.DecodeError):
             states.append(msgspec.json.decode(path.read_bytes(), type=SessionState))
-    working = [state for state in states if state.turn]
+    return states
+
+
+def latest_run(workspace: WorkspaceContext) -> str | None:
+    """Returns the run of the session in this checkout whose open turn began last, or None if none is in a turn."""
+    here = checkout_name(workspace.tree.top)
+    working = [state for state in all_sessions(workspace) if state.turn and state.home in (None, here)]
+    working = working or [state for state in all_sessions(workspace) if state.turn and here in state.visited]
     if not working:
         return None
     return max(working, key=lambda state: (state.turn, state.run)).run
 
 
-def _directory(workspace: WorkspaceContext) -> Path:
+def sessions_directory(workspace: WorkspaceContext) -> Path:
+    """Returns the folder of all that sessions keep beside the log."""
     return workspace.locations.directory / "sessions"

@@ -1,8 +1,9 @@
 """Starts a run, and logs what it has changed. Changes are measured from a baseline that the start keeps."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -19,15 +20,21 @@ from attest.model.statements.question import RUN_KEY
 from attest.model.statements.subject import RUN, Subject, content_ref
 from attest.model.times import parse_instant
 from attest.subjects import dirhash
+from attest.subjects.checkouts import checkout_name
 from attest.subjects.resolve import PathLike
 from attest.workspace.capture.evidence import Capture, Captured
 from attest.workspace.capture.signer import CaptureOptions
 from attest.workspace.context.config_files import NamedText
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.context.pinned import TEAM_TRUST_SNAPSHOT
+from attest.workspace.context.run_origins import (
+    BASELINE_SNAPSHOT,
+    CHECKOUTS_SNAPSHOT,
+    CheckoutsAtStart,
+    baseline_at_start,
+)
 
 MAX_INPUTS = 10_000
-_BASELINE_SNAPSHOT = "baseline"
 
 
 class RunOptions(Struct, frozen=True):
@@ -70,11 +77,12 @@ def start(
     options: CaptureOptions,
     run_options: RunOptions,
     after: str | None = None,
-    touched: Collection[str] = (),
+    touched: Mapping[str, Collection[str]] | None = None,
 ) -> StartedRun:
     """Logs the start of a run, with its inputs, the tree's baseline and the contract, which it pins.
 
     A run that comes `after` another answers for that one's forbidden changes too, except in the files `touched` since.
+    Those are listed by the name of each checkout that the earlier run worked in.
     """
     run = options.run or (options.scope or {}).get(RUN_KEY) or new_run_id()
     capture = Capture(workspace, structs.replace(options, run=run))
@@ -82,13 +90,12 @@ def start(
     _check_run_options(run_options, contract)
     inputs = _declared_inputs(workspace, run_options.inputs)
 
-    rules = contract.plan().rules(Paths) if contract else []
-    baseline = _first_baseline(workspace, rules)
-    if contract is not None and contract.plan().needs_base and workspace.tree.repository is not None:
-        _keep_uncommitted_files(workspace)
-    if after is not None:
-        baseline = _with_earlier_breaches(baseline, _baseline_of(workspace, after), rules, touched)
+    list_checkout = partial(_first_baseline, contract=contract, after=after, touched=touched or {})
+    baseline = list_checkout(workspace)
     contents = _snapshots_of_start(baseline, contract, workspace.contracts.team_trust(options.contract, after))
+    if workspace.tree.repository is not None:
+        others = _baselines_of_other_checkouts(workspace, list_checkout)
+        contents[CHECKOUTS_SNAPSHOT] = msgspec.json.encode(CheckoutsAtStart.of(workspace, baseline, others))
 
     redact = capture.redactor.text
     predicate = RunStart(
@@ -117,7 +124,10 @@ def log_changes(workspace: WorkspaceContext, options: CaptureOptions) -> Capture
 
 def changes_since(workspace: WorkspaceContext, run: str | None) -> Observation:
     """Compares the tree with the run's baseline, and logs nothing. Raises `unknown-run` if it was never started."""
-    return observe_changes(workspace.tree, _baseline_of(workspace, run), workspace.private_paths())
+    run_start = _start_of(workspace, run)
+    # In whichever checkout they are made, the run's first tree is what marks the changes as its own.
+    baseline = structs.replace(baseline_at_start(workspace, run_start), tree=run_start.tree)
+    return observe_changes(workspace.tree, baseline, workspace.private_paths())
 
 
 def baseline_now(workspace: WorkspaceContext, run: str) -> Baseline:
@@ -125,15 +135,10 @@ def baseline_now(workspace: WorkspaceContext, run: str) -> Baseline:
     return take_baseline(workspace.tree, _baseline_of(workspace, run).guarded, workspace.private_paths(), lines=False)
 
 
-def read_baseline(workspace: WorkspaceContext, digest: str) -> Baseline:
-    """Returns the baseline that is stored as the snapshot `digest`."""
-    return msgspec.json.decode(workspace.snapshots.get(digest), type=Baseline)
-
-
 def _snapshots_of_start(
     baseline: Baseline, contract: Contract | None, team_trust: NamedText | None
 ) -> dict[str, bytes]:
-    contents = {_BASELINE_SNAPSHOT: msgspec.json.encode(baseline)}
+    contents = {BASELINE_SNAPSHOT: msgspec.json.encode(baseline)}
     if contract is not None:
         contents["contract"] = contract.text.encode()
     if team_trust is not None:
@@ -166,10 +171,35 @@ def _inputs_at(workspace: WorkspaceContext, path: Path) -> list[Input]:
     return [Input(workspace.from_top(path / name), digest) for name, digest in sorted(digests.items())]
 
 
-def _first_baseline(workspace: WorkspaceContext, rules: list[Paths]) -> Baseline:
+def _first_baseline(
+    workspace: WorkspaceContext, contract: Contract | None, after: str | None, touched: Mapping[str, Collection[str]]
+) -> Baseline:
+    """Lists one checkout for a run that starts now. `after` and `touched` are as for `start`."""
+    rules = contract.plan().rules(Paths) if contract else []
     guarded = [pattern for rule in rules for pattern in rule.protected]
     keeps_lines = any(rule.keep_uncommitted for rule in rules)
-    return take_baseline(workspace.tree, guarded, workspace.private_paths(), lines=keeps_lines)
+    baseline = take_baseline(workspace.tree, guarded, workspace.private_paths(), lines=keeps_lines)
+    needs_base = contract is not None and contract.plan().needs_base
+    if needs_base and baseline.uncommitted and workspace.tree.repository is not None:
+        _keep_uncommitted_files(workspace)
+    name = checkout_name(workspace.tree.top)
+    if after is None or name not in touched:
+        return baseline
+    return _with_earlier_breaches(baseline, _baseline_of(workspace, after), rules, touched[name])
+
+
+def _baselines_of_other_checkouts(
+    workspace: WorkspaceContext, list_checkout: Callable[[WorkspaceContext], Baseline]
+) -> dict[str, Baseline | None]:
+    """Lists the repository's other checkouts, since the run may go there. A broken one does not stop the start."""
+    baselines: dict[str, Baseline | None] = {}
+    for name, top in workspace.other_checkouts():
+        try:
+            baselines[name] = list_checkout(workspace.in_checkout(top))
+        except (AttestError, OSError) as error:
+            workspace.notify(f"the worktree {top} is not watched: {error}")
+            baselines[name] = None
+    return baselines
 
 
 def _keep_uncommitted_files(workspace: WorkspaceContext) -> None:
@@ -191,9 +221,12 @@ def _with_earlier_breaches(
 
 
 def _baseline_of(workspace: WorkspaceContext, run: str | None) -> Baseline:
+    return baseline_at_start(workspace, _start_of(workspace, run))
+
+
+def _start_of(workspace: WorkspaceContext, run: str | None) -> RunStart:
     run_start = workspace.contracts.start_of(run)
     if run_start is None:
         hint = "name one that `attest start` began, with --run or ATTEST_RUN"
         raise AttestError("unknown-run", "changes are measured from a run's start, and there is none", hint)
-    digest = next(snapshot.digest for snapshot in run_start.snapshots if snapshot.name == _BASELINE_SNAPSHOT)
-    return read_baseline(workspace, digest)
+    return run_start

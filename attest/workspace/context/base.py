@@ -12,6 +12,7 @@ from attest.subjects.resolve import PathLike, stated_base
 from attest.verify.entry_index import EntryIndex
 from attest.verify.kept_tests import all_accepted
 from attest.workspace.context.context import WorkspaceContext
+from attest.workspace.context.run_origins import first_tree
 
 
 def find_base(workspace: WorkspaceContext, stated: str | None, run: str | None, subject: PathLike | None) -> Subject:
@@ -25,9 +26,9 @@ def find_base(workspace: WorkspaceContext, stated: str | None, run: str | None, 
     repository = workspace.tree.repository
     if repository is None:
         raise AttestError("no-base", "there is no base to compare with outside git", "run `git init`, and commit")
-    first_tree = _first_tree_of(workspace, run)
-    if first_tree is not None:
-        return _before_open_findings(workspace, first_tree)
+    tree_at_start = _first_tree_of(workspace, run)
+    if tree_at_start is not None:
+        return _before_open_findings(workspace, tree_at_start)
     commit = _commit_named(workspace, subject) or repository.head()
     if commit is None:
         # A branch with no commit, beside others that have some, has left nothing behind only by being new.
@@ -49,7 +50,7 @@ def _first_tree_of(workspace: WorkspaceContext, run: str | None) -> Subject | No
     with workspace.log.read() as reader:
         if has_withdrawal(reader.about(key_ref(start.signer))):
             return None
-    return Subject.of(start.tree)
+    return Subject.of(first_tree(workspace, start))
 
 
 def _before_open_findings(workspace: WorkspaceContext, tree: Subject) -> Subject:

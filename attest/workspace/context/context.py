@@ -1,5 +1,6 @@
 """An opened workspace, which holds its parts together."""
 
+import copy
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -15,6 +16,7 @@ from attest.model.statements.predicates import originals_of
 from attest.model.statements.subject import Subject
 from attest.model.trust.types import Trust
 from attest.snapshots.store import SnapshotStore
+from attest.subjects.checkouts import Checkout, checkout_holding, checkouts_of
 from attest.subjects.dirhash import WORKSPACE_NAME
 from attest.subjects.resolve import PathLike, resolve_subject
 from attest.subjects.worktree import WorkTree
@@ -96,6 +98,26 @@ class WorkspaceContext:
         workspace.check_usable()
         return workspace
 
+    def other_checkouts(self) -> list[Checkout]:
+        """Lists the repository's checkouts, apart from the one that this project lies in."""
+        if self.tree.repository is None:
+            return []
+        return [checkout for checkout in checkouts_of(self.tree.top) if checkout.top != self.tree.top]
+
+    def in_checkout(self, top: Path) -> Self:
+        """Returns this project as it is in another checkout. Raises `unsafe-keys` if the keys lie in that one.
+
+        Only the tree differs. The log, the trust and the contract stay this one's, whatever files that checkout has,
+        and closing either context closes both.
+        """
+        if any(path.resolve().is_relative_to(top) for path in self.keyring.key_locations()):
+            raise AttestError("unsafe-keys", f"attest's keys lie in the worktree {top}", "move one of the two")
+        other = copy.copy(self)
+        other.root = top / self.root.relative_to(self.tree.top)
+        other.tree = WorkTree(top, self.locations.directory)
+        other.outputs = Outputs(self.cwd, other.tree, self.notify)
+        return other
+
     def close(self) -> None:
         """Closes the log's database or connection."""
         self.backend.close()
@@ -167,6 +189,12 @@ class WorkspaceContext:
     def from_top(self, path: Path) -> str:
         """Returns a path relative to the tree's top, which is how a contract's patterns see it."""
         return valid_unicode(os.path.relpath(path, self.tree.top))
+
+    def from_own_top(self, path: Path) -> str | None:
+        """Does `from_top` in whichever of the repository's checkouts holds an absolute path. None if none does."""
+        checkout = None if self.tree.repository is None else checkout_holding(path, self.tree.top)
+        top = self.tree.top if checkout is None else checkout.top
+        return valid_unicode(os.path.relpath(path, top)) if path.is_relative_to(top) else None
 
     def private_paths(self) -> tuple[Path, ...]:
         """Returns what an isolated command must not see: the workspace and the keys."""

@@ -8,10 +8,13 @@ from msgspec import Struct
 
 from attest.files import write_durably
 from attest.model.vocabulary import CONTRACT_NAME
+from attest.subjects.checkouts import main_checkout_of
 from attest.subjects.dirhash import WORKSPACE_NAME
-from attest.subjects.git import is_repository_top
+from attest.subjects.git import Repository, is_repository_top
 
 TEAM_TRUST_NAME = "attest.trust.yaml"
+# What tells a workspace from a folder of the same name that holds only a test runner's reports.
+_SIGNS_OF_WORKSPACE = ("trust.yaml", "log.db", "snapshots", "checkpoints", "unsent")
 
 
 class StorageUrls(Struct, frozen=True):
@@ -45,7 +48,8 @@ def moved_directory() -> Path | None:
 def find_root(start: Path) -> Path:
     """Returns the nearest directory with a workspace, else with a contract, else the repository's top, else `start`.
 
-    The search stays inside one repository, so that a clone never takes the workspace of a folder above it.
+    The search stays inside one repository, so that a clone never takes the workspace of a folder above it. In a
+    linked worktree, a folder has the workspace of its counterpart in the main checkout.
     """
     candidates = []
     fallback = start
@@ -57,9 +61,23 @@ def find_root(start: Path) -> Path:
     markers = [CONTRACT_NAME] if moved_directory() else [WORKSPACE_NAME, CONTRACT_NAME]
     for marker in markers:
         for directory in candidates:
-            if (directory / marker).exists():
+            if (directory / marker).exists() or (marker == WORKSPACE_NAME and _shared_directory(directory)):
                 return directory
     return fallback
+
+
+def _shared_directory(root: Path) -> Path | None:
+    """Returns the main checkout's workspace for this folder of a linked worktree, unless it has one of its own."""
+    repository = None if _is_workspace(root / WORKSPACE_NAME) else Repository.containing(root)
+    main_top = None if repository is None else main_checkout_of(repository.top)
+    if repository is None or main_top is None:
+        return None
+    directory = main_top / root.relative_to(repository.top) / WORKSPACE_NAME
+    return directory if _is_workspace(directory) else None
+
+
+def _is_workspace(directory: Path) -> bool:
+    return any(os.path.exists(directory / name) for name in _SIGNS_OF_WORKSPACE)
 
 
 class Locations:
@@ -70,7 +88,7 @@ class Locations:
         self.urls = urls
         self.contract_file = root / CONTRACT_NAME
         self.team_trust_file = root / TEAM_TRUST_NAME
-        self.directory = moved_directory() or root / WORKSPACE_NAME
+        self.directory = moved_directory() or _shared_directory(root) or root / WORKSPACE_NAME
         self.trust_file = self.directory / "trust.yaml"
         self.log_file = self.directory / "log.db"
         self.snapshot_directory = self.directory / "snapshots"

@@ -37,12 +37,14 @@ class CheckOptions(Struct, frozen=True):
         sandbox: Under `isolated`, run them in a sandbox too.
         only_missing: Skip a collector whose requirements hold already.
         echo: Where the commands' standard output and standard error go.
+        reusable: The ids of earlier results that stand in for running their commands again.
     """
 
     isolated: bool = False
     sandbox: bool = True
     only_missing: bool = False
     output: tuple[OutputSink, OutputSink] | None = None
+    reusable: frozenset[str] = frozenset()
 
 
 def check(workspace: WorkspaceContext, verify_options: VerifyOptions, check_options: CheckOptions) -> Verdict:
@@ -73,7 +75,12 @@ def check(workspace: WorkspaceContext, verify_options: VerifyOptions, check_opti
     _name_cells_left_out(workspace, left_out, command, capture_options, check_options)
 
     runner = StepRunner(
-        workspace, capture_options, check_options.output, verification, only_missing=check_options.only_missing
+        workspace,
+        capture_options,
+        check_options.output,
+        verification,
+        only_missing=check_options.only_missing,
+        reusable=check_options.reusable,
     )
     try:
         # The run's changes come first, since a command may wait for a claim about its conduct.

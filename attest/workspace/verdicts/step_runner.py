@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from attest.files import hash_file
 from attest.model.collectors.baseline import BaselineMethod
 from attest.model.collectors.command import RunMethod
 from attest.model.collectors.method import Method
-from attest.model.collectors.parameters import is_as_isolated
+from attest.model.collectors.parameters import is_as_isolated, same_method
 from attest.model.results.verdict import Finding, RequirementResult, Verdict
 from attest.model.statements.predicates import Evidence
 from attest.model.statements.subject import short_id
@@ -38,6 +39,7 @@ class StepRunner:
 
     With a `verification`, it can also see what the log held before. `output` gets what commands print.
     `start_errors` holds the error of each cell of a matrix whose program could not be started.
+    A command is not run again if one of the `reusable` items is its result, and still counts.
     """
 
     def __init__(
@@ -48,12 +50,14 @@ class StepRunner:
         verification: Verification | None = None,
         *,
         only_missing: bool = False,
+        reusable: frozenset[str] = frozenset(),
     ) -> None:
         self._workspace = workspace
         self._options = options
         self._output = output
         self._verification = verification
         self._only_missing = only_missing
+        self._reusable = reusable
         self._refuted_claims: set[str] = set()
         # The claims for which a step gave neither a failure nor a pass that can support.
         self._unanswered_claims: set[str] = set()
@@ -81,16 +85,62 @@ class StepRunner:
                 self._workspace.notify(f"{label}: {why_needless}")
                 continue
 
-            if self._only_missing and preview is not None:
-                earlier_support = self._earlier_support(preview, step, served)
-                if earlier_support:
-                    self._workspace.notify(f"{label}: already holds")
-                    for evidence in earlier_support:
-                        self._remember_built_files(step.method, evidence.facts)
-                    continue
+            if preview is not None and self._is_answered(label, step, served, preview):
+                continue
 
             self._workspace.notify(f"{label}: {step.method}")
             yield from self._items_of(step, claims, is_cell=any(requirement.cell for requirement in served))
+
+    def _is_answered(self, label: str, step: CollectorStep, served: list[ServedRequirement], preview: Verdict) -> bool:
+        """True, with a notice, if earlier evidence stands in for a step. What follows from that is noted."""
+        earlier_support = self._earlier_support(preview, step, served) if self._only_missing else []
+        if earlier_support:
+            self._workspace.notify(f"{label}: already holds")
+            for evidence in earlier_support:
+                self._remember_built_files(step.method, evidence.facts)
+            return True
+
+        reused = self._reusable_result(preview, step, served)
+        if reused is None:
+            return False
+        finding, evidence = reused
+        self._workspace.notify(f"{label}: nothing has changed since {short_id(finding.id)}: {finding.summary}")
+        if finding.supports:
+            self._remember_built_files(step.method, evidence.facts)
+        else:
+            self._refuted_claims.update(wanted.claim.id for wanted in served)
+            self._repeat_output(evidence)
+        return True
+
+    def _reusable_result(
+        self, preview: Verdict, step: CollectorStep, served: list[ServedRequirement]
+    ) -> tuple[Finding, Evidence] | None:
+        """Returns the step's last reusable result, unless there is other bad news that a new run might answer."""
+        method = step.method
+        if not (self._reusable and _depends_on_tree_alone(step)):
+            return None
+        results = [result for wanted in served for result in _results_for(wanted, preview)]
+        findings = [finding for result in results for finding in result.evidence]
+        if any(finding.id not in self._reusable for finding in in_the_way(findings)):
+            return None
+        for finding in reversed(findings):
+            if finding.id in self._reusable and finding.state == "admitted":
+                for evidence in self._as_isolated_as(method, [finding.id]):
+                    is_same_command = same_method(evidence.provenance.capture_method, method.captured())
+                    if is_same_command and evidence.scope.items() >= set(step.scope):
+                        return finding, evidence
+        return None
+
+    def _repeat_output(self, evidence: Evidence) -> None:
+        """Passes on what a command printed when it failed, as far as that was kept and can be read."""
+        if self._output is None:
+            return
+        sinks = dict(zip(("stdout", "stderr"), self._output, strict=True))
+        for snapshot in evidence.snapshots:
+            if snapshot.name in sinks:
+                with suppress(AttestError):
+                    sinks[snapshot.name](self._workspace.snapshots.get(snapshot.digest))
+        sinks["stderr"](b"attest: this was not run again, since no file has changed. `attest check` runs it again.\n")
 
     def _skip(self, label: str, claims: list[str], blocker: str, status: Status | None) -> None:
         """Says that a step is blocked, and passes the reason on to the claims that it would have served."""
@@ -120,7 +170,8 @@ class StepRunner:
         if self._verification is None:
             return None
         is_baseline = isinstance(served[0].requirement.collect, BaselineMethod)
-        if self._only_missing or is_baseline or any(requirement.claim.requires for requirement in served):
+        may_hold = self._only_missing or bool(self._reusable)
+        if may_hold or is_baseline or any(requirement.claim.requires for requirement in served):
             return self._verification.preview()
         return None
 
@@ -248,6 +299,15 @@ class StepRunner:
         self._built_files += [path for path, digest in digests.items() if path.is_file() and hash_file(path) == digest]
         for pattern in method.output_digest:
             self._built_files += globs.matching_files(pattern, directory)
+
+
+def _depends_on_tree_alone(step: CollectorStep) -> bool:
+    """False for a read-back. What it sees lies outside the tree, and may have changed by itself."""
+    if step.subject is not None:
+        return False
+    if isinstance(step.method, RunMethod):
+        return "system_state" not in step.method.own_names
+    return isinstance(step.method, BaselineMethod)
 
 
 def _results_for(served: ServedRequirement, verdict: Verdict) -> list[RequirementResult]:

@@ -55,6 +55,8 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     # At a stop: whether the agent says that a hook has sent it back already, and that it left tasks running.
     was_sent_back: bool
     has_background_tasks: bool
+    # At a stop: its last message, which is searched for a blocker and never logged.
+    last_message: str = ""
     # For an MCP tool, each `SERVER/TOOL` that it may be, where the event tells more than the name does.
     mcp: list[str] = []
 
@@ -74,6 +76,8 @@ class Dialect(ABC):
     activation_advice: ClassVar[str]
     # What its hooks are never told, so that their record is not whole without its transcript.
     unseen_by_hooks: ClassVar[str | None] = None
+    # Whether its stop event has its last message, in which it can then report a blocker.
+    stop_has_last_message: ClassVar[bool] = True
 
     @abstractmethod
     def events(self) -> dict[str, Moment]:
@@ -113,6 +117,7 @@ class Dialect(ABC):
             transcript=Path(transcript).expanduser() if transcript else None,
             was_sent_back=bool(fields.get("stop_hook_active") or fields.get("loop_count")),
             has_background_tasks=bool(fields.get("background_tasks")),
+            last_message=text_at(fields, "last_assistant_message") or text_at(fields, "prompt_response") or "",
         )
 
     def outcome(self, tool: str, result: Any) -> CallOutcome:

@@ -25,6 +25,7 @@ class Cursor(Dialect):
     }
     settings_file = ".cursor/hooks.json"
     required_settings: ClassVar[Mapping[str, Any]] = {"version": 1}
+    stop_has_last_message = False
     activation_advice = "restart Cursor if it does not pick the hooks up"
 
     def events(self) -> dict[str, Moment]:
