@@ -52,7 +52,7 @@ def test_so_does_a_hook(project, ignored_trust):
     run = session.on_prompt()
     project.write("app.py", "edited")
     project.attest(f"record --as ci --type note --run {run}")
-    verdict = session.on_stop(None, print, has_background_tasks=False).verdict
+    verdict = session.on_stop(project.path, print, has_background_tasks=False).verdict
     assert verdict.claims[0].evidence[0].reason == "untrusted-signer"
 
 

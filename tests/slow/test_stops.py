@@ -146,7 +146,9 @@ class TestClosingMessage:
     def test_it_counts_what_was_observed_and_recalls_a_failure_from_another_session(self, project):
         project.write("results.xml", junit("pass", "pass", "skip"))
         project.write("tests.sh", "cp results.xml .attest/r.xml")
-        agent = Agent(project.contract(CONTRACT.replace("sh tests.sh", "{command: sh tests.sh, report: .attest/r.xml}")))
+        agent = Agent(
+            project.contract(CONTRACT.replace("sh tests.sh", "{command: sh tests.sh, report: .attest/r.xml}"))
+        )
         agent.edit()
         assert "Observed tests: 2 passed, 1 skipped" in agent.send("stop")["systemMessage"]
         project.write("results.xml", junit("pass", "fail"))
