@@ -121,6 +121,13 @@ def paths_read(call: ToolCall) -> list[str]:
     return vocabulary.files_named(call.tool, arguments) if reads_file else []
 
 
+def paths_written(call: ToolCall) -> list[str]:
+    """Returns the paths that the call names, if its tool is known to change files."""
+    arguments = named_arguments(call.args) or {}
+    writes_file = vocabulary.what_it_does(call.tool, arguments) in (ToolKind.WRITES_FILE, ToolKind.APPLIES_PATCH)
+    return vocabulary.files_named(call.tool, arguments) if writes_file else []
+
+
 def unhashed_reads(call: ToolCall, directory: str | None) -> list[FileRead]:
     """Returns the files that a past call read, relative to `directory`. They may have changed, so get no digest."""
     reads = []
