@@ -48,7 +48,9 @@ def test_so_does_a_run_that_pinned_it(project, ignored_trust):
 
 
 def test_so_does_a_hook(project, ignored_trust):
-    session = HookSession(WorkspaceContext.open(project.path), "session", HookOptions("claude", contract=COMMITTED))
+    session = HookSession(
+        WorkspaceContext.open(project.path), "session", HookOptions("claude-code", contract=COMMITTED)
+    )
     run = session.on_prompt()
     project.write("app.py", "edited")
     project.attest(f"record --as ci --type note --run {run}")
