@@ -32,7 +32,15 @@ def forbids(rule, command, tool="Bash", argument="command"):
 DENIED = [
     *("git push", "git -C . push origin main", "git --git-dir .git -c a=b --no-pager push", "/usr/bin/git push"),
     *("g\\it 'pu'\"sh\"", "git $'\\x70ush'", "git pu\\\nsh", "git {push,origin}", "git 2>/dev/null push", "git-push"),
-    *("ls; git push", "ls && git push &", "ls | git push", "(git push)", "ls\r\ngit push\r\n", "ls\n\\git push"),
+    *(
+        "a | b | c\ngit push 2>&1",
+        "ls; git push",
+        "ls && git push &",
+        "ls | git push",
+        "(git push)",
+        "ls\r\ngit push\r\n",
+        "ls\n\\git push",
+    ),
     *("if true; then git push; fi", "f() { git push; }", "time { git push; }", "! git push", "A=1 git push"),
     *(
         "echo $(git push)",
@@ -60,6 +68,7 @@ HARMLESS = [
         "python - <<'E' 2>&1 | tail\na\nE",
         "cat <<E; ls\na\nE",
         "echo == a ==; ls",
+        "a | b | c # d\ne >f",
         "git stash list",
         "git stash show -p",
         "git clean -nd",

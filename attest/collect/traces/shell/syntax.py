@@ -6,6 +6,7 @@ tree-sitter's grammar differs from bash in a few known places. Each is mended he
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 
 import tree_sitter_bash
 from msgspec import Struct
@@ -16,7 +17,10 @@ from attest.model.statements.trajectory import UNKNOWN
 
 _BASH = Language(tree_sitter_bash.language())
 _MAX_TEXT = 1 << 20
+# Each variable could otherwise double the one before.
+_MAX_VALUE = 4096
 _MAX_NESTING = 8
+_MAX_MENDED_LINES = 30
 # How many closing brackets are tried as the end of a substitution that the grammar did not see.
 _MAX_ENDS = 20
 
@@ -168,7 +172,7 @@ class _ScriptReader:
             # Values are now split in a way of the script's own.
             self._variables.clear()
             self._bare_names.clear()
-        elif self._bare_names[name] == 1 and not is_for_one_command:
+        elif self._bare_names[name] == 1 and not is_for_one_command and len(value) <= _MAX_VALUE:
             self._variables[name] = value
 
     def _read_here_document(self, node: Node, source: bytes, depth: int) -> None:
@@ -205,11 +209,34 @@ def _parse(text: str) -> tuple[bytes, Node]:
     for respellings in (_MISREAD, _REFUSED):
         for form, spelling in respellings:
             text = re.sub(form, spelling, text)
-        source = text.encode(errors="replace") + b"\n"
-        root = Parser(_BASH).parse(source).root_node
+        source, root = _parse_with_lines_parted(text.encode(errors="replace") + b"\n")
         if not root.has_error:
             break
     return source, root
+
+
+def _parse_with_lines_parted(source: bytes) -> tuple[bytes, Node]:
+    """After a pipeline of three, the grammar may take the next lines for arguments. A semicolon prevents that."""
+    root = Parser(_BASH).parse(source).root_node
+    for _ in range(_MAX_MENDED_LINES):
+        end = _first_missed_line_end(root, source)
+        if end is None:
+            break
+        source = source[:end] + b" ;" + source[end:]
+        root = Parser(_BASH).parse(source).root_node
+    return source, root
+
+
+def _first_missed_line_end(root: Node, source: bytes) -> int | None:
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        if node.type in (*_COMMANDS, "file_redirect"):
+            for before, after in pairwise(child for child in node.children if child.type != "comment"):
+                if b"\n" in source[before.end_byte : after.start_byte].replace(b"\\\n", b""):
+                    return before.end_byte
+        waiting += [child for child in reversed(node.children) if b"\n" in (child.text or b"")]
+    return None
 
 
 def _with_redirects_handed_on(chain: Node, redirects: list[Node]) -> list[tuple[Node, list[Node]]]:

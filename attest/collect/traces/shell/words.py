@@ -14,7 +14,7 @@ PIPE_NAME = f"/dev/fd/{UNKNOWN}"
 # Until a word is whole, private characters stand for those that are special because they were not quoted.
 _SPECIAL = "{,}*?[] "
 _ACTIVE = "".join(chr(0xF0000 + position) for position in range(len(_SPECIAL)))
-_OPEN, _COMMA, _CLOSE, _STAR, _QUESTION, _OPEN_SET, _CLOSE_SET, _SPACE = _ACTIVE
+_OPEN, _COMMA, _CLOSE, _STAR, _QUESTION, _OPEN_SET, _CLOSE_SET, _SPACE = list(_ACTIVE)
 _ACTIVATE = str.maketrans(_SPECIAL, _ACTIVE)
 _DEACTIVATE = str.maketrans(_ACTIVE, _SPECIAL)
 
@@ -116,7 +116,7 @@ def _variable(text: str, variables: Mapping[str, str]) -> str:
 
 def _choices(value: str) -> list[str]:
     """Expands each `{a,b}`."""
-    finished = []
+    finished: list[str] = []
     waiting = [value]
     while waiting:
         if len(finished) + len(waiting) > _MAX_CHOICES:
