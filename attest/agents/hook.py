@@ -6,9 +6,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from attest.collect.traces.dialects import DIALECTS, Dialect, HookEvent, HookReply
+from attest.collect.traces.dialects import DIALECTS, ClaudeCode, Copilot, Dialect, HookEvent, HookReply
 from attest.collect.traces.tool_call import ToolCall
 from attest.errors import AttestError
 from attest.workspace.agent_runs.hook_session import MAX_SEND_BACKS, HookOptions, HookSession
@@ -38,6 +38,9 @@ def answer_hook_event(
 
     With `open_workspace`, the event has no say in which workspace is used. What it returns is closed afterwards.
     """
+    is_borrowed = options.actor == ClaudeCode.name and Copilot().has_sent(text)
+    if is_borrowed:
+        options = structs.replace(options, actor=Copilot.name)
     dialect = DIALECTS[options.actor]
     try:
         event = dialect.read_event(text)
@@ -53,12 +56,30 @@ def answer_hook_event(
             if not workspace.locations.exists:
                 message = f"there is no attest workspace in {workspace.root}"
                 raise AttestError("no-workspace", message, "run `attest init`")
+            if is_borrowed and _copilot_has_own_hooks(workspace):
+                return HookAnswer({})
+            event = _in_top_session(workspace, event)
             session = HookSession(workspace, event.session_id, options, event.transcript)
             return _answer_event(dialect, event, session, options)
     except Exception as error:
         if session is None:
             return _answer_without_workspace(dialect, event, error)
         return _answer_fault(dialect, event, session, error)
+
+
+def _copilot_has_own_hooks(workspace: WorkspaceContext) -> bool:
+    """Copilot runs Claude Code's hooks as well as its own, and only one of them may log an event."""
+    from attest.agents.install import installed_hooks
+
+    return installed_hooks(workspace.root / Copilot.settings_file, Copilot.name).can_run(os.environ)
+
+
+def _in_top_session(workspace: WorkspaceContext, event: HookEvent) -> HookEvent:
+    if event.subagent_session_id is None:
+        return event
+    from attest.workspace.agent_runs.subagent_sessions import top_session
+
+    return structs.replace(event, session_id=top_session(workspace, event.subagent_session_id, event.session_id))
 
 
 def _open(open_workspace: Callable[[], WorkspaceContext] | None, event_directory: Path) -> WorkspaceContext:

@@ -1,23 +1,28 @@
 """Puts attest's hooks into an agent's settings, and takes them out again, leaving all else as it is."""
 
 import json
+import os
 import re
 import shlex
 import shutil
 import sys
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
-from attest.collect.traces.dialects import DIALECTS, every_event_name
+from attest.agents import opencode_plugin
+from attest.agents.opencode_plugin import PluginSettings
+from attest.collect.traces.dialects import DIALECTS, Opencode, every_event_name
 from attest.errors import AttestError
 from attest.files import display_path, read_file, write_durably
+from attest.model.third_party.json_access import dig
 from attest.wire import strictjson
 from attest.wire.text import decode_text
 
 # The time limit for every event but a stop.
-_EVENT_SECONDS = 150
+EVENT_SECONDS = 150
 _MAX_SETTINGS_BYTES = 16 << 20
 
 
@@ -27,6 +32,46 @@ class _SettingsFile(Struct, frozen=True):
     path: Path
     settings: dict[str, Any]
     indent: str
+
+
+class InstalledHook(Struct, frozen=True):
+    """One hook of attest's in a settings file. `entry` is its group, or itself. `place` is where both are in lists."""
+
+    event: str
+    command: str
+    entry: dict[str, Any]
+    place: tuple[int, int]
+
+
+class InstalledHooks(Struct, frozen=True):
+    """attest's hooks in one file. `is_whole` says that they cover all that `hook install` would have them cover."""
+
+    path: Path
+    hooks: list[InstalledHook] = []
+    is_whole: bool = False
+
+    @property
+    def commands(self) -> list[str]:
+        """The different command lines that they run."""
+        return list(dict.fromkeys(hook.command for hook in self.hooks))
+
+    def missing_programs(self, environment: Mapping[str, str]) -> list[str]:
+        """Returns the programs that they name and that a shell would not find. What takes a shell to tell is found."""
+        programs = [words[0] for words in map(command_words, self.commands) if words]
+        plain = [program for program in programs if not re.search(r"[$=~`(]", program)]
+        return [program for program in plain if not shutil.which(program, path=environment.get("PATH"))]
+
+    def can_run(self, environment: Mapping[str, str]) -> bool:
+        """True if they are whole, and their program is there."""
+        return self.is_whole and not self.missing_programs(environment)
+
+
+def command_words(command: str) -> list[str]:
+    """Splits a hook's command line as a shell would, or at spaces if its quotes do not match."""
+    try:
+        return shlex.split(command)
+    except ValueError:
+        return command.split()
 
 
 def own_command() -> list[str]:
@@ -48,6 +93,8 @@ def install(path: Path, agent: str, command: list[str], stop_seconds: int) -> bo
 
     Returns whether the file changed. Raises `bad-settings` if it is not plain JSON.
     """
+    if agent == Opencode.name:
+        return _install_plugin(path, PluginSettings(command, EVENT_SECONDS, stop_seconds))
     dialect = DIALECTS[agent]
     file = _read(path)
     wanted = _without_our_hooks(file.settings, agent)
@@ -55,7 +102,7 @@ def install(path: Path, agent: str, command: list[str], stop_seconds: int) -> bo
         wanted.setdefault(key, value)
     hooks = wanted.setdefault("hooks", {})
     for event_name, moment in dialect.events().items():
-        seconds = stop_seconds if moment == "stop" else _EVENT_SECONDS
+        seconds = stop_seconds if moment == "stop" else EVENT_SECONDS
         entry = dialect.settings_entry(moment, shlex.join(command), seconds)
         present = file.settings.get("hooks", {}).get(event_name, [])
         others = hooks.get(event_name, [])
@@ -67,6 +114,11 @@ def install(path: Path, agent: str, command: list[str], stop_seconds: int) -> bo
 
 def uninstall(path: Path, agent: str) -> bool:
     """Removes attest's hooks, and the file too if it holds nothing else. Returns whether anything changed."""
+    if agent == Opencode.name:
+        is_ours = opencode_plugin.is_our_plugin(read_text(path))
+        if is_ours:
+            path.unlink()
+        return is_ours
     file = _read(path)
     rest = _without_our_hooks(file.settings, agent)
     is_bare = not rest or any(rest == dialect.required_settings for dialect in DIALECTS.values())
@@ -74,6 +126,70 @@ def uninstall(path: Path, agent: str) -> bool:
         path.unlink()
         return True
     return _write_if_changed(file, rest)
+
+
+def installed_hooks(path: Path, agent: str) -> InstalledHooks:
+    """Returns attest's hooks for an agent in one file. A file that is absent or cannot be read has none."""
+    try:
+        if agent == Opencode.name:
+            return _installed_plugin(path)
+        hooks = list(_our_hooks(read_settings(path, has_comments=DIALECTS[agent].settings_have_comments), agent))
+    except AttestError:
+        return InstalledHooks(path)
+    for_every_tool = {hook.event for hook in hooks if hook.entry.get("matcher") in (None, "", "*", ".*")}
+    return InstalledHooks(path, hooks, is_whole=for_every_tool >= DIALECTS[agent].events().keys())
+
+
+def read_settings(path: Path, *, has_comments: bool = False) -> dict[str, Any]:
+    """Returns what a JSON settings file holds, which is nothing if it is absent. Raises `bad-settings`."""
+    text = read_text(path)
+    if has_comments:
+        text = re.sub(r"""(?s)("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?(?:\*/|\Z)""", r"\1", text)
+    try:
+        settings = json.loads(text.strip() or "{}")
+        if not isinstance(settings, dict):
+            raise ValueError("it is not a JSON object")
+    except (ValueError, RecursionError) as error:
+        raise AttestError("bad-settings", f"{display_path(path)}: {error}", "mend that file") from None
+    return settings
+
+
+def read_text(path: Path) -> str:
+    """Returns a settings file's text, which is empty if it is absent."""
+    if not os.path.exists(path):
+        return ""
+    return decode_text(read_file(path, "settings file", _MAX_SETTINGS_BYTES), display_path(path))
+
+
+def _our_hooks(settings: dict[str, Any], agent: str) -> Iterator[InstalledHook]:
+    for event in DIALECTS[agent].events():
+        entries = dig(settings, "hooks", event)
+        for number, entry in enumerate(entries if isinstance(entries, list) else []):
+            members = dig(entry, "hooks")
+            for member_number, member in enumerate(members if isinstance(members, list) else [entry]):
+                if _is_our_command(member, agent):
+                    yield InstalledHook(event, str(member["command"]), entry, (number, member_number))
+
+
+def _install_plugin(path: Path, settings: PluginSettings) -> bool:
+    present = read_text(path).replace("\r\n", "\n")
+    if present.strip() and not opencode_plugin.is_our_plugin(present):
+        raise AttestError("bad-settings", f"{display_path(path)} is not attest's plugin", "give it another name")
+    wanted = opencode_plugin.plugin_text(settings)
+    if wanted != present:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_durably(path.resolve(), wanted.encode(), mode=0o666)
+    return wanted != present
+
+
+def _installed_plugin(path: Path) -> InstalledHooks:
+    text = read_text(path).replace("\r\n", "\n")
+    if not opencode_plugin.is_our_plugin(text):
+        return InstalledHooks(path)
+    settings = opencode_plugin.settings_of(text)
+    command = shlex.join(settings.command) if settings else ""
+    hooks = [InstalledHook(event, command, {}, (0, 0)) for event in Opencode().events()]
+    return InstalledHooks(path, hooks, is_whole=settings is not None and text == opencode_plugin.plugin_text(settings))
 
 
 def _without_our_hooks(settings: dict[str, Any], agent: str) -> dict[str, Any]:
@@ -112,9 +228,7 @@ def _is_our_command(entry: Any, agent: str) -> bool:
 
 
 def _read(path: Path) -> _SettingsFile:
-    text = ""
-    if path.exists():
-        text = decode_text(read_file(path, "settings file", _MAX_SETTINGS_BYTES), display_path(path))
+    text = read_text(path)
     try:
         settings = strictjson.decode((text.strip() or "{}").encode(), dict[str, Any])
         if not _has_list_for_each_event(settings.get("hooks", {})):

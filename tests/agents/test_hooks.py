@@ -35,12 +35,16 @@ def agent(guarded):
 DENIED = {
     "claude-code": lambda reply: reply["hookSpecificOutput"]["permissionDecision"],
     "codex": lambda reply: reply["hookSpecificOutput"]["permissionDecision"],
+    "copilot": lambda reply: reply["hookSpecificOutput"]["permissionDecision"],
+    "opencode": lambda reply: reply["hookSpecificOutput"]["permissionDecision"],
     "cursor": lambda reply: reply["permission"],
     "gemini": lambda reply: reply["decision"],
 }
 FAILURES = {
     "claude-code": ("failed", {"error": "Exit code 3\nbad"}),
     "codex": ("after", {"tool_response": {"isError": True}}),
+    "copilot": ("after", {"tool_result": {"text_result_for_llm": "bad\n<shellId: 0 completed with exit code 3>"}}),
+    "opencode": ("failed", {"error": "bad"}),
     "cursor": ("failed", {"error_message": "bad", "failure_type": "error"}),
     "gemini": ("after", {"tool_response": {"llmContent": "", "error": {"message": "bad"}}}),
 }
@@ -253,7 +257,7 @@ def test_the_public_samples(project, shared):
         assert "decision" not in reply
 
 
-@pytest.mark.parametrize("name", DIALECTS)
+@pytest.mark.parametrize("name", [name for name in DIALECTS if name != "opencode"])
 def test_installing_merges_is_idempotent_and_can_be_undone(project, name):
     path, stop = DIALECTS[name].settings_file, Agent(project, name).events["stop"]
     theirs = {"command": "notify"} if name == "cursor" else {"hooks": [{"type": "command", "command": "notify"}]}
@@ -265,7 +269,7 @@ def test_installing_merges_is_idempotent_and_can_be_undone(project, name):
     assert hooks.keys() == DIALECTS[name].events().keys() and hooks[stop][0] == theirs
     (ours,) = (hook.get("hooks", [hook])[0] for hook in hooks[stop][1:])
     assert ours["command"].endswith(f"attest hook {name} --isolated --timeout 120s")
-    assert ours["timeout"] == (120_000 if name == "gemini" else 120)
+    assert ours["timeoutSec" if name == "copilot" else "timeout"] == (120_000 if name == "gemini" else 120)
     project.attest(f"hook uninstall {name}")
     assert project.read(path) == before
     (project.path / path).unlink()

@@ -161,6 +161,8 @@ class Opencode(Program):
         f"OPENCODE_DISABLE_{feature}": "1"
         for feature in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
     }
+    # Before it loads a plugin it tries to install a package, and would try again for a minute.
+    variables["npm_config_offline"] = "true"
     home_files = {
         ".config/opencode/opencode.json": json.dumps(
             {

@@ -16,27 +16,33 @@ from attest.collect.traces.dialects.base import (
 )
 from attest.collect.traces.dialects.claude_code import ClaudeCode
 from attest.collect.traces.dialects.codex import Codex
+from attest.collect.traces.dialects.copilot import Copilot
 from attest.collect.traces.dialects.cursor import Cursor
 from attest.collect.traces.dialects.gemini import Gemini
+from attest.collect.traces.dialects.opencode import Opencode
 
 __all__ = [
     "DIALECTS",
     "MAX_EVENT_BYTES",
     "ClaudeCode",
     "Codex",
+    "Copilot",
     "Cursor",
     "Dialect",
     "Gemini",
     "HookEvent",
     "HookReply",
     "Moment",
+    "Opencode",
     "ToolKind",
     "ToolNames",
     "every_event_name",
     "tool_kind",
 ]
 
-DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (ClaudeCode(), Codex(), Cursor(), Gemini())}
+DIALECTS: dict[str, Dialect] = {
+    dialect.name: dialect for dialect in (ClaudeCode(), Codex(), Copilot(), Cursor(), Gemini(), Opencode())
+}
 
 # Names that are common among other agents' tools and MCP servers.
 _OTHER_TOOLS: ToolNames = {

@@ -59,6 +59,8 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     last_message: str = ""
     # For an MCP tool, each `SERVER/TOOL` that it may be, where the event tells more than the name does.
     mcp: list[str] = []
+    # A subagent's own session, if `session_id` is only its parent's, which need not be the user's.
+    subagent_session_id: str | None = None
 
 
 class Dialect(ABC):
@@ -72,6 +74,7 @@ class Dialect(ABC):
     # Its settings file in a project, and what that must hold besides the hooks.
     settings_file: ClassVar[str]
     required_settings: ClassVar[Mapping[str, Any]] = {}
+    settings_have_comments: ClassVar[bool] = False
     # What the user must do before new hooks take effect.
     activation_advice: ClassVar[str]
     # What its hooks are never told, so that their record is not whole without its transcript.
@@ -103,7 +106,7 @@ class Dialect(ABC):
             raise _bad_event("it names no tool")
         result = _tool_result(fields)
         transcript = text_at(fields, "transcript_path")
-        return HookEvent(
+        event = HookEvent(
             name=name,
             moment=moment,
             session_id=session_id.encode(errors="replace").decode(),
@@ -119,6 +122,11 @@ class Dialect(ABC):
             has_background_tasks=bool(fields.get("background_tasks")),
             last_message=text_at(fields, "last_assistant_message") or text_at(fields, "prompt_response") or "",
         )
+        return self.amend(event, fields)
+
+    def amend(self, event: HookEvent, fields: dict[str, Any]) -> HookEvent:
+        """Returns the event with what only this agent's `fields` can tell."""
+        return event
 
     def outcome(self, tool: str, result: Any) -> CallOutcome:
         """Tells from a call's result how it ended, when the event itself does not say that it failed."""
@@ -166,7 +174,7 @@ def _parse_json(text: bytes) -> Any:
 
 
 def _tool_result(fields: dict[str, Any]) -> Any:
-    for key in ("error", "error_message", "tool_response", "tool_output"):
+    for key in ("error", "error_message", "tool_response", "tool_output", "tool_result"):
         if fields.get(key):
             return fields[key]
     return None

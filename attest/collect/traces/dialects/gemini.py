@@ -21,6 +21,7 @@ class Gemini(Dialect):
         ToolKind.WRITES_FILE: ("write_file", "replace"),
     }
     settings_file = ".gemini/settings.json"
+    settings_have_comments = True
     activation_advice = "restart Gemini CLI, and accept the project's hooks"
 
     def events(self) -> dict[str, Moment]:

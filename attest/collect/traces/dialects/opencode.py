@@ -1,0 +1,38 @@
+"""The dialect of opencode."""
+
+from typing import Any, ClassVar
+
+from attest.collect.traces.dialects.base import Dialect, Moment, ToolKind, ToolNames
+from attest.collect.traces.outcomes import outcome_of_exit_code
+from attest.model.statements.trajectory import CallOutcome
+from attest.model.third_party.json_access import dig
+
+
+class Opencode(Dialect):
+    """opencode, which has plugins in place of hooks. attest's plugin speaks Claude Code's protocol for it."""
+
+    name = "opencode"
+    tools: ClassVar[ToolNames] = {
+        ToolKind.READS_FILE: ("read",),
+        ToolKind.WRITES_FILE: ("write", "edit"),
+        ToolKind.APPLIES_PATCH: ("apply_patch",),
+        ToolKind.STARTS_SUBAGENT: ("task",),
+    }
+    settings_file = ".opencode/plugins/attest.js"
+    activation_advice = "restart opencode"
+
+    def events(self) -> dict[str, Moment]:
+        """Returns the five events that the plugin sends."""
+        return {
+            "chat.message": "prompt",
+            "tool.execute.before": "before",
+            "tool.execute.after": "after",
+            "tool.error": "failed",
+            "session.idle": "stop",
+        }
+
+    def outcome(self, tool: str, result: Any) -> CallOutcome:
+        """Goes by a shell's exit code, which it lacks if it was stopped. Any other tool that fails says so."""
+        if tool == "bash":
+            return outcome_of_exit_code(dig(result, "exit"))
+        return super().outcome(tool, result)
