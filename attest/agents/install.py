@@ -24,6 +24,7 @@ from attest.wire.text import decode_text
 # The time limit for every event but a stop.
 EVENT_SECONDS = 150
 _MAX_SETTINGS_BYTES = 16 << 20
+_STRING_OR_COMMENT = r'(?s)("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?(?:\*/|\Z)'
 
 
 class _SettingsFile(Struct, frozen=True):
@@ -142,15 +143,19 @@ def installed_hooks(path: Path, agent: str) -> InstalledHooks:
 
 def read_settings(path: Path, *, has_comments: bool = False) -> dict[str, Any]:
     """Returns what a JSON settings file holds, which is nothing if it is absent. Raises `bad-settings`."""
-    text = read_text(path)
-    if has_comments:
-        text = re.sub(r"""(?s)("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?(?:\*/|\Z)""", r"\1", text)
     try:
-        settings = json.loads(text.strip() or "{}")
-        if not isinstance(settings, dict):
-            raise ValueError("it is not a JSON object")
+        return parse_settings(read_text(path), has_comments=has_comments)
     except (ValueError, RecursionError) as error:
         raise AttestError("bad-settings", f"{display_path(path)}: {error}", "mend that file") from None
+
+
+def parse_settings(text: str, *, has_comments: bool) -> dict[str, Any]:
+    """Parses a JSON object, of which an empty text is an empty one. Raises ValueError."""
+    if has_comments:
+        text = re.sub(_STRING_OR_COMMENT, r"\1", text)
+    settings = json.loads(text.strip() or "{}")
+    if not isinstance(settings, dict):
+        raise ValueError("it is not a JSON object")
     return settings
 
 

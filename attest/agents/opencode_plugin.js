@@ -16,7 +16,8 @@ const shared = (globalThis[Symbol.for("attest")] ??= {
 function runHook(event, seconds) {
   return new Promise((resolve) => {
     const [program, ...words] = SETTINGS.command;
-    const child = spawn(program, words, { cwd: event.cwd, env: process.env, timeout: seconds * 1000 });
+    const env = { ...process.env, ATTEST_IDLE_HOOKS: "" };
+    const child = spawn(program, words, { cwd: event.cwd, env, timeout: seconds * 1000 });
     const printed = { stdout: "", stderr: "" };
     const fail = (cause) => resolve({ systemMessage: `attest: NOT VERIFIED, the hook did not answer: ${cause}` });
     for (const name of ["stdout", "stderr"]) {

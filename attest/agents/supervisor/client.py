@@ -9,6 +9,8 @@ import os
 import sys
 
 ADDRESS_VARIABLE = "ATTEST_SUPERVISOR"
+# The agents whose installed hooks are to do nothing, because the supervisor has added hooks that run as well.
+IDLE_VARIABLE = "ATTEST_IDLE_HOOKS"
 _NO_EVENTS = ("install", "uninstall", "doctor")
 
 
@@ -49,6 +51,11 @@ def pass_on_event(arguments: list[str]) -> int | None:
         connection = connect()
         if connection is None:
             return None
+        if arguments[1] in os.environ.get(IDLE_VARIABLE, "").split():
+            connection.close()
+            sys.stdin.buffer.read()
+            print("{}")
+            return 0
         status, printed, notice = ask(connection, f"hook {arguments[1]}", sys.stdin.buffer.read()).split(b"\n", 2)
     except (OSError, ValueError) as error:
         print(f"attest: NOT VERIFIED, the supervisor did not answer: {error}", file=sys.stderr)

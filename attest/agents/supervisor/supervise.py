@@ -78,7 +78,7 @@ def supervise(
 
     with ExitStack() as stack:
         channel = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="attest-", dir=_SHORT_PLACE))).resolve()
-        launch = with_hooks(argv, os.environ, workspace.root, channel)
+        launch = with_hooks(argv, {**os.environ, ADDRESS_VARIABLE: str(channel / "socket")}, workspace.root, channel)
         for_agent = None
         if options.sandbox:
             for_agent = stack.enter_context(_confining(workspace, contract, asked, launch, channel))
@@ -114,7 +114,8 @@ def _confining(
         if protection.is_installed_in(top):
             workspace.notify(f"attest is installed in {sys.prefix}, so the agent cannot install packages there")
         with confine_programs(structs.replace(common, hidden=[*common.hidden, channel])):
-            yield structs.replace(common, read_only=[*common.read_only, channel])
+            for_agent = structs.replace(common, read_only=[*common.read_only, channel])
+            yield for_agent.showing({folder: folder for folder in launch.writable})
 
 
 @contextmanager

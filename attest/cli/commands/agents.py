@@ -13,6 +13,7 @@ from attest.environment import missing_extra
 from attest.files import display_path
 
 if TYPE_CHECKING:
+    from attest.agents.doctor import HookDiagnosis
     from attest.workspace.context.context import WorkspaceContext
 
 _risk = options.single("--risk", metavar="LEVEL", help="The run's risk, which the contract maps to a gate.")
@@ -152,6 +153,41 @@ def hook_uninstall_command(agent: str, settings: str | None, as_json: bool) -> N
     else:
         state = "removed from" if changed else "not in"
         output.say(f"{state} {display_path(path)}")
+
+
+@hook_command.command("doctor")
+@click.argument("agent", type=click.Choice(tuple(DIALECTS)), required=False)
+@options.as_json
+def hook_doctor_command(agent: str | None, as_json: bool) -> int:
+    """Say whether each agent will run the hooks from here, and how to mend it.
+
+    It exits 1 if hooks that are installed will not work, or if the agent that you name has none.
+
+    \b
+    Example:
+      attest hook doctor
+    """
+    from attest.agents.doctor import diagnose
+
+    context = options.open_context(needs_workspace=False)
+    diagnoses = [diagnose(context, name) for name in ([agent] if agent else DIALECTS)]
+    if as_json:
+        output.say_json({"agents": diagnoses})
+    else:
+        for diagnosis in diagnoses:
+            _show_diagnosis(diagnosis)
+    return int(any(not diagnosis.works and (diagnosis.installed or agent) for diagnosis in diagnoses))
+
+
+def _show_diagnosis(diagnosis: "HookDiagnosis") -> None:
+    if not diagnosis.installed:
+        output.say(f"{diagnosis.agent}: not installed; {diagnosis.problems[0].remedy}")
+        return
+    state = "will run" if diagnosis.works else "will NOT work with"
+    output.say(f"{diagnosis.agent}: {state} the hooks in {', '.join(diagnosis.settings)}")
+    for problem in diagnosis.problems:
+        output.say(f"  problem  {problem.message}")
+        output.say(f"  next     {problem.remedy}")
 
 
 def _add_event_command(agent: str) -> None:
