@@ -138,7 +138,7 @@ def _answer_stop(
 
     is_busy = event.has_background_tasks
     decision = session.on_stop(
-        directory, keep_tail, has_background_tasks=is_busy, blocker=blocker_in(event.last_message)
+        directory, keep_tail, has_background_tasks=is_busy, blocker=blocker_in(_last_message(dialect, event))
     )
     verdict = decision.verdict
     workspace = session.workspace
@@ -163,6 +163,14 @@ def _way_out(dialect: Dialect, run: str) -> str:
     from attest.agents.blockers import how_to_give_up
 
     return how_to_give_up(run, by_message=dialect.stop_has_last_message)
+
+
+def _last_message(dialect: Dialect, event: HookEvent) -> str:
+    if event.last_message or not (dialect.last_message_is_in_transcript and event.transcript):
+        return event.last_message
+    from attest.workspace.agent_runs.transcript_check import last_message_in
+
+    return last_message_in(event.transcript, dialect)
 
 
 def _has_failed_check(verdict: "Verdict") -> bool:

@@ -55,7 +55,7 @@ def with_hooks(argv: Sequence[str], environment: Mapping[str, str], root: Path, 
         [*command, *additions.arguments],
         agent=program.dialect.name,
         variables=additions.variables,
-        settings=[path for path in (*program.hook_files(), *program.switch_files()) if os.path.isfile(path)],
+        settings=list(filter(os.path.isfile, [*program.hook_files(), *program.switch_files(), *additions.settings])),
         writable=additions.writable,
         problems=program.switched_off(),
     )

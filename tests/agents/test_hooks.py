@@ -43,7 +43,7 @@ DENIED = {
 FAILURES = {
     "claude-code": ("failed", {"error": "Exit code 3\nbad"}),
     "codex": ("after", {"tool_response": {"isError": True}}),
-    "copilot": ("after", {"tool_result": {"text_result_for_llm": "bad\n<shellId: 0 completed with exit code 3>"}}),
+    "copilot": ("after", {"tool_result": {"result_type": "failure", "text_result_for_llm": "bad"}}),
     "opencode": ("failed", {"error": "bad"}),
     "cursor": ("failed", {"error_message": "bad", "failure_type": "error"}),
     "gemini": ("after", {"tool_response": {"llmContent": "", "error": {"message": "bad"}}}),

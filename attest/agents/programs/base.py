@@ -15,9 +15,7 @@ from attest.agents.install import InstalledHooks
 from attest.collect.traces.dialects import Dialect
 from attest.errors import AttestError
 from attest.files import display_path
-
-# The limit for the check at a stop, in hooks that are added for one launch. A supervisor checks again at the end.
-STOP_SECONDS = 3600
+from attest.workspace.agent_runs.hook_session import DEFAULT_STOP_SECONDS
 
 
 class HookProblem(Struct, frozen=True):
@@ -31,12 +29,13 @@ class HookProblem(Struct, frozen=True):
 class HookAdditions(Struct, frozen=True):
     """What has a program load the hooks: `arguments` in place of its own, and `variables` besides its own.
 
-    `writable` are the folders in the scratch folder to which it must be able to write.
+    `writable` are the folders in the scratch folder to which it must be able to write, but for the `settings` in them.
     """
 
     arguments: list[str]
     variables: dict[str, str] = {}
     writable: list[Path] = []
+    settings: list[Path] = []
 
 
 class AgentProgram(ABC):
@@ -97,7 +96,7 @@ class AgentProgram(ABC):
         command = self.hook_command()
         return {
             event: self.dialect.settings_entry(
-                moment, command, STOP_SECONDS if moment == "stop" else install.EVENT_SECONDS
+                moment, command, DEFAULT_STOP_SECONDS if moment == "stop" else install.EVENT_SECONDS
             )
             for event, moment in self.dialect.events().items()
         }

@@ -68,8 +68,8 @@ class GeminiProgram(AgentProgram):
         home = scratch / "gemini-home"
         _link_contents(self._own_home(), home, but=[".gemini"])
         _link_contents(own_settings.parent, home / ".gemini", but=[own_settings.name])
-        write_json(home / Gemini.settings_file, settings)
-        return HookAdditions(self.arguments, {_HOME_VARIABLE: str(home)}, writable=[home / ".gemini"])
+        copy = write_json(home / Gemini.settings_file, settings)
+        return HookAdditions(self.arguments, {_HOME_VARIABLE: str(home)}, writable=[copy.parent], settings=[copy])
 
     def _will_reach_supervisor(self, installed: InstalledHooks) -> bool:
         # On GitHub Actions, and when told to, it keeps from hooks the variables that it does not know.

@@ -7,10 +7,11 @@ from typing import Any
 from attest.agents import install
 from attest.agents.install import InstalledHooks
 from attest.agents.opencode_plugin import PluginSettings, plugin_text
-from attest.agents.programs.base import STOP_SECONDS, AgentProgram, HookAdditions, HookProblem
+from attest.agents.programs.base import AgentProgram, HookAdditions, HookProblem
 from attest.agents.supervisor.client import IDLE_VARIABLE
 from attest.collect.traces.dialects import Opencode
 from attest.errors import AttestError
+from attest.workspace.agent_runs.hook_session import DEFAULT_STOP_SECONDS
 
 _CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
 
@@ -48,7 +49,10 @@ class OpencodeProgram(AgentProgram):
     def with_hooks(self, scratch: Path) -> HookAdditions:
         """Adds a copy of the plugin to the configuration in the variable, and tells installed ones to stay idle."""
         settings = PluginSettings(
-            [*install.own_command(), "hook", Opencode.name], install.EVENT_SECONDS, STOP_SECONDS, is_launched=True
+            [*install.own_command(), "hook", Opencode.name],
+            install.EVENT_SECONDS,
+            DEFAULT_STOP_SECONDS,
+            is_launched=True,
         )
         plugin = scratch / "attest-opencode.js"
         plugin.write_text(plugin_text(settings), encoding="utf-8")

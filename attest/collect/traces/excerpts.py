@@ -14,7 +14,10 @@ MAX_EXCERPT = 200
 
 # Arguments that hold a file's content, whatever the tool.
 _BULKY_ARGUMENTS = frozenset(
-    ("content", "contents", "file_text", "new_source", "new_str", "new_string", "old_str", "old_string", "patch")
+    (
+        *("content", "contents", "file_text", "new_source", "patch"),
+        *("new_str", "new_string", "newString", "old_str", "old_string", "oldString"),
+    )
 )
 
 

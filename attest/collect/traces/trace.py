@@ -56,6 +56,8 @@ class Trace(Struct):
     as_hooks_see: Callable[[ToolCall], ToolCall | None] | None = None
     # True if the agent holds lines back for a moment, so that at a stop its last word is worth waiting for.
     is_written_late: bool = False
+    # For an agent whose stop event lacks it: its last message, which is searched for a blocker and never logged.
+    last_message: str = ""
 
     def add_tokens(self, time: datetime | None, count: int) -> None:
         """Counts tokens that were used at `time`."""

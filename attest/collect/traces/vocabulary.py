@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from attest.collect.traces.dialects import ToolKind, tool_kind
+from attest.collect.traces.dialects.base import mcp_splits
 from attest.model.statements.trajectory import CUT, UNKNOWN, CallKind
 from attest.model.vocabulary import MASK
 
@@ -29,8 +30,6 @@ _KINDS: dict[ToolKind | None, CallKind] = {
 }
 _FILE_TOOLS = (ToolKind.READS_FILE, ToolKind.WRITES_FILE, ToolKind.APPLIES_PATCH)
 _SHELL_LIKE_NAME = r"(?i)shell|bash|terminal|exec|command|process"
-# More readings than this of one name are not an MCP tool's.
-_MAX_READINGS = 16
 
 Arguments = Mapping[str, Any]
 
@@ -92,19 +91,13 @@ def shell_commands(
 def mcp_readings(tool: str) -> list[str]:
     """Returns each `SERVER/TOOL` that the name of an MCP tool could stand for. Any other name has none."""
     if tool.startswith("mcp__"):
-        return readings(tool.removeprefix("mcp__"), "__")
+        return mcp_splits(tool.removeprefix("mcp__"), "__")
     if tool.startswith("mcp_"):
-        return readings(tool.removeprefix("mcp_"), "_")
+        return mcp_splits(tool.removeprefix("mcp_"), "_")
     if tool.upper().startswith("MCP:"):
         server, _, name = tool[len("MCP:") :].rpartition(":")
         return [f"{server}/{name}"]
     return []
-
-
-def readings(name: str, separator: str) -> list[str]:
-    """Returns `SERVER/TOOL` for each place where `separator` could part the two."""
-    parts = name.split(separator, _MAX_READINGS)
-    return [f"{separator.join(parts[:count])}/{separator.join(parts[count:])}" for count in range(1, len(parts))]
 
 
 def strings_in(value: Any) -> list[str]:

@@ -69,6 +69,12 @@ def close_trajectory(
     recorder.close(usage, [*faults, *dict.fromkeys(gaps)])
 
 
+def last_message_in(transcript: Path, dialect: Dialect) -> str:
+    """Returns the message with which the agent ended its turn, or nothing if the transcript does not have it."""
+    trace = _read_when_written(transcript, dialect, [])
+    return trace.last_message if trace else ""
+
+
 def _read_when_written(path: Path, dialect: Dialect, logged: list[Call]) -> Trace | None:
     """Reads the transcript, and gives one that lags a moment to catch up. None if it cannot be read."""
     size = _size(path)

@@ -14,6 +14,8 @@ from attest.model.statements.trajectory import CallOutcome
 from attest.model.third_party.json_access import dig, text_at
 
 MAX_EVENT_BYTES = 64 << 20
+# More readings than this of one name are not an MCP tool's.
+_MAX_SPLITS = 16
 
 # When an event comes: the user sends a prompt, a tool is about to run, has run or has failed, or the agent stops.
 Moment = Literal["prompt", "before", "after", "failed", "stop"]
@@ -81,6 +83,8 @@ class Dialect(ABC):
     unseen_by_hooks: ClassVar[str | None] = None
     # Whether its stop event has its last message, in which it can then report a blocker.
     stop_has_last_message: ClassVar[bool] = True
+    # Whether that message must be looked up in the transcript that the stop names.
+    last_message_is_in_transcript: ClassVar[bool] = False
 
     @abstractmethod
     def events(self) -> dict[str, Moment]:
@@ -157,6 +161,12 @@ class Dialect(ABC):
         if moment == "stop" and fields.get("status") in ("aborted", "error"):
             return None
         return moment
+
+
+def mcp_splits(name: str, separator: str) -> list[str]:
+    """Returns `SERVER/TOOL` for each place where `separator` could part the two."""
+    parts = name.split(separator, _MAX_SPLITS)
+    return [f"{separator.join(parts[:count])}/{separator.join(parts[count:])}" for count in range(1, len(parts))]
 
 
 def _is_known_event(name: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from msgspec import structs
 
-from attest.collect.traces.dialects.base import Dialect, HookEvent, HookReply, Moment, ToolKind, ToolNames
+from attest.collect.traces.dialects.base import Dialect, HookEvent, HookReply, Moment, ToolKind, ToolNames, mcp_splits
 from attest.model.statements.trajectory import CallOutcome
 from attest.model.third_party.json_access import text_at
 
@@ -22,7 +22,11 @@ class Copilot(Dialect):
     project_variable = "COPILOT_PROJECT_DIR"
     # Hooks are told Claude Code's names for its main tools.
     tools: ClassVar[ToolNames] = {
+        ToolKind.RUNS_SHELL: ("Bash",),
+        ToolKind.TYPES_INTO_SHELL: ("write_bash", "write_powershell"),
         ToolKind.READS_FILE: ("Read",),
+        ToolKind.SEARCHES_FILES: ("Grep",),
+        ToolKind.LISTS_FILES: ("Glob",),
         ToolKind.WRITES_FILE: ("Write", "Edit"),
         ToolKind.APPLIES_PATCH: ("apply_patch",),
         ToolKind.STARTS_SUBAGENT: ("Agent",),
@@ -30,6 +34,7 @@ class Copilot(Dialect):
     settings_file = ".github/hooks/attest.json"
     required_settings: ClassVar[Mapping[str, Any]] = {"version": 1}
     activation_advice = "restart Copilot CLI, and trust this folder"
+    last_message_is_in_transcript = True
 
     def events(self) -> dict[str, Moment]:
         """Returns an event for each of the five moments."""
@@ -59,6 +64,8 @@ class Copilot(Dialect):
         """Counts a subagent's calls towards the session that started it, and gives a patch its true name."""
         if event.tool == "Edit" and isinstance(event.arguments, str):
             event = structs.replace(event, tool="apply_patch", arguments={"command": event.arguments})
+        # An MCP tool is named SERVER-TOOL, and none of Copilot's own has a dash.
+        event = structs.replace(event, mcp=mcp_splits(event.tool, "-"))
         parent = text_at(fields, "parent_agent_id")
         if not parent:
             return event

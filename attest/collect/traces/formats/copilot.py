@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import structs
 
+from attest.collect.traces.dialects.base import mcp_splits
 from attest.collect.traces.formats.conversation import Conversation
 from attest.collect.traces.outcomes import outcome_of_exit_code
 from attest.collect.traces.tool_call import ToolCall
@@ -69,8 +70,10 @@ def _add_event(conversation: Conversation, event: dict[str, Any], time: datetime
             conversation.add_result(call_id, _outcome(data), result, time)
         case "user.message":
             conversation.finished = False
+            trace.last_message = ""
         case "assistant.message":
             conversation.finished = not data.get("toolRequests") and not event.get("agentId")
+            trace.last_message = (text_at(data, "content") or "") if conversation.finished else ""
 
 
 def _outcome(ending: dict[str, Any]) -> CallOutcome:
@@ -83,6 +86,8 @@ def _outcome(ending: dict[str, Any]) -> CallOutcome:
 
 
 def _as_hooks_see(call: ToolCall) -> ToolCall:
+    if "-" in call.tool:
+        return structs.replace(call, mcp=mcp_splits(call.tool, "-"))
     if call.tool == "apply_patch" and isinstance(call.args, str):
         return structs.replace(call, args={"command": call.args})
     return structs.replace(call, tool=_NAMES_IN_HOOKS.get(call.tool, call.tool))
