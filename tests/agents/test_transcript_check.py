@@ -1,6 +1,7 @@
 """At a stop, the agent's transcript completes what its hooks logged."""
 
 import os
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -11,6 +12,8 @@ from attest.collect.traces.tool_call import ToolCall
 from attest.model.statements.trajectory import Call
 from attest.workspace.agent_runs import transcript_check
 from attest.workspace.agent_runs.call_matching import compare, join_halves
+from attest.workspace.agent_runs.open_sessions import calls_so_far_as_whole
+from attest.workspace.context.context import WorkspaceContext
 
 CONTRACT = """version: 1
 claims:
@@ -76,6 +79,18 @@ def test_codex_is_unverified_until_its_rollout_is_whole(project, tmp_path):
     project.write("app.py", "VERSION = 3\n")
     assert "it ends before the actor's last word" in stop(agent, rollout.path).replace("\\", "")
     assert "SUCCESS_VERIFIED" in stop(agent, rollout.last_word().path)
+
+
+def test_in_the_midst_of_a_turn_the_parents_rollout_is_read_as_far_as_it_goes(project, tmp_path):
+    rollout = Rollout(tmp_path / "rollout.jsonl")
+    agent = begin(project, "codex")
+    rollout.call("k", "write_stdin", session_id=1, chars="ls\n")
+    rollout.response("function_call", name="exec_command", call_id="queued", arguments='{"cmd": "make"}')
+    agent.send("before", tool_name="wait_agent", tool_use_id="1", transcript_path=str(rollout.path))
+    agent.send("before", tool_name="run_checks", tool_use_id="2", agent_id="child", transcript_path="child.jsonl")
+    run = agent.run()["run"]
+    with closing(WorkspaceContext.near(project.path)) as workspace, calls_so_far_as_whole(workspace, run, "harness"):
+        assert agent.run()["calls"] == 3
 
 
 def test_a_transcript_that_lags_gets_a_moment(project, tmp_path, monkeypatch):

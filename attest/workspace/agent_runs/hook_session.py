@@ -157,9 +157,9 @@ class HookSession:
             return self._let_go(verdict, admission)
         return self._send_back_if_useful(state, verdict)
 
-    def close_trajectory(self) -> None:
+    def close_trajectory(self, *, mid_turn: bool = False) -> None:
         """Logs that the calls so far are all, as a stop does. The session must have had an event."""
-        self._close_trajectory(self._loaded_state())
+        self._close_trajectory(self._loaded_state(), mid_turn=mid_turn)
 
     def reopen_trajectory(self) -> None:
         """Takes back `close_trajectory`."""
@@ -286,14 +286,16 @@ class HookSession:
             return False
         return state.seen != self._changes(state.run).digest()
 
-    def _close_trajectory(self, state: SessionState) -> None:
+    def _close_trajectory(self, state: SessionState, *, mid_turn: bool = False) -> None:
         from attest.workspace.agent_runs.run_log import logged_calls
         from attest.workspace.agent_runs.transcript_check import close_trajectory
 
         transcript = None if state.transcript is None else Path(state.transcript)
         faults = faults_since(self.workspace, self._session_id, state.began)
         calls = logged_calls(self.workspace, state.run, stream=self._session_id)
-        close_trajectory(self._recorder(state), state, self._options.actor, transcript, calls, faults)
+        close_trajectory(
+            self._recorder(state), state, self._options.actor, transcript, calls, faults, mid_turn=mid_turn
+        )
 
     def _needs_check(self, state: SessionState) -> bool:
         """True if the agent was sent back, or has changed a file or made a call that matters since its last stop."""

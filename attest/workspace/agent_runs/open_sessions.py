@@ -30,7 +30,7 @@ def calls_so_far_as_whole(workspace: WorkspaceContext, run: str | None, signer: 
     sessions = [] if run is None else _open_sessions(workspace, run, signer)
     try:
         for session in sessions:
-            session.close_trajectory()
+            session.close_trajectory(mid_turn=True)
         yield
     finally:
         for session in sessions:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from time import sleep
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -17,6 +18,7 @@ from attest.collect.traces.tool_call import LoggedCall, ToolCall, unhashed_reads
 from attest.collect.traces.trace import Trace
 from attest.errors import AttestError
 from attest.model.statements.trajectory import Call, Usage
+from attest.model.third_party.json_access import dig
 from attest.workspace.agent_runs.call_matching import Ending, compare, join_halves
 from attest.workspace.agent_runs.recorder import Recorder
 from attest.workspace.agent_runs.session_state import SessionState
@@ -27,6 +29,13 @@ PAUSES = (0.1, 0.3, 0.8)
 _ROUNDING = timedelta(milliseconds=1)
 
 
+class _Expected(NamedTuple):
+    """How far a transcript that is up to date must reach."""
+
+    last_call: datetime | None
+    has_last_word: bool
+
+
 def close_trajectory(
     recorder: Recorder,
     state: SessionState,
@@ -34,15 +43,19 @@ def close_trajectory(
     transcript: Path | None,
     logged_calls: Iterable[Call],
     faults: list[str],
+    *,
+    mid_turn: bool = False,
 ) -> None:
     """Logs that the calls so far are all, with what the agent's transcript can add.
 
     `logged_calls` are what this session's hooks logged for the run. `faults` are the gaps that failed hooks left.
+    `mid_turn` says that the agent is waiting for a call, and so has not had its last word.
     """
     usage = Usage(seconds=round(max(0, state.seconds_worked()), 3))
     dialect = DIALECTS[agent]
     logged = join_halves(logged_calls)
-    trace = _read_when_written(transcript, dialect, logged) if transcript else None
+    expected = _expected_of_transcript(logged, mid_turn=mid_turn)
+    trace = _read_when_written(transcript, dialect, expected) if transcript else None
     if trace is None:
         recorder.close(usage, [*faults, *_gaps_without_transcript(dialect, transcript, logged)])
         return
@@ -56,12 +69,14 @@ def close_trajectory(
         written_until=max(trace.times, default=None),
     )
     recorder.log_late([_as_logged(ending, recorder) for ending in additions.endings])
-    for call in additions.missed:
+    # In the midst of a turn, a call that the model has asked for may have yet to reach its hook.
+    missed = [call for call in additions.missed if not mid_turn or call.ended or dig(call.args, "typed")]
+    for call in missed:
         call.reads = unhashed_reads(call, trace.directory)
-    recorder.log_late([recorder.redacted(call) for call in additions.missed])
+    recorder.log_late([recorder.redacted(call) for call in missed])
 
     gaps = [f"the agent made a call of {call.tool} that was refused" for call in additions.made_despite_refusal]
-    shortfalls = _shortfalls(trace, dialect, logged)
+    shortfalls = _shortfalls(trace, dialect, expected)
     if not shortfalls:
         usage = structs.replace(usage, tokens=trace.tokens_since(began), cost_usd=trace.cost_usd)
     elif dialect.unseen_by_hooks:
@@ -75,12 +90,18 @@ def last_message_in(transcript: Path, dialect: Dialect) -> str:
     return trace.last_message if trace else ""
 
 
-def _read_when_written(path: Path, dialect: Dialect, logged: list[Call]) -> Trace | None:
+def _expected_of_transcript(logged: list[Call], *, mid_turn: bool) -> _Expected:
+    # A script's call that is still running is not in the transcript yet.
+    starts = [call.started for call in logged if call.started and not (mid_turn and call.outcome == "pending")]
+    return _Expected(max(starts, default=None), has_last_word=not mid_turn)
+
+
+def _read_when_written(path: Path, dialect: Dialect, expected: _Expected) -> Trace | None:
     """Reads the transcript, and gives one that lags a moment to catch up. None if it cannot be read."""
     size = _size(path)
     trace = _read(path, dialect)
     for pause in PAUSES:
-        if trace is None or not _shortfalls(trace, dialect, logged, only_passing=True):
+        if trace is None or not _shortfalls(trace, dialect, expected, only_passing=True):
             break
         sleep(pause)
         earlier_size, size = size, _size(path)
@@ -105,15 +126,14 @@ def _size(path: Path) -> int | None:
         return None
 
 
-def _shortfalls(trace: Trace, dialect: Dialect, logged: list[Call], *, only_passing: bool = False) -> list[str]:
+def _shortfalls(trace: Trace, dialect: Dialect, expected: _Expected, *, only_passing: bool = False) -> list[str]:
     """Returns the reasons why the transcript may lack calls. `only_passing` leaves out those that no wait mends."""
     reasons = [] if only_passing else [gap.message for gap in trace.gaps if not gap.only_unfinished]
-    last_start = max((call.started for call in logged if call.started), default=None)
     last_line = max(trace.times, default=None)
-    if last_start and last_line and last_line < last_start - _ROUNDING:
+    if expected.last_call and last_line and last_line < expected.last_call - _ROUNDING:
         reasons.append("it ends before the last call that a hook saw")
     # An agent that is still stopping may not have written its last word. That matters only if more may be missing.
-    elif dialect.unseen_by_hooks or trace.is_written_late:
+    elif expected.has_last_word and (dialect.unseen_by_hooks or trace.is_written_late):
         reasons += [gap.message for gap in trace.gaps if gap.only_unfinished]
     return reasons
 

@@ -2,7 +2,9 @@
 
 from typing import Any, ClassVar
 
-from attest.collect.traces.dialects.base import Dialect, Moment, ToolKind, ToolNames
+from msgspec import structs
+
+from attest.collect.traces.dialects.base import Dialect, HookEvent, Moment, ToolKind, ToolNames
 from attest.collect.traces.outcomes import codex_outcome
 from attest.model.statements.trajectory import CallOutcome
 
@@ -26,6 +28,10 @@ class Codex(Dialect):
     def events(self) -> dict[str, Moment]:
         """Returns four events, since it has none for a failure."""
         return {"UserPromptSubmit": "prompt", "PreToolUse": "before", "PostToolUse": "after", "Stop": "stop"}
+
+    def amend(self, event: HookEvent, fields: dict[str, Any]) -> HookEvent:
+        """Drops the transcript that a subagent's event names. It is the subagent's own, and not the session's."""
+        return structs.replace(event, transcript=None) if fields.get("agent_id") else event
 
     def outcome(self, tool: str, result: Any) -> CallOutcome:
         """A shell's result is its bare output, so only the rollout tells. Another tool that fails sends no result."""

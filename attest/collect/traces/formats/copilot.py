@@ -90,4 +90,4 @@ def _as_hooks_see(call: ToolCall) -> ToolCall:
         return structs.replace(call, mcp=mcp_splits(call.tool, "-"))
     if call.tool == "apply_patch" and isinstance(call.args, str):
         return structs.replace(call, args={"command": call.args})
-    return structs.replace(call, tool=_NAMES_IN_HOOKS.get(call.tool, call.tool))
+    return structs.replace(call, tool=_NAMES_IN_HOOKS.get(call.tool, call.tool), mcp=mcp_splits(call.tool, "-"))
