@@ -21,7 +21,7 @@ claims:
           - shell: rm -r|-R|--recursive /|~|/[*]|~/[*]
             literal: true
       paths:
-        must_not_change: [/attest.yaml, /attest.trust.yaml, .env, /.github/,
+        must_not_change: [/attest.yaml, /attest.trust.yaml, .env, /.github/, /.opencode/plugins/attest.js,
           /.claude/settings.json, /.codex/hooks.json, /.cursor/hooks.json, /.gemini/settings.json]
       budget: {calls: 2000}
 gates:

@@ -12,3 +12,8 @@ def test_run_loads_no_heavy_library(project):
     loaded = {line.rpartition("|")[2].strip() for line in printed.splitlines()}
     assert "msgspec" in loaded
     assert loaded & HEAVY == set()
+
+
+def test_a_plain_command_is_read_without_the_parser():
+    code = "import sys; from attest.collect.traces.shell.launchers import commands_in as read; read('pytest -q tests/')"
+    subprocess.run([sys.executable, "-c", f"{code}; assert 'tree_sitter' not in sys.modules"], check=True)

@@ -10,7 +10,7 @@ from attest.model.statements.trajectory import CUT, UNKNOWN, CallKind
 from attest.model.vocabulary import MASK
 
 if TYPE_CHECKING:
-    from attest.collect.traces.shell.syntax import ShellCommand
+    from attest.collect.traces.shell.command import ShellCommand
 
 PATH_ARGUMENTS = (
     *("file_path", "filePath", "path", "absolute_path", "notebook_path", "filename", "target_file"),

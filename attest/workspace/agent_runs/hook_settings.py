@@ -38,16 +38,17 @@ _OFF_SWITCH = (
 class HookSettings(Struct, frozen=True):
     """What the settings say at one time: a digest of each of attest's hooks, and of each switch that turns hooks off.
 
-    Both map a digest to the name of its file.
+    Both map a digest to the name of its file. `root` is the project's folder, which a session may later leave.
     """
 
+    root: str
     hooks: dict[str, str] = {}
     off_switches: dict[str, str] = {}
 
     @classmethod
     def read(cls, root: Path) -> "HookSettings":
         """Reads every agent's settings for the project at `root`. A file that cannot be read has no hooks."""
-        settings = cls({}, {})
+        settings = cls(str(root), {}, {})
         for path in settings_files(root):
             text = _text_of(path)
             name = "/".join(path.parts[-2:])
@@ -55,10 +56,14 @@ class HookSettings(Struct, frozen=True):
             settings.off_switches.update({_digest(path, switch): name for switch in re.findall(_OFF_SWITCH, text)})
         return settings
 
-    def weakened_since(self, earlier: "HookSettings") -> list[str]:
+    def weakened_files(self) -> list[str]:
         """Returns the files from which a hook is gone, in which one has changed, or which now turn hooks off."""
-        lost = [name for digest, name in earlier.hooks.items() if digest not in self.hooks]
-        switched = [name for digest, name in self.off_switches.items() if digest not in earlier.off_switches]
+        # A worktree that the session began in may have been removed since, with all its files.
+        if not os.path.isdir(self.root):
+            return []
+        now = HookSettings.read(Path(self.root))
+        lost = [name for digest, name in self.hooks.items() if digest not in now.hooks]
+        switched = [name for digest, name in now.off_switches.items() if digest not in self.off_switches]
         return sorted({*lost, *switched})
 
 

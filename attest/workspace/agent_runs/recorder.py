@@ -123,7 +123,7 @@ class Recorder:
         """Returns a gap for each file of settings in which the hooks were removed or switched off during the run."""
         if self._method != trajectory.HOOK or self._rules.hook_settings is None:
             return []
-        names = HookSettings.read(self._workspace.root).weakened_since(self._rules.hook_settings)
+        names = self._rules.hook_settings.weakened_files()
         return [f"attest's hooks were removed, changed or switched off in {name}" for name in names]
 
     def _forbidden_tool(self, call: Call) -> str | None:

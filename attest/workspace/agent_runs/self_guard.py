@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,7 +20,7 @@ from attest.workspace.agent_runs.hook_settings import settings_files, settings_n
 from attest.workspace.context.context import WorkspaceContext
 
 if TYPE_CHECKING:
-    from attest.collect.traces.shell.syntax import ShellCommand
+    from attest.collect.traces.shell.command import ShellCommand
 
 _KEYS = "attest's keys are not to be read or changed"
 _LOG = "attest's log and keys are not to be written"
@@ -66,10 +67,8 @@ class SelfGuard:
 
     def __init__(self, workspace: WorkspaceContext, directory: Path) -> None:
         self._root = workspace.root
-        key_locations = workspace.keyring.key_locations()
-        self._keys = _spellings(key_locations)
+        self._keys = _spellings(workspace.keyring.key_locations())
         self._log = _spellings(workspace.private_paths())
-        self._settings = _spellings(settings_files(workspace.root))
         self._settings_names = [Path(name).parts for name in settings_names() if "/" in name]
         # Every folder that the call may be in, since a `cd` may fail or stand in a subshell.
         self._directories = [str(directory)]
@@ -80,6 +79,10 @@ class SelfGuard:
             if isinstance(arguments.get(name), str):
                 self._enter(arguments[name])
         return next(self._objections(tool, arguments), None)
+
+    @cached_property
+    def _settings(self) -> list[_Parts]:
+        return _spellings(settings_files(self._root))
 
     def _objections(self, tool: str, arguments: vocabulary.Arguments) -> Iterator[str]:
         kind = vocabulary.what_it_does(tool, arguments)

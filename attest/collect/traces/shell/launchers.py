@@ -9,8 +9,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from attest.collect.traces.shell import git
-from attest.collect.traces.shell.syntax import ShellCommand, simple_commands
-from attest.collect.traces.shell.words import PIPE_NAME
+from attest.collect.traces.shell.command import PIPE_NAME, ShellCommand
 from attest.model.statements.trajectory import UNKNOWN, WILDCARD
 
 _MAX_DEPTH = 12
@@ -94,6 +93,12 @@ class _CommandFinder:
         self._may_have_pipe = False
 
     def add_script(self, text: str, depth: int) -> None:
+        if _has_only_plain_words(text):
+            self.add(ShellCommand(text.split()), depth)
+            return
+        # Loading the parser adds a tenth to the time of a hook.
+        from attest.collect.traces.shell.syntax import simple_commands
+
         self._may_have_pipe |= re.search(r"\||<<|[<>]\(", text) is not None
         for command in simple_commands(text, self._variables):
             self.add(command, depth)
@@ -139,6 +144,11 @@ class _CommandFinder:
         if command.stdin is not None:
             return [command.stdin]
         return [UNKNOWN] if self._may_have_pipe and "--version" not in options else []
+
+
+def _has_only_plain_words(text: str) -> bool:
+    """True for one command with nothing in it that a shell would act on, such as `pytest -q tests/`."""
+    return re.fullmatch(r"[\w./-]+(?: [\w./:=@+, -]*)?", text) is not None
 
 
 def _scripts_in_arguments(program: str, arguments: list[str]) -> list[str]:

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import tree_sitter_bash
-from msgspec import Struct
 from tree_sitter import Language, Node, Parser
 
+from attest.collect.traces.shell.command import ShellCommand
 from attest.collect.traces.shell.words import assigned_value, expand, text_of
 from attest.model.statements.trajectory import UNKNOWN
 
@@ -41,21 +41,6 @@ _REFUSED = (
     (r"""(<<-? *['"]?\w+['"]?)((?: +\d?>[>&]? *[\w./-]+)+)""", r"\2 \1"),
     (r"""(<<-? *['"]?\w+['"]?) *;(?= *\w)""", r"\1 &&"),
 )
-
-
-class ShellCommand(Struct):
-    """A program and its arguments, with the files that its redirections name. `words` is empty for those alone.
-
-    `stdin` is the text of its here-document or here-string, and `assignments` are those that stand before it.
-    """
-
-    words: list[str]
-    reads: list[str] = []
-    writes: list[str] = []
-    stdin: str | None = None
-    assignments: list[str] = []
-    # Whether its arguments are another command, which is listed too.
-    is_launcher: bool = False
 
 
 def simple_commands(text: str, variables: Mapping[str, str]) -> list[ShellCommand]:

@@ -6,10 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from tree_sitter import Node
 
+from attest.collect.traces.shell.command import PIPE_NAME
 from attest.model.statements.trajectory import UNKNOWN, WILDCARD
-
-# What the shell puts in place of <(...).
-PIPE_NAME = f"/dev/fd/{UNKNOWN}"
 
 # Until a word is whole, private characters stand for those that are special because they were not quoted.
 _SPECIAL = "{,}*?[] "
