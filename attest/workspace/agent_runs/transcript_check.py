@@ -86,7 +86,7 @@ def close_trajectory(
 
 def last_message_in(transcript: Path, dialect: Dialect) -> str:
     """Returns the message with which the agent ended its turn, or nothing if the transcript does not have it."""
-    trace = _read_when_written(transcript, dialect, [])
+    trace = _read_when_written(transcript, dialect, _Expected(None, has_last_word=True))
     return trace.last_message if trace else ""
 
 
