@@ -68,10 +68,10 @@ class CodexProgram(AgentProgram):
             remedy = "start `codex` here and trust it, or pass `codex exec --trust` once"
             problems.append(HookProblem("untrusted-folder", "Codex does not trust this project", remedy))
         states = dig(_toml_in(self._own_folder() / "config.toml"), "hooks", "state")
-        hooks = [(hook, dig(states, _key(installed.path, hook.event, hook.place))) for hook in installed.hooks]
+        hooks = [(hook, dig(states, hook_key(installed.path, hook.event, hook.place))) for hook in installed.hooks]
         if any(dig(state, "enabled") is False for _, state in hooks):
             problems.append(HookProblem("switched-off", f"a hook in {name} is disabled", "enable it with /hooks"))
-        if any(dig(state, "trusted_hash") != _digest_of(hook) for hook, state in hooks):
+        if any(dig(state, "trusted_hash") != digest_of(hook) for hook, state in hooks):
             message = f"the hooks in {name} are new to Codex, or have changed"
             problems.append(HookProblem("untrusted-hooks", message, "start `codex` here, and trust them with /hooks"))
         return problems
@@ -80,12 +80,12 @@ class CodexProgram(AgentProgram):
         """Adds the hooks with trust in these alone, and disables the installed ones, which would run as well."""
         states: dict[str, Any] = {}
         for installed in self.installed():
-            states |= {_key(installed.path, hook.event, hook.place): {"enabled": False} for hook in installed.hooks}
+            states |= {hook_key(installed.path, hook.event, hook.place): {"enabled": False} for hook in installed.hooks}
         settings: dict[str, Any] = {}
         for event, entry in self.hook_entries().items():
             settings[f"hooks.{event}"] = [entry]
             digest = _digest(event, entry.get("matcher"), entry["hooks"][0])
-            states[_key(_FLAGS_FILE, event, (0, 0))] = {"enabled": True, "trusted_hash": digest}
+            states[hook_key(_FLAGS_FILE, event, (0, 0))] = {"enabled": True, "trusted_hash": digest}
         settings["hooks.state"] = states
         if not self.switched_off():
             settings["features.hooks"] = True
@@ -121,12 +121,13 @@ def _label(event: str) -> str:
     return re.sub(r"(?<=.)(?=[A-Z])", "_", event).lower()
 
 
-def _key(file: Path | str, event: str, place: tuple[int, int]) -> str:
+def hook_key(file: Path | str, event: str, place: tuple[int, int]) -> str:
     """Returns the name under which Codex keeps what the user decided about a hook."""
     return f"{file}:{_label(event)}:{place[0]}:{place[1]}"
 
 
-def _digest_of(hook: InstalledHook) -> str:
+def digest_of(hook: InstalledHook) -> str:
+    """Returns the digest that the user must have trusted for an installed hook to run."""
     members = hook.entry.get("hooks") or [hook.entry]
     return _digest(hook.event, hook.entry.get("matcher"), members[hook.place[1]])
 

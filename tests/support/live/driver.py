@@ -15,6 +15,8 @@ from live import wires
 from live.agent_programs import PROGRAMS
 
 _MODULES = services.TOOLS / "agents/node_modules"
+# Root is treated differently: Codex's own sandbox cannot start for root inside the supervisor's.
+_AS_A_USER = ("unshare", "--user", "--map-user=1000", "--map-group=1000")
 # This only ends a session that hangs.
 _SESSION_SECONDS = 600
 
@@ -74,7 +76,7 @@ class LiveAgent:
             "program": self.program,
             "script": script,
             "directory": directory,
-            "command": [str(word) for word in command],
+            "command": [*_AS_A_USER, *map(str, command)],
             "environment": self.environment | {"PWD": str(directory)} | variables,
             "record": folder / "requests.jsonl",
         }
@@ -90,7 +92,7 @@ def _namespaces():
     command = [services.program("unshare"), "--net", "--pid", "--kill-child", "--mount-proc"]
     if os.getuid() != 0:
         command.append("--map-root-user")
-    if subprocess.run([*command, "true"], capture_output=True).returncode:
+    if subprocess.run([*command, *_AS_A_USER, "true"], capture_output=True).returncode:
         services.lacking("unshare cannot make namespaces here")
     return command
 

@@ -1,0 +1,21 @@
+"""What `hook doctor` says. tests/slow/test_live_doctor.py holds the same situations against the real programs."""
+
+import pytest
+from hook_situations import SITUATIONS, Machine
+
+
+@pytest.mark.parametrize("situation", SITUATIONS, ids=str)
+def test_it_names_the_problems(project, situation):
+    machine = Machine(project, situation.agent)
+    situation.arrange(machine)
+    assert machine.diagnosis() == (1 if situation.problems else 0, situation.problems)
+
+
+def test_only_installed_hooks_decide_its_status_and_its_advice_mends_them(project):
+    assert "codex: not installed; run `attest hook install codex`" in project.attest("hook doctor").out
+    Machine(project, "claude-code").program.unlink()
+    said = project.attest("hook doctor", 1).out
+    assert "claude-code: will NOT work with the hooks in .claude/settings.json" in said
+    assert "next     run `attest hook install claude-code`\n" in said
+    project.attest("hook install claude-code")
+    assert "claude-code: will run the hooks in .claude/settings.json" in project.attest("hook doctor").out
