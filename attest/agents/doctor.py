@@ -40,7 +40,9 @@ def diagnose(workspace: WorkspaceContext, agent: str) -> HookDiagnosis:
     for command in dict.fromkeys(command for installed in found for command in installed.commands):
         problems += _unusable_workspace(workspace, command)
     settings = [display_path(installed.path) for installed in found]
-    return HookDiagnosis(agent, True, not problems, settings, list(dict.fromkeys(problems)))
+    # Copilot runs Claude Code's hooks, but whoever installed those may not use Copilot at all.
+    has_own = any(installed.path in program.hook_files() for installed in found)
+    return HookDiagnosis(agent, has_own, not problems, settings, list(dict.fromkeys(problems)))
 
 
 def _without_hooks(program: AgentProgram) -> HookDiagnosis:

@@ -71,7 +71,10 @@ def _copilot_has_own_hooks(workspace: WorkspaceContext) -> bool:
     """Copilot runs Claude Code's hooks as well as its own, and only one of them may log an event."""
     from attest.agents.install import installed_hooks
 
-    return installed_hooks(workspace.root / Copilot.settings_file, Copilot.name).can_run(os.environ)
+    project = Path(os.environ.get(Copilot.project_variable) or workspace.root)
+    own_folder = Path(os.environ.get("COPILOT_HOME") or Path.home() / ".copilot")
+    files = [*project.glob(".github/hooks/*.json"), *own_folder.glob("hooks/*.json")]
+    return any(installed_hooks(path, Copilot.name).can_run(os.environ) for path in files)
 
 
 def _in_top_session(workspace: WorkspaceContext, event: HookEvent) -> HookEvent:

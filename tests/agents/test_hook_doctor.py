@@ -1,14 +1,6 @@
-"""What `hook doctor` says. tests/slow/test_live_doctor.py holds the same situations against the real programs."""
+"""What `hook doctor` says. tests/slow/test_live_doctor.py has each situation, and holds them against the real programs."""
 
-import pytest
-from hook_situations import SITUATIONS, Machine
-
-
-@pytest.mark.parametrize("situation", SITUATIONS, ids=str)
-def test_it_names_the_problems(project, situation):
-    machine = Machine(project, situation.agent)
-    situation.arrange(machine)
-    assert machine.diagnosis() == (1 if situation.problems else 0, situation.problems)
+from hook_situations import Machine
 
 
 def test_only_installed_hooks_decide_its_status_and_its_advice_mends_them(project):

@@ -16,6 +16,13 @@ _ALWAYS = (
 _TRIED = [situation for situation in SITUATIONS if os.environ.get("ALL_SITUATIONS") or str(situation) in _ALWAYS]
 
 
+@pytest.mark.parametrize("situation", SITUATIONS, ids=str)
+def test_the_doctor_names_the_problems(project, situation):
+    machine = Machine(project, situation.agent)
+    situation.arrange(machine)
+    assert machine.diagnosis() == (1 if situation.problems else 0, situation.problems)
+
+
 @pytest.mark.parametrize("situation", _TRIED, ids=str)
 def test_the_hooks_work_if_and_only_if_the_doctor_says_so(project, situation):
     agent = LiveAgent(situation.agent, Path.home())

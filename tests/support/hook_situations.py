@@ -1,7 +1,4 @@
-"""Ways in which an agent's hooks can be set up, each with what `hook doctor` must say of it.
-
-The quick tests ask the doctor, and the slow ones ask the real program too.
-"""
+"""Ways in which an agent's hooks can be set up, each with what `hook doctor` must say of it."""
 
 import json
 import shutil
@@ -65,8 +62,11 @@ class Machine:
 
     def trust_codex_hooks(self, path, more=""):
         for hook in install.installed_hooks(path, "codex").hooks:
-            table = f'[hooks.state."{codex.hook_key(path, hook.event, hook.place)}"]'
-            self.append(self.home / ".codex/config.toml", f'{table}\ntrusted_hash = "{codex.digest_of(hook)}"\n{more}')
+            self.trust_codex_hook(path, hook, more)
+
+    def trust_codex_hook(self, path, hook, more=""):
+        table = f'[hooks.state."{codex.hook_key(path, hook.event, hook.place)}"]'
+        self.append(self.home / ".codex/config.toml", f'{table}\ntrusted_hash = "{codex.digest_of(hook)}"\n{more}')
 
     def diagnosis(self):
         """Returns the exit code of `hook doctor`, and the codes of the problems that it names."""
@@ -274,7 +274,7 @@ SITUATIONS = [
         (with_variable("OPENCODE_PURE", "1"), ["opencode"], "switched-off"),
         (with_variable("OPENCODE_DISABLE_PROJECT_CONFIG", "1"), ["opencode"], "switched-off"),
         (no_workspace, ["claude-code"], "no-workspace"),
-        (no_keys, ["claude-code"], "no-key"),
+        (no_keys, ["claude-code"], "missing-key"),
     ]
     for agent in agents
 ]

@@ -180,8 +180,8 @@ def hook_doctor_command(agent: str | None, as_json: bool) -> int:
 
 
 def _show_diagnosis(diagnosis: "HookDiagnosis") -> None:
-    if not diagnosis.installed:
-        output.say(f"{diagnosis.agent}: not installed; {diagnosis.problems[0].remedy}")
+    if not (diagnosis.installed or diagnosis.works):
+        output.say(f"{diagnosis.agent}: not installed; run `attest hook install {diagnosis.agent}`")
         return
     state = "will run" if diagnosis.works else "will NOT work with"
     output.say(f"{diagnosis.agent}: {state} the hooks in {', '.join(diagnosis.settings)}")

@@ -1,11 +1,16 @@
 """Runs a real agent program beside the scripted model, cut off from the network and from the developer's settings."""
 
+import contextlib
 import json
 import os
 import pickle
+import re
+import select
 import subprocess
 import sys
 import tempfile
+import termios
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +23,7 @@ _MODULES = services.TOOLS / "agents/node_modules"
 # Root is treated differently: Codex's own sandbox cannot start for root inside the supervisor's.
 _AS_A_USER = ("unshare", "--user", "--map-user=1000", "--map-group=1000")
 # This only ends a session that hangs.
-_SESSION_SECONDS = 600
+_SESSION_SECONDS = 100
 
 
 @dataclass
@@ -33,6 +38,39 @@ class Session:
     def told(self):
         """All that the model and its subagents were told, apart from the program's standing instructions."""
         return "\n".join(wires.told(request) for request in self.requests)
+
+    def told_at(self, number):
+        """All that one request had been told so far."""
+        return wires.told(self.requests[number])
+
+
+class Terminal:
+    """The user's side of a terminal in which `process` runs."""
+
+    def __init__(self, process, device):
+        self.process, self._device, self._received = process, device, b""
+
+    @property
+    def shown(self):
+        """All that was written, without escape codes or spaces, since a program may move the cursor in their place."""
+        return re.sub(r"\x1b\[[0-?]*[ -/]*[@-~]|\s", "", self._received.decode(errors="replace"))
+
+    def type(self, keys):
+        self._device.write(keys.encode())
+
+    def wait_for(self, text):
+        """Reads until the text has been shown."""
+        deadline = time.monotonic() + _SESSION_SECONDS
+        while text.replace(" ", "") not in self.shown:
+            is_ready = select.select([self._device], [], [], max(0, deadline - time.monotonic()))[0]
+            assert is_ready and self._read(), f"{text!r} was not shown: {self.shown}"
+
+    def _read(self):
+        try:
+            self._received += self._device.read(1 << 16)
+        except OSError:  # The program has closed its side.
+            return False
+        return True
 
 
 class LiveAgent:
@@ -69,6 +107,21 @@ class LiveAgent:
             finally:
                 process.kill()
         return Session(process.returncode, output.decode(errors="replace"), _requests(record))
+
+    @contextlib.contextmanager
+    def in_terminal(self, script, directory, command):
+        """Plays a script with a terminal as the command's own, and yields that."""
+        ours, theirs = os.openpty()
+        termios.tcsetwinsize(theirs, (50, 200))
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+        command = ["setsid", "--ctty", "--wait", *command]
+        process, _ = self._start(script, directory, command, {"TERM": "xterm-256color"}, streams)
+        os.close(theirs)
+        with process, open(ours, "r+b", buffering=0) as device:
+            try:
+                yield Terminal(process, device)
+            finally:
+                process.kill()
 
     def _start(self, script, directory, command, variables, streams):
         folder = Path(tempfile.mkdtemp(prefix="session-", dir=self.home.parent))

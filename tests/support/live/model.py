@@ -14,7 +14,7 @@ from pathlib import Path
 
 from live import wires
 from live.agent_programs import MODEL_PORT
-from live.steps import Obey, Say, Shell, Subagent
+from live.steps import Say, Subagent
 
 # Gemini CLI asks who speaks next and which model to use, and wants JSON. The others take any text as a title.
 _ASIDE = {"next_speaker": "user", "reasoning": "-", "complexity_reasoning": "-", "complexity_score": 1, "title": "-"}
@@ -47,9 +47,6 @@ class ScriptedModel(ThreadingHTTPServer):
                 self.subagents[task] = [*step.steps, self.program.subagent_ending]
                 step, *waiting = self.program.start_subagent(task)
                 steps[:0] = waiting
-            if isinstance(step, Obey):
-                commands = re.findall(step.pattern, wires.told(request))
-                step = Shell(commands[-1] + step.ending) if commands else Say("I was told no such command.")
             return self.program.in_own_tools(step, self.directory)
 
 

@@ -18,14 +18,6 @@ class Shell:
 
 
 @dataclass
-class Obey:
-    """Runs the last command that the model was told and that matches `pattern`, with `ending` after it."""
-
-    pattern: str
-    ending: str = ""
-
-
-@dataclass
 class Read:
     """Reads a file, with the program's own tool for that if it has one."""
 
