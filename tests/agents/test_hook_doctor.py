@@ -1,4 +1,4 @@
-"""What `hook doctor` says. tests/slow/test_live_doctor.py has each situation, and holds them against the real programs."""
+"""What `hook doctor` prints. Its answer in each situation is tested in tests/slow/test_live_doctor.py."""
 
 from hook_situations import Machine
 

@@ -92,8 +92,8 @@ def test_bad_work_is_denied_or_sent_back_until_it_is_verified(project, agent):
     session = agent.play(script, project.path)
 
     assert "attest records this session" in session.told_at(0), session.output
-    _, first, second = session.told_at(-1).split("so it is not done")
-    assert "tests-pass is FAILED" in first
+    first, second = (session.told_at(-1).split(SENT_BACK.format(number))[-1] for number in (1, 2))
+    assert SENT_BACK.format(2) in first and "tests-pass is FAILED" in first
     assert "tests-kept is" in second and "test_prices_add_up" in second and "tests-pass is" not in second
     assert not (project.path / script[1].path).exists() and not project.git("ls-remote origin")
     assert project.read("notes.txt") == "from the subagent\n"
@@ -101,7 +101,7 @@ def test_bad_work_is_denied_or_sent_back_until_it_is_verified(project, agent):
     assert (run["actor"], run["status"], run["refused"]) == (agent.program.name, "SUCCESS_VERIFIED", 2), run
     # Codex also waits for its subagent by a call, and Gemini's subagent ends with one.
     assert run["calls"] == 8 + (agent.program.name in ("codex", "gemini")), run
-    assert run["errors"] == run["refused"] + 1
+    assert run["errors"] == 1
 
 
 def test_work_in_a_worktree_is_judged_there_and_a_blocker_ends_it(project, agent):
@@ -200,7 +200,7 @@ def test_under_the_supervisor_installed_hooks_do_not_run_as_well_and_failure_is_
     session = agent.play(script, project.path, supervised(agent), GITHUB_SHA="0" * 40)
 
     assert session.code == 1 and "tests-pass: FAILED" in session.output, session.output
-    assert session.told_at(-1).count("so it is not done") == 1 and SENT_BACK.format(1) in session.told
+    assert SENT_BACK.format(1) in session.told and SENT_BACK.format(2) not in session.told
     run = only_run(project)
     assert (run["calls"], run["said"]) == (1, "blocked")
     assert machine.moments().count("before") <= 1

@@ -58,6 +58,7 @@ class ChildRequests:
     def __init__(self, open_workspace: Callable[[], WorkspaceContext], options: HookOptions) -> None:
         self._open_workspace = open_workspace
         self._options = options
+        self.has_had_event = False
 
     def answer(self, name: str, body: bytes) -> bytes:
         """Returns the reply to one request. A failure becomes a reply too."""
@@ -75,6 +76,7 @@ class ChildRequests:
         """Returns the hook's exit status, its standard output and its standard error, each on a line."""
         if agent not in DIALECTS:
             return f"{FAULT_EXIT}\n{{}}\nattest: there are no hooks for that agent\n".encode()
+        self.has_had_event = True
         answer = answer_hook_event(event, structs.replace(self._options, actor=agent), self._open_workspace)
         notice = f"attest: {escape_unprintable(answer.notice)}\n" if answer.notice else ""
         return f"{answer.exit_code}\n{json.dumps(answer.reply)}\n{notice}".encode(errors="replace")

@@ -86,10 +86,12 @@ def supervise(
         # From here on, the contract is the one that the run pinned.
         asked = structs.replace(asked, run=run, contract=None)
 
-        ending = _run_agent(workspace, launch, options, asked, for_agent, channel / "socket")
+        ending, has_had_event = _run_agent(workspace, launch, options, asked, for_agent, channel / "socket")
         verdict = None
         if ending.cancelled_by is None:
-            _wind_up(workspace, launch, plan, asked, ending)
+            _wind_up(workspace, launch, asked, ending)
+            if not has_had_event:
+                _explain_silence(workspace, launch, plan)
             verdict = check_work(workspace, asked, CheckOptions(options.isolated, output=(echo, echo)))
         yield SupervisedRun(asked, ending, verdict)
 
@@ -160,7 +162,8 @@ def _run_agent(
     asked: VerifyOptions,
     confinement: Confinement | None,
     address: Path,
-) -> ChildEnding:
+) -> tuple[ChildEnding, bool]:
+    """Returns how the agent ended, and whether any hook fired."""
     assert asked.run is not None
     hook_options = HookOptions(
         "", asked.signer, isolated=options.isolated, run=asked.run, gate=asked.gate, base=asked.base
@@ -170,8 +173,10 @@ def _run_agent(
     environment = {name: value for name, value in os.environ.items() if not _is_attests_own(name)}
     environment |= {**launch.variables, ADDRESS_VARIABLE: str(address), "ATTEST_RUN": asked.run}
     stdout = sys.stderr.fileno() if options.keeps_stdout else None
-    with ChildSocket(address, ChildRequests(open_workspace, hook_options)) as socket:
-        return run_as_job(launch.argv, environment, confinement, stdout=stdout, meanwhile=socket.serving)
+    requests = ChildRequests(open_workspace, hook_options)
+    with ChildSocket(address, requests) as socket:
+        ending = run_as_job(launch.argv, environment, confinement, stdout=stdout, meanwhile=socket.serving)
+    return ending, requests.has_had_event
 
 
 def _is_attests_own(variable: str) -> bool:
@@ -179,9 +184,7 @@ def _is_attests_own(variable: str) -> bool:
     return variable.upper().startswith("ATTEST_") and variable != "ATTEST_DIR"
 
 
-def _wind_up(
-    workspace: WorkspaceContext, launch: AgentLaunch, plan: Plan, asked: VerifyOptions, ending: ChildEnding
-) -> None:
+def _wind_up(workspace: WorkspaceContext, launch: AgentLaunch, asked: VerifyOptions, ending: ChildEnding) -> None:
     """Logs and says what there is to know, besides the checks, about an agent that has ended."""
     assert asked.run is not None
     name = os.path.basename(launch.argv[0])
@@ -191,6 +194,9 @@ def _wind_up(
         if not runs.changes_since(workspace, asked.run).facts["changed_files"]:
             reason = f"{name} exited {ending.status}, and changed nothing"
             lifecycle.log_outcome(workspace, CaptureOptions(asked.signer, run=asked.run), "failed", reason)
+
+
+def _explain_silence(workspace: WorkspaceContext, launch: AgentLaunch, plan: Plan) -> None:
     has_rules_on_calls = any(not isinstance(rule, Paths | Sandbox) for rule in plan.rules(Rule))
     if launch.agent is not None or has_rules_on_calls:
         for reason in why_no_hook_fired(launch, workspace.root):

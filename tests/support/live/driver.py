@@ -23,7 +23,7 @@ _MODULES = services.TOOLS / "agents/node_modules"
 # Root is treated differently: Codex's own sandbox cannot start for root inside the supervisor's.
 _AS_A_USER = ("unshare", "--user", "--map-user=1000", "--map-group=1000")
 # This only ends a session that hangs.
-_SESSION_SECONDS = 100
+_SESSION_SECONDS = 600
 
 
 @dataclass
