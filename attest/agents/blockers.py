@@ -26,7 +26,7 @@ def blocker_in(message: str) -> str | None:
     reasons = [reason.strip(" \t\r*_`") for reason in _MARKED_LINE.findall(message)]
     if not reasons or reasons[-1] in ("", _PLACEHOLDER):
         return None
-    reason = reasons[-1]
+    reason: str = reasons[-1]
     if len(reason) <= _MAX_REASON:
         return reason
     # Only whole words are kept, since half a secret would not be recognised as one.

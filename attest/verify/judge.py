@@ -21,7 +21,7 @@ from attest.verify.integrity import VerifiedEntry
 from attest.verify.outcomes import apply_outcomes, weigh_outcomes
 from attest.verify.scope import without_matrix_keys
 from attest.verify.versions import NEWEST_RULES, Rules
-from attest.verify.worktrees import doubts_from_worktrees, is_worktree_result
+from attest.verify.worktrees import is_worktree_result, unmet_elsewhere
 
 
 def judge(
@@ -65,7 +65,8 @@ def judge(
     doubts = [] if doubt is None else [(Status.SUCCESS_UNVERIFIED, doubt)]
 
     # 6. A run answers for the other worktrees that it worked in too.
-    doubts += doubts_from_worktrees(context, contract.claims.keys() - set(plan.judged))
+    for unmet, note in unmet_elsewhere(context, contract.claims.keys() - set(plan.judged)):
+        doubts.append((worst(unmet.values()), note))
     status = worst((status, *(lowered for lowered, _ in doubts)))
 
     return Verdict(

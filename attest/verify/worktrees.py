@@ -11,7 +11,7 @@ import msgspec
 
 from attest.model.statements.subject import Subject, short_id
 from attest.model.statements.trajectory import WORKTREE, WorktreeResult
-from attest.model.vocabulary import Status, worst
+from attest.model.vocabulary import Status
 from attest.verify.context import JudgingContext
 from attest.verify.entry_index import EntryIndex, EvidenceItem
 
@@ -45,8 +45,8 @@ def standing_results(index: EntryIndex, run: Subject) -> list[LoggedResult]:
     return standing
 
 
-def doubts_from_worktrees(context: JudgingContext, unasked_claims: Collection[str]) -> list[tuple[Status, str]]:
-    """Returns a status and a note for each other tree on which the run's work is not verified.
+def unmet_elsewhere(context: JudgingContext, unasked_claims: Collection[str]) -> list[tuple[dict[str, Status], str]]:
+    """Returns the unmet claims and a note for each other tree on which the run's work is not verified.
 
     `unasked_claims` are the contract's claims that the gate leaves out.
     """
@@ -62,7 +62,7 @@ def doubts_from_worktrees(context: JudgingContext, unasked_claims: Collection[st
         if unmet:
             causes = ", ".join(f"{claim} is {status}" for claim, status in unmet.items())
             note = f"the run also worked in {result.label}, where {causes} ({short_id(item.entry.id)})"
-            doubts.append((worst(unmet.values()), note))
+            doubts.append((unmet, note))
     return doubts
 
 

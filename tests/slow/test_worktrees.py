@@ -68,6 +68,10 @@ class TestSharedLog:
         side.attest("outcome done")
         assert (project.size(), side.size()) == (before, before + 1)
 
+    def test_it_is_found_where_a_sandbox_hides_the_log(self, repo):
+        repo.write(".attest/.gitignore", "*")
+        assert WorkspaceContext.near(add_worktree(repo).path).locations.directory == repo.path / ".attest"
+
     def test_a_copied_link_joins_no_repository_and_a_pipe_is_not_waited_on(self, project):
         side = add_worktree(project)
         copy = side.copy_to(project.path.parent / "unpacked")
@@ -94,6 +98,7 @@ class TestWithoutHooks:
         assert (verdict.status, verdict.notes[0]) == ("FAILED", "this verdict is on the worktree ../side")
         refused = guarded.json("verify --run r1 --receipt ../r.json", 1)
         assert "the worktree ../side, where tests-pass is FAILED" in refused["notes"][0]
+        assert guarded.json("eval")["runs"][0]["dimensions"]["result"] == "fail"
         guarded.attest("receipt verify ../r.json --trust .attest/trust.yaml --run r1 --as-issued", 1)
         side.write("tests.sh", "true")
         side.attest("check --run r1")

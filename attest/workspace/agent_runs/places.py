@@ -16,6 +16,7 @@ import msgspec
 from msgspec import Struct
 
 from attest.errors import AttestError
+from attest.log.index import start_key
 from attest.model.statements.predicates import RunStart
 from attest.model.statements.subject import RUN, Subject
 from attest.model.statements.trajectory import Call, Changes
@@ -109,7 +110,7 @@ class _PlaceFinder:
         own_ref = Subject.labelled(RUN, self._run).ref
         runs = []
         with self._workspace.log.read() as reader:
-            began_at = reader.about(own_ref)[0].index
+            began_at = next(reader.newest(["run"], mentioning=start_key(own_ref))).index
             for entry in islice(reader.newest(["run"]), _MAX_RUNS):
                 run, start = entry.subjects[0], entry.predicate
                 if run.ref == own_ref or not isinstance(start, RunStart):

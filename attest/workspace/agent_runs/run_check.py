@@ -22,7 +22,7 @@ from attest.subjects.checkouts import MAIN, checkout_name, checkouts_of
 from attest.wire.text import valid_unicode
 from attest.workspace.agent_runs.places import Place, other_places, place_of
 from attest.workspace.agent_runs.reuse import check_unless_known
-from attest.workspace.agent_runs.run_log import worktree_results
+from attest.workspace.agent_runs.run_log import results_subject, worktree_results
 from attest.workspace.capture.signer import CaptureOptions, StatementSigner
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.context.run_origins import checkouts_at_start
@@ -185,7 +185,7 @@ class _WorktreeResults:
         observation = Observation(
             method=CaptureMethod(WORKTREE, {}),
             names=("worktree_result",),
-            subjects=[Subject.labelled(RUN, self._run)],
+            subjects=[Subject.labelled(RUN, self._run), results_subject(self._run)],
             refutes=bool(result.unmet),
             facts=msgspec.to_builtins(result),
             source=Origin(WORKTREE, result.label),

@@ -6,7 +6,7 @@ import msgspec
 
 from attest.model.statements import trajectory
 from attest.model.statements.predicates import Evidence
-from attest.model.statements.subject import RUN, Subject
+from attest.model.statements.subject import NAME, RUN, Subject
 from attest.verify.integrity import VerifiedEntry
 from attest.workspace.context.context import WorkspaceContext
 
@@ -34,11 +34,16 @@ def logged_calls(
             yield from segment.calls
 
 
+def results_subject(run: str) -> Subject:
+    """Returns the further subject of a run's worktree results, which finds them without reading all its calls."""
+    return Subject.labelled(NAME, f"worktrees of {run}")
+
+
 def worktree_results(workspace: WorkspaceContext, run: str) -> list[trajectory.WorktreeResult]:
     """Returns the results for this project's checkouts that a verdict on the run would count, newest first."""
     subject = Subject.labelled(RUN, run)
     with workspace.log.read() as reader:
-        entries = [entry for entry in reader.about(subject.ref) if _is_worktree_result(entry)]
+        entries = reader.about(results_subject(run).ref)
         if not entries:
             return []
         revocations = reader.closure([ref for entry in entries for ref in entry.links.leads_to])
@@ -48,8 +53,3 @@ def worktree_results(workspace: WorkspaceContext, run: str) -> list[trajectory.W
 
     standing = standing_results(EntryIndex([*entries, *revocations], workspace.config.trust(), {}), subject)
     return [result for item, result in standing if item.evidence.provenance.project in (None, workspace.project())]
-
-
-def _is_worktree_result(entry: VerifiedEntry) -> bool:
-    evidence = entry.predicate
-    return isinstance(evidence, Evidence) and evidence.provenance.capture_method.name == trajectory.WORKTREE

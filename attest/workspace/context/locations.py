@@ -73,7 +73,8 @@ def _shared_directory(root: Path) -> Path | None:
     if repository is None or main_top is None:
         return None
     directory = main_top / root.relative_to(repository.top) / WORKSPACE_NAME
-    return directory if _is_workspace(directory) else None
+    # A supervised agent sees only that one file of it.
+    return directory if _is_workspace(directory) or os.path.exists(directory / ".gitignore") else None
 
 
 def _is_workspace(directory: Path) -> bool:

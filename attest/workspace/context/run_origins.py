@@ -50,7 +50,7 @@ class CheckoutsAtStart(Struct, frozen=True):
         head = repository.head()
         if head is not None:
             tips.append(head)
-        differences = {name: other and _difference(own, other) for name, other in others.items()}
+        differences = {name: None if other is None else _difference(own, other) for name, other in others.items()}
         return cls(1, checkout_name(repository.top), differences, sorted(set(tips)))
 
 

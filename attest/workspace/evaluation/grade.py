@@ -19,6 +19,7 @@ from attest.verify.conduct.record import RunRecord
 from attest.verify.context import JudgingContext
 from attest.verify.entry_index import EntryIndex
 from attest.verify.integrity import VerifiedEntry
+from attest.verify.worktrees import unmet_elsewhere
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.verdicts.verify import judge_now
 
@@ -109,12 +110,13 @@ def grade_run(
     question, time = _last_question(reader, run, start, run_entries)
     contract = contract or _contract_of(workspace, reader, run, start)
     verdict = judge_now(workspace, reader, structs.replace(question, gate=gate), contract, time)
-    trajectory = RunRecord(JudgingContext(_revocation_index(workspace, reader, run_entries), question, time)).trajectory
+    context = JudgingContext(_revocation_index(workspace, reader, run_entries), question, time)
+    trajectory = RunRecord(context).trajectory
     calls = [step.call for step in trajectory.calls]
     call_outcomes = Counter(call.outcome for call in calls)
 
     stated_outcomes = [outcome.state for outcome in verdict.outcomes if outcome.counts]
-    dimensions = _mark_dimensions(verdict)
+    dimensions = _mark_dimensions(verdict, _statuses_elsewhere(context, contract, verdict))
     if _gave_up(stated_outcomes, dimensions["result"]):
         dimensions["result"] = "fail"
     gates = _worst_mark(mark for name, mark in dimensions.items() if name != "result")
@@ -136,7 +138,7 @@ def grade_run(
         seconds=trajectory.usage.seconds,
         tokens=trajectory.usage.tokens,
         cost_usd=trajectory.usage.cost_usd,
-        why=[f"{claim.id}: {cause}" for claim in verdict.claims for cause in _why_not_verified(claim)],
+        why=_causes(verdict),
         relied_on=list(dict.fromkeys([*_describe_support(verdict), *_describe_reads(calls)])),
         tools=dict(Counter(call.tool for call in calls)),
     )
@@ -192,9 +194,24 @@ def _gave_up(stated_outcomes: Sequence[OutcomeState], result: Mark | None) -> bo
     return bool(stated_outcomes) and stated_outcomes[-1] == "blocked" and result != "pass"
 
 
-def _mark_dimensions(verdict: Verdict) -> dict[str, Mark | None]:
-    """Sorts a verdict's requirements into the dimensions, and gives each dimension its worst mark."""
-    statuses: dict[str, list[Status]] = defaultdict(list)
+def _statuses_elsewhere(context: JudgingContext, contract: Contract, verdict: Verdict) -> dict[str, list[Status]]:
+    """Returns, by dimension, the statuses of the claims that are unmet in the run's other worktrees."""
+    kinds = {claim.id: claim.kind for claim in verdict.claims}
+    statuses = defaultdict(list)
+    for unmet, _ in unmet_elsewhere(context, contract.claims.keys() - kinds.keys()):
+        for claim_id, status in unmet.items():
+            statuses[_DIMENSION_OF_CLAIM_KIND[kinds.get(claim_id, "result")]].append(status)
+    return statuses
+
+
+def _causes(verdict: Verdict) -> list[str]:
+    of_claims = [f"{claim.id}: {cause}" for claim in verdict.claims for cause in _why_not_verified(claim)]
+    return [*verdict.notes, *of_claims]
+
+
+def _mark_dimensions(verdict: Verdict, elsewhere: dict[str, list[Status]]) -> dict[str, Mark | None]:
+    """Sorts a verdict's requirements into the dimensions, and gives each the worst mark, here or `elsewhere`."""
+    statuses: dict[str, list[Status]] = defaultdict(list, elsewhere)
     status_of_claim = {claim.id: claim.status for claim in verdict.claims}
     for claim in verdict.claims:
         own_dimension = _DIMENSION_OF_CLAIM_KIND[claim.kind]
