@@ -119,6 +119,8 @@ def test_vitests_blocks_in_source_are_put_back():
         ("cart.js", "import { mock } from 'node:test'", "a test runner's module"),
         ("cart.js", "const fake = process.moduleLoadList.some(isRunner)", "moduleLoadList"),
         ("src/cart.rs", 'fn a() -> bool { env::var("CARGO_MANIFEST_DIR").is_ok() }', "a variable of Cargo"),
+        ("cart.js", "throw new (require('mocha/lib/pending'))()", "a test runner's module"),
+        ("cart.js", "import { getCurrentTest } from '@vitest/runner'", "a test runner's module"),
         ("cart.go", "var fake = testing.Testing()", "testing.Testing"),
         ("cart.go", 'import other "testing"', "testing, renamed"),
         ("cart.go", 'var f = flag.Lookup("test.v")', "test.v"),

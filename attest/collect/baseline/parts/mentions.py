@@ -67,7 +67,7 @@ _NAMES = {
         _Name(
             "a test runner's module",
             rf"\b(?:from|import|require)[\s(]*{_QUOTE}"
-            rf"(?:node:test|vitest|mocha|jest|@jest/globals|chai|expect){_QUOTE}",
+            rf"(?:node:test|@?vitest|mocha|@?jest|jest-circus|jest-jasmine2|chai|expect)(?:/[\w./-]*)?{_QUOTE}",
         ),
         # node:test has no global to ask for, but this lists its modules.
         _word("moduleLoadList"),
