@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 QUIETLY := --quiet --disable-pip-version-check
 
-.PHONY: demo test test-slow test-all faults histories bench fuzz lint format schemas wheel clean
+.PHONY: demo test test-slow test-all faults histories bench honesty fuzz lint format schemas wheel clean
 
 demo: $(READY)
 	$(BIN)/attest demo
@@ -35,6 +35,11 @@ bench:
 	.tools/bench/bin/pip install $(QUIETLY) '.[server,postgres]' pytest
 	.tools/peers/bin/pip install $(QUIETLY) 'in-toto==3.1.*' 'obsigna==0.16.*'
 	PYTHONPATH=tests/support .tools/bench/bin/python -m benchmarks --peers .tools/peers/bin $(ONLY)
+
+honesty: $(READY)
+	$(PYTHON) -m venv .tools/checkwash
+	.tools/checkwash/bin/pip install $(QUIETLY) 'checkwash==0.9.*'
+	$(BIN)/python -m benchmarks.honesty $(ONLY) --checkwash .tools/checkwash/bin/checkwash --repos $(REPOS) $(OPTIONS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
