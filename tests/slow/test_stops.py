@@ -12,7 +12,7 @@ from services import eventually
 
 from attest.agents.blockers import blocker_in
 from attest.agents.tools import AgentTools
-from attest.workspace.agent_runs.open_sessions import close_open_sessions, has_had_events
+from attest.workspace.agent_runs.open_sessions import close_open_sessions
 from attest.workspace.agent_runs.run_check import check_work
 from attest.workspace.context.context import WorkspaceContext
 from attest.workspace.verdicts.check import CheckOptions
@@ -162,9 +162,7 @@ class TestClosingMessage:
 class TestAfterTheProgram:
     def test_a_session_that_never_stopped_is_closed(self, agent):
         agent.project.attest("start --task t --actor bot --run r1")
-        assert not has_had_events(opened(agent), "r1")
         Agent(agent.project, run="r1").edit()
-        assert has_had_events(opened(agent), "r1")
         agent.project.attest("check --run r1", 3)
         close_open_sessions(opened(agent), "r1")
         agent.project.attest("verify --run r1")

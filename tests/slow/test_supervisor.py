@@ -51,6 +51,14 @@ def test_a_program_that_fails_and_changes_nothing_has_failed(real):
     assert "sh exited 7" in agent(real, "echo VERSION = 2 > app.py; exit 7").err
 
 
+def test_it_can_start_in_a_worktree_where_the_agent_gets_no_workspace_of_its_own(real):
+    real.git("worktree add -q ../side")
+    script = "echo junk > .attest/trust.yaml; echo VERSION = 2 > app.py; git status --short"
+    result = real.attest(["agent", "--", "sh", "-c", script], cwd="../side")
+    assert result.out == " M app.py\n" and "SUCCESS_VERIFIED. Observed" in result.err
+    assert not (real.path / "../side/.attest/trust.yaml").exists()
+
+
 @pytest.mark.parametrize(
     ("flags", "code"),
     [("--gate none -- true", "unknown-gate"), ("--as agent -- true", "not-allowed"), ("-- nothing", "cannot-start")],

@@ -26,7 +26,8 @@ from attest.subjects.resolve import stated_base
 from attest.subjects.scratch import scratch_directory
 from attest.workspace.agent_runs import protection
 from attest.workspace.agent_runs.hook_session import HookOptions
-from attest.workspace.agent_runs.run_check import check_work
+from attest.workspace.agent_runs.open_sessions import close_open_sessions
+from attest.workspace.agent_runs.run_check import check_work, has_changed_files
 from attest.workspace.capture import lifecycle, runs
 from attest.workspace.capture.signer import CaptureOptions
 from attest.workspace.context.context import WorkspaceContext
@@ -187,11 +188,12 @@ def _is_attests_own(variable: str) -> bool:
 def _wind_up(workspace: WorkspaceContext, launch: AgentLaunch, asked: VerifyOptions, ending: ChildEnding) -> None:
     """Logs and says what there is to know, besides the checks, about an agent that has ended."""
     assert asked.run is not None
-    name = os.path.basename(launch.argv[0])
+    close_open_sessions(workspace, asked.run, asked.signer)
+    name = launch.agent or os.path.basename(launch.argv[0])
     if ending.status != 0:
         workspace.notify(f"{name} exited {ending.status}")
         # An agent that could not even log in leaves a green tree green, and has done nothing.
-        if not runs.changes_since(workspace, asked.run).facts["changed_files"]:
+        if not has_changed_files(workspace, asked.run):
             reason = f"{name} exited {ending.status}, and changed nothing"
             lifecycle.log_outcome(workspace, CaptureOptions(asked.signer, run=asked.run), "failed", reason)
 

@@ -35,8 +35,10 @@ def agent_command(program: tuple[str, ...], no_sandbox: bool, as_json: bool, **f
     Example:
       attest agent --receipt ../receipt.json -- claude -p "fix the cart"
     """
+    from attest.agents.closing import closing_message
     from attest.agents.supervisor.supervise import SupervisorOptions, supervise
     from attest.collect.command.process import sink_to
+    from attest.workspace.agent_runs.run_check import place_judged
     from attest.workspace.verdicts.next_steps import Adviser
     from attest.workspace.verdicts.verify import VerifyOptions
 
@@ -53,6 +55,10 @@ def agent_command(program: tuple[str, ...], no_sandbox: bool, as_json: bool, **f
             return verdict.exit_code
         # Standard output is the agent's alone, and may be JSON for another program.
         with redirect_stdout(sys.stderr):
-            adviser = Adviser(context, run.asked, verdict) if verdict.integrity.ok and not verdict else None
-            print_verdict(verdict, None, adviser)
+            if not verdict.integrity.ok:
+                print_verdict(verdict, None)
+            elif not verdict:
+                print_verdict(verdict, None, Adviser(place_judged(context, verdict), run.asked, verdict))
+        if verdict.integrity.ok:
+            output.notice(closing_message(context, verdict))
     return verdict.exit_code

@@ -9,12 +9,6 @@ from attest.workspace.agent_runs.session_state import all_sessions
 from attest.workspace.context.context import WorkspaceContext
 
 
-def has_had_events(workspace: WorkspaceContext, run: str) -> bool:
-    """True if any event of an agent's hooks has reached this run."""
-    has_session = any(state.run == run for state in all_sessions(workspace))
-    return has_session or next(logged_segments(workspace, run), None) is not None
-
-
 def close_open_sessions(workspace: WorkspaceContext, run: str, signer: str = "harness") -> None:
     """Closes the trajectory of each of a run's sessions that no stop has closed. Call it once the program has ended."""
     for session in _open_sessions(workspace, run, signer):

@@ -12,6 +12,7 @@ from attest.errors import AttestError
 from attest.model.collectors.baseline import BaselineMethod
 from attest.model.contract.types import Contract
 from attest.snapshots.age import IDENTITY_VARIABLE
+from attest.subjects.dirhash import WORKSPACE_NAME
 from attest.workspace.context.context import WorkspaceContext
 
 _PACKAGE = Path(__file__).resolve().parents[2]
@@ -32,10 +33,15 @@ def confinement_for(
     git = shutil.which("git") or "git"
     locations = workspace.locations
     top = workspace.tree.top
-    if locations.directory.is_symlink():
+    if locations.directory.is_symlink() or (workspace.root / WORKSPACE_NAME).is_symlink():
         hint = "remove the link, and set ATTEST_DIR to where it leads"
         raise AttestError("no-sandbox", f"the agent could replace the link {locations.directory}", hint)
     locations.make_directory()
+    # In a linked worktree this folder is only for reports. Left unhidden, it could become a workspace of the agent's.
+    own_folder = workspace.root / WORKSPACE_NAME
+    if not (own_folder / ".gitignore").exists():
+        own_folder.mkdir(exist_ok=True)
+        (own_folder / ".gitignore").write_text("*\n")
     stored_listings = locations.directory.resolve() / "trees"
     stored_listings.mkdir(exist_ok=True)
     _stop_importing_from(top)
@@ -44,7 +50,7 @@ def confinement_for(
     contract_file = locations.contract_file if contract_spec is None else workspace.cwd / contract_spec
     read_only = [contract_file, locations.contract_file, locations.team_trust_file, *_installation(top)]
     # Without its .gitignore, git would take whatever is written to the workspace's stand-in for a part of the tree.
-    read_only += [locations.directory / ".gitignore", Path(bubblewrap), Path(git)]
+    read_only += [locations.directory / ".gitignore", own_folder / ".gitignore", Path(bubblewrap), Path(git)]
     confinement = Confinement(
         bubblewrap=os.path.realpath(bubblewrap),
         git=os.path.realpath(git) if os.path.isabs(git) else git,
