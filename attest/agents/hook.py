@@ -156,7 +156,7 @@ def _answer_stop(
     asked = VerifyOptions(run=decision.run, contract=None if judged_by == contract.digest else judged_by)
     lines += feedback.what_is_wrong(place_judged(workspace, verdict), asked, verdict)
     if _has_failed_check(verdict):
-        redactor = workspace.config.redactor(contract.redact)
+        redactor = workspace.config.redactor(contract)
         lines += feedback.last_output(redactor.text(printed.decode(errors="replace")))
     lines.append(feedback.how_to_go_on(_way_out(dialect, decision.run), awaits_approval=decision.awaits_approval))
     return HookAnswer(dialect.send_back("\n".join(lines)))

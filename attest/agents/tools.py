@@ -79,7 +79,7 @@ class AgentTools:
         with calls_so_far_as_whole(workspace, options.run, options.signer):
             # Asking is the way to have a flaky test run again, or one whose cause was mended outside the tree.
             verdict = check_work(workspace, options, check_options, afresh=True)
-        redactor = workspace.config.redactor(workspace.contracts.load(options.contract).redact)
+        redactor = workspace.config.redactor(workspace.contracts.load(options.contract))
         printed = redactor.text(b"".join(chunks[-_KEPT_CHUNKS:]).decode(errors="replace"))
         output = [] if verdict else feedback.last_output(printed)
         return {**_verdict_for_agent(workspace, options, verdict), "output": output}

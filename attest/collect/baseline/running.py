@@ -18,7 +18,6 @@ from attest.collect.command.suites import suite_run_of
 from attest.collect.command.time_limit import OutOfTime
 from attest.collect.command.workdir import CleanWorkDir, Surroundings
 from attest.collect.observation import CollectorContext
-from attest.collect.redact import secrets_in
 from attest.collect.suite_run import SuiteRun
 from attest.errors import AttestError
 from attest.model.collectors.command import STANDARD_OUTPUT, RunMethod
@@ -51,7 +50,7 @@ def run_in_copy(
     """
     top = context.tree.top
     environment = child_environment(suite.env)
-    redactor = context.redactor.with_secrets(secrets_in(environment))
+    redactor = context.redactor.with_variables(environment)
     environment["PYTEST_ADDOPTS"] = f"{environment.get('PYTEST_ADDOPTS', '')} {_RUN_EVERY_TEST}".strip()
     context.notify(f"running {label}")
     with ExitStack() as stack:

@@ -18,7 +18,7 @@ from attest.collect.command.products import CommandProducts, remove_outputs
 from attest.collect.command.tree_changes import TreeGuard, check_checkout, is_about_something_else
 from attest.collect.command.workdir import Surroundings, open_workdir
 from attest.collect.observation import Attachment, CollectorContext, Observation
-from attest.collect.redact import Redactor, secrets_in
+from attest.collect.redact import Redactor
 from attest.errors import AttestError
 from attest.model.collectors.command import STANDARD_OUTPUT, RunMethod
 from attest.model.statements.predicates import Origin
@@ -43,7 +43,7 @@ def collect_run(method: RunMethod, context: CollectorContext) -> Observation:
     """
     _refuse_directory_outputs(method, context)
     environment = child_environment(method.env)
-    redactor = context.redactor.with_secrets(secrets_in(environment))
+    redactor = context.redactor.with_variables(environment)
     redactor = redactor.with_secrets(redactor.secrets_in_arguments(method.argv))
     named_by_contract = method.env is not None
     # The contract's own words go into every receipt anyway, and hiding part of them would spoil the match.

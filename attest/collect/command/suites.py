@@ -5,8 +5,7 @@ from pathlib import Path
 
 from attest.collect.command.process import ChildResult
 from attest.collect.command.products import CommandProducts
-from attest.collect.redact import Redactor
-from attest.collect.reports.report_file import without_colours
+from attest.collect.redact import Redactor, without_colours
 from attest.collect.suite_run import ReportedTest, SuiteRun
 from attest.model.collectors.command import RunMethod
 from attest.wire.text import valid_unicode

@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 
 from attest.collect.observation import Attachment
-from attest.collect.redact import Redactor
+from attest.collect.redact import Redactor, without_colours
 from attest.collect.reports.coverage.measured import Coverage
 from attest.collect.reports.formats import UNITTEST, ReportFormat, ReportTotals, format_of, formats_hint
 from attest.collect.reports.inventory import inventory_facts
 from attest.collect.reports.playwright import Browsing
-from attest.collect.reports.report_file import ReportFile, without_colours
+from attest.collect.reports.report_file import ReportFile
 from attest.collect.reports.results import ResultList
 from attest.collect.reports.tally import ResultTally, bad_report
 from attest.collect.suite_run import ReportedTest

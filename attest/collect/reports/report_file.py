@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from attest.collect.observation import Attachment
-from attest.collect.redact import Redactor, whole_lines
+from attest.collect.redact import Redactor, whole_lines, without_colours
 from attest.errors import AttestError
 from attest.files import unreadable_error
 from attest.wire import strictjson
@@ -21,8 +21,6 @@ _CHUNK_BYTES = 1 << 20
 _XML_DECLARATION = rb"""\A\s*<\?xml[^>]*?encoding\s*=\s*["']([A-Za-z0-9._-]+)["']"""
 _XML_PROLOG = r"(?:\s+|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*+(?:\[.*?\]\s*)?>)*+"
 _XML_ROOT = re.compile(rf"(?s){_XML_PROLOG}<(?:[\w.-]++:)?(?P<tag>[\w.-]++)(?=[\s/>])")
-# XML cannot hold the escape character. Its writers put a reference there all the same, or pytest's `#x1B`.
-_COLOUR = re.compile(r"(?:\x1b|&#0*27;|&#x0*1[bB];|#x1B)(?:\[[0-9;:?]*[A-Za-z]|\(B)")
 _JSON_ESCAPE = re.compile(r"(?i)\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(?P<half>ud[89a-f][\da-f]{2}))")
 # `go test -json` prints an object on each line, among other output, so it is read as text.
 _GO_EVENT = re.compile(r'\{"(?:Time|Action|ImportPath)":')
@@ -123,11 +121,6 @@ class ReportFile:
                     yield chunk
         except OSError as error:
             raise unreadable_error(path, "report", error) from None
-
-
-def without_colours(text: str) -> str:
-    """Removes the escape codes with which a program colours its output in a terminal."""
-    return _COLOUR.sub("", text)
 
 
 def _whole_character(escape: re.Match[str]) -> str:

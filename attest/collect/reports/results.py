@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from attest.collect.reports.report_file import without_colours
+from attest.collect.redact import without_colours
 from attest.collect.suite_run import ReportedTest
 
 MAX_MESSAGE_LENGTH = 2000

@@ -9,7 +9,7 @@ from xml.parsers.expat import ErrorString
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
-from attest.collect.reports.report_file import without_colours
+from attest.collect.redact import without_colours
 from attest.collect.reports.tally import bad_report
 
 MAX_DEPTH = 200

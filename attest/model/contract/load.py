@@ -107,7 +107,17 @@ class _ContractLoader:
             task_type=written.task_type,
             risks=written.risk,
             project=self.load_project(written.project),
+            not_secret=self.load_not_secret(listed(written.not_secret)),
         )
+
+    def load_not_secret(self, names: tuple[str, ...]) -> tuple[str, ...]:
+        for position, name in enumerate(names):
+            place = ("not_secret", position)
+            if not re.fullmatch(r"[\w.-]+", name):
+                raise self.error(place, f"'{name}' is not the name of a variable", "write each name out in full")
+            if name.upper().startswith("ATTEST_"):
+                raise self.error(place, f"{name} is attest's own, and cannot be exempted", "remove it from the list")
+        return names
 
     def load_project(self, written: str | None) -> str | None:
         """Returns the project's folder in its shortest form, which is how evidence records it."""

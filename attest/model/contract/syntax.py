@@ -207,3 +207,4 @@ class ContractFile(Demands):
     gates: dict[str, GateSpec] = {}
     risk: dict[str, str] = {}
     redact: Names = []
+    not_secret: Names = []

@@ -199,6 +199,8 @@ class Contract(Struct, frozen=True):
     risks: Mapping[str, str]
     # The folder that it says it is for, from the repository's top.
     project: str | None = None
+    # Variables and keys whose names look secret, and whose values are not.
+    not_secret: tuple[str, ...] = ()
 
     @property
     def is_for_answers(self) -> bool:

@@ -35,6 +35,7 @@ class RecordingRules(Struct, frozen=True):
     paths: list[Paths] = []
     # What the agents' settings said of attest's hooks when the run began.
     hook_settings: HookSettings | None = None
+    not_secret: tuple[str, ...] = ()
 
     @classmethod
     def load(cls, workspace: WorkspaceContext, contract_spec: PathLike | None, run: str) -> "RecordingRules":
@@ -44,7 +45,8 @@ class RecordingRules(Struct, frozen=True):
         if contract is None:
             return cls(hook_settings=hook_settings)
         plan = workspace.contracts.plan(contract, None, run)
-        return cls(contract.redact, contract.judged_arguments, plan.rules(Tools), plan.rules(Paths), hook_settings)
+        tools, paths = plan.rules(Tools), plan.rules(Paths)
+        return cls(contract.redact, contract.judged_arguments, tools, paths, hook_settings, contract.not_secret)
 
 
 class Recorder:
@@ -61,7 +63,7 @@ class Recorder:
         self._rules = rules
         self._run = Subject.labelled(RUN, options.run)
         self._signing = StatementSigner(workspace, options)
-        self._redactor = workspace.config.redactor(rules.redact)
+        self._redactor = workspace.config.redactor(rules)
         self._method = method
         self.stream = stream
 

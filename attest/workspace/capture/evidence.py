@@ -99,7 +99,7 @@ class Capture(StatementSigner):
         super().__init__(workspace, options)
         self.submitted: list[SignedEntry] = []
         self.contract = workspace.contracts.load_if_any(options.contract, self.run)
-        self.redactor = workspace.config.redactor(self.contract.redact if self.contract else ())
+        self.redactor = workspace.config.redactor(self.contract)
         refuse_secrets(self.redactor, self.explicit_scope, None)
         self._refuse_other_project()
         if may_fingerprint and self._should_exclude_reports():

@@ -174,7 +174,7 @@ def _redactor(workspace: WorkspaceContext) -> Redactor:
     except AttestError as error:
         workspace.notify(f"the contract's redaction patterns were not applied: {error.message}")
         contract = None
-    return workspace.config.redactor(contract.redact if contract else ())
+    return workspace.config.redactor(contract)
 
 
 def _require_reason(reason: str | None) -> None:

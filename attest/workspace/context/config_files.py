@@ -4,7 +4,6 @@ They are read afresh for every operation. Only the parsing of unchanged text is 
 a cache on disk could be edited, and would then decide what is signed.
 """
 
-from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,7 +17,7 @@ from attest.model.trust.types import Trust
 from attest.model.yaml.typed import MAX_BYTES
 from attest.subjects.resolve import PathLike, read_text
 from attest.workspace.context.locations import TEAM_TRUST_NAME, Locations
-from attest.workspace.context.redaction import current_redactor
+from attest.workspace.context.redaction import RedactionRules, current_redactor
 
 if TYPE_CHECKING:
     from attest.model.contract.types import Contract
@@ -121,9 +120,9 @@ class ConfigFiles:
         file = self._contract.read()
         return None if file is None else parse_contract(file.text, file.name)
 
-    def redactor(self, contract_patterns: Sequence[str] = ()) -> Redactor:
-        """Returns a redactor for a contract's patterns, the workspace's own, and the secrets in the environment."""
-        return current_redactor(tuple(contract_patterns), self._patterns.read())
+    def redactor(self, rules: RedactionRules | None = None) -> Redactor:
+        """Returns a redactor for a contract's rules, the workspace's own patterns, and the environment's secrets."""
+        return current_redactor(rules, self._patterns.read())
 
     def _team_trust_files(self) -> list[NamedText]:
         file = self._team_trust.read()

@@ -1,26 +1,40 @@
 """The redactor for this moment: the contract's patterns, the workspace's own, and the environment's secrets."""
 
 import os
+from typing import Protocol
 
-from attest.collect.redact import Redactor, secrets_in
+from attest.collect.redact import Redactor
 from attest.errors import AttestError
 
 # The last redactor, and what it was made from. Making one costs more than the rest of a small capture.
 _last: tuple[object, Redactor] | None = None
 
 
-def current_redactor(contract_patterns: tuple[str, ...], pattern_file: tuple[str, str] | None) -> Redactor:
-    """Returns a redactor for these patterns and the present environment. `pattern_file` is its text and its name."""
+class RedactionRules(Protocol):
+    """What a contract says about redaction. An open session keeps its own copy of these two keys."""
+
+    @property
+    def redact(self) -> tuple[str, ...]:
+        """Regular expressions to hide."""
+
+    @property
+    def not_secret(self) -> tuple[str, ...]:
+        """Names that look secret and are not."""
+
+
+def current_redactor(rules: RedactionRules | None, pattern_file: tuple[str, str] | None) -> Redactor:
+    """Returns a redactor for these rules and the present environment. `pattern_file` is its text and its name."""
     global _last
+    contract_patterns, exempt = (rules.redact, rules.not_secret) if rules else ((), ())
     # Comparing the bytes under os.environ is fifty times as fast as reading it through.
     environment = getattr(os.environ, "_data", os.environ)
     if _last is not None:
         inputs, redactor = _last
-        if inputs == (contract_patterns, pattern_file, environment):
+        if inputs == (contract_patterns, exempt, pattern_file, environment):
             return redactor
-    inputs = (contract_patterns, pattern_file, dict(environment))
+    inputs = (contract_patterns, exempt, pattern_file, dict(environment))
     own_patterns = _patterns_in(*pattern_file) if pattern_file else []
-    redactor = Redactor([*contract_patterns, *own_patterns], secrets_in(os.environ))
+    redactor = Redactor([*contract_patterns, *own_patterns], exempt=exempt).with_variables(os.environ)
     _last = (inputs, redactor)
     return redactor
 

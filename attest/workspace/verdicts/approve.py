@@ -74,7 +74,7 @@ def approve(
 
     changes = list({change.digest: change for baseline in baselines for change in baseline.changes}.values())
     contract = workspace.contracts.load_if_any(options.contract, run)
-    reason = workspace.config.redactor(contract.redact if contract else ()).text(reason)
+    reason = workspace.config.redactor(contract).text(reason)
     observation = Observation(
         method=APPROVED,
         names=(APPROVAL_TYPE,),

@@ -71,7 +71,7 @@ class Verification:
         self.contract: Contract = workspace.contracts.load_to_judge(options.contract, self.run)
         self.trust: Trust = workspace.contracts.trust(options.trust, options.contract, self.run)
         self.plan = workspace.contracts.plan(self.contract, options.gate, self.run, self.trust)
-        self.redactor = workspace.config.redactor(self.contract.redact)
+        self.redactor = workspace.config.redactor(self.contract)
         if self.contract.is_for_answers and options.subject is None:
             raise AttestError("bad-usage", "the contract is about an answer", "name it with --subject")
         refuse_secrets(self.redactor, self.scope, None)
