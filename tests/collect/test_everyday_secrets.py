@@ -6,10 +6,12 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from everyday_secrets import FORMS, PASSWORDS, is_missed
+from everyday_secrets import COMMANDS, FORMS, PASSWORDS, is_missed
+from hooked_agent import Agent
 
 from attest.collect import redact
 from attest.collect.redact import Redactor, whole_lines
+from attest.collect.traces.tool_call import ToolCall, redact_for_log
 from attest.keys.private import to_pem
 from attest.model.vocabulary import MASK
 from attest.wire import b64
@@ -225,10 +227,16 @@ def test_an_exempt_name_still_hides_a_known_shape():
 def test_a_hook_logs_the_commands_and_not_the_password(project):
     project.contract("task_type: t\nrequired: [command]\nnot_secret: [SHARD_KEY]")
     command = f"SHARD_KEY=region mysql -p{SECRET};git push"
-    event = {"hook_event_name": "PreToolUse", "session_id": "s", "cwd": str(project.path), "tool_name": "Bash"}
-    project.attest("hook claude-code", input=json.dumps({**event, "tool_input": {"command": command}}))
+    with project.environment():
+        Agent(project).call("Bash", {"command": command})
     stored = project.stored_bytes()
     assert SECRET.encode() not in stored and command.replace(SECRET, MASK).encode() in stored
+
+
+def test_parsed_commands_hold_no_password_either():
+    calls = [ToolCall("Bash", {"command": f"{form.replace('§', SECRET)}; git push"}) for form in lines(COMMANDS)]
+    logged = [redact_for_log(call, Redactor(), frozenset()).call for call in calls]
+    assert [call for call in logged if SECRET[:5] in repr(call) or ["git", "push"] not in call.commands] == []
 
 
 def test_a_session_from_before_exemptions_still_loads():
