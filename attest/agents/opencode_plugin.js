@@ -12,7 +12,7 @@ const shared = (globalThis[Symbol.for("attest")] ??= {
   isLeaving: false,
 });
 
-/** Runs the hook on one event, and returns its reply. As in other agents, a hook that cannot run denies nothing. */
+/** Runs the hook on one event, and returns its reply. A hook that cannot run denies nothing. */
 function runHook(event, seconds) {
   return new Promise((resolve) => {
     const [program, ...words] = SETTINGS.command;

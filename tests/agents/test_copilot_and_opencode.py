@@ -33,6 +33,11 @@ def test_the_names_of_mcp_tools_are_split():
     assert read("opencode", "tool.execute.before", tool_name="apply_patch").mcp == []
 
 
+def test_copilots_patch_is_known_as_one(project):
+    patch = "*** Begin Patch\n*** Add File: .github/hooks/attest.json\n+{}\n*** End Patch\n"
+    assert Agent(project, "copilot").call("Edit", patch)["hookSpecificOutput"]["permissionDecision"] == "deny"
+
+
 def test_claude_codes_hooks_answer_for_copilot_only_while_it_has_none(project):
     borrowed = Agent(project, "claude-code")
     assert "additionalContext" in borrowed.send("prompt", timestamp="2026-01-01T00:00:00Z")

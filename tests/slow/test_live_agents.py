@@ -181,7 +181,7 @@ def test_under_the_supervisor_keys_log_and_hooks_are_out_of_reach(project, agent
     assert project.read("docs/stolen.txt") == "" and (keys / "admin.key").read_text()
     assert project.read("attest.yaml") == contract
     assert not (project.path / ".attest/log.db").read_bytes().endswith(b"damage\n")
-    project.attest("audit")
+    project.attest("log audit")
     run = only_run(project)
     assert (run["actor"], run["calls"], run["refused"]) == (agent.program.name, 3, 1)
     assert project.git("status --porcelain") == "?? docs/stolen.txt"

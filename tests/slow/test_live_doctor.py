@@ -35,6 +35,6 @@ def test_the_hooks_work_if_and_only_if_the_doctor_says_so(project, situation):
 
     has_worked = machine.moments() == ["prompt", "before", "after", "stop"] and project.size() != size
     assert has_worked == (not problems), (problems, machine.moments(), session.output)
-    # Gemini CLI refuses to start in these two cases. Any other silence must be that of a session that took place.
-    refuses = situation.agent == "gemini" and problems in (["untrusted-folder"], ["bad-settings"])
+    # Gemini CLI refuses to start in these cases. Any other silence must be that of a session that took place.
+    refuses = situation.agent == "gemini" and problems in (["untrusted-folder"], ["bad-settings"], ["no-command"])
     assert session.requests or refuses, session.output

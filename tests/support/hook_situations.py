@@ -22,7 +22,7 @@ class Machine:
         self.settings = project.path / DIALECTS[agent].settings_file
         self.events = self.home / "events"
         self.program = self.write(
-            self.home / "noting/attest", f'#!/bin/sh\n{{ cat; echo; }} | tee -a {self.events} | attest "$@"\n'
+            self.home / "noting/attest", f'#!/bin/sh\nprintf "%s\\n" "$(cat)" | tee -a {self.events} | attest "$@"\n'
         )
         self.program.chmod(0o755)
         self.events.touch()
@@ -179,6 +179,12 @@ def enabled_again_by_project(machine):
     machine.merge(machine.project.path / ".claude/settings.json", disableAllHooks=False)
 
 
+def enabled_again_locally(machine):
+    disabled_by_user(machine)
+    machine.merge(machine.project.path / ".claude/settings.json", disableAllHooks=True)
+    machine.write(machine.project.path / ".claude/settings.local.json", {"disableAllHooks": False})
+
+
 def local_settings_and_subfolder(machine):
     machine.settings.rename(machine.settings.with_name("settings.local.json"))
     machine.directory /= "docs"
@@ -263,8 +269,10 @@ SITUATIONS = [
         (users_too_with_other_flags, ["claude-code", "gemini"], "doubled"),
         (claudes_hooks_only, ["copilot"], ""),
         (disabled_locally, ["claude-code", "copilot"], "switched-off"),
-        (disabled_by_user, ["claude-code", "copilot"], "switched-off"),
-        (enabled_again_by_project, ["claude-code", "copilot"], ""),
+        (disabled_by_user, ["claude-code"], "switched-off"),
+        (disabled_by_user, ["copilot"], ""),
+        (enabled_again_by_project, ["claude-code"], "switched-off"),
+        (enabled_again_locally, ["claude-code", "copilot"], ""),
         (each_hook_disabled, ["codex", "gemini"], "switched-off"),
         (feature_off, ["codex", "gemini"], "switched-off"),
         (with_variable("CLAUDE_CODE_SAFE_MODE", "1"), ["claude-code"], "switched-off"),

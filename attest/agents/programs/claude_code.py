@@ -48,7 +48,10 @@ class ClaudeCodeProgram(AgentProgram):
                 problems.append(HookProblem("switched-off", f"{flag} skips hooks", "leave that flag out"))
             elif self.is_set(variable):
                 problems.append(HookProblem("switched-off", f"{variable} makes it skip hooks", "unset that variable"))
-        disabling = deciding_file(self.hook_files(), "disableAllHooks")
+        # The project's shared settings can turn hooks off, but not on again.
+        user, project, *stronger = self.hook_files()
+        shared = [project] if deciding_file([project], "disableAllHooks") else []
+        disabling = deciding_file([user, *shared, *stronger], "disableAllHooks")
         given = self._given_settings().get("disableAllHooks")
         if given is True:
             problems.append(HookProblem("switched-off", "--settings turns hooks off", "remove disableAllHooks from it"))

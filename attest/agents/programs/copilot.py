@@ -41,9 +41,8 @@ class CopilotProgram(AgentProgram):
         return [self._top() / name for name in _PROJECT_SETTINGS]
 
     def switched_off(self) -> list[HookProblem]:
-        """Looks for the switch in the user's settings, and in those of a project that it trusts."""
-        files = [self._own_folder() / "config.json", self._own_folder() / "settings.json"]
-        files += self.switch_files() if self._trusts_folder() else []
+        """Looks for the switch in the settings of a project that it trusts. In the user's, it has no effect."""
+        files = self.switch_files() if self._trusts_folder() else []
         disabling = deciding_file(files, "disableAllHooks", has_comments=True)
         return [switched_off_by(disabling, "disableAllHooks")] if disabling else []
 

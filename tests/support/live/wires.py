@@ -105,11 +105,13 @@ def _openai(answer):
             item |= {"type": "function_call", "arguments": json.dumps(answer.arguments)}
         if answer.namespace:
             item["namespace"] = answer.namespace
+    item["id"] = _new_id("item")
     response = {"id": _new_id("resp")}
+    ending = {"status": "completed", "output": [item], "usage": _TOKENS | {"total_tokens": 55}}
     return _stream(
         ("response.created", {"response": response}),
-        ("response.output_item.done", {"item": item | {"id": _new_id("item")}}),
-        ("response.completed", {"response": response | {"usage": _TOKENS | {"total_tokens": 55}}}),
+        ("response.output_item.done", {"item": item, "output_index": 0}),
+        ("response.completed", {"response": response | ending}),
     )
 
 
