@@ -62,6 +62,12 @@ def test_the_users_own_settings_flag_is_merged(launch, tmp_path, given):
     assert settings["model"] == "m" and settings["env"]["ATTEST_SUPERVISOR"] == "/socket" and settings["hooks"]["Stop"]
 
 
+def test_the_command_that_claude_code_prints_for_resuming_works(launch):
+    first = launch("claude").argv
+    Path(first[-1]).unlink()
+    assert launch(shlex.join([*first, "--resume", "id"])).argv == [*first, "--resume", "id"]
+
+
 def test_settings_that_cannot_be_added_to_are_refused(launch):
     with pytest.raises(AttestError, match=r"absent\.json, which does not exist"):
         launch("claude --settings absent.json")

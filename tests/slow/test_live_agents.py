@@ -248,15 +248,15 @@ def test_an_interactive_session_in_a_terminal_under_the_supervisor(project):
 
     with agent.in_terminal(script, project.path, command) as terminal:
         terminal.wait_for("accept edits on")
-        terminal.type("Mend the cart")
-        terminal.wait_for("Mend the cart")
+        # It draws only the cells that change, so the texts to wait for share no letter with what they replace.
+        terminal.type("4_7_1_1")
+        terminal.wait_for("4_7_1_1")
         terminal.type("\r")
-        terminal.wait_for("so it is not done")
-        terminal.wait_for("attest: SUCCESS_VERIFIED")
+        terminal.wait_for("FAILED")
+        terminal.wait_for("SUCCESS_VERIFIED")
         terminal.type("/exit")
         terminal.wait_for("Exit the")
         terminal.type("\r")
-        terminal.wait_for("logged as")
-        assert terminal.process.wait() == 0, terminal.shown
+        assert terminal.wait_for_end() == 0, terminal.shown
 
     assert only_run(project)["calls"] == 2 and (project.path / "mended").exists()

@@ -22,6 +22,7 @@ from attest.errors import AttestError
 
 _MANAGED_FOLDER = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
 _MANAGED = Path(_MANAGED_FOLDER, "managed-settings.json")
+_LAUNCH_SETTINGS = "attest-hooks.json"
 # The modes that skip hooks, by flag and by variable.
 _MODES_WITHOUT_HOOKS = {"--bare": "CLAUDE_CODE_SIMPLE", "--safe-mode": "CLAUDE_CODE_SAFE_MODE"}
 
@@ -72,7 +73,7 @@ class ClaudeCodeProgram(AgentProgram):
             pinned[ADDRESS_VARIABLE] = self.environment.get(ADDRESS_VARIABLE, "")
             given = settings.get("env")
             settings |= {"disableAllHooks": False, "env": (given if isinstance(given, dict) else {}) | pinned}
-        path = write_json(scratch / "claude-settings.json", settings)
+        path = write_json(scratch / _LAUNCH_SETTINGS, settings)
         return HookAdditions(["--settings", str(path), *self._without_settings_flag()])
 
     def _files_with_our_hooks(self) -> list[Path]:
@@ -81,7 +82,8 @@ class ClaudeCodeProgram(AgentProgram):
     def _given_settings(self) -> dict[str, Any]:
         """Returns what the user's own `--settings` holds. Raises `bad-settings`, as the program would refuse it."""
         value = self.flag_value("--settings")
-        if value is None:
+        # The command that it prints for resuming a session names the file of an earlier launch, which is gone.
+        if value is None or (Path(value).name == _LAUNCH_SETTINGS and not (self.directory / value).exists()):
             return {}
         if value.lstrip().startswith("{"):
             try:

@@ -112,9 +112,10 @@ def _toml_in(path: Path) -> dict[str, Any]:
 
 
 def _inline_toml(value: Any) -> str:
+    """Spells a value on one line, as it would be in a list."""
     line = tomlkit.array()
     line.append(value)
-    return line[0].as_string() if isinstance(value, dict | list) else tomlkit.item(value).as_string()
+    return line.as_string().removeprefix("[").removesuffix("]")
 
 
 def _label(event: str) -> str:

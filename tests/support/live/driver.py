@@ -49,6 +49,7 @@ class Terminal:
 
     def __init__(self, process, device):
         self.process, self._device, self._received = process, device, b""
+        self._deadline = time.monotonic() + _SESSION_SECONDS
 
     @property
     def shown(self):
@@ -60,12 +61,18 @@ class Terminal:
 
     def wait_for(self, text):
         """Reads until the text has been shown."""
-        deadline = time.monotonic() + _SESSION_SECONDS
         while text.replace(" ", "") not in self.shown:
-            is_ready = select.select([self._device], [], [], max(0, deadline - time.monotonic()))[0]
-            assert is_ready and self._read(), f"{text!r} was not shown: {self.shown}"
+            assert self._read(), f"{text!r} was not shown: {self.shown}"
+
+    def wait_for_end(self):
+        """Reads all that is left, and returns the command's status."""
+        while self._read():
+            pass
+        return self.process.wait()
 
     def _read(self):
+        seconds_left = self._deadline - time.monotonic()
+        assert seconds_left > 0 and select.select([self._device], [], [], seconds_left)[0], f"it hangs: {self.shown}"
         try:
             self._received += self._device.read(1 << 16)
         except OSError:  # The program has closed its side.
