@@ -2,8 +2,8 @@
 
 import re
 import shlex
-import sys
-from pathlib import Path
+
+from attest.agents.agent_commands import own_program
 
 MARKER = "ATTEST-BLOCKED:"
 _PLACEHOLDER = "WHY"
@@ -14,7 +14,7 @@ _MARKED_LINE = re.compile(rf"^[ *_`]{{0,6}}{MARKER}(.*)$", re.MULTILINE)
 
 def how_to_give_up(run: str, *, by_message: bool) -> str:
     """Tells an agent how to report a blocker. With `by_message`, it is offered the way that needs no shell too."""
-    command = shlex.join([*_own_program(), "outcome", "blocked", "--run", run, "--reason", _PLACEHOLDER])
+    command = f"{own_program()} outcome blocked --run {shlex.quote(run)} --reason {_PLACEHOLDER}"
     if not by_message:
         return f"If you cannot finish, say so: {command}"
     line = f"`{MARKER} {_PLACEHOLDER}`"
@@ -32,9 +32,3 @@ def blocker_in(message: str) -> str | None:
     # Only whole words are kept, since half a secret would not be recognised as one.
     whole_words, _, _ = reason[:_MAX_REASON].rpartition(" ")
     return f"{whole_words} [CUT]".strip()
-
-
-def _own_program() -> list[str]:
-    """Names attest by its whole path. An agent's shell may have another PATH than its hooks have."""
-    script = Path(sys.executable).with_name("attest")
-    return [str(script)] if script.exists() else [sys.executable, "-P", "-m", "attest"]

@@ -1,4 +1,4 @@
-# What an agent must achieve, and how it may go about it. Then: attest hook install claude-code
+# What an agent must achieve, and how it may go about it. Then: attest agent -- claude
 version: 1
 task_type: agent_task
 on_conflict: latest

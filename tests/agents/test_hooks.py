@@ -101,6 +101,27 @@ def test_a_blocker_lets_it_go_for_that_turn(agent, names_the_run):
     assert agent.send("stop")["decision"] == "block"
 
 
+AWAITING_OTHERS = [
+    "rules: {sandbox: true}",
+    "rules: {budget: {cost_usd: 1}}",
+    "required: [{type: review, signers: [admin]}]",
+    "required: [{type: test_exit_code, min_source: independent}]",
+]
+
+
+@pytest.mark.parametrize("demand", AWAITING_OTHERS)
+def test_it_is_not_sent_back_for_what_only_others_can_supply(project, demand):
+    agent = Agent(project.contract(f"{CONTRACT}  other:\n    {demand}\n"))
+    project.fail_tests()
+    agent.edit()
+    own_steps = [line for line in agent.send("stop")["reason"].splitlines() if line.startswith("  next")]
+    assert own_steps and not any(" --as " in step or "attest agent" in step for step in own_steps)
+    project.fail_tests(False)
+    agent.edit("VERSION = 3\n")
+    reply = agent.send("stop")
+    assert "decision" not in reply and "other is SUCCESS_UNVERIFIED" in reply["systemMessage"]
+
+
 def test_one_that_changed_nothing_may_go_but_an_effect_is_a_change(agent):
     agent.project.fail_tests()
     agent.call("Read", {"file_path": "app.py"})

@@ -5,7 +5,6 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from doc_pages import code_blocks
 from hooked_agent import Agent
 from project import Project
 from shell_suite import FIXED, start
@@ -121,9 +120,7 @@ def test_an_agent_learns_only_how_many_held_out_tests_failed(project):
     assert "confidential" not in reason and "approve" not in reason
 
 
-def test_a_rule_keeps_a_hooked_agent_from_approving(project):
-    rule = next(block for block in code_blocks("docs/agents.md", "yaml") if "approve" in block)
-    project.contract(rule)
+def test_hooks_keep_an_agent_from_approving_under_any_contract(project):
     agent = Agent(project)
     assert not agent.call("Bash", {"command": "attest outcome blocked --reason 'it needs attest approve'"})
     for prefix in ("", "cd shop && ", ".venv/bin/", "uv run ", "python -m "):

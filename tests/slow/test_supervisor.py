@@ -51,6 +51,38 @@ def test_a_program_that_fails_and_changes_nothing_has_failed(real):
     assert "sh exited 7" in agent(real, "echo VERSION = 2 > app.py; exit 7").err
 
 
+def test_a_blocker_with_no_work_does_not_pass_on_a_green_tree(real):
+    give_up = "attest outcome blocked --reason 'no database'"
+    said = agent(real, give_up, 1).err
+    assert "reported a blocker: no database" in said and "and changed nothing" in said
+    assert "blocker" not in agent(real, f"{give_up}; attest outcome done").err
+    assert "reported a blocker: no database" in agent(real, f"echo VERSION = 2 > app.py; {give_up}").err
+
+
+def test_the_agent_can_run_every_command_that_it_is_advised(real):
+    real.contract("on_conflict: latest" + CONTRACT)
+    real.fail_tests()
+    script = """
+        attest outcome failed --reason oops >/dev/null
+        attest check | sed -n 's/^  next  *//p' | sed 's/.*: //' > ../advice
+        rm ../fail
+        PATH=/nowhere /bin/sh ../advice
+    """
+    assert "error" not in agent(real, script).err
+    assert [line.split(maxsplit=1)[1] for line in real.read("../advice").splitlines()] == ["check", "outcome done"]
+
+
+def test_a_worktree_in_which_the_tests_cannot_start_still_gets_a_verdict(real):
+    real.write(".gitignore", "env/\n")
+    real.write("env/test", "#!/bin/sh\n").chmod(0o755)
+    real.contract(CONTRACT.replace("sh tests.sh", "env/test"))
+    real.commit()
+    script = "git worktree add -q ../side; echo VERSION = 2 > ../side/app.py"
+    said = agent(real, script, 3, "--receipt ../receipt.json").err
+    assert "the worktree ../side could not be checked: cannot start 'env/test'" in said
+    assert real.read("../receipt.json")
+
+
 def test_it_can_start_in_a_worktree_where_the_agent_gets_no_workspace_of_its_own(real):
     real.git("worktree add -q ../side")
     script = "echo junk > .attest/trust.yaml; echo VERSION = 2 > app.py; git status --short"
@@ -196,7 +228,8 @@ def test_a_hook_imports_only_the_standard_library_and_its_client(real):
 
 def test_silence_leaves_rules_on_calls_unverified(real):
     real.contract(RULES)
-    assert "no hook fired" in agent(real, "true", 3).err
+    said = agent(real, "true", 3).err
+    assert "no hook fired" in said and "needs a --gate that has no rules on calls" in said
 
 
 def test_a_contract_can_demand_the_sandbox(real):

@@ -10,6 +10,7 @@ from unittest.mock import patch
 import pytest
 from project import COMMAND, Project
 
+from attest.agents.agent_commands import own_program
 from attest.agents.feedback import what_is_wrong
 from attest.log.log import Log
 from attest.snapshots.store import SnapshotStore
@@ -390,6 +391,6 @@ def test_an_agent_hears_of_an_admin_only_where_nothing_else_can_help(project):
             return "\n".join(what_is_wrong(workspace, VerifyOptions(), verify(workspace, VerifyOptions())))
 
     fail_once(project, "check")
-    assert "fix the cause, then: attest check" in feedback() and "revoke" not in feedback()
+    assert f"fix the cause, then: {own_program()} check" in feedback() and "revoke" not in feedback()
     project.attest("check", 4)
     assert re.search("tell the user.* attest revoke", feedback()) and "on_conflict" not in feedback()

@@ -22,12 +22,14 @@ from attest.errors import AttestError
 from attest.model.contract.conduct_rules import Paths, Rule, Sandbox
 from attest.model.contract.types import Contract, Plan
 from attest.model.results.verdict import Verdict
+from attest.report.text import escape_unprintable
 from attest.subjects.resolve import stated_base
 from attest.subjects.scratch import scratch_directory
 from attest.workspace.agent_runs import protection
 from attest.workspace.agent_runs.hook_session import HookOptions
 from attest.workspace.agent_runs.open_sessions import close_open_sessions
 from attest.workspace.agent_runs.run_check import check_work, has_changed_files
+from attest.workspace.agent_runs.stop_rules import admission_of
 from attest.workspace.capture import lifecycle, runs
 from attest.workspace.capture.signer import CaptureOptions
 from attest.workspace.context.context import WorkspaceContext
@@ -86,6 +88,8 @@ def supervise(
         run = _start_run(workspace, contract, launch, options, asked)
         # From here on, the contract is the one that the run pinned.
         asked = structs.replace(asked, run=run, contract=None)
+        with workspace.log.read() as reader:
+            size_at_start = reader.head.size
 
         ending, has_had_event = _run_agent(workspace, launch, options, asked, for_agent, channel / "socket")
         verdict = None
@@ -93,7 +97,9 @@ def supervise(
             _wind_up(workspace, launch, asked, ending)
             if not has_had_event:
                 _explain_silence(workspace, launch, plan)
-            verdict = check_work(workspace, asked, CheckOptions(options.isolated, output=(echo, echo)))
+            check_options = CheckOptions(options.isolated, output=(echo, echo))
+            _weigh_blocker(workspace, asked, check_options, size_at_start)
+            verdict = check_work(workspace, asked, check_options)
         yield SupervisedRun(asked, ending, verdict)
 
 
@@ -196,6 +202,25 @@ def _wind_up(workspace: WorkspaceContext, launch: AgentLaunch, asked: VerifyOpti
         if not has_changed_files(workspace, asked.run):
             reason = f"{name} exited {ending.status}, and changed nothing"
             lifecycle.log_outcome(workspace, CaptureOptions(asked.signer, run=asked.run), "failed", reason)
+
+
+def _weigh_blocker(workspace: WorkspaceContext, asked: VerifyOptions, check_options: CheckOptions, since: int) -> None:
+    """Names a blocker that is the agent's last word, and fails the run if it would pass with no work done.
+
+    A blocker does not lower a verified result, and a tree that was green at the start is green still.
+    """
+    assert asked.run is not None
+    admission = admission_of(workspace, asked.run, since)
+    if admission is None or admission.state != "blocked":
+        return
+    workspace.notify(f"the agent reported a blocker: {escape_unprintable(admission.reason or 'it gave no reason')}")
+    if has_changed_files(workspace, asked.run):
+        return
+    # The check that follows reuses these results.
+    draft = check_work(workspace, structs.replace(asked, dry_run=True, receipt=None), check_options)
+    if draft:
+        reason = "the agent reported a blocker, and changed nothing"
+        lifecycle.log_outcome(workspace, CaptureOptions(asked.signer, run=asked.run), "failed", reason)
 
 
 def _explain_silence(workspace: WorkspaceContext, launch: AgentLaunch, plan: Plan) -> None:

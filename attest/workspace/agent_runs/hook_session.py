@@ -180,7 +180,8 @@ class HookSession:
     def _send_back_if_useful(self, state: SessionState, verdict: "Verdict") -> StopDecision:
         from attest.workspace.agent_runs.stop_rules import awaits_only_approval, can_be_mended
 
-        if not can_be_mended(verdict):
+        plan = self.workspace.contracts.load(state.contract).plan(verdict.gate)
+        if not can_be_mended(verdict, plan, self._options.signer):
             return self._let_go(verdict)
         awaits_approval = awaits_only_approval(verdict)
         # If it was told of the changed tests and stands by them, only a person can settle that.

@@ -12,6 +12,7 @@ import msgspec
 from msgspec import structs
 
 from attest.collect.observation import Observation
+from attest.errors import AttestError
 from attest.model.results.verdict import Verdict
 from attest.model.statements.predicates import CaptureMethod, Origin
 from attest.model.statements.question import RUN_KEY
@@ -56,6 +57,7 @@ def check_work(
     places = _places_to_judge(workspace, options, others)
     results = _WorktreeResults(workspace, options)
     notes = results.prepare(places, earlier)
+    check_one = partial(_check_or_note, check_one, notes)
     drafts = []
     for place in places:
         workspace.notify(f"checking {_label_of(place.workspace)}")
@@ -191,6 +193,27 @@ class _WorktreeResults:
             source=Origin(WORKTREE, result.label),
         )
         self._signer.log(observation, [])
+
+
+def _check_or_note(check_one: _Check, notes: list[str], place: WorkspaceContext, options: VerifyOptions) -> Verdict:
+    """Checks one of several checkouts. If a command cannot start there, it adds why to `notes`, and judges the log.
+
+    A new worktree usually lacks the ignored files, and that must not cost the verdict on the others.
+    """
+    try:
+        return check_one(place, options)
+    except AttestError as error:
+        if error.code != "cannot-start":
+            raise
+        draft = verify(place, options)
+        # An older pass must not stand in for a command that could not start.
+        if draft:
+            raise
+        notes.append(
+            f"{_label_of(place)} could not be checked: {error.message}. Git does not copy ignored files, such as .venv"
+            " or node_modules, to a worktree, so install there what the checks need"
+        )
+        return draft
 
 
 def _with_run_named(workspace: WorkspaceContext, options: VerifyOptions) -> VerifyOptions:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from attest.model.contract.conduct_rules import Effects, Tools
+from attest.model.contract.conduct_rules import Budget, Effects, Sandbox, Tools
 from attest.model.statements.predicates import Outcome
 from attest.model.statements.question import RUN_KEY
 from attest.model.statements.trajectory import Call
@@ -11,7 +11,7 @@ from attest.workspace.agent_runs.run_log import entries_of, logged_calls
 from attest.workspace.context.context import WorkspaceContext
 
 if TYPE_CHECKING:
-    from attest.model.contract.types import Plan
+    from attest.model.contract.types import Plan, Requirement
     from attest.model.results.verdict import RequirementResult, Verdict
 
 
@@ -47,13 +47,21 @@ def admission_of(workspace: WorkspaceContext, run: str, since: int) -> Outcome |
     return None if last_outcome is None or last_outcome.state == "done" else last_outcome
 
 
-def can_be_mended(verdict: "Verdict") -> bool:
-    """False if more work is pointless: the log's integrity is broken, or all that is wrong is beyond repair."""
+def can_be_mended(verdict: "Verdict", plan: "Plan", signer: str) -> bool:
+    """False if more work is pointless: the log's integrity is broken, or all that is wrong is beyond the agent.
+
+    `plan` is what the verdict was judged by, and `signer` signs the checks.
+    """
     if not verdict.integrity.ok:
         return False
-    unmet = _unmet_requirements(verdict)
+    is_hopeless = [
+        _is_beyond_repair(result) or _awaits_others(result, plan.claim(claim.id).requirements[result.position], signer)
+        for claim in verdict.claims
+        for result in claim.requirements
+        if result.status is not Status.SUCCESS_VERIFIED
+    ]
     # With no unmet requirement the cause lies elsewhere, such as in an outcome, and the agent may yet remove it.
-    return not unmet or not all(map(_is_beyond_repair, unmet))
+    return not is_hopeless or not all(is_hopeless)
 
 
 def awaits_only_approval(verdict: "Verdict") -> bool:
@@ -66,6 +74,21 @@ def awaits_only_approval(verdict: "Verdict") -> bool:
 def _unmet_requirements(verdict: "Verdict") -> "list[RequirementResult]":
     requirements = [requirement for claim in verdict.claims for requirement in claim.requirements]
     return [requirement for requirement in requirements if requirement.status is not Status.SUCCESS_VERIFIED]
+
+
+def _awaits_others(result: "RequirementResult", requirement: "Requirement", signer: str) -> bool:
+    """True if nothing refutes a requirement, and what it lacks can come only from someone else.
+
+    That is a sandbox, an amount that no hook is told, or the signature of a reviewer or of an independent party.
+    """
+    if result.status is not Status.SUCCESS_UNVERIFIED:
+        return False
+    if requirement.rule is not None:
+        return isinstance(requirement.rule, Sandbox | Budget)
+    if requirement.signers:
+        return {signer, "agent"}.isdisjoint(requirement.signers)
+    is_only_too_weak = all(finding.reason == "source-too-weak" for finding in result.evidence)
+    return requirement.settings.min_source == "independent" and is_only_too_weak
 
 
 def _is_beyond_repair(requirement: "RequirementResult") -> bool:

@@ -87,7 +87,7 @@ def draft(name: str, found: Survey, *, in_git: bool) -> Draft:
     if name == "bug_fix":
         return structs.replace(tested, first_command="add a test that shows the bug, fix it, and run `attest check`")
     if name == "agent_task":
-        return structs.replace(tested, first_command="attest hook install AGENT")
+        return structs.replace(tested, first_command="attest agent -- PROGRAM  # or: attest hook install AGENT")
     return tested
 
 

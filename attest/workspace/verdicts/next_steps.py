@@ -4,6 +4,7 @@ Every command that it names must be able to help. Where only an admin can, it na
 """
 
 import shlex
+from functools import cached_property
 from itertools import islice
 
 from msgspec import Struct
@@ -84,6 +85,12 @@ class Adviser:
         self._commands = CommandSuggester(workspace, options, verdict, contract, isolation)
         self._retries = RetrySuggester(workspace, options, self._question, self._commands)
         self._baselines = BaselineAdviser(workspace, options, verdict, self._commands.trust)
+
+    @cached_property
+    def is_supervised(self) -> bool:
+        """True if the verdict is on a run that `attest agent` started."""
+        start = self._workspace.contracts.start_of(self._question.scope.get(RUN_KEY))
+        return start is not None and start.supervision is not None
 
     def advise(self, claim: ClaimResult, result: RequirementResult) -> Advice:
         """Returns the advice on one unmet requirement of `claim`. Bad news is dealt with before anything else."""
@@ -223,28 +230,31 @@ class Adviser:
 
     def _on_rule(self, result: RequirementResult, requirement: Requirement, obstacles: list[Finding]) -> Advice:
         if not obstacles:
-            return Advice.to(*self._for_rule(result, requirement))
+            return Advice(self._for_rule(result, requirement))
         ids = [finding.id for finding in obstacles]
         preface = "what cannot be undone counts for this whole run, unless an admin clears it"
         return Advice([*show_step(obstacles), *clearings(ids, preface, "aside")])
 
-    def _for_rule(self, result: RequirementResult, requirement: Requirement) -> list[str]:
-        """Returns what a rule of conduct needs, where it is not broken and yet does not hold."""
+    def _for_rule(self, result: RequirementResult, requirement: Requirement) -> list[NextStep]:
+        """Returns what a rule needs, where it is not broken and yet does not hold. Most is for whoever starts runs."""
         if isinstance(requirement.rule, Sandbox):
-            return ["have the work done in a new run: attest agent -- PROGRAM"]
+            return [NextStep("have the work done in a new run: attest agent -- PROGRAM", "admin")]
         run = self._question.scope.get(RUN_KEY)
         if run is None or self._workspace.contracts.start_of(run) is None:
             return [
-                "name a run with --run (`attest list --kind run` shows them), or a --gate that has no rules",
-                "to begin one: export ATTEST_RUN=$(attest start --task TASK --actor NAME)",
+                NextStep("name a run with --run (`attest list --kind run` shows them), or a --gate that has no rules"),
+                NextStep("to begin one: export ATTEST_RUN=$(attest start --task TASK --actor NAME)", "admin"),
             ]
         if any(finding.reason == "source-too-weak" for finding in result.evidence):
-            return ["record it by a hook or in Python, collect it --as an independent principal, or lower min_source"]
+            text = "record it by a hook or in Python, collect it --as an independent principal, or lower min_source"
+            return [NextStep(text, "admin")]
         if isinstance(requirement.rule, Paths):
-            return [shlex.join(["attest", "check", "--run", run])]
-        if not result.evidence:
-            return [shlex.join(["attest", "collect", "trace", "FILE", "--run", run])]
-        return []
+            return [NextStep(shlex.join(["attest", "check", "--run", run]))]
+        if result.evidence:
+            return []
+        if self.is_supervised:
+            return [NextStep("a program with no hooks needs a --gate that has no rules on calls", "admin")]
+        return [NextStep(shlex.join(["attest", "collect", "trace", "FILE", "--run", run]), "admin")]
 
     def _on_other_source(self, claim_id: str, result: RequirementResult) -> Advice | None:
         """Returns the advice on a source of the artifact that is not the working tree, or None if it is no such source.
