@@ -19,7 +19,7 @@ def test_the_python_example(repo):
 
 
 def test_the_harness_example(project):
-    subprocess.run([sys.executable, "-c", code_blocks("docs/agents.md", "python")[0]], cwd=project.path, check=True)
+    subprocess.run([sys.executable, "-c", code_blocks("docs/harnesses.md", "python")[0]], cwd=project.path, check=True)
     assert [project.json("eval")["runs"][0][field] for field in ("status", "calls")] == ["SUCCESS_VERIFIED", 1]
 
 
