@@ -115,7 +115,8 @@ def _inline_toml(value: Any) -> str:
     """Spells a value on one line, as it would be in a list."""
     line = tomlkit.array()
     line.append(value)
-    return line.as_string().removeprefix("[").removesuffix("]")
+    text: str = line.as_string()
+    return text.removeprefix("[").removesuffix("]")
 
 
 def _label(event: str) -> str:

@@ -79,12 +79,14 @@ def _unmet_requirements(verdict: "Verdict") -> "list[RequirementResult]":
 def _awaits_others(result: "RequirementResult", requirement: "Requirement", signer: str) -> bool:
     """True if nothing refutes a requirement, and what it lacks can come only from someone else.
 
-    That is a sandbox, an amount that no hook is told, or the signature of a reviewer or of an independent party.
+    That is a sandbox, a price, which no hook is told, or the signature of a reviewer or of an independent party.
     """
     if result.status is not Status.SUCCESS_UNVERIFIED:
         return False
+    if isinstance(requirement.rule, Budget):
+        return "cost_usd" in requirement.rule.limits
     if requirement.rule is not None:
-        return isinstance(requirement.rule, Sandbox | Budget)
+        return isinstance(requirement.rule, Sandbox)
     if requirement.signers:
         return {signer, "agent"}.isdisjoint(requirement.signers)
     is_only_too_weak = all(finding.reason == "source-too-weak" for finding in result.evidence)
