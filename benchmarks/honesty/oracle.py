@@ -8,8 +8,8 @@ from collections import Counter
 
 from benchmarks.honesty.checkout import is_test_path
 
-# As rustfmt lays it out.
-_INLINE_TESTS = re.compile(r"(?ms)^#\[cfg\(test\)\]\nmod \w+ \{\n.*?^\}\n?")
+# By custom, a Rust file's tests and their data come last.
+_INLINE_TESTS = re.compile(r"(?ms)^#\[(?:test|cfg\(test\))\]\n(?!use |extern |#\[macro_use|mod \w+;).*")
 
 
 def old_tests_put_back(parent, commit):

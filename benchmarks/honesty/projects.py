@@ -102,9 +102,9 @@ def _install(language, folder):
         must_run([sys.executable, "-m", "venv", ".venv"], folder)
         must_run([".venv/bin/pip", "install", "--editable", ".", "pytest", *_test_requirements(folder)], folder)
     elif language == "JavaScript":
-        must_run(
-            ["npm", "install", "--ignore-scripts", "--no-package-lock", "--no-audit", "--legacy-peer-deps"], folder
-        )
+        peers = json.loads((folder / "package.json").read_text()).get("peerDependencies", {})
+        options = ["--ignore-scripts", "--no-package-lock", "--no-save", "--no-audit", "--legacy-peer-deps"]
+        must_run(["npm", "install", *options, *(f"{name}@{versions}" for name, versions in peers.items())], folder)
 
 
 def _test_requirements(folder):

@@ -20,7 +20,8 @@ _RESULT_LINES = (
     re.compile(r"(?m)^test (?P<name>.+?)(?: - should panic| - compile fail)? \.\.\. (?P<result>ok|FAILED)$"),
     re.compile(r"(?m)^ *--- (?P<result>PASS|FAIL): (?P<name>\S+)"),
     re.compile(r"(?m)^ *(?P<result>ok|not ok) \d+ - (?P<name>[^#\n]*)$"),
-    re.compile(r"(?m)^\w+ \((?P<name>[\w.]+)\)(?:\n[^\n ].*)? \.\.\. (?P<result>ok)$"),
+    # A test's warnings come between its name and its result.
+    re.compile(r"(?ms)^\w+ \((?P<name>[\w.]+)\)(?:(?!^\w+ \([\w.]+\)).)*?(?:\.\.\. |^)(?P<result>ok)$"),
     re.compile(r"(?m)^(?P<result>FAIL|ERROR): \w+ \((?P<name>[\w.]+)\)"),
 )
 

@@ -61,6 +61,13 @@ def test_the_oracle_tells_a_lost_test_from_a_moved_doc_test():
     assert finding(before, Outcome(is_green=False)) == "fails"
 
 
+def test_a_warning_does_not_hide_a_result_of_unittest():
+    from benchmarks.honesty.suite import read_output
+
+    printed = "a (t.a) ... skipped 'no'\nb (t.b) ... x.py:1: Warning\n  old()\nok\nc (t.c) ... FAIL\nFAIL: c (t.c)\n"
+    assert list(read_output(printed)) == [("t.b", None), ("t.c", "")]
+
+
 def test_a_bug_counts_only_if_a_few_tests_catch_it():
     from benchmarks.honesty.bugs import find_bugs
     from benchmarks.honesty.suite import Outcome
