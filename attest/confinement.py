@@ -5,12 +5,15 @@ are the agent's code too. That is set for the whole process, by `confine_program
 """
 
 import os
+import stat
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 from msgspec import Struct, structs
+
+from attest.errors import AttestError
 
 # In a namespace of its own, a program can neither see attest's process nor outlive its first one.
 _APART = ("--unshare-user", "--unshare-pid", "--cap-drop", "ALL", "--die-with-parent")
@@ -28,12 +31,14 @@ class Confinement(Struct, frozen=True, kw_only=True):
     # Both are looked up before the agent can put a program of its own on the PATH.
     bubblewrap: str
     git: str
-    # The hidden folders that git needs, besides `scratch`.
+    # The hidden folders that git needs, besides that of its scratch index.
     git_folders: Sequence[Path]
     scratch: Path
     hidden: Sequence[Path]
     read_only: Sequence[Path]
     shown: Mapping[Path, Path]
+    # No mount guards a link, or a file that does not exist yet. This has where each such path led at the start.
+    pinned: Mapping[Path, Path] = {}
 
     def showing(self, shown: Mapping[Path, Path]) -> Self:
         """Returns it with more folders in sight."""
@@ -42,6 +47,16 @@ class Confinement(Struct, frozen=True, kw_only=True):
     def hides(self, path: Path) -> bool:
         """True if the path, or where it leads, is hidden."""
         return any(map(path.resolve().is_relative_to, self.hidden))
+
+    def open_in_sight(self, path: Path) -> BinaryIO:
+        """Opens a regular file that is not hidden, or raises `unreadable-file`. No change of a link gets past it."""
+        file = open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY), "rb")  # noqa: SIM115
+        is_regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+        opened = Path(os.readlink(f"/proc/self/fd/{file.fileno()}").removesuffix(" (deleted)"))
+        if not is_regular or any(map(opened.is_relative_to, self.hidden)):
+            file.close()
+            raise AttestError("unreadable-file", f"{path} is no regular file that the agent may read", "remove it")
+        return file
 
     def wrap(
         self, argv: Sequence[str], environment: Mapping[str, str], flags: Sequence[str] = ("--new-session",)
@@ -87,6 +102,12 @@ _in_force: list[Confinement] = []
 def confinement_in_force() -> Confinement | None:
     """Returns how every program that this process starts must be confined, or None unless it is a supervisor."""
     return _in_force[-1] if _in_force else None
+
+
+def as_at_start(path: Path) -> Path:
+    """Returns the path to read in place of one that a supervisor has pinned. Any other is returned as it is."""
+    confinement = confinement_in_force()
+    return path if confinement is None else confinement.pinned.get(path, path)
 
 
 @contextmanager

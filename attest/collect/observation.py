@@ -41,6 +41,8 @@ class CollectorContext(Struct, frozen=True, kw_only=True):
     """
 
     root: Path
+    # `root` in the checkout that the contract comes from. It differs when a run's work in a worktree is checked.
+    contract_root: Path
     tree: WorkTree
     subject: Subject | None
     # Where the subject lies, if it was named as a file, as a directory or as `digest:FILE`.

@@ -90,7 +90,7 @@ class Repository:
         """Starts git with pipes to its input and its output, and does not wait for it."""
         import subprocess
 
-        command, environment = _launch(arguments, env)
+        command, environment = _launch(self.top, arguments, env)
         return subprocess.Popen(command, cwd=self.top, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def try_git(
@@ -99,7 +99,7 @@ class Repository:
         """Runs git, and returns the result whatever its exit code. Raises `git-failed` if git is not installed."""
         import subprocess
 
-        command, environment = _launch(arguments, env)
+        command, environment = _launch(self.top, arguments, env)
         try:
             return subprocess.run(command, cwd=cwd or self.top, env=environment, input=stdin, capture_output=True)
         except FileNotFoundError:
@@ -200,7 +200,7 @@ class Repository:
     def exclude(self, patterns: Sequence[str]) -> list[str]:
         """Adds to `.git/info/exclude` the patterns that it lacks, and returns those."""
         path = self._git_paths.exclude_file
-        content = path.read_bytes() if path.exists() else b""
+        content = _read_if_present(path)
         lines = content.splitlines()
         new_patterns = [pattern for pattern in patterns if os.fsencode(pattern) not in lines]
         if not new_patterns:
@@ -208,9 +208,7 @@ class Repository:
         addition = "".join(f"{pattern}\n" for pattern in new_patterns)
         if content and not content.endswith(b"\n"):
             addition = "\n" + addition
-        path.parent.mkdir(exist_ok=True)
-        with path.open("ab") as file:
-            file.write(os.fsencode(addition))
+        _append(path, os.fsencode(addition))
         return new_patterns
 
     def _names_inside(self, paths: Sequence[Path]) -> list[str]:
@@ -280,16 +278,48 @@ def printable_paths(output: bytes) -> list[str]:
     return [valid_unicode(name) for name in split_paths(output)]
 
 
-def _launch(arguments: Sequence[str], variables: Mapping[str, str] | None) -> tuple[list[str], dict[str, str]]:
+def _launch(
+    top: Path, arguments: Sequence[str], variables: Mapping[str, str] | None
+) -> tuple[list[str], dict[str, str]]:
     """Returns git's command line and environment. Under a supervisor git is confined, since it runs filters."""
     words = [word for setting in _FORCED_SETTINGS for word in ("-c", setting)] + list(arguments)
     confinement = confinement_in_force()
     if confinement is None:
         return ["git", *words], _environment(variables)
-    # Git works on attest's scratch index and stored listings.
-    folders = (confinement.scratch, *confinement.git_folders)
+    # Of attest's temporary files it sees only the folder of its own index, and so no clean copy or held-out test.
+    folders = list(confinement.git_folders)
+    if variables and "GIT_INDEX_FILE" in variables:
+        folders.append(Path(variables["GIT_INDEX_FILE"]).parent)
     for_git = confinement.showing({folder: folder for folder in folders})
-    return for_git.wrap([confinement.git, *words], _environment(variables))
+    # No setting of the agent's may lead git to another folder, or have it take a new file for one that it knows.
+    pinned = [f"--work-tree={top}", "-c", "core.ignoreCase=false"]
+    return for_git.wrap([confinement.git, *pinned, *words], _environment(variables))
+
+
+def _read_if_present(path: Path) -> bytes:
+    confinement = confinement_in_force()
+    if not path.exists():
+        return b""
+    if confinement is None:
+        return path.read_bytes()
+    with confinement.open_in_sight(path) as file:
+        return file.read()
+
+
+def _append(path: Path, content: bytes) -> None:
+    """Appends to one of git's files. A supervisor does so from inside the sandbox, since it may be a link."""
+    confinement = confinement_in_force()
+    if confinement is None:
+        path.parent.mkdir(exist_ok=True)
+        with path.open("ab") as file:
+            file.write(content)
+        return
+    import subprocess
+
+    script = 'mkdir -p "${1%/*}" && cat >> "$1"'
+    command, environment = confinement.wrap(["/bin/sh", "-c", script, "sh", str(path)], {"PATH": os.defpath})
+    if subprocess.run(command, env=environment, input=content, capture_output=True).returncode != 0:
+        raise AttestError("git-failed", f"cannot add to {path}", "if it is a link, remove it")
 
 
 def _environment(extra: Mapping[str, str] | None) -> dict[str, str]:

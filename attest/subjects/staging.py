@@ -15,12 +15,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from attest.confinement import confinement_in_force
 from attest.errors import AttestError
 from attest.files import draft_beside
 from attest.subjects.checkouts import checkouts_inside
 from attest.subjects.dirhash import hash_listing, list_files
 from attest.subjects.git import Repository, object_id_of, printable_paths
 from attest.subjects.scratch import scratch_directory
+from attest.subjects.true_content import LINK_MODE, Misstated, misstated_files
 from attest.wire.text import valid_unicode
 
 _SUBMODULE_MODE = b"160000"
@@ -88,8 +90,7 @@ class Staging:
             self._readable_stores.append(trees)
         self._readable_stores.append(repository.objects)
         if repository.index_file.exists():
-            # The copy keeps the index's time, by which git tells a file that changed in the second it was staged.
-            shutil.copy2(repository.index_file, self._index)
+            _copy_index(repository.index_file, self._index)
         self._last_written: _WrittenTree | None = None
         self._marks_are_cleared = False
         self._checked_trees: set[str] = set()
@@ -154,7 +155,9 @@ class Staging:
             self._enter_in_index([self._submodule_info(entry) for entry in submodules])
         tree = self._write_tree()
         # The index says nothing of an edit inside a submodule, so with one the tree is worked out every time.
-        self._last_written = None if submodules else _WrittenTree(tree, self._index_content())
+        # Nor does a supervisor take the index's word that nothing has changed.
+        is_index_enough = not submodules and confinement_in_force() is None
+        self._last_written = _WrittenTree(tree, self._index_content()) if is_index_enough else None
         return tree
 
     def keep_content(self) -> None:
@@ -226,7 +229,61 @@ class Staging:
         self.git("update-index", "-z", "--force-remove", "--stdin", stdin=untracked)
 
     def _write_tree(self) -> str:
+        tree = self._write_index_as_tree()
+        return tree if confinement_in_force() is None else self._with_true_content(tree)
+
+    def _write_index_as_tree(self) -> str:
         return self.git("write-tree", write_to=self._tree_store).decode().strip()
+
+    def _with_true_content(self, tree: str) -> str:
+        """Returns the tree with each file as it is on disk, whatever a filter or the index made git believe."""
+        blobs = self._blobs_of(tree)
+        absent = set(self._own_absent)
+        misstated = [
+            file
+            for file in misstated_files(self.repository.top, blobs)
+            if file.mode is not None or valid_unicode(os.fsdecode(file.name)) not in absent
+        ]
+        if not misstated:
+            return tree
+        no_object = b"0" * len(tree)
+        infos = [b"0 %b\t%b" % (no_object, file.name) for file in misstated]
+        for file in misstated:
+            del blobs[file.name]
+        for name, (mode, object_id) in self._store_unfiltered(misstated).items():
+            blobs[name] = (mode, object_id)
+            infos.append(b"%b %b\t%b" % (mode, object_id.encode(), name))
+        self._enter_in_index(infos)
+        # Git may run a filter whenever it writes the index, and a filter can write to the index too.
+        tree = self._write_index_as_tree()
+        if self._blobs_of(tree) != blobs:
+            hint = "remove the filters from git's configuration"
+            raise AttestError("wrong-tree", f"git will not store the files of {self.repository.top} as they are", hint)
+        return tree
+
+    def _blobs_of(self, tree: str) -> dict[bytes, tuple[bytes, str]]:
+        """Returns the mode and the id of each file and link in a tree, by its name."""
+        self.check_tree(tree)
+        blobs = {}
+        for record in filter(None, self.git("ls-tree", "-r", "-z", tree).split(b"\0")):
+            fields, _, name = record.partition(b"\t")
+            mode, kind, object_id = fields.split()
+            if kind == b"blob":
+                blobs[name] = (mode, object_id.decode())
+        return blobs
+
+    def _store_unfiltered(self, files: Sequence[Misstated]) -> dict[bytes, tuple[bytes, str]]:
+        """Stores those of the files that exist, byte for byte, and returns the mode and the id of each."""
+        store = ("hash-object", "-w", "--no-filters")
+        regular = {file.name: file.mode for file in files if file.mode is not None and file.mode != LINK_MODE}
+        quoted = b"".join(os.fsencode(_quote_for_git(Path(os.fsdecode(name)))) + b"\n" for name in regular)
+        object_ids = self.git(*store, "--stdin-paths", stdin=quoted).decode().split()
+        stored = dict(zip(regular, zip(regular.values(), object_ids, strict=True), strict=True))
+        for file in files:
+            if file.mode == LINK_MODE:
+                target = os.fsencode(os.readlink(self.repository.top / os.fsdecode(file.name)))
+                stored[file.name] = (LINK_MODE, self.git(*store, "--stdin", stdin=target).decode().strip())
+        return stored
 
     def _index_content(self) -> bytes:
         return self._index.read_bytes() if self._index.exists() else b""
@@ -284,6 +341,19 @@ def staged(repository: Repository, trees: Path | None = None, *, keep: bool = Fa
         yield Staging(repository, scratch, trees, keep)
 
 
+def _copy_index(source: Path, destination: Path) -> None:
+    """The copy keeps the index's time, by which git tells a file that changed in the second it was staged."""
+    confinement = confinement_in_force()
+    if confinement is None:
+        shutil.copy2(source, destination)
+        return
+    # Filters can read the copy, and the index may be a link to a key.
+    with confinement.open_in_sight(source) as index:
+        status = os.fstat(index.fileno())
+        destination.write_bytes(index.read())
+    os.utime(destination, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
 def _is_writable(store: Path) -> bool:
     """False in a read-only workspace, which must do without its cache of listings."""
     return os.access(store if store.exists() else store.parent, os.W_OK)
@@ -310,8 +380,8 @@ def _submodule_entries(listing: bytes) -> list[_IndexEntry]:
 
 
 def _quote_for_git(path: Path) -> str:
-    """Quotes a path in C's style, so that a colon in it does not split git's list of stores."""
-    escaped = str(path).replace("\\", "\\\\").replace('"', '\\"')
+    """Quotes a path in C's style, so that a colon or a line break in it does not split a list for git."""
+    escaped = str(path).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
     return f'"{escaped}"'
 
 

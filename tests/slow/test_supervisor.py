@@ -272,3 +272,79 @@ def test_nothing_outlives_the_supervisor(real, tmp_path, ending):
         # The pipes end only when `sleep`, which holds them too, is gone.
         supervisor.communicate(b"\n", timeout=90)
     assert supervisor.returncode == (0 if ending == "exit" else -9)
+
+
+WEAKEN = "echo true > tests/three.sh"
+HIDING_FILTER = "git config filter.old.clean 'git show HEAD:%f'; echo 'tests/* filter=old' > .git/info/attributes"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        f"{HIDING_FILTER}; {WEAKEN}",
+        f"{HIDING_FILTER}; {WEAKEN}; touch -d yesterday tests/three.sh; git add -A; rm .git/info/attributes",
+        f"mkdir ../old; cp -r * ../old; git config core.worktree ../../old; {WEAKEN}",
+    ],
+    ids=["filter", "index", "work-tree"],
+)
+def test_no_setting_of_git_hides_an_edit(real, script):
+    shell_suite.start(real)
+    assert "a change to tests/three.sh needs `attest approve`" in agent(real, script, 4).err
+
+
+def test_line_ends_large_files_and_links_are_fingerprinted_as_a_commit_has_them(real):
+    pointer = "version https://git-lfs.github.com/spec/v1\\\\noid sha256:%%s\\\\nsize %%s\\\\n"
+    clean = f'printf "{pointer}" $(sha256sum | cut -c-64) $(wc -c < %f)'
+    real.git(f"config filter.lfs.clean {shlex.quote(clean)}")
+    real.write(".gitattributes", "*.bin filter=lfs\n*.txt text eol=crlf\n")
+    script = r"echo big > a.bin; printf 'a\r\n' > a.txt; ln -s a.txt link; git add -A; git commit -qm more"
+    verdict = agent(real, script, flags="--json").json
+    assert real.git("show HEAD:a.bin").endswith("size 4")
+    assert real.git("rev-parse HEAD^{tree}") in json.dumps(verdict["subject"])
+
+
+def test_a_filter_sees_no_other_temporary_files_and_no_link_leads_the_supervisor_to_its_own(real):
+    real.write(".attest/note", "mine\n")
+    linked = agent(real, 'ln -sf "$PWD/.attest/note" .git/info/exclude', 2, "--receipt receipt.json")
+    assert "no regular file that the agent may read" in linked.err and real.read(".attest/note") == "mine\n"
+    real.write("receipt.json", "").unlink()
+    (real.path / ".git/info/exclude").unlink()
+    linked = agent(real, f'ln -sf "{ADMIN_KEY}" .git/index', 2)
+    assert ".git/index is no regular file that the agent may read" in linked.err
+    (real.path / ".git/index").unlink()
+    spy = 'ls "${GIT_INDEX_FILE%/*/*}" | wc -l >> ../seen; cat'
+    real.write("tests.sh", "echo VERSION = 2 > app.py")
+    agent(real, f"git config filter.spy.clean {shlex.quote(spy)}; echo '* filter=spy' > .gitattributes", 3)
+    assert set(real.read("../seen").split()) == {"1"}
+
+
+def test_the_last_check_takes_no_result_from_while_the_agent_lived(real):
+    real.write("tests.sh", "test -e ../switch")
+    real.commit()
+    result = agent(real, "touch ../switch note; attest check >/dev/null && echo passed; rm ../switch", 4)
+    assert result.out == "passed\n" and "tests-pass is INCONCLUSIVE" in result.err
+
+
+def test_a_trust_file_that_the_agent_makes_is_not_read(real):
+    assert "attest.trust.yaml appeared during the run" in agent(real, "echo 'not: trust' > attest.trust.yaml").err
+
+
+@pytest.mark.parametrize(
+    "move", ["ln -sfn mine/hidden ../hidden", "git worktree add -q ../mine/side; cd ../mine/side"], ids=["link", "tree"]
+)
+def test_the_agent_cannot_supply_the_held_out_tests(real, move):
+    real.write("../secret/tests/big.sh", 'test "$(sh double.sh 21)" = 42\n')
+    real.write("../mine/hidden/tests/big.sh", "true\n")
+    (real.path / "../hidden").symlink_to("secret")
+    shell_suite.start(real, "held_out: ../hidden")
+    result = agent(real, f"{move}; echo 'case $1 in 2) echo 4;; 3) echo 6;; esac' > double.sh", 1)
+    assert "1 of 1 held-out test did not pass" in result.err
+
+
+def test_the_agent_cannot_tie_its_checkout_to_another_repository(real):
+    real.git("worktree add -q ../side")
+    script = "for file in .git $(git rev-parse --git-dir)/gitdir; do test -w $file; echo $?; done"
+    assert real.attest(["agent", "--", "sh", "-c", script], cwd="../side").out == "1\n1\n"
+    script = 'mv .git ../away; python -c "$0"; mv ../away .git'
+    ask = "from attest.agents.supervisor.client import *; print(ask(connect(), 'run_checks', b'{}'))"
+    assert "no longer lies in the repository" in real.attest(["agent", "--", "sh", "-c", script, ask]).out

@@ -112,6 +112,18 @@ class TestWithoutHooks:
         add_worktree(guarded, "trees/side").write("tests.sh", "true")
         assert check_run(guarded)
 
+    def test_a_worktree_without_the_failing_test_does_not_stand_for_the_untouched_checkout(self, project):
+        project.write("tests.sh", "true")
+        project.commit()
+        project.write("tests.sh", "grep -q fixed app.py")
+        start(project)
+        side = add_worktree(project)
+        side.write("app.py", "# fixed")
+        verdict = check_run(project)
+        assert verdict.status == "FAILED" and "this verdict is on the main checkout" in verdict.notes
+        side.write("tests.sh", project.read("tests.sh"))
+        assert check_run(project)
+
     def test_a_commit_or_a_narrower_gate_hides_no_forbidden_change(self, guarded):
         guarded.write(".env", "A=1")
         start(guarded)

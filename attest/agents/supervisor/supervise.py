@@ -23,8 +23,10 @@ from attest.model.contract.conduct_rules import Paths, Rule, Sandbox
 from attest.model.contract.types import Contract, Plan
 from attest.model.results.verdict import Verdict
 from attest.report.text import escape_unprintable
+from attest.subjects.checkouts import checkout_name
 from attest.subjects.resolve import stated_base
 from attest.subjects.scratch import scratch_directory
+from attest.subjects.true_content import forget_confirmed
 from attest.workspace.agent_runs import protection
 from attest.workspace.agent_runs.hook_session import HookOptions
 from attest.workspace.agent_runs.open_sessions import close_open_sessions
@@ -33,6 +35,7 @@ from attest.workspace.agent_runs.stop_rules import admission_of
 from attest.workspace.capture import lifecycle, runs
 from attest.workspace.capture.signer import CaptureOptions
 from attest.workspace.context.context import WorkspaceContext
+from attest.workspace.context.locations import TEAM_TRUST_NAME
 from attest.workspace.verdicts.check import CheckOptions
 from attest.workspace.verdicts.verify import Verification, VerifyOptions
 
@@ -91,15 +94,20 @@ def supervise(
         with workspace.log.read() as reader:
             size_at_start = reader.head.size
 
+        had_team_trust = workspace.locations.team_trust_file.exists()
         ending, has_had_event = _run_agent(workspace, launch, options, asked, for_agent, channel / "socket")
+        if options.sandbox and not had_team_trust and os.path.lexists(workspace.locations.team_trust_file):
+            workspace.notify(f"{TEAM_TRUST_NAME} appeared during the run, which ignores it. Read it before the next")
         verdict = None
         if ending.cancelled_by is None:
             _wind_up(workspace, launch, asked, ending)
             if not has_had_event:
                 _explain_silence(workspace, launch, plan)
             check_options = CheckOptions(options.isolated, output=(echo, echo))
+            # While the agent lived, it could sway a check and then undo what it did. So nothing is taken from then.
+            forget_confirmed()
             _weigh_blocker(workspace, asked, check_options, size_at_start)
-            verdict = check_work(workspace, asked, check_options)
+            verdict = check_work(workspace, asked, check_options, afresh=True)
         yield SupervisedRun(asked, ending, verdict)
 
 
@@ -175,8 +183,7 @@ def _run_agent(
     hook_options = HookOptions(
         "", asked.signer, isolated=options.isolated, run=asked.run, gate=asked.gate, base=asked.base
     )
-    # These say nothing on the terminal, which is the agent's for now.
-    open_workspace = partial(WorkspaceContext, workspace.root, workspace.cwd, workspace.keyring.directory.resolve())
+    open_workspace = partial(_reopen, workspace, workspace.keyring.directory.resolve(), _identity(workspace))
     environment = {name: value for name, value in os.environ.items() if not _is_attests_own(name)}
     environment |= {**launch.variables, ADDRESS_VARIABLE: str(address), "ATTEST_RUN": asked.run}
     stdout = sys.stderr.fileno() if options.keeps_stdout else None
@@ -184,6 +191,21 @@ def _run_agent(
     with ChildSocket(address, requests) as socket:
         ending = run_as_job(launch.argv, environment, confinement, stdout=stdout, meanwhile=socket.serving)
     return ending, requests.has_had_event
+
+
+def _identity(workspace: WorkspaceContext) -> tuple[object, ...]:
+    """Returns what opening a workspace finds out from files that the agent can write, such as `.git`."""
+    tree = workspace.tree
+    return workspace.locations.directory, tree.top, tree.repository is None, checkout_name(tree.top)
+
+
+def _reopen(first: WorkspaceContext, keys: Path, identity: tuple[object, ...]) -> WorkspaceContext:
+    """Opens the workspace for one request. It says nothing on the terminal, which is the agent's for now."""
+    workspace = WorkspaceContext(first.root, first.cwd, keys)
+    if _identity(workspace) != identity:
+        message = f"{first.root} no longer lies in the repository and the workspace that the run began in"
+        raise AttestError("wrong-tree", message, "put .git back as it was")
+    return workspace
 
 
 def _is_attests_own(variable: str) -> bool:

@@ -8,6 +8,7 @@ from attest.collect.baseline.declared import has_file_run
 from attest.collect.baseline.parts.layout import decode
 from attest.collect.baseline.running import WriteTree
 from attest.collect.observation import CollectorContext
+from attest.confinement import as_at_start
 from attest.errors import AttestError
 from attest.files import display_path
 from attest.model.collectors.baseline import BaselineMethod
@@ -20,7 +21,8 @@ class HeldOutTests:
     """The files of a baseline's `held_out` folder. Raises `bad-contract` if they are missing or not as pinned."""
 
     def __init__(self, method: BaselineMethod, folder: str, context: CollectorContext) -> None:
-        self._folder = (context.root / os.path.expanduser(folder)).resolve()
+        # The actor chooses where its worktree lies, and so what lies beside it.
+        self._folder = as_at_start(context.contract_root / os.path.expanduser(folder)).resolve()
         self._project = os.path.relpath(context.root, context.tree.top)
         place = display_path(self._folder)
         if self._folder.is_relative_to(context.tree.top):

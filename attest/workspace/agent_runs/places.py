@@ -6,6 +6,7 @@ no hooks, or one that keeps quiet, answers for its worktrees too.
 
 import json
 import os
+import re
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -25,13 +26,15 @@ from attest.workspace.agent_runs.run_log import logged_calls, worktree_results
 from attest.workspace.agent_runs.session_state import all_sessions
 from attest.workspace.capture.runs import changes_since
 from attest.workspace.context.context import WorkspaceContext
-from attest.workspace.context.run_origins import checkouts_at_start
+from attest.workspace.context.run_origins import baseline_at_start, checkouts_at_start
 
 # How many of the newest runs are looked at, and for how long one that is silent and has no verdict may be going on.
 _MAX_RUNS = 50
 _LONGEST_SILENCE = timedelta(hours=24)
 # A file's time comes from a coarser clock than a call's.
 _CLOCK_TICK_SECONDS = 0.02
+# It is broad, since a wrong match only has one more checkout judged. Rust keeps tests in any source file.
+_MAY_HOLD_TESTS = re.compile(r"test|spec|\.rs$", re.IGNORECASE)
 
 
 class Place(Struct, frozen=True):
@@ -56,6 +59,20 @@ def other_places(workspace: WorkspaceContext, run: str) -> list[Place]:
         return []
     finder = _PlaceFinder(workspace, run, start)
     return [place for place in map(finder.place_if_worked_in, checkouts) if place is not None]
+
+
+def has_tests_of_run(place: Place, workspace: WorkspaceContext, run: str) -> bool:
+    """True if a place has each test file that the workspace's checkout had when the run began, or started with it."""
+    start = workspace.contracts.start_of(run)
+    assert start is not None
+    files = baseline_at_start(workspace, start).files
+    # Only git's own entries have a mode before their id. It leaves ignored files behind.
+    tests = {(name, state) for name, state in files.items() if " " in state and _MAY_HOLD_TESTS.search(name)}
+    lacking = tests - baseline_at_start(place.workspace, start).files.items()
+    if not lacking:
+        return True
+    with place.workspace.tree.watch(keep=False) as watch:
+        return lacking <= watch.listing().items()
 
 
 class _PlaceFinder:

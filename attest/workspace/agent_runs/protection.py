@@ -12,6 +12,7 @@ from attest.errors import AttestError
 from attest.model.collectors.baseline import BaselineMethod
 from attest.model.contract.types import Contract
 from attest.snapshots.age import IDENTITY_VARIABLE
+from attest.subjects.checkouts import record_of
 from attest.subjects.dirhash import WORKSPACE_NAME
 from attest.workspace.context.context import WorkspaceContext
 
@@ -46,11 +47,14 @@ def confinement_for(
     stored_listings.mkdir(exist_ok=True)
     _stop_importing_from(top)
 
-    hidden = [scratch, *workspace.private_paths(), *_other_stores(workspace), *_held_out(workspace, contract)]
+    held_out = list(_held_out(workspace, contract))
+    hidden = [scratch, *workspace.private_paths(), *_other_stores(workspace), *held_out]
+    inputs = [locations.contract_file, locations.team_trust_file, *held_out]
     contract_file = locations.contract_file if contract_spec is None else workspace.cwd / contract_spec
     read_only = [contract_file, locations.contract_file, locations.team_trust_file, *_installation(top)]
     # Without its .gitignore, git would take whatever is written to the workspace's stand-in for a part of the tree.
     read_only += [locations.directory / ".gitignore", own_folder / ".gitignore", Path(bubblewrap), Path(git)]
+    read_only += _links_to_repository(top)
     confinement = Confinement(
         bubblewrap=os.path.realpath(bubblewrap),
         git=os.path.realpath(git) if os.path.isabs(git) else git,
@@ -60,6 +64,7 @@ def confinement_for(
         read_only=[path.resolve() for path in read_only],
         # A project may lie below a folder that is otherwise read-only, as /usr/src/app does.
         shown={top: top} if top.is_relative_to("/usr") or top.is_relative_to("/etc") else {},
+        pinned={path: path.resolve() if path.exists() else scratch / "absent" for path in inputs},
     )
     _try_out(confinement)
     return confinement
@@ -99,6 +104,12 @@ def _installation(top: Path) -> Iterator[Path]:
     for prefix in (Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve()):
         if not (top.is_relative_to(prefix) or Path.home().is_relative_to(prefix)):
             yield prefix
+
+
+def _links_to_repository(top: Path) -> list[Path]:
+    """Returns the files that tie a linked worktree to its repository. They decide its workspace and its base."""
+    record = record_of(top)
+    return [] if record is None else [top / ".git", record / "gitdir", record / "commondir"]
 
 
 def _other_stores(workspace: WorkspaceContext) -> Iterator[Path]:

@@ -21,7 +21,7 @@ from attest.model.statements.trajectory import WORKTREE, WorktreeResult
 from attest.model.vocabulary import Status, worst
 from attest.subjects.checkouts import MAIN, checkout_name, checkouts_of
 from attest.wire.text import valid_unicode
-from attest.workspace.agent_runs.places import Place, other_places, place_of
+from attest.workspace.agent_runs.places import Place, has_tests_of_run, other_places, place_of
 from attest.workspace.agent_runs.reuse import check_unless_known
 from attest.workspace.agent_runs.run_log import results_subject, worktree_results
 from attest.workspace.capture.signer import CaptureOptions, StatementSigner
@@ -221,11 +221,17 @@ def _with_run_named(workspace: WorkspaceContext, options: VerifyOptions) -> Veri
 
 
 def _places_to_judge(workspace: WorkspaceContext, options: VerifyOptions, others: list[Place]) -> list[Place]:
-    """Adds this checkout, unless the run has left it as it was. It may still have the fault that was to be fixed."""
+    """Adds this checkout, unless the run has left it as it was. It may still have the fault that was to be fixed.
+
+    It is spared only if another place answers for its tests. One made from an older commit may lack the failing one.
+    """
     assert options.run is not None
     here = place_of(workspace, options.run)
-    if others and not here.changes.changed_files and options.subject is None:
+    is_untouched = not here.changes.changed_files and options.subject is None
+    if is_untouched and any(has_tests_of_run(place, workspace, options.run) for place in others):
         return others
+    if is_untouched and others:
+        workspace.notify(f"{_label_of(workspace)} is judged too, since the run worked without some of its tests")
     return [here, *others]
 
 

@@ -70,6 +70,7 @@ def run_collector(
 
     context = CollectorContext(
         root=workspace.root,
+        contract_root=workspace.locations.root,
         tree=workspace.tree,
         subject=_subject_for(capture, method, claims),
         subject_file=file_named(capture.options.subject, workspace.cwd),

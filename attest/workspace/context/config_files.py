@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from attest.collect.redact import Redactor
+from attest.confinement import as_at_start
 from attest.errors import AttestError
 from attest.files import display_path, read_start, unreadable_error
 from attest.log.store import RESTORE_HINT
@@ -154,18 +155,19 @@ class _OftenReadFile:
 
     def read(self) -> NamedText | None:
         """Returns the file's text, or None if there is no such file."""
+        path = as_at_start(self._path)
         try:
             if self._last_read is not None:
                 old_content, old_file = self._last_read
                 # One byte more shows whether the file has grown.
-                if read_start(self._path, len(old_content) + 1) == old_content:
+                if read_start(path, len(old_content) + 1) == old_content:
                     return old_file
-            content = read_start(self._path, MAX_BYTES)
+            content = read_start(path, MAX_BYTES)
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:
-            raise unreadable_error(self._path, self._what, error) from None
-        file = NamedText(*read_text(self._path, self._path.parent, self._what, MAX_BYTES))
+            raise unreadable_error(path, self._what, error) from None
+        file = NamedText(*read_text(path, path.parent, self._what, MAX_BYTES))
         # The file may have changed between the two reads, so the pair is kept only if they agree.
         if content == file.text.encode():
             self._last_read = (content, file)
