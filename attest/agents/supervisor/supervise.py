@@ -106,8 +106,8 @@ def supervise(
             check_options = CheckOptions(options.isolated, output=(echo, echo))
             # While the agent lived, it could sway a check and then undo what it did. So nothing is taken from then.
             forget_confirmed()
-            _weigh_blocker(workspace, asked, check_options, size_at_start)
-            verdict = check_work(workspace, asked, check_options, afresh=True)
+            has_checked = _weigh_blocker(workspace, asked, check_options, size_at_start)
+            verdict = check_work(workspace, asked, check_options, afresh=not has_checked)
         yield SupervisedRun(asked, ending, verdict)
 
 
@@ -226,23 +226,25 @@ def _wind_up(workspace: WorkspaceContext, launch: AgentLaunch, asked: VerifyOpti
             lifecycle.log_outcome(workspace, CaptureOptions(asked.signer, run=asked.run), "failed", reason)
 
 
-def _weigh_blocker(workspace: WorkspaceContext, asked: VerifyOptions, check_options: CheckOptions, since: int) -> None:
+def _weigh_blocker(workspace: WorkspaceContext, asked: VerifyOptions, check_options: CheckOptions, since: int) -> bool:
     """Names a blocker that is the agent's last word, and fails the run if it would pass with no work done.
 
-    A blocker does not lower a verified result, and a tree that was green at the start is green still.
+    A blocker does not lower a verified result, and a tree that was green at the start is green still. Returns True if it
+    has run the checks.
     """
     assert asked.run is not None
     admission = admission_of(workspace, asked.run, since)
     if admission is None or admission.state != "blocked":
-        return
+        return False
     workspace.notify(f"the agent reported a blocker: {escape_unprintable(admission.reason or 'it gave no reason')}")
     if has_changed_files(workspace, asked.run):
-        return
+        return False
     # The check that follows reuses these results.
-    draft = check_work(workspace, structs.replace(asked, dry_run=True, receipt=None), check_options)
+    draft = check_work(workspace, structs.replace(asked, dry_run=True, receipt=None), check_options, afresh=True)
     if draft:
         reason = "the agent reported a blocker, and changed nothing"
         lifecycle.log_outcome(workspace, CaptureOptions(asked.signer, run=asked.run), "failed", reason)
+    return True
 
 
 def _explain_silence(workspace: WorkspaceContext, launch: AgentLaunch, plan: Plan) -> None:
