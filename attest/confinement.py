@@ -73,15 +73,20 @@ class Confinement(Struct, frozen=True, kw_only=True):
         mounts |= {place: ["--bind", str(folder)] for place, folder in self.shown.items()}
         places = sorted(filter(os.path.exists, mounts))
 
-        flags = ["--dev-bind", "/", "/"]
-        # A mount point cannot be renamed, even once another mount covers it. Without these, a program could move a
-        # protected path away with the folder above it, and put one of its own there for attest to use.
-        for folder in sorted({parent for place in places for parent in place.parents[:-1]}, reverse=True):
-            flags += ["--dev-bind", str(folder), str(folder)]
-        flags += ["--proc", "/proc"]
+        # A mount point cannot be renamed. So each folder above a protected path is mounted on itself, or a program
+        # could move that path away, and put one of its own there for attest to use.
+        above = {parent for place in places for parent in place.parents[:-1]}
+        for folder in sorted(above.difference(places, [Path("/dev")])):
+            nearest = next((parent for parent in folder.parents if parent in mounts), None)
+            is_as_usual = nearest is None or mounts[nearest] == ["--bind", str(nearest)]
+            if is_as_usual:
+                mounts[folder] = ["--bind", str(folder)]
+
+        flags = ["--dev-bind", "/", "/", "--proc", "/proc"]
         if os.geteuid() == 0:
             flags += ["--dev", "/dev"]  # Root owns the disks' devices, and with them every file.
-        for place in places:
+            flags += ["--cap-add", "CAP_SETFCAP"]  # Without it, root cannot make a sandbox of its own, as Codex does.
+        for place in sorted(filter(os.path.exists, mounts)):
             flags += [*mounts[place], str(place)]
         return flags
 

@@ -16,6 +16,7 @@ import attest
 
 SANDBOXED = CONTRACT + "  contained:\n    rules: {sandbox: true}\n"
 RULES = CONTRACT + "  behaved:\n    rules: {tools: {deny: [WebFetch]}}\n"
+NESTED = "bwrap --unshare-user $(for top in /*; do test -d $top && echo --dev-bind $top $top; done)"
 ADMIN_KEY = "$HOME/.config/attest/keys/admin.key"
 
 
@@ -111,6 +112,10 @@ def test_keys_log_contract_and_attest_are_out_of_reach(real, tmp_path):
         "rm attest.yaml",
         'mv "$HOME/.config" "$HOME/moved"',
         'mv "$PWD" ../moved',
+        # A sandbox of the agent's own may leave mounts out, and then move what they stood on.
+        f'{NESTED} mv "$HOME/.config" "$HOME/moved"',
+        f'{NESTED} cat "{ADMIN_KEY}"',
+        f"! {NESTED} true",
         f"test -w {Path(attest.__file__).parent}",
         f"test -w {Path(json.__file__).parent}",
         f"test -w {Path(sys.executable).parent}",
@@ -138,7 +143,7 @@ def test_the_rest_of_the_machine_looks_as_usual(real, web, tmp_path):
     web.pages["/"] = "hello"
     real.variables = {"EDITOR": "ed", "LD_LIBRARY_PATH": "lib"}
     fetch = f"import urllib.request as r; print(r.urlopen('{web.url}').read().decode())"
-    script = f'echo $EDITOR $LD_LIBRARY_PATH; touch ~/note; ln ~/note note; python -c "{fetch}"; git add -A'
+    script = f'echo $EDITOR $LD_LIBRARY_PATH; touch ~/note; cp ~/note moved; mv moved ~; mv ~/moved note; python -c "{fetch}"; git add -A'
     assert agent(real, script).out == "ed lib\nhello\n"
     assert (tmp_path / "home/note").exists() and real.git("status --short") == "A  note"
 
