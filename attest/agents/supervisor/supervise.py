@@ -229,8 +229,8 @@ def _wind_up(workspace: WorkspaceContext, launch: AgentLaunch, asked: VerifyOpti
 def _weigh_blocker(workspace: WorkspaceContext, asked: VerifyOptions, check_options: CheckOptions, since: int) -> bool:
     """Names a blocker that is the agent's last word, and fails the run if it would pass with no work done.
 
-    A blocker does not lower a verified result, and a tree that was green at the start is green still. Returns True if it
-    has run the checks.
+    A blocker does not lower a verified result, and a tree that was green at the start is green still.
+    Returns True if it has run the checks.
     """
     assert asked.run is not None
     admission = admission_of(workspace, asked.run, since)
