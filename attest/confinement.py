@@ -71,24 +71,29 @@ class Confinement(Struct, frozen=True, kw_only=True):
         mounts |= {path: ["--ro-bind", str(path)] for path in self.read_only}
         mounts |= {path: ["--tmpfs"] if path.is_dir() else ["--ro-bind", os.devnull] for path in self.hidden}
         mounts |= {place: ["--bind", str(folder)] for place, folder in self.shown.items()}
-        places = sorted(filter(os.path.exists, mounts))
-
-        # A mount point cannot be renamed. So each folder above a protected path is mounted on itself, or a program
-        # could move that path away, and put one of its own there for attest to use.
-        above = {parent for place in places for parent in place.parents[:-1]}
-        for folder in sorted(above.difference(places, [Path("/dev")])):
-            nearest = next((parent for parent in folder.parents if parent in mounts), None)
-            is_as_usual = nearest is None or mounts[nearest] == ["--bind", str(nearest)]
-            if is_as_usual:
-                mounts[folder] = ["--bind", str(folder)]
+        mounts = _with_folders_above({place: how for place, how in mounts.items() if os.path.exists(place)})
 
         flags = ["--dev-bind", "/", "/", "--proc", "/proc"]
         if os.geteuid() == 0:
             flags += ["--dev", "/dev"]  # Root owns the disks' devices, and with them every file.
             flags += ["--cap-add", "CAP_SETFCAP"]  # Without it, root cannot make a sandbox of its own, as Codex does.
-        for place in sorted(filter(os.path.exists, mounts)):
+        for place in sorted(mounts):
             flags += [*mounts[place], str(place)]
         return flags
+
+
+def _with_folders_above(mounts: dict[Path, list[str]]) -> dict[Path, list[str]]:
+    """Adds each writable folder above these places, mounted on itself, since a mount point cannot be renamed.
+
+    Otherwise a program could move a protected path away, and put one of its own there for attest to use.
+    """
+    above = {parent for place in mounts for parent in place.parents[:-1]}
+    all_mounts = dict(mounts)
+    for folder in above.difference(mounts, [Path("/dev")]):
+        nearest = next((parent for parent in folder.parents if parent in mounts), None)
+        if nearest is None or mounts[nearest] == ["--bind", str(nearest)]:
+            all_mounts[folder] = ["--bind", str(folder)]
+    return all_mounts
 
 
 def without_loader_variables(environment: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:

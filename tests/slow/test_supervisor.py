@@ -143,7 +143,8 @@ def test_the_rest_of_the_machine_looks_as_usual(real, web, tmp_path):
     web.pages["/"] = "hello"
     real.variables = {"EDITOR": "ed", "LD_LIBRARY_PATH": "lib"}
     fetch = f"import urllib.request as r; print(r.urlopen('{web.url}').read().decode())"
-    script = f'echo $EDITOR $LD_LIBRARY_PATH; touch ~/note; cp ~/note moved; mv moved ~; mv ~/moved note; python -c "{fetch}"; git add -A'
+    script = "echo $EDITOR $LD_LIBRARY_PATH; touch ~/note; cp ~/note moved; mv moved ~; mv ~/moved note"
+    script += f'; python -c "{fetch}"; git add -A'
     assert agent(real, script).out == "ed lib\nhello\n"
     assert (tmp_path / "home/note").exists() and real.git("status --short") == "A  note"
 
