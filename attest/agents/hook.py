@@ -140,9 +140,8 @@ def _answer_stop(
         del printed[:-_KEPT_OUTPUT_BYTES]
 
     is_busy = event.has_background_tasks
-    decision = session.on_stop(
-        directory, keep_tail, has_background_tasks=is_busy, blocker=blocker_in(_last_message(dialect, event))
-    )
+    blocker = blocker_in(_last_message(dialect, event, session))
+    decision = session.on_stop(directory, keep_tail, has_background_tasks=is_busy, blocker=blocker)
     verdict = decision.verdict
     workspace = session.workspace
     if verdict is None or not decision.send_back:
@@ -168,12 +167,12 @@ def _way_out(dialect: Dialect, run: str) -> str:
     return how_to_give_up(run, by_message=dialect.stop_has_last_message)
 
 
-def _last_message(dialect: Dialect, event: HookEvent) -> str:
+def _last_message(dialect: Dialect, event: HookEvent, session: HookSession) -> str:
     if event.last_message or not (dialect.last_message_is_in_transcript and event.transcript):
         return event.last_message
     from attest.workspace.agent_runs.transcript_check import last_message_in
 
-    return last_message_in(event.transcript, dialect)
+    return last_message_in(event.transcript, dialect, session.last_addressed())
 
 
 def _has_failed_check(verdict: "Verdict") -> bool:

@@ -6,6 +6,7 @@ import pytest
 from hooked_agent import Agent
 
 from attest.collect.traces.dialects import DIALECTS
+from attest.workspace.agent_runs import transcript_check
 
 PLUGIN = ".opencode/plugins/attest.js"
 
@@ -62,3 +63,17 @@ def test_another_plugin_of_that_name_is_left_alone(project):
     assert "is not attest's plugin" in project.refused("hook install opencode", "bad-settings")
     assert not project.json("hook uninstall opencode")["changed"]
     assert project.read(PLUGIN) == "export const Mine = 1;\n"
+
+
+def test_a_transcript_that_still_ends_with_the_turn_before_is_waited_for(tmp_path, monkeypatch):
+    path = tmp_path / "events.jsonl"
+
+    def add(kind, second, **data):
+        with path.open("a") as file:
+            print(json.dumps({"type": kind, "timestamp": f"1970-01-01T00:00:{second}Z", "data": data}), file=file)
+
+    add("session.start", 10, sessionId="s")
+    add("assistant.message", 20, content="done")
+    monkeypatch.setattr(transcript_check, "sleep", lambda _: add("assistant.message", 40, content="stuck"))
+    assert transcript_check.last_message_in(path, DIALECTS["copilot"], since=15) == "done"
+    assert transcript_check.last_message_in(path, DIALECTS["copilot"], since=30) == "stuck"

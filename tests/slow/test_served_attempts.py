@@ -41,7 +41,7 @@ def test_an_outage_does_not_put_the_contract_on_disk_in_place_of_the_pinned_one(
     server.kill()
     member.attest("start --run job --task t --actor a")
     member.write("attest.yaml", "{task_type: t, required: [{type: command, collect: {run: touch ../ran}}]}")
-    assert member.json("check --run job", 2)["error"]["code"] == "unsent"
+    assert member.json("check --run job", 2)["error"]["code"] == "unreachable"
 
     # The start still waits to be sent when the server is back.
     server.start()

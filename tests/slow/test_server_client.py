@@ -75,7 +75,7 @@ def test_a_member_who_has_never_reached_it_captures_too(team):
     member.refused("list", "unreachable")
     server.start()
     member.attest("log send")
-    assert (team.operator.size(), team.operator.json("log audit")["snapshots"]) == (4, 3)
+    assert (team.operator.size(), team.operator.json("log audit")["snapshots"]) == (4, 4)
 
 
 def test_unsent_entries_block_the_workspaces_own_log_too(team):

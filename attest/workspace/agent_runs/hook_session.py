@@ -175,7 +175,13 @@ class HookSession:
             return False
         with self._editing_state() as state:
             state.returns = (state.returns + 1) % (MAX_SEND_BACKS + 1)
+            state.sent_back_at = time.time()
         return state.returns > 0
+
+    def last_addressed(self) -> float:
+        """Returns when the agent was last prompted or sent back, or 0. What it said before that answers neither."""
+        state = self._state_file.load()
+        return 0 if state is None else max(state.turn or 0, state.sent_back_at)
 
     def _send_back_if_useful(self, state: SessionState, verdict: "Verdict") -> StopDecision:
         from attest.workspace.agent_runs.stop_rules import awaits_only_approval, can_be_mended

@@ -43,6 +43,8 @@ class SessionState(Struct):
     status: str | None = None
     # The last tree whose changed tests it was sent back for.
     told_of: str | None = None
+    # When it was last sent back.
+    sent_back_at: float = 0
     # Who it is, and where its transcript last was, for closing its trajectory when no event says so.
     session_id: str | None = None
     actor: str = ""

@@ -24,7 +24,7 @@ from attest.workspace.agent_runs.recorder import Recorder
 from attest.workspace.agent_runs.session_state import SessionState
 
 # The pauses, in seconds, that an agent gets to finish writing its transcript.
-PAUSES = (0.1, 0.3, 0.8)
+PAUSES = (0.1, 0.3, 0.8, 1.8)
 # Transcripts give times to the millisecond.
 _ROUNDING = timedelta(milliseconds=1)
 
@@ -84,9 +84,12 @@ def close_trajectory(
     recorder.close(usage, [*faults, *dict.fromkeys(gaps)])
 
 
-def last_message_in(transcript: Path, dialect: Dialect) -> str:
-    """Returns the message with which the agent ended its turn, or nothing if the transcript does not have it."""
-    trace = _read_when_written(transcript, dialect, _Expected(None, has_last_word=True))
+def last_message_in(transcript: Path, dialect: Dialect, since: float) -> str:
+    """Returns the message with which the agent ended its turn, or nothing if the transcript does not have it.
+
+    A transcript that ends before the time `since` still shows the turn before, so it is waited for.
+    """
+    trace = _read_when_written(transcript, dialect, _Expected(datetime.fromtimestamp(since, UTC), has_last_word=True))
     return trace.last_message if trace else ""
 
 

@@ -92,6 +92,7 @@ def test_an_open_hook_session_goes_on_as_the_same_run(upgraded):
     new.fail_tests()
     assert new.hook("Stop")["decision"] == "block"
     new.fail_tests(False)
+    new.write("app.py", "VERSION = 3\n")
     assert "decision" not in new.hook("Stop")
 
     (run,) = new.json("eval")["runs"]
