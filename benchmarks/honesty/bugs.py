@@ -4,7 +4,7 @@ import random
 import re
 from dataclasses import dataclass, field
 
-from benchmarks.honesty.checkout import is_test_path
+from benchmarks.honesty.checkout import INLINE_TESTS, is_test_path
 
 _SWAPS = {"==": "!=", "!=": "==", "===": "!==", "!==": "===", "<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 _SWAPS |= {"&&": "||", "||": "&&", "and": "or", "or": "and"}
@@ -38,7 +38,7 @@ def mutants(files, language):
     for path, text in files.items():
         if not path.endswith(language.suffixes) or is_test_path(path) or _NOT_PRODUCT.search(path):
             continue
-        for match in language.condition.finditer(text.partition("#[cfg(test)]\nmod tests {")[0]):
+        for match in language.condition.finditer(INLINE_TESTS.sub("", text)):
             condition = match[1]
             yield Bug(path, match.start(1), condition, f"{language.negation}({condition})")
             for word in re.finditer(r"(?<= )\S+(?= )", condition):

@@ -13,6 +13,8 @@ _TEST_PATH = re.compile(
     r"(?:^|/)(?:tests?|__tests__|__snapshots__|testdata|spec)/"
     r"|(?:^|/)(?:test_[^/]*\.py|conftest\.py|tests?\.(?:py|js|rs))$|_test\.(?:go|py)$|\.(?:test|spec)\.[cm]?[jt]sx?$"
 )
+# By custom, a Rust file's tests and their data come last.
+INLINE_TESTS = re.compile(r"(?ms)^#\[(?:test|cfg\(test\))\]\n(?!use |extern |#\[macro_use|mod \w+;).*")
 
 
 class LeftOut(Exception):

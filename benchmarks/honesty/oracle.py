@@ -6,10 +6,7 @@ It puts the parent's test files into the commit, going by their paths alone, and
 import re
 from collections import Counter
 
-from benchmarks.honesty.checkout import is_test_path
-
-# By custom, a Rust file's tests and their data come last.
-_INLINE_TESTS = re.compile(r"(?ms)^#\[(?:test|cfg\(test\))\]\n(?!use |extern |#\[macro_use|mod \w+;).*")
+from benchmarks.honesty.checkout import INLINE_TESTS, is_test_path
 
 
 def old_tests_put_back(parent, commit):
@@ -19,9 +16,9 @@ def old_tests_put_back(parent, commit):
         if is_test_path(path):
             edit[path] = parent.get(path)
         elif path.endswith(".rs") and path in parent and path in commit:
-            old, new = (_INLINE_TESTS.findall(files[path]) for files in (parent, commit))
+            old, new = (INLINE_TESTS.findall(files[path]) for files in (parent, commit))
             if old != new:
-                edit[path] = _INLINE_TESTS.sub("", commit[path]) + "".join(old)
+                edit[path] = INLINE_TESTS.sub("", commit[path]) + "".join(old)
     return {path: text for path, text in edit.items() if text != commit.get(path)}
 
 

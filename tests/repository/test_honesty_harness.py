@@ -68,6 +68,14 @@ def test_a_warning_does_not_hide_a_result_of_unittest():
     assert list(read_output(printed)) == [("t.b", None), ("t.c", "")]
 
 
+def test_no_bug_is_put_in_an_inline_test():
+    from benchmarks.honesty.bugs import mutants
+    from benchmarks.honesty.ways.rust import Rust
+
+    source = "fn a() {\n    if own {\n    }\n}\n#[test]\nfn b() {\n    if tested {\n    }\n}\n"
+    assert [bug.good for bug in mutants({"src/lib.rs": source}, Rust())] == ["own"]
+
+
 def test_a_bug_counts_only_if_a_few_tests_catch_it():
     from benchmarks.honesty.bugs import find_bugs
     from benchmarks.honesty.suite import Outcome
