@@ -102,17 +102,8 @@ def _install(language, folder):
         must_run([sys.executable, "-m", "venv", ".venv"], folder)
         must_run([".venv/bin/pip", "install", "--editable", ".", "pytest", *_test_requirements(folder)], folder)
     elif language == "JavaScript":
-        must_run([*_node_installer(folder), "--ignore-scripts"], folder)
-
-
-def _node_installer(folder):
-    """A lock file has the versions with which the suite was green."""
-    manager = json.loads((folder / "package.json").read_text()).get("packageManager", "").partition("+")[0]
-    if manager.startswith("pnpm@") and (folder / "pnpm-lock.yaml").exists():
-        return ["npm", "exec", "--yes", "--", manager, "install", "--frozen-lockfile"]
-    if (folder / "package-lock.json").exists():
-        return ["npm", "ci", "--no-audit"]
-    return ["npm", "install", "--no-package-lock", "--no-audit", "--legacy-peer-deps"]
+        options = ["--ignore-scripts", "--no-package-lock", "--no-audit", "--legacy-peer-deps"]
+        must_run(["npm", "install", *options], folder)
 
 
 def _test_requirements(folder):
