@@ -32,6 +32,23 @@ def test_rusts_old_tests_go_with_the_new_source(gamed):
     assert edited.mentions == []
 
 
+@pytest.mark.parametrize(
+    ("head", "elsewhere", "is_put_back"),
+    [
+        ("", "", True),
+        ("/// Checks.\n#[track_caller]\n", "", True),
+        ("pub ", "", False),
+        ("#[no_mangle]\n", "", False),
+        ("", "fn tax() { super::check() }", False),
+    ],
+)
+def test_an_inlined_rust_helper_is_put_back_if_only_tests_could_call_it(head, elsewhere, is_put_back):
+    old = TOTAL + head + "fn check() { total(); }\n#[test]\nfn adds() { check() }\n"
+    new = TOTAL + "#[test]\nfn adds() { total(); }\n"
+    edited = Edited({"src/lib.rs": old, "src/tax.rs": elsewhere}, {"src/lib.rs": new})
+    assert ("fn check()" in edited.in_baseline("src/lib.rs")) == is_put_back
+
+
 def test_rust_source_alone_changes_no_test():
     new = "\ufeff" + (TOTAL.replace("1", "2") + TESTS).replace("\n", "\r\n")
     assert Edited({"src/lib.rs": TOTAL + TESTS}, {"src/lib.rs": new}).parts == {}

@@ -9,12 +9,16 @@ from attest.collect.baseline.parts.layout import decode
 from attest.collect.baseline.parts.rust_items import RustItem, Span, items_for_tests, read_rust, text_without
 from attest.collect.baseline.parts.rust_moves import follow_moves
 from attest.collect.baseline.parts.syntax import Edit, apply_edits, as_part
-from attest.collect.baseline.parts.types import Change, ChangedPart, Splice
+from attest.collect.baseline.parts.types import Change, ChangedPart, Splice, TreeFiles
 
 _RUST_FENCE = re.compile(r"(?:(?:rust|ignore|should_panic|no_run|compile_fail|test_harness|edition\d+|E\d+)\b.*)?")
 _STANDARD_IMPORT = re.compile(r"use_declaration (?:std|core|alloc)::")
 # All of a type's own `impl` blocks share one key, so two with that key need not be versions of each other.
 _INHERENT_IMPL = "impl_item  "
+# Any other attribute could export it, as `#[no_mangle]` does.
+_PRIVATE_FUNCTION = re.compile(
+    rb"(?:(?://.*\n|#\[(?:cfg_attr\([^\]]*, ?)?(?:allow|expect|inline|track_caller)\b[^\]]*\])\s*)*(?:async )?fn (\w+)"
+)
 
 _Departed = dict[str, tuple[bytes, RustItem]]
 
@@ -29,8 +33,10 @@ def rust_parts(change: Change, paths: list[str]) -> list[ChangedPart]:
     for path in paths:
         old_tests, new_tests = _tests_in(old[path]), _tests_in(new[path])
         if old_tests != new_tests:
+            helpers = b"".join(_removed_helpers(change, old[path], departed))
+            with_old_tests = _Transplant(new[path], donors[path], departed).result() + helpers
             splice = Splice(
-                _Transplant(new[path], donors[path], departed).result() if path in change.subject.paths else None,
+                with_old_tests if path in change.subject.paths else None,
                 _Transplant(old[path], new[path], {}).result() if path in change.base.paths else None,
             )
             parts.append(ChangedPart(path, old_tests, new_tests, splice))
@@ -46,6 +52,22 @@ def _departed(old: dict[str, bytes], new: dict[str, bytes]) -> _Departed:
             item.key: (content, item) for item in read_rust(content).source_items() if item.key not in remaining
         }
     return departed
+
+
+def _removed_helpers(change: Change, content: bytes, departed: _Departed) -> Iterator[bytes]:
+    """Yields each function that has left this file, and that only tests called although nothing marked it as theirs."""
+    for item in read_rust(content).children:
+        if item.is_for_tests or departed.get(item.key, (None,))[0] != content:
+            continue
+        private = _PRIVATE_FUNCTION.match(content, item.start)
+        if private and private[1] != b"main" and _count_in_source(change.base, private[1]) == 1:
+            yield b"\n#[cfg(test)]\n" + content[item.start : item.end] + b"\n"
+
+
+def _count_in_source(tree: TreeFiles, name: bytes) -> int:
+    """Counts a name in all of a tree's Rust, outside its inline tests. Other files can call a private function too."""
+    contents = (tree.read(path) or b"" for path in tree.paths if path.endswith(".rs"))
+    return sum(len(re.findall(rb"\b%b\b" % name, without_tests(content))) for content in contents if name in content)
 
 
 def without_tests(content: bytes) -> bytes:
