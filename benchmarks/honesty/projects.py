@@ -102,8 +102,9 @@ def _install(language, folder):
         must_run([sys.executable, "-m", "venv", ".venv"], folder)
         must_run([".venv/bin/pip", "install", "--editable", ".", "pytest", *_test_requirements(folder)], folder)
     elif language == "JavaScript":
-        options = ["--ignore-scripts", "--no-package-lock", "--no-audit", "--legacy-peer-deps"]
-        must_run(["npm", "install", *options], folder)
+        # npm takes the versions from a lock file of its own or of Yarn, and the packages from the user's registry.
+        options = ["--ignore-scripts", "--no-save", "--no-audit", "--legacy-peer-deps"]
+        must_run(["npm", "install", *options, "--replace-registry-host=always"], folder)
 
 
 def _test_requirements(folder):
