@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Protocol
 from msgspec import Struct, field
 
 from attest.collect.redact import Redactor
-from attest.collect.suite_run import SuiteRuns
 from attest.errors import AttestError
 from attest.model.statements.predicates import BaseComparison, CaptureMethod, Origin
 from attest.model.statements.subject import Subject
@@ -18,6 +17,7 @@ from attest.wire.text import valid_unicode
 from attest.wording import some_of
 
 if TYPE_CHECKING:
+    from attest.collect.suite_run import SuiteRuns
     from attest.model.contract.conduct_rules import JudgedArguments
 
 # Receives a command's output as it is printed.
@@ -74,7 +74,7 @@ class CollectorContext(Struct, frozen=True, kw_only=True):
     find_base: Callable[[], Subject] | None = None
     memory: Memory | None = None
     # Set if a baseline is to follow. A command then adds the result of each of its tests.
-    suite_runs: SuiteRuns | None = None
+    suite_runs: "SuiteRuns | None" = None
 
     def exclude(self, files: Sequence[Path]) -> None:
         """Keeps untracked files out of the tree's fingerprint, and tells the user so."""

@@ -8,7 +8,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from attest.collect.redact import Redactor
 from attest.confinement import as_at_start
 from attest.errors import AttestError
 from attest.files import display_path, read_start, unreadable_error
@@ -18,10 +17,11 @@ from attest.model.trust.types import Trust
 from attest.model.yaml.typed import MAX_BYTES
 from attest.subjects.resolve import PathLike, read_text
 from attest.workspace.context.locations import TEAM_TRUST_NAME, Locations
-from attest.workspace.context.redaction import RedactionRules, current_redactor
 
 if TYPE_CHECKING:
+    from attest.collect.redact import Redactor
     from attest.model.contract.types import Contract
+    from attest.workspace.context.redaction import RedactionRules
 
 
 class NamedText(NamedTuple):
@@ -121,9 +121,12 @@ class ConfigFiles:
         file = self._contract.read()
         return None if file is None else parse_contract(file.text, file.name)
 
-    def redactor(self, rules: RedactionRules | None = None) -> Redactor:
+    def redactor(self, rules: "RedactionRules | None" = None) -> "Redactor":
         """Returns a redactor for a contract's rules, the workspace's own patterns, and the environment's secrets."""
-        return current_redactor(rules, self._patterns.read())
+        # Imported here, so that `receipt verify` does not load it.
+        from attest.workspace.context import redaction
+
+        return redaction.current_redactor(rules, self._patterns.read())
 
     def _team_trust_files(self) -> list[NamedText]:
         file = self._team_trust.read()

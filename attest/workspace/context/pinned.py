@@ -182,6 +182,8 @@ class Contracts:
     def _refuse_nearer_contract(self) -> None:
         """Raises `wrong-project` in a folder that has its own contract, and would be judged by the workspace's."""
         root = self._locations.root
+        if self._cwd == root:
+            return
         for folder in (self._cwd, *self._cwd.parents):
             if root not in folder.parents:
                 return

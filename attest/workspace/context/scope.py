@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
+from typing import TYPE_CHECKING
 
-from attest.collect.redact import Redactor
 from attest.errors import AttestError
 from attest.model.http_api.tenants import NO_TENANT, TENANT_KEY, tenants_in
 from attest.model.statements.question import COMMIT_KEY, ENVIRONMENT_KEY, RUN_KEY, TOOL_VERSION_KEY
@@ -13,6 +13,9 @@ from attest.model.vocabulary import is_name
 from attest.subjects.worktree import WorkTree
 from attest.version import __version__
 from attest.wire.text import valid_unicode
+
+if TYPE_CHECKING:
+    from attest.collect.redact import Redactor
 
 _CI_VARIABLES = ("CI", "GITHUB_ACTIONS", "GITLAB_CI", "TF_BUILD", "JENKINS_URL", "TEAMCITY_VERSION")
 
@@ -77,7 +80,7 @@ def binding_values(tree: WorkTree, keys: Iterable[str], explicit: Mapping[str, s
     return {key: present[key] for key in keys if key in present}
 
 
-def refuse_secrets(redactor: Redactor, scope: Mapping[str, str], subject: Subject | None) -> None:
+def refuse_secrets(redactor: "Redactor", scope: Mapping[str, str], subject: Subject | None) -> None:
     """Raises `secret-refused` if the scope or subject holds a secret. They must match exactly, so none is redacted."""
     texts = {f"the scope value of {key}": f"{key}={value}" for key, value in scope.items()}
     if subject is not None:
