@@ -354,3 +354,19 @@ def test_the_agent_cannot_tie_its_checkout_to_another_repository(real):
     script = 'mv .git ../away; python -c "$0"; mv ../away .git'
     ask = "from attest.agents.supervisor.client import *; print(ask(connect(), 'run_checks', b'{}'))"
     assert "no longer lies in the repository" in real.attest(["agent", "--", "sh", "-c", script, ask]).out
+
+
+def test_with_a_served_log_the_token_stays_with_the_supervisor(team):
+    team.serve()
+    member = team.member()
+    member.spawns = True
+    call = {"tool_name": "Bash", "tool_input": {"command": "ls"}, "tool_use_id": "1"}
+    script = f"{event('PreToolUse', **call)} >&2; echo ${{ATTEST_TOKEN-none}}; echo VERSION = 2 > app.py; attest check"
+    assert agent(member, script).out == "none\nSUCCESS_VERIFIED\n"
+    assert "trajectory" in {entry["type"] for entry in team.operator.json("list --all")["entries"]}
+
+
+def test_a_workspace_that_lies_elsewhere_is_hidden_too(real, tmp_path):
+    (real.path / ".attest").rename(tmp_path / "elsewhere")
+    real.variables = {"ATTEST_DIR": str(tmp_path / "elsewhere")}
+    assert agent(real, 'ls "$ATTEST_DIR"; attest check').out == "SUCCESS_VERIFIED\n"
