@@ -26,7 +26,7 @@ RELEASES = (
     "crate:strsim@0.10.0",
 )
 # These are only timed.
-LONG_SUITES = ("pypi:more-itertools@10.5.0", "crate:regex-syntax@0.6.27")
+LONG_SUITES = ("pypi:more-itertools@10.8.0", "crate:regex-syntax@0.6.27")
 
 
 def parse_arguments():
